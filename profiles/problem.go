@@ -12,9 +12,13 @@ const (
 	ReLU                   // max(x, 0) over N values, into another slice
 	ReLUInPlace            // max(x, 0) over N values, where they lie
 	ReLUGradient           // the input gradient of ReLU over N values
+	BatchMatMul            // MatMul on each of a batch of operands of one shape
 )
 
-var opNames = []string{"matmul", "weights", "relu", "relu-in-place", "relu-gradient"}
+var opNames = []string{"matmul", "weights", "relu", "relu-in-place", "relu-gradient", "batch-matmul"}
+
+// Elementwise reports whether the operation works on N values one by one, and so is no product.
+func (o Op) Elementwise() bool { return o == ReLU || o == ReLUInPlace || o == ReLUGradient }
 
 // String returns the name used in files and flags, such as "matmul".
 func (o Op) String() string { return nameOf(opNames, o) }
@@ -24,52 +28,6 @@ func (o Op) MarshalText() ([]byte, error) { return []byte(o.String()), nil }
 
 // UnmarshalText reads an operation's name in any letter case.
 func (o *Op) UnmarshalText(text []byte) error { return parseName(o, opNames, "operation", text) }
-
-// Type is the element type of a product, or the format of stored weights.
-type Type uint8
-
-// The types. MatMul takes F32 and F64, Weights all but F64, and ReLU F32.
-const (
-	F32 Type = iota
-	F64
-	F16
-	BF16
-	SFP
-	Q8_0
-	Q4_0
-	Q4_1
-)
-
-var typeNames = []string{"f32", "f64", "f16", "bf16", "sfp", "q8_0", "q4_0", "q4_1"}
-
-// String returns the name used in files and flags, such as "q4_0".
-func (t Type) String() string { return nameOf(typeNames, t) }
-
-// MarshalText returns the type's name.
-func (t Type) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
-
-// UnmarshalText reads a type's name in any letter case.
-func (t *Type) UnmarshalText(text []byte) error { return parseName(t, typeNames, "type", text) }
-
-// Block returns how many values along K the type stores together, and in how many bytes.
-func (t Type) Block() (values, bytes int) {
-	switch t {
-	case F64:
-		return 1, 8
-	case F16, BF16:
-		return 1, 2
-	case SFP:
-		return 1, 1
-	case Q8_0:
-		return 32, 34
-	case Q4_0:
-		return 32, 18
-	case Q4_1:
-		return 32, 20
-	default:
-		return 1, 4
-	}
-}
 
 // Problem describes one call. Matrices are row-major: C[M×N] = A[M×K]·B[K×N].
 //
@@ -86,8 +44,13 @@ type Problem struct {
 	// BF16Input says that the activations of a Weights problem are bfloat16, not float32.
 	BF16Input bool `json:"bf16_input,omitempty"`
 	// Aliased says that the row stride of some operand aliases in cache; see [Aliases].
-	// Only MatMul problems set it.
+	// Only MatMul and BatchMatMul problems set it.
 	Aliased bool `json:"aliased,omitempty"`
+	// SharedA and SharedB say that all products of a BatchMatMul problem have the same operand.
+	SharedA bool `json:"shared_a,omitempty"`
+	SharedB bool `json:"shared_b,omitempty"`
+	// Batch is the number of products of a BatchMatMul problem, at least 2. It is 0 in any other.
+	Batch int `json:"batch,omitempty"`
 }
 
 // Aliases reports whether rows that lie stride bytes apart crowd into a few cache sets.
@@ -102,8 +65,16 @@ func (p Problem) Dense() Problem {
 		}
 		return Aliases(rows, cols*size)
 	}
-	p.Aliased = p.Op == MatMul &&
+	p.Aliased = (p.Op == MatMul || p.Op == BatchMatMul) &&
 		(aliases(p.M, p.K, p.TransA) || aliases(p.K, p.N, p.TransB) || aliases(p.M, p.N, false))
+	return p
+}
+
+// Single returns one product of a batch, and any other problem as it is.
+func (p Problem) Single() Problem {
+	if p.Op == BatchMatMul {
+		p.Op, p.Batch, p.SharedA, p.SharedB = MatMul, 0, false, false
+	}
 	return p
 }
 
@@ -116,8 +87,11 @@ func (p Problem) Trans() string {
 // String returns a short label, such as "f32 64x64x64 NT".
 func (p Problem) String() string {
 	switch {
-	case p.Op >= ReLU:
+	case p.Op.Elementwise():
 		return fmt.Sprintf("%v %d", p.Op, p.N)
+	case p.Op == BatchMatMul:
+		shared := map[[2]bool]string{{true, false}: ", shared A", {false, true}: ", shared B", {true, true}: ", shared A and B"}
+		return fmt.Sprintf("%v, batch of %d%s", p.Single(), p.Batch, shared[[2]bool{p.SharedA, p.SharedB}])
 	case p.Op == Weights && p.BF16Input:
 		return fmt.Sprintf("%v %dx%dx%d weights, bf16 input", p.Type, p.M, p.N, p.K)
 	case p.Op == Weights:

@@ -24,6 +24,10 @@ type Profile struct {
 	CPU CPU
 	// Entries is sorted by problem and thread limit, and holds each pair once; [Profile.Put] keeps it so.
 	Entries []Entry
+	// Models is sorted by thread limit, and holds at most one for each.
+	Models []Model
+	// Notes say what tuning left out of its workloads, a sentence each.
+	Notes []string
 	// PassedOver says which of the profile's fields and entries this release does not know.
 	// They are still written back.
 	PassedOver []string
@@ -60,6 +64,12 @@ type Measurement struct {
 	Pairs            int     `json:"pairs,omitempty"`
 	// Date decides between entries for the same problem: see [Merge].
 	Date time.Time `json:"date,omitzero"`
+	// Baseline is what was beaten: for an entry the heuristic's plan, as [Plan.String] gives it, and
+	// for a cost model a digest of the heuristic. Release is the version of autotune that measured it.
+	Baseline string `json:"baseline,omitempty"`
+	Release  string `json:"release,omitempty"`
+	// UnderLoad says that the times are of a running program's own calls.
+	UnderLoad bool `json:"under_load,omitempty"`
 }
 
 // For returns the profile of exactly this CPU, adding an empty one if the bundle has none.

@@ -179,7 +179,7 @@ func (r *run) sizeToSearch(j *job, seconds float64) profiles.Problem {
 		largest := slices.MaxFunc([]*int{&p.M, &p.K, &p.N}, func(a, b *int) int { return cmp.Compare(*a, *b) })
 		// A short call is measured no sooner for being shorter, and ReLU's plan is all about its size.
 		short := j.call*volume(p)/volume(j.Problem) < 1e-3
-		if *largest < 2*reduceStep || short || p.Op >= profiles.ReLU {
+		if *largest < 2*reduceStep || short || p.Op.Elementwise() {
 			break
 		}
 		*largest -= *largest / 2 / reduceStep * reduceStep

@@ -10,7 +10,6 @@ import (
 	"github.com/autotune/autotune/cmd/autotune/internal/bench"
 	"github.com/autotune/autotune/cmd/autotune/internal/report"
 	"github.com/autotune/autotune/kernels/probe"
-	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/workload"
 )
 
@@ -56,7 +55,7 @@ func microKernels(names []string, typ string) ([]probe.Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	chosen = slices.DeleteFunc(chosen, func(k probe.Kernel) bool { return k.Type != p.Type || p.Op >= profiles.ReLU })
+	chosen = slices.DeleteFunc(chosen, func(k probe.Kernel) bool { return k.Type != p.Type || p.Op.Elementwise() })
 	if len(chosen) == 0 {
 		return nil, fmt.Errorf("no micro-kernel to time is of type %s", typ)
 	}

@@ -136,7 +136,7 @@ func (o *Operands) tolerance() float64 {
 	k := float64(o.problem.K)
 	block, _ := o.problem.Type.Block()
 	switch {
-	case o.problem.Op >= profiles.ReLU:
+	case o.problem.Op.Elementwise():
 		return 0
 	case o.problem.Type == profiles.F64:
 		return (k + 4) * 0x1p-51

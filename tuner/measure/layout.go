@@ -113,7 +113,7 @@ func layouts(p profiles.Problem, s Setup) (a, b, c layout) {
 
 // Flops returns the multiplications and additions of a product, and 0 for ReLU.
 func Flops(p profiles.Problem) float64 {
-	if p.Op >= profiles.ReLU {
+	if p.Op.Elementwise() {
 		return 0
 	}
 	return 2 * float64(p.M) * float64(p.N) * float64(p.K)
@@ -148,7 +148,7 @@ func Validate(p profiles.Problem, s Setup) error {
 	case p.Op > profiles.ReLUGradient || p.Type > profiles.Q4_1,
 		p.Op == profiles.MatMul && p.Type > profiles.F64,
 		p.Op == profiles.Weights && p.Type == profiles.F64,
-		p.Op >= profiles.ReLU && p.Type != profiles.F32:
+		p.Op.Elementwise() && p.Type != profiles.F32:
 		return fmt.Errorf("%v does not take type %v", p.Op, p.Type)
 	case p.K%block != 0:
 		return fmt.Errorf("%v: K must be a multiple of %d", p, block)

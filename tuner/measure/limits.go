@@ -160,7 +160,7 @@ func (l *Limits) Floor(ctx context.Context, p profiles.Problem, cache profiles.C
 	a, b, c := operandBytes(p)
 	bytes, workingSet, level := Bytes(p), 0, ByMemory
 	switch size := a + b + c; {
-	case cache == profiles.ColdWeights && p.Op < profiles.ReLU:
+	case cache == profiles.ColdWeights && !p.Op.Elementwise():
 		bytes = b
 	case cache == profiles.Warm:
 		threads := crewSize(threads)

@@ -89,7 +89,7 @@ func (o *Operands) BLASSubject(impl BLAS, threads int, cache profiles.CacheState
 
 func (o *Operands) subject(run func(), threads int, cache profiles.CacheState) *Subject {
 	s := &Subject{Run: run, Cache: cache, Threads: threads}
-	if cache == profiles.ColdWeights && o.problem.Op < profiles.ReLU {
+	if cache == profiles.ColdWeights && !o.problem.Op.Elementwise() {
 		s.Prepare = func() { probe.Read(o.c.data); probe.Read(o.a.data) }
 	}
 	return s

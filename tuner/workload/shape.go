@@ -100,7 +100,7 @@ func parseType(typ string) (Item, error) {
 }
 
 func setSizes(p *profiles.Problem, sizes []string) error {
-	isReLU := p.Op >= profiles.ReLU
+	isReLU := p.Op.Elementwise()
 	if len(sizes) > 3 || len(sizes) < 3 && !isReLU {
 		return fmt.Errorf("shape %q is not MxNxK, such as 64x256x128", strings.Join(sizes, "x"))
 	}

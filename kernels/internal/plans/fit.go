@@ -123,7 +123,7 @@ func usesDot(p profiles.Problem) (dot, swap bool) {
 // serves reports whether a kernel is of the kind that a problem needs.
 func serves(k *micro.Kernel, p profiles.Problem) bool {
 	switch dot, _ := usesDot(p); {
-	case p.Op >= profiles.ReLU:
+	case p.Op.Elementwise():
 		return k.Form == micro.Elementwise
 	case dot:
 		return k.Form == micro.Dot && k.Type == p.Type

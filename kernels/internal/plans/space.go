@@ -91,7 +91,7 @@ func (s *space) addThreading(p profiles.Problem, cpu profiles.CPU, limit int) {
 	}
 	counts = slices.DeleteFunc(counts, func(n int) bool { return n < 1 || n > limit })
 	s.addSizes("threads", counts, limit, func(plan *profiles.Plan) *int { return &plan.Threads })
-	if dot, _ := usesDot(p); !dot && p.Op < profiles.ReLU {
+	if dot, _ := usesDot(p); !dot && !p.Op.Elementwise() {
 		splits := []profiles.Split{profiles.SplitN, profiles.SplitM, profiles.SplitMN}
 		if splitsDepth(p, micro.Lookup(s.start.Kernel), false) {
 			splits = append(splits, profiles.SplitK)
