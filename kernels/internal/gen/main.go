@@ -176,31 +176,3 @@ func (f *file) tile(fam family, s shape, partial bool) {
 		}
 	})
 }
-
-// tools writes the routines that are not micro-kernels, and returns their part of the table.
-func (f *file) tools() string {
-	if f.toolsOf != "" {
-		return f.toolsOf + ".Tools"
-	}
-	unpack := func(t format) int { return f.add("unpack_"+t.name, 4, func(g gen) { g.unpack(t) }) }
-	var movers strings.Builder
-	for bytes := f.vectorBytes; bytes >= pieceBytes; bytes /= 2 {
-		add := func(name string, size int, body func(gen, int)) int {
-			return f.add(fmt.Sprintf("%s_%d", name, bytes), size, func(g gen) { g.narrowed(bytes, func() { body(g, bytes) }) })
-		}
-		fmt.Fprintf(&movers, "{%d, %d, [...]Routine{%d, %d}},",
-			bytes, add("copy", 4, gen.copyRows), add("transpose_f32", 4, gen.transpose), add("transpose_f64", 8, gen.transpose))
-	}
-	return fmt.Sprintf(`Tools{
-Movers: []Mover{%s},
-Unpack: [...]Routine{profiles.F32: %d, profiles.F16: %d, profiles.BF16: %d, profiles.SFP: %d},
-Widen: %d, Quantise: %d, QuantiseBF16: %d, Rectify: %d,
-Peak: [...]Routine{%d, %d}, PeakFMAs: %d, Read: %d,
-}`,
-		&movers,
-		unpack(f32), unpack(f16), unpack(bf16), unpack(sfp),
-		f.add("widen", 4, gen.widen),
-		f.add("quantise", 4, func(g gen) { g.quantise(f32) }), f.add("quantise_bf16", 4, func(g gen) { g.quantise(bf16) }),
-		f.add("rectify", 4, gen.rectify),
-		f.add("peak_f32", 4, gen.peak), f.add("peak_f64", 8, gen.peak), f.peakFMAs(), f.add("read", 4, gen.read))
-}

@@ -1,5 +1,7 @@
 package main
 
+import "slices"
+
 // A shape is a tile's rows and columns.
 type shape struct{ rows, cols int }
 
@@ -40,25 +42,17 @@ var isas = []*isa{
 	{
 		name: "avx512", arch: "amd64", features: avx512Features, vectorBytes: 64, vectors: 32,
 		newMachine: func(r *routine) machine { return &x86{routine: r} },
-		families: append([]family{
-			{outer, f32, []shape{{6, 64}, {8, 48}, {12, 32}, {16, 16}, {2, 128}}},
-			{outer, f64, []shape{{6, 32}, {8, 24}, {12, 16}, {16, 8}, {2, 64}}},
-			{dot, f32, []shape{{4, 4}, {4, 1}, {2, 1}}},
-			{dot, f64, []shape{{4, 4}, {4, 1}, {2, 1}}},
+		families: slices.Concat(avx512Dense, []family{
 			{panels, f32, []shape{{6, 64}, {12, 32}}},
 			{panels, f16, []shape{{6, 64}, {12, 32}}},
 			{panels, bf16, []shape{{6, 64}, {12, 32}}},
 			{panels, sfp, []shape{{4, 64}, {8, 32}}},
-		}, quantised(shape{6, 32}, shape{2, 64})...),
+		}, quantised(shape{6, 32}, shape{2, 64})),
 	},
 	{
 		name: "avx2", arch: "amd64", features: []string{"avx2", "fma", "f16c"}, vectorBytes: 32, vectors: 16,
 		newMachine: func(r *routine) machine { return &x86{routine: r} },
-		families: []family{
-			{outer, f32, []shape{{6, 16}, {4, 24}, {3, 32}, {2, 48}, {1, 64}, {8, 8}}},
-			{outer, f64, []shape{{6, 8}, {4, 12}, {3, 16}, {2, 24}, {1, 32}, {8, 4}}},
-			{dot, f32, []shape{{3, 2}, {2, 3}, {2, 1}, {4, 1}, {6, 1}}},
-			{dot, f64, []shape{{3, 2}, {2, 3}, {2, 1}, {4, 1}, {6, 1}}},
+		families: slices.Concat(avx2Dense, []family{
 			{panels, f32, []shape{{6, 16}, {3, 32}, {1, 64}}},
 			{panels, f16, []shape{{6, 16}, {3, 32}, {1, 64}}},
 			{panels, bf16, []shape{{6, 16}, {3, 32}, {1, 64}}},
@@ -66,7 +60,7 @@ var isas = []*isa{
 			{panels, q8_0, []shape{{4, 16}, {5, 16}, {2, 32}}},
 			{panels, q4_0, []shape{{6, 16}, {4, 16}, {2, 32}}},
 			{panels, q4_1, []shape{{6, 16}, {4, 16}, {2, 32}}},
-		},
+		}),
 	},
 	{
 		name: "neondot", arch: "arm64", features: []string{"asimd", "asimddp"}, vectorBytes: 16, vectors: 32,
@@ -76,16 +70,12 @@ var isas = []*isa{
 	{
 		name: "neon", arch: "arm64", features: []string{"asimd"}, vectorBytes: 16, vectors: 32,
 		newMachine: func(r *routine) machine { return &neon{routine: r} },
-		families: append([]family{
-			{outer, f32, []shape{{6, 16}, {8, 12}, {5, 20}, {4, 24}, {12, 8}, {2, 32}}},
-			{outer, f64, []shape{{6, 8}, {8, 6}, {5, 10}, {4, 12}, {12, 4}, {2, 16}}},
-			{dot, f32, []shape{{3, 2}, {2, 3}, {2, 1}, {4, 1}}},
-			{dot, f64, []shape{{3, 2}, {2, 3}, {2, 1}, {4, 1}}},
+		families: slices.Concat(neonDense, []family{
 			{panels, f32, []shape{{6, 16}, {3, 32}}},
 			{panels, f16, []shape{{6, 16}, {3, 32}}},
 			{panels, bf16, []shape{{6, 16}, {3, 32}}},
 			{panels, sfp, []shape{{3, 16}, {1, 32}}},
-		}, quantised(shape{4, 16}, shape{1, 32})...),
+		}, quantised(shape{4, 16}, shape{1, 32})),
 	},
 }
 

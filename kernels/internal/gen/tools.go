@@ -1,10 +1,38 @@
 package main
 
-import "math"
+import (
+	"fmt"
+	"strings"
+)
 
 // These routines are documented at micro.Tools and micro.Mover.
 
 const granule = 16
+
+// tools writes the routines that are not micro-kernels, and returns their part of the table.
+func (f *file) tools() string {
+	if f.toolsOf != "" {
+		return f.toolsOf + ".Tools"
+	}
+	var movers strings.Builder
+	for bytes := f.vectorBytes; bytes >= pieceBytes; bytes /= 2 {
+		add := func(name string, size int, body func(gen, int)) int {
+			return f.add(fmt.Sprintf("%s_%d", name, bytes), size, func(g gen) { g.narrowed(bytes, func() { body(g, bytes) }) })
+		}
+		fmt.Fprintf(&movers, "{%d, %d, [...]Routine{%d, %d}},",
+			bytes, add("copy", 4, gen.copyRows), add("transpose_f32", 4, gen.transpose), add("transpose_f64", 8, gen.transpose))
+	}
+	return fmt.Sprintf(`Tools{
+Movers: []Mover{%s},
+WeightTools: %s,
+ElementTools: %s,
+VectorTools: %s,
+Peak: [...]Routine{%d, %d}, PeakFMAs: %d, Read: %d,
+}`,
+		&movers,
+		f.weightTools(), f.elementTools(), f.vectorTools(),
+		f.add("peak_f32", 4, gen.peak), f.add("peak_f64", 8, gen.peak), f.peakFMAs(), f.add("read", 4, gen.read))
+}
 
 func (g gen) copyRows(bytes int) {
 	x := g.newVecs(1)[0]
@@ -70,79 +98,6 @@ func (g gen) transpose(bytes int) {
 			}
 			a.move(pieceBytes)
 		})
-	})
-}
-
-func (g gen) widen() {
-	x, a, c := g.newVecs(1)[0], g.argGPR("A"), g.argGPR("C")
-	g.repeat(g.argGPR("K"), granule, func() {
-		for i := 0; i < granule; i += g.lanes() {
-			g.loadBF16(x, mem{base: a, disp: 2 * i})
-			g.store(mem{base: c, disp: 4 * i}, x)
-		}
-		g.addImmediate(a, 2*granule)
-		g.addImmediate(c, 4*granule)
-	})
-}
-
-func (g gen) rectify() {
-	regs, a, b, c := g.newVecs(3), g.argGPR("A"), g.argGPR("B"), g.argGPR("C")
-	x, y, zero := regs[0], regs[1], regs[2]
-	g.zero(zero)
-	g.repeat(g.argGPR("K"), granule, func() {
-		for disp := 0; disp < 4*granule; disp += g.vectorBytes {
-			g.load(x, mem{base: a, disp: disp})
-			g.load(y, mem{base: b, disp: disp})
-			g.keepIfPositive(y, x, zero)
-			g.store(mem{base: c, disp: disp}, y)
-		}
-		for _, p := range []gpr{a, b, c} {
-			g.addImmediate(p, 4*granule)
-		}
-	})
-}
-
-func (g gen) quantise(from format) {
-	n := blockValues / g.lanes()
-	x, y, regs := g.newVecs(n), g.newVecs(n), g.newVecs(2)
-	temp, zero, a, c := regs[0], regs[1], g.argGPR("A"), g.argGPR("C")
-	load, size := g.load, 4
-	if from == bf16 {
-		load, size = g.loadBF16, 2
-	}
-	g.zero(zero)
-	g.repeat(g.argGPR("K"), 1, func() {
-		for i := range x {
-			load(x[i], mem{base: a, disp: i * g.lanes() * size})
-			g.do(and, y[i], x[i], g.constant(math.MaxInt32))
-		}
-		// Compared as integers, NaN is larger than any number.
-		g.fold(max32, y, temp)
-		largest, inverse := y[0], y[1]
-		g.do(divF, temp, largest, g.constant(math.Float32bits(127)))
-		g.do(fma, temp, largest, zero) // turns Inf into NaN, as machines round Inf·0 to different integers
-		g.storeElement(mem{base: c, disp: blockScale}, temp)
-		g.do(max32, largest, largest, g.constant(math.Float32bits(0x1p-120)))
-		g.do(divF, inverse, g.constant(math.Float32bits(127)), largest)
-		for i := range x {
-			g.do(mulF, x[i], x[i], inverse)
-			g.toInteger(x[i], x[i])
-		}
-		for i := range n / 2 {
-			g.do(add32, y[i], x[i], x[i+n/2])
-		}
-		g.storeBytes(mem{base: c}, x)
-		g.fold(add32, y[:n/2], temp)
-		sum := y[0]
-		g.toFloat(temp, sum)
-		g.storeElement(mem{base: c, disp: blockSum}, temp)
-		g.do(sub32, sum, zero, sum)
-		g.shiftLeft32(temp, sum, 3)
-		g.storeElement(mem{base: c, disp: blockLess8}, temp)
-		g.shiftLeft32(temp, sum, 7)
-		g.storeElement(mem{base: c, disp: blockLess128}, temp)
-		g.addImmediate(a, blockValues*size)
-		g.addImmediate(c, blockBytes)
 	})
 }
 

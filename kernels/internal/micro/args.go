@@ -110,14 +110,9 @@ func (r Routine) Call(args *Args) {
 type Tools struct {
 	// Movers has one for each size of vector, the widest first.
 	Movers []Mover
-	// Unpack, by format, decodes K steps of the panel at B to float32 rows.
-	Unpack [profiles.SFP + 1]Routine
-	// Widen converts K bfloat16 values to float32. K is a multiple of [Granule].
-	Widen Routine
-	// Quantise and QuantiseBF16 turn K blocks of 32 activations into K [Block] values.
-	Quantise, QuantiseBF16 Routine
-	// Rectify writes 0 where A is at most 0, and B elsewhere, for K values. K is a multiple of [Granule].
-	Rectify Routine
+	WeightTools
+	ElementTools
+	VectorTools
 	// Peak, by element type, runs K rounds of PeakFMAs independent vector FMAs.
 	Peak     [profiles.F64 + 1]Routine
 	PeakFMAs int

@@ -15,54 +15,42 @@ const (
 	goTile64
 	goDot32
 	goDot64
-	goQ8_0
-	goQ4_0
-	goQ4_1
 	goCopy
 	goTranspose32
 	goTranspose64
-	goUnpackF32
-	goUnpackF16
-	goUnpackBF16
-	goUnpackSFP
-	goWiden
-	goQuantise
-	goQuantiseBF16
-	goRectify
 	goPeak32
 	goPeak64
 	goRead
+
+	// The routines of other files count down from these.
+	goElementRoutines Routine = -100
+	goWeightRoutines  Routine = -200
 )
 
 // Portable is plain Go. Its element-wise routines take any length, so they also finish what a vector
 // routine leaves.
 var Portable = &ISA{Name: "go", VectorBytes: 16, Tools: Tools{
 	Movers:       []Mover{{0, goCopy, [...]Routine{goTranspose32, goTranspose64}}},
-	Unpack:       [...]Routine{profiles.F32: goUnpackF32, profiles.F16: goUnpackF16, goUnpackBF16, goUnpackSFP},
-	Widen:        goWiden,
-	Quantise:     goQuantise,
-	QuantiseBF16: goQuantiseBF16,
-	Rectify:      goRectify,
+	WeightTools:  portableWeightTools,
+	ElementTools: portableElementTools,
 	Peak:         [...]Routine{goPeak32, goPeak64},
 	PeakFMAs:     2,
 	Read:         goRead,
 }}
 
+func portableFamily(form Form, t profiles.Type, unit int, tile Routine, s shape) *Family {
+	widths := slices.Repeat([]Strip{{tile, s.rows}}, s.cols)
+	return &Family{ISA: Portable, Form: form, Type: t, Unit: unit, shapes: []shape{s}, widths: widths}
+}
+
 func portableFamilies() []*Family {
-	family := func(form Form, t profiles.Type, unit int, tile Routine, s shape) *Family {
-		widths := slices.Repeat([]Strip{{tile, s.rows}}, s.cols)
-		return &Family{ISA: Portable, Form: form, Type: t, Unit: unit, shapes: []shape{s}, widths: widths}
-	}
-	return []*Family{
-		family(Outer, profiles.F32, 4, goTile32, shape{4, PanelCols}),
-		family(Outer, profiles.F64, 4, goTile64, shape{4, 8}),
-		family(Dot, profiles.F32, 1, goDot32, shape{4, 4}),
-		family(Dot, profiles.F64, 1, goDot64, shape{4, 4}),
-		family(Panels, profiles.Q8_0, PanelCols, goQ8_0, shape{4, PanelCols}),
-		family(Panels, profiles.Q4_0, PanelCols, goQ4_0, shape{4, PanelCols}),
-		family(Panels, profiles.Q4_1, PanelCols, goQ4_1, shape{4, PanelCols}),
-		family(Elementwise, profiles.F32, 1, goRectify, shape{}),
-	}
+	return append([]*Family{
+		portableFamily(Outer, profiles.F32, 4, goTile32, shape{4, PanelCols}),
+		portableFamily(Outer, profiles.F64, 4, goTile64, shape{4, 8}),
+		portableFamily(Dot, profiles.F32, 1, goDot32, shape{4, 4}),
+		portableFamily(Dot, profiles.F64, 1, goDot64, shape{4, 4}),
+		portableFamily(Elementwise, profiles.F32, 1, goRectify, shape{}),
+	}, portableWeightFamilies()...)
 }
 
 func callPortable(r Routine, args *Args) {
@@ -75,30 +63,24 @@ func callPortable(r Routine, args *Args) {
 		dotTiles[float32](args)
 	case goDot64:
 		dotTiles[float64](args)
-	case goQ8_0, goQ4_0, goQ4_1:
-		quantisedTiles(profiles.Q8_0+profiles.Type(goQ8_0-r), args)
 	case goCopy:
 		copyRows(args)
 	case goTranspose32:
 		transpose[float32](args)
 	case goTranspose64:
 		transpose[float64](args)
-	case goUnpackF32:
-		unpack(profiles.F32, args)
-	case goUnpackF16, goUnpackBF16, goUnpackSFP:
-		unpack(profiles.F16+profiles.Type(goUnpackF16-r), args)
-	case goWiden:
-		widen(values[float32](args.C, args.K), values[uint16](args.A, args.K))
-	case goQuantise, goQuantiseBF16:
-		quantise(r == goQuantiseBF16, args)
-	case goRectify:
-		rectify(args)
 	case goPeak32:
 		peak[float32](args, 4)
 	case goPeak64:
 		peak[float64](args, 2)
 	case goRead:
 		read(args)
+	default:
+		if r > goWeightRoutines {
+			callPortableElementwise(r, args)
+		} else {
+			callPortableWeights(r, args)
+		}
 	}
 }
 
@@ -215,17 +197,6 @@ func transpose[T float](args *Args) {
 func copyStrided[T float](dst unsafe.Pointer, dstStep int, src unsafe.Pointer, srcStep, n int) {
 	for to, from := 0, 0; n > 0; to, from, n = to+dstStep, from+srcStep, n-1 {
 		*(*T)(unsafe.Add(dst, to)) = *(*T)(unsafe.Add(src, from))
-	}
-}
-
-func rectify(args *Args) {
-	x, y, out := values[float32](args.A, args.K), values[float32](args.B, args.K), values[float32](args.C, args.K)
-	for i := range out {
-		if x[i] <= 0 {
-			out[i] = 0
-		} else {
-			out[i] = y[i]
-		}
 	}
 }
 

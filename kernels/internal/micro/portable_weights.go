@@ -10,6 +10,49 @@ import (
 	"github.com/autotune/autotune/profiles"
 )
 
+const (
+	goQ8_0 = goWeightRoutines - iota
+	goQ4_0
+	goQ4_1
+	goUnpackF32
+	goUnpackF16
+	goUnpackBF16
+	goUnpackSFP
+	goWiden
+	goQuantise
+	goQuantiseBF16
+)
+
+var portableWeightTools = WeightTools{
+	Unpack:       [...]Routine{profiles.F32: goUnpackF32, profiles.F16: goUnpackF16, goUnpackBF16, goUnpackSFP},
+	Widen:        goWiden,
+	Quantise:     goQuantise,
+	QuantiseBF16: goQuantiseBF16,
+}
+
+func portableWeightFamilies() []*Family {
+	return []*Family{
+		portableFamily(Panels, profiles.Q8_0, PanelCols, goQ8_0, shape{4, PanelCols}),
+		portableFamily(Panels, profiles.Q4_0, PanelCols, goQ4_0, shape{4, PanelCols}),
+		portableFamily(Panels, profiles.Q4_1, PanelCols, goQ4_1, shape{4, PanelCols}),
+	}
+}
+
+func callPortableWeights(r Routine, args *Args) {
+	switch r {
+	case goQ8_0, goQ4_0, goQ4_1:
+		quantisedTiles(profiles.Q8_0+profiles.Type(goQ8_0-r), args)
+	case goUnpackF32:
+		unpack(profiles.F32, args)
+	case goUnpackF16, goUnpackBF16, goUnpackSFP:
+		unpack(profiles.F16+profiles.Type(goUnpackF16-r), args)
+	case goWiden:
+		widen(values[float32](args.C, args.K), values[uint16](args.A, args.K))
+	case goQuantise, goQuantiseBF16:
+		quantise(r == goQuantiseBF16, args)
+	}
+}
+
 // minLargest keeps 127/largest finite. Blocks of smaller activations are rounded toward zero.
 const minLargest = 0x1p-120
 

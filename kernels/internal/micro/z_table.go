@@ -24,9 +24,13 @@ var avx512 = &ISA{
 	Features: []string{"avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl"},
 	Tools: Tools{
 		Movers: []Mover{{64, 107, [...]Routine{108, 109}}, {32, 110, [...]Routine{111, 112}}, {16, 113, [...]Routine{114, 115}}},
-		Unpack: [...]Routine{profiles.F32: 116, profiles.F16: 117, profiles.BF16: 118, profiles.SFP: 119},
-		Widen:  120, Quantise: 121, QuantiseBF16: 122, Rectify: 123,
-		Peak: [...]Routine{124, 125}, PeakFMAs: 24, Read: 126,
+		WeightTools: WeightTools{
+			Unpack: [...]Routine{profiles.F32: 116, profiles.F16: 117, profiles.BF16: 118, profiles.SFP: 119},
+			Widen:  120, Quantise: 121, QuantiseBF16: 122,
+		},
+		ElementTools: ElementTools{Rectify: 123},
+		VectorTools:  VectorTools{},
+		Peak:         [...]Routine{124, 125}, PeakFMAs: 24, Read: 126,
 	},
 }
 
@@ -35,9 +39,13 @@ var avx2 = &ISA{
 	Features: []string{"avx2", "fma", "f16c"},
 	Tools: Tools{
 		Movers: []Mover{{32, 577, [...]Routine{578, 579}}, {16, 580, [...]Routine{581, 582}}},
-		Unpack: [...]Routine{profiles.F32: 583, profiles.F16: 584, profiles.BF16: 585, profiles.SFP: 586},
-		Widen:  587, Quantise: 588, QuantiseBF16: 589, Rectify: 590,
-		Peak: [...]Routine{591, 592}, PeakFMAs: 12, Read: 593,
+		WeightTools: WeightTools{
+			Unpack: [...]Routine{profiles.F32: 583, profiles.F16: 584, profiles.BF16: 585, profiles.SFP: 586},
+			Widen:  587, Quantise: 588, QuantiseBF16: 589,
+		},
+		ElementTools: ElementTools{Rectify: 590},
+		VectorTools:  VectorTools{},
+		Peak:         [...]Routine{591, 592}, PeakFMAs: 12, Read: 593,
 	},
 }
 
@@ -52,9 +60,13 @@ var neon = &ISA{
 	Features: []string{"asimd"},
 	Tools: Tools{
 		Movers: []Mover{{16, 24, [...]Routine{25, 26}}},
-		Unpack: [...]Routine{profiles.F32: 27, profiles.F16: 28, profiles.BF16: 29, profiles.SFP: 30},
-		Widen:  31, Quantise: 32, QuantiseBF16: 33, Rectify: 34,
-		Peak: [...]Routine{35, 36}, PeakFMAs: 24, Read: 37,
+		WeightTools: WeightTools{
+			Unpack: [...]Routine{profiles.F32: 27, profiles.F16: 28, profiles.BF16: 29, profiles.SFP: 30},
+			Widen:  31, Quantise: 32, QuantiseBF16: 33,
+		},
+		ElementTools: ElementTools{Rectify: 34},
+		VectorTools:  VectorTools{},
+		Peak:         [...]Routine{35, 36}, PeakFMAs: 24, Read: 37,
 	},
 }
 

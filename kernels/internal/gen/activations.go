@@ -1,0 +1,74 @@
+package main
+
+import (
+	"fmt"
+	"math"
+)
+
+// weightTools writes the routines of micro.WeightTools, and returns their part of the table.
+func (f *file) weightTools() string {
+	unpack := func(t format) int { return f.add("unpack_"+t.name, 4, func(g gen) { g.unpack(t) }) }
+	return fmt.Sprintf(`WeightTools{
+Unpack: [...]Routine{profiles.F32: %d, profiles.F16: %d, profiles.BF16: %d, profiles.SFP: %d},
+Widen: %d, Quantise: %d, QuantiseBF16: %d,
+}`,
+		unpack(f32), unpack(f16), unpack(bf16), unpack(sfp),
+		f.add("widen", 4, gen.widen),
+		f.add("quantise", 4, func(g gen) { g.quantise(f32) }), f.add("quantise_bf16", 4, func(g gen) { g.quantise(bf16) }))
+}
+
+func (g gen) widen() {
+	x, a, c := g.newVecs(1)[0], g.argGPR("A"), g.argGPR("C")
+	g.repeat(g.argGPR("K"), granule, func() {
+		for i := 0; i < granule; i += g.lanes() {
+			g.loadBF16(x, mem{base: a, disp: 2 * i})
+			g.store(mem{base: c, disp: 4 * i}, x)
+		}
+		g.addImmediate(a, 2*granule)
+		g.addImmediate(c, 4*granule)
+	})
+}
+
+func (g gen) quantise(from format) {
+	n := blockValues / g.lanes()
+	x, y, regs := g.newVecs(n), g.newVecs(n), g.newVecs(2)
+	temp, zero, a, c := regs[0], regs[1], g.argGPR("A"), g.argGPR("C")
+	load, size := g.load, 4
+	if from == bf16 {
+		load, size = g.loadBF16, 2
+	}
+	g.zero(zero)
+	g.repeat(g.argGPR("K"), 1, func() {
+		for i := range x {
+			load(x[i], mem{base: a, disp: i * g.lanes() * size})
+			g.do(and, y[i], x[i], g.constant(math.MaxInt32))
+		}
+		// Compared as integers, NaN is larger than any number.
+		g.fold(max32, y, temp)
+		largest, inverse := y[0], y[1]
+		g.do(divF, temp, largest, g.constant(math.Float32bits(127)))
+		g.do(fma, temp, largest, zero) // turns Inf into NaN, as machines round Inf·0 to different integers
+		g.storeElement(mem{base: c, disp: blockScale}, temp)
+		g.do(max32, largest, largest, g.constant(math.Float32bits(0x1p-120)))
+		g.do(divF, inverse, g.constant(math.Float32bits(127)), largest)
+		for i := range x {
+			g.do(mulF, x[i], x[i], inverse)
+			g.toInteger(x[i], x[i])
+		}
+		for i := range n / 2 {
+			g.do(add32, y[i], x[i], x[i+n/2])
+		}
+		g.storeBytes(mem{base: c}, x)
+		g.fold(add32, y[:n/2], temp)
+		sum := y[0]
+		g.toFloat(temp, sum)
+		g.storeElement(mem{base: c, disp: blockSum}, temp)
+		g.do(sub32, sum, zero, sum)
+		g.shiftLeft32(temp, sum, 3)
+		g.storeElement(mem{base: c, disp: blockLess8}, temp)
+		g.shiftLeft32(temp, sum, 7)
+		g.storeElement(mem{base: c, disp: blockLess128}, temp)
+		g.addImmediate(a, blockValues*size)
+		g.addImmediate(c, blockBytes)
+	})
+}

@@ -1,0 +1,25 @@
+package main
+
+import "fmt"
+
+// elementTools writes the routines of micro.ElementTools, and returns their part of the table.
+func (f *file) elementTools() string {
+	return fmt.Sprintf("ElementTools{Rectify: %d}", f.add("rectify", 4, gen.rectify))
+}
+
+func (g gen) rectify() {
+	regs, a, b, c := g.newVecs(3), g.argGPR("A"), g.argGPR("B"), g.argGPR("C")
+	x, y, zero := regs[0], regs[1], regs[2]
+	g.zero(zero)
+	g.repeat(g.argGPR("K"), granule, func() {
+		for disp := 0; disp < 4*granule; disp += g.vectorBytes {
+			g.load(x, mem{base: a, disp: disp})
+			g.load(y, mem{base: b, disp: disp})
+			g.keepIfPositive(y, x, zero)
+			g.store(mem{base: c, disp: disp}, y)
+		}
+		for _, p := range []gpr{a, b, c} {
+			g.addImmediate(p, 4*granule)
+		}
+	})
+}
