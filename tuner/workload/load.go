@@ -53,6 +53,8 @@ func Load(name string, o Options) (Workload, error) {
 	load := loadFile
 	if _, ok := suites[name]; ok {
 		load = loadSuite
+	} else if isDraw(name) {
+		load = loadDraw
 	}
 	w, err := load(name, o)
 	if e, ok := errors.AsType[*fs.PathError](err); ok {

@@ -28,7 +28,11 @@ var suites = map[string]func(Options) Workload{
 }
 
 // Suites returns the names of the built-in suites, sorted.
-func Suites() []string { return slices.Sorted(maps.Keys(suites)) }
+func Suites() []string {
+	names := slices.AppendSeq([]string{drawnName, drawnWeightsName}, maps.Keys(suites))
+	slices.Sort(names)
+	return names
+}
 
 // generalSuite gives each problem about the same number of operations, so that the budget is not
 // all spent on the largest, whose heuristic plans leave the least to gain.
