@@ -6,12 +6,6 @@ import (
 	"github.com/autotune/autotune/kernels"
 )
 
-func gemm[T kernels.Float](e *kernels.Engine, tA, tB blas.Transpose, m, n, k int, alpha T, a []T, lda int, b []T, ldb int, beta T, c []T, ldc int) {
-	if va, vb, vc, ok := gemmOperands(tA, tB, m, n, k, a, lda, b, ldb, c, ldc); ok {
-		multiplyAdd(e, alpha, va, vb, beta, vc)
-	}
-}
-
 func gemv[T kernels.Float](e *kernels.Engine, tA blas.Transpose, m, n int, alpha T, a []T, lda int, x []T, incX int, beta T, y []T, incY int) {
 	transposed := isTransposed(tA)
 	require(m >= 0, mLT0)

@@ -2,16 +2,6 @@ package gonumblas
 
 import "gonum.org/v1/gonum/blas"
 
-// Sgemm computes C = alpha·op(A)·op(B) + beta·C.
-func (impl Implementation) Sgemm(tA, tB blas.Transpose, m, n, k int, alpha float32, a []float32, lda int, b []float32, ldb int, beta float32, c []float32, ldc int) {
-	gemm(impl.Engine, tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
-}
-
-// Dgemm is [Implementation.Sgemm] for float64.
-func (impl Implementation) Dgemm(tA, tB blas.Transpose, m, n, k int, alpha float64, a []float64, lda int, b []float64, ldb int, beta float64, c []float64, ldc int) {
-	gemm(impl.Engine, tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
-}
-
 // Ssymm computes C = alpha·A·B + beta·C, or with B·A if s is [blas.Right], for a symmetric A.
 func (impl Implementation) Ssymm(s blas.Side, ul blas.Uplo, m, n int, alpha float32, a []float32, lda int, b []float32, ldb int, beta float32, c []float32, ldc int) {
 	symm(impl.Engine, s, ul, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
