@@ -4,9 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/autotune/autotune/kernels/internal/pool"
 	"github.com/autotune/autotune/kernels/internal/quota"
-	"github.com/autotune/autotune/kernels/internal/scratch"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -66,13 +64,4 @@ func (e *Engine) limit(processors int) int {
 		return min(e.config.Threads, processors)
 	}
 	return processors
-}
-
-// Close ends the use of an engine: calls under way finish, and later ones panic. It gives back idle
-// workers and scratch memory at once, which otherwise go after a second or two without calls.
-// The default engine stays usable.
-func (e *Engine) Close() {
-	e.closed.Store(e != &defaultEngine)
-	pool.Dismiss()
-	scratch.Release()
 }
