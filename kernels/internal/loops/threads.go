@@ -10,7 +10,7 @@ import (
 )
 
 // alone reports whether the caller should do all of this call itself.
-func (c *Call) alone() bool { return c.Threads == 1 || !c.Long && c.options.Lone() }
+func (c *Call) alone() bool { return c.Threads == 1 || !c.Long && c.options.HelpWouldBeLate() }
 
 func (c *Call) multiply(p *product, alone bool) {
 	r := runner{Plan: &c.Plan}

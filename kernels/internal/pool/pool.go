@@ -86,9 +86,9 @@ var lastAlone struct {
 	_ cpu.CacheLinePad
 }
 
-// Lone reports whether a short call should make no job, as it would be over before a worker arrived.
+// HelpWouldBeLate reports whether a short call would be over before a worker arrived, so needs no job.
 // One that follows closely on another does wake the workers, for the sake of those to come.
-func (o Options) Lone() bool {
+func (o Options) HelpWouldBeLate() bool {
 	if crew := crewOf(o.Pin); o.NoSpin || len(crew) > 0 && crew[0].job.Load() == nil {
 		return false
 	}

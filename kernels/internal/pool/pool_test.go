@@ -217,16 +217,16 @@ func TestWorkerThatLeavesFreesItsProcessor(t *testing.T) {
 	}, nothing).Run(nil)
 }
 
-func TestOnlyAShortCallAfterAPauseIsLone(t *testing.T) {
+func TestHelpIsLateOnlyAfterAPause(t *testing.T) {
 	needWorker(t)
 	eventually(t, "no worker spins", func() bool { return floating[0].job.Load() != nil })
 	time.Sleep(3 * leastSpin)
-	if (Options{NoSpin: true}).Lone() || !(Options{}).Lone() {
-		t.Error("after a pause, want a call to be lone unless the workers never spin")
+	if (Options{NoSpin: true}).HelpWouldBeLate() || !(Options{}).HelpWouldBeLate() {
+		t.Error("after a pause, want help to be late unless the workers never spin")
 	}
 	eventually(t, "a call follows closely on another", func() bool {
-		Options{}.Lone() // the call before
-		return !Options{}.Lone()
+		Options{}.HelpWouldBeLate() // the call before
+		return !Options{}.HelpWouldBeLate()
 	})
 }
 
