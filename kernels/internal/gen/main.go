@@ -47,8 +47,8 @@ func generate() (map[string][]byte, error) {
 		f := &file{isa: isa, jumps: jumps[isa.arch], constants: make(map[string][]byte)}
 		f.text.WriteString(asmHeader)
 		fmt.Fprintf(&list, "%s,", isa.name)
-		fmt.Fprintf(&table, "\nvar %s = &ISA{\nName: %[1]q, Arch: %q, VectorBytes: %d,\nFeatures: %#v,\nTools: %s,\n}\n",
-			isa.name, isa.arch, isa.vectorBytes, isa.features, f.tools())
+		fmt.Fprintf(&table, "\nvar %s = &ISA{\nName: %[1]q, Arch: %q, VectorBytes: %d,\nFeatures: %#v,\nTools: %s,\nIntegerPeak: %d,\n}\n",
+			isa.name, isa.arch, isa.vectorBytes, isa.features, f.tools(), f.add("integer_peak", 4, gen.integerPeak))
 		for _, family := range isa.families {
 			families.WriteString(f.family(family))
 		}

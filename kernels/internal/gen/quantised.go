@@ -122,3 +122,15 @@ func (t quantisedTile) scaleSums() {
 		}
 	}
 }
+
+func (g gen) integerPeak() {
+	sums, x, temps := g.newVecs(g.peakFMAs()), g.newVecs(1), g.newVecs(2)
+	for _, r := range slices.Concat(sums, x) {
+		g.zero(r)
+	}
+	g.repeat(g.argGPR("K"), 1, func() {
+		for _, sum := range sums {
+			g.byteDot(sum, x, x[0], temps, false, false)
+		}
+	})
+}

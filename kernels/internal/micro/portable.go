@@ -29,7 +29,7 @@ const (
 
 // Portable is plain Go. Its element-wise routines take any length, so they also finish what a vector
 // routine leaves.
-var Portable = &ISA{Name: "go", VectorBytes: 16, Tools: Tools{
+var Portable = &ISA{Name: "go", VectorBytes: 16, IntegerPeak: goIntegerPeak, Tools: Tools{
 	Movers:       []Mover{{0, goCopy, [...]Routine{goTranspose32, goTranspose64}}},
 	WeightTools:  portableWeightTools,
 	ElementTools: portableElementTools,

@@ -21,6 +21,7 @@ const (
 	goWiden
 	goQuantise
 	goQuantiseBF16
+	goIntegerPeak
 )
 
 var portableWeightTools = WeightTools{
@@ -50,7 +51,21 @@ func callPortableWeights(r Routine, args *Args) {
 		widen(values[float32](args.C, args.K), values[uint16](args.A, args.K))
 	case goQuantise, goQuantiseBF16:
 		quantise(r == goQuantiseBF16, args)
+	case goIntegerPeak:
+		integerPeak(args)
 	}
+}
+
+// integerPeak multiplies a block by itself in each round, which is as many bytes as two vectors hold.
+func integerPeak(args *Args) {
+	var block Block
+	var sum int32
+	for range args.K {
+		for _, q := range &block.Q {
+			sum += int32(q) * int32(q)
+		}
+	}
+	args.Alpha = Scalar(sum) // keeps the arithmetic alive
 }
 
 // minLargest keeps 127/largest finite. Blocks of smaller activations are rounded toward zero.

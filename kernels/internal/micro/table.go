@@ -13,6 +13,8 @@ type ISA struct {
 	Features    []string
 	VectorBytes int
 	Tools
+	// IntegerPeak runs K rounds of PeakFMAs independent dot products of two vectors of bytes.
+	IntegerPeak Routine
 }
 
 // RunsOn reports whether the CPU has the instruction set.

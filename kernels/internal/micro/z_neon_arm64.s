@@ -820,6 +820,138 @@ test2:
 	ADD $63, R10
 	RET
 
+TEXT autotune_neon_integer_peak(SB), NOSPLIT|NOFRAME, $0
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	MOVD Args_K(R0), R1
+	ADD $1, R1
+	B test2
+	PCALIGN $32
+loop1:
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b20 // sadalp v0.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b21 // sadalp v1.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b22 // sadalp v2.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b23 // sadalp v3.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b24 // sadalp v4.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b25 // sadalp v5.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b26 // sadalp v6.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b27 // sadalp v7.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b28 // sadalp v8.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b29 // sadalp v9.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b2a // sadalp v10.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b2b // sadalp v11.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b2c // sadalp v12.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b2d // sadalp v13.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b2e // sadalp v14.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b2f // sadalp v15.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b30 // sadalp v16.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b31 // sadalp v17.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b32 // sadalp v18.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b33 // sadalp v19.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b34 // sadalp v20.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b35 // sadalp v21.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b36 // sadalp v22.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b37 // sadalp v23.4s, v25.8h
+test2:
+	SUBS $1, R1
+	BGT loop1
+	RET
+
 TEXT autotune_neon_f32_outer_1x4_partial(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7

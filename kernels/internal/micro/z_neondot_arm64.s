@@ -5,6 +5,66 @@
 #include "textflag.h"
 #include "go_asm.h"
 
+TEXT autotune_neondot_integer_peak(SB), NOSPLIT|NOFRAME, $0
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	MOVD Args_K(R0), R1
+	ADD $1, R1
+	B test2
+	PCALIGN $32
+loop1:
+	WORD $0x4f98e300 // sdot v0.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e301 // sdot v1.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e302 // sdot v2.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e303 // sdot v3.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e304 // sdot v4.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e305 // sdot v5.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e306 // sdot v6.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e307 // sdot v7.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e308 // sdot v8.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e309 // sdot v9.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e30a // sdot v10.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e30b // sdot v11.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e30c // sdot v12.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e30d // sdot v13.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e30e // sdot v14.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e30f // sdot v15.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e310 // sdot v16.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e311 // sdot v17.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e312 // sdot v18.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e313 // sdot v19.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e314 // sdot v20.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e315 // sdot v21.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e316 // sdot v22.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e317 // sdot v23.4s, v24.16b, v24.4b[0]
+test2:
+	SUBS $1, R1
+	BGT loop1
+	RET
+
 TEXT autotune_neondot_q8_0_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_Spill(R0), R5
 	B tile2
