@@ -75,9 +75,9 @@ func symbol(handle unsafe.Pointer, name string) (unsafe.Pointer, error) {
 func pointer(b []byte) unsafe.Pointer { return unsafe.Pointer(&b[0]) }
 
 // openBLAS returns the opener of a library with the CBLAS interface.
-func openBLAS(file string) func(folders, int) (preparer, error) {
-	return func(f folders, _ int) (preparer, error) {
-		handle, err := load(filepath.Join(f.BLAS, file))
+func openBLAS(file string) func(setup) (preparer, error) {
+	return func(s setup) (preparer, error) {
+		handle, err := load(filepath.Join(s.Folders.BLAS, file))
 		return func(j job, o operands) ([]method, error) {
 			prefix := "cblas_" + blasLetter(j)
 			gemm, err := gemmMethod(handle, prefix+"gemm", j, o)
@@ -89,14 +89,6 @@ func openBLAS(file string) func(folders, int) (preparer, error) {
 			return []method{gemm, gemv}, err
 		}, err
 	}
-}
-
-func openOneDNN(f folders, _ int) (preparer, error) {
-	handle, err := load(filepath.Join(f.BLAS, "libdnnl.so"))
-	return func(j job, o operands) ([]method, error) {
-		gemm, err := gemmMethod(handle, "dnnl_sgemm", j, o)
-		return []method{gemm}, err
-	}, err
 }
 
 func blasLetter(j job) string {

@@ -43,8 +43,8 @@ func (t table) panel(svg *strings.Builder, origin float64) {
 	}
 	position := func(ratio float64) float64 { return origin + octave*math.Log2(min(max(ratio, 0.45), 3.5)) }
 	bottom := headerHeight + rowHeight*len(t.rows)
-	if mean, _, ok := t.summary(ours[0]); ok {
-		text(svg, origin, headerHeight-14, "middle", fmt.Sprintf("%s: geometric mean %.2f×", threadsLabel(t.limit), mean))
+	if s := t.summary(ours[0]); s.count > 0 {
+		text(svg, origin, headerHeight-14, "middle", fmt.Sprintf("%s: geometric mean %.2f×", threadsLabel(t.limit), s.mean))
 	}
 	for _, ratio := range []float64{0.5, 1, 2, 3} {
 		rectangle(svg, position(ratio), headerHeight, 1, bottom-headerHeight, "#ccc")
@@ -61,7 +61,10 @@ func (t table) panel(svg *strings.Builder, origin float64) {
 		}
 		rectangle(svg, min(origin, end), y+3, math.Abs(end-origin), rowHeight-6, colour)
 		for _, l := range ours[1:] {
-			other, _ := r.ratio(l)
+			other, ok := r.ratio(l)
+			if !ok {
+				continue
+			}
 			rectangle(svg, position(other)-1, y+1, 2, rowHeight-2, "black")
 			end = max(end, position(other))
 		}

@@ -7,12 +7,17 @@ package main
 import "C"
 
 import (
+	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"unsafe"
 
 	"github.com/autotune/autotune/profiles"
 )
+
+// ggmlBuildVariable names the one build of the CPU backend that a worker may load.
+const ggmlBuildVariable = "PEERS_GGML_BUILD"
 
 var ggmlTypes = map[profiles.Type]int{
 	profiles.F32: 0, profiles.F16: 1, profiles.Q4_0: 2, profiles.Q4_1: 3, profiles.Q8_0: 8, profiles.BF16: 30,
@@ -23,12 +28,12 @@ func ggmlJob(j job) bool {
 	return j.stored() && known
 }
 
-func openGGML(f folders, threads int) (preparer, error) {
-	backend, err := bestBackend(f.GGML)
+func openGGML(s setup) (preparer, error) {
+	backend, err := bestBackend(s.Folders.GGML)
 	if err != nil {
 		return nil, err
 	}
-	C.backend_start(backend, C.int(threads))
+	C.backend_start(backend, C.int(s.Threads))
 	products := new([2]C.struct_product)
 	return func(j job, o operands) ([]method, error) {
 		var methods []method
@@ -49,7 +54,8 @@ func bestBackend(folder string) (unsafe.Pointer, error) {
 	if _, err := load(filepath.Join(folder, "libggml-base.so")); err != nil {
 		return nil, err
 	}
-	builds, err := filepath.Glob(filepath.Join(folder, "libggml-cpu-*.so"))
+	pattern := "libggml-cpu-" + cmp.Or(os.Getenv(ggmlBuildVariable), "*") + ".so"
+	builds, err := filepath.Glob(filepath.Join(folder, pattern))
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +71,7 @@ func bestBackend(folder string) (unsafe.Pointer, error) {
 		}
 	}
 	if best == nil {
-		return nil, fmt.Errorf("no libggml-cpu-*.so in %q runs on this CPU", folder)
+		return nil, fmt.Errorf("no %s in %q runs on this CPU", pattern, folder)
 	}
 	return best, nil
 }

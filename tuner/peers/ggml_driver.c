@@ -1,18 +1,16 @@
 //go:build linux && cgo
 
-// Drives ggml through dlsym, so that building needs none of its files. Its objects stay opaque.
+// Drives ggml through dlsym. Its objects stay opaque.
 
 #include "ggml_driver.h"
 
-#include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
-static void *library, *backend;
+#include "call.h"
 
-// CALL calls a function by name. Its parameters are taken to have the types of the arguments.
-#define CALL(result, name, ...) ((result (*)())dlsym(library, #name))(__VA_ARGS__)
+static void *library, *backend;
 
 int backend_score(void *handle) {
 	int (*score)(void) = dlsym(handle, "ggml_backend_score");

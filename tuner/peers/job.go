@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -85,6 +86,8 @@ func view[T any](b []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(&b[0])), len(b)/int(unsafe.Sizeof(element)))
 }
 
+func views[T any](o operands) (a, b, c []T) { return view[T](o.a), view[T](o.b), view[T](o.c) }
+
 // fill sets A and B to random values between -1 and 1.
 func (j job) fill(o operands) error {
 	rng := rand.New(rand.NewPCG(1, 2))
@@ -101,27 +104,29 @@ func fillRandom(dst []byte, t profiles.Type, rng *rand.Rand) error {
 		values[i] = 2*rng.Float32() - 1
 	}
 	if t == profiles.F64 {
-		for i := range len(dst) / 8 {
-			view[float64](dst)[i] = float64(values[i%len(values)]) / 1.1 // Use the whole mantissa.
+		doubles := view[float64](dst)
+		run := doubles[:min(len(doubles), len(values))]
+		for i := range run {
+			run[i] = float64(values[i]) / 1.1 // Use the whole mantissa.
 		}
+		repeat(doubles, run)
 		return nil
 	}
 	raw, err := kernels.Encode(t, values)
-	if err != nil {
-		return err
+	if err == nil {
+		repeat(dst, raw)
 	}
-	for chunk := range slices.Chunk(dst, len(raw)) {
-		copy(chunk, raw)
+	return err
+}
+
+func repeat[T any](dst, run []T) {
+	for chunk := range slices.Chunk(dst, len(run)) {
+		copy(chunk, run)
 	}
-	return nil
 }
 
 // poison fills C with NaN, so that a result left by another library cannot pass the check.
-func (o operands) poison() {
-	for i := range o.c {
-		o.c[i] = 0xff
-	}
-}
+func (o operands) poison() { repeat(o.c, bytes.Repeat([]byte{0xff}, 4096)) }
 
 // element returns the i-th element of a dense operand.
 func (j job) element(operand []byte, i int) complex128 {
@@ -196,10 +201,13 @@ func (j job) columnOfB(b []byte, col int) (func(k int) complex128, error) {
 
 // check reports an element of C that was not written, or that differs from its sample.
 func (j job) check(c []byte, samples []sample) error {
-	for i := range j.M * j.N {
-		if v := j.element(c, i); math.IsNaN(real(v) + imag(v)) {
-			return fmt.Errorf("element %d,%d is NaN", i/j.N, i%j.N)
-		}
+	first := firstNaN[float32]
+	if j.Type == profiles.F64 {
+		first = firstNaN[float64]
+	}
+	if offset := first(c); offset >= 0 {
+		i := offset / j.elementSize()
+		return fmt.Errorf("element %d,%d is NaN", i/j.N, i%j.N)
 	}
 	for _, s := range samples {
 		got := j.element(c, s.index)
@@ -208,4 +216,14 @@ func (j job) check(c []byte, samples []sample) error {
 		}
 	}
 	return nil
+}
+
+// firstNaN returns the offset in bytes of the first NaN, or -1.
+func firstNaN[T kernels.Float](data []byte) int {
+	for i, v := range view[T](data) {
+		if math.IsNaN(float64(v)) {
+			return i * int(unsafe.Sizeof(v))
+		}
+	}
+	return -1
 }

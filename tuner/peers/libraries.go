@@ -6,25 +6,25 @@ import (
 	"strings"
 
 	"golang.org/x/sys/cpu"
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/gonum"
-
-	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/gonumblas"
-	"github.com/autotune/autotune/profiles"
 )
 
 // A library is one column of the table.
 type library struct {
-	name   string
-	ours   bool
-	native bool // written in C
-	runs   func(job) bool
-	open   func(f folders, threads int) (preparer, error) // called in the library's own process
+	name      string
+	ours      bool
+	onRequest bool // runs only when --libs names it
+	native    bool // written in C
+	serial    bool // has no threads
+	runs      func(job) bool
+	open      func(setup) (preparer, error) // called in the library's own process
 
-	// Each variant holds variables, as NAME=value, with which the library enters once more.
-	variants [][]string
+	// A library enters once for each of its settings, which is a variable as NAME=value, or ownChoice.
+	// There is a list for CPUs with AVX2, one for those with AVX-512, and one to hold those to AVX2.
+	avx2, avx512, held []string
 }
+
+// ownChoice is the setting that leaves the choice of kernels to the library.
+const ownChoice = ""
 
 // folders say where the shared libraries are.
 type folders struct{ BLAS, GGML string }
@@ -41,33 +41,67 @@ type method struct {
 // untuned is our library with AUTOTUNE_PROFILE=off.
 const untuned = "untuned"
 
+var goWithoutAVX512 = []string{"GODEBUG=cpu.avx512f=off"}
+
 var libraries = []*library{
-	{name: "tuned", ours: true, runs: anyJob, open: builtIn(prepareOurs)},
-	{name: untuned, ours: true, runs: anyJob, open: builtIn(prepareOurs)},
-	{name: "OpenBLAS", native: true, runs: denseJob, open: openBLAS("libopenblas.so")},
-	{name: "BLIS", native: true, runs: denseJob, open: openBLAS("libblis.so"), variants: blisKernels()},
-	{name: "MKL", native: true, runs: denseJob, open: openBLAS("libmkl_rt.so")},
-	{name: "oneDNN", native: true, runs: float32Job, open: openOneDNN},
+	{name: "tuned", ours: true, runs: anyJob, open: builtIn(prepareOurs), held: goWithoutAVX512},
+	{name: untuned, ours: true, runs: anyJob, open: builtIn(prepareOurs), held: goWithoutAVX512},
+	{name: "gonumblas", ours: true, onRequest: true, runs: denseJob, open: builtIn(prepareGonumblas), held: goWithoutAVX512},
+	{
+		name: "OpenBLAS", native: true, runs: denseJob, open: openBLAS("libopenblas.so"),
+		held: []string{"OPENBLAS_CORETYPE=Haswell", "OPENBLAS_CORETYPE=Zen"},
+	},
+	{
+		// By itself, BLIS runs plain C on a model that it does not know.
+		name: "BLIS", native: true, runs: denseJob, open: openBLAS("libblis.so"),
+		avx2:   []string{ownChoice, "BLIS_ARCH_TYPE=zen3"},
+		avx512: []string{ownChoice, "BLIS_ARCH_TYPE=zen3", "BLIS_ARCH_TYPE=skx"},
+		held:   []string{"BLIS_ARCH_TYPE=haswell", "BLIS_ARCH_TYPE=zen3"},
+	},
+	{name: "MKL", native: true, runs: denseJob, open: openBLAS("libmkl_rt.so"), held: []string{"MKL_ENABLE_INSTRUCTIONS=AVX2"}},
+	{name: "oneDNN", native: true, runs: oneDNNJob, open: openOneDNN, held: []string{"ONEDNN_MAX_CPU_ISA=AVX2"}},
+	{
+		name: "libxsmm", native: true, serial: true, runs: xsmmJob, open: openXSMM,
+		avx512: []string{"LIBXSMM_TARGET=skx", "LIBXSMM_TARGET=hsw"},
+		held:   []string{"LIBXSMM_TARGET=hsw"},
+	},
 	{name: "gonum", runs: denseJob, open: builtIn(prepareGonum)},
-	{name: "ggml", native: true, runs: ggmlJob, open: openGGML},
+	{name: "ggml", native: true, runs: ggmlJob, open: openGGML, held: []string{ggmlBuildVariable + "=haswell"}},
 }
 
-// blisKernels selects each set of BLIS's vector kernels that this CPU can run. By itself, BLIS runs
-// plain C on a model that it does not know.
-func blisKernels() [][]string {
-	var variants [][]string
-	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
-		variants = append(variants, []string{"BLIS_ARCH_TYPE=zen3"})
+func hasAVX2() bool { return cpu.X86.HasAVX2 && cpu.X86.HasFMA }
+
+// settings returns those with which the library enters on this CPU.
+func (l *library) settings(holdToAVX2 bool) []string {
+	var settings []string
+	switch {
+	case holdToAVX2:
+		settings = l.held
+	case cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VL:
+		settings = l.avx512
+	case hasAVX2():
+		settings = l.avx2
 	}
-	if cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VL {
-		variants = append(variants, []string{"BLIS_ARCH_TYPE=skx"})
+	if settings == nil {
+		return []string{ownChoice}
 	}
-	return variants
+	return settings
 }
 
-func anyJob(job) bool       { return true }
-func denseJob(j job) bool   { return !j.stored() }
-func float32Job(j job) bool { return !j.stored() && !j.Complex && j.Type == profiles.F32 }
+// threadCounts returns those with which the library enters under a limit.
+func (l *library) threadCounts(limit int) []int {
+	switch {
+	case l.serial:
+		return []int{1}
+	case l.ours || limit == 1:
+		return []int{limit}
+	default:
+		return []int{limit, 1}
+	}
+}
+
+func anyJob(job) bool     { return true }
+func denseJob(j job) bool { return !j.stored() }
 
 func libraryNamed(name string) *library {
 	for _, l := range libraries {
@@ -86,101 +120,6 @@ func namesOf(libraries []*library) []string {
 	return names
 }
 
-func builtIn(p preparer) func(folders, int) (preparer, error) {
-	return func(folders, int) (preparer, error) { return p, nil }
-}
-
-func repeated(name string, call func()) method {
-	return method{name, func(calls int) {
-		for range calls {
-			call()
-		}
-	}}
-}
-
-func prepareOurs(j job, o operands) ([]method, error) {
-	switch {
-	case j.stored():
-		w, err := kernels.NewWeights(j.Type, j.N, j.K, o.b)
-		a, c := matrix[float32](j.M, j.K, false, o.a), matrix[float32](j.M, j.N, false, o.c)
-		return []method{repeated("weights", func() { w.MatMul(c, a) })}, err
-	case j.Complex:
-		return blasMethods(gonumblas.Implementation{}, j, o), nil
-	case j.Type == profiles.F64:
-		return []method{matMul[float64](j, o)}, nil
-	default:
-		return []method{matMul[float32](j, o)}, nil
-	}
-}
-
-func matMul[T kernels.Float](j job, o operands) method {
-	a, b, c := matrix[T](j.M, j.K, j.TransA, o.a), matrix[T](j.K, j.N, j.TransB, o.b), matrix[T](j.M, j.N, false, o.c)
-	return repeated("gemm", func() { kernels.MatMul(c, a, b) })
-}
-
-func matrix[T kernels.Float](rows, cols int, transposed bool, data []byte) kernels.Matrix[T] {
-	if transposed {
-		return kernels.Dense(cols, rows, view[T](data)).T()
-	}
-	return kernels.Dense(rows, cols, view[T](data))
-}
-
-func prepareGonum(j job, o operands) ([]method, error) {
-	return blasMethods(gonum.Implementation{}, j, o), nil
-}
-
-type goBLAS interface {
-	blas.Float32
-	blas.Float64
-	blas.Complex64
-	blas.Complex128
-}
-
-func blasMethods(impl goBLAS, j job, o operands) []method {
-	switch double := j.Type == profiles.F64; {
-	case j.Complex && double:
-		return typedMethods(impl.Zgemm, impl.Zgemv, j, o)
-	case j.Complex:
-		return typedMethods(impl.Cgemm, impl.Cgemv, j, o)
-	case double:
-		return typedMethods(impl.Dgemm, impl.Dgemv, j, o)
-	default:
-		return typedMethods(impl.Sgemm, impl.Sgemv, j, o)
-	}
-}
-
-func typedMethods[T kernels.Float | complex64 | complex128](
-	gemm func(tA, tB blas.Transpose, m, n, k int, alpha T, a []T, lda int, b []T, ldb int, beta T, c []T, ldc int),
-	gemv func(tA blas.Transpose, m, n int, alpha T, a []T, lda int, x []T, incX int, beta T, y []T, incY int),
-	j job, o operands,
-) []method {
-	transpose := map[bool]blas.Transpose{false: blas.NoTrans, true: blas.Trans}
-	tA, tB := transpose[j.TransA], transpose[j.TransB]
-	lda, ldb := j.strides()
-	a, b, c := view[T](o.a), view[T](o.b), view[T](o.c)
-	methods := []method{repeated("gemm", func() { gemm(tA, tB, j.M, j.N, j.K, 1, a, lda, b, ldb, 0, c, j.N) })}
-	if v, ok := asGemv(j, o); ok {
-		t, a, x := transpose[v.transposed], view[T](v.matrix), view[T](v.vector)
-		methods = append(methods, repeated("gemv", func() { gemv(t, v.rows, v.cols, 1, a, v.cols, x, 1, 0, c, 1) }))
-	}
-	return methods
-}
-
-// A gemvCall multiplies a matrix, stored as rows×cols, or its transpose by a vector.
-type gemvCall struct {
-	transposed     bool
-	rows, cols     int
-	matrix, vector []byte
-}
-
-// asGemv restates a real job whose result is one row or one column.
-func asGemv(j job, o operands) (gemvCall, bool) {
-	v := gemvCall{j.TransA, j.M, j.K, o.a, o.b}
-	if j.N != 1 {
-		v = gemvCall{!j.TransB, j.N, j.K, o.b, o.a}
-	}
-	if v.transposed {
-		v.rows, v.cols = v.cols, v.rows
-	}
-	return v, !j.Complex && (j.M == 1 || j.N == 1)
+func builtIn(p preparer) func(setup) (preparer, error) {
+	return func(setup) (preparer, error) { return p, nil }
 }

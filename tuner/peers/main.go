@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -19,11 +20,12 @@ import (
 )
 
 type options struct {
-	workload, profile, chart string
-	folders                  folders
-	only, libraries          []string
-	threads, complexSizes    []int
-	rounds                   int
+	workload, profile, chart, isa string
+	folders                       folders
+	only, libraries               []string
+	threads, complexSizes         []int
+	rounds                        int
+	turn                          time.Duration
 }
 
 func main() {
@@ -38,8 +40,10 @@ func main() {
 	pflag.StringSliceVar(&o.libraries, "libs", nil, "time only these `libraries`: "+strings.Join(namesOf(libraries), ", "))
 	pflag.IntSliceVarP(&o.threads, "threads", "t", []int{1, 2}, "thread `limits`")
 	pflag.IntVarP(&o.rounds, "iterations", "i", 15, "number of `rounds`")
+	pflag.DurationVar(&o.turn, "turn", 5*time.Millisecond, "least `time` of a timed batch of calls")
+	pflag.StringVar(&o.isa, "isa", "", "hold every library to this instruction `set`: avx2")
 	pflag.StringVar(&o.profile, "profile", os.Getenv("AUTOTUNE_PROFILE"), "profile `path` (default: the user's store)")
-	pflag.StringVar(&o.folders.BLAS, "blas", "", "`folder` with OpenBLAS, BLIS, MKL and oneDNN")
+	pflag.StringVar(&o.folders.BLAS, "blas", "", "`folder` with OpenBLAS, BLIS, MKL, oneDNN and libxsmm")
 	pflag.StringVar(&o.folders.GGML, "ggml", "", "`folder` with libggml-base.so and libggml-cpu-*.so")
 	pflag.StringVarP(&o.chart, "output", "o", "", "also draw the ratios in this SVG `file`")
 	pflag.Parse()
@@ -67,6 +71,12 @@ func (o options) validate(args []string) error {
 		return errors.New("give --workload or --complex")
 	case o.rounds < 1:
 		return errors.New("--iterations must be at least 1")
+	case o.turn <= 0 || o.turn > time.Minute:
+		return errors.New("--turn must be more than 0 and at most 1m")
+	case o.isa != "" && !o.heldToAVX2():
+		return fmt.Errorf("unknown --isa %q (want avx2)", o.isa)
+	case o.heldToAVX2() && !hasAVX2():
+		return errors.New("--isa avx2: this CPU has no AVX2")
 	case len(o.threads) == 0 || slices.Min(o.threads) < 1 || slices.Max(o.threads) > runtime.NumCPU():
 		return fmt.Errorf("--threads must be from 1 to %d", runtime.NumCPU())
 	case slices.ContainsFunc(o.complexSizes, func(n int) bool { return n < 1 || n > 8192 }):
@@ -74,6 +84,8 @@ func (o options) validate(args []string) error {
 	}
 	return nil
 }
+
+func (o options) heldToAVX2() bool { return strings.EqualFold(o.isa, "avx2") }
 
 // jobs returns the products that the options select.
 func (o options) jobs() ([]job, error) {
@@ -107,8 +119,9 @@ func (o options) jobs() ([]job, error) {
 // chosen returns the selected libraries that can run at least one of the jobs.
 func (o options) chosen(jobs []job) []*library {
 	return slices.DeleteFunc(slices.Clone(libraries), func(l *library) bool {
-		selected := func(name string) bool { return libraryNamed(name) == l }
-		return len(o.libraries) > 0 && !slices.ContainsFunc(o.libraries, selected) || !slices.ContainsFunc(jobs, l.runs)
+		named := slices.ContainsFunc(o.libraries, func(name string) bool { return libraryNamed(name) == l })
+		byDefault := len(o.libraries) == 0 && !l.onRequest
+		return !named && !byDefault || !slices.ContainsFunc(jobs, l.runs)
 	})
 }
 

@@ -25,10 +25,12 @@ func (t table) markdown() string {
 	header := append([]string{"Problem"}, namesOf(t.libraries)...)
 	blanks := make([]string, len(t.libraries))
 	means, minima := append([]string{"Geometric mean"}, blanks...), append([]string{"Minimum"}, blanks...)
+	tails := append([]string{fmt.Sprintf("Under %.2f×", farBehind)}, blanks...)
 	for _, l := range t.ours() {
-		mean, least, ok := t.summary(l)
+		s := t.summary(l)
 		header = append(header, l.name+" ratio")
-		means, minima = append(means, ratioCell(mean, ok)), append(minima, ratioCell(least, ok))
+		means, minima = append(means, ratioCell(s.mean, s.count > 0)), append(minima, ratioCell(s.least, s.count > 0))
+		tails = append(tails, fmt.Sprintf("%d of %d", s.behind, s.count))
 	}
 	line(append(header, "Fastest peer"))
 	fmt.Fprintf(&out, "|---|%s---|\n", strings.Repeat("--:|", len(header)-1))
@@ -37,6 +39,7 @@ func (t table) markdown() string {
 	}
 	line(append(means, ""))
 	line(append(minima, ""))
+	line(append(tails, ""))
 	fmt.Fprintf(&out, "\n%s\n\n", t.limitsNote())
 	return out.String()
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"gonum.org/v1/gonum/blas/gonum"
 
@@ -30,7 +31,7 @@ func TestRunsGoLibrariesInTheirProcesses(t *testing.T) {
 	dir := t.TempDir()
 	o := options{
 		workload: filepath.Join(dir, "shapes.csv"), chart: filepath.Join(dir, "chart.svg"), profile: "off",
-		libraries: []string{"tuned", "untuned", "gonum"}, threads: []int{1}, complexSizes: []int{9}, rounds: 2,
+		libraries: []string{"tuned", "untuned", "gonum"}, threads: []int{1}, complexSizes: []int{9}, rounds: 2, turn: time.Millisecond,
 	}
 	shapes := "type,m,n,k,trans\nf32,1,40,30,NN\nf64,20,1,30,TN\nf32,5,6,7,NT\nq4_0,2,8,64,NT\n"
 	if err := os.WriteFile(o.workload, []byte(shapes), 0o600); err != nil {
@@ -78,7 +79,7 @@ func TestCheckRefusesWrongResults(t *testing.T) {
 		if j.check(o.c, samples) == nil {
 			t.Error("an unwritten result passed")
 		}
-		blasMethods(gonum.Implementation{}, ran, o)[0].run(1)
+		goGemm(gonum.Implementation{}, ran, o).run(1)
 		if err := j.check(o.c, samples); (err == nil) != (ran == j) {
 			t.Errorf("running %v for %v: %v", ran, j, err)
 		}
@@ -104,10 +105,10 @@ func TestTableShowsLossesAndLowProbes(t *testing.T) {
 		{job: j, entries: []*entry{timed("tuned", 1, 1), timed("BLIS", 16, 16), timed("BLIS", 8, 8), timed("MKL", 10, 10)}},
 		{job: j, entries: []*entry{timed("tuned", 0.1, 0.1), timed("BLIS", 1), timed("MKL", 0.05, 0.05)}, share: 1.2, bound: "FMA peak"},
 	}}
-	if mean, least, _ := results.summary(tuned); math.Abs(mean-2) > 1e-9 || math.Abs(least-0.5) > 1e-9 {
-		t.Errorf("mean %v and minimum %v, want 2 and 0.5", mean, least)
+	if s := results.summary(tuned); math.Abs(s.mean-2) > 1e-9 || math.Abs(s.least-0.5) > 1e-9 {
+		t.Errorf("mean %v and minimum %v, want 2 and 0.5", s.mean, s.least)
 	}
-	for _, want := range []string{"| 8.00× | BLIS |", "| 10.0 | 1.0 | 20.0 | **0.50×** | MKL |", "too low:** MKL reaches 120%"} {
+	for _, want := range []string{"| 8.00× | BLIS |", "| 10.0 | 1.0 | 20.0 | **0.50×** | MKL |", "| 1 of 2 |", "too low:** MKL reaches 120%"} {
 		if got := results.markdown(); !strings.Contains(got, want) {
 			t.Errorf("no %q in\n%s", want, got)
 		}

@@ -24,7 +24,7 @@ type process struct {
 	replies  *gob.Decoder
 }
 
-func startProcess(l *library, threads int, variant []string, o options, mem *arena) (*process, error) {
+func startProcess(l *library, threads int, setting string, o options, mem *arena) (*process, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -34,7 +34,10 @@ func startProcess(l *library, threads int, variant []string, o options, mem *are
 		return nil, err
 	}
 	cmd := exec.Command(self)
-	cmd.Env = append(environment(l, threads, o.profile), variant...)
+	cmd.Env = environment(l, threads, o.profile)
+	if setting != ownChoice {
+		cmd.Env = append(cmd.Env, setting)
+	}
 	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr
 	cmd.ExtraFiles = []*os.File{mem.file, replyEnd}
 	// A stopped worker would never notice that its parent has gone.
@@ -49,7 +52,7 @@ func startProcess(l *library, threads int, variant []string, o options, mem *are
 		return nil, err
 	}
 	p := &process{l, threads, cmd, gob.NewEncoder(requests), gob.NewDecoder(replies)}
-	if _, err := p.ask(setup{o.folders, threads}); err != nil {
+	if _, err := p.ask(setup{o.folders, threads, o.turn}); err != nil {
 		p.kill()
 		if l.native {
 			err = fmt.Errorf("%w (give its folder with --blas or --ggml, or leave it out with --libs)", err)

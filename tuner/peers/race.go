@@ -9,6 +9,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/autotune/autotune/tuner/measure"
 )
@@ -18,6 +19,7 @@ type entry struct {
 	*process
 	method int
 	name   string
+	first  float64       // the seconds that the checked call took
 	times  measure.Times // one a round, until the entry leaves
 }
 
@@ -31,13 +33,9 @@ func compete(ctx context.Context, o options, jobs []job, mem *arena, limit int, 
 		}
 	}()
 	for _, l := range t.libraries {
-		counts := []int{limit}
-		if !l.ours && limit > 1 {
-			counts = append(counts, 1)
-		}
-		for _, threads := range counts {
-			for _, variant := range append([][]string{nil}, l.variants...) {
-				p, err := startProcess(l, threads, variant, o, mem)
+		for _, threads := range l.threadCounts(limit) {
+			for _, setting := range l.settings(o.heldToAVX2()) {
+				p, err := startProcess(l, threads, setting, o, mem)
 				if err != nil {
 					return t, err
 				}
@@ -46,11 +44,11 @@ func compete(ctx context.Context, o options, jobs []job, mem *arena, limit int, 
 		}
 	}
 
-	var limits measure.Limits
+	limits := measure.Limits{Probe: 2 * o.turn}
 	for i, j := range jobs {
 		entries, err := enter(j, mem.operands(j), processes)
 		if err == nil {
-			err = race(entries, o.rounds)
+			err = race(entries, o.rounds, o.turn)
 		}
 		if err != nil {
 			return t, fmt.Errorf("%v: %w", j, err)
@@ -85,22 +83,23 @@ func enter(j job, o operands, processes []*process) ([]*entry, error) {
 		}
 		for i, name := range r.Methods {
 			o.poison()
-			if _, err := p.ask(request{Method: i}); err != nil {
+			call, err := p.ask(request{Method: i})
+			if err != nil {
 				return nil, err
 			}
 			if err := j.check(o.c, samples); err != nil {
 				return nil, fmt.Errorf("%s (%s) is wrong: %w", p.library.name, name, err)
 			}
-			entries = append(entries, &entry{process: p, method: i, name: name})
+			entries = append(entries, &entry{process: p, method: i, name: name, first: call.Seconds})
 		}
 	}
 	return entries, nil
 }
 
 // race gives the entries their turns, in a new order each round.
-func race(entries []*entry, rounds int) error {
+func race(entries []*entry, rounds int, turn time.Duration) error {
 	rng := rand.New(rand.NewPCG(5, 6))
-	running := slices.Clone(entries)
+	running := starters(entries, turn)
 	for round := 1; round <= rounds; round++ {
 		rng.Shuffle(len(running), func(a, b int) { running[a], running[b] = running[b], running[a] })
 		for _, e := range running {
@@ -115,8 +114,30 @@ func race(entries []*entry, rounds int) error {
 	return nil
 }
 
+// starters returns the entries that are worth a turn. A peer in Go has nothing to set up on its first
+// call, so if that was long and far behind another peer's, it stands as its only time.
+func starters(entries []*entry, turn time.Duration) (running []*entry) {
+	fastest := math.Inf(1)
+	for _, e := range entries {
+		if !e.library.ours {
+			fastest = min(fastest, e.first)
+		}
+	}
+	for _, e := range entries {
+		if !e.library.ours && !e.library.native && e.first > max(longCall*turn.Seconds(), margin(1)*fastest) {
+			e.times = measure.Times{e.first}
+		} else {
+			running = append(running, e)
+		}
+	}
+	return running
+}
+
+// margin is how far behind a peer may be after so many rounds. It starts wide, because one turn can
+// be disturbed.
+func margin(rounds int) float64 { return max(1+3/float64(rounds*rounds), 1.15) }
+
 // dropLosers removes the peers whose best time is far behind the typical time of the fastest peer.
-// The margin starts wide, because one turn can be disturbed, and narrows with the rounds.
 func dropLosers(running []*entry, rounds int) []*entry {
 	fastest := math.Inf(1)
 	for _, e := range running {
@@ -124,8 +145,7 @@ func dropLosers(running []*entry, rounds int) []*entry {
 			fastest = min(fastest, e.times.Median())
 		}
 	}
-	margin := max(1+3/float64(rounds*rounds), 1.15)
 	return slices.DeleteFunc(running, func(e *entry) bool {
-		return !e.library.ours && slices.Min(e.times) > margin*fastest
+		return !e.library.ours && slices.Min(e.times) > margin(rounds)*fastest
 	})
 }

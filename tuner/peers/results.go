@@ -55,13 +55,13 @@ func (r row) gflops(e *entry) float64 {
 	return measure.Flops(r.job.realProblem()) / e.times.Median() / 1e9
 }
 
-// ratio returns how many times as fast as the fastest peer one of ours is, if any peer ran.
+// ratio returns how many times as fast as the fastest peer one of ours is, if both ran.
 func (r row) ratio(ours *library) (float64, bool) {
-	peer := r.fastestPeer()
-	if peer == nil {
+	peer, e := r.fastestPeer(), r.bestOf(ours)
+	if peer == nil || e == nil {
 		return 0, false
 	}
-	return paired.Compare(peer.times, r.bestOf(ours).times, 0.95).Ratio, true
+	return paired.Compare(peer.times, e.times, 0.95).Ratio, true
 }
 
 // compareWithLimits sets the row's share. The machine's speed drifts, so limits that a peer seems
@@ -71,7 +71,7 @@ func (r *row) compareWithLimits(ctx context.Context, limits *measure.Limits, thr
 	if peer == nil {
 		return nil
 	}
-	for _, l := range []*measure.Limits{limits, new(measure.Limits)} {
+	for _, l := range []*measure.Limits{limits, {Probe: limits.Probe}} {
 		floor, err := l.Floor(ctx, r.job.realProblem(), profiles.Warm, threads)
 		if err != nil {
 			return err
@@ -105,14 +105,25 @@ func (t table) ours() (ours []*library) {
 	return ours
 }
 
-// summary returns the geometric mean and the minimum of a library's ratios, if it has any.
-func (t table) summary(ours *library) (mean, least float64, ok bool) {
-	var logs, count float64
-	least = math.Inf(1)
+// farBehind is the ratio under which a job counts as a clear loss.
+const farBehind = 0.85
+
+// A summary describes the ratios of one of our libraries.
+type summary struct {
+	count, behind int     // all of them, and those under farBehind
+	mean, least   float64 // the mean is geometric
+}
+
+func (t table) summary(ours *library) summary {
+	s, logs := summary{least: math.Inf(1)}, 0.0
 	for _, r := range t.rows {
 		if ratio, ok := r.ratio(ours); ok {
-			logs, count, least = logs+math.Log(ratio), count+1, min(least, ratio)
+			logs, s.count, s.least = logs+math.Log(ratio), s.count+1, min(s.least, ratio)
+			if ratio < farBehind {
+				s.behind++
+			}
 		}
 	}
-	return math.Exp(logs / count), least, count > 0
+	s.mean = math.Exp(logs / float64(s.count))
+	return s
 }

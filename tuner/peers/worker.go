@@ -22,6 +22,7 @@ type (
 	setup struct {
 		Folders folders
 		Threads int
+		Turn    time.Duration // the least time of a batch of calls
 	}
 	request struct {
 		Prepare *job // if set, get ready for this job and reply with Methods
@@ -30,7 +31,7 @@ type (
 	}
 	reply struct {
 		Methods []string
-		Seconds float64 // a call, in a turn
+		Seconds float64 // a call
 		Error   string
 	}
 )
@@ -41,14 +42,11 @@ const (
 	replyFile
 )
 
-const (
-	// leastBatch is long enough for woken threads to settle on their cores.
-	leastBatch = 5 * time.Millisecond
-	// longCall is so long that warming up makes no difference.
-	longCall = 100 * time.Millisecond
-)
+// longCall is the length, in turns, of a call so long that warming up makes no difference.
+const longCall = 20
 
 type worker struct {
+	least   time.Duration
 	mem     *arena
 	prepare preparer
 	methods []method
@@ -87,7 +85,8 @@ func (w *worker) start(l *library, in *gob.Decoder) (err error) {
 			return err
 		}
 	}
-	w.prepare, err = l.open(s.Folders, s.Threads)
+	w.least = s.Turn
+	w.prepare, err = l.open(s)
 	return err
 }
 
@@ -121,28 +120,29 @@ func (w *worker) answer(in *gob.Decoder) (r reply, err error) {
 		}
 		runtime.GC() // Not during a turn.
 	case q.Turn:
-		r.Seconds = turn(w.methods[q.Method], &w.batches[q.Method])
+		r.Seconds = turn(w.methods[q.Method], &w.batches[q.Method], w.least)
 	default:
-		w.methods[q.Method].run(1)
+		r.Seconds = w.methods[q.Method].time(1).Seconds()
 	}
 	return r, err
 }
 
 // turn warms the caches and wakes the library's threads with a batch, which it lengthens if need be,
 // and then returns the seconds a call takes in another.
-func turn(m method, calls *int) float64 {
-	batch := func() time.Duration {
-		start := time.Now()
-		m.run(*calls)
-		return time.Since(start)
+func turn(m method, calls *int, least time.Duration) float64 {
+	took := m.time(*calls)
+	for took < least {
+		*calls += int(float64(*calls)*min(least.Seconds()/took.Seconds()-0.8, 100)) + 1
+		took = m.time(*calls)
 	}
-	took := batch()
-	for took < leastBatch {
-		*calls += int(float64(*calls)*min(leastBatch.Seconds()/took.Seconds()-0.8, 100)) + 1
-		took = batch()
-	}
-	if *calls > 1 || took < longCall {
-		took = batch()
+	if *calls > 1 || took < longCall*least {
+		took = m.time(*calls)
 	}
 	return took.Seconds() / float64(*calls)
+}
+
+func (m method) time(calls int) time.Duration {
+	start := time.Now()
+	m.run(calls)
+	return time.Since(start)
 }

@@ -1,0 +1,48 @@
+//go:build linux && cgo
+
+package main
+
+// #include "onednn_driver.h"
+import "C"
+
+import (
+	"errors"
+	"path/filepath"
+
+	"github.com/autotune/autotune/profiles"
+)
+
+func oneDNNJob(j job) bool {
+	return !j.stored() && !j.Complex && j.Type == profiles.F32
+}
+
+func openOneDNN(s setup) (preparer, error) {
+	handle, err := load(filepath.Join(s.Folders.BLAS, "libdnnl.so"))
+	if err != nil {
+		return nil, err
+	}
+	if !C.onednn_start(handle) {
+		return nil, errors.New("libdnnl.so is not oneDNN 3 with a CPU engine")
+	}
+	primitive := new(C.struct_matmul)
+	return func(j job, o operands) ([]method, error) {
+		gemm, err := gemmMethod(handle, "dnnl_sgemm", j, o)
+		methods := []method{gemm}
+		C.matmul_free(primitive)
+		a, b, c := tensor(j.M, j.K, j.TransA, o.a), tensor(j.K, j.N, j.TransB, o.b), tensor(j.M, j.N, false, o.c)
+		if C.matmul_build(primitive, a, b, c, false) {
+			methods = append(methods, method{"matmul", func(calls int) { C.matmul_run(primitive, C.long(calls)) }})
+		}
+		return methods, err
+	}, nil
+}
+
+// tensor describes a dense matrix.
+func tensor(rows, cols int, transposed bool, data []byte) C.struct_tensor {
+	r, c := C.int64_t(rows), C.int64_t(cols)
+	t := C.struct_tensor{sizes: [3]C.int64_t{1, r, c}, strides: [3]C.int64_t{r * c, c, 1}, data: pointer(data)}
+	if transposed {
+		t.strides[1], t.strides[2] = 1, r
+	}
+	return t
+}

@@ -1,0 +1,52 @@
+//go:build linux && cgo
+
+package main
+
+import (
+	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/profiles"
+)
+
+// Each method here has its own loop, since a call through a closure would show at tiny sizes.
+
+func prepareOurs(j job, o operands) ([]method, error) {
+	switch {
+	case j.stored():
+		return linear[float32](j, o)
+	case j.Complex:
+		return prepareGonumblas(j, o)
+	case j.Type == profiles.F64:
+		return matMul[float64](j, o), nil
+	default:
+		return matMul[float32](j, o), nil
+	}
+}
+
+func matMul[T kernels.Float](j job, o operands) []method {
+	a, b, c := matrices[T](j, o)
+	return []method{{"gemm", func(calls int) {
+		for range calls {
+			kernels.MatMul(c, a, b)
+		}
+	}}}
+}
+
+func linear[T float32 | kernels.BFloat16](j job, o operands) ([]method, error) {
+	w, err := kernels.NewWeights(j.Type, j.N, j.K, o.b)
+	a, c := kernels.Dense(j.M, j.K, view[T](o.a)), kernels.Dense(j.M, j.N, view[float32](o.c))
+	return []method{{"weights", func(calls int) {
+		for range calls {
+			kernels.Linear(nil, c, a, w, kernels.Fused{})
+		}
+	}}}, err
+}
+
+func matrices[T kernels.Float](j job, o operands) (a, b, c kernels.Matrix[T]) {
+	matrix := func(rows, cols int, transposed bool, data []byte) kernels.Matrix[T] {
+		if transposed {
+			return kernels.Dense(cols, rows, view[T](data)).T()
+		}
+		return kernels.Dense(rows, cols, view[T](data))
+	}
+	return matrix(j.M, j.K, j.TransA, o.a), matrix(j.K, j.N, j.TransB, o.b), matrix(j.M, j.N, false, o.c)
+}
