@@ -23,9 +23,9 @@ func isCallable(p profiles.Problem) bool {
 	case profiles.MatMul:
 		return p.Type <= profiles.F64 && !p.BF16Input
 	case profiles.Weights:
-		_, known := codecs[p.Type]
+		_, err := weightFormat(p.Type)
 		block, _ := p.Type.Block()
-		return known && p.K%block == 0 && p.TransB && !p.TransA && !p.Aliased
+		return err == nil && p.K%block == 0 && p.TransB && !p.TransA && !p.Aliased
 	case profiles.ReLU, profiles.ReLUInPlace, profiles.ReLUGradient:
 		return p == profiles.Problem{Op: p.Op, M: 1, N: p.N, K: 1}
 	}

@@ -33,10 +33,11 @@ type Weights struct {
 
 // NewWeights copies n rows of k values in a format. raw is neither written nor kept.
 func NewWeights(format Format, n, k int, raw []byte) (*Weights, error) {
+	layout, err := weightFormat(format)
 	values, bytes := format.Block()
 	switch {
-	case format == profiles.F64 || format > Q4_1:
-		return nil, fmt.Errorf("kernels: %v is not a weight format", format)
+	case err != nil:
+		return nil, err
 	case n < 0 || k < 0:
 		return nil, fmt.Errorf("kernels: negative size %d×%d", n, k)
 	case k%values != 0:
@@ -50,14 +51,13 @@ func NewWeights(format Format, n, k int, raw []byte) (*Weights, error) {
 	if len(raw) == 0 {
 		return w, nil
 	}
-	layout := micro.LayoutOf(format)
 	if steps := layout.Padded(k) >> layout.Shift; (float64(n)/micro.PanelCols+1)*float64(steps)*float64(layout.StepBytes) > math.MaxInt {
 		return nil, fmt.Errorf("kernels: %d×%d %v weights do not fit in the address space", n, k, format)
 	}
 	rowBytes, panelBytes := len(raw)/n, layout.PanelBytes(k)
 	w.panels = scratch.Allocate((n + micro.PanelCols - 1) / micro.PanelCols * panelBytes)
 	for j := range n {
-		micro.Arrange(format, w.panels[j/micro.PanelCols*panelBytes:], j%micro.PanelCols, raw[j*rowBytes:][:rowBytes])
+		layout.Arrange(w.panels[j/micro.PanelCols*panelBytes:], j%micro.PanelCols, raw[j*rowBytes:][:rowBytes])
 	}
 	return w, nil
 }

@@ -9,7 +9,7 @@ import (
 func (f *file) weightTools() string {
 	unpack := func(t format) int { return f.add("unpack_"+t.name, 4, func(g gen) { g.unpack(t) }) }
 	return fmt.Sprintf(`WeightTools{
-Unpack: [...]Routine{profiles.F32: %d, profiles.F16: %d, profiles.BF16: %d, profiles.SFP: %d},
+Unpack: []Routine{profiles.F32: %d, profiles.F16: %d, profiles.BF16: %d, profiles.SFP: %d},
 Widen: %d, Quantise: %d, QuantiseBF16: %d,
 }`,
 		unpack(f32), unpack(f16), unpack(bf16), unpack(sfp),

@@ -169,7 +169,7 @@ func (f *file) tile(fam family, s shape, partial bool) {
 			g.outerKernel(s, partial)
 		case fam.form == dot:
 			g.dotKernel(s)
-		case fam.format.depth == blockValues:
+		case fam.format.Integers != nil:
 			g.quantisedKernel(fam.format, s)
 		default:
 			g.panelKernel(fam.format, s)

@@ -25,7 +25,7 @@ type quantisedTile struct {
 
 // quantisedKernel multiplies by quantised weights.
 func (g gen) quantisedKernel(f format, s shape) {
-	signed := f == q8_0
+	signed := f.Signed
 	perB, extra, _ := g.byteDotNeeds(signed)
 	stepRegisters := g.stepRegisters(s, perB)
 	t := quantisedTile{g.newTile(s, stepRegisters+extra), g.newCursor(s.rows, "ARow", 0), g.newStream(f, s.cols), g.argGPR("Spill"), nil}
@@ -70,9 +70,9 @@ func (t quantisedTile) spilled(sum vec) mem {
 // loadWeights loads the quad-th four values of the v-th vector's columns, as bytes.
 func (t quantisedTile) loadWeights(dst []vec, v, quad int) {
 	// The codes end the step, a line for each quad. A byte's high nibble is 16 values further on.
-	switch lowNibbles := t.w.at(v, t.w.stepBytes-(4-quad%4)*lineBytes, 4); {
-	case t.w.format == q8_0:
-		t.load(dst[0], t.w.at(v, t.w.stepBytes-(8-quad)*lineBytes, 4))
+	switch lowNibbles := t.w.at(v, t.w.StepBytes-(4-quad%4)*lineBytes, 4); {
+	case t.w.Signed:
+		t.load(dst[0], t.w.at(v, t.w.StepBytes-(8-quad)*lineBytes, 4))
 	case t.codes != nil && quad < 4:
 		t.load(t.codes[v], lowNibbles)
 		t.do(and, dst[0], t.codes[v], t.constant(everyByte(0x0f)))
@@ -84,20 +84,20 @@ func (t quantisedTile) loadWeights(dst []vec, v, quad int) {
 		t.load(dst[0], lowNibbles)
 		t.nibbleDown(dst[0], dst[0])
 	}
-	t.prepareWeights(dst, t.w.format == q8_0)
+	t.prepareWeights(dst, t.w.Signed)
 }
 
 // scaleSums adds (sum·d + Block.Sum·m)·Block.Scale to the float32 sums.
 func (t quantisedTile) scaleSums() {
 	f, x, y := t.w.format, t.temps[0], t.temps[1]
-	_, _, offset := t.byteDotNeeds(f == q8_0)
+	_, _, offset := t.byteDotNeeds(f.Signed)
 	for row, sums := range t.sums {
-		corrected := f == q4_0 || offset
+		corrected := f.Offset != 0 || offset
 		if corrected {
-			t.broadcast(x, t.a.at(row, map[format]int{q4_0: blockLess8, q8_0: blockLess128}[f]))
+			t.broadcast(x, t.a.at(row, map[int]int{8: blockLess8, 0: blockLess128}[f.Offset]))
 		}
 		for _, sum := range sums {
-			if t.finishByteDot(sum, f == q8_0); corrected {
+			if t.finishByteDot(sum, f.Signed); corrected {
 				t.do(add32, sum, sum, x)
 			}
 			t.toFloat(sum, sum)
@@ -109,7 +109,7 @@ func (t quantisedTile) scaleSums() {
 			t.do(mulF, sums[v], sums[v], x)
 		}
 	}
-	if f == q4_1 {
+	if f.HasMin {
 		t.outerProduct(1,
 			func(dst vec, row int) { t.loadFactor(dst, t.a.at(row, blockSum)) },
 			func(dst []vec, v int) { t.loadF16(dst[0], t.w.at(v, 2*panelCols, 2)) },

@@ -1,6 +1,12 @@
 package main
 
-import "slices"
+import (
+	"slices"
+	"strings"
+
+	"github.com/autotune/autotune/kernels/internal/formats"
+	"github.com/autotune/autotune/profiles"
+)
 
 // A shape is a tile's rows and columns.
 type shape struct{ rows, cols int }
@@ -57,9 +63,9 @@ var isas = []*isa{
 			{panels, f16, []shape{{6, 16}, {3, 32}, {1, 64}}},
 			{panels, bf16, []shape{{6, 16}, {3, 32}, {1, 64}}},
 			{panels, sfp, []shape{{4, 16}, {1, 32}}},
-			{panels, q8_0, []shape{{4, 16}, {5, 16}, {2, 32}}},
-			{panels, q4_0, []shape{{6, 16}, {4, 16}, {2, 32}}},
-			{panels, q4_1, []shape{{6, 16}, {4, 16}, {2, 32}}},
+			{panels, stored(profiles.Q8_0), []shape{{4, 16}, {5, 16}, {2, 32}}},
+			{panels, stored(profiles.Q4_0), []shape{{6, 16}, {4, 16}, {2, 32}}},
+			{panels, stored(profiles.Q4_1), []shape{{6, 16}, {4, 16}, {2, 32}}},
 		}),
 	},
 	{
@@ -79,8 +85,13 @@ var isas = []*isa{
 	},
 }
 
-func quantised(shapes ...shape) []family {
-	return []family{{panels, q8_0, shapes}, {panels, q4_0, shapes}, {panels, q4_1, shapes}}
+func quantised(shapes ...shape) (families []family) {
+	for _, f := range formats.All {
+		if f.Integers != nil {
+			families = append(families, family{panels, stored(f.Type), shapes})
+		}
+	}
+	return families
 }
 
 // A form is named as in package micro.
@@ -92,22 +103,21 @@ const (
 	panels form = "Panels"
 )
 
-// A format is an element type or a weight format, with the step of its panels (see micro.Layout).
+// A format is an element type or a weight format.
 type format struct {
-	name             string
-	size             int // of an element of C
-	depth, stepBytes int
+	name string
+	size int // of an element of C
+	*formats.Format
 }
 
-const panelCols = 16
+const panelCols = formats.PanelCols
 
 var (
-	f32  = format{"F32", 4, 1, 64}
-	f64  = format{"F64", 8, 1, 0}
-	f16  = format{"F16", 4, 1, 32}
-	bf16 = format{"BF16", 4, 2, 64}
-	sfp  = format{"SFP", 4, 4, 64}
-	q8_0 = format{"Q8_0", 4, 32, 34 * panelCols}
-	q4_0 = format{"Q4_0", 4, 32, 18 * panelCols}
-	q4_1 = format{"Q4_1", 4, 32, 20 * panelCols}
+	f32, f64       = stored(profiles.F32), format{"F64", 8, nil}
+	f16, bf16, sfp = stored(profiles.F16), stored(profiles.BF16), stored(profiles.SFP)
 )
+
+func stored(t profiles.Type) format { return format{strings.ToUpper(t.String()), 4, formats.Of(t)} }
+
+// depth returns the number of values along K in a step.
+func (f format) depth() int { return 1 << f.Shift }

@@ -29,7 +29,7 @@ func (g gen) newStream(f format, cols int) *stream {
 // and gives each column so many bytes.
 func (s *stream) at(v, start, columnBytes int) mem {
 	col := v * s.lanes()
-	return s.b.at(col/panelCols, s.step*s.stepBytes+start+col%panelCols*columnBytes)
+	return s.b.at(col/panelCols, s.step*s.StepBytes+start+col%panelCols*columnBytes)
 }
 
 // eachStep runs body for each of Args.K steps, counting in k, with unroll of them in a round where
@@ -43,8 +43,8 @@ func (s *stream) eachStep(k gpr, unroll int, body func(), moved func(steps int))
 			for s.step = 0; s.step < steps; s.step++ {
 				body()
 			}
-			s.b.move(steps * s.stepBytes)
-			s.ahead.move(steps * s.stepBytes)
+			s.b.move(steps * s.StepBytes)
+			s.ahead.move(steps * s.StepBytes)
 			moved(steps)
 		})
 	}
@@ -53,9 +53,9 @@ func (s *stream) eachStep(k gpr, unroll int, body func(), moved func(steps int))
 // prefetchPart asks for the i-th of n parts of what lies Args.Ahead bytes beyond the step. Lines that
 // are asked for evenly, and by turns from each panel, stream faster than in bursts.
 func (s *stream) prefetchPart(i, n int) {
-	start := s.step * s.stepBytes
-	for line := 0; line < start+s.stepBytes; line += lineBytes {
-		if line >= start && (line-start)*n/s.stepBytes == i {
+	start := s.step * s.StepBytes
+	for line := 0; line < start+s.StepBytes; line += lineBytes {
+		if line >= start && (line-start)*n/s.StepBytes == i {
 			for panel := range s.panels {
 				s.prefetch(s.ahead.at(panel, line))
 			}
@@ -132,9 +132,9 @@ func (s *stream) value(dst vec, v, k int) {
 // panelKernel multiplies by floating-point weights, which it converts in registers.
 func (g gen) panelKernel(f format, s shape) {
 	t := g.newTile(s, g.stepRegisters(s, 1))
-	a, w, unroll := g.newCursor(s.rows, "ARow", 0), g.newStream(f, s.cols), max(t.unroll()/f.depth, 1)
+	a, w, unroll := g.newCursor(s.rows, "ARow", 0), g.newStream(f, s.cols), max(t.unroll()/f.depth(), 1)
 	t.panels = w.panels
-	if f.depth*unroll == 1 {
+	if f.depth()*unroll == 1 {
 		a.shareOffset()
 	}
 	free := w.b.pointers[0]
@@ -144,12 +144,12 @@ func (g gen) panelKernel(f format, s shape) {
 		a.start("A")
 		w.eachStep(t.k, unroll, func() {
 			w.decode(t.temps)
-			for k := range f.depth {
+			for k := range f.depth() {
 				t.floatStep(
-					func(row int) mem { return a.at(row, (w.step*f.depth+k)*g.size) },
+					func(row int) mem { return a.at(row, (w.step*f.depth()+k)*g.size) },
 					func(dst vec, v int) { w.value(dst, v, k) })
 			}
-		}, func(steps int) { a.move(steps * f.depth * g.size) })
+		}, func(steps int) { a.move(steps * f.depth() * g.size) })
 		t.updateC(free)
 	})
 }
@@ -160,7 +160,7 @@ func (g gen) unpack(f format) {
 	w, k, c, cRow := g.newStream(f, panelCols), g.newGPR(), g.argGPR("C"), g.argGPR("CRow")
 	w.eachStep(k, 1, func() {
 		w.decode(temps)
-		for k := range f.depth {
+		for k := range f.depth() {
 			for v := range panelCols / g.lanes() {
 				w.value(temps[0], v, k)
 				g.store(mem{base: c, disp: v * g.vectorBytes}, temps[0])

@@ -1,11 +1,9 @@
 package micro
 
-import "github.com/autotune/autotune/profiles"
-
 // WeightTools are the routines that prepare stored weights and their activations.
 type WeightTools struct {
 	// Unpack, by format, decodes K steps of the panel at B to float32 rows.
-	Unpack [profiles.SFP + 1]Routine
+	Unpack []Routine
 	// Widen converts K bfloat16 values to float32. K is a multiple of [Granule].
 	Widen Routine
 	// Quantise and QuantiseBF16 turn K blocks of 32 activations into K [Block] values.

@@ -27,7 +27,7 @@ var avx512 = &ISA{
 	Tools: Tools{
 		Movers: []Mover{{64, 109, [...]Routine{110, 111}}, {32, 112, [...]Routine{113, 114}}, {16, 115, [...]Routine{116, 117}}},
 		WeightTools: WeightTools{
-			Unpack: [...]Routine{profiles.F32: 118, profiles.F16: 119, profiles.BF16: 120, profiles.SFP: 121},
+			Unpack: []Routine{profiles.F32: 118, profiles.F16: 119, profiles.BF16: 120, profiles.SFP: 121},
 			Widen:  122, Quantise: 123, QuantiseBF16: 124,
 		},
 		ElementTools: ElementTools{Rectify: 125},
@@ -43,7 +43,7 @@ var avx2 = &ISA{
 	Tools: Tools{
 		Movers: []Mover{{32, 580, [...]Routine{581, 582}}, {16, 583, [...]Routine{584, 585}}},
 		WeightTools: WeightTools{
-			Unpack: [...]Routine{profiles.F32: 586, profiles.F16: 587, profiles.BF16: 588, profiles.SFP: 589},
+			Unpack: []Routine{profiles.F32: 586, profiles.F16: 587, profiles.BF16: 588, profiles.SFP: 589},
 			Widen:  590, Quantise: 591, QuantiseBF16: 592,
 		},
 		ElementTools: ElementTools{Rectify: 593},
@@ -66,7 +66,7 @@ var neon = &ISA{
 	Tools: Tools{
 		Movers: []Mover{{16, 25, [...]Routine{26, 27}}},
 		WeightTools: WeightTools{
-			Unpack: [...]Routine{profiles.F32: 28, profiles.F16: 29, profiles.BF16: 30, profiles.SFP: 31},
+			Unpack: []Routine{profiles.F32: 28, profiles.F16: 29, profiles.BF16: 30, profiles.SFP: 31},
 			Widen:  32, Quantise: 33, QuantiseBF16: 34,
 		},
 		ElementTools: ElementTools{Rectify: 35},

@@ -1,4 +1,4 @@
-package kernels
+package formats
 
 import "math"
 
@@ -6,7 +6,7 @@ import "math"
 // products below say so; without them Go would fuse the two on some CPUs.
 
 func encodeQ8_0(block []byte, values []float32) bool {
-	d := abs32(values[largestMagnitude(values)]) / 127
+	d := abs32(values[LargestMagnitude(values)]) / 127
 	inverse := reciprocalOrZero(d)
 	for j, x := range values {
 		block[2+j] = truncateQuant(float32(math.Round(float64(x * inverse))))
@@ -15,14 +15,14 @@ func encodeQ8_0(block []byte, values []float32) bool {
 }
 
 func decodeQ8_0(values []float32, block []byte) {
-	d := loadF16(block)
+	d := Half(block)
 	for j, q := range block[2:] {
 		values[j] = float32(int8(q)) * d
 	}
 }
 
 func encodeQ4_0(block []byte, values []float32) bool {
-	v := values[largestMagnitude(values)]
+	v := values[LargestMagnitude(values)]
 	if v == 0 {
 		v = 0 // not -0, which would change the sign of d
 	}
@@ -32,7 +32,7 @@ func encodeQ4_0(block []byte, values []float32) bool {
 }
 
 func decodeQ4_0(values []float32, block []byte) {
-	d := loadF16(block)
+	d := Half(block)
 	for j, q := range block[2:] {
 		values[j], values[j+16] = (float32(q&15)-8)*d, (float32(q>>4)-8)*d
 	}
@@ -58,7 +58,7 @@ func encodeQ4_1(block []byte, values []float32) bool {
 }
 
 func decodeQ4_1(values []float32, block []byte) {
-	d, m := loadF16(block), loadF16(block[2:])
+	d, m := Half(block), Half(block[2:])
 	for j, q := range block[4:] {
 		values[j], values[j+16] = float32(float32(q&15)*d)+m, float32(float32(q>>4)*d)+m
 	}
@@ -89,3 +89,19 @@ func truncateQuant(q float32) byte {
 	}
 	return byte(int32(q))
 }
+
+// LargestMagnitude returns the index of the first value of largest magnitude, counting NaN above
+// infinity.
+func LargestMagnitude(values []float32) (index int) {
+	var largest uint32
+	for i, x := range values {
+		if bits := math.Float32bits(abs32(x)); bits > largest {
+			index, largest = i, bits
+		}
+	}
+	return index
+}
+
+func abs32(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^ (1 << 31)) }
+
+func isFinite32(x float32) bool { return abs32(x) <= math.MaxFloat32 }

@@ -1,12 +1,10 @@
-package kernels
+package formats
 
 import (
 	"encoding/binary"
 	"math"
 
 	"github.com/x448/float16"
-
-	"github.com/autotune/autotune/kernels/internal/micro"
 )
 
 func encodeF32(block []byte, values []float32) bool {
@@ -23,7 +21,7 @@ func encodeF16(block []byte, values []float32) bool {
 	return true
 }
 
-func decodeF16(values []float32, block []byte) { values[0] = loadF16(block) }
+func decodeF16(values []float32, block []byte) { values[0] = Half(block) }
 
 // storeF16 rounds x to float16, and reports whether the result is finite.
 func storeF16(dst []byte, x float32) bool {
@@ -35,19 +33,20 @@ func storeF16(dst []byte, x float32) bool {
 	return h.IsFinite()
 }
 
-func loadF16(src []byte) float32 { return float16.Frombits(binary.LittleEndian.Uint16(src)).Float32() }
+// Half returns the float16 that src starts with.
+func Half(src []byte) float32 { return float16.Frombits(binary.LittleEndian.Uint16(src)).Float32() }
 
-// ToBFloat16 rounds x to the nearest bfloat16, ties to even, as [Encode] does.
-func ToBFloat16(x float32) BFloat16 {
+// ToBFloat16 rounds x to the nearest bfloat16, ties to even.
+func ToBFloat16(x float32) uint16 {
 	bits := math.Float32bits(x)
 	if math.IsNaN(float64(x)) {
-		return BFloat16(bits>>16) | 1<<6 // a NaN with its payload in the low half must not become infinity
+		return uint16(bits>>16) | 1<<6 // a NaN with its payload in the low half must not become infinity
 	}
-	return BFloat16(roundToEven(bits, 16))
+	return uint16(roundToEven(bits, 16))
 }
 
 func encodeBF16(block []byte, values []float32) bool {
-	binary.LittleEndian.PutUint16(block, uint16(ToBFloat16(values[0])))
+	binary.LittleEndian.PutUint16(block, ToBFloat16(values[0]))
 	return true
 }
 
@@ -60,11 +59,12 @@ func roundToEven(bits uint32, drop int) uint32 {
 	return (bits + 1<<(drop-1) - 1 + bits>>drop&1) >> drop
 }
 
+// SFPMax is the largest value of SFP.
+const SFPMax = 1.875
+
 // An SFP code is the exponent and leading mantissa bits of a float32, less an offset. Magnitudes
 // from 2⁻⁷ up keep three mantissa bits, and smaller ones two.
 const (
-	sfpMax = 1.875
-
 	sfpFirstLarge                = 0x40
 	sfpLargeDrop, sfpLargeOffset = 23 - 3, (127 - 15) << 3
 	sfpSmallDrop, sfpSmallOffset = 23 - 2, (127 - 23) << 2
@@ -72,10 +72,17 @@ const (
 
 func encodeSFP(block []byte, values []float32) bool {
 	block[0] = sfpFromFloat(values[0])
-	return abs32(values[0]) <= sfpMax
+	return abs32(values[0]) <= SFPMax
 }
 
-func decodeSFP(values []float32, block []byte) { values[0] = micro.SFP(block[0]) }
+// decodeSFP goes by way of bfloat16, whose bits grow by 32 a code below code 64 and by 16 from there on.
+func decodeSFP(values []float32, block []byte) {
+	bits, code := uint32(block[0]&0x80)<<8, uint32(block[0]&0x7f)
+	if code != 0 {
+		bits |= 0x3400 + 16*(code+min(code, 64))
+	}
+	values[0] = math.Float32frombits(bits << 16)
+}
 
 func sfpFromFloat(x float32) byte {
 	cut := math.Float32bits(abs32(x)) &^ (1<<17 - 1) // gemma.cpp looks at six mantissa bits only
