@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math"
 
-	"github.com/autotune/autotune/kernels/internal/loops"
 	"github.com/autotune/autotune/kernels/internal/micro"
 	"github.com/autotune/autotune/kernels/internal/plans"
 	"github.com/autotune/autotune/profiles"
@@ -163,7 +162,7 @@ func strategy(plan profiles.Plan) profiles.Plan {
 
 // stretch keeps a block that spanned a whole dimension whole, so that no sliver is left over.
 func stretch(plan profiles.Plan, from, to profiles.Problem) profiles.Plan {
-	from, to = loops.Swapped(from, plan.Swap), loops.Swapped(to, plan.Swap)
+	from, to = plans.Swapped(from, plan.Swap), plans.Swapped(to, plan.Swap)
 	span := func(block, from, to int) int {
 		if block >= from {
 			return max(block, to)
@@ -179,7 +178,7 @@ func stretch(plan profiles.Plan, from, to profiles.Problem) profiles.Plan {
 func misaligns(plan profiles.Plan, from, to profiles.Problem) bool {
 	const line = 64
 	_, size := to.Type.Block()
-	from, to = loops.Swapped(from, plan.Swap), loops.Swapped(to, plan.Swap)
+	from, to = plans.Swapped(from, plan.Swap), plans.Swapped(to, plan.Swap)
 	return to.Op == profiles.MatMul && !plan.PackB && from.N*size%line == 0 && to.N*size%line != 0
 }
 
@@ -194,7 +193,7 @@ func padding(plan profiles.Plan, p profiles.Problem) float64 {
 	case profiles.SplitN:
 		cols *= plan.Threads
 	}
-	p = loops.Swapped(p, plan.Swap)
+	p = plans.Swapped(p, plan.Swap)
 	over := func(size, step int) float64 {
 		return math.Ceil(float64(size)/float64(step)) * float64(step) / float64(size)
 	}

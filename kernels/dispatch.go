@@ -135,8 +135,8 @@ func (e *Engine) newChoice(cache *planCache, s *signature) *choice {
 	plan, tuned := e.planFor(cache.book, p, e.limit(cache.processors))
 	return &choice{
 		signature: *s, problem: p, strides: strides, tuned: tuned,
-		aBytes: uintptr(s.a.length() * size), bBytes: uintptr(s.b.length() * size), cBytes: uintptr(s.c.length() * size),
-		threadable: plan.Threads > 1 || e.config.Threads != 1 && loops.Work(p) >= plans.ThreadWork,
+		aBytes: uintptr(s.a.Length() * size), bBytes: uintptr(s.b.Length() * size), cBytes: uintptr(s.c.Length() * size),
+		threadable: plan.Threads > 1 || e.config.Threads != 1 && plans.Work(p) >= plans.ThreadWork,
 		call:       loops.Bind(p, plan, strides, options),
 	}
 }

@@ -3,15 +3,17 @@ package kernels
 import (
 	"cmp"
 	"testing"
+
+	"github.com/autotune/autotune/kernels/internal/view"
 )
 
 // Calls that differ in one respect must not crowd into a set, or they would push each other out.
 func TestSimilarCallsAreAllRemembered(t *testing.T) {
-	view := func(rows, cols, stride int, transposed bool) layout {
+	stored := func(rows, cols, stride int, transposed bool) view.Layout {
 		if transposed {
-			return layout{cols, rows, stride}.t()
+			return view.Stored(cols, rows, stride, true)
 		}
-		return layout{rows, cols, stride}
+		return view.Stored(rows, cols, stride, false)
 	}
 	for transposes := range 8 {
 		for varied, name := range []string{"m", "n", "k", "stride of a", "stride of b", "stride of c"} {
@@ -21,8 +23,8 @@ func TestSimilarCallsAreAllRemembered(t *testing.T) {
 					v := [...]int{8, 8, 8, 64, 64, 64}
 					v[varied] += step
 					s := signature{
-						a: view(v[0], v[2], v[3], transposes&1 != 0), b: view(v[2], v[1], v[4], transposes&2 != 0),
-						c: view(v[0], v[1], v[5], transposes&4 != 0),
+						a: stored(v[0], v[2], v[3], transposes&1 != 0), b: stored(v[2], v[1], v[4], transposes&2 != 0),
+						c: stored(v[0], v[1], v[5], transposes&4 != 0),
 					}
 					c := e.dispatch(&s)
 					if first[s] = cmp.Or(first[s], c); first[s] != c {
@@ -45,7 +47,7 @@ func BenchmarkDispatch(b *testing.B) {
 			e, calls := NewEngine(Config{}), make([]signature, test.shapes)
 			for i := range calls {
 				m, n, k := test.side+i%16, test.side+i/16, test.side
-				calls[i] = signature{a: layout{m, k, k}, b: layout{k, n, n}, c: layout{m, n, n}}
+				calls[i] = signature{a: view.Stored(m, k, k, false), b: view.Stored(k, n, n, false), c: view.Stored(m, n, n, false)}
 				e.dispatch(&calls[i])
 			}
 			for i := 0; b.Loop(); i++ {

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/autotune/autotune/kernels/internal/micro"
+	"github.com/autotune/autotune/kernels/internal/view"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -20,48 +21,32 @@ func MatMul[T Float](c, a, b Matrix[T]) { Gemm(nil, 1, a, b, 0, c) }
 func Gemm[T Float](e *Engine, alpha T, a, b Matrix[T], beta T, c Matrix[T]) {
 	// A composite literal would be built aside and copied, which stalls the smallest calls.
 	var s signature
-	s.a, s.b, s.c = a.layout, b.layout, c.layout
+	s.a, s.b, s.c = a.v.Layout, b.v.Layout, c.v.Layout
 	if unsafe.Sizeof(alpha) == 8 {
 		s.kind.typ = profiles.F64
 	}
-	if s.a.empty() || s.b.empty() || alpha == 0 {
+	if s.a.Empty() || s.b.Empty() || alpha == 0 {
 		s.checkSizes()
 		checkOverlap(c, a, b)
-		scale(c, beta)
+		view.Scale(c.v, beta)
 		return
 	}
 	choice := e.dispatch(&s)
-	x, y, out := unsafe.Pointer(a.data), unsafe.Pointer(b.data), unsafe.Pointer(c.data)
+	x, y, out := unsafe.Pointer(a.v.Data), unsafe.Pointer(b.v.Data), unsafe.Pointer(c.v.Data)
 	if rangesMeet(out, choice.cBytes, x, choice.aBytes) || rangesMeet(out, choice.cBytes, y, choice.bBytes) {
-		checkOverlap(Matrix[T]{c.data, s.c}, Matrix[T]{a.data, s.a}, Matrix[T]{b.data, s.b})
+		checkOverlap(c, a, b)
 	}
-	if s.c.transposed() {
+	if s.c.Transposed() {
 		x, y = y, x
 	}
 	choice.call.Multiply(x, y, out, micro.ScalarOf(alpha), micro.ScalarOf(beta))
 }
 
 func checkOverlap[T Float](c, a, b Matrix[T]) {
-	if a.layout.empty() || b.layout.empty() {
+	if a.v.Empty() || b.v.Empty() {
 		return
 	}
 	if out := c.footprint(); out.overlaps(a.footprint()) || out.overlaps(b.footprint()) {
 		panic(overlapMessage)
-	}
-}
-
-func scale[T Float](c Matrix[T], beta T) {
-	if beta == 1 || c.layout.empty() {
-		return
-	}
-	for i := range c.layout.height {
-		row := c.storedRow(i)
-		if beta == 0 {
-			clear(row)
-			continue
-		}
-		for j := range row {
-			row[j] *= beta
-		}
 	}
 }

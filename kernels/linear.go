@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/autotune/autotune/kernels/internal/micro"
+	"github.com/autotune/autotune/kernels/internal/view"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -33,15 +34,15 @@ type Fused struct {
 // Linear panics, before it touches c, if the sizes do not match, if c or a is a transposed view, or
 // if c shares an element with a or the bias.
 func Linear[T float32 | BFloat16](e *Engine, c Matrix[float32], a Matrix[T], w *Weights, f Fused) {
-	s := signature{a.layout, layout{w.n, w.k, w.k}.t(), c.layout, kind{profiles.Weights, w.format, unsafe.Sizeof(*a.data) == 2}}
-	if s.a.transposed() || s.c.transposed() {
+	s := signature{a.v.Layout, view.Stored(w.n, w.k, w.k, true), c.v.Layout, kind{profiles.Weights, w.format, unsafe.Sizeof(*a.v.Data) == 2}}
+	if s.a.Transposed() || s.c.Transposed() {
 		panic("kernels: activations and their result cannot be transposed views")
 	}
 	s.checkSizes()
 	if len(f.Bias) != 0 && len(f.Bias) != w.n {
 		panic(fmt.Sprintf("kernels: a bias of %d values for %d columns", len(f.Bias), w.n))
 	}
-	if s.c.empty() {
+	if s.c.Empty() {
 		return
 	}
 	out := c.footprint()
@@ -49,8 +50,8 @@ func Linear[T float32 | BFloat16](e *Engine, c Matrix[float32], a Matrix[T], w *
 		panic(overlapMessage)
 	}
 	if w.k == 0 {
-		for i := range s.c.height {
-			row := c.storedRow(i)
+		for i := range s.c.Height {
+			row := c.v.Line(i)
 			clear(row[copy(row, f.Bias):])
 			if f.ReLU {
 				ReLU(e, row, row)
@@ -63,5 +64,5 @@ func Linear[T float32 | BFloat16](e *Engine, c Matrix[float32], a Matrix[T], w *
 		bias = unsafe.Pointer(&f.Bias[0])
 	}
 	alpha := micro.ScalarOf(cmp.Or(f.Scale, 1))
-	e.dispatch(&s).call.Linear(unsafe.Pointer(a.data), unsafe.Pointer(&w.panels[0]), unsafe.Pointer(c.data), alpha, bias, f.ReLU)
+	e.dispatch(&s).call.Linear(unsafe.Pointer(a.v.Data), unsafe.Pointer(&w.panels[0]), unsafe.Pointer(c.v.Data), alpha, bias, f.ReLU)
 }

@@ -14,8 +14,8 @@ func rangesMeet(x unsafe.Pointer, xBytes uintptr, y unsafe.Pointer, yBytes uintp
 type footprint struct{ start, rows, width, pitch uintptr }
 
 func (m Matrix[T]) footprint() footprint {
-	l, size := m.layout, unsafe.Sizeof(*m.data)
-	return footprint{uintptr(unsafe.Pointer(m.data)), uintptr(l.height), uintptr(l.width) * size, uintptr(l.pitch()) * size}
+	l, size := m.v.Layout, unsafe.Sizeof(*m.v.Data)
+	return footprint{uintptr(unsafe.Pointer(m.v.Data)), uintptr(l.Height), uintptr(l.Width) * size, uintptr(l.Pitch()) * size}
 }
 
 func sliceFootprint(s []float32) footprint { return Dense(1, len(s), s).footprint() }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/autotune/autotune/kernels/internal/view"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -36,6 +37,6 @@ func rectify(e *Engine, op profiles.Op, dst, x, y []float32) {
 	if n == 0 {
 		return
 	}
-	choice := e.dispatch(&signature{layout{1, 1, n}, layout{1, n, n}, layout{1, n, n}, kind{op: op}})
+	choice := e.dispatch(&signature{view.Stored(1, 1, n, false), view.Stored(1, n, n, false), view.Stored(1, n, n, false), kind{op: op}})
 	choice.call.Rectify(unsafe.Pointer(&dst[0]), unsafe.Pointer(&x[0]), unsafe.Pointer(&y[0]))
 }

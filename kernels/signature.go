@@ -4,13 +4,14 @@ import (
 	"fmt"
 
 	"github.com/autotune/autotune/kernels/internal/loops"
+	"github.com/autotune/autotune/kernels/internal/view"
 	"github.com/autotune/autotune/profiles"
 )
 
 // A signature is all of a call but its addresses and scalars. An engine checks it and plans for it
 // once, and then finds the outcome by it.
 type signature struct {
-	a, b, c layout
+	a, b, c view.Layout
 	kind    kind
 }
 
@@ -21,8 +22,8 @@ type kind struct {
 }
 
 func (s *signature) hash() uint64 {
-	return uint64(s.c.height+s.a.stride<<20)*0x9e3779b97f4a7c15 + uint64(s.c.width+s.b.stride<<20)*0xc2b2ae3d27d4eb4f +
-		uint64(s.a.width+s.a.height+s.c.stride<<20)*0xd6e8feb86659fd93 + uint64(s.kind.typ)<<61
+	return uint64(s.c.Height+s.a.Stride<<20)*0x9e3779b97f4a7c15 + uint64(s.c.Width+s.b.Stride<<20)*0xc2b2ae3d27d4eb4f +
+		uint64(s.a.Width+s.a.Height+s.c.Stride<<20)*0xd6e8feb86659fd93 + uint64(s.kind.typ)<<61
 }
 
 // equal spares the call that == would make.
@@ -31,9 +32,9 @@ func (s *signature) equal(t *signature) bool {
 }
 
 func (s *signature) checkSizes() {
-	m, k := s.a.dims()
-	depth, n := s.b.dims()
-	if rows, cols := s.c.dims(); rows != m || cols != n || depth != k {
+	m, k := s.a.Dims()
+	depth, n := s.b.Dims()
+	if rows, cols := s.c.Dims(); rows != m || cols != n || depth != k {
 		panic(fmt.Sprintf("kernels: cannot multiply %d×%d by %d×%d into %d×%d", m, k, depth, n, rows, cols))
 	}
 }
@@ -41,16 +42,16 @@ func (s *signature) checkSizes() {
 // problem describes the call. If C is a transposed view, that is Cᵀ = Bᵀ·Aᵀ.
 func (s *signature) problem() (profiles.Problem, loops.Strides) {
 	a, b, c := s.a, s.b, s.c
-	if c.transposed() {
-		a, b, c = b.t(), a.t(), c.t()
+	if c.Transposed() {
+		a, b, c = b.Transpose(), a.Transpose(), c.Transpose()
 	}
-	_, k := a.dims()
+	_, k := a.Dims()
 	p := profiles.Problem{
-		M: c.height, N: c.width, K: k, Op: s.kind.op, Type: s.kind.typ,
-		TransA: a.transposed(), TransB: b.transposed(), BF16Input: s.kind.bf16Input,
+		M: c.Height, N: c.Width, K: k, Op: s.kind.op, Type: s.kind.typ,
+		TransA: a.Transposed(), TransB: b.Transposed(), BF16Input: s.kind.bf16Input,
 	}
 	_, size := p.Type.Block()
-	aliases := func(l layout) bool { return profiles.Aliases(l.height, l.pitch()*size) }
+	aliases := func(l view.Layout) bool { return profiles.Aliases(l.Height, l.Pitch()*size) }
 	p.Aliased = p.Op == profiles.MatMul && (aliases(a) || aliases(b) || aliases(c))
-	return p, loops.Strides{A: a.pitch(), B: b.pitch(), C: c.pitch()}
+	return p, loops.Strides{A: a.Pitch(), B: b.Pitch(), C: c.Pitch()}
 }
