@@ -61,7 +61,7 @@ func NewBare(kernel string, kc, mc, nc int) (Bare, error) {
 	mc, nc = (mc+k.Rows-1)/k.Rows*k.Rows, (nc+k.Cols-1)/k.Cols*k.Cols
 	p := profiles.Problem{M: mc, N: nc, K: kc, Type: k.Type}
 	_, size := k.Type.Block()
-	a, b := loops.Matrix{Col: size}, loops.Matrix{Row: k.Cols * size, Col: kc * size}
+	a, b := loops.Grid{Col: size}, loops.Grid{Row: k.Cols * size, Col: kc * size}
 	stepsA := kc
 	switch layout := micro.LayoutOf(k.Type); k.Form {
 	case micro.Dot:
@@ -75,7 +75,7 @@ func NewBare(kernel string, kc, mc, nc int) (Bare, error) {
 		}
 	}
 	a.Row = ((stepsA*a.Col+lineBytes-1)/lineBytes | 1) * lineBytes
-	c := loops.Matrix{Row: nc * size, Col: size}
+	c := loops.Grid{Row: nc * size, Col: size}
 	bare := Bare{Flops: 2 * float64(mc) * float64(nc) * float64(p.K), BytesA: mc * a.Row, BytesB: nc * b.Col, BytesC: mc * c.Row}
 	bare.KC, bare.MC, bare.NC = p.K, mc, nc
 	a.Data, b.Data, c.Data = ordinary(bare.BytesA), ordinary(bare.BytesB), ordinary(bare.BytesC)

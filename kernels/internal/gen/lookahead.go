@@ -1,39 +1,39 @@
 package main
 
-// legSteps is micro.LegSteps.
-const legSteps = 64
+// burstSteps is micro.BurstSteps.
+const burstSteps = 64
 
-// inLegs runs sum, which takes o.k steps, until Args.K are done. With Args.Later it does so in
-// legs, and fetches a few lines before each: many at once would fill the queue of misses and stall.
-func (o outerLoop) inLegs(sum func()) {
-	leg, short, start := o.newLabel("leg"), o.newLabel("short"), o.newLabel("sum")
+// betweenBursts runs sum, which takes o.k steps, until Args.K are done. With Args.Upcoming it pauses every
+// burstSteps to fetch a few lines: many at once would fill the queue of misses and stall.
+func (o outerLoop) betweenBursts(sum func()) {
+	burst, short, start := o.newLabel("burst"), o.newLabel("short"), o.newLabel("sum")
 	o.loadGPR(o.k, o.arg("K"))
-	o.loadGPR(o.ahead, o.arg("Later"))
+	o.loadGPR(o.ahead, o.arg("Upcoming"))
 	o.jumpIfZero(o.ahead, start)
-	o.place(leg)
-	o.addImmediate(o.k, -legSteps)
+	o.place(burst)
+	o.addImmediate(o.k, -burstSteps)
 	o.storeGPR(o.arg("StepsLeft"), o.k)
-	o.loadGPR(o.bRow, o.arg("Later"))
-	o.prefetchRegion(mem{base: o.bRow, symbol: "Later_A"}, o.ahead, o.aCol)
-	o.prefetchRegion(mem{base: o.bRow, symbol: "Later_B"}, o.ahead, o.aCol)
+	o.loadGPR(o.bRow, o.arg("Upcoming"))
+	o.prefetchRegion(mem{base: o.bRow, symbol: "Upcoming_A"}, o.ahead, o.aCol)
+	o.prefetchRegion(mem{base: o.bRow, symbol: "Upcoming_B"}, o.ahead, o.aCol)
 	o.loadGPR(o.aCol, o.arg("ACol"))
 	o.loadGPR(o.bRow, o.arg("BRow"))
 	o.loadGPR(o.k, o.arg("StepsLeft"))
 	o.step(o.k, 0, negative, short)
 	o.clearGPR(o.k)
 	o.place(short)
-	o.addImmediate(o.k, legSteps)
+	o.addImmediate(o.k, burstSteps)
 	o.place(start)
 	sum()
 	o.loadGPR(o.k, o.arg("StepsLeft"))
-	o.step(o.k, 0, positive, leg)
+	o.step(o.k, 0, positive, burst)
 }
 
 // prefetchRegion fetches the next lines of a micro.Region.
 func (t *tile) prefetchRegion(region mem, next, left gpr) {
 	field := func(name string) mem { return mem{base: region.base, symbol: region.symbol + "+Region_" + name} }
 	line, sameRow, done := t.newLabel("line"), t.newLabel("sameRow"), t.newLabel("done")
-	t.loadGPR(t.k, field("PerLeg"))
+	t.loadGPR(t.k, field("PerBurst"))
 	t.jumpIfZero(t.k, done)
 	t.loadGPR(next, field("Next"))
 	t.loadGPR(left, field("Left"))

@@ -30,7 +30,7 @@ func (g gen) outerKernel(s shape, partial bool) {
 		})
 		o.a.start("A")
 		g.loadGPR(o.b, g.arg("B"))
-		o.inLegs(func() {
+		o.betweenBursts(func() {
 			if t.unroll() > 1 {
 				o.unrolled()
 			}

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/autotune/autotune/kernels/internal/micro"
+	"github.com/autotune/autotune/kernels/internal/plans"
 	"github.com/autotune/autotune/kernels/internal/pool"
 )
 
@@ -13,8 +14,8 @@ type runner struct {
 	thread pool.Thread
 }
 
-func (r *runner) scratch(a area) Matrix {
-	return Matrix{unsafe.Pointer(&r.thread.Scratch[a.offset]), a.row, r.size}
+func (r *runner) scratch(a plans.Area) Grid {
+	return Grid{unsafe.Pointer(&r.thread.Scratch[a.Offset]), a.Row, r.size}
 }
 
 // rectangle computes a product, by way of scratch memory where the micro-kernel cannot write C.
@@ -37,7 +38,7 @@ func (r *runner) rectangle(p *product) {
 		for i := 0; i < p.M; i += r.MC {
 			part := p.part(i, j, min(r.MC, p.M-i), min(r.NC, p.N-j))
 			c := part.C
-			part.C = r.scratch(r.stage)
+			part.C = r.scratch(r.areas.Stage)
 			if p.Beta != 0 && p.Bias == nil {
 				r.move(part.C, c, part.M, part.N)
 			}
@@ -50,75 +51,88 @@ func (r *runner) rectangle(p *product) {
 // blocks computes a product one cache block at a time.
 func (r *runner) blocks(p *product) {
 	var b block
-	b.plan, b.args.Ahead, b.args.PrefetchC = r.Plan, r.Prefetch*lineBytes, r.prefetchC
-	if r.aShift > 0 {
-		b.args.Spill = r.scratch(r.spill).Data
+	b.tiling, b.args.Ahead, b.args.PrefetchC = &r.tiling, r.Prefetch*lineBytes, r.prefetchC
+	if r.quantised {
+		b.args.Spill = r.scratch(r.areas.Spill).Data
 	}
 	if r.Lookahead {
-		b.args.Later = (*micro.Later)(r.scratch(r.later).Data)
+		b.args.Upcoming = (*micro.Upcoming)(r.scratch(r.areas.Upcoming).Data)
 	}
+	switch r.way {
+	case byColumns:
+		r.byColumns(p, &b)
+	case carrying:
+		r.carrying(p, &b)
+	case streaming:
+		r.streaming(p, &b)
+	}
+}
+
+// byColumns has each block of B meet every block of rows of A.
+func (r *runner) byColumns(p *product, b *block) {
+	allOfA := p.M <= r.MC && p.K <= r.KC
 	for jc := 0; jc < p.N; jc += r.NC {
-		b.n = min(r.NC, p.N-jc)
 		for pc := 0; pc < p.K; pc += r.KC {
-			b.k = r.layout.Padded(min(r.KC, p.K-pc))
-			b.b = p.B.from(pc>>r.layout.Shift, jc)
-			if r.PackB {
-				b.b = r.packB(b.b, b.k, b.n)
+			r.takeB(p, b, pc, jc)
+			for ic := 0; ic < p.M; ic += r.MC {
+				if jc == 0 || !allOfA {
+					r.takeA(p, b, ic, pc)
+				}
+				r.lookAhead(p, b, ic, jc, pc)
+				r.addToC(p, b, ic, jc, pc)
 			}
-			if r.Lookahead {
-				b.args.Later.B = r.laterB(p, &b, jc, pc)
-			}
-			r.rowBlocks(p, &b, jc, pc)
 		}
 	}
 }
 
-// rowBlocks multiplies every block of rows of A by the block of B at (pc, jc).
-func (r *runner) rowBlocks(p *product, b *block, jc, pc int) {
-	depth := min(r.KC, p.K-pc)
-	last := pc+depth == p.K
-	for ic := 0; ic < p.M; ic += r.MC {
-		b.m = min(r.MC, p.M-ic)
-		if r.Lookahead {
-			b.args.Later.A = r.laterA(p, b, jc, pc, ic)
-		}
-		b.c = p.C.from(ic, jc)
-		if jc == 0 || b.m < p.M || depth < p.K { // a block that is all of A serves every block of B
-			if b.a = p.A.from(ic, pc); r.PackA {
-				b.a = r.packA(b.a, b.m, depth)
+// carrying serves a single block of rows with blocks that are shallower than a chain. Their sums wait
+// in scratch memory until the chain ends.
+func (r *runner) carrying(p *product, b *block) {
+	sums := r.scratch(r.areas.Carry)
+	for jc := 0; jc < p.N; jc += r.NC {
+		for pc := 0; pc < p.K; pc += r.KC {
+			r.takeB(p, b, pc, jc)
+			r.takeA(p, b, 0, pc)
+			r.lookAhead(p, b, 0, jc, pc)
+			if b.carry = sums; pc&(r.chain-1) == 0 {
+				b.carry = Grid{}
+			}
+			if end := pc + b.k; end == p.K || end&(r.chain-1) == 0 {
+				r.addToC(p, b, 0, jc, pc)
+			} else {
+				b.c, b.alpha, b.beta = sums, r.one, 0
+				b.multiply()
 			}
 		}
-		b.alpha, b.beta = p.Alpha, p.Beta
-		if pc >= r.chain {
-			b.beta = r.one
-		} else if p.Bias != nil {
-			r.move(b.c, Matrix{unsafe.Add(p.Bias, jc*r.size), 0, r.size}, b.m, b.n)
-		}
-		if r.KC < r.chain {
-			r.carryChain(b, pc, last)
-		}
-		if r.shallow {
-			r.multiplyShallow(b)
-		} else {
-			b.multiply()
-		}
-		if p.ReLU && last {
-			for i := range b.m {
-				rectify(r.tools, b.c.at(i, 0), b.c.at(i, 0), b.c.at(i, 0), b.n)
-			}
-		}
-		r.thread.Yield()
 	}
 }
 
-// carryChain lets a block that is shallower than a chain take up its sums from scratch memory, and
-// leave them there unless the chain ends. The plan has a single block of rows.
-func (r *runner) carryChain(b *block, pc int, last bool) {
-	b.carry = Matrix{}
-	if pc&(r.chain-1) != 0 {
-		b.carry = r.scratch(r.carry)
+// takeA gives a block the rows of A at (ic, pc), packed if the plan says so.
+func (r *runner) takeA(p *product, b *block, ic, pc int) {
+	if b.m, b.a = min(r.MC, p.M-ic), p.A.from(ic, pc); r.PackA {
+		b.a = r.packA(r.scratch(r.areas.PackedA), b.a, b.m, min(r.KC, p.K-pc))
 	}
-	if !last && (pc+b.k)&(r.chain-1) != 0 {
-		b.c, b.alpha, b.beta = r.scratch(r.carry), r.one, 0
+}
+
+// takeB gives a block its depth, and the columns of B at (pc, jc).
+func (r *runner) takeB(p *product, b *block, pc, jc int) {
+	b.k, b.n = r.layout.Padded(min(r.KC, p.K-pc)), min(r.NC, p.N-jc)
+	if b.b = p.B.from(pc>>r.layout.Shift, jc); r.PackB {
+		b.b = r.packB(r.packedB(b.k, b.n), b.b, b.k, b.n)
 	}
+}
+
+// addToC multiplies a block, which starts at depth pc, into C at (ic, jc).
+func (r *runner) addToC(p *product, b *block, ic, jc, pc int) {
+	b.c, b.alpha, b.beta = p.C.from(ic, jc), p.Alpha, p.Beta
+	if pc >= r.chain {
+		b.beta = r.one
+	} else if r.stored {
+		r.begin(p, b, jc)
+	}
+	b.multiply()
+	if r.stored && pc+b.k >= p.K {
+		r.finish(p, b)
+	}
+	r.thread.Yield()
 }

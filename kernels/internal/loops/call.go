@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/autotune/autotune/kernels/internal/micro"
+	"github.com/autotune/autotune/kernels/internal/plans"
 	"github.com/autotune/autotune/kernels/internal/pool"
 	"github.com/autotune/autotune/profiles"
 )
@@ -37,7 +38,8 @@ type Strides struct{ A, B, C int }
 
 // Bind prepares a plan that has been fitted to the problem.
 func Bind(p profiles.Problem, plan profiles.Plan, strides Strides, options pool.Options) Call {
-	c := Call{Plan: compile(p, plan, strides), options: options}
+	c := Call{options: options}
+	c.compile(p, plan, strides)
 	c.product = product{
 		M: p.M, N: p.N, K: p.K,
 		A: strided(strides.A, c.size, p.TransA), B: strided(strides.B, c.size, p.TransB), C: strided(strides.C, c.size, false),
@@ -46,22 +48,22 @@ func Bind(p profiles.Problem, plan profiles.Plan, strides Strides, options pool.
 		c.product.A = strided(strides.A, 2, false)
 	}
 	if c.stored {
-		c.product.B = Matrix{Row: c.layout.StepBytes, Col: c.layout.PanelBytes(p.K) / micro.PanelCols}
+		c.product.B = Grid{Row: c.layout.StepBytes, Col: c.layout.PanelBytes(p.K) / micro.PanelCols}
 	}
 	if plan.Swap {
 		c.product.swap()
 	}
-	if p.Op == profiles.MatMul && c.callerBytes == 0 && Work(p) < smallWork && p.K <= c.chain {
+	if p.Op == profiles.MatMul && c.areas.CallerBytes == 0 && plans.Work(p) < smallWork && p.K <= c.chain {
 		c.listRuns()
 	}
 	return c
 }
 
-func strided(stride, size int, transposed bool) Matrix {
+func strided(stride, size int, transposed bool) Grid {
 	if transposed {
-		return Matrix{Row: size, Col: stride * size}
+		return Grid{Row: size, Col: stride * size}
 	}
-	return Matrix{Row: stride * size, Col: size}
+	return Grid{Row: stride * size, Col: size}
 }
 
 func (c *Call) listRuns() {
@@ -97,14 +99,4 @@ func (c *Call) Multiply(a, b, out unsafe.Pointer, alpha, beta micro.Scalar) {
 		args.Alpha, args.Beta, args.Scaled = alpha, beta, alpha^c.one
 		r.tile.Call(&args)
 	}
-}
-
-// Linear sets C = alpha·A·B + bias for stored weights B, and may rectify it. bias may be nil.
-func (c *Call) Linear(a, panels, out unsafe.Pointer, alpha micro.Scalar, bias unsafe.Pointer, relu bool) {
-	p := c.product
-	p.A.Data, p.B.Data, p.C.Data, p.Alpha, p.ReLU = a, panels, out, alpha, relu
-	if bias != nil {
-		p.Bias, p.Beta = bias, c.one
-	}
-	c.multiply(&p, c.alone())
 }

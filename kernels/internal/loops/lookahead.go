@@ -5,46 +5,43 @@ import "github.com/autotune/autotune/kernels/internal/micro"
 // With Lookahead, the tiles of each block share the fetching of the next one, so that the memory
 // system works while the FMA units do.
 
-// legLines is the most lines of a region that a leg fetches. A sliver of a block has few legs, and
-// leaves the rest of the next one unfetched.
-const legLines = 128
+// burstLines is the most lines of a region that a burst fetches. A sliver of a block has few bursts,
+// and leaves the rest of the next one unfetched.
+const burstLines = 128
 
-// nextDepth returns the block of B that follows the one at (pc, jc), and whether there is one.
-func (r *runner) nextDepth(p *product, jc, pc int) (nextJC, nextPC int, ok bool) {
-	if pc+r.KC < p.K {
-		return jc, pc + r.KC, true
+// lookAhead has the block at (ic, jc, pc) fetch those that follow it, if the plan says so.
+func (r *runner) lookAhead(p *product, b *block, ic, jc, pc int) {
+	if !r.Lookahead {
+		return
 	}
-	return jc + r.NC, 0, jc+r.NC < p.N
-}
-
-// laterB returns the block of B after the one at (pc, jc).
-func (r *runner) laterB(p *product, b *block, jc, pc int) micro.Region {
-	jc, pc, ok := r.nextDepth(p, jc, pc)
-	if !ok {
-		return micro.Region{}
+	next, nextJC, nextPC := b.args.Upcoming, jc, pc+r.KC
+	if nextPC >= p.K {
+		nextJC, nextPC = jc+r.NC, 0
 	}
-	return region(p.B.from(pc, jc), min(r.KC, p.K-pc), min(r.NC, p.N-jc), r.legsIn(p.M, b.n, b.k))
-}
-
-// laterA returns the block of A after the one at (ic, pc).
-func (r *runner) laterA(p *product, b *block, jc, pc, ic int) micro.Region {
-	if ic += r.MC; ic >= p.M {
-		_, next, ok := r.nextDepth(p, jc, pc)
-		if !ok || p.M <= r.MC && next == pc {
-			return micro.Region{}
+	more := nextJC < p.N
+	if ic == 0 { // all the blocks of rows share the fetching of B
+		if next.B = (micro.Region{}); more {
+			next.B = region(p.B.from(nextPC, nextJC), min(r.KC, p.K-nextPC), min(r.NC, p.N-nextJC), r.burstsIn(p.M, b))
 		}
-		ic, pc = 0, next
 	}
-	return region(p.A.from(ic, pc), min(r.MC, p.M-ic), min(r.KC, p.K-pc), r.legsIn(b.m, b.n, b.k))
+	switch ic += r.MC; {
+	case ic < p.M:
+		next.A = region(p.A.from(ic, pc), min(r.MC, p.M-ic), min(r.KC, p.K-pc), r.burstsIn(b.m, b))
+	case more && (p.M > r.MC || nextPC != pc):
+		next.A = region(p.A.from(0, nextPC), min(r.MC, p.M), min(r.KC, p.K-nextPC), r.burstsIn(b.m, b))
+	default:
+		next.A = micro.Region{}
+	}
 }
 
-func (r *runner) legsIn(m, n, k int) int {
-	tiles := int64(ceilDiv(m, r.kernel.Rows)) * int64(ceilDiv(n, r.kernel.Cols))
-	return int(min(tiles*int64(ceilDiv(k, micro.LegSteps)), 1<<30))
+// burstsIn returns the number of bursts that m rows make with a block's B.
+func (r *runner) burstsIn(m int, b *block) int {
+	tiles := int64(ceilDiv(m, r.kernel.Rows)) * int64(ceilDiv(b.n, r.kernel.Cols))
+	return int(min(tiles*int64(ceilDiv(b.k, micro.BurstSteps)), 1<<30))
 }
 
-// region returns m×n elements, to be fetched in the order of memory over so many legs.
-func region(x Matrix, m, n, legs int) micro.Region {
+// region returns m×n elements, to be fetched in the order of memory over so many bursts.
+func region(x Grid, m, n, bursts int) micro.Region {
 	if x.Col > x.Row {
 		x, m, n = x.transposed(), n, m
 	}
@@ -54,6 +51,6 @@ func region(x Matrix, m, n, legs int) micro.Region {
 	width := ceilDiv(n*x.Col+int((uintptr(x.Data)|uintptr(x.Row))%lineBytes), lineBytes)
 	return micro.Region{
 		Next: uintptr(x.Data), Left: width, Width: width, Gap: x.Row - width*lineBytes,
-		PerLeg: min(ceilDiv(m*width, legs), legLines),
+		PerBurst: min(ceilDiv(m*width, bursts), burstLines),
 	}
 }

@@ -19,28 +19,28 @@ import (
 	"github.com/autotune/autotune/kernels/internal/micro"
 )
 
-// Matrix locates elements: (i, j) lies i·Row + j·Col bytes from Data.
+// A Grid is the addresses of an operand of any type: (i, j) lies i·Row + j·Col bytes from Data.
 //
 // For packed operands this holds where it is asked, at the first column of each tile, and the index
 // along K counts steps (see [micro.Layout]).
-type Matrix struct {
+type Grid struct {
 	Data     unsafe.Pointer
 	Row, Col int
 }
 
-func (m Matrix) offset(i, j int) int { return i*m.Row + j*m.Col }
+func (m Grid) offset(i, j int) int { return i*m.Row + j*m.Col }
 
-func (m Matrix) at(i, j int) unsafe.Pointer { return unsafe.Add(m.Data, m.offset(i, j)) }
+func (m Grid) at(i, j int) unsafe.Pointer { return unsafe.Add(m.Data, m.offset(i, j)) }
 
-func (m Matrix) from(i, j int) Matrix { return Matrix{m.at(i, j), m.Row, m.Col} }
+func (m Grid) from(i, j int) Grid { return Grid{m.at(i, j), m.Row, m.Col} }
 
-func (m Matrix) transposed() Matrix { return Matrix{m.Data, m.Col, m.Row} }
+func (m Grid) transposed() Grid { return Grid{m.Data, m.Col, m.Row} }
 
 // A product is C = Alpha·A·B + Beta·C. No dimension is zero, and the rows of C are contiguous
 // until it is swapped.
 type product struct {
 	M, N, K     int
-	A, B, C     Matrix
+	A, B, C     Grid
 	Alpha, Beta micro.Scalar
 	// Bias, if not nil, is a float32 row that takes the place of every row of C, with a Beta of one.
 	Bias unsafe.Pointer

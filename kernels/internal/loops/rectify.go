@@ -19,7 +19,7 @@ func (c *Call) Rectify(dst, x, y unsafe.Pointer) {
 	if s.job.Skip(c.skips) {
 		rectify(c.tools, dst, x, y, n)
 	} else {
-		s.product = product{N: n, A: Matrix{x, 0, 4}, B: Matrix{y, 0, 4}, C: Matrix{dst, 0, 4}}
+		s.product = product{N: n, A: Grid{x, 0, 4}, B: Grid{y, 0, 4}, C: Grid{dst, 0, 4}}
 		s.job.Work = (*ranges)(s)
 		s.job.Run(nil)
 	}

@@ -6,10 +6,23 @@ import (
 	"github.com/autotune/autotune/kernels/internal/micro"
 )
 
-// multiplyShallow computes a block of a few rows and at most one chain. It sums whole lines in
-// scratch memory, [micro.ShallowDepth] rows of B at a time, and leaves the rest to the tiles.
-func (r *runner) multiplyShallow(b *block) {
-	sums, routine := r.scratch(r.carry), r.kernel.Shallow.Tile(b.m)
+// streaming serves a few rows with the kernel's Shallow routines, one chain at a time.
+func (r *runner) streaming(p *product, b *block) {
+	for jc := 0; jc < p.N; jc += r.NC {
+		b.m, b.n, b.alpha, b.beta = p.M, min(r.NC, p.N-jc), p.Alpha, p.Beta
+		for pc := 0; pc < p.K; pc += r.chain {
+			b.k, b.a, b.b, b.c = min(r.chain, p.K-pc), p.A.from(0, pc), p.B.from(pc, jc), p.C.from(0, jc)
+			r.streamChain(b)
+			b.beta = r.one
+			r.thread.Yield()
+		}
+	}
+}
+
+// streamChain sums whole lines in scratch memory, [micro.ShallowDepth] rows of B at a time, and leaves
+// the rest of a block to the tiles.
+func (r *runner) streamChain(b *block) {
+	sums, routine := r.scratch(r.areas.Carry), r.kernel.Shallow.Tile(b.m)
 	// A load waits for an earlier store to the same place in any page, so the sums keep half a page from B.
 	sums.Data = unsafe.Add(sums.Data, (uintptr(b.b.Data)+pageBytes/2-uintptr(sums.Data))%pageBytes&^(lineBytes-1))
 	depth, cols := b.k-b.k%micro.ShallowDepth, b.n-b.n%(lineBytes/r.size)

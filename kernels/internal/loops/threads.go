@@ -14,8 +14,8 @@ func (c *Call) alone() bool { return c.Threads == 1 || !c.Long && c.options.Help
 
 func (c *Call) multiply(p *product, alone bool) {
 	r := runner{Plan: &c.Plan}
-	if c.callerBytes > 0 {
-		buffer := scratch.Take(c.class, c.callerBytes)
+	if c.areas.CallerBytes > 0 {
+		buffer := scratch.Take(c.class, c.areas.CallerBytes)
 		defer buffer.Return()
 		r.thread.Scratch = buffer.Bytes
 	}
@@ -43,7 +43,7 @@ type shared struct {
 	// across is the number of tasks side by side in C.
 	across int
 	// partials holds one M×N matrix for each chain of a split along K, one below the other.
-	partials Matrix
+	partials Grid
 	job      pool.Job
 }
 
@@ -54,13 +54,13 @@ func newShared(c *Call) *shared {
 	s.plan = &c.Plan
 	job := &s.job
 	job.Options, job.Threads, job.Tasks = c.options, c.Threads, c.Threads*c.Tasks
-	job.Long, job.Class, job.Scratch = c.Long, c.class, c.threadBytes
+	job.Long, job.Class, job.Scratch = c.Long, c.class, c.areas.ThreadBytes
 	return s
 }
 
 // recycle is not deferred: after a panic the job is left to the garbage collector.
 func (s *shared) recycle() {
-	s.product, s.partials = product{}, Matrix{}
+	s.product, s.partials = product{}, Grid{}
 	sharedPool.Put(s)
 }
 
@@ -121,15 +121,15 @@ type depths shared
 
 func (s *shared) splitDepth(r *runner) {
 	whole, p, chain := s.product, &s.product, r.chain
-	s.job.Work, s.partials = (*depths)(s), r.scratch(r.partials)
+	s.job.Work, s.partials = (*depths)(s), r.scratch(r.areas.Partials)
 	for pc := 0; pc < whole.K; pc += p.K {
-		p.A, p.B, p.K = whole.A.from(0, pc), whole.B.from(pc, 0), min(r.roundChains*chain, whole.K-pc)
+		p.A, p.B, p.K = whole.A.from(0, pc), whole.B.from(pc, 0), min(r.areas.RoundChains*chain, whole.K-pc)
 		s.job.Tasks = min(r.Threads*r.Tasks, ceilDiv(p.K, chain))
 		s.job.Threads = min(r.Threads, s.job.Tasks)
 		s.job.Run(r.thread.Scratch)
 		p.Beta = r.one
 		// A block of no depth only adds the sums that it is given to C.
-		add := block{plan: r.Plan, m: p.M, n: p.N, c: p.C, alpha: p.Alpha, beta: p.Beta}
+		add := block{tiling: &r.tiling, m: p.M, n: p.N, c: p.C, alpha: p.Alpha, beta: p.Beta}
 		for _, k := share(0, s.job.Tasks, p.K, chain); k < p.K; k += chain {
 			add.carry = s.partials.from(k/chain*p.M, 0)
 			add.multiply()

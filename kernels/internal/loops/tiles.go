@@ -8,6 +8,38 @@ import (
 	"github.com/autotune/autotune/profiles"
 )
 
+// chainTiles is the most tiles of a full chain in one call of assembly, which keeps the call under
+// about 100 µs.
+const chainTiles = 16
+
+// A tiling says how a kernel's tiles cover a block.
+type tiling struct {
+	kernel    *micro.Kernel
+	size      int          // of an element of C
+	one       micro.Scalar // in C's type
+	chain     int
+	callTiles int // the most tiles in a call of assembly
+	edgeRows  int // the most rows of a tile at the right edge
+	// columnsFirst walks down each column of tiles, and not along each row.
+	columnsFirst bool
+	// stored says that B is stored weights.
+	stored bool
+	// aShift and bShift turn a position along K into an index of what the micro-kernel reads.
+	aShift, bShift int
+}
+
+// newTiling returns the tiling for blocks of a depth.
+func newTiling(kernel *micro.Kernel, size, depth int) tiling {
+	t := tiling{kernel: kernel, size: size, one: micro.ScalarOf[float32](1), chain: kernel.Chain(), edgeRows: kernel.Rows}
+	if size == 8 {
+		t.one = micro.ScalarOf[float64](1)
+	}
+	if t.callTiles = chainTiles * t.chain / min(t.chain, depth+t.chain/16); kernel.Form == micro.Dot {
+		t.callTiles /= 4 // its tiles wait for memory
+	}
+	return t
+}
+
 // A run is count equal tiles from (i, j), each di rows and dj columns from the one before.
 type run struct {
 	tile                micro.Routine
@@ -17,13 +49,13 @@ type run struct {
 
 // cover divides m×n elements into runs. Columns left over at the right get the tallest tile of their
 // width, so that it still has enough independent sums to keep the FMA units busy.
-func (c *Plan) cover(m, n int, yield func(run)) {
+func (c *tiling) cover(m, n int, yield func(run)) {
 	kernel := c.kernel
 	across := int(uint32(n) / uint32(kernel.Cols))
 	whole := across * kernel.Cols
 	strip := kernel.Strip(kernel.Cols)
 	strip.Tallest = kernel.Rows
-	if c.Down || across <= 1 {
+	if c.columnsFirst || across <= 1 {
 		for j := 0; j < whole; j += kernel.Cols {
 			coverColumn(strip, m, j, kernel.Cols, yield)
 		}
@@ -69,9 +101,9 @@ func nextHeight(left, tallest int) int {
 
 // A block is a product whose operands the micro-kernel can read.
 type block struct {
-	plan           *Plan
+	*tiling
 	m, n, k        int
-	a, b, c, carry Matrix
+	a, b, c, carry Grid
 	alpha, beta    micro.Scalar
 	args           micro.Args
 }
@@ -79,37 +111,37 @@ type block struct {
 func (b *block) multiply() {
 	args := &b.args
 	args.ACol, args.BRow, args.CarryRow, args.Alpha = b.a.Col, b.b.Row, b.carry.Row, b.alpha
-	args.Scaled = b.alpha ^ b.plan.one
-	b.plan.cover(b.m, b.n, b.tiles)
+	args.Scaled = b.alpha ^ b.one
+	b.cover(b.m, b.n, b.tiles)
 }
 
 // tiles computes a run, a few tiles and one chain at a time.
 func (b *block) tiles(r run) {
-	args, plan := &b.args, b.plan
+	args := &b.args
 	args.Rows, args.Cols = r.rows, r.cols
-	args.ARow, args.BCol, args.CRow, args.CPanel = b.a.Row, b.b.Col, b.c.Row, micro.PanelCols*plan.size
+	args.ARow, args.BCol, args.CRow, args.CPanel = b.a.Row, b.b.Col, b.c.Row, micro.PanelCols*b.size
 	// A tile takes rows or panels that lie far apart, so that each is followed in memory by the next
 	// tile's, and the hardware's prefetching never has to start anew.
-	switch form := plan.kernel.Form; {
+	switch form := b.kernel.Form; {
 	case form == micro.Dot && r.di > 0:
 		args.ARow, args.CRow, r.di = r.count*args.ARow, r.count*args.CRow, 1
 	case form == micro.Panels && r.dj > 0:
 		args.BCol, args.CPanel, r.dj = r.count*args.BCol, r.count*args.CPanel, micro.PanelCols
 	}
 	args.ANext, args.BNext = r.di*b.a.Row, r.dj*b.b.Col
-	args.CNext, args.CarryNext = r.di*b.c.Row+r.dj*plan.size, r.di*b.carry.Row+r.dj*plan.size
-	most := plan.callTiles
-	if plan.stored && r.dj > 0 && b.k > plan.chain {
+	args.CNext, args.CarryNext = r.di*b.c.Row+r.dj*b.size, r.di*b.carry.Row+r.dj*b.size
+	most := b.callTiles
+	if b.stored && r.dj > 0 && b.k > b.chain {
 		most = 1 // so that each panel of weights is read from end to end
 	}
 	for i, j, left := r.i, r.j, r.count; left > 0; i, j, left = i+most*r.di, j+most*r.dj, left-most {
 		args.Beta = b.beta
-		for k := 0; ; args.Beta = plan.one {
-			args.A, args.B, args.C = b.a.at(i, k>>plan.aShift), b.b.at(k>>plan.bShift, j), b.c.at(i, j)
+		for k := 0; ; args.Beta = b.one {
+			args.A, args.B, args.C = b.a.at(i, k>>b.aShift), b.b.at(k>>b.bShift, j), b.c.at(i, j)
 			args.Carry = b.carry.at(i, j)
-			args.K, args.Tiles = min(plan.chain, b.k-k)>>plan.bShift, min(left, most)
+			args.K, args.Tiles = min(b.chain, b.k-k)>>b.bShift, min(left, most)
 			r.tile.Call(args)
-			if k += plan.chain; k >= b.k {
+			if k += b.chain; k >= b.k {
 				break
 			}
 		}
@@ -117,9 +149,10 @@ func (b *block) tiles(r run) {
 }
 
 // Bare returns a function that runs a kernel over operands that are already packed for it.
-func Bare(p profiles.Problem, kernel string, a, b, c Matrix) func() {
-	plan := compile(p, profiles.Plan{Kernel: kernel, KC: p.K, MC: p.M, NC: p.N, Threads: 1}, Strides{})
-	whole := &block{plan: &plan, m: p.M, n: p.N, k: p.K, a: a, b: b, c: c, alpha: plan.one, beta: plan.one}
+func Bare(p profiles.Problem, kernel string, a, b, c Grid) func() {
+	plan := new(Plan)
+	plan.compile(p, profiles.Plan{Kernel: kernel, KC: p.K, MC: p.M, NC: p.N, Threads: 1}, Strides{})
+	whole := &block{tiling: &plan.tiling, m: p.M, n: p.N, k: p.K, a: a, b: b, c: c, alpha: plan.one, beta: plan.one}
 	whole.args.Spill = unsafe.Pointer(&scratch.Allocate(micro.SpillBytes)[0])
 	return whole.multiply
 }

@@ -50,17 +50,17 @@ type Args struct {
 	// Scaled may be zero if Alpha is one, which spares the multiplications.
 	Scaled Scalar
 
-	// Later, if not nil, has a tile of the Outer form fetch some of it before each leg of its sum.
+	// Upcoming, if not nil, has a tile of the Outer form fetch a burst of it every BurstSteps steps.
 	// The tile counts in StepsLeft, which must not be positive at the call.
-	Later     *Later
+	Upcoming  *Upcoming
 	StepsLeft int
 }
 
-// Later is the blocks that come next.
-type Later struct{ A, B Region }
+// Upcoming is the blocks that come next.
+type Upcoming struct{ A, B Region }
 
-// LegSteps is the number of steps along K in a leg.
-const LegSteps = 64
+// BurstSteps is the number of steps along K from one burst of prefetches to the next.
+const BurstSteps = 64
 
 // A Region is rows of memory that will be needed soon. It is only prefetched, so it may run on
 // past its operand. The micro-kernels keep their place in it from call to call.
@@ -70,8 +70,8 @@ type Region struct {
 	Left int
 	// Width is the number of lines in a row, and Gap the bytes from its end to the next one's start.
 	Width, Gap int
-	// PerLeg is the number of lines to fetch for each leg.
-	PerLeg int
+	// PerBurst is the number of lines to fetch in each burst.
+	PerBurst int
 }
 
 // SpillBytes is the size of [Args.Spill]: as much as the largest register file.

@@ -875,50 +875,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -945,7 +945,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y1
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -1060,50 +1060,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -1132,7 +1132,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y2
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -1294,50 +1294,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -1368,7 +1368,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y3
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -1576,50 +1576,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -1652,7 +1652,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -1905,50 +1905,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -1983,7 +1983,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y5
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -2283,50 +2283,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -2576,7 +2576,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -2921,50 +2921,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -3240,7 +3240,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y7
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -3632,50 +3632,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -3982,7 +3982,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -4367,50 +4367,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -4437,7 +4437,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y1
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -4515,50 +4515,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -4587,7 +4587,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y2
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -4679,50 +4679,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -4753,7 +4753,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y3
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -4858,50 +4858,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -4934,7 +4934,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -5051,50 +5051,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -5129,7 +5129,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y5
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -5260,50 +5260,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -5553,7 +5553,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -5696,50 +5696,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -6015,7 +6015,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y7
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -6172,50 +6172,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -6522,7 +6522,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -6649,50 +6649,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -6721,7 +6721,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y2
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -6813,50 +6813,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -6888,7 +6888,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -7003,50 +7003,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -7277,7 +7277,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -7413,50 +7413,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -7726,7 +7726,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -7882,50 +7882,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -8234,7 +8234,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y10
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -8411,50 +8411,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -8802,7 +8802,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y12
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -8947,50 +8947,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -9022,7 +9022,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y3
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -9124,50 +9124,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -9407,7 +9407,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -9538,50 +9538,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -9873,7 +9873,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y9
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -10032,50 +10032,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -10419,7 +10419,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -10563,50 +10563,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -10640,7 +10640,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -10753,50 +10753,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -11075,7 +11075,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -11225,50 +11225,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -11612,7 +11612,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -11756,50 +11756,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -11836,7 +11836,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y5
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -11958,50 +11958,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -12328,7 +12328,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -12464,50 +12464,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -12782,7 +12782,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -12915,50 +12915,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -13324,7 +13324,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -13472,50 +13472,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -13825,7 +13825,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y7
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -13947,50 +13947,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -14326,7 +14326,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -14513,50 +14513,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -14583,7 +14583,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y1
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -14686,50 +14686,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -14758,7 +14758,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y2
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -14896,50 +14896,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -14970,7 +14970,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y3
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -15142,50 +15142,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -15218,7 +15218,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -15423,50 +15423,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -15501,7 +15501,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y5
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -15741,50 +15741,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -16034,7 +16034,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -16307,50 +16307,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -16626,7 +16626,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y7
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -16934,50 +16934,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -17284,7 +17284,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -17573,50 +17573,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -17643,7 +17643,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y1
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -17721,50 +17721,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -17793,7 +17793,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y2
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -17885,50 +17885,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -17959,7 +17959,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y3
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -18064,50 +18064,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -18140,7 +18140,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -18257,50 +18257,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -18335,7 +18335,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y5
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -18466,50 +18466,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -18759,7 +18759,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -18902,50 +18902,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -19221,7 +19221,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y7
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -19378,50 +19378,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -19728,7 +19728,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -19855,50 +19855,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -19927,7 +19927,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y2
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -20019,50 +20019,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -20094,7 +20094,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -20209,50 +20209,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -20483,7 +20483,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -20619,50 +20619,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -20932,7 +20932,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -21088,50 +21088,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -21440,7 +21440,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y10
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -21617,50 +21617,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -22008,7 +22008,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y12
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -22153,50 +22153,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -22228,7 +22228,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y3
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -22330,50 +22330,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -22613,7 +22613,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -22744,50 +22744,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -23079,7 +23079,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y9
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -23238,50 +23238,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -23625,7 +23625,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -23769,50 +23769,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -23846,7 +23846,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -23959,50 +23959,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -24281,7 +24281,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -24431,50 +24431,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -24818,7 +24818,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -24962,50 +24962,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -25042,7 +25042,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y5
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -25164,50 +25164,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -25534,7 +25534,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -25670,50 +25670,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -25988,7 +25988,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -26121,50 +26121,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -26530,7 +26530,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -26678,50 +26678,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -27031,7 +27031,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y7
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -27153,50 +27153,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -27532,7 +27532,7 @@ test27:
 	JGT loop26
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX

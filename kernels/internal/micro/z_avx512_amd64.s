@@ -1061,50 +1061,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -1130,7 +1130,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -1214,50 +1214,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -1284,7 +1284,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -1383,50 +1383,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -1454,7 +1454,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -1567,50 +1567,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -1639,7 +1639,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -1765,50 +1765,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -1838,7 +1838,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z5
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -1978,50 +1978,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -2052,7 +2052,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -2205,50 +2205,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -2280,7 +2280,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z7
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -2448,50 +2448,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -2525,7 +2525,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -2706,50 +2706,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -2784,7 +2784,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -2978,50 +2978,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -3057,7 +3057,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -3264,50 +3264,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -3344,7 +3344,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z11
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -3564,50 +3564,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -3645,7 +3645,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -3878,50 +3878,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -3960,7 +3960,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z13
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -4206,50 +4206,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -4289,7 +4289,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -4550,50 +4550,50 @@ done6:
 	LEAQ (DX)(R8*2), DX
 	MOVQ Args_B(DI), R11
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R12
+	MOVQ Args_Upcoming(DI), R12
 	TESTQ R12, R12
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R13
-	MOVQ Later_A+Region_PerLeg(R13), AX
+	MOVQ Args_Upcoming(DI), R13
+	MOVQ Upcoming_A+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R13), R12
-	MOVQ Later_A+Region_Left(R13), R10
+	MOVQ Upcoming_A+Region_Next(R13), R12
+	MOVQ Upcoming_A+Region_Left(R13), R10
 line10:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R13), R10
+	MOVQ Upcoming_A+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_A+Region_Width(R13), R10
+	MOVQ Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R12, Later_A+Region_Next(R13)
-	MOVQ R10, Later_A+Region_Left(R13)
+	MOVQ R12, Upcoming_A+Region_Next(R13)
+	MOVQ R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVQ Later_B+Region_PerLeg(R13), AX
+	MOVQ Upcoming_B+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R13), R12
-	MOVQ Later_B+Region_Left(R13), R10
+	MOVQ Upcoming_B+Region_Next(R13), R12
+	MOVQ Upcoming_B+Region_Left(R13), R10
 line13:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R13), R10
+	MOVQ Upcoming_B+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_B+Region_Width(R13), R10
+	MOVQ Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R12, Later_B+Region_Next(R13)
-	MOVQ R10, Later_B+Region_Left(R13)
+	MOVQ R12, Upcoming_B+Region_Next(R13)
+	MOVQ R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVQ Args_ACol(DI), R10
 	MOVQ Args_BRow(DI), R13
@@ -4635,7 +4635,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z15
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -4909,50 +4909,50 @@ done6:
 	LEAQ (DX)(R8*2), DX
 	MOVQ Args_B(DI), R11
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R12
+	MOVQ Args_Upcoming(DI), R12
 	TESTQ R12, R12
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R13
-	MOVQ Later_A+Region_PerLeg(R13), AX
+	MOVQ Args_Upcoming(DI), R13
+	MOVQ Upcoming_A+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R13), R12
-	MOVQ Later_A+Region_Left(R13), R10
+	MOVQ Upcoming_A+Region_Next(R13), R12
+	MOVQ Upcoming_A+Region_Left(R13), R10
 line10:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R13), R10
+	MOVQ Upcoming_A+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_A+Region_Width(R13), R10
+	MOVQ Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R12, Later_A+Region_Next(R13)
-	MOVQ R10, Later_A+Region_Left(R13)
+	MOVQ R12, Upcoming_A+Region_Next(R13)
+	MOVQ R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVQ Later_B+Region_PerLeg(R13), AX
+	MOVQ Upcoming_B+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R13), R12
-	MOVQ Later_B+Region_Left(R13), R10
+	MOVQ Upcoming_B+Region_Next(R13), R12
+	MOVQ Upcoming_B+Region_Left(R13), R10
 line13:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R13), R10
+	MOVQ Upcoming_B+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_B+Region_Width(R13), R10
+	MOVQ Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R12, Later_B+Region_Next(R13)
-	MOVQ R10, Later_B+Region_Left(R13)
+	MOVQ R12, Upcoming_B+Region_Next(R13)
+	MOVQ R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVQ Args_ACol(DI), R10
 	MOVQ Args_BRow(DI), R13
@@ -4995,7 +4995,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -5193,50 +5193,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -5262,7 +5262,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -5346,50 +5346,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -5416,7 +5416,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -5515,50 +5515,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -5586,7 +5586,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -5699,50 +5699,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -5771,7 +5771,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -5897,50 +5897,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -5970,7 +5970,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z5
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -6110,50 +6110,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -6184,7 +6184,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -6337,50 +6337,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -6412,7 +6412,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z7
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -6580,50 +6580,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -6657,7 +6657,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -6838,50 +6838,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -6916,7 +6916,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -7110,50 +7110,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -7189,7 +7189,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -7396,50 +7396,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -7476,7 +7476,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z11
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -7696,50 +7696,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -7777,7 +7777,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -8010,50 +8010,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -8092,7 +8092,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z13
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -8338,50 +8338,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -8421,7 +8421,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -8682,50 +8682,50 @@ done6:
 	LEAQ (DX)(R8*2), DX
 	MOVQ Args_B(DI), R11
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R12
+	MOVQ Args_Upcoming(DI), R12
 	TESTQ R12, R12
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R13
-	MOVQ Later_A+Region_PerLeg(R13), AX
+	MOVQ Args_Upcoming(DI), R13
+	MOVQ Upcoming_A+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R13), R12
-	MOVQ Later_A+Region_Left(R13), R10
+	MOVQ Upcoming_A+Region_Next(R13), R12
+	MOVQ Upcoming_A+Region_Left(R13), R10
 line10:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R13), R10
+	MOVQ Upcoming_A+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_A+Region_Width(R13), R10
+	MOVQ Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R12, Later_A+Region_Next(R13)
-	MOVQ R10, Later_A+Region_Left(R13)
+	MOVQ R12, Upcoming_A+Region_Next(R13)
+	MOVQ R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVQ Later_B+Region_PerLeg(R13), AX
+	MOVQ Upcoming_B+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R13), R12
-	MOVQ Later_B+Region_Left(R13), R10
+	MOVQ Upcoming_B+Region_Next(R13), R12
+	MOVQ Upcoming_B+Region_Left(R13), R10
 line13:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R13), R10
+	MOVQ Upcoming_B+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_B+Region_Width(R13), R10
+	MOVQ Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R12, Later_B+Region_Next(R13)
-	MOVQ R10, Later_B+Region_Left(R13)
+	MOVQ R12, Upcoming_B+Region_Next(R13)
+	MOVQ R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVQ Args_ACol(DI), R10
 	MOVQ Args_BRow(DI), R13
@@ -8767,7 +8767,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z15
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -9041,50 +9041,50 @@ done6:
 	LEAQ (DX)(R8*2), DX
 	MOVQ Args_B(DI), R11
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R12
+	MOVQ Args_Upcoming(DI), R12
 	TESTQ R12, R12
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R13
-	MOVQ Later_A+Region_PerLeg(R13), AX
+	MOVQ Args_Upcoming(DI), R13
+	MOVQ Upcoming_A+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R13), R12
-	MOVQ Later_A+Region_Left(R13), R10
+	MOVQ Upcoming_A+Region_Next(R13), R12
+	MOVQ Upcoming_A+Region_Left(R13), R10
 line10:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R13), R10
+	MOVQ Upcoming_A+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_A+Region_Width(R13), R10
+	MOVQ Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R12, Later_A+Region_Next(R13)
-	MOVQ R10, Later_A+Region_Left(R13)
+	MOVQ R12, Upcoming_A+Region_Next(R13)
+	MOVQ R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVQ Later_B+Region_PerLeg(R13), AX
+	MOVQ Upcoming_B+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R13), R12
-	MOVQ Later_B+Region_Left(R13), R10
+	MOVQ Upcoming_B+Region_Next(R13), R12
+	MOVQ Upcoming_B+Region_Left(R13), R10
 line13:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R13), R10
+	MOVQ Upcoming_B+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_B+Region_Width(R13), R10
+	MOVQ Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R12, Later_B+Region_Next(R13)
-	MOVQ R10, Later_B+Region_Left(R13)
+	MOVQ R12, Upcoming_B+Region_Next(R13)
+	MOVQ R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVQ Args_ACol(DI), R10
 	MOVQ Args_BRow(DI), R13
@@ -9127,7 +9127,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -9320,50 +9320,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -9389,7 +9389,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -9467,50 +9467,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -9537,7 +9537,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -9629,50 +9629,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -9700,7 +9700,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -9805,50 +9805,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -9877,7 +9877,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -9994,50 +9994,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -10067,7 +10067,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z5
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -10197,50 +10197,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -10271,7 +10271,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -10413,50 +10413,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -10488,7 +10488,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z7
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -10644,50 +10644,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -10721,7 +10721,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -10889,50 +10889,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -10967,7 +10967,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -11147,50 +11147,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -11226,7 +11226,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -11418,50 +11418,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -11498,7 +11498,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z11
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -11702,50 +11702,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -11783,7 +11783,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -11999,50 +11999,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -12081,7 +12081,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z13
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -12309,50 +12309,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -12392,7 +12392,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -12634,50 +12634,50 @@ done6:
 	LEAQ (DX)(R8*2), DX
 	MOVQ Args_B(DI), R11
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R12
+	MOVQ Args_Upcoming(DI), R12
 	TESTQ R12, R12
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R13
-	MOVQ Later_A+Region_PerLeg(R13), AX
+	MOVQ Args_Upcoming(DI), R13
+	MOVQ Upcoming_A+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R13), R12
-	MOVQ Later_A+Region_Left(R13), R10
+	MOVQ Upcoming_A+Region_Next(R13), R12
+	MOVQ Upcoming_A+Region_Left(R13), R10
 line10:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R13), R10
+	MOVQ Upcoming_A+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_A+Region_Width(R13), R10
+	MOVQ Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R12, Later_A+Region_Next(R13)
-	MOVQ R10, Later_A+Region_Left(R13)
+	MOVQ R12, Upcoming_A+Region_Next(R13)
+	MOVQ R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVQ Later_B+Region_PerLeg(R13), AX
+	MOVQ Upcoming_B+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R13), R12
-	MOVQ Later_B+Region_Left(R13), R10
+	MOVQ Upcoming_B+Region_Next(R13), R12
+	MOVQ Upcoming_B+Region_Left(R13), R10
 line13:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R13), R10
+	MOVQ Upcoming_B+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_B+Region_Width(R13), R10
+	MOVQ Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R12, Later_B+Region_Next(R13)
-	MOVQ R10, Later_B+Region_Left(R13)
+	MOVQ R12, Upcoming_B+Region_Next(R13)
+	MOVQ R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVQ Args_ACol(DI), R10
 	MOVQ Args_BRow(DI), R13
@@ -12719,7 +12719,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z15
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -12973,50 +12973,50 @@ done6:
 	LEAQ (DX)(R8*2), DX
 	MOVQ Args_B(DI), R11
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R12
+	MOVQ Args_Upcoming(DI), R12
 	TESTQ R12, R12
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R13
-	MOVQ Later_A+Region_PerLeg(R13), AX
+	MOVQ Args_Upcoming(DI), R13
+	MOVQ Upcoming_A+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R13), R12
-	MOVQ Later_A+Region_Left(R13), R10
+	MOVQ Upcoming_A+Region_Next(R13), R12
+	MOVQ Upcoming_A+Region_Left(R13), R10
 line10:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R13), R10
+	MOVQ Upcoming_A+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_A+Region_Width(R13), R10
+	MOVQ Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R12, Later_A+Region_Next(R13)
-	MOVQ R10, Later_A+Region_Left(R13)
+	MOVQ R12, Upcoming_A+Region_Next(R13)
+	MOVQ R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVQ Later_B+Region_PerLeg(R13), AX
+	MOVQ Upcoming_B+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R13), R12
-	MOVQ Later_B+Region_Left(R13), R10
+	MOVQ Upcoming_B+Region_Next(R13), R12
+	MOVQ Upcoming_B+Region_Left(R13), R10
 line13:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R13), R10
+	MOVQ Upcoming_B+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_B+Region_Width(R13), R10
+	MOVQ Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R12, Later_B+Region_Next(R13)
-	MOVQ R10, Later_B+Region_Left(R13)
+	MOVQ R12, Upcoming_B+Region_Next(R13)
+	MOVQ R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVQ Args_ACol(DI), R10
 	MOVQ Args_BRow(DI), R13
@@ -13059,7 +13059,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -13242,50 +13242,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -13315,7 +13315,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -13407,50 +13407,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -13483,7 +13483,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -13597,50 +13597,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -13676,7 +13676,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -13811,50 +13811,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -13893,7 +13893,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -14048,50 +14048,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -14133,7 +14133,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -14309,50 +14309,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -14397,7 +14397,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -14593,50 +14593,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -14684,7 +14684,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -14902,50 +14902,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -14997,7 +14997,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -15235,50 +15235,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -15333,7 +15333,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z18
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -15591,50 +15591,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -15692,7 +15692,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z20
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -15970,50 +15970,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -16074,7 +16074,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z22
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -16372,50 +16372,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -16479,7 +16479,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -16694,50 +16694,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -16767,7 +16767,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -16859,50 +16859,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -16935,7 +16935,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -17049,50 +17049,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -17128,7 +17128,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -17263,50 +17263,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -17345,7 +17345,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -17500,50 +17500,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -17585,7 +17585,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -17761,50 +17761,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -17849,7 +17849,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -18045,50 +18045,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -18136,7 +18136,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -18354,50 +18354,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -18449,7 +18449,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -18687,50 +18687,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -18785,7 +18785,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z18
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -19043,50 +19043,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -19144,7 +19144,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z20
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -19422,50 +19422,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -19526,7 +19526,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z22
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -19824,50 +19824,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -19931,7 +19931,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -20149,50 +20149,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -20225,7 +20225,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -20328,50 +20328,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -20408,7 +20408,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -20541,50 +20541,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -20625,7 +20625,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -20787,50 +20787,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -20875,7 +20875,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -21065,50 +21065,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -21157,7 +21157,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z15
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -21376,50 +21376,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -21472,7 +21472,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z18
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -21719,50 +21719,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -21819,7 +21819,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z21
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -22096,50 +22096,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -22201,7 +22201,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -22411,50 +22411,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -22487,7 +22487,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -22590,50 +22590,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -22670,7 +22670,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -22803,50 +22803,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -22887,7 +22887,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -23049,50 +23049,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -23137,7 +23137,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -23327,50 +23327,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -23419,7 +23419,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z15
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -23638,50 +23638,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -23734,7 +23734,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z18
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -23981,50 +23981,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -24081,7 +24081,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z21
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -24358,50 +24358,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -24463,7 +24463,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -24676,50 +24676,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -24755,7 +24755,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -24869,50 +24869,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -24953,7 +24953,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -25105,50 +25105,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -25194,7 +25194,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -25383,50 +25383,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -25477,7 +25477,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -25702,50 +25702,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -25801,7 +25801,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z20
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -26063,50 +26063,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -26167,7 +26167,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -26376,50 +26376,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -26455,7 +26455,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -26569,50 +26569,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -26653,7 +26653,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -26805,50 +26805,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -26894,7 +26894,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -27083,50 +27083,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -27177,7 +27177,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -27402,50 +27402,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -27501,7 +27501,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z20
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -27763,50 +27763,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -27867,7 +27867,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -28079,50 +28079,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -28161,7 +28161,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z5
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -28286,50 +28286,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -28374,7 +28374,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -28508,50 +28508,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -28590,7 +28590,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z5
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -28715,50 +28715,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -28803,7 +28803,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -28940,50 +28940,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -29025,7 +29025,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -29161,50 +29161,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -29253,7 +29253,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -29400,50 +29400,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -29485,7 +29485,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -29621,50 +29621,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -29713,7 +29713,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -29863,50 +29863,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -29951,7 +29951,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z7
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -30098,50 +30098,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -30194,7 +30194,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -30354,50 +30354,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -30442,7 +30442,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z7
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -30589,50 +30589,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -30685,7 +30685,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -30848,50 +30848,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -30939,7 +30939,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -31097,50 +31097,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -31197,7 +31197,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -31370,50 +31370,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -31461,7 +31461,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -31619,50 +31619,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -31719,7 +31719,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -32146,50 +32146,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -32215,7 +32215,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -32299,50 +32299,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -32369,7 +32369,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -32468,50 +32468,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -32539,7 +32539,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -32652,50 +32652,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -32724,7 +32724,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -32850,50 +32850,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -32923,7 +32923,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z5
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -33063,50 +33063,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -33137,7 +33137,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -33290,50 +33290,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -33365,7 +33365,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z7
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -33533,50 +33533,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -33610,7 +33610,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -33791,50 +33791,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -33869,7 +33869,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -34063,50 +34063,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -34142,7 +34142,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -34349,50 +34349,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -34429,7 +34429,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z11
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -34649,50 +34649,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -34730,7 +34730,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -34963,50 +34963,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -35045,7 +35045,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z13
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -35291,50 +35291,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -35374,7 +35374,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -35635,50 +35635,50 @@ done6:
 	LEAQ (DX)(R8*2), DX
 	MOVQ Args_B(DI), R11
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R12
+	MOVQ Args_Upcoming(DI), R12
 	TESTQ R12, R12
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R13
-	MOVQ Later_A+Region_PerLeg(R13), AX
+	MOVQ Args_Upcoming(DI), R13
+	MOVQ Upcoming_A+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R13), R12
-	MOVQ Later_A+Region_Left(R13), R10
+	MOVQ Upcoming_A+Region_Next(R13), R12
+	MOVQ Upcoming_A+Region_Left(R13), R10
 line10:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R13), R10
+	MOVQ Upcoming_A+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_A+Region_Width(R13), R10
+	MOVQ Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R12, Later_A+Region_Next(R13)
-	MOVQ R10, Later_A+Region_Left(R13)
+	MOVQ R12, Upcoming_A+Region_Next(R13)
+	MOVQ R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVQ Later_B+Region_PerLeg(R13), AX
+	MOVQ Upcoming_B+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R13), R12
-	MOVQ Later_B+Region_Left(R13), R10
+	MOVQ Upcoming_B+Region_Next(R13), R12
+	MOVQ Upcoming_B+Region_Left(R13), R10
 line13:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R13), R10
+	MOVQ Upcoming_B+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_B+Region_Width(R13), R10
+	MOVQ Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R12, Later_B+Region_Next(R13)
-	MOVQ R10, Later_B+Region_Left(R13)
+	MOVQ R12, Upcoming_B+Region_Next(R13)
+	MOVQ R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVQ Args_ACol(DI), R10
 	MOVQ Args_BRow(DI), R13
@@ -35720,7 +35720,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z15
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -35994,50 +35994,50 @@ done6:
 	LEAQ (DX)(R8*2), DX
 	MOVQ Args_B(DI), R11
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R12
+	MOVQ Args_Upcoming(DI), R12
 	TESTQ R12, R12
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R13
-	MOVQ Later_A+Region_PerLeg(R13), AX
+	MOVQ Args_Upcoming(DI), R13
+	MOVQ Upcoming_A+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R13), R12
-	MOVQ Later_A+Region_Left(R13), R10
+	MOVQ Upcoming_A+Region_Next(R13), R12
+	MOVQ Upcoming_A+Region_Left(R13), R10
 line10:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R13), R10
+	MOVQ Upcoming_A+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_A+Region_Width(R13), R10
+	MOVQ Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R12, Later_A+Region_Next(R13)
-	MOVQ R10, Later_A+Region_Left(R13)
+	MOVQ R12, Upcoming_A+Region_Next(R13)
+	MOVQ R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVQ Later_B+Region_PerLeg(R13), AX
+	MOVQ Upcoming_B+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R13), R12
-	MOVQ Later_B+Region_Left(R13), R10
+	MOVQ Upcoming_B+Region_Next(R13), R12
+	MOVQ Upcoming_B+Region_Left(R13), R10
 line13:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R13), R10
+	MOVQ Upcoming_B+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_B+Region_Width(R13), R10
+	MOVQ Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R12, Later_B+Region_Next(R13)
-	MOVQ R10, Later_B+Region_Left(R13)
+	MOVQ R12, Upcoming_B+Region_Next(R13)
+	MOVQ R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVQ Args_ACol(DI), R10
 	MOVQ Args_BRow(DI), R13
@@ -36080,7 +36080,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -36278,50 +36278,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -36347,7 +36347,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -36431,50 +36431,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -36501,7 +36501,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -36600,50 +36600,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -36671,7 +36671,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -36784,50 +36784,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -36856,7 +36856,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -36982,50 +36982,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -37055,7 +37055,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z5
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -37195,50 +37195,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -37269,7 +37269,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -37422,50 +37422,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -37497,7 +37497,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z7
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -37665,50 +37665,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -37742,7 +37742,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -37923,50 +37923,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -38001,7 +38001,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -38195,50 +38195,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -38274,7 +38274,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -38481,50 +38481,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -38561,7 +38561,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z11
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -38781,50 +38781,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -38862,7 +38862,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -39095,50 +39095,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -39177,7 +39177,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z13
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -39423,50 +39423,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -39506,7 +39506,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -39767,50 +39767,50 @@ done6:
 	LEAQ (DX)(R8*2), DX
 	MOVQ Args_B(DI), R11
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R12
+	MOVQ Args_Upcoming(DI), R12
 	TESTQ R12, R12
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R13
-	MOVQ Later_A+Region_PerLeg(R13), AX
+	MOVQ Args_Upcoming(DI), R13
+	MOVQ Upcoming_A+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R13), R12
-	MOVQ Later_A+Region_Left(R13), R10
+	MOVQ Upcoming_A+Region_Next(R13), R12
+	MOVQ Upcoming_A+Region_Left(R13), R10
 line10:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R13), R10
+	MOVQ Upcoming_A+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_A+Region_Width(R13), R10
+	MOVQ Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R12, Later_A+Region_Next(R13)
-	MOVQ R10, Later_A+Region_Left(R13)
+	MOVQ R12, Upcoming_A+Region_Next(R13)
+	MOVQ R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVQ Later_B+Region_PerLeg(R13), AX
+	MOVQ Upcoming_B+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R13), R12
-	MOVQ Later_B+Region_Left(R13), R10
+	MOVQ Upcoming_B+Region_Next(R13), R12
+	MOVQ Upcoming_B+Region_Left(R13), R10
 line13:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R13), R10
+	MOVQ Upcoming_B+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_B+Region_Width(R13), R10
+	MOVQ Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R12, Later_B+Region_Next(R13)
-	MOVQ R10, Later_B+Region_Left(R13)
+	MOVQ R12, Upcoming_B+Region_Next(R13)
+	MOVQ R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVQ Args_ACol(DI), R10
 	MOVQ Args_BRow(DI), R13
@@ -39852,7 +39852,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z15
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -40126,50 +40126,50 @@ done6:
 	LEAQ (DX)(R8*2), DX
 	MOVQ Args_B(DI), R11
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R12
+	MOVQ Args_Upcoming(DI), R12
 	TESTQ R12, R12
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R13
-	MOVQ Later_A+Region_PerLeg(R13), AX
+	MOVQ Args_Upcoming(DI), R13
+	MOVQ Upcoming_A+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R13), R12
-	MOVQ Later_A+Region_Left(R13), R10
+	MOVQ Upcoming_A+Region_Next(R13), R12
+	MOVQ Upcoming_A+Region_Left(R13), R10
 line10:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R13), R10
+	MOVQ Upcoming_A+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_A+Region_Width(R13), R10
+	MOVQ Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R12, Later_A+Region_Next(R13)
-	MOVQ R10, Later_A+Region_Left(R13)
+	MOVQ R12, Upcoming_A+Region_Next(R13)
+	MOVQ R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVQ Later_B+Region_PerLeg(R13), AX
+	MOVQ Upcoming_B+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R13), R12
-	MOVQ Later_B+Region_Left(R13), R10
+	MOVQ Upcoming_B+Region_Next(R13), R12
+	MOVQ Upcoming_B+Region_Left(R13), R10
 line13:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R13), R10
+	MOVQ Upcoming_B+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_B+Region_Width(R13), R10
+	MOVQ Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R12, Later_B+Region_Next(R13)
-	MOVQ R10, Later_B+Region_Left(R13)
+	MOVQ R12, Upcoming_B+Region_Next(R13)
+	MOVQ R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVQ Args_ACol(DI), R10
 	MOVQ Args_BRow(DI), R13
@@ -40212,7 +40212,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -40405,50 +40405,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -40474,7 +40474,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -40552,50 +40552,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -40622,7 +40622,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -40714,50 +40714,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -40785,7 +40785,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -40890,50 +40890,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -40962,7 +40962,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -41079,50 +41079,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -41152,7 +41152,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z5
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -41282,50 +41282,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -41356,7 +41356,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -41498,50 +41498,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -41573,7 +41573,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z7
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -41729,50 +41729,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -41806,7 +41806,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -41974,50 +41974,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -42052,7 +42052,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -42232,50 +42232,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -42311,7 +42311,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -42503,50 +42503,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -42583,7 +42583,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z11
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -42787,50 +42787,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -42868,7 +42868,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -43084,50 +43084,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -43166,7 +43166,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z13
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -43394,50 +43394,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -43477,7 +43477,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -43719,50 +43719,50 @@ done6:
 	LEAQ (DX)(R8*2), DX
 	MOVQ Args_B(DI), R11
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R12
+	MOVQ Args_Upcoming(DI), R12
 	TESTQ R12, R12
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R13
-	MOVQ Later_A+Region_PerLeg(R13), AX
+	MOVQ Args_Upcoming(DI), R13
+	MOVQ Upcoming_A+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R13), R12
-	MOVQ Later_A+Region_Left(R13), R10
+	MOVQ Upcoming_A+Region_Next(R13), R12
+	MOVQ Upcoming_A+Region_Left(R13), R10
 line10:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R13), R10
+	MOVQ Upcoming_A+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_A+Region_Width(R13), R10
+	MOVQ Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R12, Later_A+Region_Next(R13)
-	MOVQ R10, Later_A+Region_Left(R13)
+	MOVQ R12, Upcoming_A+Region_Next(R13)
+	MOVQ R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVQ Later_B+Region_PerLeg(R13), AX
+	MOVQ Upcoming_B+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R13), R12
-	MOVQ Later_B+Region_Left(R13), R10
+	MOVQ Upcoming_B+Region_Next(R13), R12
+	MOVQ Upcoming_B+Region_Left(R13), R10
 line13:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R13), R10
+	MOVQ Upcoming_B+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_B+Region_Width(R13), R10
+	MOVQ Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R12, Later_B+Region_Next(R13)
-	MOVQ R10, Later_B+Region_Left(R13)
+	MOVQ R12, Upcoming_B+Region_Next(R13)
+	MOVQ R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVQ Args_ACol(DI), R10
 	MOVQ Args_BRow(DI), R13
@@ -43804,7 +43804,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z15
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -44058,50 +44058,50 @@ done6:
 	LEAQ (DX)(R8*2), DX
 	MOVQ Args_B(DI), R11
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R12
+	MOVQ Args_Upcoming(DI), R12
 	TESTQ R12, R12
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R13
-	MOVQ Later_A+Region_PerLeg(R13), AX
+	MOVQ Args_Upcoming(DI), R13
+	MOVQ Upcoming_A+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R13), R12
-	MOVQ Later_A+Region_Left(R13), R10
+	MOVQ Upcoming_A+Region_Next(R13), R12
+	MOVQ Upcoming_A+Region_Left(R13), R10
 line10:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R13), R10
+	MOVQ Upcoming_A+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_A+Region_Width(R13), R10
+	MOVQ Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R12, Later_A+Region_Next(R13)
-	MOVQ R10, Later_A+Region_Left(R13)
+	MOVQ R12, Upcoming_A+Region_Next(R13)
+	MOVQ R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVQ Later_B+Region_PerLeg(R13), AX
+	MOVQ Upcoming_B+Region_PerBurst(R13), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R13), R12
-	MOVQ Later_B+Region_Left(R13), R10
+	MOVQ Upcoming_B+Region_Next(R13), R12
+	MOVQ Upcoming_B+Region_Left(R13), R10
 line13:
 	PREFETCHT1 (R12)
 	ADDQ $64, R12
 	ADDQ $-1, R10
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R13), R10
+	MOVQ Upcoming_B+Region_Gap(R13), R10
 	ADDQ R10, R12
-	MOVQ Later_B+Region_Width(R13), R10
+	MOVQ Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R12, Later_B+Region_Next(R13)
-	MOVQ R10, Later_B+Region_Left(R13)
+	MOVQ R12, Upcoming_B+Region_Next(R13)
+	MOVQ R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVQ Args_ACol(DI), R10
 	MOVQ Args_BRow(DI), R13
@@ -44144,7 +44144,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -44327,50 +44327,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -44400,7 +44400,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -44492,50 +44492,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -44568,7 +44568,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -44682,50 +44682,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -44761,7 +44761,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -44896,50 +44896,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -44978,7 +44978,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -45133,50 +45133,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -45218,7 +45218,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -45394,50 +45394,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -45482,7 +45482,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -45678,50 +45678,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -45769,7 +45769,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -45987,50 +45987,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -46082,7 +46082,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -46320,50 +46320,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -46418,7 +46418,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z18
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -46676,50 +46676,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -46777,7 +46777,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z20
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -47055,50 +47055,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -47159,7 +47159,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z22
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -47457,50 +47457,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -47564,7 +47564,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -47779,50 +47779,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -47852,7 +47852,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -47944,50 +47944,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -48020,7 +48020,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -48134,50 +48134,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -48213,7 +48213,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -48348,50 +48348,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -48430,7 +48430,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -48585,50 +48585,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -48670,7 +48670,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -48846,50 +48846,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -48934,7 +48934,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -49130,50 +49130,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -49221,7 +49221,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -49439,50 +49439,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -49534,7 +49534,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -49772,50 +49772,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -49870,7 +49870,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z18
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -50128,50 +50128,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -50229,7 +50229,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z20
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -50507,50 +50507,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -50611,7 +50611,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z22
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -50909,50 +50909,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -51016,7 +51016,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -51234,50 +51234,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -51310,7 +51310,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -51413,50 +51413,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -51493,7 +51493,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -51626,50 +51626,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -51710,7 +51710,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -51872,50 +51872,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -51960,7 +51960,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -52150,50 +52150,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -52242,7 +52242,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z15
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -52461,50 +52461,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -52557,7 +52557,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z18
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -52804,50 +52804,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -52904,7 +52904,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z21
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -53181,50 +53181,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -53286,7 +53286,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -53496,50 +53496,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -53572,7 +53572,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -53675,50 +53675,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -53755,7 +53755,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -53888,50 +53888,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -53972,7 +53972,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -54134,50 +54134,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -54222,7 +54222,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -54412,50 +54412,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -54504,7 +54504,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z15
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -54723,50 +54723,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -54819,7 +54819,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z18
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -55066,50 +55066,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -55166,7 +55166,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z21
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -55443,50 +55443,50 @@ done6:
 	LEAQ (CX)(SI*2), CX
 	MOVQ Args_B(DI), R10
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R11
+	MOVQ Args_Upcoming(DI), R11
 	TESTQ R11, R11
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R12
-	MOVQ Later_A+Region_PerLeg(R12), AX
+	MOVQ Args_Upcoming(DI), R12
+	MOVQ Upcoming_A+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R12), R11
-	MOVQ Later_A+Region_Left(R12), R9
+	MOVQ Upcoming_A+Region_Next(R12), R11
+	MOVQ Upcoming_A+Region_Left(R12), R9
 line10:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R12), R9
+	MOVQ Upcoming_A+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_A+Region_Width(R12), R9
+	MOVQ Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R11, Later_A+Region_Next(R12)
-	MOVQ R9, Later_A+Region_Left(R12)
+	MOVQ R11, Upcoming_A+Region_Next(R12)
+	MOVQ R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVQ Later_B+Region_PerLeg(R12), AX
+	MOVQ Upcoming_B+Region_PerBurst(R12), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R12), R11
-	MOVQ Later_B+Region_Left(R12), R9
+	MOVQ Upcoming_B+Region_Next(R12), R11
+	MOVQ Upcoming_B+Region_Left(R12), R9
 line13:
 	PREFETCHT1 (R11)
 	ADDQ $64, R11
 	ADDQ $-1, R9
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R12), R9
+	MOVQ Upcoming_B+Region_Gap(R12), R9
 	ADDQ R9, R11
-	MOVQ Later_B+Region_Width(R12), R9
+	MOVQ Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R11, Later_B+Region_Next(R12)
-	MOVQ R9, Later_B+Region_Left(R12)
+	MOVQ R11, Upcoming_B+Region_Next(R12)
+	MOVQ R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVQ Args_ACol(DI), R9
 	MOVQ Args_BRow(DI), R12
@@ -55548,7 +55548,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R10
 	TESTQ R10, R10
@@ -55761,50 +55761,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -55840,7 +55840,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -55954,50 +55954,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -56038,7 +56038,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -56190,50 +56190,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -56279,7 +56279,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -56468,50 +56468,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -56562,7 +56562,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -56787,50 +56787,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -56886,7 +56886,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z20
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -57148,50 +57148,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -57252,7 +57252,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -57461,50 +57461,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -57540,7 +57540,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -57654,50 +57654,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -57738,7 +57738,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -57890,50 +57890,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -57979,7 +57979,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -58168,50 +58168,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -58262,7 +58262,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -58487,50 +58487,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R9
+	MOVQ Args_Upcoming(DI), R9
 	TESTQ R9, R9
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R10
-	MOVQ Later_A+Region_PerLeg(R10), AX
+	MOVQ Args_Upcoming(DI), R10
+	MOVQ Upcoming_A+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R10), R9
-	MOVQ Later_A+Region_Left(R10), SI
+	MOVQ Upcoming_A+Region_Next(R10), R9
+	MOVQ Upcoming_A+Region_Left(R10), SI
 line10:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R10), SI
+	MOVQ Upcoming_A+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_A+Region_Width(R10), SI
+	MOVQ Upcoming_A+Region_Width(R10), SI
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R9, Later_A+Region_Next(R10)
-	MOVQ SI, Later_A+Region_Left(R10)
+	MOVQ R9, Upcoming_A+Region_Next(R10)
+	MOVQ SI, Upcoming_A+Region_Left(R10)
 done12:
-	MOVQ Later_B+Region_PerLeg(R10), AX
+	MOVQ Upcoming_B+Region_PerBurst(R10), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R10), R9
-	MOVQ Later_B+Region_Left(R10), SI
+	MOVQ Upcoming_B+Region_Next(R10), R9
+	MOVQ Upcoming_B+Region_Left(R10), SI
 line13:
 	PREFETCHT1 (R9)
 	ADDQ $64, R9
 	ADDQ $-1, SI
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R10), SI
+	MOVQ Upcoming_B+Region_Gap(R10), SI
 	ADDQ SI, R9
-	MOVQ Later_B+Region_Width(R10), SI
+	MOVQ Upcoming_B+Region_Width(R10), SI
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R9, Later_B+Region_Next(R10)
-	MOVQ SI, Later_B+Region_Left(R10)
+	MOVQ R9, Upcoming_B+Region_Next(R10)
+	MOVQ SI, Upcoming_B+Region_Left(R10)
 done15:
 	MOVQ Args_ACol(DI), SI
 	MOVQ Args_BRow(DI), R10
@@ -58586,7 +58586,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z20
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -58848,50 +58848,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), R9
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R10
+	MOVQ Args_Upcoming(DI), R10
 	TESTQ R10, R10
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R11
-	MOVQ Later_A+Region_PerLeg(R11), AX
+	MOVQ Args_Upcoming(DI), R11
+	MOVQ Upcoming_A+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R11), R10
-	MOVQ Later_A+Region_Left(R11), R8
+	MOVQ Upcoming_A+Region_Next(R11), R10
+	MOVQ Upcoming_A+Region_Left(R11), R8
 line10:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R11), R8
+	MOVQ Upcoming_A+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_A+Region_Width(R11), R8
+	MOVQ Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R10, Later_A+Region_Next(R11)
-	MOVQ R8, Later_A+Region_Left(R11)
+	MOVQ R10, Upcoming_A+Region_Next(R11)
+	MOVQ R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVQ Later_B+Region_PerLeg(R11), AX
+	MOVQ Upcoming_B+Region_PerBurst(R11), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R11), R10
-	MOVQ Later_B+Region_Left(R11), R8
+	MOVQ Upcoming_B+Region_Next(R11), R10
+	MOVQ Upcoming_B+Region_Left(R11), R8
 line13:
 	PREFETCHT1 (R10)
 	ADDQ $64, R10
 	ADDQ $-1, R8
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R11), R8
+	MOVQ Upcoming_B+Region_Gap(R11), R8
 	ADDQ R8, R10
-	MOVQ Later_B+Region_Width(R11), R8
+	MOVQ Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R10, Later_B+Region_Next(R11)
-	MOVQ R8, Later_B+Region_Left(R11)
+	MOVQ R10, Upcoming_B+Region_Next(R11)
+	MOVQ R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVQ Args_ACol(DI), R8
 	MOVQ Args_BRow(DI), R11
@@ -58952,7 +58952,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -59164,50 +59164,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -59246,7 +59246,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z5
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -59371,50 +59371,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -59459,7 +59459,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -59593,50 +59593,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -59675,7 +59675,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z5
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -59800,50 +59800,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -59888,7 +59888,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -60025,50 +60025,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -60110,7 +60110,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -60246,50 +60246,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -60338,7 +60338,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -60485,50 +60485,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -60570,7 +60570,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -60706,50 +60706,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -60798,7 +60798,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -60948,50 +60948,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -61036,7 +61036,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z7
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -61183,50 +61183,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -61279,7 +61279,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -61439,50 +61439,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -61527,7 +61527,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z7
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -61674,50 +61674,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -61770,7 +61770,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -61933,50 +61933,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -62024,7 +62024,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -62182,50 +62182,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -62282,7 +62282,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -62455,50 +62455,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), DX
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), SI
+	MOVQ Args_Upcoming(DI), SI
 	TESTQ SI, SI
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R8
-	MOVQ Later_A+Region_PerLeg(R8), AX
+	MOVQ Args_Upcoming(DI), R8
+	MOVQ Upcoming_A+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R8), SI
-	MOVQ Later_A+Region_Left(R8), CX
+	MOVQ Upcoming_A+Region_Next(R8), SI
+	MOVQ Upcoming_A+Region_Left(R8), CX
 line10:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R8), CX
+	MOVQ Upcoming_A+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_A+Region_Width(R8), CX
+	MOVQ Upcoming_A+Region_Width(R8), CX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ SI, Later_A+Region_Next(R8)
-	MOVQ CX, Later_A+Region_Left(R8)
+	MOVQ SI, Upcoming_A+Region_Next(R8)
+	MOVQ CX, Upcoming_A+Region_Left(R8)
 done12:
-	MOVQ Later_B+Region_PerLeg(R8), AX
+	MOVQ Upcoming_B+Region_PerBurst(R8), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R8), SI
-	MOVQ Later_B+Region_Left(R8), CX
+	MOVQ Upcoming_B+Region_Next(R8), SI
+	MOVQ Upcoming_B+Region_Left(R8), CX
 line13:
 	PREFETCHT1 (SI)
 	ADDQ $64, SI
 	ADDQ $-1, CX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R8), CX
+	MOVQ Upcoming_B+Region_Gap(R8), CX
 	ADDQ CX, SI
-	MOVQ Later_B+Region_Width(R8), CX
+	MOVQ Upcoming_B+Region_Width(R8), CX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ SI, Later_B+Region_Next(R8)
-	MOVQ CX, Later_B+Region_Left(R8)
+	MOVQ SI, Upcoming_B+Region_Next(R8)
+	MOVQ CX, Upcoming_B+Region_Left(R8)
 done15:
 	MOVQ Args_ACol(DI), CX
 	MOVQ Args_BRow(DI), R8
@@ -62546,7 +62546,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -62704,50 +62704,50 @@ done6:
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), SI
 	MOVQ Args_K(DI), AX
-	MOVQ Args_Later(DI), R8
+	MOVQ Args_Upcoming(DI), R8
 	TESTQ R8, R8
 	JEQ sum9
-leg7:
+burst7:
 	ADDQ $-64, AX
 	MOVQ AX, Args_StepsLeft(DI)
-	MOVQ Args_Later(DI), R9
-	MOVQ Later_A+Region_PerLeg(R9), AX
+	MOVQ Args_Upcoming(DI), R9
+	MOVQ Upcoming_A+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done12
-	MOVQ Later_A+Region_Next(R9), R8
-	MOVQ Later_A+Region_Left(R9), DX
+	MOVQ Upcoming_A+Region_Next(R9), R8
+	MOVQ Upcoming_A+Region_Left(R9), DX
 line10:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow11
-	MOVQ Later_A+Region_Gap(R9), DX
+	MOVQ Upcoming_A+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_A+Region_Width(R9), DX
+	MOVQ Upcoming_A+Region_Width(R9), DX
 sameRow11:
 	ADDQ $-1, AX
 	JGT line10
-	MOVQ R8, Later_A+Region_Next(R9)
-	MOVQ DX, Later_A+Region_Left(R9)
+	MOVQ R8, Upcoming_A+Region_Next(R9)
+	MOVQ DX, Upcoming_A+Region_Left(R9)
 done12:
-	MOVQ Later_B+Region_PerLeg(R9), AX
+	MOVQ Upcoming_B+Region_PerBurst(R9), AX
 	TESTQ AX, AX
 	JEQ done15
-	MOVQ Later_B+Region_Next(R9), R8
-	MOVQ Later_B+Region_Left(R9), DX
+	MOVQ Upcoming_B+Region_Next(R9), R8
+	MOVQ Upcoming_B+Region_Left(R9), DX
 line13:
 	PREFETCHT1 (R8)
 	ADDQ $64, R8
 	ADDQ $-1, DX
 	JGT sameRow14
-	MOVQ Later_B+Region_Gap(R9), DX
+	MOVQ Upcoming_B+Region_Gap(R9), DX
 	ADDQ DX, R8
-	MOVQ Later_B+Region_Width(R9), DX
+	MOVQ Upcoming_B+Region_Width(R9), DX
 sameRow14:
 	ADDQ $-1, AX
 	JGT line13
-	MOVQ R8, Later_B+Region_Next(R9)
-	MOVQ DX, Later_B+Region_Left(R9)
+	MOVQ R8, Upcoming_B+Region_Next(R9)
+	MOVQ DX, Upcoming_B+Region_Left(R9)
 done15:
 	MOVQ Args_ACol(DI), DX
 	MOVQ Args_BRow(DI), R9
@@ -62804,7 +62804,7 @@ test17:
 	JGT loop16
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
-	JGT leg7
+	JGT burst7
 	VBROADCASTSD Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI

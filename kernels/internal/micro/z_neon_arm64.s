@@ -1001,47 +1001,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -1072,7 +1072,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F1
 	VDUP V1.S[0], V1.S4
 	MOVD Args_Beta(R0), R5
@@ -1172,47 +1172,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -1245,7 +1245,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F2
 	VDUP V2.S[0], V2.S4
 	MOVD Args_Beta(R0), R7
@@ -1377,47 +1377,47 @@ done6:
 	MOVD ZR, R6
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R9
+	MOVD Args_Upcoming(R0), R9
 	CBZ R9, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R10
-	MOVD Later_A+Region_PerLeg(R10), R1
+	MOVD Args_Upcoming(R0), R10
+	MOVD Upcoming_A+Region_PerBurst(R10), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R10), R9
-	MOVD Later_A+Region_Left(R10), R7
+	MOVD Upcoming_A+Region_Next(R10), R9
+	MOVD Upcoming_A+Region_Left(R10), R7
 line10:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R10), R7
+	MOVD Upcoming_A+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_A+Region_Width(R10), R7
+	MOVD Upcoming_A+Region_Width(R10), R7
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R9, Later_A+Region_Next(R10)
-	MOVD R7, Later_A+Region_Left(R10)
+	MOVD R9, Upcoming_A+Region_Next(R10)
+	MOVD R7, Upcoming_A+Region_Left(R10)
 done12:
-	MOVD Later_B+Region_PerLeg(R10), R1
+	MOVD Upcoming_B+Region_PerBurst(R10), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R10), R9
-	MOVD Later_B+Region_Left(R10), R7
+	MOVD Upcoming_B+Region_Next(R10), R9
+	MOVD Upcoming_B+Region_Left(R10), R7
 line13:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R10), R7
+	MOVD Upcoming_B+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_B+Region_Width(R10), R7
+	MOVD Upcoming_B+Region_Width(R10), R7
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R9, Later_B+Region_Next(R10)
-	MOVD R7, Later_B+Region_Left(R10)
+	MOVD R9, Upcoming_B+Region_Next(R10)
+	MOVD R7, Upcoming_B+Region_Left(R10)
 done15:
 	MOVD Args_ACol(R0), R7
 	MOVD Args_BRow(R0), R10
@@ -1452,7 +1452,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F3
 	VDUP V3.S[0], V3.S4
 	MOVD Args_Beta(R0), R8
@@ -1614,47 +1614,47 @@ done6:
 	MOVD ZR, R7
 	MOVD Args_B(R0), R9
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R10
+	MOVD Args_Upcoming(R0), R10
 	CBZ R10, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R11
-	MOVD Later_A+Region_PerLeg(R11), R1
+	MOVD Args_Upcoming(R0), R11
+	MOVD Upcoming_A+Region_PerBurst(R11), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R11), R10
-	MOVD Later_A+Region_Left(R11), R8
+	MOVD Upcoming_A+Region_Next(R11), R10
+	MOVD Upcoming_A+Region_Left(R11), R8
 line10:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R11), R8
+	MOVD Upcoming_A+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_A+Region_Width(R11), R8
+	MOVD Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R10, Later_A+Region_Next(R11)
-	MOVD R8, Later_A+Region_Left(R11)
+	MOVD R10, Upcoming_A+Region_Next(R11)
+	MOVD R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVD Later_B+Region_PerLeg(R11), R1
+	MOVD Upcoming_B+Region_PerBurst(R11), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R11), R10
-	MOVD Later_B+Region_Left(R11), R8
+	MOVD Upcoming_B+Region_Next(R11), R10
+	MOVD Upcoming_B+Region_Left(R11), R8
 line13:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R11), R8
+	MOVD Upcoming_B+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_B+Region_Width(R11), R8
+	MOVD Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R10, Later_B+Region_Next(R11)
-	MOVD R8, Later_B+Region_Left(R11)
+	MOVD R10, Upcoming_B+Region_Next(R11)
+	MOVD R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVD Args_ACol(R0), R8
 	MOVD Args_BRow(R0), R11
@@ -1691,7 +1691,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R9
@@ -1883,47 +1883,47 @@ done6:
 	MOVD ZR, R8
 	MOVD Args_B(R0), R10
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R11
+	MOVD Args_Upcoming(R0), R11
 	CBZ R11, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R12
-	MOVD Later_A+Region_PerLeg(R12), R1
+	MOVD Args_Upcoming(R0), R12
+	MOVD Upcoming_A+Region_PerBurst(R12), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R12), R11
-	MOVD Later_A+Region_Left(R12), R9
+	MOVD Upcoming_A+Region_Next(R12), R11
+	MOVD Upcoming_A+Region_Left(R12), R9
 line10:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R12), R9
+	MOVD Upcoming_A+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_A+Region_Width(R12), R9
+	MOVD Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R11, Later_A+Region_Next(R12)
-	MOVD R9, Later_A+Region_Left(R12)
+	MOVD R11, Upcoming_A+Region_Next(R12)
+	MOVD R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVD Later_B+Region_PerLeg(R12), R1
+	MOVD Upcoming_B+Region_PerBurst(R12), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R12), R11
-	MOVD Later_B+Region_Left(R12), R9
+	MOVD Upcoming_B+Region_Next(R12), R11
+	MOVD Upcoming_B+Region_Left(R12), R9
 line13:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R12), R9
+	MOVD Upcoming_B+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_B+Region_Width(R12), R9
+	MOVD Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R11, Later_B+Region_Next(R12)
-	MOVD R9, Later_B+Region_Left(R12)
+	MOVD R11, Upcoming_B+Region_Next(R12)
+	MOVD R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVD Args_ACol(R0), R9
 	MOVD Args_BRow(R0), R12
@@ -1962,7 +1962,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_Beta(R0), R10
@@ -2184,47 +2184,47 @@ done6:
 	MOVD ZR, R9
 	MOVD Args_B(R0), R11
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R12
+	MOVD Args_Upcoming(R0), R12
 	CBZ R12, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R13
-	MOVD Later_A+Region_PerLeg(R13), R1
+	MOVD Args_Upcoming(R0), R13
+	MOVD Upcoming_A+Region_PerBurst(R13), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R13), R12
-	MOVD Later_A+Region_Left(R13), R10
+	MOVD Upcoming_A+Region_Next(R13), R12
+	MOVD Upcoming_A+Region_Left(R13), R10
 line10:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R13), R10
+	MOVD Upcoming_A+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_A+Region_Width(R13), R10
+	MOVD Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R12, Later_A+Region_Next(R13)
-	MOVD R10, Later_A+Region_Left(R13)
+	MOVD R12, Upcoming_A+Region_Next(R13)
+	MOVD R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVD Later_B+Region_PerLeg(R13), R1
+	MOVD Upcoming_B+Region_PerBurst(R13), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R13), R12
-	MOVD Later_B+Region_Left(R13), R10
+	MOVD Upcoming_B+Region_Next(R13), R12
+	MOVD Upcoming_B+Region_Left(R13), R10
 line13:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R13), R10
+	MOVD Upcoming_B+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_B+Region_Width(R13), R10
+	MOVD Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R12, Later_B+Region_Next(R13)
-	MOVD R10, Later_B+Region_Left(R13)
+	MOVD R12, Upcoming_B+Region_Next(R13)
+	MOVD R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVD Args_ACol(R0), R10
 	MOVD Args_BRow(R0), R13
@@ -2265,7 +2265,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F6
 	VDUP V6.S[0], V6.S4
 	MOVD Args_Beta(R0), R11
@@ -2517,47 +2517,47 @@ done6:
 	MOVD ZR, R10
 	MOVD Args_B(R0), R12
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R13
+	MOVD Args_Upcoming(R0), R13
 	CBZ R13, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R14
-	MOVD Later_A+Region_PerLeg(R14), R1
+	MOVD Args_Upcoming(R0), R14
+	MOVD Upcoming_A+Region_PerBurst(R14), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R14), R13
-	MOVD Later_A+Region_Left(R14), R11
+	MOVD Upcoming_A+Region_Next(R14), R13
+	MOVD Upcoming_A+Region_Left(R14), R11
 line10:
 	PRFM (R13), PLDL2KEEP
 	ADD $64, R13
 	SUBS $1, R11
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R14), R11
+	MOVD Upcoming_A+Region_Gap(R14), R11
 	ADD R11, R13, R13
-	MOVD Later_A+Region_Width(R14), R11
+	MOVD Upcoming_A+Region_Width(R14), R11
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R13, Later_A+Region_Next(R14)
-	MOVD R11, Later_A+Region_Left(R14)
+	MOVD R13, Upcoming_A+Region_Next(R14)
+	MOVD R11, Upcoming_A+Region_Left(R14)
 done12:
-	MOVD Later_B+Region_PerLeg(R14), R1
+	MOVD Upcoming_B+Region_PerBurst(R14), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R14), R13
-	MOVD Later_B+Region_Left(R14), R11
+	MOVD Upcoming_B+Region_Next(R14), R13
+	MOVD Upcoming_B+Region_Left(R14), R11
 line13:
 	PRFM (R13), PLDL2KEEP
 	ADD $64, R13
 	SUBS $1, R11
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R14), R11
+	MOVD Upcoming_B+Region_Gap(R14), R11
 	ADD R11, R13, R13
-	MOVD Later_B+Region_Width(R14), R11
+	MOVD Upcoming_B+Region_Width(R14), R11
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R13, Later_B+Region_Next(R14)
-	MOVD R11, Later_B+Region_Left(R14)
+	MOVD R13, Upcoming_B+Region_Next(R14)
+	MOVD R11, Upcoming_B+Region_Left(R14)
 done15:
 	MOVD Args_ACol(R0), R11
 	MOVD Args_BRow(R0), R14
@@ -2600,7 +2600,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F7
 	VDUP V7.S[0], V7.S4
 	MOVD Args_Beta(R0), R12
@@ -2882,47 +2882,47 @@ done6:
 	MOVD ZR, R11
 	MOVD Args_B(R0), R13
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R14
+	MOVD Args_Upcoming(R0), R14
 	CBZ R14, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R15
-	MOVD Later_A+Region_PerLeg(R15), R1
+	MOVD Args_Upcoming(R0), R15
+	MOVD Upcoming_A+Region_PerBurst(R15), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R15), R14
-	MOVD Later_A+Region_Left(R15), R12
+	MOVD Upcoming_A+Region_Next(R15), R14
+	MOVD Upcoming_A+Region_Left(R15), R12
 line10:
 	PRFM (R14), PLDL2KEEP
 	ADD $64, R14
 	SUBS $1, R12
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R15), R12
+	MOVD Upcoming_A+Region_Gap(R15), R12
 	ADD R12, R14, R14
-	MOVD Later_A+Region_Width(R15), R12
+	MOVD Upcoming_A+Region_Width(R15), R12
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R14, Later_A+Region_Next(R15)
-	MOVD R12, Later_A+Region_Left(R15)
+	MOVD R14, Upcoming_A+Region_Next(R15)
+	MOVD R12, Upcoming_A+Region_Left(R15)
 done12:
-	MOVD Later_B+Region_PerLeg(R15), R1
+	MOVD Upcoming_B+Region_PerBurst(R15), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R15), R14
-	MOVD Later_B+Region_Left(R15), R12
+	MOVD Upcoming_B+Region_Next(R15), R14
+	MOVD Upcoming_B+Region_Left(R15), R12
 line13:
 	PRFM (R14), PLDL2KEEP
 	ADD $64, R14
 	SUBS $1, R12
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R15), R12
+	MOVD Upcoming_B+Region_Gap(R15), R12
 	ADD R12, R14, R14
-	MOVD Later_B+Region_Width(R15), R12
+	MOVD Upcoming_B+Region_Width(R15), R12
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R14, Later_B+Region_Next(R15)
-	MOVD R12, Later_B+Region_Left(R15)
+	MOVD R14, Upcoming_B+Region_Next(R15)
+	MOVD R12, Upcoming_B+Region_Left(R15)
 done15:
 	MOVD Args_ACol(R0), R12
 	MOVD Args_BRow(R0), R15
@@ -2967,7 +2967,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R13
@@ -3279,47 +3279,47 @@ done6:
 	MOVD ZR, R12
 	MOVD Args_B(R0), R14
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R15
+	MOVD Args_Upcoming(R0), R15
 	CBZ R15, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R16
-	MOVD Later_A+Region_PerLeg(R16), R1
+	MOVD Args_Upcoming(R0), R16
+	MOVD Upcoming_A+Region_PerBurst(R16), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R16), R15
-	MOVD Later_A+Region_Left(R16), R13
+	MOVD Upcoming_A+Region_Next(R16), R15
+	MOVD Upcoming_A+Region_Left(R16), R13
 line10:
 	PRFM (R15), PLDL2KEEP
 	ADD $64, R15
 	SUBS $1, R13
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R16), R13
+	MOVD Upcoming_A+Region_Gap(R16), R13
 	ADD R13, R15, R15
-	MOVD Later_A+Region_Width(R16), R13
+	MOVD Upcoming_A+Region_Width(R16), R13
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R15, Later_A+Region_Next(R16)
-	MOVD R13, Later_A+Region_Left(R16)
+	MOVD R15, Upcoming_A+Region_Next(R16)
+	MOVD R13, Upcoming_A+Region_Left(R16)
 done12:
-	MOVD Later_B+Region_PerLeg(R16), R1
+	MOVD Upcoming_B+Region_PerBurst(R16), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R16), R15
-	MOVD Later_B+Region_Left(R16), R13
+	MOVD Upcoming_B+Region_Next(R16), R15
+	MOVD Upcoming_B+Region_Left(R16), R13
 line13:
 	PRFM (R15), PLDL2KEEP
 	ADD $64, R15
 	SUBS $1, R13
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R16), R13
+	MOVD Upcoming_B+Region_Gap(R16), R13
 	ADD R13, R15, R15
-	MOVD Later_B+Region_Width(R16), R13
+	MOVD Upcoming_B+Region_Width(R16), R13
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R15, Later_B+Region_Next(R16)
-	MOVD R13, Later_B+Region_Left(R16)
+	MOVD R15, Upcoming_B+Region_Next(R16)
+	MOVD R13, Upcoming_B+Region_Left(R16)
 done15:
 	MOVD Args_ACol(R0), R13
 	MOVD Args_BRow(R0), R16
@@ -3366,7 +3366,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_Beta(R0), R14
@@ -3708,47 +3708,47 @@ done6:
 	MOVD ZR, R13
 	MOVD Args_B(R0), R15
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R16
+	MOVD Args_Upcoming(R0), R16
 	CBZ R16, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R17
-	MOVD Later_A+Region_PerLeg(R17), R1
+	MOVD Args_Upcoming(R0), R17
+	MOVD Upcoming_A+Region_PerBurst(R17), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R17), R16
-	MOVD Later_A+Region_Left(R17), R14
+	MOVD Upcoming_A+Region_Next(R17), R16
+	MOVD Upcoming_A+Region_Left(R17), R14
 line10:
 	PRFM (R16), PLDL2KEEP
 	ADD $64, R16
 	SUBS $1, R14
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R17), R14
+	MOVD Upcoming_A+Region_Gap(R17), R14
 	ADD R14, R16, R16
-	MOVD Later_A+Region_Width(R17), R14
+	MOVD Upcoming_A+Region_Width(R17), R14
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R16, Later_A+Region_Next(R17)
-	MOVD R14, Later_A+Region_Left(R17)
+	MOVD R16, Upcoming_A+Region_Next(R17)
+	MOVD R14, Upcoming_A+Region_Left(R17)
 done12:
-	MOVD Later_B+Region_PerLeg(R17), R1
+	MOVD Upcoming_B+Region_PerBurst(R17), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R17), R16
-	MOVD Later_B+Region_Left(R17), R14
+	MOVD Upcoming_B+Region_Next(R17), R16
+	MOVD Upcoming_B+Region_Left(R17), R14
 line13:
 	PRFM (R16), PLDL2KEEP
 	ADD $64, R16
 	SUBS $1, R14
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R17), R14
+	MOVD Upcoming_B+Region_Gap(R17), R14
 	ADD R14, R16, R16
-	MOVD Later_B+Region_Width(R17), R14
+	MOVD Upcoming_B+Region_Width(R17), R14
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R16, Later_B+Region_Next(R17)
-	MOVD R14, Later_B+Region_Left(R17)
+	MOVD R16, Upcoming_B+Region_Next(R17)
+	MOVD R14, Upcoming_B+Region_Left(R17)
 done15:
 	MOVD Args_ACol(R0), R14
 	MOVD Args_BRow(R0), R17
@@ -3797,7 +3797,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F10
 	VDUP V10.S[0], V10.S4
 	MOVD Args_Beta(R0), R15
@@ -4169,47 +4169,47 @@ done6:
 	MOVD ZR, R14
 	MOVD Args_B(R0), R16
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R17
+	MOVD Args_Upcoming(R0), R17
 	CBZ R17, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R19
-	MOVD Later_A+Region_PerLeg(R19), R1
+	MOVD Args_Upcoming(R0), R19
+	MOVD Upcoming_A+Region_PerBurst(R19), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R19), R17
-	MOVD Later_A+Region_Left(R19), R15
+	MOVD Upcoming_A+Region_Next(R19), R17
+	MOVD Upcoming_A+Region_Left(R19), R15
 line10:
 	PRFM (R17), PLDL2KEEP
 	ADD $64, R17
 	SUBS $1, R15
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R19), R15
+	MOVD Upcoming_A+Region_Gap(R19), R15
 	ADD R15, R17, R17
-	MOVD Later_A+Region_Width(R19), R15
+	MOVD Upcoming_A+Region_Width(R19), R15
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R17, Later_A+Region_Next(R19)
-	MOVD R15, Later_A+Region_Left(R19)
+	MOVD R17, Upcoming_A+Region_Next(R19)
+	MOVD R15, Upcoming_A+Region_Left(R19)
 done12:
-	MOVD Later_B+Region_PerLeg(R19), R1
+	MOVD Upcoming_B+Region_PerBurst(R19), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R19), R17
-	MOVD Later_B+Region_Left(R19), R15
+	MOVD Upcoming_B+Region_Next(R19), R17
+	MOVD Upcoming_B+Region_Left(R19), R15
 line13:
 	PRFM (R17), PLDL2KEEP
 	ADD $64, R17
 	SUBS $1, R15
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R19), R15
+	MOVD Upcoming_B+Region_Gap(R19), R15
 	ADD R15, R17, R17
-	MOVD Later_B+Region_Width(R19), R15
+	MOVD Upcoming_B+Region_Width(R19), R15
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R17, Later_B+Region_Next(R19)
-	MOVD R15, Later_B+Region_Left(R19)
+	MOVD R17, Upcoming_B+Region_Next(R19)
+	MOVD R15, Upcoming_B+Region_Left(R19)
 done15:
 	MOVD Args_ACol(R0), R15
 	MOVD Args_BRow(R0), R19
@@ -4260,7 +4260,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F11
 	VDUP V11.S[0], V11.S4
 	MOVD Args_Beta(R0), R16
@@ -4662,47 +4662,47 @@ done6:
 	MOVD ZR, R15
 	MOVD Args_B(R0), R17
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R19
+	MOVD Args_Upcoming(R0), R19
 	CBZ R19, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R20
-	MOVD Later_A+Region_PerLeg(R20), R1
+	MOVD Args_Upcoming(R0), R20
+	MOVD Upcoming_A+Region_PerBurst(R20), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R20), R19
-	MOVD Later_A+Region_Left(R20), R16
+	MOVD Upcoming_A+Region_Next(R20), R19
+	MOVD Upcoming_A+Region_Left(R20), R16
 line10:
 	PRFM (R19), PLDL2KEEP
 	ADD $64, R19
 	SUBS $1, R16
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R20), R16
+	MOVD Upcoming_A+Region_Gap(R20), R16
 	ADD R16, R19, R19
-	MOVD Later_A+Region_Width(R20), R16
+	MOVD Upcoming_A+Region_Width(R20), R16
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R19, Later_A+Region_Next(R20)
-	MOVD R16, Later_A+Region_Left(R20)
+	MOVD R19, Upcoming_A+Region_Next(R20)
+	MOVD R16, Upcoming_A+Region_Left(R20)
 done12:
-	MOVD Later_B+Region_PerLeg(R20), R1
+	MOVD Upcoming_B+Region_PerBurst(R20), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R20), R19
-	MOVD Later_B+Region_Left(R20), R16
+	MOVD Upcoming_B+Region_Next(R20), R19
+	MOVD Upcoming_B+Region_Left(R20), R16
 line13:
 	PRFM (R19), PLDL2KEEP
 	ADD $64, R19
 	SUBS $1, R16
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R20), R16
+	MOVD Upcoming_B+Region_Gap(R20), R16
 	ADD R16, R19, R19
-	MOVD Later_B+Region_Width(R20), R16
+	MOVD Upcoming_B+Region_Width(R20), R16
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R19, Later_B+Region_Next(R20)
-	MOVD R16, Later_B+Region_Left(R20)
+	MOVD R19, Upcoming_B+Region_Next(R20)
+	MOVD R16, Upcoming_B+Region_Left(R20)
 done15:
 	MOVD Args_ACol(R0), R16
 	MOVD Args_BRow(R0), R20
@@ -4755,7 +4755,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R17
@@ -5057,47 +5057,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -5124,7 +5124,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F1
 	VDUP V1.S[0], V1.S4
 	MOVD Args_Beta(R0), R5
@@ -5201,47 +5201,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -5270,7 +5270,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F2
 	VDUP V2.S[0], V2.S4
 	MOVD Args_Beta(R0), R7
@@ -5363,47 +5363,47 @@ done6:
 	MOVD ZR, R6
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R9
+	MOVD Args_Upcoming(R0), R9
 	CBZ R9, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R10
-	MOVD Later_A+Region_PerLeg(R10), R1
+	MOVD Args_Upcoming(R0), R10
+	MOVD Upcoming_A+Region_PerBurst(R10), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R10), R9
-	MOVD Later_A+Region_Left(R10), R7
+	MOVD Upcoming_A+Region_Next(R10), R9
+	MOVD Upcoming_A+Region_Left(R10), R7
 line10:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R10), R7
+	MOVD Upcoming_A+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_A+Region_Width(R10), R7
+	MOVD Upcoming_A+Region_Width(R10), R7
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R9, Later_A+Region_Next(R10)
-	MOVD R7, Later_A+Region_Left(R10)
+	MOVD R9, Upcoming_A+Region_Next(R10)
+	MOVD R7, Upcoming_A+Region_Left(R10)
 done12:
-	MOVD Later_B+Region_PerLeg(R10), R1
+	MOVD Upcoming_B+Region_PerBurst(R10), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R10), R9
-	MOVD Later_B+Region_Left(R10), R7
+	MOVD Upcoming_B+Region_Next(R10), R9
+	MOVD Upcoming_B+Region_Left(R10), R7
 line13:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R10), R7
+	MOVD Upcoming_B+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_B+Region_Width(R10), R7
+	MOVD Upcoming_B+Region_Width(R10), R7
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R9, Later_B+Region_Next(R10)
-	MOVD R7, Later_B+Region_Left(R10)
+	MOVD R9, Upcoming_B+Region_Next(R10)
+	MOVD R7, Upcoming_B+Region_Left(R10)
 done15:
 	MOVD Args_ACol(R0), R7
 	MOVD Args_BRow(R0), R10
@@ -5434,7 +5434,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F3
 	VDUP V3.S[0], V3.S4
 	MOVD Args_Beta(R0), R8
@@ -5541,47 +5541,47 @@ done6:
 	MOVD ZR, R7
 	MOVD Args_B(R0), R9
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R10
+	MOVD Args_Upcoming(R0), R10
 	CBZ R10, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R11
-	MOVD Later_A+Region_PerLeg(R11), R1
+	MOVD Args_Upcoming(R0), R11
+	MOVD Upcoming_A+Region_PerBurst(R11), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R11), R10
-	MOVD Later_A+Region_Left(R11), R8
+	MOVD Upcoming_A+Region_Next(R11), R10
+	MOVD Upcoming_A+Region_Left(R11), R8
 line10:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R11), R8
+	MOVD Upcoming_A+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_A+Region_Width(R11), R8
+	MOVD Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R10, Later_A+Region_Next(R11)
-	MOVD R8, Later_A+Region_Left(R11)
+	MOVD R10, Upcoming_A+Region_Next(R11)
+	MOVD R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVD Later_B+Region_PerLeg(R11), R1
+	MOVD Upcoming_B+Region_PerBurst(R11), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R11), R10
-	MOVD Later_B+Region_Left(R11), R8
+	MOVD Upcoming_B+Region_Next(R11), R10
+	MOVD Upcoming_B+Region_Left(R11), R8
 line13:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R11), R8
+	MOVD Upcoming_B+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_B+Region_Width(R11), R8
+	MOVD Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R10, Later_B+Region_Next(R11)
-	MOVD R8, Later_B+Region_Left(R11)
+	MOVD R10, Upcoming_B+Region_Next(R11)
+	MOVD R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVD Args_ACol(R0), R8
 	MOVD Args_BRow(R0), R11
@@ -5614,7 +5614,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R9
@@ -5735,47 +5735,47 @@ done6:
 	MOVD ZR, R8
 	MOVD Args_B(R0), R10
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R11
+	MOVD Args_Upcoming(R0), R11
 	CBZ R11, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R12
-	MOVD Later_A+Region_PerLeg(R12), R1
+	MOVD Args_Upcoming(R0), R12
+	MOVD Upcoming_A+Region_PerBurst(R12), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R12), R11
-	MOVD Later_A+Region_Left(R12), R9
+	MOVD Upcoming_A+Region_Next(R12), R11
+	MOVD Upcoming_A+Region_Left(R12), R9
 line10:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R12), R9
+	MOVD Upcoming_A+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_A+Region_Width(R12), R9
+	MOVD Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R11, Later_A+Region_Next(R12)
-	MOVD R9, Later_A+Region_Left(R12)
+	MOVD R11, Upcoming_A+Region_Next(R12)
+	MOVD R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVD Later_B+Region_PerLeg(R12), R1
+	MOVD Upcoming_B+Region_PerBurst(R12), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R12), R11
-	MOVD Later_B+Region_Left(R12), R9
+	MOVD Upcoming_B+Region_Next(R12), R11
+	MOVD Upcoming_B+Region_Left(R12), R9
 line13:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R12), R9
+	MOVD Upcoming_B+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_B+Region_Width(R12), R9
+	MOVD Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R11, Later_B+Region_Next(R12)
-	MOVD R9, Later_B+Region_Left(R12)
+	MOVD R11, Upcoming_B+Region_Next(R12)
+	MOVD R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVD Args_ACol(R0), R9
 	MOVD Args_BRow(R0), R12
@@ -5810,7 +5810,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_Beta(R0), R10
@@ -5945,47 +5945,47 @@ done6:
 	MOVD ZR, R9
 	MOVD Args_B(R0), R11
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R12
+	MOVD Args_Upcoming(R0), R12
 	CBZ R12, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R13
-	MOVD Later_A+Region_PerLeg(R13), R1
+	MOVD Args_Upcoming(R0), R13
+	MOVD Upcoming_A+Region_PerBurst(R13), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R13), R12
-	MOVD Later_A+Region_Left(R13), R10
+	MOVD Upcoming_A+Region_Next(R13), R12
+	MOVD Upcoming_A+Region_Left(R13), R10
 line10:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R13), R10
+	MOVD Upcoming_A+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_A+Region_Width(R13), R10
+	MOVD Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R12, Later_A+Region_Next(R13)
-	MOVD R10, Later_A+Region_Left(R13)
+	MOVD R12, Upcoming_A+Region_Next(R13)
+	MOVD R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVD Later_B+Region_PerLeg(R13), R1
+	MOVD Upcoming_B+Region_PerBurst(R13), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R13), R12
-	MOVD Later_B+Region_Left(R13), R10
+	MOVD Upcoming_B+Region_Next(R13), R12
+	MOVD Upcoming_B+Region_Left(R13), R10
 line13:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R13), R10
+	MOVD Upcoming_B+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_B+Region_Width(R13), R10
+	MOVD Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R12, Later_B+Region_Next(R13)
-	MOVD R10, Later_B+Region_Left(R13)
+	MOVD R12, Upcoming_B+Region_Next(R13)
+	MOVD R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVD Args_ACol(R0), R10
 	MOVD Args_BRow(R0), R13
@@ -6022,7 +6022,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F6
 	VDUP V6.S[0], V6.S4
 	MOVD Args_Beta(R0), R11
@@ -6171,47 +6171,47 @@ done6:
 	MOVD ZR, R10
 	MOVD Args_B(R0), R12
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R13
+	MOVD Args_Upcoming(R0), R13
 	CBZ R13, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R14
-	MOVD Later_A+Region_PerLeg(R14), R1
+	MOVD Args_Upcoming(R0), R14
+	MOVD Upcoming_A+Region_PerBurst(R14), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R14), R13
-	MOVD Later_A+Region_Left(R14), R11
+	MOVD Upcoming_A+Region_Next(R14), R13
+	MOVD Upcoming_A+Region_Left(R14), R11
 line10:
 	PRFM (R13), PLDL2KEEP
 	ADD $64, R13
 	SUBS $1, R11
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R14), R11
+	MOVD Upcoming_A+Region_Gap(R14), R11
 	ADD R11, R13, R13
-	MOVD Later_A+Region_Width(R14), R11
+	MOVD Upcoming_A+Region_Width(R14), R11
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R13, Later_A+Region_Next(R14)
-	MOVD R11, Later_A+Region_Left(R14)
+	MOVD R13, Upcoming_A+Region_Next(R14)
+	MOVD R11, Upcoming_A+Region_Left(R14)
 done12:
-	MOVD Later_B+Region_PerLeg(R14), R1
+	MOVD Upcoming_B+Region_PerBurst(R14), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R14), R13
-	MOVD Later_B+Region_Left(R14), R11
+	MOVD Upcoming_B+Region_Next(R14), R13
+	MOVD Upcoming_B+Region_Left(R14), R11
 line13:
 	PRFM (R13), PLDL2KEEP
 	ADD $64, R13
 	SUBS $1, R11
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R14), R11
+	MOVD Upcoming_B+Region_Gap(R14), R11
 	ADD R11, R13, R13
-	MOVD Later_B+Region_Width(R14), R11
+	MOVD Upcoming_B+Region_Width(R14), R11
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R13, Later_B+Region_Next(R14)
-	MOVD R11, Later_B+Region_Left(R14)
+	MOVD R13, Upcoming_B+Region_Next(R14)
+	MOVD R11, Upcoming_B+Region_Left(R14)
 done15:
 	MOVD Args_ACol(R0), R11
 	MOVD Args_BRow(R0), R14
@@ -6250,7 +6250,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F7
 	VDUP V7.S[0], V7.S4
 	MOVD Args_Beta(R0), R12
@@ -6413,47 +6413,47 @@ done6:
 	MOVD ZR, R11
 	MOVD Args_B(R0), R13
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R14
+	MOVD Args_Upcoming(R0), R14
 	CBZ R14, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R15
-	MOVD Later_A+Region_PerLeg(R15), R1
+	MOVD Args_Upcoming(R0), R15
+	MOVD Upcoming_A+Region_PerBurst(R15), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R15), R14
-	MOVD Later_A+Region_Left(R15), R12
+	MOVD Upcoming_A+Region_Next(R15), R14
+	MOVD Upcoming_A+Region_Left(R15), R12
 line10:
 	PRFM (R14), PLDL2KEEP
 	ADD $64, R14
 	SUBS $1, R12
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R15), R12
+	MOVD Upcoming_A+Region_Gap(R15), R12
 	ADD R12, R14, R14
-	MOVD Later_A+Region_Width(R15), R12
+	MOVD Upcoming_A+Region_Width(R15), R12
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R14, Later_A+Region_Next(R15)
-	MOVD R12, Later_A+Region_Left(R15)
+	MOVD R14, Upcoming_A+Region_Next(R15)
+	MOVD R12, Upcoming_A+Region_Left(R15)
 done12:
-	MOVD Later_B+Region_PerLeg(R15), R1
+	MOVD Upcoming_B+Region_PerBurst(R15), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R15), R14
-	MOVD Later_B+Region_Left(R15), R12
+	MOVD Upcoming_B+Region_Next(R15), R14
+	MOVD Upcoming_B+Region_Left(R15), R12
 line13:
 	PRFM (R14), PLDL2KEEP
 	ADD $64, R14
 	SUBS $1, R12
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R15), R12
+	MOVD Upcoming_B+Region_Gap(R15), R12
 	ADD R12, R14, R14
-	MOVD Later_B+Region_Width(R15), R12
+	MOVD Upcoming_B+Region_Width(R15), R12
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R14, Later_B+Region_Next(R15)
-	MOVD R12, Later_B+Region_Left(R15)
+	MOVD R14, Upcoming_B+Region_Next(R15)
+	MOVD R12, Upcoming_B+Region_Left(R15)
 done15:
 	MOVD Args_ACol(R0), R12
 	MOVD Args_BRow(R0), R15
@@ -6494,7 +6494,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R13
@@ -6671,47 +6671,47 @@ done6:
 	MOVD ZR, R12
 	MOVD Args_B(R0), R14
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R15
+	MOVD Args_Upcoming(R0), R15
 	CBZ R15, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R16
-	MOVD Later_A+Region_PerLeg(R16), R1
+	MOVD Args_Upcoming(R0), R16
+	MOVD Upcoming_A+Region_PerBurst(R16), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R16), R15
-	MOVD Later_A+Region_Left(R16), R13
+	MOVD Upcoming_A+Region_Next(R16), R15
+	MOVD Upcoming_A+Region_Left(R16), R13
 line10:
 	PRFM (R15), PLDL2KEEP
 	ADD $64, R15
 	SUBS $1, R13
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R16), R13
+	MOVD Upcoming_A+Region_Gap(R16), R13
 	ADD R13, R15, R15
-	MOVD Later_A+Region_Width(R16), R13
+	MOVD Upcoming_A+Region_Width(R16), R13
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R15, Later_A+Region_Next(R16)
-	MOVD R13, Later_A+Region_Left(R16)
+	MOVD R15, Upcoming_A+Region_Next(R16)
+	MOVD R13, Upcoming_A+Region_Left(R16)
 done12:
-	MOVD Later_B+Region_PerLeg(R16), R1
+	MOVD Upcoming_B+Region_PerBurst(R16), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R16), R15
-	MOVD Later_B+Region_Left(R16), R13
+	MOVD Upcoming_B+Region_Next(R16), R15
+	MOVD Upcoming_B+Region_Left(R16), R13
 line13:
 	PRFM (R15), PLDL2KEEP
 	ADD $64, R15
 	SUBS $1, R13
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R16), R13
+	MOVD Upcoming_B+Region_Gap(R16), R13
 	ADD R13, R15, R15
-	MOVD Later_B+Region_Width(R16), R13
+	MOVD Upcoming_B+Region_Width(R16), R13
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R15, Later_B+Region_Next(R16)
-	MOVD R13, Later_B+Region_Left(R16)
+	MOVD R15, Upcoming_B+Region_Next(R16)
+	MOVD R13, Upcoming_B+Region_Left(R16)
 done15:
 	MOVD Args_ACol(R0), R13
 	MOVD Args_BRow(R0), R16
@@ -6754,7 +6754,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_Beta(R0), R14
@@ -6945,47 +6945,47 @@ done6:
 	MOVD ZR, R13
 	MOVD Args_B(R0), R15
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R16
+	MOVD Args_Upcoming(R0), R16
 	CBZ R16, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R17
-	MOVD Later_A+Region_PerLeg(R17), R1
+	MOVD Args_Upcoming(R0), R17
+	MOVD Upcoming_A+Region_PerBurst(R17), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R17), R16
-	MOVD Later_A+Region_Left(R17), R14
+	MOVD Upcoming_A+Region_Next(R17), R16
+	MOVD Upcoming_A+Region_Left(R17), R14
 line10:
 	PRFM (R16), PLDL2KEEP
 	ADD $64, R16
 	SUBS $1, R14
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R17), R14
+	MOVD Upcoming_A+Region_Gap(R17), R14
 	ADD R14, R16, R16
-	MOVD Later_A+Region_Width(R17), R14
+	MOVD Upcoming_A+Region_Width(R17), R14
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R16, Later_A+Region_Next(R17)
-	MOVD R14, Later_A+Region_Left(R17)
+	MOVD R16, Upcoming_A+Region_Next(R17)
+	MOVD R14, Upcoming_A+Region_Left(R17)
 done12:
-	MOVD Later_B+Region_PerLeg(R17), R1
+	MOVD Upcoming_B+Region_PerBurst(R17), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R17), R16
-	MOVD Later_B+Region_Left(R17), R14
+	MOVD Upcoming_B+Region_Next(R17), R16
+	MOVD Upcoming_B+Region_Left(R17), R14
 line13:
 	PRFM (R16), PLDL2KEEP
 	ADD $64, R16
 	SUBS $1, R14
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R17), R14
+	MOVD Upcoming_B+Region_Gap(R17), R14
 	ADD R14, R16, R16
-	MOVD Later_B+Region_Width(R17), R14
+	MOVD Upcoming_B+Region_Width(R17), R14
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R16, Later_B+Region_Next(R17)
-	MOVD R14, Later_B+Region_Left(R17)
+	MOVD R16, Upcoming_B+Region_Next(R17)
+	MOVD R14, Upcoming_B+Region_Left(R17)
 done15:
 	MOVD Args_ACol(R0), R14
 	MOVD Args_BRow(R0), R17
@@ -7030,7 +7030,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F10
 	VDUP V10.S[0], V10.S4
 	MOVD Args_Beta(R0), R15
@@ -7235,47 +7235,47 @@ done6:
 	MOVD ZR, R14
 	MOVD Args_B(R0), R16
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R17
+	MOVD Args_Upcoming(R0), R17
 	CBZ R17, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R19
-	MOVD Later_A+Region_PerLeg(R19), R1
+	MOVD Args_Upcoming(R0), R19
+	MOVD Upcoming_A+Region_PerBurst(R19), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R19), R17
-	MOVD Later_A+Region_Left(R19), R15
+	MOVD Upcoming_A+Region_Next(R19), R17
+	MOVD Upcoming_A+Region_Left(R19), R15
 line10:
 	PRFM (R17), PLDL2KEEP
 	ADD $64, R17
 	SUBS $1, R15
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R19), R15
+	MOVD Upcoming_A+Region_Gap(R19), R15
 	ADD R15, R17, R17
-	MOVD Later_A+Region_Width(R19), R15
+	MOVD Upcoming_A+Region_Width(R19), R15
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R17, Later_A+Region_Next(R19)
-	MOVD R15, Later_A+Region_Left(R19)
+	MOVD R17, Upcoming_A+Region_Next(R19)
+	MOVD R15, Upcoming_A+Region_Left(R19)
 done12:
-	MOVD Later_B+Region_PerLeg(R19), R1
+	MOVD Upcoming_B+Region_PerBurst(R19), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R19), R17
-	MOVD Later_B+Region_Left(R19), R15
+	MOVD Upcoming_B+Region_Next(R19), R17
+	MOVD Upcoming_B+Region_Left(R19), R15
 line13:
 	PRFM (R17), PLDL2KEEP
 	ADD $64, R17
 	SUBS $1, R15
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R19), R15
+	MOVD Upcoming_B+Region_Gap(R19), R15
 	ADD R15, R17, R17
-	MOVD Later_B+Region_Width(R19), R15
+	MOVD Upcoming_B+Region_Width(R19), R15
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R17, Later_B+Region_Next(R19)
-	MOVD R15, Later_B+Region_Left(R19)
+	MOVD R17, Upcoming_B+Region_Next(R19)
+	MOVD R15, Upcoming_B+Region_Left(R19)
 done15:
 	MOVD Args_ACol(R0), R15
 	MOVD Args_BRow(R0), R19
@@ -7322,7 +7322,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F11
 	VDUP V11.S[0], V11.S4
 	MOVD Args_Beta(R0), R16
@@ -7541,47 +7541,47 @@ done6:
 	MOVD ZR, R15
 	MOVD Args_B(R0), R17
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R19
+	MOVD Args_Upcoming(R0), R19
 	CBZ R19, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R20
-	MOVD Later_A+Region_PerLeg(R20), R1
+	MOVD Args_Upcoming(R0), R20
+	MOVD Upcoming_A+Region_PerBurst(R20), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R20), R19
-	MOVD Later_A+Region_Left(R20), R16
+	MOVD Upcoming_A+Region_Next(R20), R19
+	MOVD Upcoming_A+Region_Left(R20), R16
 line10:
 	PRFM (R19), PLDL2KEEP
 	ADD $64, R19
 	SUBS $1, R16
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R20), R16
+	MOVD Upcoming_A+Region_Gap(R20), R16
 	ADD R16, R19, R19
-	MOVD Later_A+Region_Width(R20), R16
+	MOVD Upcoming_A+Region_Width(R20), R16
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R19, Later_A+Region_Next(R20)
-	MOVD R16, Later_A+Region_Left(R20)
+	MOVD R19, Upcoming_A+Region_Next(R20)
+	MOVD R16, Upcoming_A+Region_Left(R20)
 done12:
-	MOVD Later_B+Region_PerLeg(R20), R1
+	MOVD Upcoming_B+Region_PerBurst(R20), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R20), R19
-	MOVD Later_B+Region_Left(R20), R16
+	MOVD Upcoming_B+Region_Next(R20), R19
+	MOVD Upcoming_B+Region_Left(R20), R16
 line13:
 	PRFM (R19), PLDL2KEEP
 	ADD $64, R19
 	SUBS $1, R16
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R20), R16
+	MOVD Upcoming_B+Region_Gap(R20), R16
 	ADD R16, R19, R19
-	MOVD Later_B+Region_Width(R20), R16
+	MOVD Upcoming_B+Region_Width(R20), R16
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R19, Later_B+Region_Next(R20)
-	MOVD R16, Later_B+Region_Left(R20)
+	MOVD R19, Upcoming_B+Region_Next(R20)
+	MOVD R16, Upcoming_B+Region_Left(R20)
 done15:
 	MOVD Args_ACol(R0), R16
 	MOVD Args_BRow(R0), R20
@@ -7630,7 +7630,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R17
@@ -7794,47 +7794,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -7863,7 +7863,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F2
 	VDUP V2.S[0], V2.S4
 	MOVD Args_Beta(R0), R5
@@ -7955,47 +7955,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -8027,7 +8027,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R7
@@ -8144,47 +8144,47 @@ done6:
 	MOVD ZR, R6
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R9
+	MOVD Args_Upcoming(R0), R9
 	CBZ R9, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R10
-	MOVD Later_A+Region_PerLeg(R10), R1
+	MOVD Args_Upcoming(R0), R10
+	MOVD Upcoming_A+Region_PerBurst(R10), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R10), R9
-	MOVD Later_A+Region_Left(R10), R7
+	MOVD Upcoming_A+Region_Next(R10), R9
+	MOVD Upcoming_A+Region_Left(R10), R7
 line10:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R10), R7
+	MOVD Upcoming_A+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_A+Region_Width(R10), R7
+	MOVD Upcoming_A+Region_Width(R10), R7
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R9, Later_A+Region_Next(R10)
-	MOVD R7, Later_A+Region_Left(R10)
+	MOVD R9, Upcoming_A+Region_Next(R10)
+	MOVD R7, Upcoming_A+Region_Left(R10)
 done12:
-	MOVD Later_B+Region_PerLeg(R10), R1
+	MOVD Upcoming_B+Region_PerBurst(R10), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R10), R9
-	MOVD Later_B+Region_Left(R10), R7
+	MOVD Upcoming_B+Region_Next(R10), R9
+	MOVD Upcoming_B+Region_Left(R10), R7
 line13:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R10), R7
+	MOVD Upcoming_B+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_B+Region_Width(R10), R7
+	MOVD Upcoming_B+Region_Width(R10), R7
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R9, Later_B+Region_Next(R10)
-	MOVD R7, Later_B+Region_Left(R10)
+	MOVD R9, Upcoming_B+Region_Next(R10)
+	MOVD R7, Upcoming_B+Region_Left(R10)
 done15:
 	MOVD Args_ACol(R0), R7
 	MOVD Args_BRow(R0), R10
@@ -8219,7 +8219,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F6
 	VDUP V6.S[0], V6.S4
 	MOVD Args_Beta(R0), R8
@@ -8359,47 +8359,47 @@ done6:
 	MOVD ZR, R7
 	MOVD Args_B(R0), R9
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R10
+	MOVD Args_Upcoming(R0), R10
 	CBZ R10, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R11
-	MOVD Later_A+Region_PerLeg(R11), R1
+	MOVD Args_Upcoming(R0), R11
+	MOVD Upcoming_A+Region_PerBurst(R11), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R11), R10
-	MOVD Later_A+Region_Left(R11), R8
+	MOVD Upcoming_A+Region_Next(R11), R10
+	MOVD Upcoming_A+Region_Left(R11), R8
 line10:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R11), R8
+	MOVD Upcoming_A+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_A+Region_Width(R11), R8
+	MOVD Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R10, Later_A+Region_Next(R11)
-	MOVD R8, Later_A+Region_Left(R11)
+	MOVD R10, Upcoming_A+Region_Next(R11)
+	MOVD R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVD Later_B+Region_PerLeg(R11), R1
+	MOVD Upcoming_B+Region_PerBurst(R11), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R11), R10
-	MOVD Later_B+Region_Left(R11), R8
+	MOVD Upcoming_B+Region_Next(R11), R10
+	MOVD Upcoming_B+Region_Left(R11), R8
 line13:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R11), R8
+	MOVD Upcoming_B+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_B+Region_Width(R11), R8
+	MOVD Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R10, Later_B+Region_Next(R11)
-	MOVD R8, Later_B+Region_Left(R11)
+	MOVD R10, Upcoming_B+Region_Next(R11)
+	MOVD R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVD Args_ACol(R0), R8
 	MOVD Args_BRow(R0), R11
@@ -8437,7 +8437,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R9
@@ -8600,47 +8600,47 @@ done6:
 	MOVD ZR, R8
 	MOVD Args_B(R0), R10
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R11
+	MOVD Args_Upcoming(R0), R11
 	CBZ R11, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R12
-	MOVD Later_A+Region_PerLeg(R12), R1
+	MOVD Args_Upcoming(R0), R12
+	MOVD Upcoming_A+Region_PerBurst(R12), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R12), R11
-	MOVD Later_A+Region_Left(R12), R9
+	MOVD Upcoming_A+Region_Next(R12), R11
+	MOVD Upcoming_A+Region_Left(R12), R9
 line10:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R12), R9
+	MOVD Upcoming_A+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_A+Region_Width(R12), R9
+	MOVD Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R11, Later_A+Region_Next(R12)
-	MOVD R9, Later_A+Region_Left(R12)
+	MOVD R11, Upcoming_A+Region_Next(R12)
+	MOVD R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVD Later_B+Region_PerLeg(R12), R1
+	MOVD Upcoming_B+Region_PerBurst(R12), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R12), R11
-	MOVD Later_B+Region_Left(R12), R9
+	MOVD Upcoming_B+Region_Next(R12), R11
+	MOVD Upcoming_B+Region_Left(R12), R9
 line13:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R12), R9
+	MOVD Upcoming_B+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_B+Region_Width(R12), R9
+	MOVD Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R11, Later_B+Region_Next(R12)
-	MOVD R9, Later_B+Region_Left(R12)
+	MOVD R11, Upcoming_B+Region_Next(R12)
+	MOVD R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVD Args_ACol(R0), R9
 	MOVD Args_BRow(R0), R12
@@ -8681,7 +8681,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F10
 	VDUP V10.S[0], V10.S4
 	MOVD Args_Beta(R0), R10
@@ -8867,47 +8867,47 @@ done6:
 	MOVD ZR, R9
 	MOVD Args_B(R0), R11
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R12
+	MOVD Args_Upcoming(R0), R12
 	CBZ R12, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R13
-	MOVD Later_A+Region_PerLeg(R13), R1
+	MOVD Args_Upcoming(R0), R13
+	MOVD Upcoming_A+Region_PerBurst(R13), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R13), R12
-	MOVD Later_A+Region_Left(R13), R10
+	MOVD Upcoming_A+Region_Next(R13), R12
+	MOVD Upcoming_A+Region_Left(R13), R10
 line10:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R13), R10
+	MOVD Upcoming_A+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_A+Region_Width(R13), R10
+	MOVD Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R12, Later_A+Region_Next(R13)
-	MOVD R10, Later_A+Region_Left(R13)
+	MOVD R12, Upcoming_A+Region_Next(R13)
+	MOVD R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVD Later_B+Region_PerLeg(R13), R1
+	MOVD Upcoming_B+Region_PerBurst(R13), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R13), R12
-	MOVD Later_B+Region_Left(R13), R10
+	MOVD Upcoming_B+Region_Next(R13), R12
+	MOVD Upcoming_B+Region_Left(R13), R10
 line13:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R13), R10
+	MOVD Upcoming_B+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_B+Region_Width(R13), R10
+	MOVD Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R12, Later_B+Region_Next(R13)
-	MOVD R10, Later_B+Region_Left(R13)
+	MOVD R12, Upcoming_B+Region_Next(R13)
+	MOVD R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVD Args_ACol(R0), R10
 	MOVD Args_BRow(R0), R13
@@ -8951,7 +8951,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R11
@@ -9160,47 +9160,47 @@ done6:
 	MOVD ZR, R10
 	MOVD Args_B(R0), R12
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R13
+	MOVD Args_Upcoming(R0), R13
 	CBZ R13, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R14
-	MOVD Later_A+Region_PerLeg(R14), R1
+	MOVD Args_Upcoming(R0), R14
+	MOVD Upcoming_A+Region_PerBurst(R14), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R14), R13
-	MOVD Later_A+Region_Left(R14), R11
+	MOVD Upcoming_A+Region_Next(R14), R13
+	MOVD Upcoming_A+Region_Left(R14), R11
 line10:
 	PRFM (R13), PLDL2KEEP
 	ADD $64, R13
 	SUBS $1, R11
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R14), R11
+	MOVD Upcoming_A+Region_Gap(R14), R11
 	ADD R11, R13, R13
-	MOVD Later_A+Region_Width(R14), R11
+	MOVD Upcoming_A+Region_Width(R14), R11
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R13, Later_A+Region_Next(R14)
-	MOVD R11, Later_A+Region_Left(R14)
+	MOVD R13, Upcoming_A+Region_Next(R14)
+	MOVD R11, Upcoming_A+Region_Left(R14)
 done12:
-	MOVD Later_B+Region_PerLeg(R14), R1
+	MOVD Upcoming_B+Region_PerBurst(R14), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R14), R13
-	MOVD Later_B+Region_Left(R14), R11
+	MOVD Upcoming_B+Region_Next(R14), R13
+	MOVD Upcoming_B+Region_Left(R14), R11
 line13:
 	PRFM (R13), PLDL2KEEP
 	ADD $64, R13
 	SUBS $1, R11
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R14), R11
+	MOVD Upcoming_B+Region_Gap(R14), R11
 	ADD R11, R13, R13
-	MOVD Later_B+Region_Width(R14), R11
+	MOVD Upcoming_B+Region_Width(R14), R11
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R13, Later_B+Region_Next(R14)
-	MOVD R11, Later_B+Region_Left(R14)
+	MOVD R13, Upcoming_B+Region_Next(R14)
+	MOVD R11, Upcoming_B+Region_Left(R14)
 done15:
 	MOVD Args_ACol(R0), R11
 	MOVD Args_BRow(R0), R14
@@ -9247,7 +9247,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F14
 	VDUP V14.S[0], V14.S4
 	MOVD Args_Beta(R0), R12
@@ -9479,47 +9479,47 @@ done6:
 	MOVD ZR, R11
 	MOVD Args_B(R0), R13
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R14
+	MOVD Args_Upcoming(R0), R14
 	CBZ R14, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R15
-	MOVD Later_A+Region_PerLeg(R15), R1
+	MOVD Args_Upcoming(R0), R15
+	MOVD Upcoming_A+Region_PerBurst(R15), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R15), R14
-	MOVD Later_A+Region_Left(R15), R12
+	MOVD Upcoming_A+Region_Next(R15), R14
+	MOVD Upcoming_A+Region_Left(R15), R12
 line10:
 	PRFM (R14), PLDL2KEEP
 	ADD $64, R14
 	SUBS $1, R12
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R15), R12
+	MOVD Upcoming_A+Region_Gap(R15), R12
 	ADD R12, R14, R14
-	MOVD Later_A+Region_Width(R15), R12
+	MOVD Upcoming_A+Region_Width(R15), R12
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R14, Later_A+Region_Next(R15)
-	MOVD R12, Later_A+Region_Left(R15)
+	MOVD R14, Upcoming_A+Region_Next(R15)
+	MOVD R12, Upcoming_A+Region_Left(R15)
 done12:
-	MOVD Later_B+Region_PerLeg(R15), R1
+	MOVD Upcoming_B+Region_PerBurst(R15), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R15), R14
-	MOVD Later_B+Region_Left(R15), R12
+	MOVD Upcoming_B+Region_Next(R15), R14
+	MOVD Upcoming_B+Region_Left(R15), R12
 line13:
 	PRFM (R14), PLDL2KEEP
 	ADD $64, R14
 	SUBS $1, R12
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R15), R12
+	MOVD Upcoming_B+Region_Gap(R15), R12
 	ADD R12, R14, R14
-	MOVD Later_B+Region_Width(R15), R12
+	MOVD Upcoming_B+Region_Width(R15), R12
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R14, Later_B+Region_Next(R15)
-	MOVD R12, Later_B+Region_Left(R15)
+	MOVD R14, Upcoming_B+Region_Next(R15)
+	MOVD R12, Upcoming_B+Region_Left(R15)
 done15:
 	MOVD Args_ACol(R0), R12
 	MOVD Args_BRow(R0), R15
@@ -9569,7 +9569,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R13
@@ -9824,47 +9824,47 @@ done6:
 	MOVD ZR, R12
 	MOVD Args_B(R0), R14
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R15
+	MOVD Args_Upcoming(R0), R15
 	CBZ R15, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R16
-	MOVD Later_A+Region_PerLeg(R16), R1
+	MOVD Args_Upcoming(R0), R16
+	MOVD Upcoming_A+Region_PerBurst(R16), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R16), R15
-	MOVD Later_A+Region_Left(R16), R13
+	MOVD Upcoming_A+Region_Next(R16), R15
+	MOVD Upcoming_A+Region_Left(R16), R13
 line10:
 	PRFM (R15), PLDL2KEEP
 	ADD $64, R15
 	SUBS $1, R13
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R16), R13
+	MOVD Upcoming_A+Region_Gap(R16), R13
 	ADD R13, R15, R15
-	MOVD Later_A+Region_Width(R16), R13
+	MOVD Upcoming_A+Region_Width(R16), R13
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R15, Later_A+Region_Next(R16)
-	MOVD R13, Later_A+Region_Left(R16)
+	MOVD R15, Upcoming_A+Region_Next(R16)
+	MOVD R13, Upcoming_A+Region_Left(R16)
 done12:
-	MOVD Later_B+Region_PerLeg(R16), R1
+	MOVD Upcoming_B+Region_PerBurst(R16), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R16), R15
-	MOVD Later_B+Region_Left(R16), R13
+	MOVD Upcoming_B+Region_Next(R16), R15
+	MOVD Upcoming_B+Region_Left(R16), R13
 line13:
 	PRFM (R15), PLDL2KEEP
 	ADD $64, R15
 	SUBS $1, R13
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R16), R13
+	MOVD Upcoming_B+Region_Gap(R16), R13
 	ADD R13, R15, R15
-	MOVD Later_B+Region_Width(R16), R13
+	MOVD Upcoming_B+Region_Width(R16), R13
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R15, Later_B+Region_Next(R16)
-	MOVD R13, Later_B+Region_Left(R16)
+	MOVD R15, Upcoming_B+Region_Next(R16)
+	MOVD R13, Upcoming_B+Region_Left(R16)
 done15:
 	MOVD Args_ACol(R0), R13
 	MOVD Args_BRow(R0), R16
@@ -9917,7 +9917,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F18
 	VDUP V18.S[0], V18.S4
 	MOVD Args_Beta(R0), R14
@@ -10195,47 +10195,47 @@ done6:
 	MOVD ZR, R13
 	MOVD Args_B(R0), R15
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R16
+	MOVD Args_Upcoming(R0), R16
 	CBZ R16, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R17
-	MOVD Later_A+Region_PerLeg(R17), R1
+	MOVD Args_Upcoming(R0), R17
+	MOVD Upcoming_A+Region_PerBurst(R17), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R17), R16
-	MOVD Later_A+Region_Left(R17), R14
+	MOVD Upcoming_A+Region_Next(R17), R16
+	MOVD Upcoming_A+Region_Left(R17), R14
 line10:
 	PRFM (R16), PLDL2KEEP
 	ADD $64, R16
 	SUBS $1, R14
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R17), R14
+	MOVD Upcoming_A+Region_Gap(R17), R14
 	ADD R14, R16, R16
-	MOVD Later_A+Region_Width(R17), R14
+	MOVD Upcoming_A+Region_Width(R17), R14
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R16, Later_A+Region_Next(R17)
-	MOVD R14, Later_A+Region_Left(R17)
+	MOVD R16, Upcoming_A+Region_Next(R17)
+	MOVD R14, Upcoming_A+Region_Left(R17)
 done12:
-	MOVD Later_B+Region_PerLeg(R17), R1
+	MOVD Upcoming_B+Region_PerBurst(R17), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R17), R16
-	MOVD Later_B+Region_Left(R17), R14
+	MOVD Upcoming_B+Region_Next(R17), R16
+	MOVD Upcoming_B+Region_Left(R17), R14
 line13:
 	PRFM (R16), PLDL2KEEP
 	ADD $64, R16
 	SUBS $1, R14
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R17), R14
+	MOVD Upcoming_B+Region_Gap(R17), R14
 	ADD R14, R16, R16
-	MOVD Later_B+Region_Width(R17), R14
+	MOVD Upcoming_B+Region_Width(R17), R14
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R16, Later_B+Region_Next(R17)
-	MOVD R14, Later_B+Region_Left(R17)
+	MOVD R16, Upcoming_B+Region_Next(R17)
+	MOVD R14, Upcoming_B+Region_Left(R17)
 done15:
 	MOVD Args_ACol(R0), R14
 	MOVD Args_BRow(R0), R17
@@ -10291,7 +10291,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
 	MOVD Args_Beta(R0), R15
@@ -10592,47 +10592,47 @@ done6:
 	MOVD ZR, R14
 	MOVD Args_B(R0), R16
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R17
+	MOVD Args_Upcoming(R0), R17
 	CBZ R17, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R19
-	MOVD Later_A+Region_PerLeg(R19), R1
+	MOVD Args_Upcoming(R0), R19
+	MOVD Upcoming_A+Region_PerBurst(R19), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R19), R17
-	MOVD Later_A+Region_Left(R19), R15
+	MOVD Upcoming_A+Region_Next(R19), R17
+	MOVD Upcoming_A+Region_Left(R19), R15
 line10:
 	PRFM (R17), PLDL2KEEP
 	ADD $64, R17
 	SUBS $1, R15
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R19), R15
+	MOVD Upcoming_A+Region_Gap(R19), R15
 	ADD R15, R17, R17
-	MOVD Later_A+Region_Width(R19), R15
+	MOVD Upcoming_A+Region_Width(R19), R15
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R17, Later_A+Region_Next(R19)
-	MOVD R15, Later_A+Region_Left(R19)
+	MOVD R17, Upcoming_A+Region_Next(R19)
+	MOVD R15, Upcoming_A+Region_Left(R19)
 done12:
-	MOVD Later_B+Region_PerLeg(R19), R1
+	MOVD Upcoming_B+Region_PerBurst(R19), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R19), R17
-	MOVD Later_B+Region_Left(R19), R15
+	MOVD Upcoming_B+Region_Next(R19), R17
+	MOVD Upcoming_B+Region_Left(R19), R15
 line13:
 	PRFM (R17), PLDL2KEEP
 	ADD $64, R17
 	SUBS $1, R15
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R19), R15
+	MOVD Upcoming_B+Region_Gap(R19), R15
 	ADD R15, R17, R17
-	MOVD Later_B+Region_Width(R19), R15
+	MOVD Upcoming_B+Region_Width(R19), R15
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R17, Later_B+Region_Next(R19)
-	MOVD R15, Later_B+Region_Left(R19)
+	MOVD R17, Upcoming_B+Region_Next(R19)
+	MOVD R15, Upcoming_B+Region_Left(R19)
 done15:
 	MOVD Args_ACol(R0), R15
 	MOVD Args_BRow(R0), R19
@@ -10691,7 +10691,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F22
 	VDUP V22.S[0], V22.S4
 	MOVD Args_Beta(R0), R16
@@ -11015,47 +11015,47 @@ done6:
 	MOVD ZR, R15
 	MOVD Args_B(R0), R17
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R19
+	MOVD Args_Upcoming(R0), R19
 	CBZ R19, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R20
-	MOVD Later_A+Region_PerLeg(R20), R1
+	MOVD Args_Upcoming(R0), R20
+	MOVD Upcoming_A+Region_PerBurst(R20), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R20), R19
-	MOVD Later_A+Region_Left(R20), R16
+	MOVD Upcoming_A+Region_Next(R20), R19
+	MOVD Upcoming_A+Region_Left(R20), R16
 line10:
 	PRFM (R19), PLDL2KEEP
 	ADD $64, R19
 	SUBS $1, R16
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R20), R16
+	MOVD Upcoming_A+Region_Gap(R20), R16
 	ADD R16, R19, R19
-	MOVD Later_A+Region_Width(R20), R16
+	MOVD Upcoming_A+Region_Width(R20), R16
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R19, Later_A+Region_Next(R20)
-	MOVD R16, Later_A+Region_Left(R20)
+	MOVD R19, Upcoming_A+Region_Next(R20)
+	MOVD R16, Upcoming_A+Region_Left(R20)
 done12:
-	MOVD Later_B+Region_PerLeg(R20), R1
+	MOVD Upcoming_B+Region_PerBurst(R20), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R20), R19
-	MOVD Later_B+Region_Left(R20), R16
+	MOVD Upcoming_B+Region_Next(R20), R19
+	MOVD Upcoming_B+Region_Left(R20), R16
 line13:
 	PRFM (R19), PLDL2KEEP
 	ADD $64, R19
 	SUBS $1, R16
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R20), R16
+	MOVD Upcoming_B+Region_Gap(R20), R16
 	ADD R16, R19, R19
-	MOVD Later_B+Region_Width(R20), R16
+	MOVD Upcoming_B+Region_Width(R20), R16
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R19, Later_B+Region_Next(R20)
-	MOVD R16, Later_B+Region_Left(R20)
+	MOVD R19, Upcoming_B+Region_Next(R20)
+	MOVD R16, Upcoming_B+Region_Left(R20)
 done15:
 	MOVD Args_ACol(R0), R16
 	MOVD Args_BRow(R0), R20
@@ -11117,7 +11117,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD Args_Beta(R0), R17
@@ -11355,47 +11355,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -11426,7 +11426,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F3
 	VDUP V3.S[0], V3.S4
 	MOVD Args_Beta(R0), R5
@@ -11528,47 +11528,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -11603,7 +11603,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F6
 	VDUP V6.S[0], V6.S4
 	MOVD Args_Beta(R0), R7
@@ -11738,47 +11738,47 @@ done6:
 	MOVD ZR, R6
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R9
+	MOVD Args_Upcoming(R0), R9
 	CBZ R9, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R10
-	MOVD Later_A+Region_PerLeg(R10), R1
+	MOVD Args_Upcoming(R0), R10
+	MOVD Upcoming_A+Region_PerBurst(R10), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R10), R9
-	MOVD Later_A+Region_Left(R10), R7
+	MOVD Upcoming_A+Region_Next(R10), R9
+	MOVD Upcoming_A+Region_Left(R10), R7
 line10:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R10), R7
+	MOVD Upcoming_A+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_A+Region_Width(R10), R7
+	MOVD Upcoming_A+Region_Width(R10), R7
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R9, Later_A+Region_Next(R10)
-	MOVD R7, Later_A+Region_Left(R10)
+	MOVD R9, Upcoming_A+Region_Next(R10)
+	MOVD R7, Upcoming_A+Region_Left(R10)
 done12:
-	MOVD Later_B+Region_PerLeg(R10), R1
+	MOVD Upcoming_B+Region_PerBurst(R10), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R10), R9
-	MOVD Later_B+Region_Left(R10), R7
+	MOVD Upcoming_B+Region_Next(R10), R9
+	MOVD Upcoming_B+Region_Left(R10), R7
 line13:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R10), R7
+	MOVD Upcoming_B+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_B+Region_Width(R10), R7
+	MOVD Upcoming_B+Region_Width(R10), R7
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R9, Later_B+Region_Next(R10)
-	MOVD R7, Later_B+Region_Left(R10)
+	MOVD R9, Upcoming_B+Region_Next(R10)
+	MOVD R7, Upcoming_B+Region_Left(R10)
 done15:
 	MOVD Args_ACol(R0), R7
 	MOVD Args_BRow(R0), R10
@@ -11817,7 +11817,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_Beta(R0), R8
@@ -11983,47 +11983,47 @@ done6:
 	MOVD ZR, R7
 	MOVD Args_B(R0), R9
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R10
+	MOVD Args_Upcoming(R0), R10
 	CBZ R10, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R11
-	MOVD Later_A+Region_PerLeg(R11), R1
+	MOVD Args_Upcoming(R0), R11
+	MOVD Upcoming_A+Region_PerBurst(R11), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R11), R10
-	MOVD Later_A+Region_Left(R11), R8
+	MOVD Upcoming_A+Region_Next(R11), R10
+	MOVD Upcoming_A+Region_Left(R11), R8
 line10:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R11), R8
+	MOVD Upcoming_A+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_A+Region_Width(R11), R8
+	MOVD Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R10, Later_A+Region_Next(R11)
-	MOVD R8, Later_A+Region_Left(R11)
+	MOVD R10, Upcoming_A+Region_Next(R11)
+	MOVD R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVD Later_B+Region_PerLeg(R11), R1
+	MOVD Upcoming_B+Region_PerBurst(R11), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R11), R10
-	MOVD Later_B+Region_Left(R11), R8
+	MOVD Upcoming_B+Region_Next(R11), R10
+	MOVD Upcoming_B+Region_Left(R11), R8
 line13:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R11), R8
+	MOVD Upcoming_B+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_B+Region_Width(R11), R8
+	MOVD Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R10, Later_B+Region_Next(R11)
-	MOVD R8, Later_B+Region_Left(R11)
+	MOVD R10, Upcoming_B+Region_Next(R11)
+	MOVD R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVD Args_ACol(R0), R8
 	MOVD Args_BRow(R0), R11
@@ -12066,7 +12066,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R9
@@ -12263,47 +12263,47 @@ done6:
 	MOVD ZR, R8
 	MOVD Args_B(R0), R10
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R11
+	MOVD Args_Upcoming(R0), R11
 	CBZ R11, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R12
-	MOVD Later_A+Region_PerLeg(R12), R1
+	MOVD Args_Upcoming(R0), R12
+	MOVD Upcoming_A+Region_PerBurst(R12), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R12), R11
-	MOVD Later_A+Region_Left(R12), R9
+	MOVD Upcoming_A+Region_Next(R12), R11
+	MOVD Upcoming_A+Region_Left(R12), R9
 line10:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R12), R9
+	MOVD Upcoming_A+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_A+Region_Width(R12), R9
+	MOVD Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R11, Later_A+Region_Next(R12)
-	MOVD R9, Later_A+Region_Left(R12)
+	MOVD R11, Upcoming_A+Region_Next(R12)
+	MOVD R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVD Later_B+Region_PerLeg(R12), R1
+	MOVD Upcoming_B+Region_PerBurst(R12), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R12), R11
-	MOVD Later_B+Region_Left(R12), R9
+	MOVD Upcoming_B+Region_Next(R12), R11
+	MOVD Upcoming_B+Region_Left(R12), R9
 line13:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R12), R9
+	MOVD Upcoming_B+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_B+Region_Width(R12), R9
+	MOVD Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R11, Later_B+Region_Next(R12)
-	MOVD R9, Later_B+Region_Left(R12)
+	MOVD R11, Upcoming_B+Region_Next(R12)
+	MOVD R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVD Args_ACol(R0), R9
 	MOVD Args_BRow(R0), R12
@@ -12350,7 +12350,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F15
 	VDUP V15.S[0], V15.S4
 	MOVD Args_Beta(R0), R10
@@ -12578,47 +12578,47 @@ done6:
 	MOVD ZR, R9
 	MOVD Args_B(R0), R11
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R12
+	MOVD Args_Upcoming(R0), R12
 	CBZ R12, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R13
-	MOVD Later_A+Region_PerLeg(R13), R1
+	MOVD Args_Upcoming(R0), R13
+	MOVD Upcoming_A+Region_PerBurst(R13), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R13), R12
-	MOVD Later_A+Region_Left(R13), R10
+	MOVD Upcoming_A+Region_Next(R13), R12
+	MOVD Upcoming_A+Region_Left(R13), R10
 line10:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R13), R10
+	MOVD Upcoming_A+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_A+Region_Width(R13), R10
+	MOVD Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R12, Later_A+Region_Next(R13)
-	MOVD R10, Later_A+Region_Left(R13)
+	MOVD R12, Upcoming_A+Region_Next(R13)
+	MOVD R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVD Later_B+Region_PerLeg(R13), R1
+	MOVD Upcoming_B+Region_PerBurst(R13), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R13), R12
-	MOVD Later_B+Region_Left(R13), R10
+	MOVD Upcoming_B+Region_Next(R13), R12
+	MOVD Upcoming_B+Region_Left(R13), R10
 line13:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R13), R10
+	MOVD Upcoming_B+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_B+Region_Width(R13), R10
+	MOVD Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R12, Later_B+Region_Next(R13)
-	MOVD R10, Later_B+Region_Left(R13)
+	MOVD R12, Upcoming_B+Region_Next(R13)
+	MOVD R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVD Args_ACol(R0), R10
 	MOVD Args_BRow(R0), R13
@@ -12669,7 +12669,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F18
 	VDUP V18.S[0], V18.S4
 	MOVD Args_Beta(R0), R11
@@ -12928,47 +12928,47 @@ done6:
 	MOVD ZR, R10
 	MOVD Args_B(R0), R12
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R13
+	MOVD Args_Upcoming(R0), R13
 	CBZ R13, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R14
-	MOVD Later_A+Region_PerLeg(R14), R1
+	MOVD Args_Upcoming(R0), R14
+	MOVD Upcoming_A+Region_PerBurst(R14), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R14), R13
-	MOVD Later_A+Region_Left(R14), R11
+	MOVD Upcoming_A+Region_Next(R14), R13
+	MOVD Upcoming_A+Region_Left(R14), R11
 line10:
 	PRFM (R13), PLDL2KEEP
 	ADD $64, R13
 	SUBS $1, R11
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R14), R11
+	MOVD Upcoming_A+Region_Gap(R14), R11
 	ADD R11, R13, R13
-	MOVD Later_A+Region_Width(R14), R11
+	MOVD Upcoming_A+Region_Width(R14), R11
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R13, Later_A+Region_Next(R14)
-	MOVD R11, Later_A+Region_Left(R14)
+	MOVD R13, Upcoming_A+Region_Next(R14)
+	MOVD R11, Upcoming_A+Region_Left(R14)
 done12:
-	MOVD Later_B+Region_PerLeg(R14), R1
+	MOVD Upcoming_B+Region_PerBurst(R14), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R14), R13
-	MOVD Later_B+Region_Left(R14), R11
+	MOVD Upcoming_B+Region_Next(R14), R13
+	MOVD Upcoming_B+Region_Left(R14), R11
 line13:
 	PRFM (R13), PLDL2KEEP
 	ADD $64, R13
 	SUBS $1, R11
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R14), R11
+	MOVD Upcoming_B+Region_Gap(R14), R11
 	ADD R11, R13, R13
-	MOVD Later_B+Region_Width(R14), R11
+	MOVD Upcoming_B+Region_Width(R14), R11
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R13, Later_B+Region_Next(R14)
-	MOVD R11, Later_B+Region_Left(R14)
+	MOVD R13, Upcoming_B+Region_Next(R14)
+	MOVD R11, Upcoming_B+Region_Left(R14)
 done15:
 	MOVD Args_ACol(R0), R11
 	MOVD Args_BRow(R0), R14
@@ -13023,7 +13023,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F21
 	VDUP V21.S[0], V21.S4
 	MOVD Args_Beta(R0), R12
@@ -13313,47 +13313,47 @@ done6:
 	MOVD ZR, R11
 	MOVD Args_B(R0), R13
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R14
+	MOVD Args_Upcoming(R0), R14
 	CBZ R14, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R15
-	MOVD Later_A+Region_PerLeg(R15), R1
+	MOVD Args_Upcoming(R0), R15
+	MOVD Upcoming_A+Region_PerBurst(R15), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R15), R14
-	MOVD Later_A+Region_Left(R15), R12
+	MOVD Upcoming_A+Region_Next(R15), R14
+	MOVD Upcoming_A+Region_Left(R15), R12
 line10:
 	PRFM (R14), PLDL2KEEP
 	ADD $64, R14
 	SUBS $1, R12
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R15), R12
+	MOVD Upcoming_A+Region_Gap(R15), R12
 	ADD R12, R14, R14
-	MOVD Later_A+Region_Width(R15), R12
+	MOVD Upcoming_A+Region_Width(R15), R12
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R14, Later_A+Region_Next(R15)
-	MOVD R12, Later_A+Region_Left(R15)
+	MOVD R14, Upcoming_A+Region_Next(R15)
+	MOVD R12, Upcoming_A+Region_Left(R15)
 done12:
-	MOVD Later_B+Region_PerLeg(R15), R1
+	MOVD Upcoming_B+Region_PerBurst(R15), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R15), R14
-	MOVD Later_B+Region_Left(R15), R12
+	MOVD Upcoming_B+Region_Next(R15), R14
+	MOVD Upcoming_B+Region_Left(R15), R12
 line13:
 	PRFM (R14), PLDL2KEEP
 	ADD $64, R14
 	SUBS $1, R12
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R15), R12
+	MOVD Upcoming_B+Region_Gap(R15), R12
 	ADD R12, R14, R14
-	MOVD Later_B+Region_Width(R15), R12
+	MOVD Upcoming_B+Region_Width(R15), R12
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R14, Later_B+Region_Next(R15)
-	MOVD R12, Later_B+Region_Left(R15)
+	MOVD R14, Upcoming_B+Region_Next(R15)
+	MOVD R12, Upcoming_B+Region_Left(R15)
 done15:
 	MOVD Args_ACol(R0), R12
 	MOVD Args_BRow(R0), R15
@@ -13412,7 +13412,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD Args_Beta(R0), R13
@@ -13644,47 +13644,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -13717,7 +13717,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R5
@@ -13829,47 +13829,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -13907,7 +13907,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R7
@@ -14060,47 +14060,47 @@ done6:
 	MOVD ZR, R6
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R9
+	MOVD Args_Upcoming(R0), R9
 	CBZ R9, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R10
-	MOVD Later_A+Region_PerLeg(R10), R1
+	MOVD Args_Upcoming(R0), R10
+	MOVD Upcoming_A+Region_PerBurst(R10), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R10), R9
-	MOVD Later_A+Region_Left(R10), R7
+	MOVD Upcoming_A+Region_Next(R10), R9
+	MOVD Upcoming_A+Region_Left(R10), R7
 line10:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R10), R7
+	MOVD Upcoming_A+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_A+Region_Width(R10), R7
+	MOVD Upcoming_A+Region_Width(R10), R7
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R9, Later_A+Region_Next(R10)
-	MOVD R7, Later_A+Region_Left(R10)
+	MOVD R9, Upcoming_A+Region_Next(R10)
+	MOVD R7, Upcoming_A+Region_Left(R10)
 done12:
-	MOVD Later_B+Region_PerLeg(R10), R1
+	MOVD Upcoming_B+Region_PerBurst(R10), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R10), R9
-	MOVD Later_B+Region_Left(R10), R7
+	MOVD Upcoming_B+Region_Next(R10), R9
+	MOVD Upcoming_B+Region_Left(R10), R7
 line13:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R10), R7
+	MOVD Upcoming_B+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_B+Region_Width(R10), R7
+	MOVD Upcoming_B+Region_Width(R10), R7
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R9, Later_B+Region_Next(R10)
-	MOVD R7, Later_B+Region_Left(R10)
+	MOVD R9, Upcoming_B+Region_Next(R10)
+	MOVD R7, Upcoming_B+Region_Left(R10)
 done15:
 	MOVD Args_ACol(R0), R7
 	MOVD Args_BRow(R0), R10
@@ -14143,7 +14143,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R8
@@ -14335,47 +14335,47 @@ done6:
 	MOVD ZR, R7
 	MOVD Args_B(R0), R9
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R10
+	MOVD Args_Upcoming(R0), R10
 	CBZ R10, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R11
-	MOVD Later_A+Region_PerLeg(R11), R1
+	MOVD Args_Upcoming(R0), R11
+	MOVD Upcoming_A+Region_PerBurst(R11), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R11), R10
-	MOVD Later_A+Region_Left(R11), R8
+	MOVD Upcoming_A+Region_Next(R11), R10
+	MOVD Upcoming_A+Region_Left(R11), R8
 line10:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R11), R8
+	MOVD Upcoming_A+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_A+Region_Width(R11), R8
+	MOVD Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R10, Later_A+Region_Next(R11)
-	MOVD R8, Later_A+Region_Left(R11)
+	MOVD R10, Upcoming_A+Region_Next(R11)
+	MOVD R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVD Later_B+Region_PerLeg(R11), R1
+	MOVD Upcoming_B+Region_PerBurst(R11), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R11), R10
-	MOVD Later_B+Region_Left(R11), R8
+	MOVD Upcoming_B+Region_Next(R11), R10
+	MOVD Upcoming_B+Region_Left(R11), R8
 line13:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R11), R8
+	MOVD Upcoming_B+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_B+Region_Width(R11), R8
+	MOVD Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R10, Later_B+Region_Next(R11)
-	MOVD R8, Later_B+Region_Left(R11)
+	MOVD R10, Upcoming_B+Region_Next(R11)
+	MOVD R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVD Args_ACol(R0), R8
 	MOVD Args_BRow(R0), R11
@@ -14423,7 +14423,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R9
@@ -14654,47 +14654,47 @@ done6:
 	MOVD ZR, R8
 	MOVD Args_B(R0), R10
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R11
+	MOVD Args_Upcoming(R0), R11
 	CBZ R11, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R12
-	MOVD Later_A+Region_PerLeg(R12), R1
+	MOVD Args_Upcoming(R0), R12
+	MOVD Upcoming_A+Region_PerBurst(R12), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R12), R11
-	MOVD Later_A+Region_Left(R12), R9
+	MOVD Upcoming_A+Region_Next(R12), R11
+	MOVD Upcoming_A+Region_Left(R12), R9
 line10:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R12), R9
+	MOVD Upcoming_A+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_A+Region_Width(R12), R9
+	MOVD Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R11, Later_A+Region_Next(R12)
-	MOVD R9, Later_A+Region_Left(R12)
+	MOVD R11, Upcoming_A+Region_Next(R12)
+	MOVD R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVD Later_B+Region_PerLeg(R12), R1
+	MOVD Upcoming_B+Region_PerBurst(R12), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R12), R11
-	MOVD Later_B+Region_Left(R12), R9
+	MOVD Upcoming_B+Region_Next(R12), R11
+	MOVD Upcoming_B+Region_Left(R12), R9
 line13:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R12), R9
+	MOVD Upcoming_B+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_B+Region_Width(R12), R9
+	MOVD Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R11, Later_B+Region_Next(R12)
-	MOVD R9, Later_B+Region_Left(R12)
+	MOVD R11, Upcoming_B+Region_Next(R12)
+	MOVD R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVD Args_ACol(R0), R9
 	MOVD Args_BRow(R0), R12
@@ -14747,7 +14747,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
 	MOVD Args_Beta(R0), R10
@@ -15017,47 +15017,47 @@ done6:
 	MOVD ZR, R9
 	MOVD Args_B(R0), R11
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R12
+	MOVD Args_Upcoming(R0), R12
 	CBZ R12, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R13
-	MOVD Later_A+Region_PerLeg(R13), R1
+	MOVD Args_Upcoming(R0), R13
+	MOVD Upcoming_A+Region_PerBurst(R13), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R13), R12
-	MOVD Later_A+Region_Left(R13), R10
+	MOVD Upcoming_A+Region_Next(R13), R12
+	MOVD Upcoming_A+Region_Left(R13), R10
 line10:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R13), R10
+	MOVD Upcoming_A+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_A+Region_Width(R13), R10
+	MOVD Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R12, Later_A+Region_Next(R13)
-	MOVD R10, Later_A+Region_Left(R13)
+	MOVD R12, Upcoming_A+Region_Next(R13)
+	MOVD R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVD Later_B+Region_PerLeg(R13), R1
+	MOVD Upcoming_B+Region_PerBurst(R13), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R13), R12
-	MOVD Later_B+Region_Left(R13), R10
+	MOVD Upcoming_B+Region_Next(R13), R12
+	MOVD Upcoming_B+Region_Left(R13), R10
 line13:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R13), R10
+	MOVD Upcoming_B+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_B+Region_Width(R13), R10
+	MOVD Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R12, Later_B+Region_Next(R13)
-	MOVD R10, Later_B+Region_Left(R13)
+	MOVD R12, Upcoming_B+Region_Next(R13)
+	MOVD R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVD Args_ACol(R0), R10
 	MOVD Args_BRow(R0), R13
@@ -15115,7 +15115,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD Args_Beta(R0), R11
@@ -15345,47 +15345,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -15422,7 +15422,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_Beta(R0), R5
@@ -15544,47 +15544,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -15627,7 +15627,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F10
 	VDUP V10.S[0], V10.S4
 	MOVD Args_Beta(R0), R7
@@ -15798,47 +15798,47 @@ done6:
 	MOVD ZR, R6
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R9
+	MOVD Args_Upcoming(R0), R9
 	CBZ R9, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R10
-	MOVD Later_A+Region_PerLeg(R10), R1
+	MOVD Args_Upcoming(R0), R10
+	MOVD Upcoming_A+Region_PerBurst(R10), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R10), R9
-	MOVD Later_A+Region_Left(R10), R7
+	MOVD Upcoming_A+Region_Next(R10), R9
+	MOVD Upcoming_A+Region_Left(R10), R7
 line10:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R10), R7
+	MOVD Upcoming_A+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_A+Region_Width(R10), R7
+	MOVD Upcoming_A+Region_Width(R10), R7
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R9, Later_A+Region_Next(R10)
-	MOVD R7, Later_A+Region_Left(R10)
+	MOVD R9, Upcoming_A+Region_Next(R10)
+	MOVD R7, Upcoming_A+Region_Left(R10)
 done12:
-	MOVD Later_B+Region_PerLeg(R10), R1
+	MOVD Upcoming_B+Region_PerBurst(R10), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R10), R9
-	MOVD Later_B+Region_Left(R10), R7
+	MOVD Upcoming_B+Region_Next(R10), R9
+	MOVD Upcoming_B+Region_Left(R10), R7
 line13:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R10), R7
+	MOVD Upcoming_B+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_B+Region_Width(R10), R7
+	MOVD Upcoming_B+Region_Width(R10), R7
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R9, Later_B+Region_Next(R10)
-	MOVD R7, Later_B+Region_Left(R10)
+	MOVD R9, Upcoming_B+Region_Next(R10)
+	MOVD R7, Upcoming_B+Region_Left(R10)
 done15:
 	MOVD Args_ACol(R0), R7
 	MOVD Args_BRow(R0), R10
@@ -15887,7 +15887,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F15
 	VDUP V15.S[0], V15.S4
 	MOVD Args_Beta(R0), R8
@@ -16105,47 +16105,47 @@ done6:
 	MOVD ZR, R7
 	MOVD Args_B(R0), R9
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R10
+	MOVD Args_Upcoming(R0), R10
 	CBZ R10, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R11
-	MOVD Later_A+Region_PerLeg(R11), R1
+	MOVD Args_Upcoming(R0), R11
+	MOVD Upcoming_A+Region_PerBurst(R11), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R11), R10
-	MOVD Later_A+Region_Left(R11), R8
+	MOVD Upcoming_A+Region_Next(R11), R10
+	MOVD Upcoming_A+Region_Left(R11), R8
 line10:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R11), R8
+	MOVD Upcoming_A+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_A+Region_Width(R11), R8
+	MOVD Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R10, Later_A+Region_Next(R11)
-	MOVD R8, Later_A+Region_Left(R11)
+	MOVD R10, Upcoming_A+Region_Next(R11)
+	MOVD R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVD Later_B+Region_PerLeg(R11), R1
+	MOVD Upcoming_B+Region_PerBurst(R11), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R11), R10
-	MOVD Later_B+Region_Left(R11), R8
+	MOVD Upcoming_B+Region_Next(R11), R10
+	MOVD Upcoming_B+Region_Left(R11), R8
 line13:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R11), R8
+	MOVD Upcoming_B+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_B+Region_Width(R11), R8
+	MOVD Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R10, Later_B+Region_Next(R11)
-	MOVD R8, Later_B+Region_Left(R11)
+	MOVD R10, Upcoming_B+Region_Next(R11)
+	MOVD R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVD Args_ACol(R0), R8
 	MOVD Args_BRow(R0), R11
@@ -16200,7 +16200,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
 	MOVD Args_Beta(R0), R9
@@ -16465,47 +16465,47 @@ done6:
 	MOVD ZR, R8
 	MOVD Args_B(R0), R10
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R11
+	MOVD Args_Upcoming(R0), R11
 	CBZ R11, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R12
-	MOVD Later_A+Region_PerLeg(R12), R1
+	MOVD Args_Upcoming(R0), R12
+	MOVD Upcoming_A+Region_PerBurst(R12), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R12), R11
-	MOVD Later_A+Region_Left(R12), R9
+	MOVD Upcoming_A+Region_Next(R12), R11
+	MOVD Upcoming_A+Region_Left(R12), R9
 line10:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R12), R9
+	MOVD Upcoming_A+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_A+Region_Width(R12), R9
+	MOVD Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R11, Later_A+Region_Next(R12)
-	MOVD R9, Later_A+Region_Left(R12)
+	MOVD R11, Upcoming_A+Region_Next(R12)
+	MOVD R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVD Later_B+Region_PerLeg(R12), R1
+	MOVD Upcoming_B+Region_PerBurst(R12), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R12), R11
-	MOVD Later_B+Region_Left(R12), R9
+	MOVD Upcoming_B+Region_Next(R12), R11
+	MOVD Upcoming_B+Region_Left(R12), R9
 line13:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R12), R9
+	MOVD Upcoming_B+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_B+Region_Width(R12), R9
+	MOVD Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R11, Later_B+Region_Next(R12)
-	MOVD R9, Later_B+Region_Left(R12)
+	MOVD R11, Upcoming_B+Region_Next(R12)
+	MOVD R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVD Args_ACol(R0), R9
 	MOVD Args_BRow(R0), R12
@@ -16566,7 +16566,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F25
 	VDUP V25.S[0], V25.S4
 	MOVD Args_Beta(R0), R10
@@ -16803,47 +16803,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -16882,7 +16882,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F6
 	VDUP V6.S[0], V6.S4
 	MOVD Args_Beta(R0), R5
@@ -17016,47 +17016,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -17102,7 +17102,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R7
@@ -17294,47 +17294,47 @@ done6:
 	MOVD ZR, R6
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R9
+	MOVD Args_Upcoming(R0), R9
 	CBZ R9, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R10
-	MOVD Later_A+Region_PerLeg(R10), R1
+	MOVD Args_Upcoming(R0), R10
+	MOVD Upcoming_A+Region_PerBurst(R10), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R10), R9
-	MOVD Later_A+Region_Left(R10), R7
+	MOVD Upcoming_A+Region_Next(R10), R9
+	MOVD Upcoming_A+Region_Left(R10), R7
 line10:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R10), R7
+	MOVD Upcoming_A+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_A+Region_Width(R10), R7
+	MOVD Upcoming_A+Region_Width(R10), R7
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R9, Later_A+Region_Next(R10)
-	MOVD R7, Later_A+Region_Left(R10)
+	MOVD R9, Upcoming_A+Region_Next(R10)
+	MOVD R7, Upcoming_A+Region_Left(R10)
 done12:
-	MOVD Later_B+Region_PerLeg(R10), R1
+	MOVD Upcoming_B+Region_PerBurst(R10), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R10), R9
-	MOVD Later_B+Region_Left(R10), R7
+	MOVD Upcoming_B+Region_Next(R10), R9
+	MOVD Upcoming_B+Region_Left(R10), R7
 line13:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R10), R7
+	MOVD Upcoming_B+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_B+Region_Width(R10), R7
+	MOVD Upcoming_B+Region_Width(R10), R7
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R9, Later_B+Region_Next(R10)
-	MOVD R7, Later_B+Region_Left(R10)
+	MOVD R9, Upcoming_B+Region_Next(R10)
+	MOVD R7, Upcoming_B+Region_Left(R10)
 done15:
 	MOVD Args_ACol(R0), R7
 	MOVD Args_BRow(R0), R10
@@ -17387,7 +17387,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F18
 	VDUP V18.S[0], V18.S4
 	MOVD Args_Beta(R0), R8
@@ -17635,47 +17635,47 @@ done6:
 	MOVD ZR, R7
 	MOVD Args_B(R0), R9
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R10
+	MOVD Args_Upcoming(R0), R10
 	CBZ R10, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R11
-	MOVD Later_A+Region_PerLeg(R11), R1
+	MOVD Args_Upcoming(R0), R11
+	MOVD Upcoming_A+Region_PerBurst(R11), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R11), R10
-	MOVD Later_A+Region_Left(R11), R8
+	MOVD Upcoming_A+Region_Next(R11), R10
+	MOVD Upcoming_A+Region_Left(R11), R8
 line10:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R11), R8
+	MOVD Upcoming_A+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_A+Region_Width(R11), R8
+	MOVD Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R10, Later_A+Region_Next(R11)
-	MOVD R8, Later_A+Region_Left(R11)
+	MOVD R10, Upcoming_A+Region_Next(R11)
+	MOVD R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVD Later_B+Region_PerLeg(R11), R1
+	MOVD Upcoming_B+Region_PerBurst(R11), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R11), R10
-	MOVD Later_B+Region_Left(R11), R8
+	MOVD Upcoming_B+Region_Next(R11), R10
+	MOVD Upcoming_B+Region_Left(R11), R8
 line13:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R11), R8
+	MOVD Upcoming_B+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_B+Region_Width(R11), R8
+	MOVD Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R10, Later_B+Region_Next(R11)
-	MOVD R8, Later_B+Region_Left(R11)
+	MOVD R10, Upcoming_B+Region_Next(R11)
+	MOVD R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVD Args_ACol(R0), R8
 	MOVD Args_BRow(R0), R11
@@ -17735,7 +17735,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD Args_Beta(R0), R9
@@ -17966,47 +17966,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -18047,7 +18047,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F7
 	VDUP V7.S[0], V7.S4
 	MOVD Args_Beta(R0), R5
@@ -18191,47 +18191,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -18280,7 +18280,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F14
 	VDUP V14.S[0], V14.S4
 	MOVD Args_Beta(R0), R7
@@ -18449,47 +18449,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -18532,7 +18532,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
@@ -18686,47 +18686,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -18778,7 +18778,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
@@ -19544,47 +19544,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -19611,7 +19611,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F1
 	VDUP V1.D[0], V1.D2
 	MOVD Args_Beta(R0), R5
@@ -19689,47 +19689,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -19758,7 +19758,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F2
 	VDUP V2.D[0], V2.D2
 	MOVD Args_Beta(R0), R7
@@ -19852,47 +19852,47 @@ done6:
 	MOVD ZR, R6
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R9
+	MOVD Args_Upcoming(R0), R9
 	CBZ R9, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R10
-	MOVD Later_A+Region_PerLeg(R10), R1
+	MOVD Args_Upcoming(R0), R10
+	MOVD Upcoming_A+Region_PerBurst(R10), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R10), R9
-	MOVD Later_A+Region_Left(R10), R7
+	MOVD Upcoming_A+Region_Next(R10), R9
+	MOVD Upcoming_A+Region_Left(R10), R7
 line10:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R10), R7
+	MOVD Upcoming_A+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_A+Region_Width(R10), R7
+	MOVD Upcoming_A+Region_Width(R10), R7
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R9, Later_A+Region_Next(R10)
-	MOVD R7, Later_A+Region_Left(R10)
+	MOVD R9, Upcoming_A+Region_Next(R10)
+	MOVD R7, Upcoming_A+Region_Left(R10)
 done12:
-	MOVD Later_B+Region_PerLeg(R10), R1
+	MOVD Upcoming_B+Region_PerBurst(R10), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R10), R9
-	MOVD Later_B+Region_Left(R10), R7
+	MOVD Upcoming_B+Region_Next(R10), R9
+	MOVD Upcoming_B+Region_Left(R10), R7
 line13:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R10), R7
+	MOVD Upcoming_B+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_B+Region_Width(R10), R7
+	MOVD Upcoming_B+Region_Width(R10), R7
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R9, Later_B+Region_Next(R10)
-	MOVD R7, Later_B+Region_Left(R10)
+	MOVD R9, Upcoming_B+Region_Next(R10)
+	MOVD R7, Upcoming_B+Region_Left(R10)
 done15:
 	MOVD Args_ACol(R0), R7
 	MOVD Args_BRow(R0), R10
@@ -19923,7 +19923,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F3
 	VDUP V3.D[0], V3.D2
 	MOVD Args_Beta(R0), R8
@@ -20031,47 +20031,47 @@ done6:
 	MOVD ZR, R7
 	MOVD Args_B(R0), R9
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R10
+	MOVD Args_Upcoming(R0), R10
 	CBZ R10, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R11
-	MOVD Later_A+Region_PerLeg(R11), R1
+	MOVD Args_Upcoming(R0), R11
+	MOVD Upcoming_A+Region_PerBurst(R11), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R11), R10
-	MOVD Later_A+Region_Left(R11), R8
+	MOVD Upcoming_A+Region_Next(R11), R10
+	MOVD Upcoming_A+Region_Left(R11), R8
 line10:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R11), R8
+	MOVD Upcoming_A+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_A+Region_Width(R11), R8
+	MOVD Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R10, Later_A+Region_Next(R11)
-	MOVD R8, Later_A+Region_Left(R11)
+	MOVD R10, Upcoming_A+Region_Next(R11)
+	MOVD R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVD Later_B+Region_PerLeg(R11), R1
+	MOVD Upcoming_B+Region_PerBurst(R11), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R11), R10
-	MOVD Later_B+Region_Left(R11), R8
+	MOVD Upcoming_B+Region_Next(R11), R10
+	MOVD Upcoming_B+Region_Left(R11), R8
 line13:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R11), R8
+	MOVD Upcoming_B+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_B+Region_Width(R11), R8
+	MOVD Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R10, Later_B+Region_Next(R11)
-	MOVD R8, Later_B+Region_Left(R11)
+	MOVD R10, Upcoming_B+Region_Next(R11)
+	MOVD R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVD Args_ACol(R0), R8
 	MOVD Args_BRow(R0), R11
@@ -20104,7 +20104,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F4
 	VDUP V4.D[0], V4.D2
 	MOVD Args_Beta(R0), R9
@@ -20226,47 +20226,47 @@ done6:
 	MOVD ZR, R8
 	MOVD Args_B(R0), R10
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R11
+	MOVD Args_Upcoming(R0), R11
 	CBZ R11, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R12
-	MOVD Later_A+Region_PerLeg(R12), R1
+	MOVD Args_Upcoming(R0), R12
+	MOVD Upcoming_A+Region_PerBurst(R12), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R12), R11
-	MOVD Later_A+Region_Left(R12), R9
+	MOVD Upcoming_A+Region_Next(R12), R11
+	MOVD Upcoming_A+Region_Left(R12), R9
 line10:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R12), R9
+	MOVD Upcoming_A+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_A+Region_Width(R12), R9
+	MOVD Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R11, Later_A+Region_Next(R12)
-	MOVD R9, Later_A+Region_Left(R12)
+	MOVD R11, Upcoming_A+Region_Next(R12)
+	MOVD R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVD Later_B+Region_PerLeg(R12), R1
+	MOVD Upcoming_B+Region_PerBurst(R12), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R12), R11
-	MOVD Later_B+Region_Left(R12), R9
+	MOVD Upcoming_B+Region_Next(R12), R11
+	MOVD Upcoming_B+Region_Left(R12), R9
 line13:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R12), R9
+	MOVD Upcoming_B+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_B+Region_Width(R12), R9
+	MOVD Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R11, Later_B+Region_Next(R12)
-	MOVD R9, Later_B+Region_Left(R12)
+	MOVD R11, Upcoming_B+Region_Next(R12)
+	MOVD R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVD Args_ACol(R0), R9
 	MOVD Args_BRow(R0), R12
@@ -20301,7 +20301,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F5
 	VDUP V5.D[0], V5.D2
 	MOVD Args_Beta(R0), R10
@@ -20437,47 +20437,47 @@ done6:
 	MOVD ZR, R9
 	MOVD Args_B(R0), R11
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R12
+	MOVD Args_Upcoming(R0), R12
 	CBZ R12, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R13
-	MOVD Later_A+Region_PerLeg(R13), R1
+	MOVD Args_Upcoming(R0), R13
+	MOVD Upcoming_A+Region_PerBurst(R13), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R13), R12
-	MOVD Later_A+Region_Left(R13), R10
+	MOVD Upcoming_A+Region_Next(R13), R12
+	MOVD Upcoming_A+Region_Left(R13), R10
 line10:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R13), R10
+	MOVD Upcoming_A+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_A+Region_Width(R13), R10
+	MOVD Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R12, Later_A+Region_Next(R13)
-	MOVD R10, Later_A+Region_Left(R13)
+	MOVD R12, Upcoming_A+Region_Next(R13)
+	MOVD R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVD Later_B+Region_PerLeg(R13), R1
+	MOVD Upcoming_B+Region_PerBurst(R13), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R13), R12
-	MOVD Later_B+Region_Left(R13), R10
+	MOVD Upcoming_B+Region_Next(R13), R12
+	MOVD Upcoming_B+Region_Left(R13), R10
 line13:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R13), R10
+	MOVD Upcoming_B+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_B+Region_Width(R13), R10
+	MOVD Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R12, Later_B+Region_Next(R13)
-	MOVD R10, Later_B+Region_Left(R13)
+	MOVD R12, Upcoming_B+Region_Next(R13)
+	MOVD R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVD Args_ACol(R0), R10
 	MOVD Args_BRow(R0), R13
@@ -20514,7 +20514,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F6
 	VDUP V6.D[0], V6.D2
 	MOVD Args_Beta(R0), R11
@@ -20664,47 +20664,47 @@ done6:
 	MOVD ZR, R10
 	MOVD Args_B(R0), R12
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R13
+	MOVD Args_Upcoming(R0), R13
 	CBZ R13, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R14
-	MOVD Later_A+Region_PerLeg(R14), R1
+	MOVD Args_Upcoming(R0), R14
+	MOVD Upcoming_A+Region_PerBurst(R14), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R14), R13
-	MOVD Later_A+Region_Left(R14), R11
+	MOVD Upcoming_A+Region_Next(R14), R13
+	MOVD Upcoming_A+Region_Left(R14), R11
 line10:
 	PRFM (R13), PLDL2KEEP
 	ADD $64, R13
 	SUBS $1, R11
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R14), R11
+	MOVD Upcoming_A+Region_Gap(R14), R11
 	ADD R11, R13, R13
-	MOVD Later_A+Region_Width(R14), R11
+	MOVD Upcoming_A+Region_Width(R14), R11
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R13, Later_A+Region_Next(R14)
-	MOVD R11, Later_A+Region_Left(R14)
+	MOVD R13, Upcoming_A+Region_Next(R14)
+	MOVD R11, Upcoming_A+Region_Left(R14)
 done12:
-	MOVD Later_B+Region_PerLeg(R14), R1
+	MOVD Upcoming_B+Region_PerBurst(R14), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R14), R13
-	MOVD Later_B+Region_Left(R14), R11
+	MOVD Upcoming_B+Region_Next(R14), R13
+	MOVD Upcoming_B+Region_Left(R14), R11
 line13:
 	PRFM (R13), PLDL2KEEP
 	ADD $64, R13
 	SUBS $1, R11
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R14), R11
+	MOVD Upcoming_B+Region_Gap(R14), R11
 	ADD R11, R13, R13
-	MOVD Later_B+Region_Width(R14), R11
+	MOVD Upcoming_B+Region_Width(R14), R11
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R13, Later_B+Region_Next(R14)
-	MOVD R11, Later_B+Region_Left(R14)
+	MOVD R13, Upcoming_B+Region_Next(R14)
+	MOVD R11, Upcoming_B+Region_Left(R14)
 done15:
 	MOVD Args_ACol(R0), R11
 	MOVD Args_BRow(R0), R14
@@ -20743,7 +20743,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F7
 	VDUP V7.D[0], V7.D2
 	MOVD Args_Beta(R0), R12
@@ -20907,47 +20907,47 @@ done6:
 	MOVD ZR, R11
 	MOVD Args_B(R0), R13
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R14
+	MOVD Args_Upcoming(R0), R14
 	CBZ R14, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R15
-	MOVD Later_A+Region_PerLeg(R15), R1
+	MOVD Args_Upcoming(R0), R15
+	MOVD Upcoming_A+Region_PerBurst(R15), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R15), R14
-	MOVD Later_A+Region_Left(R15), R12
+	MOVD Upcoming_A+Region_Next(R15), R14
+	MOVD Upcoming_A+Region_Left(R15), R12
 line10:
 	PRFM (R14), PLDL2KEEP
 	ADD $64, R14
 	SUBS $1, R12
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R15), R12
+	MOVD Upcoming_A+Region_Gap(R15), R12
 	ADD R12, R14, R14
-	MOVD Later_A+Region_Width(R15), R12
+	MOVD Upcoming_A+Region_Width(R15), R12
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R14, Later_A+Region_Next(R15)
-	MOVD R12, Later_A+Region_Left(R15)
+	MOVD R14, Upcoming_A+Region_Next(R15)
+	MOVD R12, Upcoming_A+Region_Left(R15)
 done12:
-	MOVD Later_B+Region_PerLeg(R15), R1
+	MOVD Upcoming_B+Region_PerBurst(R15), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R15), R14
-	MOVD Later_B+Region_Left(R15), R12
+	MOVD Upcoming_B+Region_Next(R15), R14
+	MOVD Upcoming_B+Region_Left(R15), R12
 line13:
 	PRFM (R14), PLDL2KEEP
 	ADD $64, R14
 	SUBS $1, R12
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R15), R12
+	MOVD Upcoming_B+Region_Gap(R15), R12
 	ADD R12, R14, R14
-	MOVD Later_B+Region_Width(R15), R12
+	MOVD Upcoming_B+Region_Width(R15), R12
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R14, Later_B+Region_Next(R15)
-	MOVD R12, Later_B+Region_Left(R15)
+	MOVD R14, Upcoming_B+Region_Next(R15)
+	MOVD R12, Upcoming_B+Region_Left(R15)
 done15:
 	MOVD Args_ACol(R0), R12
 	MOVD Args_BRow(R0), R15
@@ -20988,7 +20988,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F8
 	VDUP V8.D[0], V8.D2
 	MOVD Args_Beta(R0), R13
@@ -21166,47 +21166,47 @@ done6:
 	MOVD ZR, R12
 	MOVD Args_B(R0), R14
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R15
+	MOVD Args_Upcoming(R0), R15
 	CBZ R15, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R16
-	MOVD Later_A+Region_PerLeg(R16), R1
+	MOVD Args_Upcoming(R0), R16
+	MOVD Upcoming_A+Region_PerBurst(R16), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R16), R15
-	MOVD Later_A+Region_Left(R16), R13
+	MOVD Upcoming_A+Region_Next(R16), R15
+	MOVD Upcoming_A+Region_Left(R16), R13
 line10:
 	PRFM (R15), PLDL2KEEP
 	ADD $64, R15
 	SUBS $1, R13
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R16), R13
+	MOVD Upcoming_A+Region_Gap(R16), R13
 	ADD R13, R15, R15
-	MOVD Later_A+Region_Width(R16), R13
+	MOVD Upcoming_A+Region_Width(R16), R13
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R15, Later_A+Region_Next(R16)
-	MOVD R13, Later_A+Region_Left(R16)
+	MOVD R15, Upcoming_A+Region_Next(R16)
+	MOVD R13, Upcoming_A+Region_Left(R16)
 done12:
-	MOVD Later_B+Region_PerLeg(R16), R1
+	MOVD Upcoming_B+Region_PerBurst(R16), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R16), R15
-	MOVD Later_B+Region_Left(R16), R13
+	MOVD Upcoming_B+Region_Next(R16), R15
+	MOVD Upcoming_B+Region_Left(R16), R13
 line13:
 	PRFM (R15), PLDL2KEEP
 	ADD $64, R15
 	SUBS $1, R13
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R16), R13
+	MOVD Upcoming_B+Region_Gap(R16), R13
 	ADD R13, R15, R15
-	MOVD Later_B+Region_Width(R16), R13
+	MOVD Upcoming_B+Region_Width(R16), R13
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R15, Later_B+Region_Next(R16)
-	MOVD R13, Later_B+Region_Left(R16)
+	MOVD R15, Upcoming_B+Region_Next(R16)
+	MOVD R13, Upcoming_B+Region_Left(R16)
 done15:
 	MOVD Args_ACol(R0), R13
 	MOVD Args_BRow(R0), R16
@@ -21249,7 +21249,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F9
 	VDUP V9.D[0], V9.D2
 	MOVD Args_Beta(R0), R14
@@ -21441,47 +21441,47 @@ done6:
 	MOVD ZR, R13
 	MOVD Args_B(R0), R15
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R16
+	MOVD Args_Upcoming(R0), R16
 	CBZ R16, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R17
-	MOVD Later_A+Region_PerLeg(R17), R1
+	MOVD Args_Upcoming(R0), R17
+	MOVD Upcoming_A+Region_PerBurst(R17), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R17), R16
-	MOVD Later_A+Region_Left(R17), R14
+	MOVD Upcoming_A+Region_Next(R17), R16
+	MOVD Upcoming_A+Region_Left(R17), R14
 line10:
 	PRFM (R16), PLDL2KEEP
 	ADD $64, R16
 	SUBS $1, R14
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R17), R14
+	MOVD Upcoming_A+Region_Gap(R17), R14
 	ADD R14, R16, R16
-	MOVD Later_A+Region_Width(R17), R14
+	MOVD Upcoming_A+Region_Width(R17), R14
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R16, Later_A+Region_Next(R17)
-	MOVD R14, Later_A+Region_Left(R17)
+	MOVD R16, Upcoming_A+Region_Next(R17)
+	MOVD R14, Upcoming_A+Region_Left(R17)
 done12:
-	MOVD Later_B+Region_PerLeg(R17), R1
+	MOVD Upcoming_B+Region_PerBurst(R17), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R17), R16
-	MOVD Later_B+Region_Left(R17), R14
+	MOVD Upcoming_B+Region_Next(R17), R16
+	MOVD Upcoming_B+Region_Left(R17), R14
 line13:
 	PRFM (R16), PLDL2KEEP
 	ADD $64, R16
 	SUBS $1, R14
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R17), R14
+	MOVD Upcoming_B+Region_Gap(R17), R14
 	ADD R14, R16, R16
-	MOVD Later_B+Region_Width(R17), R14
+	MOVD Upcoming_B+Region_Width(R17), R14
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R16, Later_B+Region_Next(R17)
-	MOVD R14, Later_B+Region_Left(R17)
+	MOVD R16, Upcoming_B+Region_Next(R17)
+	MOVD R14, Upcoming_B+Region_Left(R17)
 done15:
 	MOVD Args_ACol(R0), R14
 	MOVD Args_BRow(R0), R17
@@ -21526,7 +21526,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F10
 	VDUP V10.D[0], V10.D2
 	MOVD Args_Beta(R0), R15
@@ -21732,47 +21732,47 @@ done6:
 	MOVD ZR, R14
 	MOVD Args_B(R0), R16
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R17
+	MOVD Args_Upcoming(R0), R17
 	CBZ R17, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R19
-	MOVD Later_A+Region_PerLeg(R19), R1
+	MOVD Args_Upcoming(R0), R19
+	MOVD Upcoming_A+Region_PerBurst(R19), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R19), R17
-	MOVD Later_A+Region_Left(R19), R15
+	MOVD Upcoming_A+Region_Next(R19), R17
+	MOVD Upcoming_A+Region_Left(R19), R15
 line10:
 	PRFM (R17), PLDL2KEEP
 	ADD $64, R17
 	SUBS $1, R15
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R19), R15
+	MOVD Upcoming_A+Region_Gap(R19), R15
 	ADD R15, R17, R17
-	MOVD Later_A+Region_Width(R19), R15
+	MOVD Upcoming_A+Region_Width(R19), R15
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R17, Later_A+Region_Next(R19)
-	MOVD R15, Later_A+Region_Left(R19)
+	MOVD R17, Upcoming_A+Region_Next(R19)
+	MOVD R15, Upcoming_A+Region_Left(R19)
 done12:
-	MOVD Later_B+Region_PerLeg(R19), R1
+	MOVD Upcoming_B+Region_PerBurst(R19), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R19), R17
-	MOVD Later_B+Region_Left(R19), R15
+	MOVD Upcoming_B+Region_Next(R19), R17
+	MOVD Upcoming_B+Region_Left(R19), R15
 line13:
 	PRFM (R17), PLDL2KEEP
 	ADD $64, R17
 	SUBS $1, R15
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R19), R15
+	MOVD Upcoming_B+Region_Gap(R19), R15
 	ADD R15, R17, R17
-	MOVD Later_B+Region_Width(R19), R15
+	MOVD Upcoming_B+Region_Width(R19), R15
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R17, Later_B+Region_Next(R19)
-	MOVD R15, Later_B+Region_Left(R19)
+	MOVD R17, Upcoming_B+Region_Next(R19)
+	MOVD R15, Upcoming_B+Region_Left(R19)
 done15:
 	MOVD Args_ACol(R0), R15
 	MOVD Args_BRow(R0), R19
@@ -21819,7 +21819,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F11
 	VDUP V11.D[0], V11.D2
 	MOVD Args_Beta(R0), R16
@@ -22039,47 +22039,47 @@ done6:
 	MOVD ZR, R15
 	MOVD Args_B(R0), R17
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R19
+	MOVD Args_Upcoming(R0), R19
 	CBZ R19, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R20
-	MOVD Later_A+Region_PerLeg(R20), R1
+	MOVD Args_Upcoming(R0), R20
+	MOVD Upcoming_A+Region_PerBurst(R20), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R20), R19
-	MOVD Later_A+Region_Left(R20), R16
+	MOVD Upcoming_A+Region_Next(R20), R19
+	MOVD Upcoming_A+Region_Left(R20), R16
 line10:
 	PRFM (R19), PLDL2KEEP
 	ADD $64, R19
 	SUBS $1, R16
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R20), R16
+	MOVD Upcoming_A+Region_Gap(R20), R16
 	ADD R16, R19, R19
-	MOVD Later_A+Region_Width(R20), R16
+	MOVD Upcoming_A+Region_Width(R20), R16
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R19, Later_A+Region_Next(R20)
-	MOVD R16, Later_A+Region_Left(R20)
+	MOVD R19, Upcoming_A+Region_Next(R20)
+	MOVD R16, Upcoming_A+Region_Left(R20)
 done12:
-	MOVD Later_B+Region_PerLeg(R20), R1
+	MOVD Upcoming_B+Region_PerBurst(R20), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R20), R19
-	MOVD Later_B+Region_Left(R20), R16
+	MOVD Upcoming_B+Region_Next(R20), R19
+	MOVD Upcoming_B+Region_Left(R20), R16
 line13:
 	PRFM (R19), PLDL2KEEP
 	ADD $64, R19
 	SUBS $1, R16
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R20), R16
+	MOVD Upcoming_B+Region_Gap(R20), R16
 	ADD R16, R19, R19
-	MOVD Later_B+Region_Width(R20), R16
+	MOVD Upcoming_B+Region_Width(R20), R16
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R19, Later_B+Region_Next(R20)
-	MOVD R16, Later_B+Region_Left(R20)
+	MOVD R19, Upcoming_B+Region_Next(R20)
+	MOVD R16, Upcoming_B+Region_Left(R20)
 done15:
 	MOVD Args_ACol(R0), R16
 	MOVD Args_BRow(R0), R20
@@ -22128,7 +22128,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F12
 	VDUP V12.D[0], V12.D2
 	MOVD Args_Beta(R0), R17
@@ -22286,47 +22286,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -22353,7 +22353,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F1
 	VDUP V1.D[0], V1.D2
 	MOVD Args_Beta(R0), R5
@@ -22430,47 +22430,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -22499,7 +22499,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F2
 	VDUP V2.D[0], V2.D2
 	MOVD Args_Beta(R0), R7
@@ -22592,47 +22592,47 @@ done6:
 	MOVD ZR, R6
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R9
+	MOVD Args_Upcoming(R0), R9
 	CBZ R9, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R10
-	MOVD Later_A+Region_PerLeg(R10), R1
+	MOVD Args_Upcoming(R0), R10
+	MOVD Upcoming_A+Region_PerBurst(R10), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R10), R9
-	MOVD Later_A+Region_Left(R10), R7
+	MOVD Upcoming_A+Region_Next(R10), R9
+	MOVD Upcoming_A+Region_Left(R10), R7
 line10:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R10), R7
+	MOVD Upcoming_A+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_A+Region_Width(R10), R7
+	MOVD Upcoming_A+Region_Width(R10), R7
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R9, Later_A+Region_Next(R10)
-	MOVD R7, Later_A+Region_Left(R10)
+	MOVD R9, Upcoming_A+Region_Next(R10)
+	MOVD R7, Upcoming_A+Region_Left(R10)
 done12:
-	MOVD Later_B+Region_PerLeg(R10), R1
+	MOVD Upcoming_B+Region_PerBurst(R10), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R10), R9
-	MOVD Later_B+Region_Left(R10), R7
+	MOVD Upcoming_B+Region_Next(R10), R9
+	MOVD Upcoming_B+Region_Left(R10), R7
 line13:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R10), R7
+	MOVD Upcoming_B+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_B+Region_Width(R10), R7
+	MOVD Upcoming_B+Region_Width(R10), R7
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R9, Later_B+Region_Next(R10)
-	MOVD R7, Later_B+Region_Left(R10)
+	MOVD R9, Upcoming_B+Region_Next(R10)
+	MOVD R7, Upcoming_B+Region_Left(R10)
 done15:
 	MOVD Args_ACol(R0), R7
 	MOVD Args_BRow(R0), R10
@@ -22663,7 +22663,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F3
 	VDUP V3.D[0], V3.D2
 	MOVD Args_Beta(R0), R8
@@ -22770,47 +22770,47 @@ done6:
 	MOVD ZR, R7
 	MOVD Args_B(R0), R9
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R10
+	MOVD Args_Upcoming(R0), R10
 	CBZ R10, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R11
-	MOVD Later_A+Region_PerLeg(R11), R1
+	MOVD Args_Upcoming(R0), R11
+	MOVD Upcoming_A+Region_PerBurst(R11), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R11), R10
-	MOVD Later_A+Region_Left(R11), R8
+	MOVD Upcoming_A+Region_Next(R11), R10
+	MOVD Upcoming_A+Region_Left(R11), R8
 line10:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R11), R8
+	MOVD Upcoming_A+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_A+Region_Width(R11), R8
+	MOVD Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R10, Later_A+Region_Next(R11)
-	MOVD R8, Later_A+Region_Left(R11)
+	MOVD R10, Upcoming_A+Region_Next(R11)
+	MOVD R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVD Later_B+Region_PerLeg(R11), R1
+	MOVD Upcoming_B+Region_PerBurst(R11), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R11), R10
-	MOVD Later_B+Region_Left(R11), R8
+	MOVD Upcoming_B+Region_Next(R11), R10
+	MOVD Upcoming_B+Region_Left(R11), R8
 line13:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R11), R8
+	MOVD Upcoming_B+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_B+Region_Width(R11), R8
+	MOVD Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R10, Later_B+Region_Next(R11)
-	MOVD R8, Later_B+Region_Left(R11)
+	MOVD R10, Upcoming_B+Region_Next(R11)
+	MOVD R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVD Args_ACol(R0), R8
 	MOVD Args_BRow(R0), R11
@@ -22843,7 +22843,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F4
 	VDUP V4.D[0], V4.D2
 	MOVD Args_Beta(R0), R9
@@ -22964,47 +22964,47 @@ done6:
 	MOVD ZR, R8
 	MOVD Args_B(R0), R10
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R11
+	MOVD Args_Upcoming(R0), R11
 	CBZ R11, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R12
-	MOVD Later_A+Region_PerLeg(R12), R1
+	MOVD Args_Upcoming(R0), R12
+	MOVD Upcoming_A+Region_PerBurst(R12), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R12), R11
-	MOVD Later_A+Region_Left(R12), R9
+	MOVD Upcoming_A+Region_Next(R12), R11
+	MOVD Upcoming_A+Region_Left(R12), R9
 line10:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R12), R9
+	MOVD Upcoming_A+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_A+Region_Width(R12), R9
+	MOVD Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R11, Later_A+Region_Next(R12)
-	MOVD R9, Later_A+Region_Left(R12)
+	MOVD R11, Upcoming_A+Region_Next(R12)
+	MOVD R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVD Later_B+Region_PerLeg(R12), R1
+	MOVD Upcoming_B+Region_PerBurst(R12), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R12), R11
-	MOVD Later_B+Region_Left(R12), R9
+	MOVD Upcoming_B+Region_Next(R12), R11
+	MOVD Upcoming_B+Region_Left(R12), R9
 line13:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R12), R9
+	MOVD Upcoming_B+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_B+Region_Width(R12), R9
+	MOVD Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R11, Later_B+Region_Next(R12)
-	MOVD R9, Later_B+Region_Left(R12)
+	MOVD R11, Upcoming_B+Region_Next(R12)
+	MOVD R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVD Args_ACol(R0), R9
 	MOVD Args_BRow(R0), R12
@@ -23039,7 +23039,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F5
 	VDUP V5.D[0], V5.D2
 	MOVD Args_Beta(R0), R10
@@ -23174,47 +23174,47 @@ done6:
 	MOVD ZR, R9
 	MOVD Args_B(R0), R11
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R12
+	MOVD Args_Upcoming(R0), R12
 	CBZ R12, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R13
-	MOVD Later_A+Region_PerLeg(R13), R1
+	MOVD Args_Upcoming(R0), R13
+	MOVD Upcoming_A+Region_PerBurst(R13), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R13), R12
-	MOVD Later_A+Region_Left(R13), R10
+	MOVD Upcoming_A+Region_Next(R13), R12
+	MOVD Upcoming_A+Region_Left(R13), R10
 line10:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R13), R10
+	MOVD Upcoming_A+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_A+Region_Width(R13), R10
+	MOVD Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R12, Later_A+Region_Next(R13)
-	MOVD R10, Later_A+Region_Left(R13)
+	MOVD R12, Upcoming_A+Region_Next(R13)
+	MOVD R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVD Later_B+Region_PerLeg(R13), R1
+	MOVD Upcoming_B+Region_PerBurst(R13), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R13), R12
-	MOVD Later_B+Region_Left(R13), R10
+	MOVD Upcoming_B+Region_Next(R13), R12
+	MOVD Upcoming_B+Region_Left(R13), R10
 line13:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R13), R10
+	MOVD Upcoming_B+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_B+Region_Width(R13), R10
+	MOVD Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R12, Later_B+Region_Next(R13)
-	MOVD R10, Later_B+Region_Left(R13)
+	MOVD R12, Upcoming_B+Region_Next(R13)
+	MOVD R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVD Args_ACol(R0), R10
 	MOVD Args_BRow(R0), R13
@@ -23251,7 +23251,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F6
 	VDUP V6.D[0], V6.D2
 	MOVD Args_Beta(R0), R11
@@ -23400,47 +23400,47 @@ done6:
 	MOVD ZR, R10
 	MOVD Args_B(R0), R12
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R13
+	MOVD Args_Upcoming(R0), R13
 	CBZ R13, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R14
-	MOVD Later_A+Region_PerLeg(R14), R1
+	MOVD Args_Upcoming(R0), R14
+	MOVD Upcoming_A+Region_PerBurst(R14), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R14), R13
-	MOVD Later_A+Region_Left(R14), R11
+	MOVD Upcoming_A+Region_Next(R14), R13
+	MOVD Upcoming_A+Region_Left(R14), R11
 line10:
 	PRFM (R13), PLDL2KEEP
 	ADD $64, R13
 	SUBS $1, R11
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R14), R11
+	MOVD Upcoming_A+Region_Gap(R14), R11
 	ADD R11, R13, R13
-	MOVD Later_A+Region_Width(R14), R11
+	MOVD Upcoming_A+Region_Width(R14), R11
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R13, Later_A+Region_Next(R14)
-	MOVD R11, Later_A+Region_Left(R14)
+	MOVD R13, Upcoming_A+Region_Next(R14)
+	MOVD R11, Upcoming_A+Region_Left(R14)
 done12:
-	MOVD Later_B+Region_PerLeg(R14), R1
+	MOVD Upcoming_B+Region_PerBurst(R14), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R14), R13
-	MOVD Later_B+Region_Left(R14), R11
+	MOVD Upcoming_B+Region_Next(R14), R13
+	MOVD Upcoming_B+Region_Left(R14), R11
 line13:
 	PRFM (R13), PLDL2KEEP
 	ADD $64, R13
 	SUBS $1, R11
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R14), R11
+	MOVD Upcoming_B+Region_Gap(R14), R11
 	ADD R11, R13, R13
-	MOVD Later_B+Region_Width(R14), R11
+	MOVD Upcoming_B+Region_Width(R14), R11
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R13, Later_B+Region_Next(R14)
-	MOVD R11, Later_B+Region_Left(R14)
+	MOVD R13, Upcoming_B+Region_Next(R14)
+	MOVD R11, Upcoming_B+Region_Left(R14)
 done15:
 	MOVD Args_ACol(R0), R11
 	MOVD Args_BRow(R0), R14
@@ -23479,7 +23479,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F7
 	VDUP V7.D[0], V7.D2
 	MOVD Args_Beta(R0), R12
@@ -23642,47 +23642,47 @@ done6:
 	MOVD ZR, R11
 	MOVD Args_B(R0), R13
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R14
+	MOVD Args_Upcoming(R0), R14
 	CBZ R14, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R15
-	MOVD Later_A+Region_PerLeg(R15), R1
+	MOVD Args_Upcoming(R0), R15
+	MOVD Upcoming_A+Region_PerBurst(R15), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R15), R14
-	MOVD Later_A+Region_Left(R15), R12
+	MOVD Upcoming_A+Region_Next(R15), R14
+	MOVD Upcoming_A+Region_Left(R15), R12
 line10:
 	PRFM (R14), PLDL2KEEP
 	ADD $64, R14
 	SUBS $1, R12
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R15), R12
+	MOVD Upcoming_A+Region_Gap(R15), R12
 	ADD R12, R14, R14
-	MOVD Later_A+Region_Width(R15), R12
+	MOVD Upcoming_A+Region_Width(R15), R12
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R14, Later_A+Region_Next(R15)
-	MOVD R12, Later_A+Region_Left(R15)
+	MOVD R14, Upcoming_A+Region_Next(R15)
+	MOVD R12, Upcoming_A+Region_Left(R15)
 done12:
-	MOVD Later_B+Region_PerLeg(R15), R1
+	MOVD Upcoming_B+Region_PerBurst(R15), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R15), R14
-	MOVD Later_B+Region_Left(R15), R12
+	MOVD Upcoming_B+Region_Next(R15), R14
+	MOVD Upcoming_B+Region_Left(R15), R12
 line13:
 	PRFM (R14), PLDL2KEEP
 	ADD $64, R14
 	SUBS $1, R12
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R15), R12
+	MOVD Upcoming_B+Region_Gap(R15), R12
 	ADD R12, R14, R14
-	MOVD Later_B+Region_Width(R15), R12
+	MOVD Upcoming_B+Region_Width(R15), R12
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R14, Later_B+Region_Next(R15)
-	MOVD R12, Later_B+Region_Left(R15)
+	MOVD R14, Upcoming_B+Region_Next(R15)
+	MOVD R12, Upcoming_B+Region_Left(R15)
 done15:
 	MOVD Args_ACol(R0), R12
 	MOVD Args_BRow(R0), R15
@@ -23723,7 +23723,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F8
 	VDUP V8.D[0], V8.D2
 	MOVD Args_Beta(R0), R13
@@ -23900,47 +23900,47 @@ done6:
 	MOVD ZR, R12
 	MOVD Args_B(R0), R14
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R15
+	MOVD Args_Upcoming(R0), R15
 	CBZ R15, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R16
-	MOVD Later_A+Region_PerLeg(R16), R1
+	MOVD Args_Upcoming(R0), R16
+	MOVD Upcoming_A+Region_PerBurst(R16), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R16), R15
-	MOVD Later_A+Region_Left(R16), R13
+	MOVD Upcoming_A+Region_Next(R16), R15
+	MOVD Upcoming_A+Region_Left(R16), R13
 line10:
 	PRFM (R15), PLDL2KEEP
 	ADD $64, R15
 	SUBS $1, R13
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R16), R13
+	MOVD Upcoming_A+Region_Gap(R16), R13
 	ADD R13, R15, R15
-	MOVD Later_A+Region_Width(R16), R13
+	MOVD Upcoming_A+Region_Width(R16), R13
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R15, Later_A+Region_Next(R16)
-	MOVD R13, Later_A+Region_Left(R16)
+	MOVD R15, Upcoming_A+Region_Next(R16)
+	MOVD R13, Upcoming_A+Region_Left(R16)
 done12:
-	MOVD Later_B+Region_PerLeg(R16), R1
+	MOVD Upcoming_B+Region_PerBurst(R16), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R16), R15
-	MOVD Later_B+Region_Left(R16), R13
+	MOVD Upcoming_B+Region_Next(R16), R15
+	MOVD Upcoming_B+Region_Left(R16), R13
 line13:
 	PRFM (R15), PLDL2KEEP
 	ADD $64, R15
 	SUBS $1, R13
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R16), R13
+	MOVD Upcoming_B+Region_Gap(R16), R13
 	ADD R13, R15, R15
-	MOVD Later_B+Region_Width(R16), R13
+	MOVD Upcoming_B+Region_Width(R16), R13
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R15, Later_B+Region_Next(R16)
-	MOVD R13, Later_B+Region_Left(R16)
+	MOVD R15, Upcoming_B+Region_Next(R16)
+	MOVD R13, Upcoming_B+Region_Left(R16)
 done15:
 	MOVD Args_ACol(R0), R13
 	MOVD Args_BRow(R0), R16
@@ -23983,7 +23983,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F9
 	VDUP V9.D[0], V9.D2
 	MOVD Args_Beta(R0), R14
@@ -24174,47 +24174,47 @@ done6:
 	MOVD ZR, R13
 	MOVD Args_B(R0), R15
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R16
+	MOVD Args_Upcoming(R0), R16
 	CBZ R16, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R17
-	MOVD Later_A+Region_PerLeg(R17), R1
+	MOVD Args_Upcoming(R0), R17
+	MOVD Upcoming_A+Region_PerBurst(R17), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R17), R16
-	MOVD Later_A+Region_Left(R17), R14
+	MOVD Upcoming_A+Region_Next(R17), R16
+	MOVD Upcoming_A+Region_Left(R17), R14
 line10:
 	PRFM (R16), PLDL2KEEP
 	ADD $64, R16
 	SUBS $1, R14
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R17), R14
+	MOVD Upcoming_A+Region_Gap(R17), R14
 	ADD R14, R16, R16
-	MOVD Later_A+Region_Width(R17), R14
+	MOVD Upcoming_A+Region_Width(R17), R14
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R16, Later_A+Region_Next(R17)
-	MOVD R14, Later_A+Region_Left(R17)
+	MOVD R16, Upcoming_A+Region_Next(R17)
+	MOVD R14, Upcoming_A+Region_Left(R17)
 done12:
-	MOVD Later_B+Region_PerLeg(R17), R1
+	MOVD Upcoming_B+Region_PerBurst(R17), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R17), R16
-	MOVD Later_B+Region_Left(R17), R14
+	MOVD Upcoming_B+Region_Next(R17), R16
+	MOVD Upcoming_B+Region_Left(R17), R14
 line13:
 	PRFM (R16), PLDL2KEEP
 	ADD $64, R16
 	SUBS $1, R14
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R17), R14
+	MOVD Upcoming_B+Region_Gap(R17), R14
 	ADD R14, R16, R16
-	MOVD Later_B+Region_Width(R17), R14
+	MOVD Upcoming_B+Region_Width(R17), R14
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R16, Later_B+Region_Next(R17)
-	MOVD R14, Later_B+Region_Left(R17)
+	MOVD R16, Upcoming_B+Region_Next(R17)
+	MOVD R14, Upcoming_B+Region_Left(R17)
 done15:
 	MOVD Args_ACol(R0), R14
 	MOVD Args_BRow(R0), R17
@@ -24259,7 +24259,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F10
 	VDUP V10.D[0], V10.D2
 	MOVD Args_Beta(R0), R15
@@ -24464,47 +24464,47 @@ done6:
 	MOVD ZR, R14
 	MOVD Args_B(R0), R16
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R17
+	MOVD Args_Upcoming(R0), R17
 	CBZ R17, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R19
-	MOVD Later_A+Region_PerLeg(R19), R1
+	MOVD Args_Upcoming(R0), R19
+	MOVD Upcoming_A+Region_PerBurst(R19), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R19), R17
-	MOVD Later_A+Region_Left(R19), R15
+	MOVD Upcoming_A+Region_Next(R19), R17
+	MOVD Upcoming_A+Region_Left(R19), R15
 line10:
 	PRFM (R17), PLDL2KEEP
 	ADD $64, R17
 	SUBS $1, R15
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R19), R15
+	MOVD Upcoming_A+Region_Gap(R19), R15
 	ADD R15, R17, R17
-	MOVD Later_A+Region_Width(R19), R15
+	MOVD Upcoming_A+Region_Width(R19), R15
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R17, Later_A+Region_Next(R19)
-	MOVD R15, Later_A+Region_Left(R19)
+	MOVD R17, Upcoming_A+Region_Next(R19)
+	MOVD R15, Upcoming_A+Region_Left(R19)
 done12:
-	MOVD Later_B+Region_PerLeg(R19), R1
+	MOVD Upcoming_B+Region_PerBurst(R19), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R19), R17
-	MOVD Later_B+Region_Left(R19), R15
+	MOVD Upcoming_B+Region_Next(R19), R17
+	MOVD Upcoming_B+Region_Left(R19), R15
 line13:
 	PRFM (R17), PLDL2KEEP
 	ADD $64, R17
 	SUBS $1, R15
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R19), R15
+	MOVD Upcoming_B+Region_Gap(R19), R15
 	ADD R15, R17, R17
-	MOVD Later_B+Region_Width(R19), R15
+	MOVD Upcoming_B+Region_Width(R19), R15
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R17, Later_B+Region_Next(R19)
-	MOVD R15, Later_B+Region_Left(R19)
+	MOVD R17, Upcoming_B+Region_Next(R19)
+	MOVD R15, Upcoming_B+Region_Left(R19)
 done15:
 	MOVD Args_ACol(R0), R15
 	MOVD Args_BRow(R0), R19
@@ -24551,7 +24551,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F11
 	VDUP V11.D[0], V11.D2
 	MOVD Args_Beta(R0), R16
@@ -24770,47 +24770,47 @@ done6:
 	MOVD ZR, R15
 	MOVD Args_B(R0), R17
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R19
+	MOVD Args_Upcoming(R0), R19
 	CBZ R19, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R20
-	MOVD Later_A+Region_PerLeg(R20), R1
+	MOVD Args_Upcoming(R0), R20
+	MOVD Upcoming_A+Region_PerBurst(R20), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R20), R19
-	MOVD Later_A+Region_Left(R20), R16
+	MOVD Upcoming_A+Region_Next(R20), R19
+	MOVD Upcoming_A+Region_Left(R20), R16
 line10:
 	PRFM (R19), PLDL2KEEP
 	ADD $64, R19
 	SUBS $1, R16
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R20), R16
+	MOVD Upcoming_A+Region_Gap(R20), R16
 	ADD R16, R19, R19
-	MOVD Later_A+Region_Width(R20), R16
+	MOVD Upcoming_A+Region_Width(R20), R16
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R19, Later_A+Region_Next(R20)
-	MOVD R16, Later_A+Region_Left(R20)
+	MOVD R19, Upcoming_A+Region_Next(R20)
+	MOVD R16, Upcoming_A+Region_Left(R20)
 done12:
-	MOVD Later_B+Region_PerLeg(R20), R1
+	MOVD Upcoming_B+Region_PerBurst(R20), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R20), R19
-	MOVD Later_B+Region_Left(R20), R16
+	MOVD Upcoming_B+Region_Next(R20), R19
+	MOVD Upcoming_B+Region_Left(R20), R16
 line13:
 	PRFM (R19), PLDL2KEEP
 	ADD $64, R19
 	SUBS $1, R16
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R20), R16
+	MOVD Upcoming_B+Region_Gap(R20), R16
 	ADD R16, R19, R19
-	MOVD Later_B+Region_Width(R20), R16
+	MOVD Upcoming_B+Region_Width(R20), R16
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R19, Later_B+Region_Next(R20)
-	MOVD R16, Later_B+Region_Left(R20)
+	MOVD R19, Upcoming_B+Region_Next(R20)
+	MOVD R16, Upcoming_B+Region_Left(R20)
 done15:
 	MOVD Args_ACol(R0), R16
 	MOVD Args_BRow(R0), R20
@@ -24859,7 +24859,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F12
 	VDUP V12.D[0], V12.D2
 	MOVD Args_Beta(R0), R17
@@ -25023,47 +25023,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -25092,7 +25092,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F2
 	VDUP V2.D[0], V2.D2
 	MOVD Args_Beta(R0), R5
@@ -25184,47 +25184,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -25256,7 +25256,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F4
 	VDUP V4.D[0], V4.D2
 	MOVD Args_Beta(R0), R7
@@ -25373,47 +25373,47 @@ done6:
 	MOVD ZR, R6
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R9
+	MOVD Args_Upcoming(R0), R9
 	CBZ R9, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R10
-	MOVD Later_A+Region_PerLeg(R10), R1
+	MOVD Args_Upcoming(R0), R10
+	MOVD Upcoming_A+Region_PerBurst(R10), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R10), R9
-	MOVD Later_A+Region_Left(R10), R7
+	MOVD Upcoming_A+Region_Next(R10), R9
+	MOVD Upcoming_A+Region_Left(R10), R7
 line10:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R10), R7
+	MOVD Upcoming_A+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_A+Region_Width(R10), R7
+	MOVD Upcoming_A+Region_Width(R10), R7
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R9, Later_A+Region_Next(R10)
-	MOVD R7, Later_A+Region_Left(R10)
+	MOVD R9, Upcoming_A+Region_Next(R10)
+	MOVD R7, Upcoming_A+Region_Left(R10)
 done12:
-	MOVD Later_B+Region_PerLeg(R10), R1
+	MOVD Upcoming_B+Region_PerBurst(R10), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R10), R9
-	MOVD Later_B+Region_Left(R10), R7
+	MOVD Upcoming_B+Region_Next(R10), R9
+	MOVD Upcoming_B+Region_Left(R10), R7
 line13:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R10), R7
+	MOVD Upcoming_B+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_B+Region_Width(R10), R7
+	MOVD Upcoming_B+Region_Width(R10), R7
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R9, Later_B+Region_Next(R10)
-	MOVD R7, Later_B+Region_Left(R10)
+	MOVD R9, Upcoming_B+Region_Next(R10)
+	MOVD R7, Upcoming_B+Region_Left(R10)
 done15:
 	MOVD Args_ACol(R0), R7
 	MOVD Args_BRow(R0), R10
@@ -25448,7 +25448,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F6
 	VDUP V6.D[0], V6.D2
 	MOVD Args_Beta(R0), R8
@@ -25588,47 +25588,47 @@ done6:
 	MOVD ZR, R7
 	MOVD Args_B(R0), R9
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R10
+	MOVD Args_Upcoming(R0), R10
 	CBZ R10, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R11
-	MOVD Later_A+Region_PerLeg(R11), R1
+	MOVD Args_Upcoming(R0), R11
+	MOVD Upcoming_A+Region_PerBurst(R11), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R11), R10
-	MOVD Later_A+Region_Left(R11), R8
+	MOVD Upcoming_A+Region_Next(R11), R10
+	MOVD Upcoming_A+Region_Left(R11), R8
 line10:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R11), R8
+	MOVD Upcoming_A+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_A+Region_Width(R11), R8
+	MOVD Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R10, Later_A+Region_Next(R11)
-	MOVD R8, Later_A+Region_Left(R11)
+	MOVD R10, Upcoming_A+Region_Next(R11)
+	MOVD R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVD Later_B+Region_PerLeg(R11), R1
+	MOVD Upcoming_B+Region_PerBurst(R11), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R11), R10
-	MOVD Later_B+Region_Left(R11), R8
+	MOVD Upcoming_B+Region_Next(R11), R10
+	MOVD Upcoming_B+Region_Left(R11), R8
 line13:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R11), R8
+	MOVD Upcoming_B+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_B+Region_Width(R11), R8
+	MOVD Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R10, Later_B+Region_Next(R11)
-	MOVD R8, Later_B+Region_Left(R11)
+	MOVD R10, Upcoming_B+Region_Next(R11)
+	MOVD R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVD Args_ACol(R0), R8
 	MOVD Args_BRow(R0), R11
@@ -25666,7 +25666,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F8
 	VDUP V8.D[0], V8.D2
 	MOVD Args_Beta(R0), R9
@@ -25829,47 +25829,47 @@ done6:
 	MOVD ZR, R8
 	MOVD Args_B(R0), R10
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R11
+	MOVD Args_Upcoming(R0), R11
 	CBZ R11, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R12
-	MOVD Later_A+Region_PerLeg(R12), R1
+	MOVD Args_Upcoming(R0), R12
+	MOVD Upcoming_A+Region_PerBurst(R12), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R12), R11
-	MOVD Later_A+Region_Left(R12), R9
+	MOVD Upcoming_A+Region_Next(R12), R11
+	MOVD Upcoming_A+Region_Left(R12), R9
 line10:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R12), R9
+	MOVD Upcoming_A+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_A+Region_Width(R12), R9
+	MOVD Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R11, Later_A+Region_Next(R12)
-	MOVD R9, Later_A+Region_Left(R12)
+	MOVD R11, Upcoming_A+Region_Next(R12)
+	MOVD R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVD Later_B+Region_PerLeg(R12), R1
+	MOVD Upcoming_B+Region_PerBurst(R12), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R12), R11
-	MOVD Later_B+Region_Left(R12), R9
+	MOVD Upcoming_B+Region_Next(R12), R11
+	MOVD Upcoming_B+Region_Left(R12), R9
 line13:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R12), R9
+	MOVD Upcoming_B+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_B+Region_Width(R12), R9
+	MOVD Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R11, Later_B+Region_Next(R12)
-	MOVD R9, Later_B+Region_Left(R12)
+	MOVD R11, Upcoming_B+Region_Next(R12)
+	MOVD R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVD Args_ACol(R0), R9
 	MOVD Args_BRow(R0), R12
@@ -25910,7 +25910,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F10
 	VDUP V10.D[0], V10.D2
 	MOVD Args_Beta(R0), R10
@@ -26096,47 +26096,47 @@ done6:
 	MOVD ZR, R9
 	MOVD Args_B(R0), R11
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R12
+	MOVD Args_Upcoming(R0), R12
 	CBZ R12, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R13
-	MOVD Later_A+Region_PerLeg(R13), R1
+	MOVD Args_Upcoming(R0), R13
+	MOVD Upcoming_A+Region_PerBurst(R13), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R13), R12
-	MOVD Later_A+Region_Left(R13), R10
+	MOVD Upcoming_A+Region_Next(R13), R12
+	MOVD Upcoming_A+Region_Left(R13), R10
 line10:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R13), R10
+	MOVD Upcoming_A+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_A+Region_Width(R13), R10
+	MOVD Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R12, Later_A+Region_Next(R13)
-	MOVD R10, Later_A+Region_Left(R13)
+	MOVD R12, Upcoming_A+Region_Next(R13)
+	MOVD R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVD Later_B+Region_PerLeg(R13), R1
+	MOVD Upcoming_B+Region_PerBurst(R13), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R13), R12
-	MOVD Later_B+Region_Left(R13), R10
+	MOVD Upcoming_B+Region_Next(R13), R12
+	MOVD Upcoming_B+Region_Left(R13), R10
 line13:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R13), R10
+	MOVD Upcoming_B+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_B+Region_Width(R13), R10
+	MOVD Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R12, Later_B+Region_Next(R13)
-	MOVD R10, Later_B+Region_Left(R13)
+	MOVD R12, Upcoming_B+Region_Next(R13)
+	MOVD R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVD Args_ACol(R0), R10
 	MOVD Args_BRow(R0), R13
@@ -26180,7 +26180,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F12
 	VDUP V12.D[0], V12.D2
 	MOVD Args_Beta(R0), R11
@@ -26389,47 +26389,47 @@ done6:
 	MOVD ZR, R10
 	MOVD Args_B(R0), R12
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R13
+	MOVD Args_Upcoming(R0), R13
 	CBZ R13, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R14
-	MOVD Later_A+Region_PerLeg(R14), R1
+	MOVD Args_Upcoming(R0), R14
+	MOVD Upcoming_A+Region_PerBurst(R14), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R14), R13
-	MOVD Later_A+Region_Left(R14), R11
+	MOVD Upcoming_A+Region_Next(R14), R13
+	MOVD Upcoming_A+Region_Left(R14), R11
 line10:
 	PRFM (R13), PLDL2KEEP
 	ADD $64, R13
 	SUBS $1, R11
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R14), R11
+	MOVD Upcoming_A+Region_Gap(R14), R11
 	ADD R11, R13, R13
-	MOVD Later_A+Region_Width(R14), R11
+	MOVD Upcoming_A+Region_Width(R14), R11
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R13, Later_A+Region_Next(R14)
-	MOVD R11, Later_A+Region_Left(R14)
+	MOVD R13, Upcoming_A+Region_Next(R14)
+	MOVD R11, Upcoming_A+Region_Left(R14)
 done12:
-	MOVD Later_B+Region_PerLeg(R14), R1
+	MOVD Upcoming_B+Region_PerBurst(R14), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R14), R13
-	MOVD Later_B+Region_Left(R14), R11
+	MOVD Upcoming_B+Region_Next(R14), R13
+	MOVD Upcoming_B+Region_Left(R14), R11
 line13:
 	PRFM (R13), PLDL2KEEP
 	ADD $64, R13
 	SUBS $1, R11
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R14), R11
+	MOVD Upcoming_B+Region_Gap(R14), R11
 	ADD R11, R13, R13
-	MOVD Later_B+Region_Width(R14), R11
+	MOVD Upcoming_B+Region_Width(R14), R11
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R13, Later_B+Region_Next(R14)
-	MOVD R11, Later_B+Region_Left(R14)
+	MOVD R13, Upcoming_B+Region_Next(R14)
+	MOVD R11, Upcoming_B+Region_Left(R14)
 done15:
 	MOVD Args_ACol(R0), R11
 	MOVD Args_BRow(R0), R14
@@ -26476,7 +26476,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F14
 	VDUP V14.D[0], V14.D2
 	MOVD Args_Beta(R0), R12
@@ -26708,47 +26708,47 @@ done6:
 	MOVD ZR, R11
 	MOVD Args_B(R0), R13
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R14
+	MOVD Args_Upcoming(R0), R14
 	CBZ R14, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R15
-	MOVD Later_A+Region_PerLeg(R15), R1
+	MOVD Args_Upcoming(R0), R15
+	MOVD Upcoming_A+Region_PerBurst(R15), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R15), R14
-	MOVD Later_A+Region_Left(R15), R12
+	MOVD Upcoming_A+Region_Next(R15), R14
+	MOVD Upcoming_A+Region_Left(R15), R12
 line10:
 	PRFM (R14), PLDL2KEEP
 	ADD $64, R14
 	SUBS $1, R12
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R15), R12
+	MOVD Upcoming_A+Region_Gap(R15), R12
 	ADD R12, R14, R14
-	MOVD Later_A+Region_Width(R15), R12
+	MOVD Upcoming_A+Region_Width(R15), R12
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R14, Later_A+Region_Next(R15)
-	MOVD R12, Later_A+Region_Left(R15)
+	MOVD R14, Upcoming_A+Region_Next(R15)
+	MOVD R12, Upcoming_A+Region_Left(R15)
 done12:
-	MOVD Later_B+Region_PerLeg(R15), R1
+	MOVD Upcoming_B+Region_PerBurst(R15), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R15), R14
-	MOVD Later_B+Region_Left(R15), R12
+	MOVD Upcoming_B+Region_Next(R15), R14
+	MOVD Upcoming_B+Region_Left(R15), R12
 line13:
 	PRFM (R14), PLDL2KEEP
 	ADD $64, R14
 	SUBS $1, R12
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R15), R12
+	MOVD Upcoming_B+Region_Gap(R15), R12
 	ADD R12, R14, R14
-	MOVD Later_B+Region_Width(R15), R12
+	MOVD Upcoming_B+Region_Width(R15), R12
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R14, Later_B+Region_Next(R15)
-	MOVD R12, Later_B+Region_Left(R15)
+	MOVD R14, Upcoming_B+Region_Next(R15)
+	MOVD R12, Upcoming_B+Region_Left(R15)
 done15:
 	MOVD Args_ACol(R0), R12
 	MOVD Args_BRow(R0), R15
@@ -26798,7 +26798,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F16
 	VDUP V16.D[0], V16.D2
 	MOVD Args_Beta(R0), R13
@@ -27053,47 +27053,47 @@ done6:
 	MOVD ZR, R12
 	MOVD Args_B(R0), R14
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R15
+	MOVD Args_Upcoming(R0), R15
 	CBZ R15, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R16
-	MOVD Later_A+Region_PerLeg(R16), R1
+	MOVD Args_Upcoming(R0), R16
+	MOVD Upcoming_A+Region_PerBurst(R16), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R16), R15
-	MOVD Later_A+Region_Left(R16), R13
+	MOVD Upcoming_A+Region_Next(R16), R15
+	MOVD Upcoming_A+Region_Left(R16), R13
 line10:
 	PRFM (R15), PLDL2KEEP
 	ADD $64, R15
 	SUBS $1, R13
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R16), R13
+	MOVD Upcoming_A+Region_Gap(R16), R13
 	ADD R13, R15, R15
-	MOVD Later_A+Region_Width(R16), R13
+	MOVD Upcoming_A+Region_Width(R16), R13
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R15, Later_A+Region_Next(R16)
-	MOVD R13, Later_A+Region_Left(R16)
+	MOVD R15, Upcoming_A+Region_Next(R16)
+	MOVD R13, Upcoming_A+Region_Left(R16)
 done12:
-	MOVD Later_B+Region_PerLeg(R16), R1
+	MOVD Upcoming_B+Region_PerBurst(R16), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R16), R15
-	MOVD Later_B+Region_Left(R16), R13
+	MOVD Upcoming_B+Region_Next(R16), R15
+	MOVD Upcoming_B+Region_Left(R16), R13
 line13:
 	PRFM (R15), PLDL2KEEP
 	ADD $64, R15
 	SUBS $1, R13
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R16), R13
+	MOVD Upcoming_B+Region_Gap(R16), R13
 	ADD R13, R15, R15
-	MOVD Later_B+Region_Width(R16), R13
+	MOVD Upcoming_B+Region_Width(R16), R13
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R15, Later_B+Region_Next(R16)
-	MOVD R13, Later_B+Region_Left(R16)
+	MOVD R15, Upcoming_B+Region_Next(R16)
+	MOVD R13, Upcoming_B+Region_Left(R16)
 done15:
 	MOVD Args_ACol(R0), R13
 	MOVD Args_BRow(R0), R16
@@ -27146,7 +27146,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F18
 	VDUP V18.D[0], V18.D2
 	MOVD Args_Beta(R0), R14
@@ -27424,47 +27424,47 @@ done6:
 	MOVD ZR, R13
 	MOVD Args_B(R0), R15
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R16
+	MOVD Args_Upcoming(R0), R16
 	CBZ R16, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R17
-	MOVD Later_A+Region_PerLeg(R17), R1
+	MOVD Args_Upcoming(R0), R17
+	MOVD Upcoming_A+Region_PerBurst(R17), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R17), R16
-	MOVD Later_A+Region_Left(R17), R14
+	MOVD Upcoming_A+Region_Next(R17), R16
+	MOVD Upcoming_A+Region_Left(R17), R14
 line10:
 	PRFM (R16), PLDL2KEEP
 	ADD $64, R16
 	SUBS $1, R14
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R17), R14
+	MOVD Upcoming_A+Region_Gap(R17), R14
 	ADD R14, R16, R16
-	MOVD Later_A+Region_Width(R17), R14
+	MOVD Upcoming_A+Region_Width(R17), R14
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R16, Later_A+Region_Next(R17)
-	MOVD R14, Later_A+Region_Left(R17)
+	MOVD R16, Upcoming_A+Region_Next(R17)
+	MOVD R14, Upcoming_A+Region_Left(R17)
 done12:
-	MOVD Later_B+Region_PerLeg(R17), R1
+	MOVD Upcoming_B+Region_PerBurst(R17), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R17), R16
-	MOVD Later_B+Region_Left(R17), R14
+	MOVD Upcoming_B+Region_Next(R17), R16
+	MOVD Upcoming_B+Region_Left(R17), R14
 line13:
 	PRFM (R16), PLDL2KEEP
 	ADD $64, R16
 	SUBS $1, R14
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R17), R14
+	MOVD Upcoming_B+Region_Gap(R17), R14
 	ADD R14, R16, R16
-	MOVD Later_B+Region_Width(R17), R14
+	MOVD Upcoming_B+Region_Width(R17), R14
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R16, Later_B+Region_Next(R17)
-	MOVD R14, Later_B+Region_Left(R17)
+	MOVD R16, Upcoming_B+Region_Next(R17)
+	MOVD R14, Upcoming_B+Region_Left(R17)
 done15:
 	MOVD Args_ACol(R0), R14
 	MOVD Args_BRow(R0), R17
@@ -27520,7 +27520,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F20
 	VDUP V20.D[0], V20.D2
 	MOVD Args_Beta(R0), R15
@@ -27821,47 +27821,47 @@ done6:
 	MOVD ZR, R14
 	MOVD Args_B(R0), R16
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R17
+	MOVD Args_Upcoming(R0), R17
 	CBZ R17, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R19
-	MOVD Later_A+Region_PerLeg(R19), R1
+	MOVD Args_Upcoming(R0), R19
+	MOVD Upcoming_A+Region_PerBurst(R19), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R19), R17
-	MOVD Later_A+Region_Left(R19), R15
+	MOVD Upcoming_A+Region_Next(R19), R17
+	MOVD Upcoming_A+Region_Left(R19), R15
 line10:
 	PRFM (R17), PLDL2KEEP
 	ADD $64, R17
 	SUBS $1, R15
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R19), R15
+	MOVD Upcoming_A+Region_Gap(R19), R15
 	ADD R15, R17, R17
-	MOVD Later_A+Region_Width(R19), R15
+	MOVD Upcoming_A+Region_Width(R19), R15
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R17, Later_A+Region_Next(R19)
-	MOVD R15, Later_A+Region_Left(R19)
+	MOVD R17, Upcoming_A+Region_Next(R19)
+	MOVD R15, Upcoming_A+Region_Left(R19)
 done12:
-	MOVD Later_B+Region_PerLeg(R19), R1
+	MOVD Upcoming_B+Region_PerBurst(R19), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R19), R17
-	MOVD Later_B+Region_Left(R19), R15
+	MOVD Upcoming_B+Region_Next(R19), R17
+	MOVD Upcoming_B+Region_Left(R19), R15
 line13:
 	PRFM (R17), PLDL2KEEP
 	ADD $64, R17
 	SUBS $1, R15
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R19), R15
+	MOVD Upcoming_B+Region_Gap(R19), R15
 	ADD R15, R17, R17
-	MOVD Later_B+Region_Width(R19), R15
+	MOVD Upcoming_B+Region_Width(R19), R15
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R17, Later_B+Region_Next(R19)
-	MOVD R15, Later_B+Region_Left(R19)
+	MOVD R17, Upcoming_B+Region_Next(R19)
+	MOVD R15, Upcoming_B+Region_Left(R19)
 done15:
 	MOVD Args_ACol(R0), R15
 	MOVD Args_BRow(R0), R19
@@ -27920,7 +27920,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F22
 	VDUP V22.D[0], V22.D2
 	MOVD Args_Beta(R0), R16
@@ -28244,47 +28244,47 @@ done6:
 	MOVD ZR, R15
 	MOVD Args_B(R0), R17
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R19
+	MOVD Args_Upcoming(R0), R19
 	CBZ R19, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R20
-	MOVD Later_A+Region_PerLeg(R20), R1
+	MOVD Args_Upcoming(R0), R20
+	MOVD Upcoming_A+Region_PerBurst(R20), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R20), R19
-	MOVD Later_A+Region_Left(R20), R16
+	MOVD Upcoming_A+Region_Next(R20), R19
+	MOVD Upcoming_A+Region_Left(R20), R16
 line10:
 	PRFM (R19), PLDL2KEEP
 	ADD $64, R19
 	SUBS $1, R16
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R20), R16
+	MOVD Upcoming_A+Region_Gap(R20), R16
 	ADD R16, R19, R19
-	MOVD Later_A+Region_Width(R20), R16
+	MOVD Upcoming_A+Region_Width(R20), R16
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R19, Later_A+Region_Next(R20)
-	MOVD R16, Later_A+Region_Left(R20)
+	MOVD R19, Upcoming_A+Region_Next(R20)
+	MOVD R16, Upcoming_A+Region_Left(R20)
 done12:
-	MOVD Later_B+Region_PerLeg(R20), R1
+	MOVD Upcoming_B+Region_PerBurst(R20), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R20), R19
-	MOVD Later_B+Region_Left(R20), R16
+	MOVD Upcoming_B+Region_Next(R20), R19
+	MOVD Upcoming_B+Region_Left(R20), R16
 line13:
 	PRFM (R19), PLDL2KEEP
 	ADD $64, R19
 	SUBS $1, R16
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R20), R16
+	MOVD Upcoming_B+Region_Gap(R20), R16
 	ADD R16, R19, R19
-	MOVD Later_B+Region_Width(R20), R16
+	MOVD Upcoming_B+Region_Width(R20), R16
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R19, Later_B+Region_Next(R20)
-	MOVD R16, Later_B+Region_Left(R20)
+	MOVD R19, Upcoming_B+Region_Next(R20)
+	MOVD R16, Upcoming_B+Region_Left(R20)
 done15:
 	MOVD Args_ACol(R0), R16
 	MOVD Args_BRow(R0), R20
@@ -28346,7 +28346,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F24
 	VDUP V24.D[0], V24.D2
 	MOVD Args_Beta(R0), R17
@@ -28584,47 +28584,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -28655,7 +28655,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F3
 	VDUP V3.D[0], V3.D2
 	MOVD Args_Beta(R0), R5
@@ -28757,47 +28757,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -28832,7 +28832,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F6
 	VDUP V6.D[0], V6.D2
 	MOVD Args_Beta(R0), R7
@@ -28967,47 +28967,47 @@ done6:
 	MOVD ZR, R6
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R9
+	MOVD Args_Upcoming(R0), R9
 	CBZ R9, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R10
-	MOVD Later_A+Region_PerLeg(R10), R1
+	MOVD Args_Upcoming(R0), R10
+	MOVD Upcoming_A+Region_PerBurst(R10), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R10), R9
-	MOVD Later_A+Region_Left(R10), R7
+	MOVD Upcoming_A+Region_Next(R10), R9
+	MOVD Upcoming_A+Region_Left(R10), R7
 line10:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R10), R7
+	MOVD Upcoming_A+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_A+Region_Width(R10), R7
+	MOVD Upcoming_A+Region_Width(R10), R7
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R9, Later_A+Region_Next(R10)
-	MOVD R7, Later_A+Region_Left(R10)
+	MOVD R9, Upcoming_A+Region_Next(R10)
+	MOVD R7, Upcoming_A+Region_Left(R10)
 done12:
-	MOVD Later_B+Region_PerLeg(R10), R1
+	MOVD Upcoming_B+Region_PerBurst(R10), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R10), R9
-	MOVD Later_B+Region_Left(R10), R7
+	MOVD Upcoming_B+Region_Next(R10), R9
+	MOVD Upcoming_B+Region_Left(R10), R7
 line13:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R10), R7
+	MOVD Upcoming_B+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_B+Region_Width(R10), R7
+	MOVD Upcoming_B+Region_Width(R10), R7
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R9, Later_B+Region_Next(R10)
-	MOVD R7, Later_B+Region_Left(R10)
+	MOVD R9, Upcoming_B+Region_Next(R10)
+	MOVD R7, Upcoming_B+Region_Left(R10)
 done15:
 	MOVD Args_ACol(R0), R7
 	MOVD Args_BRow(R0), R10
@@ -29046,7 +29046,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F9
 	VDUP V9.D[0], V9.D2
 	MOVD Args_Beta(R0), R8
@@ -29212,47 +29212,47 @@ done6:
 	MOVD ZR, R7
 	MOVD Args_B(R0), R9
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R10
+	MOVD Args_Upcoming(R0), R10
 	CBZ R10, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R11
-	MOVD Later_A+Region_PerLeg(R11), R1
+	MOVD Args_Upcoming(R0), R11
+	MOVD Upcoming_A+Region_PerBurst(R11), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R11), R10
-	MOVD Later_A+Region_Left(R11), R8
+	MOVD Upcoming_A+Region_Next(R11), R10
+	MOVD Upcoming_A+Region_Left(R11), R8
 line10:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R11), R8
+	MOVD Upcoming_A+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_A+Region_Width(R11), R8
+	MOVD Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R10, Later_A+Region_Next(R11)
-	MOVD R8, Later_A+Region_Left(R11)
+	MOVD R10, Upcoming_A+Region_Next(R11)
+	MOVD R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVD Later_B+Region_PerLeg(R11), R1
+	MOVD Upcoming_B+Region_PerBurst(R11), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R11), R10
-	MOVD Later_B+Region_Left(R11), R8
+	MOVD Upcoming_B+Region_Next(R11), R10
+	MOVD Upcoming_B+Region_Left(R11), R8
 line13:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R11), R8
+	MOVD Upcoming_B+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_B+Region_Width(R11), R8
+	MOVD Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R10, Later_B+Region_Next(R11)
-	MOVD R8, Later_B+Region_Left(R11)
+	MOVD R10, Upcoming_B+Region_Next(R11)
+	MOVD R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVD Args_ACol(R0), R8
 	MOVD Args_BRow(R0), R11
@@ -29295,7 +29295,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F12
 	VDUP V12.D[0], V12.D2
 	MOVD Args_Beta(R0), R9
@@ -29492,47 +29492,47 @@ done6:
 	MOVD ZR, R8
 	MOVD Args_B(R0), R10
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R11
+	MOVD Args_Upcoming(R0), R11
 	CBZ R11, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R12
-	MOVD Later_A+Region_PerLeg(R12), R1
+	MOVD Args_Upcoming(R0), R12
+	MOVD Upcoming_A+Region_PerBurst(R12), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R12), R11
-	MOVD Later_A+Region_Left(R12), R9
+	MOVD Upcoming_A+Region_Next(R12), R11
+	MOVD Upcoming_A+Region_Left(R12), R9
 line10:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R12), R9
+	MOVD Upcoming_A+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_A+Region_Width(R12), R9
+	MOVD Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R11, Later_A+Region_Next(R12)
-	MOVD R9, Later_A+Region_Left(R12)
+	MOVD R11, Upcoming_A+Region_Next(R12)
+	MOVD R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVD Later_B+Region_PerLeg(R12), R1
+	MOVD Upcoming_B+Region_PerBurst(R12), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R12), R11
-	MOVD Later_B+Region_Left(R12), R9
+	MOVD Upcoming_B+Region_Next(R12), R11
+	MOVD Upcoming_B+Region_Left(R12), R9
 line13:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R12), R9
+	MOVD Upcoming_B+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_B+Region_Width(R12), R9
+	MOVD Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R11, Later_B+Region_Next(R12)
-	MOVD R9, Later_B+Region_Left(R12)
+	MOVD R11, Upcoming_B+Region_Next(R12)
+	MOVD R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVD Args_ACol(R0), R9
 	MOVD Args_BRow(R0), R12
@@ -29579,7 +29579,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F15
 	VDUP V15.D[0], V15.D2
 	MOVD Args_Beta(R0), R10
@@ -29807,47 +29807,47 @@ done6:
 	MOVD ZR, R9
 	MOVD Args_B(R0), R11
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R12
+	MOVD Args_Upcoming(R0), R12
 	CBZ R12, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R13
-	MOVD Later_A+Region_PerLeg(R13), R1
+	MOVD Args_Upcoming(R0), R13
+	MOVD Upcoming_A+Region_PerBurst(R13), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R13), R12
-	MOVD Later_A+Region_Left(R13), R10
+	MOVD Upcoming_A+Region_Next(R13), R12
+	MOVD Upcoming_A+Region_Left(R13), R10
 line10:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R13), R10
+	MOVD Upcoming_A+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_A+Region_Width(R13), R10
+	MOVD Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R12, Later_A+Region_Next(R13)
-	MOVD R10, Later_A+Region_Left(R13)
+	MOVD R12, Upcoming_A+Region_Next(R13)
+	MOVD R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVD Later_B+Region_PerLeg(R13), R1
+	MOVD Upcoming_B+Region_PerBurst(R13), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R13), R12
-	MOVD Later_B+Region_Left(R13), R10
+	MOVD Upcoming_B+Region_Next(R13), R12
+	MOVD Upcoming_B+Region_Left(R13), R10
 line13:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R13), R10
+	MOVD Upcoming_B+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_B+Region_Width(R13), R10
+	MOVD Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R12, Later_B+Region_Next(R13)
-	MOVD R10, Later_B+Region_Left(R13)
+	MOVD R12, Upcoming_B+Region_Next(R13)
+	MOVD R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVD Args_ACol(R0), R10
 	MOVD Args_BRow(R0), R13
@@ -29898,7 +29898,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F18
 	VDUP V18.D[0], V18.D2
 	MOVD Args_Beta(R0), R11
@@ -30157,47 +30157,47 @@ done6:
 	MOVD ZR, R10
 	MOVD Args_B(R0), R12
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R13
+	MOVD Args_Upcoming(R0), R13
 	CBZ R13, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R14
-	MOVD Later_A+Region_PerLeg(R14), R1
+	MOVD Args_Upcoming(R0), R14
+	MOVD Upcoming_A+Region_PerBurst(R14), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R14), R13
-	MOVD Later_A+Region_Left(R14), R11
+	MOVD Upcoming_A+Region_Next(R14), R13
+	MOVD Upcoming_A+Region_Left(R14), R11
 line10:
 	PRFM (R13), PLDL2KEEP
 	ADD $64, R13
 	SUBS $1, R11
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R14), R11
+	MOVD Upcoming_A+Region_Gap(R14), R11
 	ADD R11, R13, R13
-	MOVD Later_A+Region_Width(R14), R11
+	MOVD Upcoming_A+Region_Width(R14), R11
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R13, Later_A+Region_Next(R14)
-	MOVD R11, Later_A+Region_Left(R14)
+	MOVD R13, Upcoming_A+Region_Next(R14)
+	MOVD R11, Upcoming_A+Region_Left(R14)
 done12:
-	MOVD Later_B+Region_PerLeg(R14), R1
+	MOVD Upcoming_B+Region_PerBurst(R14), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R14), R13
-	MOVD Later_B+Region_Left(R14), R11
+	MOVD Upcoming_B+Region_Next(R14), R13
+	MOVD Upcoming_B+Region_Left(R14), R11
 line13:
 	PRFM (R13), PLDL2KEEP
 	ADD $64, R13
 	SUBS $1, R11
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R14), R11
+	MOVD Upcoming_B+Region_Gap(R14), R11
 	ADD R11, R13, R13
-	MOVD Later_B+Region_Width(R14), R11
+	MOVD Upcoming_B+Region_Width(R14), R11
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R13, Later_B+Region_Next(R14)
-	MOVD R11, Later_B+Region_Left(R14)
+	MOVD R13, Upcoming_B+Region_Next(R14)
+	MOVD R11, Upcoming_B+Region_Left(R14)
 done15:
 	MOVD Args_ACol(R0), R11
 	MOVD Args_BRow(R0), R14
@@ -30252,7 +30252,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F21
 	VDUP V21.D[0], V21.D2
 	MOVD Args_Beta(R0), R12
@@ -30542,47 +30542,47 @@ done6:
 	MOVD ZR, R11
 	MOVD Args_B(R0), R13
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R14
+	MOVD Args_Upcoming(R0), R14
 	CBZ R14, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R15
-	MOVD Later_A+Region_PerLeg(R15), R1
+	MOVD Args_Upcoming(R0), R15
+	MOVD Upcoming_A+Region_PerBurst(R15), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R15), R14
-	MOVD Later_A+Region_Left(R15), R12
+	MOVD Upcoming_A+Region_Next(R15), R14
+	MOVD Upcoming_A+Region_Left(R15), R12
 line10:
 	PRFM (R14), PLDL2KEEP
 	ADD $64, R14
 	SUBS $1, R12
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R15), R12
+	MOVD Upcoming_A+Region_Gap(R15), R12
 	ADD R12, R14, R14
-	MOVD Later_A+Region_Width(R15), R12
+	MOVD Upcoming_A+Region_Width(R15), R12
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R14, Later_A+Region_Next(R15)
-	MOVD R12, Later_A+Region_Left(R15)
+	MOVD R14, Upcoming_A+Region_Next(R15)
+	MOVD R12, Upcoming_A+Region_Left(R15)
 done12:
-	MOVD Later_B+Region_PerLeg(R15), R1
+	MOVD Upcoming_B+Region_PerBurst(R15), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R15), R14
-	MOVD Later_B+Region_Left(R15), R12
+	MOVD Upcoming_B+Region_Next(R15), R14
+	MOVD Upcoming_B+Region_Left(R15), R12
 line13:
 	PRFM (R14), PLDL2KEEP
 	ADD $64, R14
 	SUBS $1, R12
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R15), R12
+	MOVD Upcoming_B+Region_Gap(R15), R12
 	ADD R12, R14, R14
-	MOVD Later_B+Region_Width(R15), R12
+	MOVD Upcoming_B+Region_Width(R15), R12
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R14, Later_B+Region_Next(R15)
-	MOVD R12, Later_B+Region_Left(R15)
+	MOVD R14, Upcoming_B+Region_Next(R15)
+	MOVD R12, Upcoming_B+Region_Left(R15)
 done15:
 	MOVD Args_ACol(R0), R12
 	MOVD Args_BRow(R0), R15
@@ -30641,7 +30641,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F24
 	VDUP V24.D[0], V24.D2
 	MOVD Args_Beta(R0), R13
@@ -30873,47 +30873,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -30946,7 +30946,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F4
 	VDUP V4.D[0], V4.D2
 	MOVD Args_Beta(R0), R5
@@ -31058,47 +31058,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -31136,7 +31136,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F8
 	VDUP V8.D[0], V8.D2
 	MOVD Args_Beta(R0), R7
@@ -31289,47 +31289,47 @@ done6:
 	MOVD ZR, R6
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R9
+	MOVD Args_Upcoming(R0), R9
 	CBZ R9, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R10
-	MOVD Later_A+Region_PerLeg(R10), R1
+	MOVD Args_Upcoming(R0), R10
+	MOVD Upcoming_A+Region_PerBurst(R10), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R10), R9
-	MOVD Later_A+Region_Left(R10), R7
+	MOVD Upcoming_A+Region_Next(R10), R9
+	MOVD Upcoming_A+Region_Left(R10), R7
 line10:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R10), R7
+	MOVD Upcoming_A+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_A+Region_Width(R10), R7
+	MOVD Upcoming_A+Region_Width(R10), R7
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R9, Later_A+Region_Next(R10)
-	MOVD R7, Later_A+Region_Left(R10)
+	MOVD R9, Upcoming_A+Region_Next(R10)
+	MOVD R7, Upcoming_A+Region_Left(R10)
 done12:
-	MOVD Later_B+Region_PerLeg(R10), R1
+	MOVD Upcoming_B+Region_PerBurst(R10), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R10), R9
-	MOVD Later_B+Region_Left(R10), R7
+	MOVD Upcoming_B+Region_Next(R10), R9
+	MOVD Upcoming_B+Region_Left(R10), R7
 line13:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R10), R7
+	MOVD Upcoming_B+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_B+Region_Width(R10), R7
+	MOVD Upcoming_B+Region_Width(R10), R7
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R9, Later_B+Region_Next(R10)
-	MOVD R7, Later_B+Region_Left(R10)
+	MOVD R9, Upcoming_B+Region_Next(R10)
+	MOVD R7, Upcoming_B+Region_Left(R10)
 done15:
 	MOVD Args_ACol(R0), R7
 	MOVD Args_BRow(R0), R10
@@ -31372,7 +31372,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F12
 	VDUP V12.D[0], V12.D2
 	MOVD Args_Beta(R0), R8
@@ -31564,47 +31564,47 @@ done6:
 	MOVD ZR, R7
 	MOVD Args_B(R0), R9
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R10
+	MOVD Args_Upcoming(R0), R10
 	CBZ R10, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R11
-	MOVD Later_A+Region_PerLeg(R11), R1
+	MOVD Args_Upcoming(R0), R11
+	MOVD Upcoming_A+Region_PerBurst(R11), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R11), R10
-	MOVD Later_A+Region_Left(R11), R8
+	MOVD Upcoming_A+Region_Next(R11), R10
+	MOVD Upcoming_A+Region_Left(R11), R8
 line10:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R11), R8
+	MOVD Upcoming_A+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_A+Region_Width(R11), R8
+	MOVD Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R10, Later_A+Region_Next(R11)
-	MOVD R8, Later_A+Region_Left(R11)
+	MOVD R10, Upcoming_A+Region_Next(R11)
+	MOVD R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVD Later_B+Region_PerLeg(R11), R1
+	MOVD Upcoming_B+Region_PerBurst(R11), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R11), R10
-	MOVD Later_B+Region_Left(R11), R8
+	MOVD Upcoming_B+Region_Next(R11), R10
+	MOVD Upcoming_B+Region_Left(R11), R8
 line13:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R11), R8
+	MOVD Upcoming_B+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_B+Region_Width(R11), R8
+	MOVD Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R10, Later_B+Region_Next(R11)
-	MOVD R8, Later_B+Region_Left(R11)
+	MOVD R10, Upcoming_B+Region_Next(R11)
+	MOVD R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVD Args_ACol(R0), R8
 	MOVD Args_BRow(R0), R11
@@ -31652,7 +31652,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F16
 	VDUP V16.D[0], V16.D2
 	MOVD Args_Beta(R0), R9
@@ -31883,47 +31883,47 @@ done6:
 	MOVD ZR, R8
 	MOVD Args_B(R0), R10
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R11
+	MOVD Args_Upcoming(R0), R11
 	CBZ R11, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R12
-	MOVD Later_A+Region_PerLeg(R12), R1
+	MOVD Args_Upcoming(R0), R12
+	MOVD Upcoming_A+Region_PerBurst(R12), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R12), R11
-	MOVD Later_A+Region_Left(R12), R9
+	MOVD Upcoming_A+Region_Next(R12), R11
+	MOVD Upcoming_A+Region_Left(R12), R9
 line10:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R12), R9
+	MOVD Upcoming_A+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_A+Region_Width(R12), R9
+	MOVD Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R11, Later_A+Region_Next(R12)
-	MOVD R9, Later_A+Region_Left(R12)
+	MOVD R11, Upcoming_A+Region_Next(R12)
+	MOVD R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVD Later_B+Region_PerLeg(R12), R1
+	MOVD Upcoming_B+Region_PerBurst(R12), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R12), R11
-	MOVD Later_B+Region_Left(R12), R9
+	MOVD Upcoming_B+Region_Next(R12), R11
+	MOVD Upcoming_B+Region_Left(R12), R9
 line13:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R12), R9
+	MOVD Upcoming_B+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_B+Region_Width(R12), R9
+	MOVD Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R11, Later_B+Region_Next(R12)
-	MOVD R9, Later_B+Region_Left(R12)
+	MOVD R11, Upcoming_B+Region_Next(R12)
+	MOVD R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVD Args_ACol(R0), R9
 	MOVD Args_BRow(R0), R12
@@ -31976,7 +31976,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F20
 	VDUP V20.D[0], V20.D2
 	MOVD Args_Beta(R0), R10
@@ -32246,47 +32246,47 @@ done6:
 	MOVD ZR, R9
 	MOVD Args_B(R0), R11
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R12
+	MOVD Args_Upcoming(R0), R12
 	CBZ R12, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R13
-	MOVD Later_A+Region_PerLeg(R13), R1
+	MOVD Args_Upcoming(R0), R13
+	MOVD Upcoming_A+Region_PerBurst(R13), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R13), R12
-	MOVD Later_A+Region_Left(R13), R10
+	MOVD Upcoming_A+Region_Next(R13), R12
+	MOVD Upcoming_A+Region_Left(R13), R10
 line10:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R13), R10
+	MOVD Upcoming_A+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_A+Region_Width(R13), R10
+	MOVD Upcoming_A+Region_Width(R13), R10
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R12, Later_A+Region_Next(R13)
-	MOVD R10, Later_A+Region_Left(R13)
+	MOVD R12, Upcoming_A+Region_Next(R13)
+	MOVD R10, Upcoming_A+Region_Left(R13)
 done12:
-	MOVD Later_B+Region_PerLeg(R13), R1
+	MOVD Upcoming_B+Region_PerBurst(R13), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R13), R12
-	MOVD Later_B+Region_Left(R13), R10
+	MOVD Upcoming_B+Region_Next(R13), R12
+	MOVD Upcoming_B+Region_Left(R13), R10
 line13:
 	PRFM (R12), PLDL2KEEP
 	ADD $64, R12
 	SUBS $1, R10
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R13), R10
+	MOVD Upcoming_B+Region_Gap(R13), R10
 	ADD R10, R12, R12
-	MOVD Later_B+Region_Width(R13), R10
+	MOVD Upcoming_B+Region_Width(R13), R10
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R12, Later_B+Region_Next(R13)
-	MOVD R10, Later_B+Region_Left(R13)
+	MOVD R12, Upcoming_B+Region_Next(R13)
+	MOVD R10, Upcoming_B+Region_Left(R13)
 done15:
 	MOVD Args_ACol(R0), R10
 	MOVD Args_BRow(R0), R13
@@ -32344,7 +32344,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F24
 	VDUP V24.D[0], V24.D2
 	MOVD Args_Beta(R0), R11
@@ -32574,47 +32574,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -32651,7 +32651,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F5
 	VDUP V5.D[0], V5.D2
 	MOVD Args_Beta(R0), R5
@@ -32773,47 +32773,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -32856,7 +32856,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F10
 	VDUP V10.D[0], V10.D2
 	MOVD Args_Beta(R0), R7
@@ -33027,47 +33027,47 @@ done6:
 	MOVD ZR, R6
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R9
+	MOVD Args_Upcoming(R0), R9
 	CBZ R9, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R10
-	MOVD Later_A+Region_PerLeg(R10), R1
+	MOVD Args_Upcoming(R0), R10
+	MOVD Upcoming_A+Region_PerBurst(R10), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R10), R9
-	MOVD Later_A+Region_Left(R10), R7
+	MOVD Upcoming_A+Region_Next(R10), R9
+	MOVD Upcoming_A+Region_Left(R10), R7
 line10:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R10), R7
+	MOVD Upcoming_A+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_A+Region_Width(R10), R7
+	MOVD Upcoming_A+Region_Width(R10), R7
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R9, Later_A+Region_Next(R10)
-	MOVD R7, Later_A+Region_Left(R10)
+	MOVD R9, Upcoming_A+Region_Next(R10)
+	MOVD R7, Upcoming_A+Region_Left(R10)
 done12:
-	MOVD Later_B+Region_PerLeg(R10), R1
+	MOVD Upcoming_B+Region_PerBurst(R10), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R10), R9
-	MOVD Later_B+Region_Left(R10), R7
+	MOVD Upcoming_B+Region_Next(R10), R9
+	MOVD Upcoming_B+Region_Left(R10), R7
 line13:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R10), R7
+	MOVD Upcoming_B+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_B+Region_Width(R10), R7
+	MOVD Upcoming_B+Region_Width(R10), R7
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R9, Later_B+Region_Next(R10)
-	MOVD R7, Later_B+Region_Left(R10)
+	MOVD R9, Upcoming_B+Region_Next(R10)
+	MOVD R7, Upcoming_B+Region_Left(R10)
 done15:
 	MOVD Args_ACol(R0), R7
 	MOVD Args_BRow(R0), R10
@@ -33116,7 +33116,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F15
 	VDUP V15.D[0], V15.D2
 	MOVD Args_Beta(R0), R8
@@ -33334,47 +33334,47 @@ done6:
 	MOVD ZR, R7
 	MOVD Args_B(R0), R9
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R10
+	MOVD Args_Upcoming(R0), R10
 	CBZ R10, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R11
-	MOVD Later_A+Region_PerLeg(R11), R1
+	MOVD Args_Upcoming(R0), R11
+	MOVD Upcoming_A+Region_PerBurst(R11), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R11), R10
-	MOVD Later_A+Region_Left(R11), R8
+	MOVD Upcoming_A+Region_Next(R11), R10
+	MOVD Upcoming_A+Region_Left(R11), R8
 line10:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R11), R8
+	MOVD Upcoming_A+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_A+Region_Width(R11), R8
+	MOVD Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R10, Later_A+Region_Next(R11)
-	MOVD R8, Later_A+Region_Left(R11)
+	MOVD R10, Upcoming_A+Region_Next(R11)
+	MOVD R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVD Later_B+Region_PerLeg(R11), R1
+	MOVD Upcoming_B+Region_PerBurst(R11), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R11), R10
-	MOVD Later_B+Region_Left(R11), R8
+	MOVD Upcoming_B+Region_Next(R11), R10
+	MOVD Upcoming_B+Region_Left(R11), R8
 line13:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R11), R8
+	MOVD Upcoming_B+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_B+Region_Width(R11), R8
+	MOVD Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R10, Later_B+Region_Next(R11)
-	MOVD R8, Later_B+Region_Left(R11)
+	MOVD R10, Upcoming_B+Region_Next(R11)
+	MOVD R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVD Args_ACol(R0), R8
 	MOVD Args_BRow(R0), R11
@@ -33429,7 +33429,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F20
 	VDUP V20.D[0], V20.D2
 	MOVD Args_Beta(R0), R9
@@ -33694,47 +33694,47 @@ done6:
 	MOVD ZR, R8
 	MOVD Args_B(R0), R10
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R11
+	MOVD Args_Upcoming(R0), R11
 	CBZ R11, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R12
-	MOVD Later_A+Region_PerLeg(R12), R1
+	MOVD Args_Upcoming(R0), R12
+	MOVD Upcoming_A+Region_PerBurst(R12), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R12), R11
-	MOVD Later_A+Region_Left(R12), R9
+	MOVD Upcoming_A+Region_Next(R12), R11
+	MOVD Upcoming_A+Region_Left(R12), R9
 line10:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R12), R9
+	MOVD Upcoming_A+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_A+Region_Width(R12), R9
+	MOVD Upcoming_A+Region_Width(R12), R9
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R11, Later_A+Region_Next(R12)
-	MOVD R9, Later_A+Region_Left(R12)
+	MOVD R11, Upcoming_A+Region_Next(R12)
+	MOVD R9, Upcoming_A+Region_Left(R12)
 done12:
-	MOVD Later_B+Region_PerLeg(R12), R1
+	MOVD Upcoming_B+Region_PerBurst(R12), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R12), R11
-	MOVD Later_B+Region_Left(R12), R9
+	MOVD Upcoming_B+Region_Next(R12), R11
+	MOVD Upcoming_B+Region_Left(R12), R9
 line13:
 	PRFM (R11), PLDL2KEEP
 	ADD $64, R11
 	SUBS $1, R9
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R12), R9
+	MOVD Upcoming_B+Region_Gap(R12), R9
 	ADD R9, R11, R11
-	MOVD Later_B+Region_Width(R12), R9
+	MOVD Upcoming_B+Region_Width(R12), R9
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R11, Later_B+Region_Next(R12)
-	MOVD R9, Later_B+Region_Left(R12)
+	MOVD R11, Upcoming_B+Region_Next(R12)
+	MOVD R9, Upcoming_B+Region_Left(R12)
 done15:
 	MOVD Args_ACol(R0), R9
 	MOVD Args_BRow(R0), R12
@@ -33795,7 +33795,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F25
 	VDUP V25.D[0], V25.D2
 	MOVD Args_Beta(R0), R10
@@ -34032,47 +34032,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -34111,7 +34111,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F6
 	VDUP V6.D[0], V6.D2
 	MOVD Args_Beta(R0), R5
@@ -34245,47 +34245,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -34331,7 +34331,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F12
 	VDUP V12.D[0], V12.D2
 	MOVD Args_Beta(R0), R7
@@ -34523,47 +34523,47 @@ done6:
 	MOVD ZR, R6
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R9
+	MOVD Args_Upcoming(R0), R9
 	CBZ R9, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R10
-	MOVD Later_A+Region_PerLeg(R10), R1
+	MOVD Args_Upcoming(R0), R10
+	MOVD Upcoming_A+Region_PerBurst(R10), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R10), R9
-	MOVD Later_A+Region_Left(R10), R7
+	MOVD Upcoming_A+Region_Next(R10), R9
+	MOVD Upcoming_A+Region_Left(R10), R7
 line10:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R10), R7
+	MOVD Upcoming_A+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_A+Region_Width(R10), R7
+	MOVD Upcoming_A+Region_Width(R10), R7
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R9, Later_A+Region_Next(R10)
-	MOVD R7, Later_A+Region_Left(R10)
+	MOVD R9, Upcoming_A+Region_Next(R10)
+	MOVD R7, Upcoming_A+Region_Left(R10)
 done12:
-	MOVD Later_B+Region_PerLeg(R10), R1
+	MOVD Upcoming_B+Region_PerBurst(R10), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R10), R9
-	MOVD Later_B+Region_Left(R10), R7
+	MOVD Upcoming_B+Region_Next(R10), R9
+	MOVD Upcoming_B+Region_Left(R10), R7
 line13:
 	PRFM (R9), PLDL2KEEP
 	ADD $64, R9
 	SUBS $1, R7
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R10), R7
+	MOVD Upcoming_B+Region_Gap(R10), R7
 	ADD R7, R9, R9
-	MOVD Later_B+Region_Width(R10), R7
+	MOVD Upcoming_B+Region_Width(R10), R7
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R9, Later_B+Region_Next(R10)
-	MOVD R7, Later_B+Region_Left(R10)
+	MOVD R9, Upcoming_B+Region_Next(R10)
+	MOVD R7, Upcoming_B+Region_Left(R10)
 done15:
 	MOVD Args_ACol(R0), R7
 	MOVD Args_BRow(R0), R10
@@ -34616,7 +34616,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F18
 	VDUP V18.D[0], V18.D2
 	MOVD Args_Beta(R0), R8
@@ -34864,47 +34864,47 @@ done6:
 	MOVD ZR, R7
 	MOVD Args_B(R0), R9
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R10
+	MOVD Args_Upcoming(R0), R10
 	CBZ R10, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R11
-	MOVD Later_A+Region_PerLeg(R11), R1
+	MOVD Args_Upcoming(R0), R11
+	MOVD Upcoming_A+Region_PerBurst(R11), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R11), R10
-	MOVD Later_A+Region_Left(R11), R8
+	MOVD Upcoming_A+Region_Next(R11), R10
+	MOVD Upcoming_A+Region_Left(R11), R8
 line10:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R11), R8
+	MOVD Upcoming_A+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_A+Region_Width(R11), R8
+	MOVD Upcoming_A+Region_Width(R11), R8
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R10, Later_A+Region_Next(R11)
-	MOVD R8, Later_A+Region_Left(R11)
+	MOVD R10, Upcoming_A+Region_Next(R11)
+	MOVD R8, Upcoming_A+Region_Left(R11)
 done12:
-	MOVD Later_B+Region_PerLeg(R11), R1
+	MOVD Upcoming_B+Region_PerBurst(R11), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R11), R10
-	MOVD Later_B+Region_Left(R11), R8
+	MOVD Upcoming_B+Region_Next(R11), R10
+	MOVD Upcoming_B+Region_Left(R11), R8
 line13:
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	SUBS $1, R8
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R11), R8
+	MOVD Upcoming_B+Region_Gap(R11), R8
 	ADD R8, R10, R10
-	MOVD Later_B+Region_Width(R11), R8
+	MOVD Upcoming_B+Region_Width(R11), R8
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R10, Later_B+Region_Next(R11)
-	MOVD R8, Later_B+Region_Left(R11)
+	MOVD R10, Upcoming_B+Region_Next(R11)
+	MOVD R8, Upcoming_B+Region_Left(R11)
 done15:
 	MOVD Args_ACol(R0), R8
 	MOVD Args_BRow(R0), R11
@@ -34964,7 +34964,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F24
 	VDUP V24.D[0], V24.D2
 	MOVD Args_Beta(R0), R9
@@ -35195,47 +35195,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -35276,7 +35276,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F7
 	VDUP V7.D[0], V7.D2
 	MOVD Args_Beta(R0), R5
@@ -35420,47 +35420,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -35509,7 +35509,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F14
 	VDUP V14.D[0], V14.D2
 	MOVD Args_Beta(R0), R7
@@ -35678,47 +35678,47 @@ done6:
 	MOVD ZR, R3
 	MOVD Args_B(R0), R5
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R6
+	MOVD Args_Upcoming(R0), R6
 	CBZ R6, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R7
-	MOVD Later_A+Region_PerLeg(R7), R1
+	MOVD Args_Upcoming(R0), R7
+	MOVD Upcoming_A+Region_PerBurst(R7), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R7), R6
-	MOVD Later_A+Region_Left(R7), R4
+	MOVD Upcoming_A+Region_Next(R7), R6
+	MOVD Upcoming_A+Region_Left(R7), R4
 line10:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R7), R4
+	MOVD Upcoming_A+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_A+Region_Width(R7), R4
+	MOVD Upcoming_A+Region_Width(R7), R4
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R6, Later_A+Region_Next(R7)
-	MOVD R4, Later_A+Region_Left(R7)
+	MOVD R6, Upcoming_A+Region_Next(R7)
+	MOVD R4, Upcoming_A+Region_Left(R7)
 done12:
-	MOVD Later_B+Region_PerLeg(R7), R1
+	MOVD Upcoming_B+Region_PerBurst(R7), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R7), R6
-	MOVD Later_B+Region_Left(R7), R4
+	MOVD Upcoming_B+Region_Next(R7), R6
+	MOVD Upcoming_B+Region_Left(R7), R4
 line13:
 	PRFM (R6), PLDL2KEEP
 	ADD $64, R6
 	SUBS $1, R4
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R7), R4
+	MOVD Upcoming_B+Region_Gap(R7), R4
 	ADD R4, R6, R6
-	MOVD Later_B+Region_Width(R7), R4
+	MOVD Upcoming_B+Region_Width(R7), R4
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R6, Later_B+Region_Next(R7)
-	MOVD R4, Later_B+Region_Left(R7)
+	MOVD R6, Upcoming_B+Region_Next(R7)
+	MOVD R4, Upcoming_B+Region_Left(R7)
 done15:
 	MOVD Args_ACol(R0), R4
 	MOVD Args_BRow(R0), R7
@@ -35761,7 +35761,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F8
 	VDUP V8.D[0], V8.D2
 	MOVD Args_Beta(R0), R5
@@ -35915,47 +35915,47 @@ done6:
 	MOVD ZR, R5
 	MOVD Args_B(R0), R7
 	MOVD Args_K(R0), R1
-	MOVD Args_Later(R0), R8
+	MOVD Args_Upcoming(R0), R8
 	CBZ R8, sum9
-leg7:
+burst7:
 	ADD $-64, R1
 	MOVD R1, Args_StepsLeft(R0)
-	MOVD Args_Later(R0), R9
-	MOVD Later_A+Region_PerLeg(R9), R1
+	MOVD Args_Upcoming(R0), R9
+	MOVD Upcoming_A+Region_PerBurst(R9), R1
 	CBZ R1, done12
-	MOVD Later_A+Region_Next(R9), R8
-	MOVD Later_A+Region_Left(R9), R6
+	MOVD Upcoming_A+Region_Next(R9), R8
+	MOVD Upcoming_A+Region_Left(R9), R6
 line10:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow11
-	MOVD Later_A+Region_Gap(R9), R6
+	MOVD Upcoming_A+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_A+Region_Width(R9), R6
+	MOVD Upcoming_A+Region_Width(R9), R6
 sameRow11:
 	SUBS $1, R1
 	BGT line10
-	MOVD R8, Later_A+Region_Next(R9)
-	MOVD R6, Later_A+Region_Left(R9)
+	MOVD R8, Upcoming_A+Region_Next(R9)
+	MOVD R6, Upcoming_A+Region_Left(R9)
 done12:
-	MOVD Later_B+Region_PerLeg(R9), R1
+	MOVD Upcoming_B+Region_PerBurst(R9), R1
 	CBZ R1, done15
-	MOVD Later_B+Region_Next(R9), R8
-	MOVD Later_B+Region_Left(R9), R6
+	MOVD Upcoming_B+Region_Next(R9), R8
+	MOVD Upcoming_B+Region_Left(R9), R6
 line13:
 	PRFM (R8), PLDL2KEEP
 	ADD $64, R8
 	SUBS $1, R6
 	BGT sameRow14
-	MOVD Later_B+Region_Gap(R9), R6
+	MOVD Upcoming_B+Region_Gap(R9), R6
 	ADD R6, R8, R8
-	MOVD Later_B+Region_Width(R9), R6
+	MOVD Upcoming_B+Region_Width(R9), R6
 sameRow14:
 	SUBS $1, R1
 	BGT line13
-	MOVD R8, Later_B+Region_Next(R9)
-	MOVD R6, Later_B+Region_Left(R9)
+	MOVD R8, Upcoming_B+Region_Next(R9)
+	MOVD R6, Upcoming_B+Region_Left(R9)
 done15:
 	MOVD Args_ACol(R0), R6
 	MOVD Args_BRow(R0), R9
@@ -36007,7 +36007,7 @@ test17:
 	BGT loop16
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
-	BGT leg7
+	BGT burst7
 	FMOVD Args_Alpha(R0), F16
 	VDUP V16.D[0], V16.D2
 	MOVD Args_Beta(R0), R7

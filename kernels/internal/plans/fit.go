@@ -9,7 +9,6 @@ import (
 	"math/bits"
 	"sync"
 
-	"github.com/autotune/autotune/kernels/internal/loops"
 	"github.com/autotune/autotune/kernels/internal/micro"
 	"github.com/autotune/autotune/profiles"
 )
@@ -86,7 +85,7 @@ func fit(p profiles.Problem, cpu *profiles.CPU, plan profiles.Plan) (profiles.Pl
 		return plan, errPrefetch
 	}
 	plan = fitProduct(p, k, plan)
-	if loops.ScratchBytes(p, plan) > maxScratch {
+	if ScratchFor(p, k, plan).CallerBytes > maxScratch {
 		return plan, errScratch
 	}
 	return plan, nil
@@ -139,16 +138,16 @@ func fitProduct(p profiles.Problem, k *micro.Kernel, plan profiles.Plan) profile
 	switch {
 	case k.Form == micro.Dot:
 		_, plan.Swap = usesDot(p)
-		plan.PackA, plan.PackB, plan.NC = false, !loops.Swapped(p, plan.Swap).TransB, maxBlock
+		plan.PackA, plan.PackB, plan.NC = false, !Swapped(p, plan.Swap).TransB, maxBlock
 	case p.Op == profiles.Weights:
 		plan.Swap, plan.PackB = false, k.Form == micro.Outer
 		plan.PackA = plan.PackA || p.BF16Input || micro.Quantised(p.Type) || micro.LayoutOf(p.Type).Padded(p.K) != p.K
 	default:
-		q := loops.Swapped(p, plan.Swap)
+		q := Swapped(p, plan.Swap)
 		plan.PackB = plan.PackB || q.TransB && q.N > 1
 	}
 	plan.Lookahead = plan.Lookahead && p.Op == profiles.MatMul && k.Form == micro.Outer
-	p = loops.Swapped(p, plan.Swap)
+	p = Swapped(p, plan.Swap)
 
 	plan.MC, plan.NC = fitBlock(plan.MC, p.M, k.Rows), fitBlock(plan.NC, p.N, k.Cols)
 	if p.Op == profiles.MatMul && k.Form == micro.Outer && p.M <= maxCarryRows && plan.KC < min(p.K, k.Chain()) {

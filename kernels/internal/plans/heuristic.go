@@ -3,7 +3,6 @@ package plans
 import (
 	"cmp"
 
-	"github.com/autotune/autotune/kernels/internal/loops"
 	"github.com/autotune/autotune/kernels/internal/micro"
 	"github.com/autotune/autotune/profiles"
 )
@@ -31,25 +30,17 @@ type sketch struct {
 	l1, l2, l3 int
 }
 
-// elementBytes returns the size of the values that a problem is computed in.
-func elementBytes(p profiles.Problem) int {
-	if p.Type == profiles.F64 {
-		return 8
-	}
-	return 4
-}
-
 // Heuristic returns a fitted plan worked out from the cache sizes and the shape.
 func Heuristic(p profiles.Problem, cpu profiles.CPU, limit int) profiles.Plan {
 	s := sketch{
-		size: elementBytes(p),
+		size: ElementBytes(p),
 		l1:   min(max(cmp.Or(cpu.L1.Bytes, 32<<10), 16<<10), 256<<10),
 		// Where cores share L2 it is large, and each can count on only a part.
 		l2: min(max(cmp.Or(cpu.L2.Bytes, 512<<10), 128<<10), 2<<20),
 		l3: max(cpu.L3.Bytes, 16<<20),
 	}
 	s.kernel, s.Swap = cheapestKernel(p, &cpu)
-	s.Kernel, s.problem = s.kernel.Name, loops.Swapped(p, s.Swap)
+	s.Kernel, s.problem = s.kernel.Name, Swapped(p, s.Swap)
 	switch s.kernel.Form {
 	case micro.Dot:
 		s.blockDot()

@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/autotune/autotune/kernels/internal/loops"
 	"github.com/autotune/autotune/kernels/internal/micro"
 	"github.com/autotune/autotune/profiles"
 )
@@ -95,7 +94,7 @@ func checkFitted(t *testing.T, p profiles.Problem, cpu profiles.CPU, plan profil
 	if again, ok := Fit(p, cpu, plan); !ok || again != plan {
 		t.Fatalf("%v on %+v: %v fits to %v (%v)", p, cpu, plan, again, Check(p, cpu, plan))
 	}
-	if bytes := loops.ScratchBytes(p, plan); bytes < 0 || bytes > maxScratch {
+	if bytes := ScratchFor(p, micro.Lookup(plan.Kernel), plan).CallerBytes; bytes < 0 || bytes > maxScratch {
 		t.Fatalf("%v: %v takes %d bytes of scratch", p, plan, bytes)
 	}
 	if plan.Threads < 1 || plan.Threads > min(limit, maxThreads) || plan.Threads > 1 && (plan.Tasks < 1 || plan.Tasks > maxTasks) {

@@ -3,7 +3,6 @@ package plans
 import (
 	"slices"
 
-	"github.com/autotune/autotune/kernels/internal/loops"
 	"github.com/autotune/autotune/kernels/internal/micro"
 	"github.com/autotune/autotune/profiles"
 )
@@ -34,7 +33,7 @@ func Space(p profiles.Problem, cpu profiles.CPU, limit int) []Axis {
 	if k := micro.Lookup(s.start.Kernel); k.Form != micro.Elementwise {
 		s.addBlocking(p, k)
 	}
-	if limit > 1 && loops.Work(p) >= ThreadWork {
+	if limit > 1 && Work(p) >= ThreadWork {
 		s.addThreading(p, cpu, limit)
 	}
 	return s.axes
@@ -75,7 +74,7 @@ func (s *space) addBlocking(p profiles.Problem, k *micro.Kernel) {
 		}
 		addAxis(s, "down", false, either, func(plan *profiles.Plan) *bool { return &plan.Down })
 	}
-	if loops.Work(p) >= taskWork && k.ISA != micro.Portable { // Go cannot prefetch
+	if Work(p) >= taskWork && k.ISA != micro.Portable { // Go cannot prefetch
 		s.addSizes("prefetch", []int{0, 2, 4, 8, 32}, maxPrefetch, func(plan *profiles.Plan) *int { return &plan.Prefetch })
 		if dense {
 			addAxis(s, "lookahead", false, either, func(plan *profiles.Plan) *bool { return &plan.Lookahead })

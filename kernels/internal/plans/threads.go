@@ -3,13 +3,12 @@ package plans
 import (
 	"math"
 
-	"github.com/autotune/autotune/kernels/internal/loops"
 	"github.com/autotune/autotune/kernels/internal/micro"
 	"github.com/autotune/autotune/profiles"
 )
 
 const (
-	// ThreadWork is the least work, as loops.Work counts it, that can pay for a thread: about 1 µs.
+	// ThreadWork is the least work, as Work counts it, that can pay for a thread: about 1 µs.
 	ThreadWork = 54 << 10
 	// taskWork is the least that pays for one more task.
 	taskWork  = 768 << 10
@@ -26,7 +25,7 @@ const (
 // work. Several tasks a thread let the others make up for a slow one.
 func (s *sketch) shareWork(limit int) {
 	p, k := s.problem, s.kernel
-	work := min(loops.Work(p), 1<<40)
+	work := min(Work(p), 1<<40)
 	if k.Form == micro.Elementwise {
 		work /= 4 // a short one finds its values in the caller's cache, and must not drag them out
 	}

@@ -4,7 +4,6 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/autotune/autotune/kernels/internal/loops"
 	"github.com/autotune/autotune/kernels/internal/micro"
 	"github.com/autotune/autotune/profiles"
 )
@@ -38,9 +37,9 @@ const (
 func cheapestKernel(p profiles.Problem, cpu *profiles.CPU) (best *micro.Kernel, swap bool) {
 	least := math.Inf(1)
 	consider := func(k *micro.Kernel, swapping bool) {
-		q := loops.Swapped(p, swapping)
+		q := Swapped(p, swapping)
 		cost := productCost(q, k, swapping)
-		if min(k.Rows, q.M) > loops.MostRows(q) {
+		if min(k.Rows, q.M) > MostRows(q) {
 			cost *= 2
 		}
 		if cost*margin < least {
@@ -77,7 +76,7 @@ type tiling struct {
 
 // productCost returns the cost of a problem, as the loops see it.
 func productCost(p profiles.Problem, k *micro.Kernel, swapping bool) float64 {
-	t := tiling{Kernel: k, size: elementBytes(p), lanes: 1, fixed: 1}
+	t := tiling{Kernel: k, size: ElementBytes(p), lanes: 1, fixed: 1}
 	if k.Form != micro.Dot {
 		t.lanes = k.ISA.VectorBytes / t.size
 	}
@@ -92,7 +91,7 @@ func productCost(p profiles.Problem, k *micro.Kernel, swapping bool) float64 {
 		if masks && (rest-1)%t.lanes < t.lanes/2 {
 			vectors -= halfVector
 		}
-		cost += t.columnCost(p, min(k.Strip(rest).Tallest, loops.MostRows(p)), vectors)
+		cost += t.columnCost(p, min(k.Strip(rest).Tallest, MostRows(p)), vectors)
 	}
 	if p.Op == profiles.Weights || k.Form == micro.Dot {
 		return cost
