@@ -20,12 +20,15 @@ import (
 const ggmlBuildVariable = "PEERS_GGML_BUILD"
 
 var ggmlTypes = map[profiles.Type]int{
-	profiles.F32: 0, profiles.F16: 1, profiles.Q4_0: 2, profiles.Q4_1: 3, profiles.Q8_0: 8, profiles.BF16: 30,
+	profiles.F32: 0, profiles.F16: 1, profiles.BF16: 30,
+	profiles.Q4_0: 2, profiles.Q4_1: 3, profiles.Q5_0: 6, profiles.Q5_1: 7, profiles.Q8_0: 8,
+	profiles.Q2_K: 10, profiles.Q3_K: 11, profiles.Q4_K: 12, profiles.Q5_K: 13, profiles.Q6_K: 14,
+	profiles.IQ4_NL: 20, profiles.IQ4_XS: 23, profiles.MXFP4: 39,
 }
 
 func ggmlJob(j job) bool {
 	_, known := ggmlTypes[j.Type]
-	return j.stored() && known
+	return j.stored() && !j.BF16Input && known
 }
 
 func openGGML(s setup) (preparer, error) {
@@ -34,13 +37,23 @@ func openGGML(s setup) (preparer, error) {
 		return nil, err
 	}
 	C.backend_start(backend, C.int(s.Threads))
-	products := new([2]C.struct_product)
+	kinds := 0
+	for C.buffer_type(C.int(kinds)) != nil {
+		kinds++
+	}
+	if kinds < 2 {
+		return nil, fmt.Errorf("the build in %q cannot repack weights, which would make it an unfair peer", s.Folders.GGML)
+	}
+	products := make([]C.struct_product, kinds)
 	return func(j job, o operands) ([]method, error) {
 		var methods []method
-		for i, name := range []string{"plain", "repacked"} {
-			p := &products[i]
+		for i := range products {
+			p, name := &products[i], "repacked"
+			if i == 0 {
+				name = "plain"
+			}
 			C.product_free(p)
-			if C.product_build(p, name == "repacked", C.int(ggmlTypes[j.Type]),
+			if C.product_build(p, C.buffer_type(C.int(i)), C.int(ggmlTypes[j.Type]),
 				C.long(j.M), C.long(j.N), C.long(j.K), pointer(o.a), pointer(o.b), pointer(o.c)) {
 				methods = append(methods, method{name, func(calls int) { C.product_run(p, C.long(calls)) }})
 			}
@@ -54,7 +67,7 @@ func bestBackend(folder string) (unsafe.Pointer, error) {
 	if _, err := load(filepath.Join(folder, "libggml-base.so")); err != nil {
 		return nil, err
 	}
-	pattern := "libggml-cpu-" + cmp.Or(os.Getenv(ggmlBuildVariable), "*") + ".so"
+	pattern := cmp.Or(os.Getenv(ggmlBuildVariable), "libggml-cpu*.so")
 	builds, err := filepath.Glob(filepath.Join(folder, pattern))
 	if err != nil {
 		return nil, err

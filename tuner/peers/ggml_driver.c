@@ -5,6 +5,7 @@
 #include "ggml_driver.h"
 
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -14,25 +15,45 @@ static void *library, *backend;
 
 int backend_score(void *handle) {
 	int (*score)(void) = dlsym(handle, "ggml_backend_score");
-	return score ? score() : 0;
+	return score ? score() : 1; // A build for one CPU has no score.
+}
+
+// offer_repacking lists the repack buffer type if the build has it but lists none, as ollama's does.
+// ggml multiplies repacked weights only for a type in that list, which is a C++ vector of pointers.
+static void offer_repacking(void) {
+	struct vector { void **begin, **end, **limit; };
+	struct vector *(*listed)(void) = dlsym(library, "_Z39ggml_backend_cpu_get_extra_buffer_typesv");
+	void *(*repack)(void) = dlsym(library, "_Z35ggml_backend_cpu_repack_buffer_typev");
+	if (!listed || !repack || listed()->begin != listed()->end)
+		return;
+	void **types = malloc(sizeof *types);
+	types[0] = repack();
+	*listed() = (struct vector){types, types + 1, types + 1};
+}
+
+static void log_warnings(int level, const char *text, void *unused) {
+	enum { warning = 3, error = 4 };
+	if (level == warning || level == error)
+		fputs(text, stderr);
 }
 
 void backend_start(void *handle, int threads) {
 	static uint64_t pool_parameters[512]; // Several times the size that ggml needs.
 	library = handle;
+	CALL(void, ggml_log_set, log_warnings, NULL);
+	offer_repacking();
 	backend = CALL(void *, ggml_backend_cpu_init);
 	CALL(void, ggml_threadpool_params_init, pool_parameters, threads);
 	CALL(void, ggml_backend_cpu_set_n_threads, backend, threads);
 	CALL(void, ggml_backend_cpu_set_threadpool, backend, CALL(void *, ggml_threadpool_new, pool_parameters));
 }
 
-// buffer_type returns the plain buffer type, or the first of those that repack weights.
-static void *buffer_type(bool repack) {
-	if (!repack)
+void *buffer_type(int index) {
+	if (index == 0)
 		return CALL(void *, ggml_backend_cpu_buffer_type);
 	void **(*extra)(void *) = CALL(void *, ggml_backend_reg_get_proc_address,
 		CALL(void *, ggml_backend_cpu_reg), "ggml_backend_dev_get_extra_bufts");
-	return extra(CALL(void *, ggml_backend_get_device, backend))[0];
+	return extra(CALL(void *, ggml_backend_get_device, backend))[index - 1];
 }
 
 // place puts a tensor on the caller's memory, and returns the buffer that stands for it.
@@ -42,10 +63,7 @@ static void *place(void *tensor, void *data) {
 	return buffer;
 }
 
-bool product_build(struct product *p, bool repack, int type, long m, long n, long k, void *a, void *raw, void *c) {
-	void *kind = buffer_type(repack);
-	if (!kind)
-		return false;
+bool product_build(struct product *p, void *kind, int type, long m, long n, long k, void *a, void *raw, void *c) {
 	struct { size_t size; void *memory; bool descriptors_only; } parameters = {1 << 20, NULL, true};
 	p->context = CALL(void *, ggml_init, parameters);
 	void *weights = CALL(void *, ggml_new_tensor_2d, p->context, type, (int64_t)k, (int64_t)n);

@@ -11,7 +11,11 @@ int backend_score(void *handle);
 // backend_start selects a build, and starts threads that last as long as the process.
 void backend_start(void *handle, int threads);
 
-// product_build plans c = a·wᵀ, where w is a copy of raw. It fails if ggml cannot repack the type.
-bool product_build(struct product *p, bool repack, int type, long m, long n, long k, void *a, void *raw, void *c);
+// buffer_type returns the plain buffer type for 0, then those that repack weights, and then NULL.
+void *buffer_type(int index);
+
+// product_build plans c = a·wᵀ, where w is a copy of raw in a buffer type. It fails if that does not
+// take the weights.
+bool product_build(struct product *p, void *kind, int type, long m, long n, long k, void *a, void *raw, void *c);
 void product_run(struct product *p, long calls);
 void product_free(struct product *p);

@@ -66,7 +66,7 @@ var libraries = []*library{
 		held:   []string{"LIBXSMM_TARGET=hsw"},
 	},
 	{name: "gonum", runs: denseJob, open: builtIn(prepareGonum)},
-	{name: "ggml", native: true, runs: ggmlJob, open: openGGML, held: []string{ggmlBuildVariable + "=haswell"}},
+	{name: "ggml", native: true, runs: ggmlJob, open: openGGML, held: []string{ggmlBuildVariable + "=libggml-cpu-haswell.so"}},
 }
 
 func hasAVX2() bool { return cpu.X86.HasAVX2 && cpu.X86.HasFMA }

@@ -44,7 +44,7 @@ func main() {
 	pflag.StringVar(&o.isa, "isa", "", "hold every library to this instruction `set`: avx2")
 	pflag.StringVar(&o.profile, "profile", os.Getenv("AUTOTUNE_PROFILE"), "profile `path` (default: the user's store)")
 	pflag.StringVar(&o.folders.BLAS, "blas", "", "`folder` with OpenBLAS, BLIS, MKL, oneDNN and libxsmm")
-	pflag.StringVar(&o.folders.GGML, "ggml", "", "`folder` with libggml-base.so and libggml-cpu-*.so")
+	pflag.StringVar(&o.folders.GGML, "ggml", "", "`folder` with libggml-base.so and libggml-cpu*.so")
 	pflag.StringVarP(&o.chart, "output", "o", "", "also draw the ratios in this SVG `file`")
 	pflag.Parse()
 
