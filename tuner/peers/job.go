@@ -32,7 +32,15 @@ func (j job) String() string {
 
 func (j job) stored() bool { return j.Op == profiles.Weights }
 
-// realType is the type of the numbers in A and C.
+// inputType is the type of the numbers in A.
+func (j job) inputType() profiles.Type {
+	if j.BF16Input {
+		return profiles.BF16
+	}
+	return j.realType()
+}
+
+// realType is the type of the numbers in C.
 func (j job) realType() profiles.Type {
 	if j.stored() {
 		return profiles.F32
@@ -40,7 +48,7 @@ func (j job) realType() profiles.Type {
 	return j.Type
 }
 
-// elementSize is the size in bytes of an element of A or C.
+// elementSize is the size in bytes of an element of C.
 func (j job) elementSize() int {
 	_, size := j.realType().Block()
 	if j.Complex {
@@ -66,7 +74,11 @@ func (j job) sizes() (a, b, c int) {
 		values, bytes := j.Type.Block()
 		b = j.K / values * j.N * bytes
 	}
-	return j.M * j.K * size, b, j.M * j.N * size
+	a = j.M * j.K * size
+	if j.BF16Input {
+		a /= 2
+	}
+	return a, b, j.M * j.N * size
 }
 
 // strides returns the row strides of A and B in elements.
@@ -91,7 +103,7 @@ func views[T any](o operands) (a, b, c []T) { return view[T](o.a), view[T](o.b),
 // fill sets A and B to random values between -1 and 1.
 func (j job) fill(o operands) error {
 	rng := rand.New(rand.NewPCG(1, 2))
-	if err := fillRandom(o.a, j.realType(), rng); err != nil {
+	if err := fillRandom(o.a, j.inputType(), rng); err != nil {
 		return err
 	}
 	return fillRandom(o.b, j.Type, rng)
@@ -99,7 +111,8 @@ func (j job) fill(o operands) error {
 
 func fillRandom(dst []byte, t profiles.Type, rng *rand.Rand) error {
 	// Encoding is slow, so one run of values is repeated. A prime number of blocks keeps rows unlike.
-	values := make([]float32, 32*4099)
+	block, _ := t.Block()
+	values := make([]float32, max(block, 32)*4099)
 	for i := range values {
 		values[i] = 2*rng.Float32() - 1
 	}
@@ -142,6 +155,13 @@ func (j job) element(operand []byte, i int) complex128 {
 	}
 }
 
+func (j job) elementOfA(a []byte, i int) complex128 {
+	if j.BF16Input {
+		return complex(float64(math.Float32frombits(uint32(view[uint16](a)[i])<<16)), 0)
+	}
+	return j.element(a, i)
+}
+
 // A sample is what one element of C has to be.
 type sample struct {
 	index     int
@@ -155,7 +175,7 @@ func (j job) samples(o operands) ([]sample, error) {
 	accuracy := 1e-4
 	if j.Type == profiles.F64 {
 		accuracy = 1e-12
-	} else if j.Type != profiles.F32 {
+	} else if j.Type != profiles.F32 && !j.BF16Input {
 		accuracy = 3e-2 // Activations may be rounded to 8 bits.
 	}
 	rng := rand.New(rand.NewPCG(3, 4))
@@ -177,7 +197,7 @@ func (j job) samples(o operands) ([]sample, error) {
 			if j.TransA {
 				at = k*j.M + row
 			}
-			term := j.element(o.a, at) * b(k)
+			term := j.elementOfA(o.a, at) * b(k)
 			sum += term
 			squares += real(term)*real(term) + imag(term)*imag(term)
 		}

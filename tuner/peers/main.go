@@ -14,9 +14,6 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-
-	"github.com/autotune/autotune/profiles"
-	"github.com/autotune/autotune/tuner/workload"
 )
 
 type options struct {
@@ -26,6 +23,12 @@ type options struct {
 	threads, complexSizes         []int
 	rounds                        int
 	turn                          time.Duration
+
+	draw    int
+	seed    uint64
+	flops   string
+	formats []string
+	list    bool
 }
 
 func main() {
@@ -34,21 +37,9 @@ func main() {
 		return
 	}
 	var o options
-	pflag.StringVar(&o.workload, "workload", "", "built-in suite or `file` of problems")
-	pflag.IntSliceVar(&o.complexSizes, "complex", nil, "also time complex64 and complex128 squares of these `sizes`")
-	pflag.StringSliceVar(&o.only, "only", nil, "time only the problems whose label contains one of these `texts`")
-	pflag.StringSliceVar(&o.libraries, "libs", nil, "time only these `libraries`: "+strings.Join(namesOf(libraries), ", "))
-	pflag.IntSliceVarP(&o.threads, "threads", "t", []int{1, 2}, "thread `limits`")
-	pflag.IntVarP(&o.rounds, "iterations", "i", 15, "number of `rounds`")
-	pflag.DurationVar(&o.turn, "turn", 5*time.Millisecond, "least `time` of a timed batch of calls")
-	pflag.StringVar(&o.isa, "isa", "", "hold every library to this instruction `set`: avx2")
-	pflag.StringVar(&o.profile, "profile", os.Getenv("AUTOTUNE_PROFILE"), "profile `path` (default: the user's store)")
-	pflag.StringVar(&o.folders.BLAS, "blas", "", "`folder` with OpenBLAS, BLIS, MKL, oneDNN and libxsmm")
-	pflag.StringVar(&o.folders.GGML, "ggml", "", "`folder` with libggml-base.so and libggml-cpu*.so")
-	pflag.StringVarP(&o.chart, "output", "o", "", "also draw the ratios in this SVG `file`")
-	pflag.Parse()
-
-	if err := o.validate(pflag.Args()); err != nil {
+	flags := o.flags()
+	_ = flags.Parse(os.Args[1:]) // It exits on an error.
+	if err := o.validate(flags); err != nil {
 		fmt.Fprintln(os.Stderr, "peers:", err)
 		os.Exit(2)
 	}
@@ -58,17 +49,53 @@ func main() {
 	}
 }
 
-func (o options) validate(args []string) error {
+func (o *options) flags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("peers", pflag.ExitOnError)
+	flags.StringVar(&o.workload, "workload", "", "built-in suite or `file` of problems")
+	flags.IntVar(&o.draw, "draw", 0, "in place of a workload, draw this `number` of random shapes")
+	flags.Uint64Var(&o.seed, "seed", 1, "`seed` of the draw")
+	flags.StringVar(&o.flops, "flops", "2e4:4e8", "`range` of a drawn shape's operations")
+	flags.StringSliceVar(&o.formats, "formats", nil, "draw products with weights in these `formats`, not dense ones")
+	flags.BoolVar(&o.list, "list", false, "print the drawn shapes as a shape list, and time nothing")
+	flags.IntSliceVar(&o.complexSizes, "complex", nil, "also time complex64 and complex128 squares of these `sizes`")
+	flags.StringSliceVar(&o.only, "only", nil, "time only the problems whose label contains one of these `texts`")
+	flags.StringSliceVar(&o.libraries, "libs", nil, "time only these `libraries`: "+strings.Join(namesOf(libraries), ", "))
+	flags.IntSliceVarP(&o.threads, "threads", "t", []int{1, 2}, "thread `limits`")
+	flags.IntVarP(&o.rounds, "iterations", "i", 15, "number of `rounds`")
+	flags.DurationVar(&o.turn, "turn", 5*time.Millisecond, "least `time` of a timed batch of calls")
+	flags.StringVar(&o.isa, "isa", "", "hold every library to this instruction `set`: avx2")
+	flags.StringVar(&o.profile, "profile", os.Getenv("AUTOTUNE_PROFILE"), "profile `path` (default: the user's store)")
+	flags.StringVar(&o.folders.BLAS, "blas", "", "`folder` with OpenBLAS, BLIS, MKL, oneDNN and libxsmm")
+	flags.StringVar(&o.folders.GGML, "ggml", "", "`folder` with libggml-base.so and libggml-cpu*.so")
+	flags.StringVarP(&o.chart, "output", "o", "", "also draw the ratios in this SVG `file`")
+	return flags
+}
+
+func (o options) validate(flags *pflag.FlagSet) error {
+	for _, name := range []string{"seed", "flops", "formats", "list"} {
+		if flags.Changed(name) && o.draw == 0 {
+			return fmt.Errorf("--%s needs --draw", name)
+		}
+	}
+	if _, err := o.drawOptions(); err != nil {
+		return err
+	}
 	for _, name := range o.libraries {
 		if libraryNamed(name) == nil {
 			return fmt.Errorf("unknown library %q (want %s)", name, strings.Join(namesOf(libraries), ", "))
 		}
 	}
 	switch {
-	case len(args) > 0:
-		return fmt.Errorf("unexpected argument %q", args[0])
-	case o.workload == "" && len(o.complexSizes) == 0:
-		return errors.New("give --workload or --complex")
+	case flags.NArg() > 0:
+		return fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	case o.workload == "" && o.draw == 0 && len(o.complexSizes) == 0:
+		return errors.New("give --workload, --draw or --complex")
+	case o.draw < 0:
+		return errors.New("--draw must be at least 1")
+	case o.workload != "" && o.draw != 0:
+		return errors.New("give --workload or --draw, not both")
+	case o.list && len(o.complexSizes) > 0:
+		return errors.New("a shape list cannot hold --complex")
 	case o.rounds < 1:
 		return errors.New("--iterations must be at least 1")
 	case o.turn <= 0 || o.turn > time.Minute:
@@ -87,44 +114,6 @@ func (o options) validate(args []string) error {
 
 func (o options) heldToAVX2() bool { return strings.EqualFold(o.isa, "avx2") }
 
-// jobs returns the products that the options select.
-func (o options) jobs() ([]job, error) {
-	var jobs []job
-	if o.workload != "" {
-		w, err := workload.Load(o.workload, workload.Options{})
-		if err != nil {
-			return nil, err
-		}
-		for _, item := range w.Items {
-			if p := item.Problem; p.Op == profiles.MatMul || p.Op == profiles.Weights && !p.BF16Input {
-				jobs = append(jobs, job{Problem: p.Dense()})
-			}
-		}
-	}
-	for _, n := range o.complexSizes {
-		for _, t := range []profiles.Type{profiles.F32, profiles.F64} {
-			jobs = append(jobs, job{profiles.Problem{M: n, N: n, K: n, Type: t}, true})
-		}
-	}
-	jobs = slices.DeleteFunc(jobs, func(j job) bool {
-		matches := func(text string) bool { return strings.Contains(j.String(), text) }
-		return len(o.only) > 0 && !slices.ContainsFunc(o.only, matches)
-	})
-	if len(jobs) == 0 {
-		return nil, errors.New("no product of dense matrices, or of float32 activations and weights, is selected")
-	}
-	return jobs, nil
-}
-
-// chosen returns the selected libraries that can run at least one of the jobs.
-func (o options) chosen(jobs []job) []*library {
-	return slices.DeleteFunc(slices.Clone(libraries), func(l *library) bool {
-		named := slices.ContainsFunc(o.libraries, func(name string) bool { return libraryNamed(name) == l })
-		byDefault := len(o.libraries) == 0 && !l.onRequest
-		return !named && !byDefault || !slices.ContainsFunc(jobs, l.runs)
-	})
-}
-
 func run(ctx context.Context, o options, stdout, progress io.Writer) error {
 	// Workers die with the thread that started them, so that thread has to last.
 	runtime.LockOSThread()
@@ -132,6 +121,10 @@ func run(ctx context.Context, o options, stdout, progress io.Writer) error {
 
 	jobs, err := o.jobs()
 	if err != nil {
+		return err
+	}
+	if o.list {
+		_, err := io.WriteString(stdout, shapeList(jobs))
 		return err
 	}
 	mem, err := newArena(jobs)

@@ -41,7 +41,27 @@ func (t table) markdown() string {
 	line(append(minima, ""))
 	line(append(tails, ""))
 	fmt.Fprintf(&out, "\n%s\n\n", t.limitsNote())
+	out.WriteString(t.bandwidthTable())
 	return out.String()
+}
+
+// bandwidthTable shows how fast our libraries read the weights of products with one row.
+func (t table) bandwidthTable() string {
+	var lines strings.Builder
+	for _, r := range t.rows {
+		for _, l := range t.ours() {
+			if e := r.bestOf(l); e != nil && r.job.streams() {
+				_, bytes, _ := r.job.sizes()
+				rate := float64(bytes) / e.times.Median()
+				fmt.Fprintf(&lines, "| %v | %s | %.1f | %.1f | %.0f%% |\n", r.job, l.name, float64(bytes)/1e6, rate/1e9, 100*rate/t.bandwidth)
+			}
+		}
+	}
+	if lines.Len() == 0 {
+		return ""
+	}
+	return "One row against that bandwidth, which is memory's. Weights that fit in cache can exceed it.\n\n" +
+		"| Problem | Library | Weights, MB | GB/s | Share |\n|---|---|--:|--:|--:|\n" + lines.String() + "\n"
 }
 
 func (t table) cells(r row) []string {

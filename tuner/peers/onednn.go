@@ -13,7 +13,7 @@ import (
 )
 
 func oneDNNJob(j job) bool {
-	return !j.stored() && !j.Complex && j.Type == profiles.F32
+	return j.BF16Input || !j.stored() && !j.Complex && j.Type == profiles.F32
 }
 
 func openOneDNN(s setup) (preparer, error) {
@@ -24,14 +24,23 @@ func openOneDNN(s setup) (preparer, error) {
 	if !C.onednn_start(handle) {
 		return nil, errors.New("libdnnl.so is not oneDNN 3 with a CPU engine")
 	}
-	primitive := new(C.struct_matmul)
-	return func(j job, o operands) ([]method, error) {
-		gemm, err := gemmMethod(handle, "dnnl_sgemm", j, o)
-		methods := []method{gemm}
-		C.matmul_free(primitive)
+	plain, prepacked := new(C.struct_matmul), new(C.struct_matmul)
+	return func(j job, o operands) (methods []method, err error) {
 		a, b, c := tensor(j.M, j.K, j.TransA, o.a), tensor(j.K, j.N, j.TransB, o.b), tensor(j.M, j.N, false, o.c)
-		if C.matmul_build(primitive, a, b, c, false) {
-			methods = append(methods, method{"matmul", func(calls int) { C.matmul_run(primitive, C.long(calls)) }})
+		a.bf16, b.bf16 = C.bool(j.BF16Input), C.bool(j.BF16Input)
+		offer := func(name string, m *C.struct_matmul) {
+			C.matmul_free(m)
+			if C.matmul_build(m, a, b, c, m == prepacked) {
+				methods = append(methods, method{name, func(calls int) { C.matmul_run(m, C.long(calls)) }})
+			}
+		}
+		if j.Op == profiles.MatMul {
+			methods = make([]method, 1)
+			methods[0], err = gemmMethod(handle, "dnnl_sgemm", j, o)
+		}
+		offer("matmul", plain)
+		if j.stored() {
+			offer("prepacked", prepacked)
 		}
 		return methods, err
 	}, nil

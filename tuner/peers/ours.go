@@ -11,6 +11,8 @@ import (
 
 func prepareOurs(j job, o operands) ([]method, error) {
 	switch {
+	case j.BF16Input:
+		return linear[kernels.BFloat16](j, o)
 	case j.stored():
 		return linear[float32](j, o)
 	case j.Complex:

@@ -57,6 +57,11 @@ func compete(ctx context.Context, o options, jobs []job, mem *arena, limit int, 
 		if err := r.compareWithLimits(ctx, &limits, limit); err != nil {
 			return t, err
 		}
+		if j.streams() { // Its share of the bandwidth is shown, so measure that beside it.
+			if err := t.measureLimits(ctx, &limits); err != nil {
+				return t, err
+			}
+		}
 		t.rows = append(t.rows, r)
 		fmt.Fprintf(progress, "%d/%d %v\n", i+1, len(jobs), j)
 	}

@@ -55,6 +55,9 @@ func (r row) gflops(e *entry) float64 {
 	return measure.Flops(r.job.realProblem()) / e.times.Median() / 1e9
 }
 
+// streams says whether the job does little but read its weights.
+func (j job) streams() bool { return j.stored() && j.M == 1 }
+
 // ratio returns how many times as fast as the fastest peer one of ours is, if both ran.
 func (r row) ratio(ours *library) (float64, bool) {
 	peer, e := r.fastestPeer(), r.bestOf(ours)
@@ -76,8 +79,8 @@ func (r *row) compareWithLimits(ctx context.Context, limits *measure.Limits, thr
 		if err != nil {
 			return err
 		}
-		if values, _ := r.job.Type.Block(); values > 1 && floor.By == measure.ByPeak {
-			break // Quantised weights multiply integers.
+		if values, _ := r.job.Type.Block(); (values > 1 || r.job.Type == profiles.BF16) && floor.By == measure.ByPeak {
+			break // Dot products of integers or bfloat16 can outrun FMA.
 		}
 		r.share, r.bound = floor.Seconds/peer.times.Median(), floor.By
 		if r.share <= noise {
