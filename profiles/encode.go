@@ -1,13 +1,9 @@
 package profiles
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
-	"maps"
-	"reflect"
-	"slices"
-	"strings"
+
+	"github.com/autotune/autotune/profiles/internal/jsondoc"
 )
 
 // Encode returns the bundle as a profile file. Equal bundles give equal bytes, whatever order they
@@ -21,8 +17,7 @@ func (b *Bundle) Encode() ([]byte, error) {
 			return nil, fmt.Errorf("cannot write the profile: %w", err)
 		}
 	}
-	fields := []string{fmt.Sprintf(`"version": %d`, version), `"profiles": ` + block("[", profiles, "]")}
-	data := []byte(block("{", append(fields, b.unknown.lines()...), "}") + "\n")
+	data := []byte(b.unknown.Object(fmt.Sprintf(`"version": %d`, version), `"profiles": `+jsondoc.Array(profiles)) + "\n")
 	if _, err := parse("", data); err != nil {
 		return nil, fmt.Errorf("cannot write the profile: %w", err)
 	}
@@ -36,73 +31,25 @@ func (p *Profile) encode() (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("%s: %w", e.Label(), err)
 		}
-		entries = append(entries, fieldPerLine(text))
+		entries = append(entries, jsondoc.FieldPerLine(text))
 	}
 	for _, text := range p.unknownEntries {
-		entries = append(entries, fieldPerLine(text))
+		entries = append(entries, jsondoc.FieldPerLine([]byte(text)))
 	}
-	cpu, err := p.cpuText.marshal(p.CPU)
-	fields := []string{`"cpu": ` + fieldPerLine(cpu), `"plans": ` + block("[", entries, "]")}
-	return block("{", append(fields, p.unknown.lines()...), "}"), err
+	cpu, err := p.cpuText.Marshal(p.CPU)
+	return p.unknown.Object(`"cpu": `+jsondoc.FieldPerLine(cpu), `"plans": `+jsondoc.Array(entries)), err
 }
 
 // MarshalJSON returns the entry as a profile file spells it.
-func (e Entry) MarshalJSON() ([]byte, error) { return e.text.marshal(e.spelled()) }
-
-// marshal returns the original text if there is one and value is still what was read from it.
-func (o *original[T]) marshal(value T) ([]byte, error) {
-	if o != nil && o.text != nil && reflect.DeepEqual(o.value, value) {
-		return oneLine(o.text), nil
+func (e Entry) MarshalJSON() ([]byte, error) {
+	type fields Entry
+	type kindFirst struct { // outer fields hide embedded ones, which only changes the order
+		Op   Op   `json:"op"`
+		Type Type `json:"type"`
+		Problem
 	}
-	return json.Marshal(value)
-}
-
-// add stores a field. Of two values it keeps the greater, so that their order does not matter.
-func (m *members) add(name string, text json.RawMessage) {
-	if *m == nil {
-		*m = members{}
-	}
-	if text = oneLine(text); bytes.Compare(text, (*m)[name]) > 0 {
-		(*m)[name] = text
-	}
-}
-
-func (m members) lines() []string {
-	var lines []string
-	for _, name := range slices.Sorted(maps.Keys(m)) {
-		lines = append(lines, field(name, m[name]))
-	}
-	return lines
-}
-
-// fieldPerLine lays a valid JSON object out so that a diff shows which field changed.
-func fieldPerLine(object []byte) string {
-	var lines []string
-	p := parser{dec: json.NewDecoder(bytes.NewReader(object))}
-	_ = p.object(func(name string) error { // an error leaves a file that Encode refuses
-		text, err := p.text()
-		lines = append(lines, field(name, text))
-		return err
-	})
-	return block("{", lines, "}")
-}
-
-func field(name string, value []byte) string {
-	quoted, _ := json.Marshal(name) // a string always marshals
-	return fmt.Sprintf("%s: %s", quoted, oneLine(value))
-}
-
-// oneLine strips valid JSON of its white space.
-func oneLine(text []byte) []byte {
-	var line bytes.Buffer
-	_ = json.Compact(&line, text)
-	return line.Bytes()
-}
-
-// block indents items between brackets.
-func block(open string, items []string, end string) string {
-	if len(items) == 0 {
-		return open + end
-	}
-	return open + strings.ReplaceAll("\n"+strings.Join(items, ",\n"), "\n", "\n  ") + "\n" + end
+	return e.text.Marshal(struct {
+		Problem kindFirst `json:"problem"`
+		fields
+	}{kindFirst{e.Problem.Op, e.Problem.Type, e.Problem}, fields(e)})
 }

@@ -2,7 +2,6 @@ package profiles
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -25,64 +24,6 @@ const (
 	maxThreads    = 1 << 14 // also bounds tasks and prefetch
 	maxGain       = 1e6     // also bounds seconds
 )
-
-// members holds fields of a JSON object that this release does not know.
-type members map[string]json.RawMessage
-
-// original is the text of a value that has unknown fields, beside what was understood of it.
-// The text is written back for as long as the value stays unchanged.
-type original[T any] struct {
-	text  json.RawMessage
-	value T
-}
-
-// entryJSON is an entry as a file spells it.
-type entryJSON struct {
-	Problem     problemJSON `json:"problem"`
-	ThreadLimit int         `json:"thread_limit"`
-	Plan        *Plan       `json:"plan"`
-	Measured    Measurement `json:"measured"`
-}
-
-// problemJSON is a [Problem] with its fields in the order of a file.
-type problemJSON struct {
-	Op        Op   `json:"op"`
-	Type      Type `json:"type"`
-	M         int  `json:"m"`
-	N         int  `json:"n"`
-	K         int  `json:"k"`
-	TransA    bool `json:"trans_a,omitempty"`
-	TransB    bool `json:"trans_b,omitempty"`
-	BF16Input bool `json:"bf16_input,omitempty"`
-	Aliased   bool `json:"aliased,omitempty"`
-}
-
-// spelled returns a copy of the entry in the file's form.
-func (e Entry) spelled() entryJSON {
-	p := e.Problem
-	j := entryJSON{
-		Problem:     problemJSON{p.Op, p.Type, p.M, p.N, p.K, p.TransA, p.TransB, p.BF16Input, p.Aliased},
-		ThreadLimit: e.ThreadLimit,
-		Measured:    e.Measured,
-	}
-	if e.Plan != nil {
-		j.Plan = new(*e.Plan)
-	}
-	return j
-}
-
-func (j entryJSON) entry() Entry {
-	p := j.Problem
-	return Entry{
-		Problem: Problem{
-			Op: p.Op, Type: p.Type, M: p.M, N: p.N, K: p.K,
-			TransA: p.TransA, TransB: p.TransB, BF16Input: p.BF16Input, Aliased: p.Aliased,
-		},
-		ThreadLimit: j.ThreadLimit,
-		Plan:        j.Plan,
-		Measured:    j.Measured,
-	}
-}
 
 // Check reports the first number or name that is outside the bounds of the format. Whether the plan
 // is legal on a CPU is for package kernels to say.

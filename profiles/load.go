@@ -9,6 +9,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/autotune/autotune/profiles/internal/lockedfile"
 )
 
 // Load reads a profile file, or merges those of a folder; see [LoadFS].
@@ -79,9 +81,6 @@ func (b *Bundle) items() int {
 	return n
 }
 
-var errIrregular = errors.New("not a regular file")
-
-// readFile refuses pipes and devices, which could block for ever.
 func readFile(fsys fs.FS, name string) (data []byte, err error) {
 	defer func() { err = fileError(name, err) }()
 	info, err := fs.Stat(fsys, name)
@@ -89,7 +88,7 @@ func readFile(fsys fs.FS, name string) (data []byte, err error) {
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():
-		return nil, errIrregular
+		return nil, lockedfile.ErrIrregular
 	case info.Size() > maxFileBytes:
 		return nil, errTooLarge
 	}
@@ -98,11 +97,8 @@ func readFile(fsys fs.FS, name string) (data []byte, err error) {
 		return nil, err
 	}
 	defer f.Close()
-	return readLimited(f)
+	return io.ReadAll(io.LimitReader(f, maxFileBytes+1)) // enough to tell that it has grown too large
 }
-
-// readLimited reads just enough for Parse to tell that a file is too large.
-func readLimited(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, maxFileBytes+1)) }
 
 // fileError names the file once, in place of the system call and its argument.
 func fileError(name string, err error) error {

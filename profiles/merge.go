@@ -3,7 +3,6 @@ package profiles
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 )
@@ -39,13 +38,13 @@ func Merge(bundles ...*Bundle) (*Bundle, []Conflict) {
 		all = append(all, b.Profiles...)
 		merged.PassedOver = append(merged.PassedOver, b.PassedOver...)
 		for name, text := range b.unknown {
-			merged.unknown.add(name, text)
+			merged.unknown.Add(name, text)
 		}
 	}
 	// Machines of one identity may differ in brand or topology; the first to sort describes them all.
 	slices.SortFunc(all, func(p, q *Profile) int {
-		a, _ := p.cpuText.marshal(p.CPU)
-		b, _ := q.cpuText.marshal(q.CPU)
+		a, _ := p.cpuText.Marshal(p.CPU)
+		b, _ := q.cpuText.Marshal(q.CPU)
 		return cmp.Or(cmp.Compare(p.CPU.Name(), q.CPU.Name()), cmp.Compare(len(b), len(a)), bytes.Compare(a, b))
 	})
 	byIdentity := map[identity]*Profile{}
@@ -78,18 +77,16 @@ func combine(bundles ...*Bundle) *Bundle {
 func (p *Profile) absorb(other *Profile) {
 	p.Entries = append(p.Entries, other.Entries...)
 	p.PassedOver = append(p.PassedOver, other.PassedOver...)
-	for _, text := range other.unknownEntries {
-		p.unknownEntries = append(p.unknownEntries, oneLine(text))
-	}
+	p.unknownEntries = append(p.unknownEntries, other.unknownEntries...)
 	for name, text := range other.unknown {
-		p.unknown.add(name, text)
+		p.unknown.Add(name, text)
 	}
 }
 
 // settle sorts the entries and keeps the best for each key.
 func (p *Profile) settle() []Conflict {
-	slices.SortFunc(p.unknownEntries, func(a, b json.RawMessage) int { return bytes.Compare(a, b) })
-	p.unknownEntries = slices.CompactFunc(p.unknownEntries, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) })
+	slices.Sort(p.unknownEntries)
+	p.unknownEntries = slices.Compact(p.unknownEntries)
 
 	slices.SortFunc(p.Entries, func(a, b Entry) int {
 		if order := compareKeys(a, b); order != 0 {

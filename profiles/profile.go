@@ -2,11 +2,12 @@ package profiles
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/autotune/autotune/profiles/internal/jsondoc"
 )
 
 // Bundle is the content of a profile file: the profiles of one CPU or of many.
@@ -16,7 +17,7 @@ type Bundle struct {
 	// PassedOver says what the files held, outside any profile, that this release does not know.
 	PassedOver []string
 
-	unknown members
+	unknown jsondoc.Fields
 }
 
 // Profile holds one CPU's best plans.
@@ -32,22 +33,22 @@ type Profile struct {
 	// They are still written back.
 	PassedOver []string
 
-	unknown        members
-	unknownEntries []json.RawMessage
-	cpuText        original[CPU]
+	unknown        jsondoc.Fields
+	unknownEntries []string
+	cpuText        jsondoc.Original
 }
 
 // Entry is the outcome of tuning one problem under one thread limit.
 type Entry struct {
-	Problem     Problem
-	ThreadLimit int
+	Problem     Problem `json:"problem"`
+	ThreadLimit int     `json:"thread_limit"`
 	// Plan is nil if the search found no measurable gain, so that the heuristic stands.
-	Plan     *Plan
-	Measured Measurement
+	Plan     *Plan       `json:"plan"`
+	Measured Measurement `json:"measured"`
 	// Source is the file that the entry was read from. It is not written.
-	Source string
+	Source string `json:"-"`
 
-	text *original[entryJSON]
+	text jsondoc.Original
 }
 
 // Measurement is the evidence behind an entry.

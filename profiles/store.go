@@ -5,12 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
-	"github.com/natefinch/atomic"
+	"github.com/autotune/autotune/profiles/internal/lockedfile"
 )
 
 // StorePath returns the user's store: autotune/profiles.json under [os.UserConfigDir].
@@ -34,7 +32,7 @@ func Update(path string, change func(*Bundle)) (backup string, err error) {
 	if err != nil {
 		return "", err
 	}
-	defer t.unlock()
+	defer t.Unlock()
 
 	change(t.bundle)
 	data, err := t.bundle.Encode()
@@ -42,18 +40,14 @@ func Update(path string, change func(*Bundle)) (backup string, err error) {
 		return "", err
 	}
 	if t.damaged {
-		if backup, err = moveAside(t.path); err != nil {
+		if backup, err = t.MoveAside(".damaged-"); err != nil {
 			return "", fmt.Errorf("cannot keep a copy of the damaged profile %s: %w", path, err)
 		}
 	}
-	if err := atomic.WriteFile(t.path, bytes.NewReader(data)); err != nil {
+	if err := t.Replace(data); err != nil {
 		return backup, fmt.Errorf("cannot write %w", fileError(path, err))
 	}
-	if t.fresh {
-		// A temporary file is private, but services read profiles under other users.
-		err = os.Chmod(t.path, 0o644)
-	}
-	return backup, err
+	return backup, nil
 }
 
 // CheckWritable returns the error that [Update] would fail with, without changing the file.
@@ -61,73 +55,42 @@ func Update(path string, change func(*Bundle)) (backup string, err error) {
 func CheckWritable(path string) error {
 	t, err := openTarget(path)
 	if err == nil {
-		t.unlock()
+		t.Unlock()
 	}
 	return err
 }
 
 // target is a profile file that is locked and has been read.
 type target struct {
-	path    string // with symbolic links resolved, so that they survive the rename
+	*lockedfile.File
 	bundle  *Bundle
 	damaged bool
-	fresh   bool // no file will be there to take permissions from
-	unlock  func()
 }
 
-func openTarget(path string) (*target, error) {
-	t := &target{path: path, bundle: new(Bundle)}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		t.path = resolved
+func openTarget(path string) (t target, err error) {
+	if t.File, err = lockedfile.Lock(path); err == nil {
+		if err = t.read(); err == nil {
+			return t, nil
+		}
+		t.Unlock()
 	}
-	if err := t.open(); err != nil {
-		return nil, fmt.Errorf("cannot write %w", fileError(path, err))
-	}
-	return t, nil
-}
-
-func (t *target) open() (err error) {
-	_, name := filepath.Split(t.path)
-	if info, err := os.Stat(t.path); name == "" || err == nil && !info.Mode().IsRegular() {
-		return errIrregular
-	}
-	if err := os.MkdirAll(filepath.Dir(t.path), 0o755); err != nil {
-		return err
-	}
-	// Creating the lock proves that the folder is writable.
-	if t.unlock, err = lock(t.path + ".lock"); err != nil {
-		return err
-	}
-	if err := t.read(); err != nil {
-		t.unlock()
-		return err
-	}
-	return nil
+	return t, fmt.Errorf("cannot write %w", fileError(path, err))
 }
 
 func (t *target) read() error {
-	// A rename would replace even a read-only file, so ask for the right to write it.
-	f, err := os.OpenFile(t.path, os.O_RDWR, 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		t.fresh = true
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer f.Close()
-	data, err := readLimited(f)
+	data, err := t.Read(maxFileBytes + 1)
 	if err != nil {
 		return err
 	}
-	switch b, err := parse(t.path, data); {
+	switch b, err := parse(t.Path, data); {
 	case err == nil:
 		t.bundle = combine(b)
 	case errors.Is(err, errNewer):
 		return err
-	case neverProfile(data) && !isStore(t.path):
+	case neverProfile(data) && !isStore(t.Path):
 		return errForeign
-	case !errors.Is(err, errEmpty):
-		t.damaged, t.fresh = true, true
+	default:
+		t.bundle, t.damaged = new(Bundle), !errors.Is(err, errEmpty)
 	}
 	return nil
 }
@@ -152,34 +115,4 @@ func isStore(path string) bool {
 	a, _ := os.Stat(store)
 	b, _ := os.Stat(path)
 	return os.SameFile(a, b)
-}
-
-// lock takes a lock that the system releases if the process dies. Its file is removed on unlocking,
-// so a waiter that gets the lock of a removed file tries again.
-func lock(name string) (unlock func(), err error) {
-	for {
-		l := flock.New(name, flock.SetPermissions(0o644))
-		if err := l.Lock(); err != nil {
-			return nil, err
-		}
-		held, err := l.Stat()
-		if current, _ := os.Stat(name); err == nil && os.SameFile(held, current) {
-			return func() {
-				_ = os.Remove(name) // Windows refuses, which leaves a harmless empty file
-				_ = l.Unlock()
-			}, nil
-		}
-		if err := errors.Join(err, l.Unlock()); err != nil {
-			return nil, err
-		}
-	}
-}
-
-// moveAside renames a file to a new name beside it that a folder's loader skips.
-func moveAside(path string) (string, error) {
-	f, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".damaged-*")
-	if err != nil {
-		return "", err
-	}
-	return f.Name(), errors.Join(f.Close(), os.Rename(path, f.Name()))
 }
