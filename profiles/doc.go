@@ -1,10 +1,11 @@
 // Package profiles defines what the tuner and the kernels share: problems, plans, the identity of a
 // CPU, and the files that hold them.
 //
-// A [Profile] lists one CPU's best plans by problem and thread limit, with the measurements behind
-// them. A file holds a [Bundle] of one or more profiles. [Load] and [LoadFS] read files and folders,
-// [Update] changes a file under a lock, [Merge] combines bundles, and [Bundle.Match] picks the profile
-// for a CPU. A [Recorder] counts a program's calls in a record file, and [ReadRecord] reads them back.
+// A [Profile] holds one CPU's cost models and its best plans by problem and thread limit, with the
+// measurements behind them. A file holds a [Bundle] of one or more profiles. [Load] and [LoadFS] read
+// files and folders, [Update] changes a file under a lock, [Merge] combines bundles, and [Bundle.Match]
+// picks the profile for a CPU. A [Recorder] counts a program's calls in a record file, and [ReadRecord]
+// reads them back.
 //
 // A profile is untrusted input. This package checks its syntax and bounds; whether a plan can run is
 // for package kernels to say. Whatever a later release adds within the same format version is passed

@@ -1,7 +1,10 @@
 package profiles
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
+	"maps"
 
 	"github.com/autotune/autotune/profiles/internal/jsondoc"
 )
@@ -36,8 +39,20 @@ func (p *Profile) encode() (string, error) {
 	for _, text := range p.unknownEntries {
 		entries = append(entries, jsondoc.FieldPerLine([]byte(text)))
 	}
+	fields := maps.Clone(p.unknown)
+	for _, m := range p.Models {
+		text, err := m.MarshalJSON()
+		if err := cmp.Or(m.Check(), err); err != nil {
+			return "", fmt.Errorf("%s: %w", m.Label(), err)
+		}
+		fields.Add(m.field(), string(text))
+	}
+	for _, note := range p.Notes {
+		text, _ := json.Marshal(note) // a string always marshals
+		fields.Add(noteField(note), string(text))
+	}
 	cpu, err := p.cpuText.Marshal(p.CPU)
-	return p.unknown.Object(`"cpu": `+jsondoc.FieldPerLine(cpu), `"plans": `+jsondoc.Array(entries)), err
+	return fields.Object(`"cpu": `+jsondoc.FieldPerLine(cpu), `"plans": `+jsondoc.Array(entries)), err
 }
 
 // MarshalJSON returns the entry as a profile file spells it.

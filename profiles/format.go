@@ -18,8 +18,9 @@ const (
 	maxFiles      = 1000     // in a folder
 	maxItems      = 50_000   // entries and unknown fields in a file
 	maxProfiles   = 1000
-	maxValueBytes = 8 << 10 // of an entry, a CPU or an unknown field
+	maxValueBytes = 8 << 10 // of an entry, a CPU, a model or another field
 	maxNameBytes  = 128
+	maxPlanBytes  = 512 // of a baseline
 	maxBlock      = 1 << 30
 	maxThreads    = 1 << 14 // also bounds tasks and prefetch
 	maxGain       = 1e6     // also bounds seconds
@@ -28,13 +29,7 @@ const (
 // Check reports the first number or name that is outside the bounds of the format. Whether the plan
 // is legal on a CPU is for package kernels to say.
 func (e Entry) Check() error {
-	p, m := e.Problem, e.Measured
-	err := cmp.Or(
-		within("m", p.M, 1, math.MaxInt32), within("n", p.N, 1, math.MaxInt32), within("k", p.K, 1, math.MaxInt32),
-		within("thread_limit", e.ThreadLimit, 1, maxThreads),
-		within("gain", m.Gain, 0, maxGain), within("low", m.Low, 0, maxGain), within("high", m.High, 0, maxGain),
-		within("heuristic_seconds", m.HeuristicSeconds, 0, maxGain), within("plan_seconds", m.PlanSeconds, 0, maxGain),
-		within("pairs", m.Pairs, 0, math.MaxInt32))
+	err := cmp.Or(checkProblem(e.Problem), within("thread_limit", e.ThreadLimit, 1, maxThreads), e.Measured.check())
 	plan := e.Plan
 	if err != nil || plan == nil {
 		return err
@@ -47,6 +42,24 @@ func (e Entry) Check() error {
 		within("kc", plan.KC, 0, maxBlock), within("mc", plan.MC, 0, maxBlock), within("nc", plan.NC, 0, maxBlock),
 		within("prefetch", plan.Prefetch, 0, maxThreads),
 		within("threads", plan.Threads, 1, e.ThreadLimit), within("tasks", plan.Tasks, 0, maxThreads))
+}
+
+func checkProblem(p Problem) error {
+	err := cmp.Or(within("m", p.M, 1, math.MaxInt32), within("n", p.N, 1, math.MaxInt32), within("k", p.K, 1, math.MaxInt32))
+	switch {
+	case p.Op == BatchMatMul:
+		return cmp.Or(err, within("batch", p.Batch, 2, math.MaxInt32))
+	case p.Batch != 0 || p.SharedA || p.SharedB:
+		return fmt.Errorf("batch, shared_a and shared_b are for the operation %v, not %v", BatchMatMul, p.Op)
+	}
+	return err
+}
+
+func (m Measurement) check() error {
+	return cmp.Or(
+		within("gain", m.Gain, 0, maxGain), within("low", m.Low, 0, maxGain), within("high", m.High, 0, maxGain),
+		within("heuristic_seconds", m.HeuristicSeconds, 0, maxGain), within("plan_seconds", m.PlanSeconds, 0, maxGain),
+		within("pairs", m.Pairs, 0, math.MaxInt32), checkText("baseline", m.Baseline, maxPlanBytes), checkName("release", m.Release))
 }
 
 func checkCPU(c CPU) error {
@@ -74,10 +87,12 @@ func within[N int | float64](name string, value, least, most N) error {
 	return fmt.Errorf("%s is %v, want %v to %v", name, value, least, most)
 }
 
-// checkName admits only text that is safe to show on a terminal or in a log.
-func checkName(what, name string) error {
-	if len(name) > maxNameBytes || strings.ContainsFunc(name, unicode.IsControl) {
-		return fmt.Errorf("%s is over %d bytes long or holds control characters", what, maxNameBytes)
+func checkName(what, name string) error { return checkText(what, name, maxNameBytes) }
+
+// checkText admits only text that is safe to show on a terminal or in a log.
+func checkText(what, text string, maxBytes int) error {
+	if len(text) > maxBytes || strings.ContainsFunc(text, unicode.IsControl) {
+		return fmt.Errorf("%s is over %d bytes long or holds control characters", what, maxBytes)
 	}
 	return nil
 }

@@ -235,6 +235,7 @@ func TestEncodeRefusesWhatParseWould(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(v1))
 	f.Add([]byte(futureFile(f)))
+	f.Add([]byte(encode(f, everything())))
 	f.Add([]byte(`{"version":1,"profiles":[{"cpu":{"arch":"x"},"plans":[{"problem":{"op":"x"}}]}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		b, err := profiles.Parse("p.json", data)

@@ -76,7 +76,7 @@ func loadFolder(fsys fs.FS, folder string) (*Bundle, error) {
 func (b *Bundle) items() int {
 	n := len(b.unknown)
 	for _, p := range b.Profiles {
-		n += 1 + len(p.Entries) + len(p.unknownEntries) + len(p.unknown)
+		n += 1 + len(p.Entries) + len(p.Models) + len(p.Notes) + len(p.unknownEntries) + len(p.unknown)
 	}
 	return n
 }

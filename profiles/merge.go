@@ -3,21 +3,31 @@ package profiles
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 )
 
-// Conflict is a pair of entries with different plans for one CPU, problem and thread limit.
+// Conflict is a pair of entries with different plans for one CPU, problem and thread limit, or a
+// pair of different cost models for one CPU and thread limit.
 type Conflict struct {
-	CPU     CPU   `json:"cpu"`
-	Kept    Entry `json:"kept"`
-	Dropped Entry `json:"dropped"`
+	CPU CPU `json:"cpu"`
+	// Kept and Dropped are zero in a conflict of models, and KeptModel and DroppedModel nil in one of entries.
+	Kept         Entry  `json:"kept,omitzero"`
+	Dropped      Entry  `json:"dropped,omitzero"`
+	KeptModel    *Model `json:"kept_model,omitempty"`
+	DroppedModel *Model `json:"dropped_model,omitempty"`
 }
 
-// String names both plans and their files.
+// String names both plans or models, and their files.
 func (c Conflict) String() string {
-	return fmt.Sprintf("%s on %s: kept %s from %s, dropped %s from %s", c.Kept.Label(), c.CPU.Name(),
-		c.Kept.choice(), c.Kept.Source, c.Dropped.choice(), c.Dropped.Source)
+	const format = "%s on %s: kept %s from %s, dropped %s from %s"
+	if kept, dropped := c.KeptModel, c.DroppedModel; kept != nil && dropped != nil {
+		const dated = "that of 2006-01-02 15:04:05"
+		return fmt.Sprintf(format, kept.Label(), c.CPU.Name(),
+			kept.Measured.Date.Format(dated), kept.Source, dropped.Measured.Date.Format(dated), dropped.Source)
+	}
+	return fmt.Sprintf(format, c.Kept.Label(), c.CPU.Name(), c.Kept.choice(), c.Kept.Source, c.Dropped.choice(), c.Dropped.Source)
 }
 
 // choice returns the entry's plan as text, or "the heuristic" if it has none.
@@ -29,8 +39,9 @@ func (e Entry) choice() string {
 }
 
 // Merge returns one bundle with a profile for each CPU in the given ones, which it leaves alone.
-// Of entries for the same problem and thread limit it keeps the latest, and among those the one with
-// the highest assured gain. The result does not depend on the order of the bundles.
+// Of entries for the same problem and thread limit, and of models for the same thread limit, it keeps
+// the latest, and among those the one with the highest assured gain. It keeps the notes of all.
+// The result does not depend on the order of the bundles.
 func Merge(bundles ...*Bundle) (*Bundle, []Conflict) {
 	merged := new(Bundle)
 	var all []*Profile
@@ -64,7 +75,7 @@ func Merge(bundles ...*Bundle) (*Bundle, []Conflict) {
 	return merged, conflicts
 }
 
-// combine merges bundles and lists the entries that lost a conflict as passed over.
+// combine merges bundles and lists what lost a conflict as passed over.
 func combine(bundles ...*Bundle) *Bundle {
 	merged, conflicts := Merge(bundles...)
 	for _, c := range conflicts {
@@ -76,6 +87,8 @@ func combine(bundles ...*Bundle) *Bundle {
 
 func (p *Profile) absorb(other *Profile) {
 	p.Entries = append(p.Entries, other.Entries...)
+	p.Models = append(p.Models, other.Models...)
+	p.Notes = append(p.Notes, other.Notes...)
 	p.PassedOver = append(p.PassedOver, other.PassedOver...)
 	p.unknownEntries = append(p.unknownEntries, other.unknownEntries...)
 	for name, text := range other.unknown {
@@ -83,34 +96,55 @@ func (p *Profile) absorb(other *Profile) {
 	}
 }
 
-// settle sorts the entries and keeps the best for each key.
-func (p *Profile) settle() []Conflict {
+// settle sorts the profile's parts and keeps the best for each key.
+func (p *Profile) settle() (conflicts []Conflict) {
 	slices.Sort(p.unknownEntries)
-	p.unknownEntries = slices.Compact(p.unknownEntries)
-
-	slices.SortFunc(p.Entries, func(a, b Entry) int {
-		if order := compareKeys(a, b); order != 0 {
-			return order
+	p.unknownEntries, p.Notes = slices.Compact(p.unknownEntries), tidyNotes(p.Notes)
+	p.Models = keepBest(p.Models, compareLimits, func(kept, dropped Model) {
+		if !kept.SameCosts(dropped) {
+			conflicts = append(conflicts, Conflict{CPU: p.CPU, KeptModel: &kept, DroppedModel: &dropped})
 		}
-		return cmp.Or(b.Measured.Date.Compare(a.Measured.Date), cmp.Compare(b.Measured.Low, a.Measured.Low), compareText(a, b))
 	})
-	var conflicts []Conflict
-	kept := p.Entries[:0]
-	for _, e := range p.Entries {
-		last := len(kept) - 1
-		if last < 0 || compareKeys(kept[last], e) != 0 {
-			kept = append(kept, e)
-		} else if !samePlan(kept[last], e) {
-			conflicts = append(conflicts, Conflict{CPU: p.CPU, Kept: kept[last], Dropped: e})
+	p.Entries = keepBest(p.Entries, compareKeys, func(kept, dropped Entry) {
+		if !samePlan(kept, dropped) {
+			conflicts = append(conflicts, Conflict{CPU: p.CPU, Kept: kept, Dropped: dropped})
 		}
-	}
-	p.Entries = kept
+	})
 	return conflicts
 }
 
+// result is an outcome of tuning: an entry or a model.
+type result interface {
+	json.Marshaler
+	evidence() Measurement
+}
+
+func (e Entry) evidence() Measurement { return e.Measured }
+func (m Model) evidence() Measurement { return m.Measured }
+
+// keepBest sorts results by key, keeps the best for each, and calls drop for the others.
+func keepBest[R result](results []R, compareKeys func(a, b R) int, drop func(kept, dropped R)) []R {
+	slices.SortFunc(results, func(a, b R) int {
+		if order := compareKeys(a, b); order != 0 {
+			return order
+		}
+		x, y := a.evidence(), b.evidence()
+		return cmp.Or(y.Date.Compare(x.Date), cmp.Compare(y.Low, x.Low), compareText(a, b))
+	})
+	kept := results[:0]
+	for _, r := range results {
+		if last := len(kept) - 1; last >= 0 && compareKeys(kept[last], r) == 0 {
+			drop(kept[last], r)
+		} else {
+			kept = append(kept, r)
+		}
+	}
+	return kept
+}
+
 // compareText puts the longer text first, since that one may carry unknown fields.
-func compareText(a, b Entry) int {
-	x, _ := a.MarshalJSON() // Encode reports an entry that cannot be written
+func compareText(a, b json.Marshaler) int {
+	x, _ := a.MarshalJSON() // Encode reports what cannot be written
 	y, _ := b.MarshalJSON()
 	return cmp.Or(cmp.Compare(len(y), len(x)), bytes.Compare(x, y))
 }

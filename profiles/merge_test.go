@@ -17,6 +17,9 @@ func TestMergeIgnoresOrderAndGrouping(t *testing.T) {
 		bundleOf(zen3(), square(128, 1, 768, 1)),
 		bundleOf(arm, square(64, 1, 256, 1)),
 		parse(t, v1),
+		everything(),
+		withModels(model(2, 7, 1)),
+		withNotes("two things", "three things"),
 		parse(t, futureFile(t)),
 	}
 	merged, _ := profiles.Merge(inputs...)

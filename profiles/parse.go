@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -120,11 +122,15 @@ func (p *parser) bundle() (*Bundle, error) {
 func (p *parser) profile() (*Profile, error) {
 	profile := new(Profile)
 	err := p.Object(func(name string) error {
-		switch name {
-		case "cpu":
+		switch {
+		case name == "cpu":
 			return p.cpu(profile)
-		case "plans":
+		case name == "plans":
 			return p.Array(func() error { return p.entry(profile) })
+		case numbered(name, "model_", 10):
+			return p.model(profile, name)
+		case numbered(name, "note_", 16):
+			return p.note(profile, name)
 		}
 		return p.keep(name, &profile.unknown, &profile.PassedOver)
 	})
@@ -132,6 +138,13 @@ func (p *parser) profile() (*Profile, error) {
 		err = errors.New(`a profile has no "cpu"`)
 	}
 	return profile, err
+}
+
+// numbered reports whether name is prefix and then a number in the given base.
+func numbered(name, prefix string, base int) bool {
+	digits, found := strings.CutPrefix(name, prefix)
+	_, err := strconv.ParseUint(digits, base, 32)
+	return found && err == nil
 }
 
 func (p *parser) cpu(profile *Profile) error {
@@ -168,6 +181,41 @@ func (p *parser) entry(profile *Profile) error {
 		p.passOver(profile, e.Label(), e.text.Unknown)
 	}
 	profile.Entries = append(profile.Entries, e)
+	return nil
+}
+
+func (p *parser) model(profile *Profile, name string) error {
+	text, err := p.value()
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	m := Model{Source: p.source}
+	if m.text, err = jsondoc.Decode(text, &m); errors.As(err, new(jsondoc.NameError)) {
+		profile.unknown.Add(name, string(text))
+		p.passOver(profile, name, err.Error())
+		return nil
+	}
+	if err == nil && m.field() != name {
+		err = fmt.Errorf("thread_limit is %d, which is not the number in the field's name", m.ThreadLimit)
+	}
+	if err := cmp.Or(err, m.Check()); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	p.passOver(profile, name, m.text.Unknown)
+	profile.Models = append(profile.Models, m)
+	return nil
+}
+
+func (p *parser) note(profile *Profile, name string) error {
+	text, err := p.value()
+	var note string
+	if err == nil {
+		_, err = jsondoc.Decode(text, &note)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	profile.Notes = append(profile.Notes, note)
 	return nil
 }
 

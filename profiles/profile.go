@@ -20,14 +20,15 @@ type Bundle struct {
 	unknown jsondoc.Fields
 }
 
-// Profile holds one CPU's best plans.
+// Profile holds one CPU's cost models and best plans.
 type Profile struct {
 	CPU CPU
 	// Entries is sorted by problem and thread limit, and holds each pair once; [Profile.Put] keeps it so.
 	Entries []Entry
-	// Models is sorted by thread limit, and holds at most one for each.
+	// Models is sorted by thread limit, and holds at most one for each; [Profile.PutModel] keeps it so.
 	Models []Model
-	// Notes say what tuning left out of its workloads, a sentence each.
+	// Notes say what tuning left out of its workloads, a sentence each. Reading, merging and writing
+	// sort them, drop repeats, and keep 64 of up to 500 characters.
 	Notes []string
 	// PassedOver says which of the profile's fields and entries this release does not know.
 	// They are still written back.
@@ -51,7 +52,7 @@ type Entry struct {
 	text jsondoc.Original
 }
 
-// Measurement is the evidence behind an entry.
+// Measurement is the evidence behind an entry or a cost model.
 type Measurement struct {
 	Cache CacheState `json:"cache"`
 	// Gain is the heuristic's time over the plan's; Low and High bound its confidence interval.
@@ -96,17 +97,31 @@ func (p *Profile) Lookup(problem Problem, threadLimit int) (Entry, bool) {
 // Put adds an entry in place of any for the same problem and thread limit. It rounds the
 // measurements to five digits and the date to a second, which is all that a reader wants.
 func (p *Profile) Put(e Entry) {
-	m := &e.Measured
+	e.Measured = e.Measured.rounded()
+	p.Entries = put(p.Entries, e, compareKeys)
+}
+
+// put adds an item to a sorted list, in place of any with the same key.
+func put[T any](sorted []T, item T, compare func(a, b T) int) []T {
+	i, found := slices.BinarySearchFunc(sorted, item, compare)
+	if !found {
+		return slices.Insert(sorted, i, item)
+	}
+	sorted[i] = item
+	return sorted
+}
+
+func (m Measurement) rounded() Measurement {
 	for _, x := range []*float64{&m.Gain, &m.Low, &m.High, &m.HeuristicSeconds, &m.PlanSeconds} {
-		*x, _ = strconv.ParseFloat(strconv.FormatFloat(*x, 'g', 5, 64), 64)
+		*x = fiveDigits(*x)
 	}
 	m.Date = m.Date.UTC().Truncate(time.Second)
+	return m
+}
 
-	if i, found := slices.BinarySearchFunc(p.Entries, e, compareKeys); found {
-		p.Entries[i] = e
-	} else {
-		p.Entries = slices.Insert(p.Entries, i, e)
-	}
+func fiveDigits(x float64) float64 {
+	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'g', 5, 64), 64)
+	return x
 }
 
 // Label names the entry by its key, such as "f32 64x64x64 NN, thread limit 2".
@@ -120,6 +135,7 @@ func compareKeys(a, b Entry) int {
 		cmp.Compare(p.M, q.M), cmp.Compare(p.N, q.N), cmp.Compare(p.K, q.K),
 		compareBools(p.TransA, q.TransA), compareBools(p.TransB, q.TransB),
 		compareBools(p.BF16Input, q.BF16Input), compareBools(p.Aliased, q.Aliased),
+		cmp.Compare(p.Batch, q.Batch), compareBools(p.SharedA, q.SharedA), compareBools(p.SharedB, q.SharedB),
 		cmp.Compare(a.ThreadLimit, b.ThreadLimit))
 }
 

@@ -86,6 +86,11 @@ type Fit struct {
 	// Plans counts the plans that can run, and PlansAtLimit those tuned under the machine's thread limit.
 	Plans        int `json:"plans"`
 	PlansAtLimit int `json:"plans_at_limit"`
+	// Models lists the cost models, and ModelLimit is the thread limit of the one that serves the machine, or 0.
+	Models     []profiles.Model `json:"models,omitempty"`
+	ModelLimit int              `json:"model_thread_limit,omitempty"`
+	// LeftOut holds the profile's own notes: what tuning left out of its workloads.
+	LeftOut []string `json:"left_out,omitempty"`
 	// Failures make the check fail. Notes, such as of a later release's fields, do not.
 	Failures []string `json:"failures"`
 	Notes    []string `json:"notes"`
@@ -102,7 +107,8 @@ func Check(b *profiles.Bundle, m Machine, least profiles.Match) Fit {
 	if match < least {
 		fit.Failures = []string{fmt.Sprintf("no profile matches %s exactly: the nearest is for %s", m.CPU.Name(), profile.CPU.Name())}
 	}
-	tunedAtLimit := false
+	model, tunedAtLimit := profile.ModelFor(m.Threads)
+	fit.Models, fit.ModelLimit, fit.LeftOut = profile.Models, model.ThreadLimit, profile.Notes
 	for _, e := range profile.Entries {
 		tunedAtLimit = tunedAtLimit || e.ThreadLimit == m.Threads
 		if e.Plan == nil {
@@ -123,5 +129,39 @@ func Check(b *profiles.Bundle, m Machine, least profiles.Match) Fit {
 	if !tunedAtLimit {
 		fit.Notes = append(fit.Notes, fmt.Sprintf("nothing was tuned under thread limit %d, so few plans or none will serve", m.Threads))
 	}
+	fit.Notes = append(fit.Notes, outOfDate(profile)...)
 	return fit
+}
+
+// outOfDate names the entries that were measured against another plan than today's heuristic gives.
+// It asks the heuristic about the profile's own CPU, since a similar one may get other plans anyway.
+func outOfDate(p *profiles.Profile) (notes []string) {
+	const mostNamed = 10
+	stale, unknown := 0, 0
+	for _, e := range p.Entries {
+		if e.Measured.Baseline == "" {
+			unknown++
+		} else if !beatTodaysHeuristic(e, p.CPU) {
+			if stale++; stale <= mostNamed {
+				notes = append(notes, fmt.Sprintf("%s is out of date: %s measured it against %s, which the heuristic no longer picks; tune it again",
+					e.Label(), strings.TrimSpace("autotune "+e.Measured.Release), e.Measured.Baseline))
+			}
+		}
+	}
+	if stale > mostNamed {
+		notes = append(notes, fmt.Sprintf("in all, %d of %d entries are out of date", stale, len(p.Entries)))
+	}
+	if unknown > 0 {
+		notes = append(notes, fmt.Sprintf("an earlier release wrote %d of %d entries without what they were measured against, "+
+			"so they may be out of date; 'check --measure' times their plans", unknown, len(p.Entries)))
+	}
+	return notes
+}
+
+// beatTodaysHeuristic first makes sure that the baseline can run: a file may hold a problem that no
+// kernel takes, for which there is no heuristic.
+func beatTodaysHeuristic(e profiles.Entry, cpu profiles.CPU) bool {
+	var baseline profiles.Plan
+	return baseline.Set(e.Measured.Baseline) == nil && probe.Check(e.Problem, cpu, baseline) == nil &&
+		probe.Heuristic(e.Problem, cpu, e.ThreadLimit).String() == e.Measured.Baseline
 }

@@ -47,12 +47,27 @@ func Explanation(w io.Writer, calls []Call, s kernels.Status) error {
 }
 
 func measuredText(e *profiles.Entry) string {
-	m := e.Measured
-	text := fmt.Sprintf("%s, %v", storedGain(e), m.Cache)
+	return fmt.Sprintf("%s, %v%s", storedGain(e), e.Measured.Cache, circumstances(e.Measured))
+}
+
+// circumstances continues a gain with how, when and by what it was measured.
+func circumstances(m profiles.Measurement) (text string) {
+	if m.UnderLoad {
+		text += ", under load"
+	}
 	if !m.Date.IsZero() {
 		text += m.Date.Format(", 2006-01-02")
 	}
+	if m.Release != "" {
+		text += ", autotune " + m.Release
+	}
 	return text
+}
+
+// modelSummary says how large a model is and what it gained.
+func modelSummary(m *profiles.Model) string {
+	return fmt.Sprintf("%s, margin %s: %v on %s%s", plural(len(m.Costs), "cost"), percent(m.Margin),
+		measuredGain(m.Measured), plural(m.Measured.Pairs, "unseen shape"), circumstances(m.Measured))
 }
 
 func planOrHeuristic(plan *profiles.Plan) string {
@@ -66,13 +81,17 @@ func storedGain(e *profiles.Entry) string {
 	if e.Plan == nil {
 		return "no measurable gain"
 	}
-	return paired.Gain{Ratio: e.Measured.Gain, Low: e.Measured.Low, High: e.Measured.High}.String()
+	return measuredGain(e.Measured).String()
+}
+
+func measuredGain(m profiles.Measurement) paired.Gain {
+	return paired.Gain{Ratio: m.Gain, Low: m.Low, High: m.High}
 }
 
 // Changes prints the differences between two bundles, under the name of each CPU.
 func Changes(w io.Writer, changes []audit.Change) error {
 	if len(changes) == 0 {
-		_, err := fmt.Fprintln(w, "No plan differs.")
+		_, err := fmt.Fprintln(w, "No plan differs, and no cost model.")
 		return err
 	}
 	var out document
@@ -82,15 +101,63 @@ func Changes(w io.Writer, changes []audit.Change) error {
 			cpu = c.CPU.Name()
 			out.paragraph(cpu)
 		}
-		lines := []string{c.Kind() + ": " + cmp.Or(c.After, c.Before).Label()}
-		for i, e := range []*profiles.Entry{c.Before, c.After} {
-			if e != nil {
-				lines = append(lines, fmt.Sprintf("  %c %s: %s", "-+"[i], planOrHeuristic(e.Plan), measuredText(e)))
-			}
+		if c.Before != nil || c.After != nil {
+			out.entryChange(c)
+		} else {
+			out.modelChange(c)
 		}
-		out.paragraph(lines...)
 	}
 	return out.write(w)
+}
+
+func (d *document) entryChange(c audit.Change) {
+	lines := []string{c.Kind() + ": " + cmp.Or(c.After, c.Before).Label()}
+	for i, e := range []*profiles.Entry{c.Before, c.After} {
+		if e != nil {
+			lines = append(lines, fmt.Sprintf("  %c %s: %s", "-+"[i], planOrHeuristic(e.Plan), measuredText(e)))
+		}
+	}
+	d.paragraph(lines...)
+}
+
+func (d *document) modelChange(c audit.Change) {
+	const mostCosts = 8
+	before, after := c.BeforeModel, c.AfterModel
+	lines := []string{c.Kind() + ": " + cmp.Or(after, before).Label()}
+	for i, m := range []*profiles.Model{before, after} {
+		if m != nil {
+			lines = append(lines, fmt.Sprintf("  %c %s", "-+"[i], modelSummary(m)))
+		}
+	}
+	if c.Kind() == "changed" {
+		for level, old := range before.CacheBytes {
+			if current := after.CacheBytes[level]; current != old {
+				lines = append(lines, fmt.Sprintf("  L%d cache: %s → %s", level+1, measuredSize(old), measuredSize(current)))
+			}
+		}
+	}
+	moved := c.MovedCosts()
+	for _, name := range moved[:min(len(moved), mostCosts)] {
+		lines = append(lines, fmt.Sprintf("  %s: %s → %s", name, storedCost(before, name), storedCost(after, name)))
+	}
+	if len(moved) > mostCosts {
+		lines = append(lines, fmt.Sprintf("  and %s; --json has all", plural(len(moved)-mostCosts, "more cost")))
+	}
+	d.paragraph(lines...)
+}
+
+func measuredSize(bytes int) string {
+	if bytes == 0 {
+		return "as reported"
+	}
+	return byteSize(bytes)
+}
+
+func storedCost(m *profiles.Model, name string) string {
+	if cost, found := m.Costs[name]; found {
+		return fmt.Sprintf("%.5g ns", cost)
+	}
+	return "default"
 }
 
 // PassedOver prints what bundles held that could not be used, and the conflicts of merging them.
@@ -116,6 +183,7 @@ func PassedOver(w io.Writer, conflicts []profiles.Conflict, bundles ...*profiles
 // Audit prints how a bundle fits each machine and, if drift is not nil, what its plans gain now.
 func Audit(w io.Writer, path string, fits []audit.Fit, drift *audit.Drift) error {
 	machines := newTable("machine", "match", "plans", "thread limit", "plans for that limit", "result")
+	models := newTable("machine", "cost model for", "serves", "measured")
 	var findings []string
 	for _, f := range fits {
 		result := "ok"
@@ -123,16 +191,27 @@ func Audit(w io.Writer, path string, fits []audit.Fit, drift *audit.Drift) error
 			result = "FAILED"
 		}
 		machines.Row(f.Machine.Name, f.Match, f.Plans, f.Machine.Threads, f.PlansAtLimit, result)
+		for _, m := range f.Models {
+			serves := "no"
+			if m.ThreadLimit == f.ModelLimit {
+				serves = "yes"
+			}
+			models.Row(f.Machine.Name, plural(m.ThreadLimit, "thread"), serves, modelSummary(&m))
+		}
 		for _, failure := range f.Failures {
 			findings = append(findings, fmt.Sprintf("FAILED on %s: %s", f.Machine.Name, failure))
 		}
 		for _, note := range f.Notes {
 			findings = append(findings, fmt.Sprintf("Note on %s: %s", f.Machine.Name, note))
 		}
+		for _, note := range f.LeftOut {
+			findings = append(findings, fmt.Sprintf("Note from tuning, on %s: %s", f.Machine.Name, note))
+		}
 	}
 	var out document
 	out.paragraph("Profile " + path)
 	out.table(machines)
+	out.table(models)
 	out.paragraph(findings...)
 	if drift != nil {
 		out.drift(drift)
