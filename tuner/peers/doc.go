@@ -1,9 +1,10 @@
-// Peers times this project's kernels beside gonum, OpenBLAS, BLIS, MKL, oneDNN and ggml, and prints
-// a Markdown table for each thread limit.
+// Peers times this project's kernels beside gonum, OpenBLAS, BLIS, MKL, oneDNN, libxsmm and ggml,
+// and prints a Markdown table for each thread limit.
 //
 // Usage:
 //
 //	go run . --workload FILE --blas DIR --ggml DIR
+//	go run . --draw 100 --seed 7 --blas DIR
 //
 // Each library runs in a process of its own, and all but the one being timed are stopped, because
 // their threads spin. All map the same operands, so data, alignment and pages are equal. A peer

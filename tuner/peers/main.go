@@ -62,7 +62,7 @@ func (o *options) flags() *pflag.FlagSet {
 	flags.StringSliceVar(&o.libraries, "libs", nil, "time only these `libraries`: "+strings.Join(namesOf(libraries), ", "))
 	flags.IntSliceVarP(&o.threads, "threads", "t", []int{1, 2}, "thread `limits`")
 	flags.IntVarP(&o.rounds, "iterations", "i", 15, "number of `rounds`")
-	flags.DurationVar(&o.turn, "turn", 5*time.Millisecond, "least `time` of a timed batch of calls")
+	flags.DurationVar(&o.turn, "turn", 5*time.Millisecond, "least `time` of a timed run of calls")
 	flags.StringVar(&o.isa, "isa", "", "hold every library to this instruction `set`: avx2")
 	flags.StringVar(&o.profile, "profile", os.Getenv("AUTOTUNE_PROFILE"), "profile `path` (default: the user's store)")
 	flags.StringVar(&o.folders.BLAS, "blas", "", "`folder` with OpenBLAS, BLIS, MKL, oneDNN and libxsmm")

@@ -31,9 +31,9 @@ func TestRunsGoLibrariesInTheirProcesses(t *testing.T) {
 	dir := t.TempDir()
 	o := options{
 		workload: filepath.Join(dir, "shapes.csv"), chart: filepath.Join(dir, "chart.svg"), profile: "off",
-		libraries: []string{"tuned", "untuned", "gonum"}, threads: []int{1}, complexSizes: []int{9}, rounds: 2, turn: time.Millisecond,
+		libraries: []string{"tuned", "untuned", "gonumblas", "gonum"}, threads: []int{1}, complexSizes: []int{9}, rounds: 2, turn: time.Millisecond,
 	}
-	shapes := "type,m,n,k,trans\nf32,1,40,30,NN\nf64,20,1,30,TN\nf32,5,6,7,NT\nq4_0,2,8,64,NT\n"
+	shapes := "type,m,n,k,trans\nf32,1,40,30,NN\nf64,20,1,30,TN\nf32,5,6,7,NT\nq4_0,1,8,64,NT\nbf16+bf16-input,3,9,33,NT\n"
 	if err := os.WriteFile(o.workload, []byte(shapes), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -41,7 +41,10 @@ func TestRunsGoLibrariesInTheirProcesses(t *testing.T) {
 	if err := run(t.Context(), o, &out, io.Discard); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"| tuned | untuned | gonum |", "f64 20x1x30 TN", "q4_0 2x8x64", "c64 9x9x9", "c128 9x9x9", "Geometric mean"} {
+	for _, want := range []string{
+		"| tuned | untuned | gonumblas | gonum |", "f64 20x1x30 TN", "| q4_0 1x8x64 weights | tuned |", "3x9x33 weights, bf16 input",
+		"c64 9x9x9", "c128 9x9x9", "Geometric mean",
+	} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("no %q in\n%s", want, &out)
 		}
@@ -95,6 +98,28 @@ func TestOnlyPeersFarBehindLeave(t *testing.T) {
 	got := dropLosers([]*entry{ours, timed("gonum", 2, 2, 2), fastest, disturbed}, 3)
 	if !slices.Equal(got, []*entry{ours, fastest, disturbed}) {
 		t.Errorf("%d entries stay", len(got))
+	}
+}
+
+func TestOnlyAPeerInGoIsJudgedByItsFirstCall(t *testing.T) {
+	first := func(name string, seconds float64) *entry {
+		e := timed(name)
+		e.first = seconds
+		return e
+	}
+	slow, brief := first("gonum", 1), first("gonum", 0.01)
+	want := []*entry{first("tuned", 1), first("BLIS", 0.001), first("oneDNN", 1), brief}
+	if got := starters(append(want, slow), time.Millisecond); !slices.Equal(got, want) || !slices.Equal(slow.times, measure.Times{1}) {
+		t.Errorf("%d entries start, and the slow one has the times %v", len(got), slow.times)
+	}
+}
+
+func TestBandwidthShare(t *testing.T) {
+	// 1,000 rows of 100 blocks of 18 bytes.
+	j := job{Problem: profiles.Problem{Op: profiles.Weights, Type: profiles.Q4_0, M: 1, N: 1000, K: 3200, TransB: true}}
+	results := table{libraries: []*library{libraryNamed("tuned")}, bandwidth: 20e9, rows: []row{{job: j, entries: []*entry{timed("tuned", 1e-4)}}}}
+	if got := results.bandwidthTable(); !strings.Contains(got, "| tuned | 1.8 | 18.0 | 90% |") {
+		t.Errorf("got\n%s", got)
 	}
 }
 
