@@ -19,5 +19,5 @@ func ExampleLoad() {
 	// Output:
 	// 1 × q8_0 4x1000x64 weights: output (tied)
 	// 4 × q4_0 4x64x64 weights: attn_q, attn_output
-	// passed over ffn_down (2): no kernels for Q6_K
+	// passed over position_embd: not used as a plain product
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/internal/gguf"
 )
 
 // Options size the workloads that leave sizes open. The zero value gives the defaults.
@@ -101,7 +102,7 @@ func read(file io.Reader, o Options) (w Workload, err error) {
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return Workload{}, err
-	case bytes.HasPrefix(head, []byte(ggufMagic)):
+	case bytes.HasPrefix(head, []byte(gguf.Magic)):
 		w, err = readGGUF(r, o)
 	case bytes.HasPrefix(head, []byte(whisperMagic)):
 		w, err = readWhisper(r, o)

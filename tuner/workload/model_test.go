@@ -2,40 +2,21 @@ package workload
 
 import (
 	"bytes"
-	"encoding/binary"
 	"io"
 	"os"
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/autotune/autotune/tuner/internal/gguf"
+	"github.com/autotune/autotune/tuner/internal/gguf/gguftest"
 )
 
 // tinyGGUF is the header, without the data, of a two-layer model as the gguf 0.17.1 Python package
 // writes it. Its rows use 2 of 8 experts.
 const tinyGGUF = "testdata/tiny.gguf"
 
-// littleEndian lays out numbers, and strings as GGUF does.
-func littleEndian(values ...any) string {
-	var data []byte
-	for _, value := range values {
-		if s, ok := value.(string); ok {
-			data, value = binary.LittleEndian.AppendUint64(data, uint64(len(s))), []byte(s)
-		}
-		var err error
-		if data, err = binary.Append(data, binary.LittleEndian, value); err != nil {
-			panic(err)
-		}
-	}
-	return string(data)
-}
-
-func ggufFile(tensors, keys uint64, rest ...any) string {
-	return ggufMagic + littleEndian(uint32(3), tensors, keys) + littleEndian(rest...)
-}
-
-func ggufTensorInfo(name string, kind uint32, sizes ...uint64) []byte {
-	return []byte(littleEndian(name, uint32(len(sizes)), sizes, kind, uint64(0)))
-}
+var littleEndian, ggufFile, ggufTensorInfo = gguftest.LittleEndian, gguftest.File, gguftest.Tensor
 
 func whisperHeader(fileType int32) string {
 	return whisperMagic + littleEndian([]int32{51864, 1500, 512, 8, 6, 448, 512, 8, 2, 128, fileType})
@@ -50,20 +31,22 @@ func TestGGUF(t *testing.T) {
 		"2 × bf16 1x16x64 weights, cold-weights: attn_v",
 		"2 × f32 1x8x64 weights, cold-weights: ffn_gate_inp",
 		"4 × q4_1 1x256x64 weights, cold-weights: ffn_up_exps",
+		"2 × q6_k 1x64x256 weights, cold-weights: ffn_down",
 		"1 × q8_0 30x1000x64 weights, cold-weights: output (tied)",
 		"4 × q4_0 30x64x64 weights, cold-weights: attn_q, attn_output",
 		"2 × f16 30x16x64 weights, cold-weights: attn_k",
 		"2 × bf16 30x16x64 weights, cold-weights: attn_v",
 		"2 × f32 30x8x64 weights, cold-weights: ffn_gate_inp",
-		"16 × q4_1 8x256x64 weights, cold-weights: ffn_up_exps")
-	wantNotes(t, w, "ffn_down (2): no kernels for Q6_K", "position_embd: not used")
+		"16 × q4_1 8x256x64 weights, cold-weights: ffn_up_exps",
+		"2 × q6_k 30x64x256 weights, cold-weights: ffn_down")
+	wantNotes(t, w, "position_embd: not used")
 }
 
 func TestGGUFEmbeddingsAreOnlyLookedUp(t *testing.T) {
 	embeddings, matrix := ggufTensorInfo("token_embd.weight", 1, 8, 100), ggufTensorInfo("up", 1, 8, 4)
-	architecture := []byte(littleEndian("general.architecture", uint32(ggufString), "bert"))
+	architecture := []byte(littleEndian("general.architecture", uint32(8), "bert"))
 	for name, file := range map[string]string{
-		"own output": ggufFile(3, 0, embeddings, matrix, ggufTensorInfo("output.weight", 14, 256, 100)),
+		"own output": ggufFile(3, 0, embeddings, matrix, ggufTensorInfo("output.weight", 16, 256, 100)),
 		"encoder":    ggufFile(2, 2, architecture, "bert.attention.causal", uint32(7), false, embeddings, matrix),
 		"split":      ggufFile(2, 1, "split.count", uint32(2), uint16(3), embeddings, matrix),
 	} {
@@ -82,36 +65,23 @@ func TestGGUFReadsTheWholeHeaderAndNoMore(t *testing.T) {
 	if _, err := read(io.MultiReader(bytes.NewReader(header), iotest.ErrReader(os.ErrInvalid)), Options{}); err != nil {
 		t.Error(err)
 	}
-	for n := len(ggufMagic); n < len(header); n++ {
+	for n := len(gguf.Magic); n < len(header); n++ {
 		_, err := readString(string(header[:n]))
 		wantError(t, err, "cut short")
 	}
 }
 
 func TestModelErrors(t *testing.T) {
-	const array, huge = uint32(ggufArray), uint64(1 << 62)
-	nested := bytes.Repeat([]byte(littleEndian(array, uint64(1))), 100)
 	for want, file := range map[string]string{
-		"version 1 ":            ggufMagic + "\x01\x00\x00\x00",
-		"big-endian":            ggufMagic + "\x00\x00\x00\x03",
-		"number of tensors":     ggufFile(huge, 0),
-		"number of keys":        ggufFile(0, huge),
-		"name's length":         ggufFile(0, 1, huge),
-		"limit of 64 MiB":       ggufFile(0, 1, "key", uint32(ggufString), huge),
-		"array's length":        ggufFile(0, 1, "key", array, uint32(10), huge),
-		"nested":                ggufFile(0, 1, "key", array, nested),
-		"metadata type 13":      ggufFile(0, 1, "key", uint32(13)),
-		"number of dimensions":  ggufFile(1, 0, ggufTensorInfo("w", 0, 1, 1, 1, 1, 1)),
-		"tensor's size":         ggufFile(1, 0, ggufTensorInfo("w", 0, huge, 2)),
-		"no problems":           ggufFile(0, 0),
-		"no kernels for Q4_K":   ggufFile(1, 0, ggufTensorInfo("w", 12, 256, 2)),
-		"for type 999":          ggufFile(1, 0, ggufTensorInfo("w", 999, 256, 2)),
-		"multiple of 32":        ggufFile(1, 0, ggufTensorInfo("w", 2, 33, 2)),
-		"GiB":                   ggufFile(1, 0, ggufTensorInfo("w", 0, 1<<30, 1<<30)),
-		"how many experts":      ggufFile(1, 0, ggufTensorInfo("up_exps", 0, 2, 2, 2)),
-		"plain product":         ggufFile(1, 0, ggufTensorInfo("w", 0, 2, 2, 0)),
-		"header: unexpected":    whisperHeader(1)[:40],
-		"but not a Whisper mod": whisperMagic + littleEndian([]int32{50257, 1024, 768, 12, 12, 1, 50257, 1, 289, 0, 0}),
+		"no problems":            ggufFile(0, 0),
+		"no kernels for IQ2_XXS": ggufFile(1, 0, ggufTensorInfo("w", 16, 256, 2)),
+		"for type 999":           ggufFile(1, 0, ggufTensorInfo("w", 999, 256, 2)),
+		"multiple of 32":         ggufFile(1, 0, ggufTensorInfo("w", 2, 33, 2)),
+		"GiB":                    ggufFile(1, 0, ggufTensorInfo("w", 0, 1<<20, 1<<20)),
+		"how many experts":       ggufFile(1, 0, ggufTensorInfo("up_exps", 0, 2, 2, 2)),
+		"plain product":          ggufFile(1, 0, ggufTensorInfo("w", 0, 2, 2, 0)),
+		"header: unexpected":     whisperHeader(1)[:40],
+		"but not a Whisper mod":  whisperMagic + littleEndian([]int32{50257, 1024, 768, 12, 12, 1, 50257, 1, 289, 0, 0}),
 	} {
 		_, err := readString(file)
 		wantError(t, err, want)

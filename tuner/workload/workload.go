@@ -20,13 +20,11 @@ import (
 
 // Limits on what is loaded.
 const (
-	maxListBytes     = 4 << 20
-	maxLineBytes     = 1 << 16
-	maxItems         = 20_000
-	maxBatches       = 16
-	maxHeaderBytes   = 64 << 20                // of a GGUF file
-	maxHeaderEntries = 1 << 16                 // its tensors, and its metadata keys
-	maxOperandBytes  = min(8<<30, math.MaxInt) // of one problem
+	maxListBytes    = 4 << 20
+	maxLineBytes    = 1 << 16
+	maxItems        = 20_000
+	maxBatches      = 16
+	maxOperandBytes = min(8<<30, math.MaxInt) // of one problem
 )
 
 // Workload is a list of problems to tune or time.
