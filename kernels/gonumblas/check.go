@@ -1,6 +1,12 @@
 package gonumblas
 
-import "gonum.org/v1/gonum/blas"
+import (
+	"math/bits"
+
+	"gonum.org/v1/gonum/blas"
+
+	"github.com/autotune/autotune/kernels/internal/view"
+)
 
 // Gonum's messages, which callers and its own tests compare against.
 const (
@@ -50,21 +56,27 @@ func isUnit(d blas.Diag) bool {
 }
 
 // operand returns a rows×cols view of data, which may hold the transpose. It checks the stride.
-func operand[T any](rows, cols int, transposed bool, data []T, stride int, badStride string) view[T] {
+func operand[T any](rows, cols int, transposed bool, data []T, stride int, badStride string) view.Matrix[T] {
 	if transposed {
 		rows, cols = cols, rows
 	}
 	require(stride >= max(1, cols), badStride)
-	return view[T]{data, rows, cols, stride, transposed}
+	return view.Of(data, view.Stored(rows, cols, stride, transposed))
 }
 
 // requireData checks the length of a view's slice. Gonum does that last, and not for an empty result.
-func (v view[T]) requireData(short string) {
-	require(len(v.data) >= (v.lines-1)*v.stride+v.width, short)
+func requireData[T any](v view.Matrix[T], data []T, short string) {
+	require(v.Height == 0 || holds(data, v.Height, v.Width, v.Pitch()), short)
+}
+
+// holds reports whether data has so many lines, at least one, that start stride elements apart.
+func holds[T any](data []T, lines, width, stride int) bool {
+	overflow, last := bits.Mul(uint(lines-1), uint(stride))
+	return overflow == 0 && width <= len(data) && last <= uint(len(data)-width)
 }
 
 // gemmOperands checks the arguments of a Gemm, and reports whether there is a result to compute.
-func gemmOperands[T any](tA, tB blas.Transpose, m, n, k int, a []T, lda int, b []T, ldb int, c []T, ldc int) (va, vb, vc view[T], ok bool) {
+func gemmOperands[T any](tA, tB blas.Transpose, m, n, k int, a []T, lda int, b []T, ldb int, c []T, ldc int) (va, vb, vc view.Matrix[T], ok bool) {
 	transA, transB := isTransposed(tA), isTransposed(tB)
 	require(m >= 0, mLT0)
 	require(n >= 0, nLT0)
@@ -73,9 +85,9 @@ func gemmOperands[T any](tA, tB blas.Transpose, m, n, k int, a []T, lda int, b [
 	vb = operand(k, n, transB, b, ldb, badLdB)
 	vc = operand(m, n, false, c, ldc, badLdC)
 	if ok = m > 0 && n > 0; ok {
-		va.requireData(shortA)
-		vb.requireData(shortB)
-		vc.requireData(shortC)
+		requireData(va, a, shortA)
+		requireData(vb, b, shortB)
+		requireData(vc, c, shortC)
 	}
 	return va, vb, vc, ok
 }

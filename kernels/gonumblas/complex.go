@@ -4,6 +4,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/internal/view"
 )
 
 // The sizes of the blocks that go through scratch, in complex elements.
@@ -36,12 +37,12 @@ func complexGemm[T kernels.Float, Z complex64 | complex128](e *kernels.Engine, t
 		realBeta = 1
 	}
 	if alpha == 0 || k == 0 {
-		scale(realBeta, parts[T](vc))
+		view.Scale(parts[T](vc), realBeta)
 		return
 	}
 
 	height, sizeA := m, 0
-	if va.transposed {
+	if va.Transposed() {
 		height = min(m, blockRows)
 		sizeA = height * min(k, blockDepth)
 	}
@@ -52,14 +53,14 @@ func complexGemm[T kernels.Float, Z complex64 | complex128](e *kernels.Engine, t
 		depth := min(blockDepth, k-p)
 		for j := 0; j < n; j += blockCols {
 			cols := min(blockCols, n-j)
-			blockB := x.expand(reinterpret[T](work), parts[T](vb.block(p, j, depth, cols)))
+			blockB := x.expand(reinterpret[T](work), parts[T](vb.Block(p, j, depth, cols)))
 			for i := 0; i < m; i += height {
 				rows := min(height, m-i)
-				blockA := va.block(i, p, rows, depth)
-				if blockA.transposed {
+				blockA := va.Block(i, p, rows, depth)
+				if blockA.Transposed() {
 					blockA = byRows(work[sizeB:], blockA)
 				}
-				multiplyAdd(e, realAlpha, parts[T](blockA), blockB, realBeta, parts[T](vc.block(i, j, rows, cols)))
+				multiplyAdd(e, realAlpha, parts[T](blockA), blockB, realBeta, parts[T](vc.Block(i, j, rows, cols)))
 			}
 		}
 		realBeta = 1
@@ -67,22 +68,19 @@ func complexGemm[T kernels.Float, Z complex64 | complex128](e *kernels.Engine, t
 }
 
 // parts returns a view whose lines hold the real and imaginary parts of those of v.
-func parts[T, Z any](v view[Z]) view[T] {
-	stride := v.stride
-	if v.lines == 1 {
-		stride = v.width // A lone line may come with any stride, even one that overflows when doubled.
-	}
-	return view[T]{reinterpret[T](v.data), v.lines, 2 * v.width, 2 * stride, v.transposed}
+func parts[T, Z any](v view.Matrix[Z]) view.Matrix[T] {
+	return view.Of(reinterpret[T](v.Elements()), view.Stored(v.Height, 2*v.Width, 2*v.Pitch(), v.Transposed()))
 }
 
 // byRows copies a transposed view into work, as a plain one.
-func byRows[Z any](work []Z, v view[Z]) view[Z] {
+func byRows[Z any](work []Z, v view.Matrix[Z]) view.Matrix[Z] {
 	const band = 8 // lines read at once, so that whole cache lines are written
-	rows, cols := v.size()
+	rows, cols := v.Dims()
+	data, pitch := v.Elements(), v.Pitch()
 	for first := 0; first < cols; first += band {
 		for i := range rows {
 			for j := first; j < min(first+band, cols); j++ {
-				work[i*cols+j] = v.data[j*v.stride+i]
+				work[i*cols+j] = data[j*pitch+i]
 			}
 		}
 	}
@@ -98,9 +96,9 @@ func (f factor[T]) times(re, im T) (T, T) {
 	return T(f.re*re) - T(f.im*im), T(f.re*im) + T(f.im*re) //nolint:unconvert // Keeps arm64 from fusing, and so rounding differently.
 }
 
-func (f factor[T]) scale(parts view[T]) {
-	for i := range parts.lines {
-		line := parts.line(i)
+func (f factor[T]) scale(parts view.Matrix[T]) {
+	for i := range parts.Height {
+		line := parts.Line(i)
 		for j := 1; j < len(line); j += 2 {
 			line[j-1], line[j] = f.times(line[j-1], line[j])
 		}
@@ -114,16 +112,16 @@ type expansion[T kernels.Float] struct {
 }
 
 // expand fills work from the parts of b. The result is transposed if b is, so both run along lines.
-func (x expansion[T]) expand(work []T, b view[T]) view[T] {
+func (x expansion[T]) expand(work []T, b view.Matrix[T]) view.Matrix[T] {
 	signA, signB := sign[T](x.conjugateA), sign[T](x.conjugateB)
 	// Conjugating A negates its imaginary parts, and so the row of the block that they meet.
 	above, below := T(1), -signA
-	if b.transposed {
+	if b.Transposed() {
 		above, below = below, above
 	}
-	out := view[T]{work, 2 * b.lines, b.width, b.width, b.transposed}
-	for i := range b.lines {
-		src, first, second := b.line(i), out.line(2*i), out.line(2*i+1)
+	out := dense(2*b.Height, b.Width, work).TransposedIf(b.Transposed())
+	for i := range b.Height {
+		src, first, second := b.Line(i), out.Line(2*i), out.Line(2*i+1)
 		for j := 1; j < len(src); j += 2 {
 			re, im := src[j-1], signB*src[j]
 			if x.alpha.im != 0 {

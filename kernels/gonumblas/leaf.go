@@ -1,6 +1,9 @@
 package gonumblas
 
-import "github.com/autotune/autotune/kernels"
+import (
+	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/internal/view"
+)
 
 // triangleLeaf is the size of the triangles that are left to scalar code. A whole square, padded
 // with zeros, cannot go to Gemm instead: 0·Inf would spoil rows that do not depend on the Inf.
@@ -22,10 +25,10 @@ func (q quad[T]) minus(r quad[T]) quad[T] {
 }
 
 // applyLeaf computes b = alpha·a·b, or alpha·a⁻¹·b if invert is set.
-func (a triangle[T]) applyLeaf(invert bool, alpha T, b view[T]) {
-	n, cols := b.size()
-	aRow, aCol := a.steps()
-	bRow, bCol := b.steps()
+func (a triangle[T]) applyLeaf(invert bool, alpha T, b view.Matrix[T]) {
+	n, cols := b.Dims()
+	aRow, aCol := a.Steps()
+	bRow, bCol := b.Steps()
 	var aStart, bStart int
 	if a.upper { // Read backwards, it is a lower one.
 		aStart, bStart = (n-1)*(aRow+aCol), (n-1)*bRow
@@ -34,16 +37,16 @@ func (a triangle[T]) applyLeaf(invert bool, alpha T, b view[T]) {
 	var l [triangleLeaf][triangleLeaf]T
 	for i := range n {
 		for j := range i {
-			l[i][j] = a.data[aStart+i*aRow+j*aCol]
+			l[i][j] = a.Elements()[aStart+i*aRow+j*aCol]
 		}
 		if l[i][i] = 1; !a.unit {
-			l[i][i] = a.data[aStart+i*(aRow+aCol)]
+			l[i][i] = a.Elements()[aStart+i*(aRow+aCol)]
 		}
 	}
 	for j := 0; j < cols; j += 4 {
 		// Past the edge the last column repeats, and the same result is stored again.
 		last := cols - 1 - j
-		s := strip[T]{b.data, bStart + j*bCol, bRow, min(1, last) * bCol, min(2, last) * bCol, min(3, last) * bCol}
+		s := strip[T]{b.Elements(), bStart + j*bCol, bRow, min(1, last) * bCol, min(2, last) * bCol, min(3, last) * bCol}
 		if invert {
 			s.solve(l[:n], a.unit, alpha)
 		} else {

@@ -4,6 +4,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/internal/view"
 )
 
 // symmetricLeaf is the size of the diagonal blocks that go through scratch as whole squares.
@@ -23,27 +24,28 @@ func symm[T kernels.Float](e *kernels.Engine, s blas.Side, ul blas.Uplo, m, n in
 	if m == 0 || n == 0 {
 		return
 	}
-	va.requireData(shortA)
-	vb.requireData(shortB)
-	vc.requireData(shortC)
+	requireData(va, a, shortA)
+	requireData(vb, b, shortB)
+	requireData(vc, c, shortC)
 
 	if alpha == 0 {
-		scale(beta, vc)
+		view.Scale(vc, beta)
 		return
 	}
 	work, loan := borrow[T](symmetricLeaf*symmetricLeaf, m, n, k)
 	defer loan.Return()
-	multiplySymmetric(e, alpha, va, vb.transposedIf(right), beta, vc.transposedIf(right), work)
+	multiplySymmetric(e, alpha, va, vb.TransposedIf(right), beta, vc.TransposedIf(right), work)
 }
 
 // multiplySymmetric computes c = alpha·a·b + beta·c from the lower triangle of a.
-func multiplySymmetric[T kernels.Float](e *kernels.Engine, alpha T, a, b view[T], beta T, c view[T], work []T) {
-	n := a.lines
+func multiplySymmetric[T kernels.Float](e *kernels.Engine, alpha T, a, b view.Matrix[T], beta T, c view.Matrix[T], work []T) {
+	n := a.Height
 	if n <= symmetricLeaf {
-		row, col := a.steps()
+		row, col := a.Steps()
+		data := a.Elements()
 		for i := range n {
 			for j := range i + 1 {
-				v := a.data[i*row+j*col]
+				v := data[i*row+j*col]
 				work[i*n+j], work[j*n+i] = v, v
 			}
 		}
@@ -51,11 +53,11 @@ func multiplySymmetric[T kernels.Float](e *kernels.Engine, alpha T, a, b view[T]
 		return
 	}
 	h := half(n, symmetricLeaf)
-	a11, _, a21, a22 := a.quarters(h)
-	b1, b2 := b.splitRows(h)
-	c1, c2 := c.splitRows(h)
+	a11, _, a21, a22 := a.Quarters(h)
+	b1, b2 := b.SplitRows(h)
+	c1, c2 := c.SplitRows(h)
 	multiplySymmetric(e, alpha, a11, b1, beta, c1, work)
-	multiplyAdd(e, alpha, a21.t(), b2, 1, c1)
+	multiplyAdd(e, alpha, a21.T(), b2, 1, c1)
 	multiplySymmetric(e, alpha, a22, b2, beta, c2, work)
 	multiplyAdd(e, alpha, a21, b1, 1, c2)
 }
@@ -74,7 +76,7 @@ func syr2k[T kernels.Float](e *kernels.Engine, ul blas.Uplo, tA blas.Transpose, 
 }
 
 // updateOperands checks the arguments of a rank update, and reports whether there is a result to compute.
-func updateOperands[T any](ul blas.Uplo, tA blas.Transpose, n, k int, a []T, lda int, b []T, ldb int, c []T, ldc int) (va, vb, vc view[T], ok bool) {
+func updateOperands[T any](ul blas.Uplo, tA blas.Transpose, n, k int, a []T, lda int, b []T, ldb int, c []T, ldc int) (va, vb, vc view.Matrix[T], ok bool) {
 	isUpper(ul)
 	tB := blas.Trans
 	if isTransposed(tA) {
@@ -82,16 +84,16 @@ func updateOperands[T any](ul blas.Uplo, tA blas.Transpose, n, k int, a []T, lda
 	}
 	require(n >= 0, nLT0)
 	va, vb, vc, ok = gemmOperands(tA, tB, n, n, k, a, lda, b, ldb, c, ldc)
-	return va, vb.t(), vc, ok
+	return va, vb.T(), vc, ok
 }
 
 // updateTriangle computes one triangle of c = alpha·a·bᵀ + beta·c.
-func updateTriangle[T kernels.Float](e *kernels.Engine, upper bool, alpha T, a, b view[T], beta T, c view[T]) {
-	n, k := a.size()
+func updateTriangle[T kernels.Float](e *kernels.Engine, upper bool, alpha T, a, b view.Matrix[T], beta T, c view.Matrix[T]) {
+	n, k := a.Dims()
 	if alpha == 0 || k == 0 {
 		for i := range n {
 			from, to := triangleRow(upper, i, n)
-			scale(beta, c.block(i, from, 1, to-from))
+			view.Scale(c.Block(i, from, 1, to-from), beta)
 		}
 		return
 	}
@@ -100,27 +102,27 @@ func updateTriangle[T kernels.Float](e *kernels.Engine, upper bool, alpha T, a, 
 		return
 	}
 	h := half(n, symmetricLeaf)
-	a1, a2 := a.splitRows(h)
-	b1, b2 := b.splitRows(h)
-	c11, c12, c21, c22 := c.quarters(h)
+	a1, a2 := a.SplitRows(h)
+	b1, b2 := b.SplitRows(h)
+	c11, c12, c21, c22 := c.Quarters(h)
 	updateTriangle(e, upper, alpha, a1, b1, beta, c11)
 	if upper {
-		multiplyAdd(e, alpha, a1, b2.t(), beta, c12)
+		multiplyAdd(e, alpha, a1, b2.T(), beta, c12)
 	} else {
-		multiplyAdd(e, alpha, a2, b1.t(), beta, c21)
+		multiplyAdd(e, alpha, a2, b1.T(), beta, c21)
 	}
 	updateTriangle(e, upper, alpha, a2, b2, beta, c22)
 }
 
-func updateLeaf[T kernels.Float](e *kernels.Engine, upper bool, alpha T, a, b view[T], beta T, c view[T]) {
-	n, k := a.size()
+func updateLeaf[T kernels.Float](e *kernels.Engine, upper bool, alpha T, a, b view.Matrix[T], beta T, c view.Matrix[T]) {
+	n, k := a.Dims()
 	work, loan := borrow[T](n*n, n, n, k)
 	defer loan.Return()
 	square := dense(n, n, work)
-	multiplyAdd(e, alpha, a, b.t(), 0, square)
+	multiplyAdd(e, alpha, a, b.T(), 0, square)
 	for i := range n {
 		from, to := triangleRow(upper, i, n)
-		dst, src := c.line(i)[from:to], square.line(i)[from:to]
+		dst, src := c.Line(i)[from:to], square.Line(i)[from:to]
 		if beta == 0 {
 			copy(dst, src)
 			continue

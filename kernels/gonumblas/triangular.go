@@ -4,18 +4,19 @@ import (
 	"gonum.org/v1/gonum/blas"
 
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/internal/view"
 )
 
 // A triangle is a square view of which only one half is read.
 type triangle[T kernels.Float] struct {
-	view[T]
+	view.Matrix[T]
 	upper bool
 	unit  bool // the diagonal is taken to be ones
 }
 
 func trsm[T kernels.Float](e *kernels.Engine, s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha T, a []T, lda int, b []T, ldb int) {
 	if va, vb, ok := triangularOperands(s, ul, tA, d, m, n, a, lda, b, ldb); ok && alpha == 0 {
-		scale(0, vb)
+		view.Scale(vb, 0)
 	} else if ok {
 		va.solve(e, alpha, vb)
 	}
@@ -23,7 +24,7 @@ func trsm[T kernels.Float](e *kernels.Engine, s blas.Side, ul blas.Uplo, tA blas
 
 func trmm[T kernels.Float](e *kernels.Engine, s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha T, a []T, lda int, b []T, ldb int) {
 	if va, vb, ok := triangularOperands(s, ul, tA, d, m, n, a, lda, b, ldb); ok && alpha == 0 {
-		scale(0, vb)
+		view.Scale(vb, 0)
 	} else if ok {
 		va.multiply(e, alpha, vb)
 	}
@@ -36,7 +37,7 @@ func trsv[T kernels.Float](e *kernels.Engine, ul blas.Uplo, tA blas.Transpose, d
 	upper, transposed, unit := isUpper(ul), isTransposed(tA), isUnit(d)
 	va := operand(n, n, transposed, a, lda, badLdA)
 	require(incX != 0, zeroIncX)
-	va.requireData(shortA)
+	requireData(va, a, shortA)
 	vx := column(n, x, incX, shortX)
 	if incX < 0 {
 		reverse(vx)
@@ -47,7 +48,7 @@ func trsv[T kernels.Float](e *kernels.Engine, ul blas.Uplo, tA blas.Transpose, d
 
 // triangularOperands checks the arguments of Trsm or Trmm, and reports whether there is a result to
 // compute. A triangle on the right is brought to the left by transposing both operands.
-func triangularOperands[T kernels.Float](s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, a []T, lda int, b []T, ldb int) (_ triangle[T], _ view[T], ok bool) {
+func triangularOperands[T kernels.Float](s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, a []T, lda int, b []T, ldb int) (_ triangle[T], _ view.Matrix[T], ok bool) {
 	right, upper, transposed, unit := isRight(s), isUpper(ul), isTransposed(tA), isUnit(d)
 	require(m >= 0, mLT0)
 	require(n >= 0, nLT0)
@@ -58,30 +59,30 @@ func triangularOperands[T kernels.Float](s blas.Side, ul blas.Uplo, tA blas.Tran
 	va := operand(k, k, transposed, a, lda, badLdA)
 	vb := operand(m, n, false, b, ldb, badLdB)
 	if ok = m > 0 && n > 0; ok {
-		va.requireData(shortA)
-		vb.requireData(shortB)
+		requireData(va, a, shortA)
+		requireData(vb, b, shortB)
 	}
-	return triangle[T]{va, upper != transposed, unit}, vb.transposedIf(right), ok
+	return triangle[T]{va, upper != transposed, unit}, vb.TransposedIf(right), ok
 }
 
 // split cuts a and b in two, such that a·b has the parts a1·b1 and a21·b1 + a2·b2.
 // For an upper triangle, part 1 is the one at the bottom.
-func (a triangle[T]) split(b view[T]) (a1, a2 triangle[T], a21, b1, b2 view[T]) {
-	h := half(a.lines, triangleLeaf)
-	topLeft, topRight, bottomLeft, bottomRight := a.quarters(h)
-	top, bottom := b.splitRows(h)
+func (a triangle[T]) split(b view.Matrix[T]) (a1, a2 triangle[T], a21, b1, b2 view.Matrix[T]) {
+	h := half(a.Height, triangleLeaf)
+	topLeft, topRight, bottomLeft, bottomRight := a.Quarters(h)
+	top, bottom := b.SplitRows(h)
 	a1, a2 = a, a
 	if a.upper {
-		a1.view, a2.view = bottomRight, topLeft
+		a1.Matrix, a2.Matrix = bottomRight, topLeft
 		return a1, a2, topRight, bottom, top
 	}
-	a1.view, a2.view = topLeft, bottomRight
+	a1.Matrix, a2.Matrix = topLeft, bottomRight
 	return a1, a2, bottomLeft, top, bottom
 }
 
 // solve computes b = alpha·a⁻¹·b.
-func (a triangle[T]) solve(e *kernels.Engine, alpha T, b view[T]) {
-	if a.lines <= triangleLeaf {
+func (a triangle[T]) solve(e *kernels.Engine, alpha T, b view.Matrix[T]) {
+	if a.Height <= triangleLeaf {
 		a.applyLeaf(true, alpha, b)
 		return
 	}
@@ -92,8 +93,8 @@ func (a triangle[T]) solve(e *kernels.Engine, alpha T, b view[T]) {
 }
 
 // multiply computes b = alpha·a·b.
-func (a triangle[T]) multiply(e *kernels.Engine, alpha T, b view[T]) {
-	if a.lines <= triangleLeaf {
+func (a triangle[T]) multiply(e *kernels.Engine, alpha T, b view.Matrix[T]) {
+	if a.Height <= triangleLeaf {
 		a.applyLeaf(false, alpha, b)
 		return
 	}
