@@ -7,6 +7,7 @@
 package quota
 
 import (
+	"math"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,13 @@ import (
 const rereadEvery = time.Second
 
 var system = newCachedLimit(systemLimit)
+
+// Oversubscribe leaves GOMAXPROCS as the only bound until restore is called. It lets tests run more
+// threads than the machine has CPUs.
+func Oversubscribe() (restore func()) {
+	read := system.replace(func() int { return math.MaxInt32 })
+	return func() { system.replace(read) }
+}
 
 // Threads returns the least of GOMAXPROCS, the CPUs in the affinity mask, and the whole CPUs in the
 // cgroup quota, but at least 1. The last two are read at most once a second. Only the first call
@@ -68,4 +76,13 @@ func (c *cachedLimit) get() int {
 		c.forget.Reset(rereadEvery)
 	}
 	return int(value)
+}
+
+// replace changes how the limit is read, at once, and returns the old way.
+func (c *cachedLimit) replace(read func() int) (old func() int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	old, c.read = c.read, read
+	c.value.Store(0)
+	return old
 }

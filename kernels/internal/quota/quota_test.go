@@ -18,6 +18,17 @@ func TestThreadsFollowsGOMAXPROCSAtOnce(t *testing.T) {
 	}
 }
 
+func TestOversubscribeLeavesOnlyGOMAXPROCS(t *testing.T) {
+	many := runtime.NumCPU() + 3
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(many))
+	before := Threads()
+	restore := Oversubscribe()
+	during := Recent()
+	if restore(); during != many || Recent() != before {
+		t.Errorf("got %d threads and then %d, want %d and then %d", during, Recent(), many, before)
+	}
+}
+
 func TestLimitIsReadOnceASecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		reads := 0

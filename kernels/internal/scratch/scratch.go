@@ -71,7 +71,7 @@ func newClasses() *[2 * lengths]class {
 	var all [2 * lengths]class
 	for i := range all {
 		c := &all[i]
-		c.buffers = make([]Buffer, runtime.NumCPU()+spare)
+		c.buffers = make([]Buffer, max(runtime.NumCPU(), runtime.GOMAXPROCS(0))+spare)
 		c.freed = make(chan struct{}, len(c.buffers))
 		for j := range c.buffers {
 			c.buffers[j].class = c

@@ -36,7 +36,7 @@ func classSize() int {
 	for i := range classes {
 		classes[i].followGOMAXPROCS()
 	}
-	return min(runtime.GOMAXPROCS(0), runtime.NumCPU()) + spare
+	return runtime.GOMAXPROCS(0) + spare
 }
 
 func TestMemoryDoesNotGrowWithCallers(t *testing.T) {
