@@ -141,6 +141,37 @@ func Memory(p profiles.Problem, s Setup) int64 {
 
 // Validate returns the error that [NewOperands] would, without allocating.
 func Validate(p profiles.Problem, s Setup) error {
+	if err := validateShape(p, s); err != nil {
+		return err
+	}
+	if need := Memory(p, s); need > 64<<20 && need > MemoryLimit() {
+		debug.FreeOSMemory() // the operands of earlier problems may be all that is in the way
+		if limit := MemoryLimit(); need > limit {
+			return fmt.Errorf("%v: the operands need %.1f GiB, and the limit here is %.1f GiB",
+				p, float64(need)/(1<<30), float64(limit)/(1<<30))
+		}
+	}
+	return nil
+}
+
+// ValidateAll is [Validate] for each item, but asks the system for its memory only for the largest.
+func ValidateAll(items []workload.Item) error {
+	largest, most := workload.Item{}, int64(-1)
+	for _, item := range items {
+		if err := validateShape(item.Problem, SetupOf(item)); err != nil {
+			return err
+		}
+		if need := Memory(item.Problem, SetupOf(item)); need > most {
+			largest, most = item, need
+		}
+	}
+	if len(items) == 0 {
+		return nil
+	}
+	return Validate(largest.Problem, SetupOf(largest))
+}
+
+func validateShape(p profiles.Problem, s Setup) error {
 	block, _ := p.Type.Block()
 	switch {
 	case p.M < 1 || p.N < 1 || p.K < 1:
@@ -152,13 +183,6 @@ func Validate(p profiles.Problem, s Setup) error {
 		return fmt.Errorf("%v does not take type %v", p.Op, p.Type)
 	case p.K%block != 0:
 		return fmt.Errorf("%v: K must be a multiple of %d", p, block)
-	}
-	if need := Memory(p, s); need > 64<<20 && need > MemoryLimit() {
-		debug.FreeOSMemory() // the operands of earlier problems may be all that is in the way
-		if limit := MemoryLimit(); need > limit {
-			return fmt.Errorf("%v: the operands need %.1f GiB, and the limit here is %.1f GiB",
-				p, float64(need)/(1<<30), float64(limit)/(1<<30))
-		}
 	}
 	a, b, c := layouts(p, s)
 	for _, l := range []layout{a, b, c} {

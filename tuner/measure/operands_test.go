@@ -123,7 +123,7 @@ func TestRefusals(t *testing.T) {
 		"at least 1":     {M: 0, N: 1, K: 1},
 		"take type q4_0": {M: 1, N: 1, K: 32, Type: profiles.Q4_0},
 		"multiple of 32": {Op: profiles.Weights, M: 1, N: 1, K: 33, Type: profiles.Q8_0},
-		"GiB":            {M: math.MaxInt, N: math.MaxInt, K: math.MaxInt},
+		"GiB":            {M: math.MaxInt, N: math.MaxInt, K: 64},
 		"shorter than":   {M: 2, N: 2, K: 65},
 	} {
 		if _, err := NewOperands(p, Setup{StrideA: 64}); err == nil || !strings.Contains(err.Error(), want) {

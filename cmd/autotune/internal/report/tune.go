@@ -93,11 +93,14 @@ func tunedGain(o tuner.Outcome) string {
 }
 
 func tuningNotes(r *tuner.Result, notReached int) (lines []string) {
-	noisy := 1.0
+	const mostNamed = 10
+	noisy, tooSlow := 1.0, 0
 	for _, o := range r.Outcomes {
 		switch {
 		case o.Verdict == tuner.TooSlow:
-			lines = append(lines, fmt.Sprintf("%v was skipped: it is too slow for this budget.", o.Problem))
+			if tooSlow++; tooSlow <= mostNamed {
+				lines = append(lines, fmt.Sprintf("%v was skipped: it is too slow for this budget.", o.Problem))
+			}
 		case o.Reduced != nil && o.Verdict.Searched():
 			lines = append(lines, fmt.Sprintf("%v was searched at the reduced size %dx%dx%d and confirmed at its own.",
 				o.Problem, o.Reduced.M, o.Reduced.N, o.Reduced.K))
@@ -105,6 +108,9 @@ func tuningNotes(r *tuner.Result, notReached int) (lines []string) {
 		if o.Verdict == tuner.NoGain {
 			noisy = max(noisy, o.Detectable)
 		}
+	}
+	if tooSlow > mostNamed {
+		lines = append(lines, "Also too slow for this budget: "+plural(tooSlow-mostNamed, "more problem")+".")
 	}
 	if noisy > tooNoisy {
 		lines = append(lines, "The machine was too noisy to tell for some problems: the smallest gain it could detect was as high as "+
