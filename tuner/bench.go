@@ -35,13 +35,13 @@ type subjectKey struct {
 }
 
 // newBench builds a problem's operands, and checks the result of the plan that all others must match.
-func newBench(p profiles.Problem, setup measure.Setup, threads int, reference profiles.Plan) (*bench, error) {
+func newBench(p profiles.Problem, setup measure.Setup, threads int, reference profiles.Plan, trial func(Trial)) (*bench, error) {
 	operands, err := measure.NewOperands(p, setup)
 	if err != nil {
 		return nil, err
 	}
 	b := &bench{
-		problem: p, threads: threads, operands: operands, reference: reference,
+		problem: p, threads: threads, operands: operands, reference: reference, trial: trial,
 		checked: map[profiles.Plan]bool{reference: true}, subjects: map[subjectKey]*measure.Subject{},
 	}
 	if err := operands.Check(b.subject(reference, profiles.Warm)); err != nil {

@@ -14,6 +14,64 @@ import (
 	"github.com/autotune/autotune/tuner/measure"
 )
 
+// search finds a job's best plan, and keeps enough of so many seconds to confirm it. The contest is
+// nil if the job proves too slow for the time that is left.
+func (r *run) search(ctx context.Context, j *job, seconds float64) (*contest, error) {
+	if r.leastConfirmation(j) > r.left() {
+		return nil, nil
+	}
+	start, heuristic := time.Now(), probe.Heuristic(j.Problem, probe.Host(), r.Threads)
+	confirming := func() float64 { return max(r.leastConfirmation(j), confirmShare*seconds) }
+	size, _ := j.sizeToSearch(seconds - confirming())
+	b, err := r.bench(j, size, heuristic)
+	if err != nil {
+		return nil, err
+	}
+	// The estimate may be far off, so correct it before relying on it to end in time.
+	times, err := b.time(ctx, measure.Options{Rounds: 3}, j.Cache, false, b.reference)
+	if err != nil {
+		return nil, err
+	}
+	if j.cost.Call = times[0].Median() * volume(j.Problem) / volume(size); r.leastConfirmation(j) > r.left() {
+		j.Verdict = TooSlow
+		return nil, nil
+	}
+	// A job that turns out slower than it seemed borrows from the later ones, so as to search at all.
+	searching := max(seconds-time.Since(start).Seconds()-confirming(), seconds/4)
+	c := &contest{job: j, entry: r.ledger.stored(j.Problem), seconds: confirming()}
+	c.winner = r.explore(ctx, j, b, min(searching, r.left()-confirming()))
+	if j.Wrong = b.wrong; ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if size != j.Problem {
+		j.Reduced = &size
+		if b, err = r.bench(j, j.Problem, heuristic); err != nil {
+			return nil, err
+		}
+	}
+	b.wrong, c.bench = j.Wrong, b
+	if !b.right(c.winner) {
+		c.winner = heuristic
+	}
+	if stored := c.entry.Plan; stored != nil {
+		if c.foreign = stored.Threads > r.Threads || probe.Check(j.Problem, probe.Host(), *stored) != nil; !c.foreign && b.right(*stored) {
+			c.stored = stored
+		}
+	}
+	j.Wrong = b.wrong
+	return c, nil
+}
+
+// bench returns a bench for j's problem, or for a reduced one.
+func (r *run) bench(j *job, p profiles.Problem, reference profiles.Plan) (*bench, error) {
+	setup := j.setup()
+	if p != j.Problem {
+		setup.StrideA, setup.StrideB, setup.StrideC = 0, 0, 0
+		reference, _ = probe.Fit(p, probe.Host(), reference)
+	}
+	return newBench(p, setup, r.Threads, reference, r.Trial)
+}
+
 // spaceOf lays out the legal plans of a problem, with the heuristic's as the start.
 func spaceOf(p profiles.Problem, threads int) search.Space[profiles.Plan] {
 	cpu := probe.Host()

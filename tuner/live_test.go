@@ -50,7 +50,7 @@ func TestLiveConfirmation(t *testing.T) {
 					b.subjects[subjectKey{plan, cache}] = s
 				}
 			}
-			r, err := confirm(b.timer(t.Context(), profiles.Warm, roundsWithin(mostPairs, duration(0.7*seconds)), seconds), profiles.Warm, basePlan, newPlan, nil)
+			r, err := confirm(b.timer(t.Context(), profiles.Warm, 0, seconds), profiles.Warm, basePlan, newPlan, nil)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -90,14 +90,14 @@ func TestWhatTuningBuys(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			jobs, _ := jobsOf(w)
+			jobs, _, _ := jobsOf(w)
 			var overHeuristic, overBLIS []paired.Gain
 			for i, o := range result.Outcomes {
 				if !o.Verdict.Searched() {
 					continue
 				}
 				heuristic := probe.Heuristic(o.Problem, probe.Host(), result.ThreadLimit)
-				b, err := newBench(o.Problem, jobs[i].setup, result.ThreadLimit, heuristic)
+				b, err := newBench(o.Problem, jobs[i].setup(), result.ThreadLimit, heuristic, nil)
 				if err != nil {
 					t.Fatal(err)
 				}

@@ -2,19 +2,11 @@ package tuner
 
 import (
 	"cmp"
-	"errors"
+	"iter"
 	"slices"
+	"time"
 
 	"github.com/autotune/autotune/profiles"
-	"github.com/autotune/autotune/tuner/measure"
-	"github.com/autotune/autotune/tuner/workload"
-)
-
-// Guesses, good enough to share out a budget.
-const (
-	usualShare   = 0.7   // of the machine's limit that a call reaches
-	callOverhead = 50e-9 // seconds
-	fillRate     = 1e9   // bytes a second at which operands are built
 )
 
 const (
@@ -28,55 +20,31 @@ const (
 	reduceStep = 256
 )
 
-// A job is one distinct problem of the workload. Its times are in seconds.
-type job struct {
-	Outcome
-	setup     measure.Setup
-	count     float64
-	heuristic profiles.Plan
-	stored    profiles.Entry // zero if there is none
-
-	call     float64 // estimated until it is measured
-	least    float64 // below which tuning is not worth starting
-	allotted float64
-}
-
-// weight returns the time that the workload spends on the job.
-func (j *job) weight() float64 { return j.count * j.call }
-
-// jobsOf groups a workload by problem, since a profile holds one plan for each. The most frequent
-// item gives the cache state, strides and fused steps.
-func jobsOf(w workload.Workload) ([]*job, error) {
-	if len(w.Items) == 0 {
-		return nil, errors.New("the workload has no problems")
-	}
-	var jobs []*job
-	byProblem, most := map[profiles.Problem]*job{}, map[profiles.Problem]int64{}
-	for _, item := range w.Items {
-		p, count := item.Problem, max(1, item.Count)
-		setup := measure.SetupOf(item)
-		if err := measure.Validate(p, setup); err != nil {
-			return nil, err
-		}
-		j := byProblem[p]
-		if j == nil {
-			j = &job{Outcome: Outcome{Problem: p, Verdict: NotReached}}
-			jobs, byProblem[p] = append(jobs, j), j
-		}
-		j.count += float64(count)
-		if count > most[p] {
-			j.Cache, j.setup, most[p] = item.Cache, setup, count
+// schedule yields the jobs that the time left has room for, each with its share in seconds. Time that
+// one leaves goes to those after it, and last to any that seemed too slow.
+func schedule(jobs []*job, left func() float64) iter.Seq2[*job, float64] {
+	return func(yield func(*job, float64) bool) {
+		markTooSlow(jobs, left())
+		for _, verdict := range []Verdict{NotReached, TooSlow} {
+			for admitted, waiting := allot(queue(jobs, verdict), left()); len(admitted) > 0; admitted, waiting = allot(waiting, left()) {
+				planned := sum(admitted, func(j *job) float64 { return j.allotted })
+				for _, j := range admitted {
+					if !yield(j, left()*j.allotted/planned) {
+						return
+					}
+					planned -= j.allotted
+				}
+			}
 		}
 	}
-	return jobs, nil
 }
 
 // queue returns the jobs that have a verdict, in the order to run them: those never searched first,
 // by weight, and then those searched longest ago.
 func queue(jobs []*job, verdict Verdict) []*job {
 	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return j.Verdict != verdict })
-	slices.SortStableFunc(jobs, func(a, b *job) int {
-		return cmp.Or(a.stored.Measured.Date.Compare(b.stored.Measured.Date), cmp.Compare(b.weight(), a.weight()))
+	slices.SortFunc(jobs, func(a, b *job) int {
+		return cmp.Or(a.searched.Compare(b.searched), cmp.Compare(b.weight(), a.weight()))
 	})
 	return jobs
 }
@@ -84,7 +52,7 @@ func queue(jobs []*job, verdict Verdict) []*job {
 // markTooSlow sets aside the jobs that need more than slowShare of the budget, unless they are as
 // large a part of the workload.
 func markTooSlow(jobs []*job, budget float64) {
-	total := totalWeight(jobs)
+	total := sum(jobs, (*job).weight)
 	for _, j := range jobs {
 		if j.admission(total) > budget {
 			j.Verdict = TooSlow
@@ -98,19 +66,19 @@ func (j *job) admission(total float64) float64 { return j.least / max(slowShare,
 // needs estimates the budgets that a workload calls for, if surveying it takes so many seconds.
 func needs(jobs []*job, surveying float64) Needs {
 	const slack = 1.25 // the next run's estimates will differ
-	total := totalWeight(jobs)
-	quickest, sum, admission := jobs[0].least, 0.0, 0.0
+	total := sum(jobs, (*job).weight)
+	quickest, all, admission := jobs[0].least, 0.0, 0.0
 	for _, j := range jobs {
-		quickest, sum, admission = min(quickest, j.least), sum+j.least, max(admission, j.admission(total))
+		quickest, all, admission = min(quickest, j.least), all+j.least, max(admission, j.admission(total))
 	}
-	return Needs{One: slack * (surveying + quickest), All: slack * (surveying + max(sum, admission))}
+	return Needs{One: slack * (surveying + quickest), All: slack * (surveying + max(all, admission))}
 }
 
 // allot shares out seconds among jobs, in their order, as far as they go. Half follows the
 // workload's time. The rest is spread evenly, because small problems have the most to gain and take
 // as many measurements as large ones.
 func allot(jobs []*job, seconds float64) (admitted, waiting []*job) {
-	total, spare := totalWeight(jobs), seconds
+	total, spare := sum(jobs, (*job).weight), seconds
 	for _, j := range jobs {
 		if j.least > spare {
 			waiting = append(waiting, j)
@@ -126,65 +94,29 @@ func allot(jobs []*job, seconds float64) (admitted, waiting []*job) {
 	return admitted, waiting
 }
 
-func totalWeight(jobs []*job) (total float64) {
-	for _, j := range jobs {
-		total += j.weight()
+func sum[T any](items []T, of func(T) float64) (total float64) {
+	for _, item := range items {
+		total += of(item)
 	}
 	return total
 }
 
-// sampleTime estimates the wall time of one sample of a call.
-func (r *run) sampleTime(call float64, cache profiles.CacheState) float64 {
-	if cache == profiles.Warm {
-		return 2 * (call + batchLength.Seconds()) // a batch, and as long to warm up
-	}
-	return r.flushTime + call
-}
-
-// searchSampleTime estimates the wall time of a search's sample of p, which is j's problem or a
-// reduced one. Most are a plan's first, so they include its check and its warm-up.
-func (r *run) searchSampleTime(j *job, p profiles.Problem) float64 {
-	call := j.call * volume(p) / volume(j.Problem)
-	return r.sampleTime(call, j.Cache) + call
-}
-
-// leastRoundsTime estimates the wall time of the fewest rounds that confirm a plan in a cache state.
-func (r *run) leastRoundsTime(j *job, cache profiles.CacheState) float64 {
-	plans := 2.0
-	if j.stored.Plan != nil {
-		plans++
-	}
-	rounds := leastPairs
-	if cache == j.Cache {
-		rounds = max(rounds, r.Rounds)
-	}
-	return plans * (j.call + float64(rounds)*r.sampleTime(j.call, cache))
-}
-
-// confirmTime estimates the wall time of the shortest confirmation.
-func (r *run) confirmTime(j *job) float64 {
-	build := float64(measure.Memory(j.Problem, j.setup)) / fillRate
-	return build + r.leastRoundsTime(j, j.Cache) + r.leastRoundsTime(j, opposite(j.Cache))
-}
-
-func (r *run) leastTime(j *job) float64 {
-	return (1+overrun)*r.confirmTime(j) + leastSamples*r.searchSampleTime(j, r.sizeToSearch(j, 0))
-}
-
 // sizeToSearch returns j's problem, reduced as far as it takes for a fair search in so many seconds,
-// or else as far as it goes.
-func (r *run) sizeToSearch(j *job, seconds float64) profiles.Problem {
-	p := j.Problem
-	for fairSamples*r.searchSampleTime(j, p) > seconds {
+// or else as far as it goes, and the seconds of one sample of that.
+func (j *job) sizeToSearch(seconds float64) (profiles.Problem, float64) {
+	for p, cost := j.Problem, j.cost; ; {
+		cost.Call = j.cost.Call * volume(p) / volume(j.Problem)
+		// Most samples are a plan's first, so they include its check and its warm-up.
+		sample := cost.Round(2, j.Cache, batchLength)/2 + cost.Call
 		largest := slices.MaxFunc([]*int{&p.M, &p.K, &p.N}, func(a, b *int) int { return cmp.Compare(*a, *b) })
 		// A short call is measured no sooner for being shorter, and ReLU's plan is all about its size.
-		short := j.call*volume(p)/volume(j.Problem) < 1e-3
-		if *largest < 2*reduceStep || short || p.Op.Elementwise() {
-			break
+		if fairSamples*sample <= seconds || *largest < 2*reduceStep || cost.Call < 1e-3 || p.Op.Elementwise() {
+			return p, sample
 		}
 		*largest -= *largest / 2 / reduceStep * reduceStep
 	}
-	return p
 }
 
 func volume(p profiles.Problem) float64 { return float64(p.M) * float64(p.N) * float64(p.K) }
+
+func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search"
 	"github.com/autotune/autotune/tuner/measure"
@@ -56,12 +55,11 @@ type Trial struct {
 // A run is the state of one call of Tune.
 type run struct {
 	Options
-	deadline  time.Time
-	limits    measure.Limits
-	flushTime float64 // seconds
-	surveying float64 // seconds; 0 until the survey is complete
-	ledger    *ledger
-	busy      bool
+	deadline time.Time
+	jobs     []*job
+	limits   measure.Limits
+	ledger   *ledger
+	result   Result
 }
 
 // Tune searches for the best plans of a workload's problems. It should have the machine to itself:
@@ -71,6 +69,44 @@ type run struct {
 // The result is nil only if the search never started, as when Path is not writable.
 func Tune(ctx context.Context, w workload.Workload, o Options) (*Result, error) {
 	start := time.Now()
+	r, err := newRun(w, o, start)
+	if err != nil {
+		return nil, err
+	}
+	timed, cancel := context.WithDeadline(ctx, r.deadline)
+	defer cancel()
+	if err = r.tune(timed); ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
+		err = nil
+	}
+	err = errors.Join(err, r.ledger.save())
+
+	result := r.result
+	result.Bundle, result.Backup, result.Gain = r.ledger.bundle, r.ledger.backup, totalGain(r.jobs)
+	result.Seconds, result.Interrupted = time.Since(start).Seconds(), ctx.Err() != nil
+	return &result, err
+}
+
+// tune takes the steps of a run.
+func (r *run) tune(ctx context.Context) error {
+	if err := r.survey(ctx); err != nil {
+		return err
+	}
+	for j, seconds := range schedule(r.jobs, r.left) {
+		if err := r.ledger.saveBefore(duration(seconds)); err != nil {
+			return err
+		}
+		c, err := r.search(ctx, j, seconds)
+		if c != nil {
+			err = r.confirm(ctx, c)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func newRun(w workload.Workload, o Options, start time.Time) (r *run, err error) {
 	if o.Budget < 0 || o.Threads < 0 || o.Rounds < 0 {
 		return nil, errors.New("the budget, thread limit and rounds must not be negative")
 	}
@@ -80,104 +116,33 @@ func Tune(ctx context.Context, w workload.Workload, o Options) (*Result, error) 
 	}
 	o.Threads = kernels.NewEngine(kernels.Config{Threads: o.Threads}).Threads()
 
-	jobs, err := jobsOf(w)
-	if err != nil {
-		return nil, err
-	}
 	// The last fiftieth is for saving.
-	r := &run{Options: o, deadline: start.Add(o.Budget - o.Budget/50)}
-	if r.ledger, err = openLedger(o.Path, o.Threads); err != nil {
+	r = &run{Options: o, deadline: start.Add(o.Budget - o.Budget/50), result: Result{ThreadLimit: o.Threads}}
+	if r.jobs, r.result.Outcomes, err = jobsOf(w); err != nil {
 		return nil, err
 	}
-	timed, cancel := context.WithDeadline(ctx, r.deadline)
-	defer cancel()
-	err = r.work(timed, jobs)
-	if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
-		err = nil
-	}
-	err = errors.Join(err, r.ledger.save())
-
-	result := &Result{
-		Bundle: r.ledger.bundle, Backup: r.ledger.backup,
-		ThreadLimit: o.Threads, Gain: totalGain(jobs), Busy: r.busy, Seconds: time.Since(start).Seconds(),
-		Interrupted: ctx.Err() != nil,
-	}
-	if r.surveying > 0 {
-		result.Needs = needs(jobs, r.surveying)
-	}
-	for _, j := range jobs {
-		result.Outcomes = append(result.Outcomes, j.Outcome)
-	}
-	return result, err
-}
-
-// work tunes the jobs that the budget has room for.
-func (r *run) work(ctx context.Context, jobs []*job) error {
-	if err := r.survey(ctx, jobs); err != nil {
-		return err
-	}
-	markTooSlow(jobs, r.Budget.Seconds())
-	if err := r.spend(ctx, queue(jobs, NotReached)); err != nil {
-		return err
-	}
-	return r.spend(ctx, queue(jobs, TooSlow)) // any that fit in what is left
-}
-
-// spend shares the time that is left among jobs. Time that one leaves goes to those after it.
-func (r *run) spend(ctx context.Context, waiting []*job) error {
-	for {
-		var admitted []*job
-		if admitted, waiting = allot(waiting, r.left()); len(admitted) == 0 {
-			return nil
-		}
-		var planned, needed float64
-		for _, j := range admitted {
-			planned, needed = planned+j.allotted, needed+j.least
-		}
-		for _, j := range admitted {
-			// However far a job overruns its share, it leaves a little for the quick ones behind it.
-			needed -= j.least
-			limit := r.deadline.Add(-min(duration(needed), r.Budget/10))
-			seconds := r.left() * j.allotted / planned
-			if err := r.ledger.saveBefore(duration(seconds)); err != nil {
-				return err
-			}
-			if err := r.tune(ctx, j, seconds, limit); err != nil {
-				return err
-			}
-			planned -= j.allotted
-		}
-	}
+	r.ledger, err = openLedger(o.Path, o.Threads)
+	return r, err
 }
 
 // survey measures the machine, and estimates each job from that, since running them all could
 // already take more than the budget.
-func (r *run) survey(ctx context.Context, jobs []*job) error {
-	start := time.Now()
+func (r *run) survey(ctx context.Context) error {
 	noise, err := measure.ProbeNoise(ctx, r.Threads)
 	if err != nil {
 		return err
 	}
-	r.busy, r.flushTime = noise.Busy(), r.limits.FlushSeconds(r.Threads)
-	if r.Threads > 1 {
-		// A plan of one thread flushes alone, which can take longer.
-		r.flushTime = max(r.flushTime, r.limits.FlushSeconds(1))
-	}
-	for _, j := range jobs {
-		j.heuristic = probe.Heuristic(j.Problem, probe.Host(), r.Threads)
-		j.stored = r.ledger.stored(j.Problem)
-		floor, err := r.limits.Floor(ctx, j.Problem, j.Cache, j.heuristic.Threads)
-		if err != nil {
+	r.result.Busy = noise.Busy()
+	for _, j := range r.jobs {
+		if j.cost, err = r.limits.Estimate(ctx, j.Problem, j.setup(), j.Cache, r.Threads); err != nil {
 			return err
 		}
-		j.call = floor.Seconds/usualShare + callOverhead
-		j.least = r.leastTime(j)
+		_, sample := j.sizeToSearch(0)
+		j.least, j.searched = leastSamples*sample+r.leastConfirmation(j), r.ledger.stored(j.Problem).Measured.Date
 	}
-	r.surveying = time.Since(start).Seconds()
+	r.result.Needs = needs(r.jobs, r.Budget.Seconds()-r.left())
 	return nil
 }
 
 // left returns the seconds until the deadline.
 func (r *run) left() float64 { return time.Until(r.deadline).Seconds() }
-
-func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }

@@ -162,7 +162,7 @@ func TestRunWithNoTimeGivesAUsableBundle(t *testing.T) {
 }
 
 func testBench(t *testing.T, p profiles.Problem, threads int) *bench {
-	b, err := newBench(p, measure.Setup{}, threads, probe.Heuristic(p, probe.Host(), threads))
+	b, err := newBench(p, measure.Setup{}, threads, probe.Heuristic(p, probe.Host(), threads), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -219,22 +219,13 @@ func TestSpaceStartsAtTheHeuristic(t *testing.T) {
 func TestReducedSearchReturnsFullSizePlan(t *testing.T) {
 	full := profiles.Problem{M: 24, N: 2000, K: 600}
 	r := &run{Options: Options{Threads: 1, Strategy: startOnly{}}}
-	j := &job{Outcome: Outcome{Problem: full, Cache: profiles.Warm}, heuristic: probe.Heuristic(full, probe.Host(), 1)}
-	b, err := r.bench(j, profiles.Problem{M: 24, N: 24, K: 24})
+	j := &job{Outcome: &Outcome{Problem: full, Cache: profiles.Warm}, item: new(workload.Item)}
+	heuristic := probe.Heuristic(full, probe.Host(), 1)
+	b, err := r.bench(j, profiles.Problem{M: 24, N: 24, K: 24}, heuristic)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := r.explore(t.Context(), j, b, 3600); got != j.heuristic || got == b.reference {
-		t.Errorf("got %v, want %v", got, j.heuristic)
-	}
-}
-
-func TestSlowProblemGetsTheTimeLeftOver(t *testing.T) {
-	// Every problem is too slow for this budget, but the deadline is far off.
-	r := &run{Options: Options{Budget: time.Nanosecond, Threads: 1, Strategy: startOnly{}}, deadline: time.Now().Add(time.Hour)}
-	r.ledger, _ = openLedger("", 1)
-	jobs, _ := jobsOf(warm(small))
-	if err := r.work(t.Context(), jobs); err != nil || !jobs[0].Verdict.Searched() {
-		t.Errorf("got %s, %v", jobs[0].Verdict, err)
+	if got := r.explore(t.Context(), j, b, 3600); got != heuristic || got == b.reference {
+		t.Errorf("got %v, want %v", got, heuristic)
 	}
 }

@@ -18,7 +18,8 @@ type Limits struct {
 	Probe time.Duration
 
 	known  map[limitKey]limit
-	buffer []byte // keeps the buffer of probes and flushes alive between them
+	flush  float64 // seconds; 0 until an [Estimate] needs it
+	buffer []byte  // keeps the buffer of probes and flushes alive between them
 }
 
 type limitKey struct {

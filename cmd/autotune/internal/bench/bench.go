@@ -177,7 +177,7 @@ type run struct {
 	Options
 	engine      *kernels.Engine
 	limits      measure.Limits
-	flush       float64 // seconds before a sample that is not warm; 0 until it is needed
+	copying     effort
 	done, total float64 // estimated seconds
 	setUps      float64 // the part of total that is still to be spent on other things than samples
 }
@@ -226,7 +226,7 @@ func (b *run) timeCopy(ctx context.Context, size int) (measure.Times, error) {
 	for i := 0; i < size; i += 512 {
 		from[i], to[i] = 1, 1 // untouched pages all map to one
 	}
-	times, err := b.time(ctx, b.copyEffort(size), "memcpy", &measure.Subject{Run: func() { copy(to, from) }, Cache: profiles.Warm})
+	times, err := b.time(ctx, b.copying, "memcpy", &measure.Subject{Run: func() { copy(to, from) }, Cache: profiles.Warm})
 	if err != nil {
 		return nil, err
 	}

@@ -92,10 +92,7 @@ func TestExtrasBelongToSuites(t *testing.T) {
 
 func TestSamplesShareWhatTheSetUpsLeaveOfABudget(t *testing.T) {
 	first, second := effort{seconds: 31, setUp: 1}, effort{seconds: 12, setUp: 2}
-	var b run
-	b.add(first)
-	b.add(second)
-	b.setUps -= first.setUp
+	b := run{total: first.seconds + second.seconds, setUps: second.setUp}
 	// Of 10 s, the second set-up takes 2, and the first has three quarters of the samples.
 	if got := b.share(first, 10); got < 5*time.Second || got > 6*time.Second {
 		t.Errorf("the first has %v, want a little under 6 s", got)

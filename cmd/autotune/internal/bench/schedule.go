@@ -12,14 +12,6 @@ import (
 	"github.com/autotune/autotune/tuner/workload"
 )
 
-// Rough speeds, good enough for an estimate.
-const (
-	usualShare = 0.7 // of the machine's limit
-	fillRate   = 1e9 // bytes a second of fresh operands
-	copyRate   = 8e9
-	warmSample = 1e-3 // seconds for a batch of short calls
-)
-
 // A job is an item of a benchmark that is known to be runnable.
 type job struct {
 	item     workload.Item
@@ -36,12 +28,12 @@ type effort struct {
 
 // schedule finds every reason to refuse a benchmark before any of it runs, and estimates its time.
 func (b *run) schedule(ctx context.Context, items []workload.Item, copyBytes int) ([]job, error) {
+	if err := measure.ValidateAll(items); err != nil {
+		return nil, err
+	}
 	jobs, compared := make([]job, len(items)), false
 	var illegal error
 	for i, item := range items {
-		if err := measure.Validate(item.Problem, measure.SetupOf(item)); err != nil {
-			return nil, err
-		}
 		jobs[i].item = item
 		jobs[i].baseline, illegal = b.baseline(item.Problem)
 		compared = compared || jobs[i].baseline != nil
@@ -49,22 +41,25 @@ func (b *run) schedule(ctx context.Context, items []workload.Item, copyBytes int
 	if illegal != nil && !compared {
 		return nil, fmt.Errorf("the plan to compare against runs none of the problems: %w", illegal)
 	}
-	for i := range jobs {
-		if err := b.estimate(ctx, &jobs[i]); err != nil {
+	for i, item := range items {
+		var err error
+		if jobs[i].effort, err = b.effortOf(ctx, item, jobs[i].baseline != nil); err != nil {
 			return nil, err
 		}
-		b.add(jobs[i].effort)
 	}
 	if copyBytes > 0 {
-		b.add(b.copyEffort(copyBytes))
+		// A copy moves what ReLU does.
+		like := workload.Item{Problem: profiles.Problem{Op: profiles.ReLU, M: 1, N: copyBytes / 4, K: 1}, Cache: profiles.Warm}
+		var err error
+		if b.copying, err = b.effortOf(ctx, like, false); err != nil {
+			return nil, err
+		}
 	}
 	if b.Estimate != nil {
 		b.Estimate(time.Duration(min(b.total, cmp.Or(b.Budget.Seconds(), 1e9)) * float64(time.Second)))
 	}
 	return jobs, nil
 }
-
-func (b *run) add(e effort) { b.total, b.setUps = b.total+e.seconds, b.setUps+e.setUp }
 
 // share returns how long the samples of an effort that has been set up may take, with so many seconds left.
 func (b *run) share(e effort, left float64) time.Duration {
@@ -95,42 +90,21 @@ func (b *run) baseline(p profiles.Problem) (_ *profiles.Plan, err error) {
 	return nil, err
 }
 
-func (b *run) estimate(ctx context.Context, j *job) error {
-	p, threads := j.item.Problem, b.engine.Threads()
-	floor, err := b.limits.Floor(ctx, p, j.item.Cache, threads)
+// effortOf plans the rounds of an item, and counts them in the run's total. Unless Iterations is set,
+// they take about a second for each subject.
+func (b *run) effortOf(ctx context.Context, item workload.Item, compared bool) (effort, error) {
+	cost, err := b.limits.Estimate(ctx, item.Problem, measure.SetupOf(item), item.Cache, b.engine.Threads())
 	if err != nil {
-		return err
+		return effort{}, err
 	}
-	call := floor.Seconds / usualShare
-	sample := call + warmSample
-	if j.item.Cache != profiles.Warm {
-		if b.flush == 0 {
-			b.flush = b.limits.FlushSeconds(threads)
-		}
-		sample = call + b.flush
+	subjects, e := 1, effort{rounds: 3}
+	if compared {
+		subjects, e = 2, effort{rounds: 7, fewest: 6} // an interval needs six pairs
 	}
-	subjects, fewest := 1.0, 3
-	if j.baseline != nil {
-		subjects, fewest, j.fewest = 2, 7, 6 // an interval needs six pairs
-	}
-	j.rounds = b.rounds(sample, fewest)
-	// Besides its samples, a subject has one call to check it and one to warm it up.
-	j.setUp = subjects*2*call + float64(measure.Memory(p, measure.SetupOf(j.item)))/fillRate
-	j.seconds = j.setUp + subjects*float64(j.rounds)*sample
-	return nil
-}
-
-func (b *run) copyEffort(size int) effort {
-	call := float64(size) / copyRate
-	rounds := b.rounds(call, 3)
-	setUp := call + 2*float64(size)/fillRate
-	return effort{rounds: rounds, seconds: setUp + float64(rounds)*call, setUp: setUp}
-}
-
-// rounds returns Iterations if it is set, and else as many samples as take about a second.
-func (b *run) rounds(sample float64, fewest int) int {
-	if b.Iterations > 0 {
-		return b.Iterations
-	}
-	return max(fewest, int(min(1/sample, 21)))
+	round := cost.Round(subjects, item.Cache, 0)
+	e.rounds = cmp.Or(b.Iterations, max(e.rounds, int(min(float64(subjects)/round, 21))))
+	e.setUp = cost.SetUp(2 * subjects) // each is checked, and warmed up
+	e.seconds = e.setUp + float64(e.rounds)*round
+	b.total, b.setUps = b.total+e.seconds, b.setUps+e.setUp
+	return e, nil
 }
