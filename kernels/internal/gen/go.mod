@@ -11,6 +11,7 @@ require (
 	github.com/natefinch/atomic v1.0.1 // indirect
 	github.com/x448/float16 v0.8.4 // indirect
 	golang.org/x/sys v0.51.0 // indirect
+	golang.org/x/text v0.45.0 // indirect
 )
 
 replace github.com/autotune/autotune => ../../..
