@@ -55,6 +55,11 @@ linters:
         - fmt.Fprintln
         - (*os.File).Close
         - (io/fs.File).Close
+    forbidigo:
+      forbid:
+        - pattern: ^(fmt\.Print(|f|ln)|print|println)$
+        - pattern: ^unix\.CPUSet$
+          msg: it ends at 1,024 CPUs; use unix.NewCPUSet
     gocognit:
       min-complexity: 30
     gocritic:
@@ -73,6 +78,7 @@ linters:
     rules:
       # Libraries never print; commands and examples do.
       - linters: [forbidigo]
+        text: "[Pp]rint"
         path: (^cmd/|^tuner/peers/|^kernels/internal/gen/|main\.go$|_test\.go$)
       # Converting a product to its own type stops Go from fusing it with a sum.
       - linters: [unconvert]

@@ -85,8 +85,8 @@ func BenchmarkGuestEightCallers(b *testing.B) {
 }
 
 func BenchmarkGuestBusyCore(b *testing.B) {
-	var allowed, one unix.CPUSet
-	if err := unix.SchedGetaffinity(0, &allowed); err != nil || kernels.Default().Threads() < 2 {
+	allowed, one := unix.NewCPUSet(64<<10), unix.NewCPUSet(64<<10)
+	if err := unix.SchedGetaffinityDynamic(0, allowed); err != nil || kernels.Default().Threads() < 2 {
 		b.Skip("it takes two processors", err)
 	}
 	for cpu := 0; one.Count() == 0; cpu++ {
@@ -100,7 +100,7 @@ func BenchmarkGuestBusyCore(b *testing.B) {
 		b.Fatal(err)
 	}
 	b.Cleanup(func() { _ = busy.Wait() }) // it was killed
-	if err := unix.SchedSetaffinity(busy.Process.Pid, &one); err != nil {
+	if err := unix.SchedSetaffinityDynamic(busy.Process.Pid, one); err != nil {
 		b.Fatal(err)
 	}
 	for _, side := range []int{64, 256, 1024} {

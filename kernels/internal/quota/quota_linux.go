@@ -15,9 +15,11 @@ import (
 var thisCgroup = cgroup{root: os.DirFS("/")}
 
 func systemLimit() int {
+	affinity.Lock()
+	defer affinity.Unlock()
 	cpus := runtime.NumCPU()
-	if allowed, err := affinity.allowed(); err == nil {
-		cpus = allowed.Count()
+	if err := affinity.read(); err == nil {
+		cpus = affinity.allowed.Count()
 	}
 	return min(cpus, thisCgroup.cpus())
 }
@@ -26,15 +28,16 @@ func systemLimit() int {
 // process may use, in the order of [profiles.CPUOrder] and wrapping around. Both last until the
 // goroutine exits, which ends the thread.
 func Pin(worker int) error {
-	allowed, err := affinity.allowed()
-	if err != nil {
+	affinity.Lock()
+	defer affinity.Unlock()
+	if err := affinity.read(); err != nil {
 		return fmt.Errorf("reading the affinity mask: %w", err)
 	}
-	cpus := inOrder(&allowed, profiles.CPUOrder())
+	cpus := inOrder(affinity.allowed, profiles.CPUOrder())
 	cpu := cpus[worker%len(cpus)]
 
 	runtime.LockOSThread()
-	if err := affinity.bind(cpu, allowed); err != nil {
+	if err := affinity.bind(cpu); err != nil {
 		runtime.UnlockOSThread()
 		return fmt.Errorf("pinning a thread to CPU %d: %w", cpu, err)
 	}
@@ -42,9 +45,9 @@ func Pin(worker int) error {
 }
 
 // inOrder lists the CPUs of a set: those in order first, and then any that it does not know.
-func inOrder(set *unix.CPUSet, order []int) []int {
+func inOrder(set unix.CPUSetDynamic, order []int) []int {
 	cpus := slices.DeleteFunc(order, func(cpu int) bool { return !set.IsSet(cpu) })
-	for cpu := 0; len(cpus) < set.Count(); cpu++ {
+	for cpu, count := 0, set.Count(); len(cpus) < count; cpu++ {
 		if set.IsSet(cpu) && !slices.Contains(cpus, cpu) {
 			cpus = append(cpus, cpu)
 		}
@@ -52,35 +55,39 @@ func inOrder(set *unix.CPUSet, order []int) []int {
 	return cpus
 }
 
-var affinity processAffinity
+// mostCPUs is as many as the Go runtime counts, and eight times what Linux can be built for.
+// Linux refuses to fill a mask that is too short for the CPUs that the machine could have.
+const mostCPUs = 64 << 10
+
+func newMask() unix.CPUSetDynamic { return unix.NewCPUSet(mostCPUs) }
+
+var affinity = processAffinity{allowed: newMask()}
 
 // processAffinity reads the mask of the main thread, which is what taskset calls the process's.
 // A worker can happen to run on that thread, and its pin must not pass for a limit on all.
+// The lock is for its users to take.
 type processAffinity struct {
-	mu             sync.Mutex
-	pinned, before unix.CPUSet // the main thread's mask since and before a worker pinned it
+	sync.Mutex
+	allowed        unix.CPUSetDynamic // as last read
+	pinned, before unix.CPUSetDynamic // the main thread's mask since and before a worker pinned it
 }
 
-func (a *processAffinity) allowed() (unix.CPUSet, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	var set unix.CPUSet
-	err := unix.SchedGetaffinity(unix.Getpid(), &set)
-	if set == a.pinned {
-		set = a.before
+func (a *processAffinity) read() error {
+	a.allowed.Zero()
+	err := unix.SchedGetaffinityDynamic(unix.Getpid(), a.allowed)
+	if slices.Equal(a.allowed, a.pinned) {
+		copy(a.allowed, a.before)
 	}
-	return set, err
+	return err
 }
 
 // bind narrows the calling thread from the allowed CPUs to one.
-func (a *processAffinity) bind(cpu int, allowed unix.CPUSet) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	var set unix.CPUSet
+func (a *processAffinity) bind(cpu int) error {
+	set := newMask()
 	set.Set(cpu)
-	err := unix.SchedSetaffinity(0, &set)
+	err := unix.SchedSetaffinityDynamic(0, set)
 	if err == nil && unix.Gettid() == unix.Getpid() {
-		a.pinned, a.before = set, allowed
+		a.pinned, a.before = set, slices.Clone(a.allowed)
 	}
 	return err
 }

@@ -23,27 +23,28 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func maskOf(t *testing.T, thread int) (set unix.CPUSet) {
+func maskOf(t *testing.T, thread int) unix.CPUSetDynamic {
 	t.Helper()
-	if err := unix.SchedGetaffinity(thread, &set); err != nil {
+	set := newMask()
+	if err := unix.SchedGetaffinityDynamic(thread, set); err != nil {
 		t.Error(err)
 	}
 	return set
 }
 
 // keepProcessMask restores the process's mask when the test ends, and returns it.
-func keepProcessMask(t *testing.T) unix.CPUSet {
+func keepProcessMask(t *testing.T) unix.CPUSetDynamic {
 	set := maskOf(t, unix.Getpid())
 	t.Cleanup(func() {
-		affinity = processAffinity{}
-		if err := unix.SchedSetaffinity(unix.Getpid(), &set); err != nil {
+		affinity.pinned = nil
+		if err := unix.SchedSetaffinityDynamic(unix.Getpid(), set); err != nil {
 			t.Error(err)
 		}
 	})
 	return set
 }
 
-func pinned(t *testing.T, worker int) unix.CPUSet {
+func pinned(t *testing.T, worker int) unix.CPUSetDynamic {
 	if err := Pin(worker); err != nil {
 		t.Error(err)
 	}
@@ -52,23 +53,23 @@ func pinned(t *testing.T, worker int) unix.CPUSet {
 
 func TestPinGivesEachWorkerItsOwnCPU(t *testing.T) {
 	allowed := keepProcessMask(t)
-	var masks []unix.CPUSet
+	var taken []int
 	for worker := range allowed.Count() + 1 {
-		result := make(chan unix.CPUSet)
+		result := make(chan unix.CPUSetDynamic)
 		go func() { result <- pinned(t, worker) }()
 		mask := <-result
 		wraps := worker == allowed.Count()
-		if cpus := inOrder(&mask, nil); len(cpus) != 1 || !allowed.IsSet(cpus[0]) || slices.Contains(masks, mask) != wraps {
+		if cpus := inOrder(mask, nil); len(cpus) != 1 || !allowed.IsSet(cpus[0]) || slices.Contains(taken, cpus[0]) != wraps {
 			t.Errorf("worker %d of %d runs on CPUs %v", worker, allowed.Count(), cpus)
 		}
-		masks = append(masks, mask)
+		taken = append(taken, inOrder(mask, nil)...)
 	}
 }
 
 func TestPinningTheMainThreadLimitsNoOther(t *testing.T) {
 	keepProcessMask(t)
 	want := systemLimit()
-	result := make(chan unix.CPUSet)
+	result := make(chan unix.CPUSetDynamic)
 	onMainThread <- func() { result <- pinned(t, 0) }
 	if mask := <-result; mask.Count() != 1 || systemLimit() != want {
 		t.Errorf("with the main thread on %d CPUs the limit is %d, want %d", mask.Count(), systemLimit(), want)
@@ -77,9 +78,9 @@ func TestPinningTheMainThreadLimitsNoOther(t *testing.T) {
 
 func TestLimitFollowsAffinity(t *testing.T) {
 	allowed := keepProcessMask(t)
-	var one unix.CPUSet
-	one.Set(inOrder(&allowed, nil)[0])
-	if err := unix.SchedSetaffinity(unix.Getpid(), &one); err != nil {
+	one := newMask()
+	one.Set(inOrder(allowed, nil)[0])
+	if err := unix.SchedSetaffinityDynamic(unix.Getpid(), one); err != nil {
 		t.Fatal(err)
 	}
 	if got := systemLimit(); got != 1 {
@@ -88,11 +89,22 @@ func TestLimitFollowsAffinity(t *testing.T) {
 }
 
 func TestInOrder(t *testing.T) {
-	var set unix.CPUSet
-	for _, cpu := range []int{1, 4, 6, 70} {
+	set := newMask()
+	for _, cpu := range []int{1, 4, 6, 70, 1024, 8191} {
 		set.Set(cpu)
 	}
-	if got, want := inOrder(&set, []int{4, 5, 6, 7, 0, 1}), []int{4, 6, 1, 70}; !slices.Equal(got, want) {
+	if got, want := inOrder(set, []int{4, 5, 8191, 6, 7, 0, 1}), []int{4, 8191, 6, 1, 70, 1024}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestTheMaskHoldsAsManyCPUsAsLinux(t *testing.T) {
+	const most = 8192
+	defer affinity.allowed.Zero()
+	if affinity.allowed.Fill(); affinity.allowed.Count() < most {
+		t.Errorf("the mask holds %d CPUs, want %d", affinity.allowed.Count(), most)
+	}
+	if got := systemLimit(); got > runtime.NumCPU() {
+		t.Errorf("got a limit of %d: the reading keeps bits of the one before", got)
 	}
 }
