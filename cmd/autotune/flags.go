@@ -20,7 +20,7 @@ import (
 // The flags in this file mean the same in every subcommand that takes them.
 
 // anyShape is a shape that suits every type.
-const anyShape = "32x32x32"
+const anyShape = "32x32x256"
 
 // problemFlags name problems of one type.
 type problemFlags struct {
@@ -31,8 +31,9 @@ type problemFlags struct {
 // problemFlags registers --shape, --type and --trans.
 func (c *invocation) problemFlags() *problemFlags {
 	f := new(problemFlags)
-	c.flags.StringArrayVar(&f.shapes, "shape", nil, "a problem, as `MxNxK`: C[M×N] = A[M×K]·B[K×N]")
-	c.flags.StringVar(&f.typ, "type", "", "the shape's `TYPE`: f32 (the default), f64, a weight format (f32+weights, f16, bf16, sfp, q8_0, q4_0, q4_1), or relu")
+	c.flags.StringArrayVar(&f.shapes, "shape", nil, "a problem, as `MxNxK`: C[M×N] = A[M×K]·B[K×N]; row strides and a batch may follow, "+
+		"as in 64x64x64,lda=80,ldb=80,ldc=80,batch=12,shared_b")
+	c.flags.StringVar(&f.typ, "type", "", "the shape's `TYPE`: f32 (the default), f64, a weight format (such as f32+weights, f16, bf16, q8_0 or q4_k), or relu")
 	c.flags.StringVar(&f.trans, "trans", "", "which of the shape's A and B are stored transposed: NN (the default), `NT`, TN or TT")
 	return f
 }
@@ -49,7 +50,9 @@ func (f *problemFlags) load() (all workload.Workload, err error) {
 			return w, usageError{err}
 		}
 		all.Items, names = append(all.Items, w.Items...), append(names, w.Name)
+		all.Notes = append(all.Notes, w.Notes...)
 	}
+	all.Notes = slices.Compact(all.Notes)
 	all.Name = strings.Join(names, ", ")
 	return all, nil
 }
@@ -65,7 +68,7 @@ type workloadFlags struct {
 func (c *invocation) workloadFlags() *workloadFlags {
 	f := new(workloadFlags)
 	c.flags.StringVar(&f.name, "workload", "", "take the problems from `SUITE|FILE`: a shape list, a record file, a model file, or one of the suites "+
-		strings.Join(workload.Suites(), ", "))
+		strings.Join(workload.Suites(), ", ")+"; a draw may be given as drawn:SEED:COUNT")
 	c.flags.IntSliceVar(&f.options.Batches, "batch", nil, "batch `SIZES`, such as 1,4,128, for a model file or a suite that has them")
 	c.flags.Var(countFlag{&f.options.Channels, 1 << 30}, "channels", "give each row of the relu suite `N` channels")
 	f.problem = c.problemFlags()
@@ -80,7 +83,7 @@ func (f *workloadFlags) check() error {
 	case shapes && f.name != "":
 		return usagef("give --workload or --shape, not both")
 	case shapes && (f.options.Batches != nil || f.options.Channels != 0):
-		return usagef("--batch and --channels do not apply to a --shape")
+		return usagef("--batch and --channels do not apply to a --shape; a batch of products is --shape MxNxK,batch=N")
 	case len(f.options.Batches) > 0 && slices.Min(f.options.Batches) < 1:
 		return usagef("--batch takes sizes of 1 or more")
 	}

@@ -2,133 +2,173 @@ package workload
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-// columns holds what each column of a shape list means, or "" for one that is not read.
-type columns []string
+// A column is one thing that a shape list can say about a problem.
+type column int
 
-// columnMeanings maps the headings that people write to the column that they mean.
-var columnMeanings = map[string]string{
-	"m": "m", "n": "n", "k": "k", "shape": "shape", "mxnxk": "shape",
-	"type": "type", "dtype": "type", "trans": "trans", "count": "count", "calls": "count",
-	"cache": "cache", "cache state": "cache", "label": "label", "source": "label", "name": "label",
-	"transa": "transA", "trans_a": "transA", "trans a": "transA", "transpose_a": "transA", "ta": "transA", "a_t": "transA",
-	"transb": "transB", "trans_b": "transB", "trans b": "transB", "transpose_b": "transB", "tb": "transB", "b_t": "transB",
+const (
+	unread column = iota
+	typeColumn
+	mColumn
+	nColumn
+	kColumn
+	shapeColumn
+	transColumn
+	transAColumn
+	transBColumn
+	layoutColumn
+	ldaColumn
+	ldbColumn
+	ldcColumn
+	batchColumn
+	sharedAColumn
+	sharedBColumn
+	countColumn
+	cacheColumn
+	labelColumn
+	columnCount
+)
+
+// headings gives each column's name, and then what else people call it. See [bare] for how they are compared.
+var headings = [columnCount][]string{
+	typeColumn: {"type", "dtype", "data_type", "precision", "prec", "element_type", "elem_type", "scalar_type",
+		"a_type", "b_type", "type_a", "type_b", "in_dtype", "input_dtype", "input_type"},
+	mColumn:     {"m", "size_m", "dim_m", "m_size", "m_dim", "gemm_m"},
+	nColumn:     {"n", "size_n", "dim_n", "n_size", "n_dim", "gemm_n"},
+	kColumn:     {"k", "size_k", "dim_k", "k_size", "k_dim", "gemm_k"},
+	shapeColumn: {"shape", "MxNxK", "MNK"},
+	transColumn: {"trans", "transpose", "transposes", "transposed", "trans_ab"},
+	transAColumn: {"transA", "transpose_a", "transposed_a", "ta", "op_a", "is_trans_a",
+		"a_t", "a_trans", "a_transpose", "a_transposed"},
+	transBColumn: {"transB", "transpose_b", "transposed_b", "tb", "op_b", "is_trans_b",
+		"b_t", "b_trans", "b_transpose", "b_transposed"},
+	layoutColumn:  {"layout"},
+	ldaColumn:     {"lda", "a_ld"},
+	ldbColumn:     {"ldb", "b_ld"},
+	ldcColumn:     {"ldc", "c_ld"},
+	batchColumn:   {"batch", "B", "batch_count", "batch_size", "batches", "num_batches", "n_batch"},
+	sharedAColumn: {"shared_a", "a_shared", "broadcast_a"},
+	sharedBColumn: {"shared_b", "b_shared", "broadcast_b"},
+	countColumn:   {"count", "calls", "call_count", "num_calls", "n_calls"},
+	cacheColumn:   {"cache", "cache_state"},
+	labelColumn:   {"label", "source", "name"},
 }
 
-func meaningOf(heading string) string { return columnMeanings[strings.ToLower(printable(heading))] }
+func (c column) String() string { return headings[c][0] }
 
-// isHeader reports whether a row names the sizes and holds none.
-func isHeader(row []string) bool {
-	has := func(meaning string) bool {
-		return slices.ContainsFunc(row, func(cell string) bool { return meaningOf(cell) == meaning })
-	}
-	return (has("m") && has("n") && has("k") || has("shape")) && !slices.ContainsFunc(row, startsWithDigit.MatchString)
-}
-
-var startsWithDigit = regexp.MustCompile(`^\s*\d`)
-
-func (w *Workload) parseHeader(row []string) (columns, error) {
-	header := make(columns, len(row))
-	var unread []string
-	seen := map[string]bool{}
-	for i, heading := range row {
-		switch meaning := meaningOf(heading); {
-		case meaning == "label" && seen[meaning], meaning == "":
-			if heading = printable(heading); heading != "" {
-				unread = append(unread, fmt.Sprintf("%.40q", heading))
-			}
-		case seen[meaning]:
-			return nil, fmt.Errorf("two columns give %s", meaning)
-		default:
-			header[i], seen[meaning] = meaning, true
+var meanings = func() map[string]column {
+	meanings := map[string]column{}
+	for c, names := range headings {
+		for _, name := range names {
+			meanings[bare(name)] = column(c)
 		}
 	}
-	if len(unread) > 0 {
-		w.notef("passed over %s: the columns read are type, m, n, k, shape, trans, transA, transB, count, cache and label",
-			strings.Join(unread, ", "))
+	return meanings
+}()
+
+func meaningOf(heading string) column { return meanings[bare(heading)] }
+
+// isHeader reports whether a row names the sizes and holds none.
+func isHeader(cells []string) bool {
+	has := func(c column) bool {
+		return slices.ContainsFunc(cells, func(cell string) bool { return meaningOf(cell) == c })
 	}
-	return header, nil
+	return !slices.ContainsFunc(cells, startsWithDigit) && (has(mColumn) && has(nColumn) && has(kColumn) || has(shapeColumn))
+}
+
+func startsWithDigit(cell string) bool {
+	cell = strings.TrimSpace(cell)
+	return cell != "" && '0' <= cell[0] && cell[0] <= '9'
+}
+
+// A header says what the cells of a table's rows mean.
+type header struct {
+	headings  []string
+	columns   []column
+	has       [columnCount]bool
+	separator rune
+}
+
+func (w *Workload) parseHeader(cells []string, separator rune) header {
+	h := header{headings: slices.Clone(cells), separator: separator}
+	hasA := slices.ContainsFunc(cells, func(heading string) bool { return bare(heading) == "a" })
+	var passedOver []string
+	for _, heading := range cells {
+		c := meaningOf(heading)
+		if c == labelColumn && h.has[c] || hasA && bare(heading) == "b" { // beside A, B is the operand
+			c = unread
+		}
+		if heading = printable(heading); c == unread && heading != "" {
+			passedOver = append(passedOver, fmt.Sprintf("%.40q", heading))
+		}
+		h.columns, h.has[c] = append(h.columns, c), true
+	}
+	if len(passedOver) > 0 {
+		var names []string
+		for c := unread + 1; c < columnCount; c++ {
+			names = append(names, c.String())
+		}
+		w.noteOnce("passed over " + strings.Join(passedOver, ", ") + ": the columns read are " + strings.Join(names, ", "))
+	}
+	return h
 }
 
 // addCells adds the item in one row of a table. Empty cells at the row's end may be missing.
-func (w *Workload) addCells(header columns, row []string, separator rune) error {
-	if last := len(header) - 1; separator == ' ' && header[last] == "label" && len(row) > last {
-		row = append(row[:last], strings.Join(row[last:], " "))
+func (w *Workload) addCells(h header, cells []string, comment string) error {
+	if last := len(h.columns) - 1; h.separator == ' ' && h.columns[last] == labelColumn && len(cells) > last {
+		cells = append(cells[:last], strings.Join(cells[last:], " "))
 	}
-	cells := map[string]string{}
-	for i, cell := range row {
-		cell = strings.TrimSpace(cell)
-		if i < len(header) {
-			cells[header[i]] = cell
-		} else if cell != "" {
-			return fmt.Errorf("%d cells under %d headings; quote any cell that holds %q", len(row), len(header), separator)
+	var r row
+	for i, cell := range cells {
+		var err error
+		switch cell = strings.TrimSpace(cell); {
+		case cell == "":
+		case i >= len(h.columns):
+			err = fmt.Errorf("%d cells under %d headings; quote any cell that holds %q", len(cells), len(h.columns), h.separator)
+		case h.columns[i] == unread:
+			err = h.checkUnread(h.headings[i], cell)
+		default:
+			err = r.set(h.columns[i], h.plain(h.columns[i], cell))
 		}
-	}
-	// Where commas separate cells, the decimal mark is a point, so a comma in a number groups digits.
-	number := func(column string) string {
-		if separator == ',' && commaGrouped.MatchString(cells[column]) {
-			return strings.ReplaceAll(cells[column], ",", "")
-		}
-		return cells[column]
-	}
-
-	sizes := []string{number("m"), number("n"), number("k")}
-	if cells["shape"] != "" {
-		if strings.Join(sizes, "") != "" {
-			return errors.New("give either a shape or m, n and k")
-		}
-		sizes = splitShape(cells["shape"])
-	}
-	trans, err := transposes(cells)
-	if err != nil {
-		return err
-	}
-	item, err := parseItem(sizes, cells["type"], trans)
-	if err != nil {
-		return err
-	}
-	if item.Count, err = parseWhole("count", cmp.Or(number("count"), "1"), 1<<53); err != nil {
-		return err
-	}
-	if cells["cache"] != "" {
-		if err := item.Cache.UnmarshalText([]byte(cells["cache"])); err != nil {
+		if err != nil {
 			return err
 		}
 	}
-	return w.addRow(item, cells["label"])
-}
-
-// transposes returns a row's trans cell, or what its transA and transB cells add up to.
-func transposes(cells map[string]string) (string, error) {
-	if cells["transA"]+cells["transB"] == "" {
-		return cells["trans"], nil
-	}
-	if cells["trans"] != "" {
-		return "", errors.New("give either trans or transA and transB")
-	}
-	item, err := parseType(cells["type"])
+	r[labelColumn] = cmp.Or(r[labelColumn], comment)
+	sizes, err := r.sizes()
 	if err != nil {
-		return "", err
+		return err
 	}
-	trans := []byte(item.Problem.Trans())
-	for i, column := range []string{"transA", "transB"} {
-		switch strings.ToLower(cells[column]) {
-		case "": // the type's default
-		case "n", "no", "0", "false":
-			trans[i] = 'N'
-		case "t", "yes", "1", "true":
-			trans[i] = 'T'
-		default:
-			return "", fmt.Errorf("%s is %.40q, want N or T, 0 or 1, or false or true", column, cells[column])
-		}
-	}
-	return string(trans), nil
+	return w.addRow(r, sizes)
 }
 
 var commaGrouped = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+(\.\d+)?$`)
+
+// plain returns a cell without the commas in a number. Where commas separate cells, the decimal
+// mark is a point, so they group digits.
+func (h header) plain(c column, cell string) string {
+	if h.separator == ',' && c != labelColumn && c != shapeColumn && strings.Contains(cell, ",") && commaGrouped.MatchString(cell) {
+		return strings.ReplaceAll(cell, ",", "")
+	}
+	return cell
+}
+
+// checkUnread refuses a type or transposes under an unknown heading, where the default would
+// otherwise be timed in their place.
+func (h header) checkUnread(heading, cell string) error {
+	var want string
+	switch {
+	case !h.has[typeColumn] && len(cell) > 2 && slices.Contains([]string{"f64", "f16", "bf16"}, typeName(cell)):
+		want = "type"
+	case !h.has[transColumn] && !h.has[transAColumn] && !h.has[transBColumn] && slices.Contains([]string{"T", "NT", "TN", "TT"}, cell):
+		want = "trans, transA or transB"
+	default:
+		return nil
+	}
+	return fmt.Errorf("%.40q under the unknown heading %.40q would be passed over; call that column %s, or delete it", cell, heading, want)
+}

@@ -66,7 +66,7 @@ func (d drawer) item(formats []profiles.Type, i int) (item Item, fits bool) {
 		format := formats[i%len(formats)]
 		block, _ := format.Block()
 		item = weights(format, d.logUniform(1, 512), d.width(), d.width()/block*block, "")
-		return item, operandBytes(item.Problem) <= 64<<20
+		return item, item.operandBytes() <= 64<<20
 	}
 	typ := [...]profiles.Type{profiles.F32, profiles.F32, profiles.F64}[d.IntN(3)]
 	trans := [...]string{"NN", "NN", "NT", "NT", "TN", "TT"}[d.IntN(6)]

@@ -47,7 +47,7 @@ func TestDrawWeights(t *testing.T) {
 	for i, item := range mustDraw(t, DrawOptions{Count: 300, Formats: formats}) {
 		p := item.Problem
 		if p.Op != profiles.Weights || p.Type != formats[i%3] || item.Cache != profiles.ColdWeights || item.check() != nil ||
-			p.M > 512 || min(p.N, p.K) < 256 || max(p.N, p.K) > 16384 || (p.N|p.K)%64 != 0 || operandBytes(p) > 64<<20 {
+			p.M > 512 || min(p.N, p.K) < 256 || max(p.N, p.K) > 16384 || (p.N|p.K)%64 != 0 || item.operandBytes() > 64<<20 {
 			t.Fatalf("drew %+v", item)
 		}
 	}

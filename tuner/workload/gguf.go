@@ -32,9 +32,6 @@ func readGGUF(r *bufio.Reader, o Options) (Workload, error) {
 			routed := clampedProduct(batch, m.expertsUsed)
 			busy := min(m.experts, routed)
 			t.add(weights(m.format, (routed-1)/busy+1, m.n, m.k, m.label).times(int64(busy)))
-			if len(t.items)+len(t.passedOver) > maxItems {
-				return Workload{}, errTooManyItems
-			}
 		}
 	}
 	w := t.workload()

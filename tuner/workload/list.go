@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -8,189 +9,140 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
-
-var errTooManyItems = fmt.Errorf("more than the limit of %d problems", maxItems)
 
 // readList reads a shape list: a table under a header, or one shape a line.
 func readList(r io.Reader) (Workload, error) {
-	lines, err := readLines(r)
+	text, err := readText(r)
 	if err != nil {
 		return Workload{}, err
 	}
-	comment := blankComments(lines)
-	// A header may follow a title, but not a shape.
-	const maxTitleLines = 20
-	titles := 0
-	for i, line := range lines {
-		if separator, ok := headerSeparator(line); ok {
-			return readTable(lines, i, separator)
-		}
-		if line != "" {
-			if titles++; titles > maxTitleLines || len(bareSizes(line)) == 3 && looksNumeric.MatchString(line) {
-				break
-			}
-		}
-	}
-	if separator, ok := comment.restoreHeader(lines); ok {
-		return readTable(lines, comment.index, separator)
-	}
-	return readShapes(lines)
-}
-
-var (
-	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	looksNumeric = regexp.MustCompile(`^[\s"]*\d+\s*[xX×*,;\s]\s*\d`)
-	// A spreadsheet's error values start with # too, and a row that holds one is no comment.
-	spreadsheetError = regexp.MustCompile(`^#(N/A|NAME\?|[A-Z/0]+!)`)
-)
-
-// readLines returns the lines of a text file. Rows of empty cells, and rules as in Markdown, are left blank.
-func readLines(r io.Reader) ([]string, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxListBytes+1))
+	t, err := splitLines(text)
 	if err != nil {
-		return nil, err
+		return Workload{}, err
 	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
-	switch {
-	case err != nil:
-		return nil, err
-	case strings.HasPrefix(text, "PK\x03\x04"):
-		return nil, errors.New("a workbook or other ZIP file; save the sheet as CSV")
-	case len(data) > maxListBytes:
-		return nil, fmt.Errorf("not a GGUF or whisper.cpp model, and larger than a shape list's limit of %d MiB", maxListBytes>>20)
-	case strings.ContainsRune(text, 0):
-		return nil, errors.New("not a record file, a GGUF or whisper.cpp model, or a shape list in UTF-8")
-	}
-	lines := strings.Split(lineEnds.Replace(text), "\n")
-	for i, line := range lines {
-		if len(line) > maxLineBytes {
-			return nil, fmt.Errorf("line %d: longer than the limit of %d bytes", i+1, maxLineBytes)
+	w := Workload{Items: make([]Item, 0, len(t.lines)), Notes: t.notes}
+	if start, separator, ok := t.findHeader(); ok {
+		for _, title := range t.lines[:start] {
+			w.notef("passed over line %d, above the header: %.60q", title.number, title.text)
 		}
-		if strings.Trim(line, " \t,;|-:+") == "" {
-			lines[i] = ""
-		}
+		err = w.addTable(t.lines[start:], separator)
+	} else {
+		err = w.addShapes(t.lines)
 	}
-	return lines, nil
+	if err != nil {
+		return Workload{}, err
+	}
+	return w, nil
 }
 
-// A comment is the text after the # of a line.
-type comment struct {
-	index int
-	text  string
-}
+var looksNumeric = regexp.MustCompile(`^[\s"]*\d+\s*[xX×*,;\s]\s*\d`)
 
-// blankComments blanks the comment lines, and returns the last one above the first row.
-func blankComments(lines []string) (last comment) {
-	above := true
-	for i, line := range lines {
-		start := strings.TrimLeft(line, " \t\"")
-		if text, ok := strings.CutPrefix(start, "#"); ok && !spreadsheetError.MatchString(start) {
-			if lines[i] = ""; above {
-				last = comment{i, text}
-			}
+// findHeader returns the index of the header, which may follow a title but not a shape.
+func (t *listText) findHeader() (start int, separator rune, ok bool) {
+	const maxTitleLines = 20
+	for i, l := range t.lines {
+		if separator, ok := headerSeparator(l.text); ok {
+			return i, separator, true
 		}
-		above = above && lines[i] == ""
+		if i == maxTitleLines || len(bareSizes(l.text)) == 3 && looksNumeric.MatchString(l.text) {
+			break
+		}
 	}
-	return last
+	separator, ok = t.restoreHeader()
+	return 0, separator, ok
 }
 
 // restoreHeader puts the comment back as a header if it names each cell of the first row, as NumPy and
 // gnuplot write one. Otherwise the rows under "# n,m,k" would be read as m, n and k.
-func (c comment) restoreHeader(lines []string) (separator rune, ok bool) {
-	first := slices.IndexFunc(lines, func(line string) bool { return line != "" })
-	own, ok := headerSeparator(c.text)
-	if !ok || first < 0 {
+func (t *listText) restoreHeader() (separator rune, ok bool) {
+	own, ok := headerSeparator(t.comment.text)
+	if !ok || len(t.lines) == 0 {
 		return 0, false
 	}
-	headings, _ := newRowReader(strings.TrimRight(c.text, " "), own).Read() // headerSeparator has read it
-	var meanings []string
+	headings, first := splitRow(t.comment.text, own), t.lines[0].text
+	var meanings []column
 	for _, heading := range headings {
-		if meaning := meaningOf(heading); meaning != "" {
+		if meaning := meaningOf(heading); meaning != unread {
 			meanings = append(meanings, meaning)
 		}
 	}
-	if slices.Contains(meanings, "shape") || slices.Equal(meanings, []string{"m", "n", "k"}) && len(bareSizes(lines[first])) == 3 {
+	if slices.Contains(meanings, shapeColumn) ||
+		slices.Equal(meanings, []column{mColumn, nColumn, kColumn}) && len(bareSizes(first)) == 3 {
 		return 0, false // prose, or what a list without a header means anyway
 	}
 	for _, separator := range separators {
-		if row, _ := newRowReader(strings.TrimRight(lines[first], " "), separator).Read(); len(row) == len(headings) {
-			lines[c.index] = strings.Join(headings, string(separator))
+		if len(splitRow(first, separator)) == len(headings) {
+			t.comment.text = strings.Join(headings, string(separator))
+			t.lines = slices.Insert(t.lines, 0, t.comment)
 			return separator, true
 		}
 	}
 	return 0, false
 }
 
-// readShapes reads a list without a header.
-func readShapes(lines []string) (Workload, error) {
-	var w Workload
-	for i, line := range lines {
-		if line == "" {
-			continue
-		}
-		sizes := bareSizes(line)
+// addShapes reads a list without a header.
+func (w *Workload) addShapes(lines []line) error {
+	for _, l := range lines {
+		text, label, _ := strings.Cut(l.text, "#")
+		r := row{labelColumn: cmp.Or(l.label, label)}
+		text, err := r.cutOptions(strings.ReplaceAll(text, `"`, ""))
+		sizes := bareSizes(text)
 		if len(sizes) != 3 {
-			return Workload{}, fmt.Errorf("line %d: %.60q is neither MxNxK nor a header with the columns m, n and k", i+1, line)
+			return fmt.Errorf("line %d: %.60q is neither MxNxK nor a header with the columns m, n and k", l.number, l.text)
 		}
-		item, err := parseItem(sizes, "", "")
 		if err == nil {
-			_, label, _ := strings.Cut(line, "#")
-			err = w.addRow(item, label)
+			err = w.addRow(r, sizes)
 		}
 		if err != nil {
-			return Workload{}, fmt.Errorf("line %d: %w", i+1, err)
+			return fmt.Errorf("line %d: %w", l.number, err)
 		}
 	}
-	return w, nil
+	return nil
 }
 
 // bareSizes splits a line such as "1x2x3 # comment", "1,2,3" or "1 2 3". It takes one kind of
 // separator only, so that "1,024x64" is not read as three sizes.
 func bareSizes(line string) []string {
 	line, _, _ = strings.Cut(line, "#")
-	line = strings.TrimRight(strings.ReplaceAll(line, `"`, ""), " \t,;")
+	line = strings.TrimSpace(strings.TrimRight(strings.ReplaceAll(line, `"`, ""), " \t,;"))
 	if sizes := splitShape(line); len(sizes) > 1 {
 		return sizes
 	}
 	for _, separator := range []string{"\t", ";", ","} {
-		if strings.Contains(strings.TrimSpace(line), separator) {
-			return strings.Split(strings.TrimSpace(line), separator)
+		if strings.Contains(line, separator) {
+			return strings.Split(line, separator)
 		}
 	}
 	return strings.Fields(line)
 }
 
-// readTable reads a list whose header is lines[start].
-func readTable(lines []string, start int, separator rune) (Workload, error) {
-	var w Workload
-	for i, line := range lines[:start] {
-		if line != "" {
-			w.notef("passed over line %d, above the header: %.60q", i+1, line)
-		}
+// addTable reads a list whose first line is its header.
+func (w *Workload) addTable(lines []line, separator rune) error {
+	var text strings.Builder
+	for _, l := range lines {
+		text.WriteString(l.text)
+		text.WriteByte('\n')
 	}
-	r := newRowReader(strings.Join(lines[start:], "\n"), separator)
-	var header columns
+	r := newRowReader(text.String(), separator)
+	r.ReuseRecord = true
+	var h header
 	for {
-		row, err := r.Read()
+		cells, err := r.Read()
 		if errors.Is(err, io.EOF) {
-			w.Notes = slices.Compact(w.Notes) // a repeated header repeats its note
-			return w, nil
+			return nil
 		} else if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			return Workload{}, fmt.Errorf("line %d: %w", start+bad.StartLine, bad.Err)
+			return fmt.Errorf("line %d: %w", lines[bad.StartLine-1].number, bad.Err)
 		}
+		at, _ := r.FieldPos(0)
 		switch {
-		case isHeader(row): // again, where lists were joined
-			header, err = w.parseHeader(row)
-		case strings.TrimSpace(strings.Join(row, "")) != "":
-			err = w.addCells(header, row, separator)
+		case isHeader(cells): // again, where lists were joined
+			h = w.parseHeader(cells, separator)
+		case slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" }):
+			err = w.addCells(h, cells, lines[at-1].label)
 		}
 		if err != nil {
-			line, _ := r.FieldPos(0)
-			return Workload{}, fmt.Errorf("line %d: %w", start+line, err)
+			return fmt.Errorf("line %d: %w", lines[at-1].number, err)
 		}
 	}
 }
@@ -202,25 +154,23 @@ func newRowReader(text string, separator rune) *csv.Reader {
 	return r
 }
 
+// splitRow returns the cells of a line, or none if it is not a row under that separator.
+func splitRow(line string, separator rune) []string {
+	cells, err := newRowReader(strings.TrimRight(line, " "), separator).Read()
+	if err != nil {
+		return nil
+	}
+	return cells
+}
+
 const separators = ",;\t| "
 
 // headerSeparator returns the separator under which line is a header, if there is one.
 func headerSeparator(line string) (rune, bool) {
 	for _, separator := range separators {
-		if line != "" && (separator == ' ' || strings.ContainsRune(line, separator)) {
-			if row, err := newRowReader(line, separator).Read(); err == nil && isHeader(row) {
-				return separator, true
-			}
+		if (separator == ' ' || strings.ContainsRune(line, separator)) && isHeader(splitRow(line, separator)) {
+			return separator, true
 		}
 	}
 	return 0, false
-}
-
-func (w *Workload) addRow(item Item, label string) error {
-	if len(w.Items) == maxItems {
-		return errTooManyItems
-	}
-	item.Label = printable(label)
-	w.Items = append(w.Items, item)
-	return nil
 }

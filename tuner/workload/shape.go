@@ -1,12 +1,9 @@
 package workload
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/autotune/autotune/profiles"
@@ -14,7 +11,10 @@ import (
 
 // FromShape returns the workload of one problem.
 //
-// The shape is "MxNxK". The type is "f32", which is the default, or "f64" for a product of two
+// The shape is "MxNxK". Strides and a batch may follow, under the names of a shape list's columns:
+// "64x64x64,lda=80,ldb=80,ldc=80,batch=12,shared_b".
+//
+// The type is "f32", which is the default, or "f64" for a product of two
 // matrices, and any other name of a [profiles.Type] for a product with stored weights. Any of
 // "+weights", "+bf16-input", "+scale", "+bias" and "+relu" may follow, and each implies stored
 // weights, as in "f32+weights" or "sfp+bf16-input+scale". The types "relu", "relu-in-place" and
@@ -22,43 +22,41 @@ import (
 //
 // The transposes are "NN", "NT", "TN" or "TT". If empty they are "NN", or for weights "NT".
 func FromShape(shape, typ, trans string) (Workload, error) {
-	item, err := parseItem(splitShape(shape), typ, trans)
+	w, err := fromShape(shape, typ, trans)
 	if err != nil {
 		return Workload{}, err
 	}
-	return Workload{Name: item.Problem.String(), Items: []Item{item}}, nil
+	w.Name = w.Items[0].Problem.String()
+	return w, nil
 }
 
 // ParseProblem returns the problem of [FromShape], even if its operands are too large to run.
 func ParseProblem(shape, typ, trans string) (profiles.Problem, error) {
-	item, err := parseItem(splitShape(shape), typ, trans)
-	if errors.Is(err, errTooLarge) {
-		err = nil
+	w, err := fromShape(shape, typ, trans)
+	if err != nil && !errors.Is(err, errTooLarge) {
+		return profiles.Problem{}, err
 	}
-	return item.Problem, err
+	return w.Items[0].Problem, nil
 }
 
-var timesSign = regexp.MustCompile(`\s*[xX×*]\s*`)
-
-func splitShape(shape string) []string { return timesSign.Split(strings.TrimSpace(shape), -1) }
-
-func parseItem(sizes []string, typ, trans string) (Item, error) {
-	item, err := parseType(typ)
-	if err != nil {
-		return Item{}, err
+func fromShape(shape, typ, trans string) (w Workload, err error) {
+	r := row{typeColumn: typ, transColumn: trans}
+	if shape, err = r.cutOptions(shape); err == nil {
+		err = w.addRow(r, splitShape(shape))
 	}
-	p := &item.Problem
-	if err := cmp.Or(setSizes(p, sizes), setTrans(p, trans)); err != nil {
-		return Item{}, err
-	}
-	*p = p.Dense()
-	return item, item.check()
+	return w, err
 }
 
-// typeSpellings maps the names that frameworks print to this project's.
-var typeSpellings = map[string]string{
-	"float32": "f32", "fp32": "f32", "float": "f32", "float64": "f64", "fp64": "f64", "double": "f64",
-	"float16": "f16", "fp16": "f16", "half": "f16", "bfloat16": "bf16",
+var timesSigns = strings.NewReplacer("X", "x", "×", "x", "*", "x")
+
+// splitShape returns the sizes in "1x2x3" or "(1, 2, 3)".
+func splitShape(shape string) []string {
+	if tuples, ok := innermostTuples(shape); ok && len(tuples) == 1 {
+		if shape = tuples[0]; strings.Contains(shape, ",") {
+			return strings.Split(strings.TrimRight(shape, ", "), ",")
+		}
+	}
+	return strings.Split(timesSigns.Replace(shape), "x")
 }
 
 // parseType returns an item without sizes.
@@ -69,15 +67,15 @@ func parseType(typ string) (Item, error) {
 		err := p.Op.UnmarshalText([]byte(strings.TrimSpace(typ)))
 		return newItem(p, ""), err
 	}
-	if name := strings.TrimPrefix(words[0], "torch."); words[0] != "" {
-		if err := p.Type.UnmarshalText([]byte(cmp.Or(typeSpellings[name], name))); err != nil {
+	if words[0] != "" {
+		if err := p.Type.UnmarshalText([]byte(typeName(words[0]))); err != nil {
 			return Item{}, err
 		}
 	}
 	switch {
 	case p.Type == profiles.F64 && len(words) > 1:
 		return Item{}, fmt.Errorf("type %q: f64 is not a format of stored weights", typ)
-	case p.Type > profiles.F64 || len(words) > 1:
+	case p.Type != profiles.F32 && p.Type != profiles.F64 || len(words) > 1:
 		p.Op, p.TransB = profiles.Weights, true
 	}
 	item := newItem(p, "")
@@ -102,7 +100,7 @@ func parseType(typ string) (Item, error) {
 func setSizes(p *profiles.Problem, sizes []string) error {
 	isReLU := p.Op.Elementwise()
 	if len(sizes) > 3 || len(sizes) < 3 && !isReLU {
-		return fmt.Errorf("shape %q is not MxNxK, such as 64x256x128", strings.Join(sizes, "x"))
+		return fmt.Errorf("shape %.60q is not MxNxK, such as 64x256x128, or 64x256x128,batch=8 for a batch", strings.Join(sizes, "x"))
 	}
 	mnk := []int{1, 1, 1}
 	for i, text := range sizes {
@@ -126,41 +124,4 @@ func clampedProduct(sizes ...int) int {
 		product *= float64(size)
 	}
 	return int(min(product, min(1<<53, math.MaxInt)))
-}
-
-func setTrans(p *profiles.Problem, trans string) error {
-	trans = strings.ToUpper(strings.TrimSpace(trans))
-	switch {
-	case trans == "":
-	case len(trans) != 2 || strings.Trim(trans, "NT") != "":
-		return fmt.Errorf("unknown transposes %q (want NN, NT, TN, TT)", trans)
-	case p.Op == profiles.MatMul:
-		p.TransA, p.TransB = trans[0] == 'T', trans[1] == 'T'
-	case trans != p.Trans():
-		return fmt.Errorf("%v %v problems are always %s, not %s", p.Type, p.Op, p.Trans(), trans)
-	}
-	return nil
-}
-
-var (
-	decimal    = regexp.MustCompile(`^\+?[1-9]\d*([.,]\d+)?([eE]\+?\d+)?$`)
-	groupMarks = strings.NewReplacer(" ", "", "_", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")
-	grouped    = regexp.MustCompile(`^\d{1,3}([ _'’\x{a0}\x{202f}]\d{3})+$`)
-	ambiguous  = regexp.MustCompile(`^[1-9]\d{0,2}[.,]\d{3}$`) // thousands in one country, decimals in another
-)
-
-// parseWhole reads a positive whole number, also as a spreadsheet shows it: 1 024, 1024.0 or 1.024E+03.
-func parseWhole(what, text string, limit int64) (int64, error) {
-	text = strings.TrimSpace(text)
-	if ambiguous.MatchString(text) {
-		return 0, fmt.Errorf("%s is %q, which has two readings; write digits only", what, text)
-	}
-	if grouped.MatchString(text) {
-		text = groupMarks.Replace(text)
-	}
-	n, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
-	if err != nil || !decimal.MatchString(text) || n != math.Trunc(n) || n < 1 || n > float64(limit) {
-		return 0, fmt.Errorf("%s is %.40q, want a whole number from 1 to %d", what, text, limit)
-	}
-	return int64(n), nil
 }

@@ -4,14 +4,15 @@
 // first bytes. A shape list or a record file gives its problems directly. A GGUF or whisper.cpp
 // model gives the products of one pass through the model, worked out from its header alone.
 //
-// Loading allocates no operands. It refuses a shape list over 4 MiB, a GGUF header over 64 MiB, and
-// more than 20,000 problems. A problem's operands may take 8 GiB. What cannot be run is an error in
+// Loading allocates no operands. It refuses a shape list over 256 MiB or 4 million rows, and a
+// GGUF header over 64 MiB. A problem's operands may take 8 GiB. What cannot be run is an error in
 // a shape list, which the user can edit; in a model or a record it is listed in the notes.
 package workload
 
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -20,9 +21,10 @@ import (
 
 // Limits on what is loaded.
 const (
-	maxListBytes    = 4 << 20
+	maxListBytes    = 256 << 20
 	maxLineBytes    = 1 << 16
-	maxItems        = 20_000
+	maxItems        = 4_000_000
+	maxCount        = 1 << 53
 	maxBatches      = 16
 	maxOperandBytes = min(8<<30, math.MaxInt) // of one problem
 )
@@ -53,8 +55,8 @@ type Item struct {
 
 	// Scale, Bias and ReLU say which steps are fused into a product with stored weights.
 	Scale, Bias, ReLU bool
-	// StrideA, StrideB and StrideC are the row strides, in elements, that a recorded problem had
-	// most often. They are zero for any other.
+	// StrideA, StrideB and StrideC are the row strides, in elements, that a shape or a list gave or
+	// a recorded problem had most often. They are zero if none was given.
 	StrideA, StrideB, StrideC int
 }
 
@@ -100,6 +102,13 @@ func (w *Workload) notef(format string, args ...any) {
 	w.Notes = append(w.Notes, fmt.Sprintf(format, args...))
 }
 
+// noteOnce adds a note that many rows may give. It looks at the latest only, to stay linear.
+func (w *Workload) noteOnce(note string) {
+	if !slices.Contains(w.Notes[max(len(w.Notes)-16, 0):], note) {
+		w.Notes = append(w.Notes, note)
+	}
+}
+
 var errTooLarge = fmt.Errorf("the limit is %.0f GiB", float64(maxOperandBytes)/(1<<30))
 
 // check returns an error if the item cannot be run, or its operands are past the limit.
@@ -111,27 +120,51 @@ func (item Item) check() error {
 	if block, _ := p.Type.Block(); p.K%block != 0 {
 		return fmt.Errorf("%v needs K to be a multiple of %d, got %d", p.Type, block, p.K)
 	}
-	if bytes := operandBytes(p); bytes > maxOperandBytes {
+	if bytes := item.operandBytes(); bytes > maxOperandBytes {
 		return fmt.Errorf("%v needs %.4g GiB for its operands; %w", p, bytes/(1<<30), errTooLarge)
 	}
 	return nil
 }
 
-// operandBytes returns the size of p's dense operands, as a float so that it cannot overflow.
-func operandBytes(p profiles.Problem) float64 {
+// stored is the size of an operand as it lies in memory: before any transpose.
+type stored struct{ rows, cols int }
+
+// storedSizes returns the sizes of A, B and C.
+func storedSizes(p profiles.Problem) [3]stored {
+	sizes := [3]stored{{p.M, p.K}, {p.K, p.N}, {p.M, p.N}}
+	if p.TransA {
+		sizes[0] = stored{p.K, p.M}
+	}
+	if p.TransB {
+		sizes[1] = stored{p.N, p.K}
+	}
+	return sizes
+}
+
+// operandBytes returns the size of the item's operands, as a float so that it cannot overflow.
+func (item Item) operandBytes() float64 {
+	p := item.Problem
 	m, n, k := float64(p.M), float64(p.N), float64(p.K)
 	values, bytes := p.Type.Block()
 	size := float64(bytes) / float64(values)
 	switch p.Op {
-	case profiles.MatMul:
-		return (m*k + k*n + m*n) * size
 	case profiles.Weights:
 		return (m*k+m*n)*4 + n*k*size
 	case profiles.ReLUInPlace:
 		return n * size
 	case profiles.ReLU:
 		return 2 * n * size
-	default:
+	case profiles.ReLUGradient:
 		return 3 * n * size
 	}
+	strides, shared := [3]int{item.StrideA, item.StrideB, item.StrideC}, [3]bool{p.SharedA, p.SharedB}
+	var elements float64
+	for i, s := range storedSizes(p) {
+		copies := max(p.Batch, 1)
+		if shared[i] {
+			copies = 1
+		}
+		elements += float64(copies) * float64(s.rows) * float64(max(s.cols, strides[i]))
+	}
+	return elements * size
 }
