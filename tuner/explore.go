@@ -14,64 +14,6 @@ import (
 	"github.com/autotune/autotune/tuner/measure"
 )
 
-// search finds a job's best plan, and keeps enough of so many seconds to confirm it. The contest is
-// nil if the job proves too slow for the time that is left.
-func (r *run) search(ctx context.Context, j *job, seconds float64) (*contest, error) {
-	if r.leastConfirmation(j) > r.left() {
-		return nil, nil
-	}
-	start, heuristic := time.Now(), probe.Heuristic(j.Problem, probe.Host(), r.Threads)
-	confirming := func() float64 { return max(r.leastConfirmation(j), confirmShare*seconds) }
-	size, _ := j.sizeToSearch(seconds - confirming())
-	b, err := r.bench(j, size, heuristic)
-	if err != nil {
-		return nil, err
-	}
-	// The estimate may be far off, so correct it before relying on it to end in time.
-	times, err := b.time(ctx, measure.Options{Rounds: 3}, j.Cache, false, b.reference)
-	if err != nil {
-		return nil, err
-	}
-	if j.cost.Call = times[0].Median() * volume(j.Problem) / volume(size); r.leastConfirmation(j) > r.left() {
-		j.Verdict = TooSlow
-		return nil, nil
-	}
-	// A job that turns out slower than it seemed borrows from the later ones, so as to search at all.
-	searching := max(seconds-time.Since(start).Seconds()-confirming(), seconds/4)
-	c := &contest{job: j, entry: r.ledger.stored(j.Problem), seconds: confirming()}
-	c.winner = r.explore(ctx, j, b, min(searching, r.left()-confirming()))
-	if j.Wrong = b.wrong; ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	if size != j.Problem {
-		j.Reduced = &size
-		if b, err = r.bench(j, j.Problem, heuristic); err != nil {
-			return nil, err
-		}
-	}
-	b.wrong, c.bench = j.Wrong, b
-	if !b.right(c.winner) {
-		c.winner = heuristic
-	}
-	if stored := c.entry.Plan; stored != nil {
-		if c.foreign = stored.Threads > r.Threads || probe.Check(j.Problem, probe.Host(), *stored) != nil; !c.foreign && b.right(*stored) {
-			c.stored = stored
-		}
-	}
-	j.Wrong = b.wrong
-	return c, nil
-}
-
-// bench returns a bench for j's problem, or for a reduced one.
-func (r *run) bench(j *job, p profiles.Problem, reference profiles.Plan) (*bench, error) {
-	setup := j.setup()
-	if p != j.Problem {
-		setup.StrideA, setup.StrideB, setup.StrideC = 0, 0, 0
-		reference, _ = probe.Fit(p, probe.Host(), reference)
-	}
-	return newBench(p, setup, r.Threads, reference, r.Trial)
-}
-
 // spaceOf lays out the legal plans of a problem, with the heuristic's as the start.
 func spaceOf(p profiles.Problem, threads int) search.Space[profiles.Plan] {
 	cpu := probe.Host()
@@ -109,10 +51,10 @@ func (r *run) explore(ctx context.Context, j *job, b *bench, seconds float64) pr
 	}
 	m := &meter{
 		ctx: ctx, bench: b, cache: j.Cache,
-		start: time.Now(), budget: duration(seconds), records: map[profiles.Plan]*record{},
+		start: time.Now(), budget: duration(seconds), histories: map[profiles.Plan]*history{},
 	}
 	winner := search.Run(r.Strategy, space, m, rand.Uint64())
-	j.Tried = len(m.records)
+	j.Tried = len(m.histories)
 	if b.problem != j.Problem {
 		return atFullSize[winner]
 	}
@@ -127,11 +69,11 @@ type meter struct {
 	start     time.Time
 	budget    time.Duration
 	screening time.Duration // spent in the opposite cache state
-	records   map[profiles.Plan]*record
+	histories map[profiles.Plan]*history
 }
 
-// A record is what a meter knows of a plan.
-type record struct {
+// A history is what a meter knows of a plan.
+type history struct {
 	samples uint
 	// baseline and own are the heuristic's times and the plan's in the opposite cache state.
 	baseline, own measure.Times
@@ -145,13 +87,13 @@ func (m *meter) Spent() float64 {
 }
 
 func (m *meter) Measure(plan profiles.Plan) float64 {
-	if m.records[plan] == nil {
-		m.records[plan] = new(record)
+	if m.histories[plan] == nil {
+		m.histories[plan] = new(history)
 	}
 	if !m.bench.right(plan) {
 		return math.Inf(1)
 	}
-	times, err := m.bench.time(m.ctx, measure.Options{}, m.cache, false, plan)
+	times, err := m.bench.time(m.ctx, 1, m.cache, false, plan)
 	if err != nil || m.losesOpposite(plan) {
 		return math.Inf(1)
 	}
@@ -163,14 +105,15 @@ func (m *meter) Measure(plan profiles.Plan) float64 {
 // miss a lesser gain that holds in both states. Flushing is slow, so screening stops at the first
 // sign that the plan is fine, and takes at most a third of the budget.
 func (m *meter) losesOpposite(plan profiles.Plan) bool {
-	r := m.records[plan]
+	r := m.histories[plan]
 	if r.samples++; plan == m.bench.reference || r.samples < 4 || bits.OnesCount(r.samples) > 1 {
 		return false
 	}
+	const mostPairs = 6 // the fewest that give an interval
 	start := time.Now()
 	defer func() { m.screening += time.Since(start) }()
-	for i := 0; i < leastPairs && m.screening < m.budget/3 && m.Spent() < 1; i++ {
-		times, err := m.bench.time(m.ctx, measure.Options{}, opposite(m.cache), false, m.bench.reference, plan)
+	for i := 0; i < mostPairs && m.screening < m.budget/3 && m.Spent() < 1; i++ {
+		times, err := m.bench.time(m.ctx, 1, opposite(m.cache), false, m.bench.reference, plan)
 		if err != nil {
 			break
 		}

@@ -2,9 +2,13 @@ package tuner
 
 import (
 	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/workload"
 )
 
 // A ledger collects entries into a bundle and, if it has a path, into the file there.
@@ -13,6 +17,11 @@ type ledger struct {
 	threads int
 	bundle  *profiles.Bundle
 	backup  string
+	failed  bool // to write the file, which is then left alone
+
+	// notes are the workload's. In the profile they start with notePrefix.
+	notes      []string
+	notePrefix string
 
 	unsaved []change
 	saved   time.Time
@@ -21,8 +30,11 @@ type ledger struct {
 // A change replaces the entry that a job started from.
 type change struct{ from, to profiles.Entry }
 
-func openLedger(path string, threads int) (*ledger, error) {
+func openLedger(path string, threads int, w workload.Workload) (*ledger, error) {
 	l := &ledger{path: path, threads: threads, bundle: new(profiles.Bundle), saved: time.Now()}
+	if l.notes = w.Notes; w.Name != "" {
+		l.notePrefix = filepath.Base(w.Name) + ": "
+	}
 	if path != "" {
 		if err := profiles.CheckWritable(path); err != nil {
 			return nil, err
@@ -64,22 +76,30 @@ func (l *ledger) saveBefore(job time.Duration) error {
 func (l *ledger) save() error {
 	changes := l.unsaved
 	l.unsaved = nil
-	apply(changes, l.bundle)
-	if len(changes) == 0 || l.path == "" {
+	if len(changes) == 0 {
+		return nil
+	}
+	if l.apply(changes, l.bundle); l.path == "" || l.failed {
 		return nil
 	}
 	backup, err := profiles.Update(l.path, func(file *profiles.Bundle) {
-		apply(changes, file)
+		l.apply(changes, file)
 		l.bundle = file
 	})
-	l.backup, l.saved = cmp.Or(backup, l.backup), time.Now()
+	l.backup, l.saved, l.failed = cmp.Or(backup, l.backup), time.Now(), err != nil
 	return err
 }
 
 // apply makes changes in a bundle. A plan that another run has stored meanwhile gives way only to a
-// larger gain.
-func apply(changes []change, bundle *profiles.Bundle) {
+// larger gain. The workload's notes replace those of its last run.
+func (l *ledger) apply(changes []change, bundle *profiles.Bundle) {
 	profile := bundle.For(profiles.ThisCPU())
+	profile.Notes = slices.DeleteFunc(profile.Notes, func(note string) bool {
+		return l.notePrefix != "" && strings.HasPrefix(note, l.notePrefix) || slices.Contains(l.notes, note)
+	})
+	for _, note := range l.notes {
+		profile.Notes = append(profile.Notes, l.notePrefix+note)
+	}
 	for _, c := range changes {
 		now, _ := profile.Lookup(c.to.Problem, c.to.ThreadLimit)
 		if now.Plan == nil || samePlan(now.Plan, c.from.Plan) || c.to.Measured.Gain > now.Measured.Gain {

@@ -3,15 +3,18 @@ package tuner
 import (
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"testing"
 
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/workload"
 )
 
 func TestTwoRunsKeepEachOthersPlans(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "profile.json")
 	open := func() *ledger {
-		l, err := openLedger(path, 1)
+		l, err := openLedger(path, 1, workload.Workload{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -51,7 +54,7 @@ func TestTwoRunsKeepEachOthersPlans(t *testing.T) {
 
 func TestPlanOutlivesAFailedSave(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "profile.json")
-	l, err := openLedger(path, 1)
+	l, err := openLedger(path, 1, workload.Workload{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,5 +69,37 @@ func TestPlanOutlivesAFailedSave(t *testing.T) {
 	}
 	if got := l.stored(small).Plan; !samePlan(got, &newPlan) {
 		t.Errorf("the bundle has the plan %v", got)
+	}
+}
+
+func TestNotesReplaceThoseOfTheSameWorkload(t *testing.T) {
+	bundle := new(profiles.Bundle)
+	for _, w := range []workload.Workload{
+		{Name: "old/a.gguf", Notes: []string{"Left out 3."}}, {Name: "b.csv", Notes: []string{"Left out 1."}},
+		{Notes: []string{"No name."}}, {Notes: []string{"No name."}}, {Name: "new/a.gguf", Notes: []string{"Left out 2."}},
+	} {
+		l, _ := openLedger("", 1, w)
+		l.apply(nil, bundle)
+	}
+	want := []string{"b.csv: Left out 1.", "No name.", "a.gguf: Left out 2."}
+	if got := bundle.For(profiles.ThisCPU()).Notes; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestReleaseIsThisModulesVersion(t *testing.T) {
+	ours, theirs := debug.Module{Path: modulePath, Version: "v1.2.0"}, debug.Module{Path: "example.com/app", Version: "v9.0.0"}
+	replaced := debug.Module{Path: modulePath, Version: "v1.2.0", Replace: &debug.Module{Path: "../autotune"}}
+	for _, c := range []struct {
+		info debug.BuildInfo
+		want string
+	}{
+		{debug.BuildInfo{Main: ours}, "v1.2.0"},
+		{debug.BuildInfo{Main: theirs, Deps: []*debug.Module{&ours}}, "v1.2.0"},
+		{debug.BuildInfo{Main: theirs, Deps: []*debug.Module{&replaced}}, "(devel)"},
+	} {
+		if got := releaseIn(&c.info); got != c.want {
+			t.Errorf("%v: got %q, want %q", &c.info, got, c.want)
+		}
 	}
 }

@@ -98,7 +98,7 @@ func measureAll(t *testing.T, b *bench, plans []profiles.Plan) (costs, noise []f
 		if !b.right(plan) {
 			t.Fatalf("%v gives a wrong result", plan)
 		}
-		times, err := b.time(t.Context(), measure.Options{}, profiles.Warm, false, plan)
+		times, err := b.time(t.Context(), 1, profiles.Warm, false, plan)
 		if err != nil {
 			t.Fatal(err)
 		}

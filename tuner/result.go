@@ -12,6 +12,8 @@ type Result struct {
 	Bundle *profiles.Bundle `json:"-"`
 	// Backup, if not empty, is where a damaged file at Options.Path was moved.
 	Backup string `json:"backup,omitempty"`
+	// Unsaved says that writing to Options.Path failed, so the file lacks some of what Bundle holds.
+	Unsaved bool `json:"unsaved,omitempty"`
 	// ThreadLimit is the one that the plans are for.
 	ThreadLimit int `json:"thread_limit"`
 	// Outcomes has one element for each distinct problem, in the workload's order.
@@ -52,7 +54,7 @@ type Verdict string
 const (
 	Tuned         Verdict = "tuned"          // a new plan was confirmed
 	Kept          Verdict = "kept"           // nothing beat the stored plan
-	Removed       Verdict = "removed"        // the stored plan lost to the heuristic
+	Removed       Verdict = "removed"        // the stored plan lost to the heuristic, or no longer beats a changed one
 	NoGain        Verdict = "no-gain"        // nothing beat the heuristic measurably
 	LosesOpposite Verdict = "loses-opposite" // the winner lost in the opposite cache state
 	TooSlow       Verdict = "too-slow"       // confirming a plan would take too much of the budget

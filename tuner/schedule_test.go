@@ -124,3 +124,27 @@ func TestTimeLeftOverGoesToLaterAndThenToSlowJobs(t *testing.T) {
 		t.Errorf("got %v, and the hopeless job is %s", order, hopeless.Verdict)
 	}
 }
+
+func TestItineraryFitsItsTime(t *testing.T) {
+	r := new(run)
+	j := &job{Outcome: &Outcome{Problem: small, Cache: profiles.Warm}}
+	var err error
+	if j.cost, err = r.limits.Estimate(t.Context(), small, measure.Setup{}, j.Cache, 1); err != nil {
+		t.Fatal(err)
+	}
+	j.cost.Call = 1
+	last := r.itinerary(j, 2, 0)
+	if last.visits != measure.LeastVisits || last.rounds != last.visits {
+		t.Errorf("the shortest is %+v", last)
+	}
+	for seconds := last.seconds(); seconds < 1e4; seconds *= 1.1 {
+		it := r.itinerary(j, 2, seconds)
+		if it.seconds() > seconds || it.rounds < last.rounds || it.rounds > it.visits && it.rounds%(2*it.visits) != 0 {
+			t.Errorf("%v s: %+v follows %+v", seconds, it, last)
+		}
+		last = it
+	}
+	if last.visits != mostVisits || last.rounds != mostVisits*mostRounds {
+		t.Errorf("the longest is %+v", last)
+	}
+}

@@ -2,9 +2,10 @@
 //
 // [Tune] shares the budget among the workload's problems. For each it searches the legal plans,
 // starting from the heuristic's, and checks every plan's result before its time counts. A search
-// flatters its winner, so the winner then meets the heuristic, and any plan already stored, on fresh
-// interleaved runs. It is kept only if the confidence interval shows a gain in the problem's cache
-// state, and no loss in the opposite one.
+// flatters its winner, and so does one placement of the operands. So the winner then meets the
+// heuristic, and any plan already stored, on several visits that are spread over the rest of the run.
+// It is kept only if the spread between them shows a gain in the problem's cache state, and no loss in
+// the opposite one.
 package tuner
 
 import (
@@ -29,8 +30,8 @@ type Options struct {
 	Budget time.Duration
 	// Threads is the thread limit to tune for. It is cut to what the process may use, which 0 also means.
 	Threads int
-	// Rounds, if not 0, is how many fresh rounds confirm a winner in its own cache state; an interval
-	// takes at least six. Otherwise there are as many as the budget has room for, up to 400.
+	// Rounds, if not 0, is how many fresh rounds confirm a winner in its own cache state, on all visits
+	// together; an interval takes at least six. Otherwise there are as many as the budget has room for.
 	Rounds int
 	// Strategy proposes plans; nil means [search.Default].
 	Strategy search.Strategy
@@ -55,11 +56,12 @@ type Trial struct {
 // A run is the state of one call of Tune.
 type run struct {
 	Options
-	deadline time.Time
-	jobs     []*job
-	limits   measure.Limits
-	ledger   *ledger
-	result   Result
+	start, deadline time.Time
+	jobs            []*job
+	pending         []*confirmation
+	limits          measure.Limits
+	ledger          *ledger
+	result          Result
 }
 
 // Tune searches for the best plans of a workload's problems. It should have the machine to itself:
@@ -68,8 +70,7 @@ type run struct {
 // If ctx ends, or an error stops the search, Tune returns what it has done so far with the error.
 // The result is nil only if the search never started, as when Path is not writable.
 func Tune(ctx context.Context, w workload.Workload, o Options) (*Result, error) {
-	start := time.Now()
-	r, err := newRun(w, o, start)
+	r, err := newRun(w, o)
 	if err != nil {
 		return nil, err
 	}
@@ -78,35 +79,34 @@ func Tune(ctx context.Context, w workload.Workload, o Options) (*Result, error) 
 	if err = r.tune(timed); ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
 		err = nil
 	}
-	err = errors.Join(err, r.ledger.save())
+	err = errors.Join(err, r.salvage(ctx), r.ledger.save())
 
 	result := r.result
-	result.Bundle, result.Backup, result.Gain = r.ledger.bundle, r.ledger.backup, totalGain(r.jobs)
-	result.Seconds, result.Interrupted = time.Since(start).Seconds(), ctx.Err() != nil
+	result.Bundle, result.Backup, result.Unsaved = r.ledger.bundle, r.ledger.backup, r.ledger.failed
+	result.Gain, result.Seconds, result.Interrupted = totalGain(r.jobs), time.Since(r.start).Seconds(), ctx.Err() != nil
 	return &result, err
 }
 
-// tune takes the steps of a run.
+// tune surveys the machine, searches the problems where the most time is at stake, and confirms and
+// saves their winners.
 func (r *run) tune(ctx context.Context) error {
 	if err := r.survey(ctx); err != nil {
 		return err
 	}
 	for j, seconds := range schedule(r.jobs, r.left) {
-		if err := r.ledger.saveBefore(duration(seconds)); err != nil {
+		// The longer this search, the further the earlier winners get first, so an interrupt loses little.
+		if err := r.confirm(ctx, duration(seconds/16)); err != nil {
 			return err
 		}
-		c, err := r.search(ctx, j, seconds)
-		if c != nil {
-			err = r.confirm(ctx, c)
-		}
-		if err != nil {
+		if err := r.search(ctx, j, seconds); err != nil {
 			return err
 		}
 	}
-	return nil
+	return r.confirm(ctx, r.Budget)
 }
 
-func newRun(w workload.Workload, o Options, start time.Time) (r *run, err error) {
+func newRun(w workload.Workload, o Options) (r *run, err error) {
+	start := time.Now()
 	if o.Budget < 0 || o.Threads < 0 || o.Rounds < 0 {
 		return nil, errors.New("the budget, thread limit and rounds must not be negative")
 	}
@@ -117,11 +117,11 @@ func newRun(w workload.Workload, o Options, start time.Time) (r *run, err error)
 	o.Threads = kernels.NewEngine(kernels.Config{Threads: o.Threads}).Threads()
 
 	// The last fiftieth is for saving.
-	r = &run{Options: o, deadline: start.Add(o.Budget - o.Budget/50), result: Result{ThreadLimit: o.Threads}}
+	r = &run{Options: o, start: start, deadline: start.Add(o.Budget - o.Budget/50), result: Result{ThreadLimit: o.Threads}}
 	if r.jobs, r.result.Outcomes, err = jobsOf(w); err != nil {
 		return nil, err
 	}
-	r.ledger, err = openLedger(o.Path, o.Threads)
+	r.ledger, err = openLedger(o.Path, o.Threads, w)
 	return r, err
 }
 
@@ -138,11 +138,13 @@ func (r *run) survey(ctx context.Context) error {
 			return err
 		}
 		_, sample := j.sizeToSearch(0)
-		j.least, j.searched = leastSamples*sample+r.leastConfirmation(j), r.ledger.stored(j.Problem).Measured.Date
+		j.least, j.searched = leastSamples*sample+r.itinerary(j, 2, 0).seconds(), r.ledger.stored(j.Problem).Measured.Date
 	}
-	r.result.Needs = needs(r.jobs, r.Budget.Seconds()-r.left())
+	r.result.Needs = needs(r.jobs, time.Since(r.start).Seconds())
 	return nil
 }
 
-// left returns the seconds until the deadline.
-func (r *run) left() float64 { return time.Until(r.deadline).Seconds() }
+// left returns the seconds that no step has claimed. The last winner's visits need their gaps too.
+func (r *run) left() float64 {
+	return (time.Until(r.deadline) - mostVisits*r.gap()).Seconds() - r.owed()
+}

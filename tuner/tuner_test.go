@@ -13,7 +13,6 @@ import (
 	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search"
-	"github.com/autotune/autotune/tuner/measure"
 	"github.com/autotune/autotune/tuner/workload"
 )
 
@@ -162,7 +161,8 @@ func TestRunWithNoTimeGivesAUsableBundle(t *testing.T) {
 }
 
 func testBench(t *testing.T, p profiles.Problem, threads int) *bench {
-	b, err := newBench(p, measure.Setup{}, threads, probe.Heuristic(p, probe.Host(), threads), nil)
+	r, j := &run{Options: Options{Threads: threads}}, &job{Outcome: &Outcome{Problem: p}, item: new(workload.Item)}
+	b, err := r.bench(j, p, probe.Heuristic(p, probe.Host(), threads))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -170,7 +170,7 @@ func testBench(t *testing.T, p profiles.Problem, threads int) *bench {
 }
 
 func testMeter(t *testing.T, b *bench) *meter {
-	return &meter{ctx: t.Context(), bench: b, cache: profiles.Warm, start: time.Now(), budget: time.Hour, records: map[profiles.Plan]*record{}}
+	return &meter{ctx: t.Context(), bench: b, cache: profiles.Warm, start: time.Now(), budget: time.Hour, histories: map[profiles.Plan]*history{}}
 }
 
 func TestWrongPlanIsNeverTimed(t *testing.T) {
@@ -187,10 +187,12 @@ func TestWrongPlanIsNeverTimed(t *testing.T) {
 func TestSearchDropsLoserInOppositeState(t *testing.T) {
 	b := testBench(t, small, 1)
 	b.checked[newPlan] = true
-	b.subjects[subjectKey{newPlan, profiles.Warm}] = b.subject(b.reference, profiles.Warm)
-	// Both stand-ins are warm subjects, which spares the flushes.
-	b.subjects[subjectKey{b.reference, profiles.Cold}] = &measure.Subject{Run: func() {}, Cache: profiles.Warm}
-	b.subjects[subjectKey{newPlan, profiles.Cold}] = &measure.Subject{Run: func() { time.Sleep(time.Millisecond) }, Cache: profiles.Warm}
+	plant(t, func(plan profiles.Plan, cache profiles.CacheState) float64 {
+		if plan == newPlan && cache == profiles.Cold {
+			return 2
+		}
+		return 1
+	})
 	m := testMeter(t, b)
 	for sample := 1; sample <= 4; sample++ {
 		if out := math.IsInf(m.Measure(newPlan), 1); out != (sample == 4) {

@@ -28,14 +28,14 @@ var strategies = map[string]search.Strategy{
 
 func runTune(ctx context.Context, c *invocation) error {
 	c.details = `
-A plan is saved as soon as it beats the heuristic on fresh runs, and the file's other plans stay.
+A plan is saved once it has beaten the heuristic on several fresh visits. The file's other plans stay.
 After an interrupt, run the same command again: it starts with the problems not yet tuned.
 Without --workload or --shape it tunes the general suite.`
 	source, cache, threads, budget := c.workloadFlags(), c.cacheFlag(), c.threadsFlag(), c.budgetFlag(tuner.DefaultBudget)
 	output := c.outputFlag("add the plans to `FILE`, or print the profile if it is - (default: the user's store)")
 	profile := c.flags.String("profile", "", "the same as -o `FILE`")
 	rounds, strategy := c.iterationsFlag(0), c.strategyFlag()
-	c.flags.Lookup("iterations").Usage = "confirm a winner on `N` fresh rounds, at least 6 (default: as many as the budget allows)"
+	c.flags.Lookup("iterations").Usage = "confirm a winner on `N` fresh rounds in all, at least 6 (default: as many as the budget allows)"
 	trials, asJSON := c.flags.String("trials", "", "write every measurement to `FILE`, as CSV"), c.jsonFlag()
 	if err := c.parse(); err != nil {
 		return err

@@ -23,16 +23,18 @@ type Operands struct {
 }
 
 // NewOperands builds the operands of a problem, or says why it cannot before it allocates.
-func NewOperands(p profiles.Problem, s Setup) (*Operands, error) {
+func NewOperands(p profiles.Problem, s Setup) (*Operands, error) { return newOperands(p, s, allocate) }
+
+func newOperands(p profiles.Problem, s Setup, allocate func(size int) []byte) (*Operands, error) {
 	if err := Validate(p, s); err != nil {
 		return nil, err
 	}
 	o, spare := &Operands{problem: p, pinWorkers: s.PinWorkers, noSpin: s.NoSpin}, cmp.Or(s.Reuse, &Operands{})
 	a, b, c := layouts(p, s)
 	var errA, errB, errC error
-	o.a, errA = newOperand(a, patternKey{a.values, 1, s.Subnormal}, spare.a)
-	o.b, errB = newOperand(b, patternKey{b.values, 2, false}, spare.b)
-	o.c, errC = newOperand(c, patternKey{c.values, 3, false}, spare.c)
+	o.a, errA = newOperand(a, patternKey{a.values, 1, s.Subnormal}, spare.a, allocate)
+	o.b, errB = newOperand(b, patternKey{b.values, 2, false}, spare.b, allocate)
+	o.c, errC = newOperand(c, patternKey{c.values, 3, false}, spare.c, allocate)
 	if err := cmp.Or(errA, errB, errC); err != nil {
 		return nil, err
 	}

@@ -1,17 +1,18 @@
 // Package measure times calls on a machine that is never quiet.
 //
-// [Time] is the only timing routine. It runs subjects in interleaved rounds, each in a new random
-// order, so that drift falls on all alike and the samples of a round can be compared in pairs. Before
-// each sample it puts the caches in the subject's state. It batches short warm calls, and takes the
-// timer's own cost off every sample.
+// [Time] is the only timing routine. It runs subjects in interleaved rounds, in a random order and
+// then in its reverse, so that drift falls on all alike and the samples of a round can be compared in
+// pairs. Before each sample it puts the caches in the subject's state. It batches short warm calls,
+// and takes the timer's own cost off every sample.
 //
-// [Operands] turns a problem into a subject and checks its result. [Limits] measures what the machine
-// can do at best, and [ProbeNoise] how steadily.
+// [Operands] turns a problem into a subject and checks its result. A [Visit] varies what differs
+// between processes. [Limits] measures what the machine can do at best, and [ProbeNoise] how steadily.
 package measure
 
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -79,8 +80,13 @@ func Time(ctx context.Context, opts Options, subjects ...*Subject) ([]Times, err
 	times := make([]Times, len(subjects))
 	round := make([]float64, len(subjects))
 	start := time.Now()
+	var order []int
 	for done := 1; done <= max(1, opts.Rounds); done++ {
-		for _, i := range rand.Perm(len(subjects)) {
+		// Going first can cost more than plans differ by, so each subject does as often as last.
+		if slices.Reverse(order); done%2 == 1 {
+			order = rand.Perm(len(subjects))
+		}
+		for _, i := range order {
 			if err := ctx.Err(); err != nil {
 				return times, err
 			}

@@ -60,8 +60,8 @@ func TestInterleavedSubjectsAreRewarmedAndShuffled(t *testing.T) {
 		}
 		wantTimes(t, times[0], 64, 10*time.Microsecond)
 		wantTimes(t, times[1], 64, 5*time.Millisecond)
-		if !strings.Contains(lastOfRound, "a") || !strings.Contains(lastOfRound, "b") {
-			t.Errorf("the order never changed: %s", lastOfRound)
+		if strings.Count(lastOfRound, "a") != 32 || !strings.Contains(lastOfRound, "aa") {
+			t.Errorf("the order is not balanced and random: %s", lastOfRound)
 		}
 		if calls := strings.Count(log.String(), "a"); calls < 64*100 || calls > 64*130 {
 			t.Errorf("%d short calls, want batches of about 100", calls)

@@ -77,7 +77,7 @@ type operand struct {
 }
 
 // newOperand fills an operand, unless it can be a view of spare.
-func newOperand(l layout, key patternKey, spare operand) (operand, error) {
+func newOperand(l layout, key patternKey, spare operand, allocate func(size int) []byte) (operand, error) {
 	p, err := patternFor(key)
 	if err != nil {
 		return operand{}, err

@@ -83,7 +83,7 @@ func tunedGain(o tuner.Outcome) string {
 	case o.Verdict == tuner.Kept:
 		return o.Gain.String() + ", as stored"
 	case o.Verdict == tuner.Removed:
-		return "none: the stored plan lost"
+		return "none: the stored plan no longer gains"
 	case o.Verdict == tuner.LosesOpposite:
 		return "none: the winner lost in the opposite cache state"
 	case o.Detectable > tooNoisy:
@@ -153,6 +153,9 @@ func profileAdvice(r *tuner.Result, t Target) []string {
 	lines := []string{"Profile: " + t.Path}
 	if r.Backup != "" {
 		lines = append(lines, "The file was damaged. A copy of it is at "+r.Backup)
+	}
+	if r.Unsaved {
+		return append(lines[1:], "Not saved: "+t.Path+" lacks some or all of these results.")
 	}
 	if !t.Store {
 		return append(lines,

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,5 +26,25 @@ func TestTuningSaysWhyProblemsAreLeft(t *testing.T) {
 	}
 	if got := NothingTuned(&tuner.Result{Outcomes: []tuner.Outcome{left, left}, Needs: needs}); !strings.Contains(got, "--budget 3s, and all 2 need about 3m") {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestTuningPromisesNothingOfAnUnsavedProfile(t *testing.T) {
+	for _, unsaved := range []bool{false, true} {
+		var out strings.Builder
+		r := tuner.Result{Outcomes: []tuner.Outcome{{Verdict: tuner.Tuned, Before: 2, After: 1}}, Unsaved: unsaved}
+		err := Tuning(&out, &r, nil, Target{Path: "store.json", Store: true})
+		if text := out.String(); err != nil || strings.Contains(text, "load it") == unsaved || strings.Contains(text, "Not saved") != unsaved {
+			t.Errorf("unsaved is %v: got %v and\n%s", unsaved, err, text)
+		}
+	}
+}
+
+func TestTuningCountsTheProblemsThatItDoesNotList(t *testing.T) {
+	r := tuner.Result{Outcomes: slices.Repeat([]tuner.Outcome{{Verdict: tuner.TooSlow}, {Verdict: tuner.NotReached}}, 5000)}
+	var out strings.Builder
+	err := Tuning(&out, &r, nil, Target{})
+	if text := out.String(); err != nil || len(text) > 2000 || !strings.Contains(text, "4990 more") || !strings.Contains(text, "before 5000") {
+		t.Errorf("got %v and\n%.2000s", err, text)
 	}
 }

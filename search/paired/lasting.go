@@ -1,0 +1,28 @@
+package paired
+
+import (
+	"math"
+	"slices"
+)
+
+// However well its visits agree, a gain is in doubt by leastDoubt, or by doubtfulShare of itself if that
+// is more. Some things change only from one process or one hour to the next, and no visit sees them.
+const (
+	leastDoubt    = 0.01
+	doubtfulShare = 0.15
+)
+
+// Lasting returns a gain from the ratios that separate visits measured, one for each. Its interval
+// comes from their spread, and bounds what as many visits would measure another time. It panics if
+// there are none.
+//
+// Pairs that were timed in one sitting share whatever favours one side just then, so [Compare] on
+// them narrows towards a gain that the next sitting will not find.
+func Lasting(ratios []float64, confidence float64) Gain {
+	g := Compare(ratios, slices.Repeat([]float64{1}, len(ratios)), confidence)
+	floor := max(leastDoubt, doubtfulShare*math.Abs(math.Log(g.Ratio)))
+	// The next measurement errs as much as this one, which doubles the variance of their difference.
+	// Both ends get the same margin: where visits fall into two camps, one end of Compare's is too near.
+	margin := math.Exp(math.Hypot(math.Sqrt2*math.Log(g.High/g.Low)/2, floor))
+	return Gain{g.Ratio, g.Ratio / margin, g.Ratio * margin}
+}
