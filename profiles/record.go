@@ -3,49 +3,19 @@ package profiles
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
-	"errors"
-	"fmt"
 	"io"
 	"maps"
-	"math"
 	"slices"
+
+	"github.com/autotune/autotune/profiles/internal/tally"
 )
 
-// A record file is a header and a hash table of slots, all in 64-bit words. Programs map it into
-// memory and count their calls in place; docs/recording.md has the details.
+// The flags in a key's first word. Bits 8 to 15 hold the operation and bits 16 to 23 the type.
 const (
-	recordMagic   = "autotune record\n"
-	recordVersion = 1
-	recordSlots   = 1 << 14
-	slotWords     = 8
-	slotBytes     = 8 * slotWords
-	recordBytes   = (1 + recordSlots) * slotBytes // the header is as long as a slot
-)
-
-// The words of the header, after the two of the magic.
-const (
-	versionWord = 2
-	droppedWord = 3
-	// preambleBytes is the part of the header that never changes.
-	preambleBytes = 8 * droppedWord
-)
-
-// A slot is a key and then a count.
-const countWord = slotWords - 1
-
-// slotKey is a call without its count: its kind, M, N, K and three strides.
-type slotKey [countWord]uint64
-
-// The kind word. Bits 8 to 15 hold the operation and bits 16 to 23 the type.
-const (
-	slotFree    = 0
-	slotClaimed = 1 << 0 // alone: a writer is filling in the key, or died doing so
-	slotReady   = 1 << 1
-	kindTransA  = 1 << 2
-	kindTransB  = 1 << 3
-	kindBF16    = 1 << 4
-	kindAliased = 1 << 5
+	kindTransA = 1 << (2 + iota)
+	kindTransB
+	kindBF16
+	kindAliased
 )
 
 // Record holds the calls that programs made while AUTOTUNE_RECORD named a file.
@@ -65,86 +35,64 @@ type Call struct {
 }
 
 // IsRecord reports whether a file that starts with head is a record. It needs 16 bytes.
-func IsRecord(head []byte) bool { return bytes.HasPrefix(head, []byte(recordMagic)) }
+func IsRecord(head []byte) bool { return bytes.HasPrefix(head, []byte(tally.Magic)) }
 
 // ReadRecord reads a record file. Programs may still be adding to it.
 func ReadRecord(r io.Reader) (Record, error) {
-	data, err := io.ReadAll(io.LimitReader(r, recordBytes+1))
-	if err != nil {
-		return Record{}, err
-	}
-	if err := checkRecord(data, int64(len(data))); err != nil || len(data) == preambleBytes {
-		return Record{}, err
-	}
-	return decodeRecord(data)
-}
-
-// decodeRecord reads a header and the slots after it.
-func decodeRecord(data []byte) (Record, error) {
-	counts := map[slotKey]uint64{}
-	for i := range len(data)/slotBytes - 1 {
-		slot := data[(1+i)*slotBytes:]
-		count := wordAt(slot, countWord)
-		if count == 0 {
-			continue
-		}
-		var key slotKey
-		for w := range key {
-			key[w] = wordAt(slot, w)
-		}
-		if key[0] == slotFree || key[0] == slotClaimed {
-			continue // filled while it was being read
-		}
-		if !key.valid() || counts[key] > math.MaxUint64-count {
-			return Record{}, fmt.Errorf("record is damaged: slot %d holds no possible call", i)
-		}
-		counts[key] += count // writers that race can give one call two slots
-	}
-
-	record := Record{Dropped: wordAt(data, droppedWord)}
-	for _, key := range slices.SortedFunc(maps.Keys(counts), func(a, b slotKey) int {
+	totals, err := tally.Read(r, possible)
+	counts := totals.Counts
+	record := Record{Dropped: totals.Dropped}
+	for _, key := range slices.SortedFunc(maps.Keys(counts), func(a, b tally.Key) int {
 		return cmp.Or(cmp.Compare(counts[b], counts[a]), slices.Compare(a[:], b[:]))
 	}) {
-		record.Calls = append(record.Calls, key.call(counts[key]))
+		record.Calls = append(record.Calls, callOf(key, counts[key]))
 	}
-	return record, nil
+	return record, err
 }
 
-// checkRecord checks a file's first bytes and its size. A preamble alone is a record with no calls:
-// its writer has yet to make the table.
-func checkRecord(head []byte, size int64) error {
-	switch {
-	case !IsRecord(head):
-		return errors.New("not a record file")
-	case len(head) >= preambleBytes && wordAt(head, versionWord) != recordVersion:
-		return fmt.Errorf("record has format version %d, and this release knows version %d",
-			wordAt(head, versionWord), recordVersion)
-	case size > recordBytes:
-		return fmt.Errorf("record is damaged: it is longer than %d bytes", recordBytes)
-	case size != recordBytes && size != preambleBytes:
-		return fmt.Errorf("record is cut short: it has %d of %d bytes", size, recordBytes)
+// Recorder counts calls in a record file. The counters are the file's own pages, so there is
+// nothing to flush and a kill loses nothing. Any number of goroutines and processes may share a
+// file: they take no lock, so none can leave one held.
+type Recorder struct{ table *tally.Table }
+
+// OpenRecorder opens the record at path to add to it. It creates a file that is missing or empty,
+// and leaves untouched one that holds anything else.
+func OpenRecorder(path string) (*Recorder, error) {
+	table, err := tally.Open(path)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	return &Recorder{table}, nil
 }
 
-// wordAt reads in the machine's byte order, because writers count with atomic instructions.
-func wordAt(data []byte, i int) uint64 { return binary.NativeEndian.Uint64(data[8*i:]) }
+// Add counts one call, unless it is empty. It fails only if the file can no longer be written.
+func (r *Recorder) Add(p Problem, strideA, strideB, strideC int) error {
+	if min(p.M, p.N, p.K) <= 0 {
+		return nil
+	}
+	var key tally.Key
+	setKey(&key, &p, strideA, strideB, strideC)
+	return r.table.Add(&key)
+}
 
-// set makes k the key of a call. It works in place because Add is on the path of every call.
-func (k *slotKey) set(p *Problem, strideA, strideB, strideC int) {
+// Close releases the file. No call of Add may be under way.
+func (r *Recorder) Close() error { return r.table.Close() }
+
+// setKey makes k the key of a call. It works in place because Add is on the path of every call.
+func setKey(k *tally.Key, p *Problem, strideA, strideB, strideC int) {
 	bit := func(set bool, mask uint64) uint64 {
 		if set {
 			return mask
 		}
 		return 0
 	}
-	k[0] = slotClaimed | slotReady | uint64(p.Op)<<8 | uint64(p.Type)<<16 |
+	k[0] = tally.Ready | uint64(p.Op)<<8 | uint64(p.Type)<<16 |
 		bit(p.TransA, kindTransA) | bit(p.TransB, kindTransB) | bit(p.BF16Input, kindBF16) | bit(p.Aliased, kindAliased)
 	k[1], k[2], k[3] = uint64(p.M), uint64(p.N), uint64(p.K)
 	k[4], k[5], k[6] = uint64(strideA), uint64(strideB), uint64(strideC)
 }
 
-func (k *slotKey) call(count uint64) Call {
+func callOf(k tally.Key, count uint64) Call {
 	kind := k[0]
 	return Call{
 		Problem: Problem{
@@ -157,12 +105,12 @@ func (k *slotKey) call(count uint64) Call {
 	}
 }
 
-// valid reports whether a writer could have made the key.
-func (k *slotKey) valid() bool {
-	c := k.call(0)
+// possible reports whether a writer could have made the key.
+func possible(k tally.Key) bool {
+	c := callOf(k, 0)
 	p := c.Problem
-	var again slotKey
-	again.set(&p, c.StrideA, c.StrideB, c.StrideC)
-	return again == *k && int(p.Op) < len(opNames) && int(p.Type) < len(typeNames) &&
+	var again tally.Key
+	setKey(&again, &p, c.StrideA, c.StrideB, c.StrideC)
+	return again == k && int(p.Op) < len(opNames) && int(p.Type) < len(typeNames) &&
 		min(p.M, p.N, p.K) > 0 && min(c.StrideA, c.StrideB, c.StrideC) >= 0
 }

@@ -8,10 +8,13 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 )
+
+const preambleBytes, recordBytes = 24, 64 + 64*16384
 
 var recordedCalls = []Call{
 	{Problem{M: 64, N: 48, K: 32, Type: F64, TransA: true, Aliased: true}, 128, 48, 50, 9},
@@ -82,8 +85,8 @@ func FuzzReadRecord(f *testing.F) {
 	f.Add(versionOneRecord()[:preambleBytes])
 	f.Fuzz(func(t *testing.T, data []byte) {
 		record, err := ReadRecord(bytes.NewReader(data))
-		if err != nil && len(data) >= slotBytes {
-			record, _ = decodeRecord(data) // whole files are too big to mutate well
+		if err != nil && len(data) < recordBytes { // whole files are too big to mutate well
+			record, _ = ReadRecord(bytes.NewReader(slices.Concat(data, make([]byte, recordBytes-len(data)))))
 		}
 		for i, c := range record.Calls {
 			p := c.Problem

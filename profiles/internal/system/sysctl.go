@@ -1,4 +1,4 @@
-package profiles
+package system
 
 import (
 	"cmp"
@@ -11,9 +11,9 @@ type sysctl func(name string, args ...int) ([]byte, error)
 
 // machine describes a Mac. Performance level 0 is its fastest kind of core; the plain variables
 // describe the slowest, and serve only where macOS reports no levels.
-func (s sysctl) machine() machine {
+func (s sysctl) machine() Machine {
 	const fast = "hw.perflevel0."
-	var m machine
+	var m Machine
 	m.Topology = Topology{
 		Sockets:     s.number("hw.packages"),
 		Cores:       s.number("hw.physicalcpu"),
@@ -21,7 +21,7 @@ func (s sysctl) machine() machine {
 		LogicalCPUs: s.number("hw.logicalcpu"),
 	}
 	cache := func(size string, sharedBy int) Cache {
-		return newCache(cmp.Or(s.number(fast+size), s.number("hw."+size)), sharedBy)
+		return Cache{cmp.Or(s.number(fast+size), s.number("hw."+size)), sharedBy}
 	}
 	m.L1 = cache("l1dcachesize", m.Topology.LogicalCPUs/max(m.Topology.Cores, 1))
 	m.L2 = cache("l2cachesize", s.number(fast+"cpusperl2"))

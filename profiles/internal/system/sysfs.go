@@ -1,4 +1,4 @@
-package profiles
+package system
 
 import (
 	"cmp"
@@ -24,10 +24,10 @@ const (
 type sysfs struct{ fs.FS }
 
 // machine describes the online CPUs. On a big machine it reads about one file a core.
-func (s sysfs) machine() machine {
+func (s sysfs) machine() Machine {
 	online := parseCPUList(s.text("system/cpu/online"))
 	if online == nil {
-		return machine{}
+		return Machine{}
 	}
 	sockets := s.groups(online, "topology/core_siblings_list", online)
 	cores := s.groups(slices.Concat(sockets...), "topology/thread_siblings_list", nil)
@@ -37,8 +37,8 @@ func (s sysfs) machine() machine {
 	}
 	fast, slow := s.splitBySpeed(leaders)
 
-	m := machine{order: slices.Concat(fast, slow, siblings)}
-	m.Topology = Topology{Sockets: len(sockets), Cores: len(cores), FastCores: len(fast), LogicalCPUs: len(m.order)}
+	m := Machine{Order: slices.Concat(fast, slow, siblings)}
+	m.Topology = Topology{Sockets: len(sockets), Cores: len(cores), FastCores: len(fast), LogicalCPUs: len(m.Order)}
 	m.L1, m.L2, m.L3 = s.caches(fast[0])
 	if midr, err := strconv.ParseUint(s.ofCPU(fast[0], "regs/identification/midr_el1"), 0, 64); err == nil {
 		m.Vendor, m.Model = armVendor(uint8(midr>>24)), int(midr>>4&0xfff)
@@ -116,7 +116,7 @@ func (s sysfs) caches(cpu int) (l1, l2, l3 Cache) {
 		}
 		if read("type") != "Instruction" {
 			kibibytes := wholeNumber(strings.TrimSuffix(read("size"), "K"))
-			levels[level] = newCache(kibibytes<<10, len(parseCPUList(read("shared_cpu_list"))))
+			levels[level] = Cache{kibibytes << 10, len(parseCPUList(read("shared_cpu_list")))}
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package profiles
+package system
 
 import (
 	"fmt"
@@ -73,19 +73,19 @@ func twoSocketEPYC() deviceTree {
 func TestSysfs(t *testing.T) {
 	for name, test := range map[string]struct {
 		tree  deviceTree
-		want  CPU
+		want  Machine
 		order []int // how it starts
 	}{
 		"two sockets with SMT": {
 			twoSocketEPYC(),
-			CPU{L1: Cache{32 << 10, 2}, L2: Cache{512 << 10, 2}, L3: Cache{32 << 20, 16}, Topology: Topology{2, 128, 128, 256}},
+			Machine{L1: Cache{32 << 10, 2}, L2: Cache{512 << 10, 2}, L3: Cache{32 << 20, 16}, Topology: Topology{2, 128, 128, 256}},
 			[]int{0, 1, 2, 3},
 		},
 		"sockets numbered in turn": {
 			newDeviceTree("0-7").
 				each(0, 7, socketFile, func(cpu int) string { return []string{"0,2,4,6", "1,3,5,7"}[cpu%2] }).
 				each(0, 7, coreFile, apart(4)),
-			CPU{Topology: Topology{2, 4, 4, 8}},
+			Machine{Topology: Topology{2, 4, 4, 8}},
 			[]int{0, 2, 1, 3, 4, 6, 5, 7},
 		},
 		"Intel with efficiency cores whose clock is close": {
@@ -95,18 +95,18 @@ func TestSysfs(t *testing.T) {
 				cache(0, 3, 0, "1 Data 48K", adjacent).cache(4, 7, 0, "1 Data 32K", alone).
 				cache(0, 3, 1, "2 Unified 1280K", adjacent).cache(4, 7, 1, "2 Unified 2048K", "4-7").
 				cache(0, 7, 2, "3 Unified 12288K", "0-7"),
-			CPU{L1: Cache{48 << 10, 2}, L2: Cache{1280 << 10, 2}, L3: Cache{12 << 20, 8}, Topology: Topology{1, 6, 2, 8}},
+			Machine{L1: Cache{48 << 10, 2}, L2: Cache{1280 << 10, 2}, L3: Cache{12 << 20, 8}, Topology: Topology{1, 6, 2, 8}},
 			[]int{0, 2, 4, 5, 6, 7, 1, 3},
 		},
 		"AMD with dense cores": {
 			newDeviceTree("0-23").each(0, 23, socketFile, "0-23").each(0, 23, coreFile, apart(12)).
 				each(0, 23, "cpu_capacity", 1024).each(0, 3, clockFile, 5157000).each(4, 11, clockFile, 3289000),
-			CPU{Topology: Topology{1, 12, 4, 24}},
+			Machine{Topology: Topology{1, 12, 4, 24}},
 			nil,
 		},
 		"favoured cores are no kind of their own": {
 			newDeviceTree("0-3").each(0, 3, clockFile, 4900000).each(2, 2, clockFile, 5100000),
-			CPU{Topology: Topology{1, 4, 4, 4}},
+			Machine{Topology: Topology{1, 4, 4, 4}},
 			[]int{0, 1, 2, 3},
 		},
 		"Arm with its little cores first": {
@@ -115,41 +115,43 @@ func TestSysfs(t *testing.T) {
 				each(0, 3, midrFile, "0x00000000412fd050").each(4, 7, midrFile, "0x00000000414fd0b0").
 				cache(0, 3, 0, "1 Data 32K", alone).cache(4, 7, 0, "1 Data 64K", alone).
 				cache(0, 3, 1, "2 Unified 128K", alone).cache(4, 7, 1, "2 Unified 512K", alone),
-			CPU{Vendor: "ARM", Model: 0xd0b, L1: Cache{64 << 10, 1}, L2: Cache{512 << 10, 1}, Topology: Topology{1, 8, 4, 8}},
+			Machine{Vendor: "ARM", Model: 0xd0b, L1: Cache{64 << 10, 1}, L2: Cache{512 << 10, 1}, Topology: Topology{1, 8, 4, 8}},
 			[]int{4, 5, 6, 7, 0, 1, 2, 3},
 		},
 		"Arm VM whose firmware gives no cache sizes": {
 			newDeviceTree("0-1").each(0, 1, socketFile, "0-1").each(0, 1, coreFile, alone).
 				each(0, 1, midrFile, "0x00000000c00fac30").
 				cache(0, 1, 0, "1 Data", alone).cache(0, 1, 1, "2 Unified", alone),
-			CPU{Vendor: "Ampere", Model: 0xac3, Topology: Topology{1, 2, 2, 2}},
+			Machine{Vendor: "Ampere", Model: 0xac3, L1: Cache{0, 1}, L2: Cache{0, 1}, Topology: Topology{1, 2, 2, 2}},
 			nil,
 		},
 		"Arm vendor that we cannot name": {
 			newDeviceTree("0").each(0, 0, midrFile, "0x00000000701f6630"),
-			CPU{Vendor: "0x70", Model: 0x663, Topology: Topology{1, 1, 1, 1}},
+			Machine{Vendor: "0x70", Model: 0x663, Topology: Topology{1, 1, 1, 1}},
 			nil,
 		},
 		"offline CPUs": {
 			newDeviceTree("1-2,5").each(0, 7, socketFile, "0-7").each(0, 7, coreFile, apart(4)),
-			CPU{Topology: Topology{1, 2, 2, 3}},
+			Machine{Topology: Topology{1, 2, 2, 3}},
 			[]int{1, 2, 5},
 		},
 		"nonsense": {
 			newDeviceTree("0-1").each(0, 1, socketFile, "0-99999999999").each(0, 1, coreFile, "1-0").
 				each(0, 1, "cpu_capacity", -1).each(0, 1, midrFile, "?").cache(0, 1, 0, "1 Data -32K", "x"),
-			CPU{Topology: Topology{1, 2, 2, 2}},
+			Machine{Topology: Topology{1, 2, 2, 2}},
 			[]int{0, 1},
 		},
 		"no sysfs": {tree: deviceTree{}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := sysfs{fstest.MapFS(test.tree)}.machine()
-			if !reflect.DeepEqual(got.CPU, test.want) {
-				t.Errorf("got  %+v\nwant %+v", got.CPU, test.want)
+			order := got.Order
+			got.Order = nil
+			if !reflect.DeepEqual(got, test.want) {
+				t.Errorf("got  %+v\nwant %+v", got, test.want)
 			}
-			if len(got.order) != test.want.Topology.LogicalCPUs || !slices.Equal(got.order[:len(test.order)], test.order) {
-				t.Errorf("order is %v, want one that starts %v", got.order, test.order)
+			if len(order) != test.want.Topology.LogicalCPUs || !slices.Equal(order[:len(test.order)], test.order) {
+				t.Errorf("order is %v, want one that starts %v", order, test.order)
 			}
 		})
 	}

@@ -1,5 +1,0 @@
-package profiles
-
-import "os"
-
-func askSystem() machine { return sysfs{os.DirFS("/sys/devices")}.machine() }

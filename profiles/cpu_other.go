@@ -1,5 +1,0 @@
-//go:build !linux && !darwin
-
-package profiles
-
-func askSystem() machine { return machine{} }
