@@ -66,13 +66,16 @@ func TestReadRecordRefusesBadFiles(t *testing.T) {
 		"magic alone":     {versionOneRecord()[:16], "cut short"},
 		"truncated":       {versionOneRecord()[:4096], "cut short"},
 		"too long":        {append(versionOneRecord(), 0), "longer than"},
-		"newer":           {withWord(16, 2), "version 2"},
+		"newer":           {withWord(16, 3), "version 3"},
 		"unknown op":      {withWord(64, 0x00ff03), "damaged"},
 		"unknown type":    {withWord(64, 0xff0003), "damaged"},
 		"unknown flag":    {withWord(64, 0x000083), "damaged"},
 		"no rows":         {withWord(64+8, 0), "damaged"},
 		"negative stride": {withWord(64+32, math.MaxUint64), "damaged"},
-		"count overflows": {withWord(64+56, math.MaxUint64), "damaged"},
+		"batch of one":    {withWord(64, 1<<32|0x000503), "damaged"},
+		"batch of ReLU":   {withWord(64, 2<<32|0x000203), "damaged"},
+		"NaN dropped":     {withWord(40, math.Float64bits(math.NaN())), "damaged"},
+		"drops overflow":  {withWord(32, math.MaxUint64), "damaged"},
 	} {
 		if _, err := ReadRecord(bytes.NewReader(test.data)); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got error %v, want one with %q", name, err, test.want)
@@ -88,9 +91,12 @@ func FuzzReadRecord(f *testing.F) {
 		if err != nil && len(data) < recordBytes { // whole files are too big to mutate well
 			record, _ = ReadRecord(bytes.NewReader(slices.Concat(data, make([]byte, recordBytes-len(data)))))
 		}
+		if !(record.DroppedShare >= 0 && record.DroppedShare <= 1) {
+			t.Fatalf("the dropped share is %v", record.DroppedShare)
+		}
 		for i, c := range record.Calls {
 			p := c.Problem
-			if min(p.M, p.N, p.K) < 1 || p.Op > ReLUGradient || p.Type > Q4_1 || min(c.StrideA, c.StrideB, c.StrideC) < 0 {
+			if min(p.M, p.N, p.K) < 1 || p.Op > BatchMatMul || p.Type > MXFP4 || (p.Op == BatchMatMul) != (p.Batch > 1) || min(c.StrideA, c.StrideB, c.StrideC) < 0 {
 				t.Fatalf("accepted %+v", c)
 			}
 			if c.Count == 0 || i > 0 && c.Count > record.Calls[i-1].Count {
@@ -129,8 +135,7 @@ func mustReadRecord(t *testing.T, path string) Record {
 	return record
 }
 
-func addCalls(t *testing.T, r *Recorder, calls ...Call) {
-	t.Helper()
+func addCalls(t testing.TB, r *Recorder, calls ...Call) {
 	for _, c := range calls {
 		for range c.Count {
 			if err := r.Add(c.Problem, c.StrideA, c.StrideB, c.StrideC); err != nil {
@@ -181,29 +186,56 @@ func TestRecordersRaceToCreateAndFill(t *testing.T) {
 	}
 }
 
-func TestRecorderCountsWhatDoesNotFit(t *testing.T) {
+// The file says version 2 only once it holds what the first release cannot read.
+func TestRecorderAddsToVersionOne(t *testing.T) {
+	for name, c := range map[string]struct {
+		problem Problem
+		version uint64
+	}{
+		"a plain call":   {Problem{M: 2, N: 3, K: 4}, 1},
+		"a later format": {Problem{M: 2, N: 3, K: 256, Op: Weights, Type: MXFP4, TransB: true}, 2},
+		"a batch":        {Problem{M: 2, N: 3, K: 4, Op: BatchMatMul, Batch: math.MaxInt32, SharedA: true}, 2},
+		"a shared B":     {Problem{M: 2, N: 3, K: 4, Op: BatchMatMul, Batch: 2, SharedB: true}, 2},
+	} {
+		path := recordPath(t)
+		if err := os.WriteFile(path, versionOneRecord(), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		added := Call{c.problem, 4, 3, 3, 100}
+		addCalls(t, mustOpenRecorder(t, path), added, recordedCalls[0])
+		want := Record{Calls: append([]Call{added}, recordedCalls...), Dropped: 7}
+		want.Calls[1].Count *= 2
+		if got := mustReadRecord(t, path); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v", name, got)
+		}
+		if got := recordVersion(t, path); got != c.version {
+			t.Errorf("%s: the file has version %d, want %d", name, got, c.version)
+		}
+	}
+}
+
+func recordVersion(t *testing.T, path string) uint64 {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return binary.NativeEndian.Uint64(data[16:])
+}
+
+func TestRecorderTakesBatchesOfNoneAndOne(t *testing.T) {
 	path := recordPath(t)
 	r := mustOpenRecorder(t, path)
-	add := func(from, to int) Record {
-		for n := from; n < to; n++ {
-			addCalls(t, r, Call{Problem{M: 1 + n%128, N: 64 + n/128*64, K: 512}, 512, 512, 512, 1})
-		}
-		return mustReadRecord(t, path)
+	for count := range 2 {
+		addCalls(t, r, Call{Problem{M: 2, N: 3, K: 4, Op: BatchMatMul, Batch: count, SharedB: true}, 4, 3, 3, 1})
 	}
-	if record := add(0, 10_000); record.Dropped != 0 {
-		t.Errorf("dropped %d of 10,000 distinct calls", record.Dropped)
-	}
-	if record := add(10_000, 30_000); record.Dropped == 0 || len(record.Calls)+int(record.Dropped) != 30_000 {
-		t.Errorf("kept %d and dropped %d of 30,000 distinct calls", len(record.Calls), record.Dropped)
-	}
-	if record := add(0, 1); record.Calls[0].Count != 2 {
-		t.Error("a full table stopped counting the calls it holds")
+	if got := mustReadRecord(t, path).Calls; !slices.Equal(got, []Call{{Problem{M: 2, N: 3, K: 4}, 4, 3, 3, 1}}) {
+		t.Errorf("got %+v, want one plain call", got)
 	}
 }
 
 func TestRecorderLeavesOtherFilesAlone(t *testing.T) {
 	newer := versionOneRecord()
-	newer[16]++
+	newer[16] = 3
 	for name, content := range map[string][]byte{
 		"text": []byte("m,n,k\n"), "zeros": make([]byte, recordBytes), "truncated": versionOneRecord()[:4096], "newer": newer,
 	} {
@@ -242,9 +274,23 @@ func TestRecorderSurvivesLosingItsFile(t *testing.T) {
 }
 
 func TestRecorderDoesNotAllocate(t *testing.T) {
-	r := mustOpenRecorder(t, recordPath(t))
-	if allocs := testing.AllocsPerRun(10, func() { addCalls(t, r, recordedCalls[0]) }); allocs != 0 {
+	r, next := mustOpenRecorder(t, recordPath(t)), 0
+	if allocs := testing.AllocsPerRun(1, func() {
+		for range 20_000 { // enough to evict
+			next++
+			addCalls(t, r, attention(next), attention(next))
+		}
+	}); allocs != 0 {
 		t.Errorf("adding calls allocates %v times", allocs)
+	}
+}
+
+// BenchmarkRecorderEvict adds a new call every time, which is the most that Add can cost.
+func BenchmarkRecorderEvict(b *testing.B) {
+	r, next := mustOpenRecorder(b, recordPath(b)), 0
+	for b.Loop() {
+		next++
+		addCalls(b, r, attention(next))
 	}
 }
 

@@ -1,6 +1,6 @@
 // Package tally counts keys in a hash table that is a file, mapped into the memory of every process
 // that adds to it. There is nothing to flush, so a kill loses nothing, and no lock to leave held.
-// docs/recording.md has the format.
+// A full table evicts the keys whose counts cost least. docs/recording.md has the format.
 package tally
 
 import (
@@ -20,7 +20,9 @@ import (
 const Magic = "autotune record\n"
 
 const (
-	version       = 1
+	// A file of the first version is also one of the second, in which nothing was evicted.
+	firstVersion, version = 1, 2
+
 	preambleBytes = len(Magic) + 8 // with the version
 	slotBytes     = int(unsafe.Sizeof(slot{}))
 	fileBytes     = int64(unsafe.Sizeof(layout{}))
@@ -28,7 +30,7 @@ const (
 
 // Open opens the table at path to add to it. It creates a file that is missing or empty, and leaves
 // untouched one that holds anything else.
-func Open(path string) (*Table, error) {
+func Open(path string, scheme Scheme) (*Table, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
 		return nil, err
@@ -42,7 +44,7 @@ func Open(path string) (*Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mapping %s: %w", path, err)
 	}
-	return &Table{memory, (*layout)(unsafe.Pointer(&memory[0]))}, nil
+	return &Table{memory, (*layout)(unsafe.Pointer(&memory[0])), scheme}, nil
 }
 
 // Close releases the file. No call of Add may be under way.
@@ -58,7 +60,7 @@ func prepare(f *os.File) error {
 	if !info.Mode().IsRegular() {
 		return errors.New("not a regular file")
 	}
-	head := binary.NativeEndian.AppendUint64([]byte(Magic), version)
+	head := binary.NativeEndian.AppendUint64([]byte(Magic), firstVersion)
 	if info.Size() == 0 {
 		if _, err := f.WriteAt(head, 0); err != nil {
 			return err
@@ -82,8 +84,8 @@ func check(head []byte, size int64) error {
 	switch {
 	case !bytes.HasPrefix(head, []byte(Magic)):
 		return errors.New("not a record file")
-	case len(head) >= preambleBytes && wordAt(head, 2) != version:
-		return fmt.Errorf("record has format version %d, and this release knows version %d", wordAt(head, 2), version)
+	case len(head) >= preambleBytes && (wordAt(head, 2) < firstVersion || wordAt(head, 2) > version):
+		return fmt.Errorf("record has format version %d, and this release knows up to version %d", wordAt(head, 2), version)
 	case size > fileBytes:
 		return fmt.Errorf("record is damaged: it is longer than %d bytes", fileBytes)
 	case size != fileBytes && size != int64(preambleBytes):
@@ -94,8 +96,10 @@ func check(head []byte, size int64) error {
 
 // Totals is what a file holds.
 type Totals struct {
-	Counts  map[Key]uint64
-	Dropped uint64
+	Counts map[Key]uint64
+	// Dropped counts all that is missing, at a cost of DroppedCost. Unweighed of it has no known cost.
+	Dropped, Unweighed uint64
+	DroppedCost        float64
 }
 
 // Read reads a file that processes may still be adding to. valid says which keys they can have added.
@@ -107,14 +111,18 @@ func Read(r io.Reader, valid func(Key) bool) (Totals, error) {
 	if err := check(data, int64(len(data))); err != nil || len(data) == preambleBytes {
 		return Totals{}, err
 	}
-	t := Totals{Counts: map[Key]uint64{}, Dropped: wordAt(data, 3)}
+	t := Totals{Counts: map[Key]uint64{}, Unweighed: wordAt(data, 3), DroppedCost: math.Float64frombits(wordAt(data, 5))}
+	t.Dropped = t.Unweighed + wordAt(data, 4)
+	if t.Dropped < t.Unweighed || math.IsNaN(t.DroppedCost) || math.IsInf(t.DroppedCost, 0) || t.DroppedCost < 0 {
+		return Totals{}, errors.New("record is damaged: its header holds no possible totals")
+	}
 	for i := range slots {
 		var key Key
 		words := data[(1+i)*slotBytes:]
 		for w := range key {
 			key[w] = wordAt(words, w)
 		}
-		count := wordAt(words, len(key))
+		count := wordAt(words, len(key)) & countMask
 		if count == 0 || key[0] == free || key[0] == claimed {
 			continue // unused, or filled while it was being read
 		}

@@ -2,6 +2,7 @@ package tally
 
 import (
 	"errors"
+	"math"
 	"runtime/debug"
 	"sync/atomic"
 
@@ -12,6 +13,13 @@ const (
 	slots = 1 << 14
 	// maxProbes bounds the search for a slot, and so the cost of a call when the table is full.
 	maxProbes = 32
+	// candidates is how many of the slots that a key probes it may take from other keys.
+	candidates = 8
+	// A slot's state is its count, and above that its generation: how often it has changed hands.
+	countBits = 52
+	countMask = 1<<countBits - 1
+
+	goldenRatio = 0x9e3779b97f4a7c15
 )
 
 // Key is what is counted. Its first word must have the bits of Ready.
@@ -24,23 +32,36 @@ const (
 	Ready   = 3
 )
 
+// Scheme says what keys mean to the table.
+type Scheme struct {
+	// Cost weighs one count of a key.
+	Cost func(Key) float64
+	// InFirstVersion reports whether readers of the first version know the key.
+	InFirstVersion func(Key) bool
+}
+
 // Table is an open file. Any number of goroutines and processes may share one.
 type Table struct {
 	memory mmap.MMap
 	*layout
+	scheme Scheme
 }
 
 // layout is the file: a header as long as a slot, and the slots.
 type layout struct {
-	magic            [len(Magic)]byte
-	version, dropped atomic.Uint64
-	_                [4]uint64
-	slots            [slots]slot
+	magic   [len(Magic)]byte
+	version atomic.Uint64
+	// Writers of the first version count in unweighed what they drop. droppedCost is a float64.
+	unweighed, dropped, droppedCost atomic.Uint64
+	_                               [2]uint64
+	slots                           [slots]slot
 }
 
+// A slot's key changes only while its count is 0, and then its generation changes too. So whoever reads
+// a state with a count, then the key, and then swaps that state, has read the key that it belongs to.
 type slot struct {
 	key   [len(Key{})]atomic.Uint64
-	count atomic.Uint64
+	state atomic.Uint64
 }
 
 var errLost = errors.New("the record file was truncated or overwritten, or its disk is full")
@@ -57,16 +78,110 @@ func (t *Table) Add(key *Key) (err error) {
 	if string(t.magic[:]) != Magic {
 		return errLost
 	}
-	at := key.hash()
-	for step := range uint64(maxProbes) {
-		at += step // growing steps keep full stretches of the table from merging
-		if s := &t.slots[at%slots]; s.holds(key) || s.claim(key) {
-			s.count.Add(1)
+	home := key.hash()
+	for probe := range maxProbes {
+		s := t.slot(home, probe)
+		if s.count(key) {
+			return nil
+		}
+		if s.key[0].Load() == free && s.key[0].CompareAndSwap(free, claimed) {
+			if !t.scheme.InFirstVersion(*key) {
+				t.upgrade()
+			}
+			s.fill(key)
 			return nil
 		}
 	}
-	t.dropped.Add(1)
+	t.evictFor(key, home)
 	return nil
+}
+
+// slot returns the slot of a probe. Growing steps keep full stretches of the table from merging.
+func (t *Table) slot(home uint64, probe int) *slot {
+	return &t.slots[(home+uint64(probe*(probe+1)/2))%slots]
+}
+
+// upgrade is put off until it is needed, so that the first release can share the file for as long as possible.
+func (t *Table) upgrade() {
+	if t.version.Load() == firstVersion {
+		t.version.Store(version)
+	}
+}
+
+// evictFor gives a key the slot of a cheap one. A new key always gets in, however cheap it is, since
+// only its count can show that it matters.
+func (t *Table) evictFor(key *Key, home uint64) {
+	t.upgrade()
+	for {
+		v := t.cheapest(home)
+		if v.slot == nil { // all are being written
+			t.drop(1, t.scheme.Cost(*key))
+			return
+		}
+		if emptied := (v.state | countMask) + 1; v.slot.state.CompareAndSwap(v.state, emptied) {
+			t.drop(v.state&countMask, v.cost)
+			v.slot.fill(key)
+			return
+		}
+	}
+}
+
+// victim is a slot as it was seen, with the cost of all its counts.
+type victim struct {
+	slot  *slot
+	state uint64
+	cost  float64
+}
+
+// cheapest returns the candidate whose counts cost least, but one time in four the runner-up.
+// Otherwise two frequent cheap keys could take one slot from each other for ever.
+func (t *Table) cheapest(home uint64) victim {
+	first := victim{cost: math.Inf(1)}
+	second := first
+	for probe := range candidates {
+		s := t.slot(home, probe)
+		state := s.state.Load()
+		if state&countMask == 0 {
+			continue
+		}
+		var key Key
+		for i := range key {
+			key[i] = s.key[i].Load()
+		}
+		switch v := (victim{s, state, float64(state&countMask) * t.scheme.Cost(key)}); {
+		case v.cost < first.cost:
+			first, second = v, first
+		case v.cost < second.cost:
+			second = v
+		}
+	}
+	if second.slot != nil && t.dropped.Load()*goldenRatio>>62 == 3 {
+		return second
+	}
+	return first
+}
+
+func (t *Table) drop(count uint64, cost float64) {
+	t.dropped.Add(count)
+	for {
+		old := t.droppedCost.Load()
+		if t.droppedCost.CompareAndSwap(old, math.Float64bits(math.Float64frombits(old)+cost)) {
+			return
+		}
+	}
+}
+
+// count adds one if the slot holds the key.
+func (s *slot) count(key *Key) bool {
+	for {
+		state := s.state.Load()
+		if state&countMask == 0 || !s.holds(key) {
+			return false
+		}
+		if s.state.CompareAndSwap(state, state+1) {
+			return true
+		}
+	}
 }
 
 func (s *slot) holds(key *Key) bool {
@@ -78,20 +193,18 @@ func (s *slot) holds(key *Key) bool {
 	return true
 }
 
-// claim writes a key into a free slot. The first word goes in last, so nobody sees half a key.
-func (s *slot) claim(key *Key) bool {
-	if s.key[0].Load() != free || !s.key[0].CompareAndSwap(free, claimed) {
-		return false
-	}
+// fill writes a key, counted once, into a slot that this writer has claimed or emptied. Writers of
+// the first version look only at the key, so its first word goes in last.
+func (s *slot) fill(key *Key) {
+	s.key[0].Store(claimed)
 	for i := len(key) - 1; i >= 0; i-- {
 		s.key[i].Store(key[i])
 	}
-	return true
+	s.state.Add(1)
 }
 
 // hash is the same in every process, so that they all count a key in the same slot.
 func (k *Key) hash() (h uint64) {
-	const goldenRatio = 0x9e3779b97f4a7c15
 	for _, word := range k {
 		h = (h + word) * goldenRatio
 	}
