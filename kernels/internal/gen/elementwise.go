@@ -1,10 +1,17 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // elementTools writes the routines of micro.ElementTools, and returns their part of the table.
 func (f *file) elementTools() string {
-	return fmt.Sprintf("ElementTools{Rectify: %d}", f.add("rectify", 4, gen.rectify))
+	var finish strings.Builder
+	for _, a := range activations {
+		fmt.Fprintf(&finish, "%s: %d,", a.name, f.add("finish_"+a.name, 4, func(g gen) { g.finish(a) }))
+	}
+	return fmt.Sprintf("ElementTools{Rectify: %d, Finish: [...]Routine{%s}}", f.add("rectify", 4, gen.rectify), &finish)
 }
 
 func (g gen) rectify() {

@@ -1,16 +1,47 @@
 package micro
 
+import (
+	"math"
+	"unsafe"
+)
+
+// An Activation is a function of one float32.
+type Activation uint8
+
+// The activations. Those that package kernels exports come first.
+const (
+	Identity Activation = iota
+	GELU
+	SiLU
+	ReLU
+)
+
 // ElementTools are the routines that work on float32 values one by one.
 type ElementTools struct {
 	// Rectify writes 0 where A is at most 0, and B elsewhere, for K values. K is a multiple of [Granule].
 	Rectify Routine
+	// Finish sets C = activation(A)·B + Carry, rounding each step, for Rows rows of Cols values. Cols
+	// is a multiple of [Granule]. B and Carry may be nil, with a stride of zero, and any input may be C.
+	Finish [ReLU + 1]Routine
 }
 
-const goRectify = goElementRoutines
+const (
+	goRectify = goElementRoutines - iota
+	goFinish  // and one below it for each further activation
+)
 
-var portableElementTools = ElementTools{Rectify: goRectify}
+var portableElementTools = ElementTools{
+	Rectify: goRectify,
+	Finish:  [...]Routine{goFinish, goFinish - 1, goFinish - 2, goFinish - 3},
+}
 
-func callPortableElementwise(_ Routine, args *Args) { rectify(args) }
+func callPortableElementwise(r Routine, args *Args) {
+	if r == goRectify {
+		rectify(args)
+	} else {
+		activateRows(Activation(goFinish-r), args)
+	}
+}
 
 func rectify(args *Args) {
 	x, y, out := values[float32](args.A, args.K), values[float32](args.B, args.K), values[float32](args.C, args.K)
@@ -21,4 +52,34 @@ func rectify(args *Args) {
 			out[i] = y[i]
 		}
 	}
+}
+
+func activateRows(a Activation, args *Args) {
+	for i := range args.Rows {
+		for j, x := range unsafe.Slice(at[float32](args.A, i*args.ARow), args.Cols) {
+			x = a.of(x)
+			if args.B != nil {
+				x = float32(x * *at[float32](args.B, i*args.BRow+4*j)) // the conversion forbids fusing
+			}
+			if args.Carry != nil {
+				x += *at[float32](args.Carry, i*args.CarryRow+4*j)
+			}
+			*at[float32](args.C, i*args.CRow+4*j) = x
+		}
+	}
+}
+
+func (a Activation) of(value float32) float32 {
+	switch {
+	case a == ReLU && value <= 0:
+		return 0
+	case a == ReLU || a == Identity:
+		return value
+	}
+	x := max(float64(value), -math.MaxFloat32) // or −Inf would give NaN
+	t := x
+	if a == GELU {
+		t = 2 * math.Sqrt2 / math.SqrtPi * (x + 0.044715*x*x*x)
+	}
+	return float32(x / (1 + math.Exp(-t)))
 }
