@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/autotune/autotune/kernels/internal/loops"
 	"github.com/autotune/autotune/kernels/internal/micro"
+	"github.com/autotune/autotune/kernels/internal/plans"
 	"github.com/autotune/autotune/kernels/internal/view"
 	"github.com/autotune/autotune/profiles"
 )
@@ -13,7 +15,22 @@ import (
 // MatMul sets c = a·wᵀ on the default engine. It is [Linear] with nothing fused.
 func (w *Weights) MatMul(c, a Matrix[float32]) { Linear(nil, c, a, w, Fused{}) }
 
-// Fused is what [Linear] does to each block of its result while that is still in cache.
+// An Activation is a smooth function that [Linear] can apply. The zero value is none.
+//
+// For any x the error is at most 3e-7·|x| + 2⁻¹⁴⁹. It is also at most 2e-5 of the exact result, unless
+// that is smaller than 1e-35. NaN and +Inf are kept, and −Inf gives −0.
+type Activation uint8
+
+// The activations.
+const (
+	// GELU is x/2 · (1 + tanh(√(2/π) · (x + 0.044715·x³))), the form that ggml and Gemma use.
+	GELU Activation = 1
+	// SiLU is x / (1 + e⁻ˣ).
+	SiLU Activation = 2
+)
+
+// Fused is what [Linear] does to each block of its result while that is still in cache, in the order
+// of the fields.
 type Fused struct {
 	// Scale multiplies the product. Zero means 1.
 	Scale float32
@@ -21,48 +38,104 @@ type Fused struct {
 	Bias []float32
 	// ReLU replaces what is at most 0 by 0.
 	ReLU bool
+	// Activation is applied to each element. It cannot be set together with ReLU.
+	Activation Activation
+	// Gate, if set, multiplies the result element by element, and Residual, if set, is then added.
+	// Each has the size of c, and may be c itself.
+	Gate, Residual Matrix[float32]
 }
 
-// Linear sets c = relu(scale·a·wᵀ + bias) on engine e, or on [Default] if e is nil. A row of c depends
-// only on its row of a, not on the batch. Before ReLU, a NaN or Inf in a row of a makes the whole
-// row of c non-finite.
+// Linear sets c = activation(scale·a·wᵀ + bias)·gate + residual on engine e, or on [Default] if e is
+// nil. A row of c depends only on its rows of the inputs, not on the batch. Before the activation, a
+// NaN or Inf in a row of a makes the whole row of c non-finite.
 //
 // The quantised formats round each block of 32 activations to 8 bits and multiply in integers.
 // Apart from float32 rounding, each block then adds at most max|a|/254 · Σ|w| to an element's error,
 // if max|a| is at least 2⁻¹²⁰.
 //
-// Linear panics, before it touches c, if the sizes do not match, if c or a is a transposed view, or
-// if c shares an element with a or the bias.
+// Linear panics, before it touches c, if the sizes do not match, if any matrix is a transposed view,
+// or if c shares an element with an input, other than by being the gate or the residual.
 func Linear[T float32 | BFloat16](e *Engine, c Matrix[float32], a Matrix[T], w *Weights, f Fused) {
-	s := signature{a.v.Layout, view.Stored(w.n, w.k, w.k, true), c.v.Layout, kind{profiles.Weights, w.format, unsafe.Sizeof(*a.v.Data) == 2}}
+	l := Layer{c, w, f}
+	checkLayer(&l, a)
+	switch {
+	case c.v.Empty():
+	case w.k == 0:
+		l.runWithNoDepth()
+	default:
+		bound := bindLayer(e, &l, a)
+		bound.Run()
+	}
+}
+
+func layerSignature[T float32 | BFloat16](l *Layer, a Matrix[T]) signature {
+	w := l.W
+	return signature{a.v.Layout, view.Stored(w.n, w.k, w.k, true), l.C.v.Layout, kind{profiles.Weights, w.format, unsafe.Sizeof(*a.v.Data) == 2}}
+}
+
+func checkLayer[T float32 | BFloat16](l *Layer, a Matrix[T]) {
+	s, f := layerSignature(l, a), &l.Fused
 	if s.a.Transposed() || s.c.Transposed() {
 		panic("kernels: activations and their result cannot be transposed views")
 	}
 	s.checkSizes()
-	if len(f.Bias) != 0 && len(f.Bias) != w.n {
-		panic(fmt.Sprintf("kernels: a bias of %d values for %d columns", len(f.Bias), w.n))
+	switch {
+	case len(f.Bias) != 0 && len(f.Bias) != l.W.n:
+		panic(fmt.Sprintf("kernels: a bias of %d values for %d columns", len(f.Bias), l.W.n))
+	case f.Activation > SiLU:
+		panic(fmt.Sprintf("kernels: there is no activation %d", f.Activation))
+	case f.ReLU && f.Activation != 0:
+		panic("kernels: ReLU and Activation cannot both be set")
 	}
-	if s.c.Empty() {
-		return
-	}
-	out := c.footprint()
-	if w.k > 0 && out.overlaps(a.footprint()) || len(f.Bias) > 0 && out.overlaps(sliceFootprint(f.Bias)) {
+	checkOperand("gate", f.Gate, l.C)
+	checkOperand("residual", f.Residual, l.C)
+	if sharesElements(l.C, a) || sharesElements(l.C, f.biasRow()) {
 		panic(overlapMessage)
 	}
-	if w.k == 0 {
-		for i := range s.c.Height {
-			row := c.v.Line(i)
-			clear(row[copy(row, f.Bias):])
-			if f.ReLU {
-				ReLU(e, row, row)
-			}
-		}
-		return
+}
+
+// checkOperand checks a matrix that meets the result element by element.
+func checkOperand(name string, m, c Matrix[float32]) {
+	switch {
+	case m == Matrix[float32]{} || m == c:
+	case m.v.Transposed():
+		panic("kernels: the " + name + " cannot be a transposed view")
+	case m.v.Height != c.v.Height || m.v.Width != c.v.Width:
+		panic(fmt.Sprintf("kernels: a %s of %d×%d for a result of %d×%d", name, m.v.Height, m.v.Width, c.v.Height, c.v.Width))
+	case sharesElements(c, m):
+		panic(overlapMessage)
 	}
-	var bias unsafe.Pointer
-	if len(f.Bias) > 0 {
-		bias = unsafe.Pointer(&f.Bias[0])
+}
+
+func sharesElements[T float32 | BFloat16](c Matrix[float32], m Matrix[T]) bool {
+	return !c.v.Empty() && !m.v.Empty() && c.footprint().overlaps(m.footprint())
+}
+
+func (f *Fused) biasRow() Matrix[float32] { return Dense(1, len(f.Bias), f.Bias) }
+
+// bindLayer counts, records and plans a layer that has been checked and is not empty.
+func bindLayer[T float32 | BFloat16](e *Engine, l *Layer, a Matrix[T]) loops.Layer {
+	s, alpha := layerSignature(l, a), micro.ScalarOf(cmp.Or(l.Fused.Scale, 1))
+	return e.dispatch(&s).call.Layer(unsafe.Pointer(a.v.Data), unsafe.Pointer(&l.W.panels[0]), unsafe.Pointer(l.C.v.Data), alpha, l.Fused.forLoops())
+}
+
+func (l *Layer) runWithNoDepth() {
+	cpu, f := plans.Host(), l.Fused.forLoops()
+	f.WithNoDepth(&plans.BestISA(&cpu).Tools, gridOf(l.C), l.C.v.Height, l.C.v.Width)
+}
+
+func (f *Fused) forLoops() loops.Fused {
+	activation := [...]micro.Activation{GELU: micro.GELU, SiLU: micro.SiLU}[f.Activation]
+	if f.ReLU {
+		activation = micro.ReLU
 	}
-	alpha := micro.ScalarOf(cmp.Or(f.Scale, 1))
-	e.dispatch(&s).call.Linear(unsafe.Pointer(a.v.Data), unsafe.Pointer(&w.panels[0]), unsafe.Pointer(c.v.Data), alpha, bias, f.ReLU)
+	return loops.Fused{Bias: gridOf(f.biasRow()).Data, Activation: activation, Gate: gridOf(f.Gate), Residual: gridOf(f.Residual)}
+}
+
+// gridOf returns the zero Grid for an empty matrix.
+func gridOf(m Matrix[float32]) loops.Grid {
+	if m.v.Empty() {
+		return loops.Grid{}
+	}
+	return loops.Grid{Data: unsafe.Pointer(m.v.Data), Row: 4 * m.v.Stride, Col: 4}
 }

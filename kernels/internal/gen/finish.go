@@ -22,13 +22,14 @@ var (
 	activations = []activation{{name: "Identity"}, relu, {"GELU", geluSlope, 0.044715 * geluSlope, -10}, {"SiLU", -math.Log2E, 0, -87}}
 )
 
-// A smoothMachine has the further instructions that smooth activations take.
-type smoothMachine interface {
+// A finishMachine has the further instructions that these routines take.
+type finishMachine interface {
+	keepBits(r gpr, mask int)
 	subtract(dst, a vec, b operand)
 	// multiplyAdd sets x = x·factor + addend with one rounding.
 	multiplyAdd(x, factor vec, addend operand)
-	// atLeast sets dst to the greater of x and limit, and keeps a NaN.
-	atLeast(dst vec, x, limit operand)
+	// atLeast raises x to limit, and keeps a NaN.
+	atLeast(x vec, limit operand)
 	// atLeastNegative is atLeast for a negative limit, in the integer units. It may lose a NaN.
 	atLeastNegative(x vec, limit operand)
 }
@@ -48,57 +49,91 @@ func (ss strands) each(step func(strand)) {
 	}
 }
 
+// A finisher goes along the rows of its four matrices, which are all at the same offset.
+type finisher struct {
+	gen
+	activation
+	sums, gate, residual, c gpr
+	offset, ahead, temp     gpr
+}
+
 // finish writes a routine of micro.ElementTools.Finish.
 func (g gen) finish(a activation) {
 	var all strands
 	for r := range slices.Chunk(g.newVecs(g.vectors/8*5), 5) { // the rest are for constants
 		all = append(all, strand{r[0], r[1], r[2], r[3], r[4], len(all) * g.vectorBytes})
 	}
-	sums, gate, residual, c := g.argGPR("A"), g.argGPR("B"), g.argGPR("Carry"), g.argGPR("C")
-	left, offset, ahead, temp := g.newGPR(), g.newGPR(), g.newGPR(), g.newGPR()
-	at := func(row gpr, s strand) mem { return mem{base: row, index: offset, scale: 1, disp: s.disp} }
-	combine := func(o op, row gpr, ss strands) {
-		absent := g.newLabel("absent")
-		g.jumpIfZero(row, absent)
-		g.sum(temp, row, ahead, 0)
-		for _, s := range ss {
-			if s.disp%lineBytes == 0 {
-				g.prefetchFar(at(temp, s))
-			}
-			g.do(o, s.x, s.x, g.source(s.t, at(row, s)))
-		}
-		g.place(absent)
-	}
-	g.loadGPR(ahead, g.arg("Ahead"))
+	f := finisher{g, a, g.argGPR("A"), g.argGPR("B"), g.argGPR("Carry"), g.argGPR("C"), g.newGPR(), g.argGPR("Ahead"), g.newGPR()}
+	left := g.argGPR("Cols")
+	g.machine.(finishMachine).keepBits(left, g.lanes()-1)
+	g.preparePart(left, f.temp)
 	g.repeat(g.argGPR("Rows"), 1, func() {
 		g.loadGPR(left, g.arg("Cols"))
-		g.clearGPR(offset)
-		for ss := all; len(ss)*g.lanes() >= granule; ss = ss[:len(ss)/2] {
-			g.repeat(left, len(ss)*g.lanes(), func() {
-				g.activate(a, ss, func(s strand) mem { return at(sums, s) })
-				combine(mulF, gate, ss)
-				combine(addF, residual, ss)
-				ss.each(func(s strand) { g.store(at(c, s), s.x) })
-				g.addImmediate(offset, len(ss)*g.vectorBytes)
-			})
+		g.clearGPR(f.offset)
+		for ss := all; len(ss) > 0; ss = ss[:len(ss)/2] {
+			g.repeat(left, len(ss)*g.lanes(), func() { f.wholeVectors(ss) })
 		}
-		for i, row := range []gpr{sums, gate, residual, c} {
-			g.loadGPR(temp, g.arg([]string{"ARow", "BRow", "CarryRow", "CRow"}[i]))
-			g.sum(row, row, temp, 0)
+		g.unlessZero(left, func() { f.partOfVector(all[0]) })
+		for i, row := range []gpr{f.sums, f.gate, f.residual, f.c} {
+			g.loadGPR(f.temp, g.arg([]string{"ARow", "BRow", "CarryRow", "CRow"}[i]))
+			g.sum(row, row, f.temp, 0)
 		}
 	})
 }
 
-// activate sets each strand's x to the activation of what is in memory.
-func (g gen) activate(a activation, ss strands, from func(strand) mem) {
-	if a.linear != 0 {
-		g.smooth(a, ss, from)
-		return
+func (g gen) unlessZero(r gpr, body func()) {
+	skip := g.newLabel("skip")
+	g.jumpIfZero(r, skip)
+	body()
+	g.place(skip)
+}
+
+func (f finisher) wholeVectors(ss strands) {
+	at := func(row gpr, s strand) mem { return mem{base: row, index: f.offset, scale: 1, disp: s.disp} }
+	ss.each(func(s strand) { f.load(s.x, at(f.sums, s)) })
+	f.activate(ss)
+	f.combine(func(o op, row gpr) {
+		f.sum(f.temp, row, f.ahead, 0)
+		for _, s := range ss {
+			if s.disp%lineBytes == 0 {
+				f.prefetchFar(at(f.temp, s))
+			}
+			f.do(o, s.x, s.x, f.source(s.t, at(row, s)))
+		}
+	})
+	ss.each(func(s strand) { f.store(at(f.c, s), s.x) })
+	f.addImmediate(f.offset, len(ss)*f.vectorBytes)
+}
+
+func (f finisher) partOfVector(s strand) {
+	at := func(row gpr) gpr {
+		f.sum(f.temp, row, f.offset, 0)
+		return f.temp
 	}
-	for _, s := range ss {
-		if g.load(s.x, from(s)); a == relu {
-			g.load(s.t, from(s))
-			g.keepIfPositive(s.x, s.t, g.constant(0).(vec))
+	f.loadPart(s.x, mem{base: at(f.sums)})
+	f.activate(strands{s})
+	f.combine(func(o op, row gpr) {
+		f.loadPart(s.t, mem{base: at(row)})
+		f.do(o, s.x, s.x, s.t)
+	})
+	f.storePart(at(f.c), s.x)
+}
+
+// combine applies the gate and then the residual, where there are any.
+func (f finisher) combine(apply func(o op, row gpr)) {
+	f.unlessZero(f.gate, func() { apply(mulF, f.gate) })
+	f.unlessZero(f.residual, func() { apply(addF, f.residual) })
+}
+
+// activate replaces each strand's x by its activation.
+func (f finisher) activate(ss strands) {
+	switch {
+	case f.linear != 0:
+		f.smooth(f.activation, ss)
+	case f.activation == relu:
+		for _, s := range ss {
+			f.do(or, s.t, s.x, s.x)
+			f.keepIfPositive(s.x, s.t, f.constant(0).(vec))
 		}
 	}
 }
@@ -106,7 +141,7 @@ func (g gen) activate(a activation, ss strands, from func(strand) mem) {
 // smooth splits t into an integer n and a fraction f, and takes 2^f as p/q, which shares the one
 // division: 1 / (1 + 2^t) = q / (q + 2^n·p). Every step is rounded as IEEE 754 says, so all machines
 // agree.
-func (g gen) smooth(a activation, ss strands, from func(strand) mem) {
+func (g gen) smooth(a activation, ss strands) {
 	const (
 		// With these, (f² + c1·f + c0) / (f² − c1·f + c0) is within 4.4e-7 of 2^f for |f| ≤ ½.
 		c0, c1 = 25.039107, 8.677839
@@ -115,9 +150,9 @@ func (g gen) smooth(a activation, ss strands, from func(strand) mem) {
 		// Below lowestT, 2^t is lost beside 1.
 		lowestT = -64
 	)
-	m := g.machine.(smoothMachine)
+	m := g.machine.(finishMachine)
 	number := func(x float32) operand { return g.constant(math.Float32bits(x)) }
-	ss.each(func(s strand) { m.atLeast(s.x, g.source(s.x, from(s)), number(a.lowest)) })
+	ss.each(func(s strand) { m.atLeast(s.x, number(a.lowest)) })
 	if a.cubic == 0 {
 		ss.each(func(s strand) { g.do(mulF, s.t, s.x, number(a.linear)) })
 	} else {

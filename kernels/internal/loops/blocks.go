@@ -20,6 +20,10 @@ func (r *runner) scratch(a plans.Area) Grid {
 
 // rectangle computes a product, by way of scratch memory where the micro-kernel cannot write C.
 func (r *runner) rectangle(p *product) {
+	if p.Aside.rows > 0 {
+		r.aside(p)
+		return
+	}
 	direct := p.N
 	if r.staged {
 		direct = 0
@@ -109,7 +113,9 @@ func (r *runner) carrying(p *product, b *block) {
 
 // takeA gives a block the rows of A at (ic, pc), packed if the plan says so.
 func (r *runner) takeA(p *product, b *block, ic, pc int) {
-	if b.m, b.a = min(r.MC, p.M-ic), p.A.from(ic, pc); r.PackA {
+	if b.m = min(r.MC, p.M-ic); p.Rounded {
+		b.a = p.A.from(ic, pc>>r.aShift)
+	} else if b.a = p.A.from(ic, pc); r.PackA {
 		b.a = r.packA(r.scratch(r.areas.PackedA), b.a, b.m, min(r.KC, p.K-pc))
 	}
 }
@@ -130,9 +136,10 @@ func (r *runner) addToC(p *product, b *block, ic, jc, pc int) {
 	} else if r.stored {
 		r.begin(p, b, jc)
 	}
-	b.multiply()
-	if r.stored && pc+b.k >= p.K {
-		r.finish(p, b)
+	if p.finishes() && pc+b.k >= p.K {
+		r.multiplyAndFinish(p, b, ic, jc)
+	} else {
+		b.multiply()
 	}
 	r.thread.Yield()
 }

@@ -42,10 +42,14 @@ type product struct {
 	M, N, K     int
 	A, B, C     Grid
 	Alpha, Beta micro.Scalar
-	// Bias, if not nil, is a float32 row that takes the place of every row of C, with a Beta of one.
-	Bias unsafe.Pointer
-	// ReLU rectifies the float32 result.
-	ReLU bool
+
+	// The rest is for stored weights.
+	Fused
+	// Aside, unless zero, has the sums kept apart from C. Within a piece, C is those and Out the result.
+	Aside piece
+	Out   Grid
+	// Rounded says that A is already quantised blocks.
+	Rounded bool
 }
 
 // swap turns p into Cᵀ = Bᵀ·Aᵀ.
@@ -59,8 +63,6 @@ func (p *product) part(i, j, m, n int) product {
 	part := *p
 	part.M, part.N = m, n
 	part.A, part.B, part.C = p.A.from(i, 0), p.B.from(0, j), p.C.from(i, j)
-	if p.Bias != nil {
-		part.Bias = unsafe.Add(p.Bias, 4*j)
-	}
+	part.shift(i, j)
 	return part
 }

@@ -14,8 +14,8 @@ func (c *Call) alone() bool { return c.Threads == 1 || !c.Long && c.options.Help
 
 func (c *Call) multiply(p *product, alone bool) {
 	r := runner{Plan: &c.Plan}
-	if c.areas.CallerBytes > 0 {
-		buffer := scratch.Take(c.class, c.areas.CallerBytes)
+	if bytes := c.areas.CallerBytes + p.Aside.bytes(); bytes > 0 {
+		buffer := scratch.Take(c.class, bytes)
 		defer buffer.Return()
 		r.thread.Scratch = buffer.Bytes
 	}
@@ -25,6 +25,7 @@ func (c *Call) multiply(p *product, alone bool) {
 	}
 	s := newShared(c)
 	s.product = *p
+	s.job.Scratch += p.Aside.bytes()
 	switch {
 	case s.job.Skip(c.skips):
 		r.rectangle(p)

@@ -109,10 +109,15 @@ type block struct {
 }
 
 func (b *block) multiply() {
+	b.prepare()
+	b.cover(b.m, b.n, b.tiles)
+}
+
+// prepare sets the arguments that all runs share.
+func (b *block) prepare() {
 	args := &b.args
 	args.ACol, args.BRow, args.CarryRow, args.Alpha = b.a.Col, b.b.Row, b.carry.Row, b.alpha
 	args.Scaled = b.alpha ^ b.one
-	b.cover(b.m, b.n, b.tiles)
 }
 
 // tiles computes a run, a few tiles and one chain at a time.

@@ -8,7 +8,7 @@ import (
 // An Activation is a function of one float32.
 type Activation uint8
 
-// The activations. Those that package kernels exports come first.
+// The activations.
 const (
 	Identity Activation = iota
 	GELU
@@ -20,8 +20,9 @@ const (
 type ElementTools struct {
 	// Rectify writes 0 where A is at most 0, and B elsewhere, for K values. K is a multiple of [Granule].
 	Rectify Routine
-	// Finish sets C = activation(A)·B + Carry, rounding each step, for Rows rows of Cols values. Cols
-	// is a multiple of [Granule]. B and Carry may be nil, with a stride of zero, and any input may be C.
+	// Finish sets C = activation(A)·B + Carry, rounding each step, for Rows rows of Cols values.
+	// B and Carry may be nil, with a stride of zero, and any input may be C.
+	// It prefetches B and Carry, Ahead bytes on.
 	Finish [ReLU + 1]Routine
 }
 

@@ -607,6 +607,1118 @@ test2:
 	BGT loop1
 	RET
 
+TEXT autotune_neon_finish_identity(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_A(R0), R1
+	MOVD Args_B(R0), R2
+	MOVD Args_Carry(R0), R3
+	MOVD Args_C(R0), R4
+	MOVD Args_Ahead(R0), R6
+	MOVD Args_Cols(R0), R8
+	AND $3, R8
+	LSR $1, R8, R9
+	SUB $1, R8, R10
+	MOVD Args_Rows(R0), R11
+	ADD $1, R11
+	B test2
+	PCALIGN $32
+loop1:
+	MOVD Args_Cols(R0), R8
+	MOVD ZR, R5
+	ADD $1, R8
+	B test4
+	PCALIGN $32
+loop3:
+	WORD $0x3ce56820 // ldr q0, [x1, x5]
+	ADD R5, R1, R26
+	FMOVQ 16(R26), F5
+	ADD R5, R1, R26
+	FMOVQ 32(R26), F10
+	ADD R5, R1, R26
+	FMOVQ 48(R26), F15
+	CBZ R2, skip5
+	ADD R6, R2, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56841 // ldr q1, [x2, x5]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R5, R2, R26
+	FMOVQ 16(R26), F6
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	ADD R5, R2, R26
+	FMOVQ 32(R26), F11
+	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	ADD R5, R2, R26
+	FMOVQ 48(R26), F16
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+skip5:
+	CBZ R3, skip6
+	ADD R6, R3, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56861 // ldr q1, [x3, x5]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD R5, R3, R26
+	FMOVQ 16(R26), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	ADD R5, R3, R26
+	FMOVQ 32(R26), F11
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	ADD R5, R3, R26
+	FMOVQ 48(R26), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+skip6:
+	WORD $0x3ca56880 // str q0, [x4, x5]
+	ADD R5, R4, R26
+	FMOVQ F5, 16(R26)
+	ADD R5, R4, R26
+	FMOVQ F10, 32(R26)
+	ADD R5, R4, R26
+	FMOVQ F15, 48(R26)
+	ADD $64, R5
+test4:
+	SUBS $16, R8
+	BGT loop3
+	ADD $15, R8
+	ADD $1, R8
+	B test8
+	PCALIGN $32
+loop7:
+	WORD $0x3ce56820 // ldr q0, [x1, x5]
+	ADD R5, R1, R26
+	FMOVQ 16(R26), F5
+	CBZ R2, skip9
+	ADD R6, R2, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56841 // ldr q1, [x2, x5]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R5, R2, R26
+	FMOVQ 16(R26), F6
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+skip9:
+	CBZ R3, skip10
+	ADD R6, R3, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56861 // ldr q1, [x3, x5]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD R5, R3, R26
+	FMOVQ 16(R26), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+skip10:
+	WORD $0x3ca56880 // str q0, [x4, x5]
+	ADD R5, R4, R26
+	FMOVQ F5, 16(R26)
+	ADD $32, R5
+test8:
+	SUBS $8, R8
+	BGT loop7
+	ADD $7, R8
+	ADD $1, R8
+	B test12
+	PCALIGN $32
+loop11:
+	WORD $0x3ce56820 // ldr q0, [x1, x5]
+	CBZ R2, skip13
+	ADD R6, R2, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56841 // ldr q1, [x2, x5]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+skip13:
+	CBZ R3, skip14
+	ADD R6, R3, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56861 // ldr q1, [x3, x5]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+skip14:
+	WORD $0x3ca56880 // str q0, [x4, x5]
+	ADD $16, R5
+test12:
+	SUBS $4, R8
+	BGT loop11
+	ADD $3, R8
+	CBZ R8, skip15
+	ADD R5, R1, R7
+	FMOVS (R7), F0
+	ADD R9<<2, R7, R26
+	VLD1 (R26), V0.S[1]
+	ADD R10<<2, R7, R26
+	VLD1 (R26), V0.S[2]
+	CBZ R2, skip16
+	ADD R5, R2, R7
+	FMOVS (R7), F1
+	ADD R9<<2, R7, R26
+	VLD1 (R26), V1.S[1]
+	ADD R10<<2, R7, R26
+	VLD1 (R26), V1.S[2]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+skip16:
+	CBZ R3, skip17
+	ADD R5, R3, R7
+	FMOVS (R7), F1
+	ADD R9<<2, R7, R26
+	VLD1 (R26), V1.S[1]
+	ADD R10<<2, R7, R26
+	VLD1 (R26), V1.S[2]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+skip17:
+	ADD R5, R4, R7
+	FMOVS F0, (R7)
+	ADD R9<<2, R7, R26
+	VST1 V0.S[1], (R26)
+	ADD R10<<2, R7, R26
+	VST1 V0.S[2], (R26)
+skip15:
+	MOVD Args_ARow(R0), R7
+	ADD R7, R1, R1
+	MOVD Args_BRow(R0), R7
+	ADD R7, R2, R2
+	MOVD Args_CarryRow(R0), R7
+	ADD R7, R3, R3
+	MOVD Args_CRow(R0), R7
+	ADD R7, R4, R4
+test2:
+	SUBS $1, R11
+	BGT loop1
+	RET
+
+TEXT autotune_neon_finish_relu(SB), NOSPLIT|NOFRAME, $0
+	MOVD $0x00000000, R26
+	VDUP R26, V20.S4
+	MOVD Args_A(R0), R1
+	MOVD Args_B(R0), R2
+	MOVD Args_Carry(R0), R3
+	MOVD Args_C(R0), R4
+	MOVD Args_Ahead(R0), R6
+	MOVD Args_Cols(R0), R8
+	AND $3, R8
+	LSR $1, R8, R9
+	SUB $1, R8, R10
+	MOVD Args_Rows(R0), R11
+	ADD $1, R11
+	B test2
+	PCALIGN $32
+loop1:
+	MOVD Args_Cols(R0), R8
+	MOVD ZR, R5
+	ADD $1, R8
+	B test4
+	PCALIGN $32
+loop3:
+	WORD $0x3ce56820 // ldr q0, [x1, x5]
+	ADD R5, R1, R26
+	FMOVQ 16(R26), F5
+	ADD R5, R1, R26
+	FMOVQ 32(R26), F10
+	ADD R5, R1, R26
+	FMOVQ 48(R26), F15
+	WORD $0x4ea01c01 // orr v1.16b, v0.16b, v0.16b
+	WORD $0x6e21e681 // fcmge v1.4s, v20.4s, v1.4s
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	WORD $0x4ea51ca6 // orr v6.16b, v5.16b, v5.16b
+	WORD $0x6e26e686 // fcmge v6.4s, v20.4s, v6.4s
+	WORD $0x4e661ca5 // bic v5.16b, v5.16b, v6.16b
+	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
+	WORD $0x6e2be68b // fcmge v11.4s, v20.4s, v11.4s
+	WORD $0x4e6b1d4a // bic v10.16b, v10.16b, v11.16b
+	WORD $0x4eaf1df0 // orr v16.16b, v15.16b, v15.16b
+	WORD $0x6e30e690 // fcmge v16.4s, v20.4s, v16.4s
+	WORD $0x4e701def // bic v15.16b, v15.16b, v16.16b
+	CBZ R2, skip5
+	ADD R6, R2, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56841 // ldr q1, [x2, x5]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R5, R2, R26
+	FMOVQ 16(R26), F6
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	ADD R5, R2, R26
+	FMOVQ 32(R26), F11
+	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	ADD R5, R2, R26
+	FMOVQ 48(R26), F16
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+skip5:
+	CBZ R3, skip6
+	ADD R6, R3, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56861 // ldr q1, [x3, x5]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD R5, R3, R26
+	FMOVQ 16(R26), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	ADD R5, R3, R26
+	FMOVQ 32(R26), F11
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	ADD R5, R3, R26
+	FMOVQ 48(R26), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+skip6:
+	WORD $0x3ca56880 // str q0, [x4, x5]
+	ADD R5, R4, R26
+	FMOVQ F5, 16(R26)
+	ADD R5, R4, R26
+	FMOVQ F10, 32(R26)
+	ADD R5, R4, R26
+	FMOVQ F15, 48(R26)
+	ADD $64, R5
+test4:
+	SUBS $16, R8
+	BGT loop3
+	ADD $15, R8
+	ADD $1, R8
+	B test8
+	PCALIGN $32
+loop7:
+	WORD $0x3ce56820 // ldr q0, [x1, x5]
+	ADD R5, R1, R26
+	FMOVQ 16(R26), F5
+	WORD $0x4ea01c01 // orr v1.16b, v0.16b, v0.16b
+	WORD $0x6e21e681 // fcmge v1.4s, v20.4s, v1.4s
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	WORD $0x4ea51ca6 // orr v6.16b, v5.16b, v5.16b
+	WORD $0x6e26e686 // fcmge v6.4s, v20.4s, v6.4s
+	WORD $0x4e661ca5 // bic v5.16b, v5.16b, v6.16b
+	CBZ R2, skip9
+	ADD R6, R2, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56841 // ldr q1, [x2, x5]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R5, R2, R26
+	FMOVQ 16(R26), F6
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+skip9:
+	CBZ R3, skip10
+	ADD R6, R3, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56861 // ldr q1, [x3, x5]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD R5, R3, R26
+	FMOVQ 16(R26), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+skip10:
+	WORD $0x3ca56880 // str q0, [x4, x5]
+	ADD R5, R4, R26
+	FMOVQ F5, 16(R26)
+	ADD $32, R5
+test8:
+	SUBS $8, R8
+	BGT loop7
+	ADD $7, R8
+	ADD $1, R8
+	B test12
+	PCALIGN $32
+loop11:
+	WORD $0x3ce56820 // ldr q0, [x1, x5]
+	WORD $0x4ea01c01 // orr v1.16b, v0.16b, v0.16b
+	WORD $0x6e21e681 // fcmge v1.4s, v20.4s, v1.4s
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	CBZ R2, skip13
+	ADD R6, R2, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56841 // ldr q1, [x2, x5]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+skip13:
+	CBZ R3, skip14
+	ADD R6, R3, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56861 // ldr q1, [x3, x5]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+skip14:
+	WORD $0x3ca56880 // str q0, [x4, x5]
+	ADD $16, R5
+test12:
+	SUBS $4, R8
+	BGT loop11
+	ADD $3, R8
+	CBZ R8, skip15
+	ADD R5, R1, R7
+	FMOVS (R7), F0
+	ADD R9<<2, R7, R26
+	VLD1 (R26), V0.S[1]
+	ADD R10<<2, R7, R26
+	VLD1 (R26), V0.S[2]
+	WORD $0x4ea01c01 // orr v1.16b, v0.16b, v0.16b
+	WORD $0x6e21e681 // fcmge v1.4s, v20.4s, v1.4s
+	WORD $0x4e611c00 // bic v0.16b, v0.16b, v1.16b
+	CBZ R2, skip16
+	ADD R5, R2, R7
+	FMOVS (R7), F1
+	ADD R9<<2, R7, R26
+	VLD1 (R26), V1.S[1]
+	ADD R10<<2, R7, R26
+	VLD1 (R26), V1.S[2]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+skip16:
+	CBZ R3, skip17
+	ADD R5, R3, R7
+	FMOVS (R7), F1
+	ADD R9<<2, R7, R26
+	VLD1 (R26), V1.S[1]
+	ADD R10<<2, R7, R26
+	VLD1 (R26), V1.S[2]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+skip17:
+	ADD R5, R4, R7
+	FMOVS F0, (R7)
+	ADD R9<<2, R7, R26
+	VST1 V0.S[1], (R26)
+	ADD R10<<2, R7, R26
+	VST1 V0.S[2], (R26)
+skip15:
+	MOVD Args_ARow(R0), R7
+	ADD R7, R1, R1
+	MOVD Args_BRow(R0), R7
+	ADD R7, R2, R2
+	MOVD Args_CarryRow(R0), R7
+	ADD R7, R3, R3
+	MOVD Args_CRow(R0), R7
+	ADD R7, R4, R4
+test2:
+	SUBS $1, R11
+	BGT loop1
+	RET
+
+TEXT autotune_neon_finish_gelu(SB), NOSPLIT|NOFRAME, $0
+	MOVD $0xc1200000, R26
+	VDUP R26, V20.S4
+	MOVD $0xbdd2d3e8, R26
+	VDUP R26, V21.S4
+	MOVD $0xc0135761, R26
+	VDUP R26, V22.S4
+	MOVD $0xc2800000, R26
+	VDUP R26, V24.S4
+	MOVD $0x4b40007f, R26
+	VDUP R26, V25.S4
+	MOVD $0x410ad86e, R26
+	VDUP R26, V26.S4
+	MOVD $0x41c85017, R26
+	VDUP R26, V27.S4
+	MOVD Args_A(R0), R1
+	MOVD Args_B(R0), R2
+	MOVD Args_Carry(R0), R3
+	MOVD Args_C(R0), R4
+	MOVD Args_Ahead(R0), R6
+	MOVD Args_Cols(R0), R8
+	AND $3, R8
+	LSR $1, R8, R9
+	SUB $1, R8, R10
+	MOVD Args_Rows(R0), R11
+	ADD $1, R11
+	B test2
+	PCALIGN $32
+loop1:
+	MOVD Args_Cols(R0), R8
+	MOVD ZR, R5
+	ADD $1, R8
+	B test4
+	PCALIGN $32
+loop3:
+	WORD $0x3ce56820 // ldr q0, [x1, x5]
+	ADD R5, R1, R26
+	FMOVQ 16(R26), F5
+	ADD R5, R1, R26
+	FMOVQ 32(R26), F10
+	ADD R5, R1, R26
+	FMOVQ 48(R26), F15
+	WORD $0x4e34f400 // fmax v0.4s, v0.4s, v20.4s
+	WORD $0x4e34f4a5 // fmax v5.4s, v5.4s, v20.4s
+	WORD $0x4e34f54a // fmax v10.4s, v10.4s, v20.4s
+	WORD $0x4e34f5ef // fmax v15.4s, v15.4s, v20.4s
+	WORD $0x6e35dc01 // fmul v1.4s, v0.4s, v21.4s
+	WORD $0x6e35dca6 // fmul v6.4s, v5.4s, v21.4s
+	WORD $0x6e35dd4b // fmul v11.4s, v10.4s, v21.4s
+	WORD $0x6e35ddf0 // fmul v16.4s, v15.4s, v21.4s
+	WORD $0x4eb61ed7 // orr v23.16b, v22.16b, v22.16b
+	WORD $0x4e20cc37 // fmla v23.4s, v1.4s, v0.4s
+	WORD $0x4eb71ee1 // orr v1.16b, v23.16b, v23.16b
+	WORD $0x4eb61ed7 // orr v23.16b, v22.16b, v22.16b
+	WORD $0x4e25ccd7 // fmla v23.4s, v6.4s, v5.4s
+	WORD $0x4eb71ee6 // orr v6.16b, v23.16b, v23.16b
+	WORD $0x4eb61ed7 // orr v23.16b, v22.16b, v22.16b
+	WORD $0x4e2acd77 // fmla v23.4s, v11.4s, v10.4s
+	WORD $0x4eb71eeb // orr v11.16b, v23.16b, v23.16b
+	WORD $0x4eb61ed7 // orr v23.16b, v22.16b, v22.16b
+	WORD $0x4e2fce17 // fmla v23.4s, v16.4s, v15.4s
+	WORD $0x4eb71ef0 // orr v16.16b, v23.16b, v23.16b
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f56b // fmax v11.4s, v11.4s, v24.4s
+	WORD $0x4e38f610 // fmax v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d422 // fadd v2.4s, v1.4s, v25.4s
+	WORD $0x4e39d4c7 // fadd v7.4s, v6.4s, v25.4s
+	WORD $0x4e39d56c // fadd v12.4s, v11.4s, v25.4s
+	WORD $0x4e39d611 // fadd v17.4s, v16.4s, v25.4s
+	WORD $0x4eb9d444 // fsub v4.4s, v2.4s, v25.4s
+	WORD $0x4eb9d4e9 // fsub v9.4s, v7.4s, v25.4s
+	WORD $0x4eb9d58e // fsub v14.4s, v12.4s, v25.4s
+	WORD $0x4eb9d633 // fsub v19.4s, v17.4s, v25.4s
+	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	WORD $0x4eaed56b // fsub v11.4s, v11.4s, v14.4s
+	WORD $0x4eb3d610 // fsub v16.4s, v16.4s, v19.4s
+	VSHL $23, V2.S4, V2.S4
+	VSHL $23, V7.S4, V7.S4
+	VSHL $23, V12.S4, V12.S4
+	VSHL $23, V17.S4, V17.S4
+	WORD $0x4e3ad423 // fadd v3.4s, v1.4s, v26.4s
+	WORD $0x4e3ad4c8 // fadd v8.4s, v6.4s, v26.4s
+	WORD $0x4e3ad56d // fadd v13.4s, v11.4s, v26.4s
+	WORD $0x4e3ad612 // fadd v18.4s, v16.4s, v26.4s
+	WORD $0x4ebad424 // fsub v4.4s, v1.4s, v26.4s
+	WORD $0x4ebad4c9 // fsub v9.4s, v6.4s, v26.4s
+	WORD $0x4ebad56e // fsub v14.4s, v11.4s, v26.4s
+	WORD $0x4ebad613 // fsub v19.4s, v16.4s, v26.4s
+	WORD $0x4ebb1f77 // orr v23.16b, v27.16b, v27.16b
+	WORD $0x4e21cc77 // fmla v23.4s, v3.4s, v1.4s
+	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
+	WORD $0x4ebb1f77 // orr v23.16b, v27.16b, v27.16b
+	WORD $0x4e26cd17 // fmla v23.4s, v8.4s, v6.4s
+	WORD $0x4eb71ee8 // orr v8.16b, v23.16b, v23.16b
+	WORD $0x4ebb1f77 // orr v23.16b, v27.16b, v27.16b
+	WORD $0x4e2bcdb7 // fmla v23.4s, v13.4s, v11.4s
+	WORD $0x4eb71eed // orr v13.16b, v23.16b, v23.16b
+	WORD $0x4ebb1f77 // orr v23.16b, v27.16b, v27.16b
+	WORD $0x4e30ce57 // fmla v23.4s, v18.4s, v16.4s
+	WORD $0x4eb71ef2 // orr v18.16b, v23.16b, v23.16b
+	WORD $0x4ebb1f77 // orr v23.16b, v27.16b, v27.16b
+	WORD $0x4e21cc97 // fmla v23.4s, v4.4s, v1.4s
+	WORD $0x4eb71ee4 // orr v4.16b, v23.16b, v23.16b
+	WORD $0x4ebb1f77 // orr v23.16b, v27.16b, v27.16b
+	WORD $0x4e26cd37 // fmla v23.4s, v9.4s, v6.4s
+	WORD $0x4eb71ee9 // orr v9.16b, v23.16b, v23.16b
+	WORD $0x4ebb1f77 // orr v23.16b, v27.16b, v27.16b
+	WORD $0x4e2bcdd7 // fmla v23.4s, v14.4s, v11.4s
+	WORD $0x4eb71eee // orr v14.16b, v23.16b, v23.16b
+	WORD $0x4ebb1f77 // orr v23.16b, v27.16b, v27.16b
+	WORD $0x4e30ce77 // fmla v23.4s, v19.4s, v16.4s
+	WORD $0x4eb71ef3 // orr v19.16b, v23.16b, v23.16b
+	WORD $0x4ea41c97 // orr v23.16b, v4.16b, v4.16b
+	WORD $0x4e22cc77 // fmla v23.4s, v3.4s, v2.4s
+	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
+	WORD $0x4ea91d37 // orr v23.16b, v9.16b, v9.16b
+	WORD $0x4e27cd17 // fmla v23.4s, v8.4s, v7.4s
+	WORD $0x4eb71ee8 // orr v8.16b, v23.16b, v23.16b
+	WORD $0x4eae1dd7 // orr v23.16b, v14.16b, v14.16b
+	WORD $0x4e2ccdb7 // fmla v23.4s, v13.4s, v12.4s
+	WORD $0x4eb71eed // orr v13.16b, v23.16b, v23.16b
+	WORD $0x4eb31e77 // orr v23.16b, v19.16b, v19.16b
+	WORD $0x4e31ce57 // fmla v23.4s, v18.4s, v17.4s
+	WORD $0x4eb71ef2 // orr v18.16b, v23.16b, v23.16b
+	WORD $0x6e23fc84 // fdiv v4.4s, v4.4s, v3.4s
+	WORD $0x6e28fd29 // fdiv v9.4s, v9.4s, v8.4s
+	WORD $0x6e2dfdce // fdiv v14.4s, v14.4s, v13.4s
+	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	WORD $0x6e2edd4a // fmul v10.4s, v10.4s, v14.4s
+	WORD $0x6e33ddef // fmul v15.4s, v15.4s, v19.4s
+	CBZ R2, skip5
+	ADD R6, R2, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56841 // ldr q1, [x2, x5]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R5, R2, R26
+	FMOVQ 16(R26), F6
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	ADD R5, R2, R26
+	FMOVQ 32(R26), F11
+	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	ADD R5, R2, R26
+	FMOVQ 48(R26), F16
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+skip5:
+	CBZ R3, skip6
+	ADD R6, R3, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56861 // ldr q1, [x3, x5]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD R5, R3, R26
+	FMOVQ 16(R26), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	ADD R5, R3, R26
+	FMOVQ 32(R26), F11
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	ADD R5, R3, R26
+	FMOVQ 48(R26), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+skip6:
+	WORD $0x3ca56880 // str q0, [x4, x5]
+	ADD R5, R4, R26
+	FMOVQ F5, 16(R26)
+	ADD R5, R4, R26
+	FMOVQ F10, 32(R26)
+	ADD R5, R4, R26
+	FMOVQ F15, 48(R26)
+	ADD $64, R5
+test4:
+	SUBS $16, R8
+	BGT loop3
+	ADD $15, R8
+	ADD $1, R8
+	B test8
+	PCALIGN $32
+loop7:
+	WORD $0x3ce56820 // ldr q0, [x1, x5]
+	ADD R5, R1, R26
+	FMOVQ 16(R26), F5
+	WORD $0x4e34f400 // fmax v0.4s, v0.4s, v20.4s
+	WORD $0x4e34f4a5 // fmax v5.4s, v5.4s, v20.4s
+	WORD $0x6e35dc01 // fmul v1.4s, v0.4s, v21.4s
+	WORD $0x6e35dca6 // fmul v6.4s, v5.4s, v21.4s
+	WORD $0x4eb61ed7 // orr v23.16b, v22.16b, v22.16b
+	WORD $0x4e20cc37 // fmla v23.4s, v1.4s, v0.4s
+	WORD $0x4eb71ee1 // orr v1.16b, v23.16b, v23.16b
+	WORD $0x4eb61ed7 // orr v23.16b, v22.16b, v22.16b
+	WORD $0x4e25ccd7 // fmla v23.4s, v6.4s, v5.4s
+	WORD $0x4eb71ee6 // orr v6.16b, v23.16b, v23.16b
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d422 // fadd v2.4s, v1.4s, v25.4s
+	WORD $0x4e39d4c7 // fadd v7.4s, v6.4s, v25.4s
+	WORD $0x4eb9d444 // fsub v4.4s, v2.4s, v25.4s
+	WORD $0x4eb9d4e9 // fsub v9.4s, v7.4s, v25.4s
+	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	VSHL $23, V2.S4, V2.S4
+	VSHL $23, V7.S4, V7.S4
+	WORD $0x4e3ad423 // fadd v3.4s, v1.4s, v26.4s
+	WORD $0x4e3ad4c8 // fadd v8.4s, v6.4s, v26.4s
+	WORD $0x4ebad424 // fsub v4.4s, v1.4s, v26.4s
+	WORD $0x4ebad4c9 // fsub v9.4s, v6.4s, v26.4s
+	WORD $0x4ebb1f77 // orr v23.16b, v27.16b, v27.16b
+	WORD $0x4e21cc77 // fmla v23.4s, v3.4s, v1.4s
+	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
+	WORD $0x4ebb1f77 // orr v23.16b, v27.16b, v27.16b
+	WORD $0x4e26cd17 // fmla v23.4s, v8.4s, v6.4s
+	WORD $0x4eb71ee8 // orr v8.16b, v23.16b, v23.16b
+	WORD $0x4ebb1f77 // orr v23.16b, v27.16b, v27.16b
+	WORD $0x4e21cc97 // fmla v23.4s, v4.4s, v1.4s
+	WORD $0x4eb71ee4 // orr v4.16b, v23.16b, v23.16b
+	WORD $0x4ebb1f77 // orr v23.16b, v27.16b, v27.16b
+	WORD $0x4e26cd37 // fmla v23.4s, v9.4s, v6.4s
+	WORD $0x4eb71ee9 // orr v9.16b, v23.16b, v23.16b
+	WORD $0x4ea41c97 // orr v23.16b, v4.16b, v4.16b
+	WORD $0x4e22cc77 // fmla v23.4s, v3.4s, v2.4s
+	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
+	WORD $0x4ea91d37 // orr v23.16b, v9.16b, v9.16b
+	WORD $0x4e27cd17 // fmla v23.4s, v8.4s, v7.4s
+	WORD $0x4eb71ee8 // orr v8.16b, v23.16b, v23.16b
+	WORD $0x6e23fc84 // fdiv v4.4s, v4.4s, v3.4s
+	WORD $0x6e28fd29 // fdiv v9.4s, v9.4s, v8.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	CBZ R2, skip9
+	ADD R6, R2, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56841 // ldr q1, [x2, x5]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R5, R2, R26
+	FMOVQ 16(R26), F6
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+skip9:
+	CBZ R3, skip10
+	ADD R6, R3, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56861 // ldr q1, [x3, x5]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD R5, R3, R26
+	FMOVQ 16(R26), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+skip10:
+	WORD $0x3ca56880 // str q0, [x4, x5]
+	ADD R5, R4, R26
+	FMOVQ F5, 16(R26)
+	ADD $32, R5
+test8:
+	SUBS $8, R8
+	BGT loop7
+	ADD $7, R8
+	ADD $1, R8
+	B test12
+	PCALIGN $32
+loop11:
+	WORD $0x3ce56820 // ldr q0, [x1, x5]
+	WORD $0x4e34f400 // fmax v0.4s, v0.4s, v20.4s
+	WORD $0x6e35dc01 // fmul v1.4s, v0.4s, v21.4s
+	WORD $0x4eb61ed7 // orr v23.16b, v22.16b, v22.16b
+	WORD $0x4e20cc37 // fmla v23.4s, v1.4s, v0.4s
+	WORD $0x4eb71ee1 // orr v1.16b, v23.16b, v23.16b
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e39d422 // fadd v2.4s, v1.4s, v25.4s
+	WORD $0x4eb9d444 // fsub v4.4s, v2.4s, v25.4s
+	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
+	VSHL $23, V2.S4, V2.S4
+	WORD $0x4e3ad423 // fadd v3.4s, v1.4s, v26.4s
+	WORD $0x4ebad424 // fsub v4.4s, v1.4s, v26.4s
+	WORD $0x4ebb1f77 // orr v23.16b, v27.16b, v27.16b
+	WORD $0x4e21cc77 // fmla v23.4s, v3.4s, v1.4s
+	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
+	WORD $0x4ebb1f77 // orr v23.16b, v27.16b, v27.16b
+	WORD $0x4e21cc97 // fmla v23.4s, v4.4s, v1.4s
+	WORD $0x4eb71ee4 // orr v4.16b, v23.16b, v23.16b
+	WORD $0x4ea41c97 // orr v23.16b, v4.16b, v4.16b
+	WORD $0x4e22cc77 // fmla v23.4s, v3.4s, v2.4s
+	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
+	WORD $0x6e23fc84 // fdiv v4.4s, v4.4s, v3.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	CBZ R2, skip13
+	ADD R6, R2, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56841 // ldr q1, [x2, x5]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+skip13:
+	CBZ R3, skip14
+	ADD R6, R3, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56861 // ldr q1, [x3, x5]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+skip14:
+	WORD $0x3ca56880 // str q0, [x4, x5]
+	ADD $16, R5
+test12:
+	SUBS $4, R8
+	BGT loop11
+	ADD $3, R8
+	CBZ R8, skip15
+	ADD R5, R1, R7
+	FMOVS (R7), F0
+	ADD R9<<2, R7, R26
+	VLD1 (R26), V0.S[1]
+	ADD R10<<2, R7, R26
+	VLD1 (R26), V0.S[2]
+	WORD $0x4e34f400 // fmax v0.4s, v0.4s, v20.4s
+	WORD $0x6e35dc01 // fmul v1.4s, v0.4s, v21.4s
+	WORD $0x4eb61ed7 // orr v23.16b, v22.16b, v22.16b
+	WORD $0x4e20cc37 // fmla v23.4s, v1.4s, v0.4s
+	WORD $0x4eb71ee1 // orr v1.16b, v23.16b, v23.16b
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e39d422 // fadd v2.4s, v1.4s, v25.4s
+	WORD $0x4eb9d444 // fsub v4.4s, v2.4s, v25.4s
+	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
+	VSHL $23, V2.S4, V2.S4
+	WORD $0x4e3ad423 // fadd v3.4s, v1.4s, v26.4s
+	WORD $0x4ebad424 // fsub v4.4s, v1.4s, v26.4s
+	WORD $0x4ebb1f77 // orr v23.16b, v27.16b, v27.16b
+	WORD $0x4e21cc77 // fmla v23.4s, v3.4s, v1.4s
+	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
+	WORD $0x4ebb1f77 // orr v23.16b, v27.16b, v27.16b
+	WORD $0x4e21cc97 // fmla v23.4s, v4.4s, v1.4s
+	WORD $0x4eb71ee4 // orr v4.16b, v23.16b, v23.16b
+	WORD $0x4ea41c97 // orr v23.16b, v4.16b, v4.16b
+	WORD $0x4e22cc77 // fmla v23.4s, v3.4s, v2.4s
+	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
+	WORD $0x6e23fc84 // fdiv v4.4s, v4.4s, v3.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	CBZ R2, skip16
+	ADD R5, R2, R7
+	FMOVS (R7), F1
+	ADD R9<<2, R7, R26
+	VLD1 (R26), V1.S[1]
+	ADD R10<<2, R7, R26
+	VLD1 (R26), V1.S[2]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+skip16:
+	CBZ R3, skip17
+	ADD R5, R3, R7
+	FMOVS (R7), F1
+	ADD R9<<2, R7, R26
+	VLD1 (R26), V1.S[1]
+	ADD R10<<2, R7, R26
+	VLD1 (R26), V1.S[2]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+skip17:
+	ADD R5, R4, R7
+	FMOVS F0, (R7)
+	ADD R9<<2, R7, R26
+	VST1 V0.S[1], (R26)
+	ADD R10<<2, R7, R26
+	VST1 V0.S[2], (R26)
+skip15:
+	MOVD Args_ARow(R0), R7
+	ADD R7, R1, R1
+	MOVD Args_BRow(R0), R7
+	ADD R7, R2, R2
+	MOVD Args_CarryRow(R0), R7
+	ADD R7, R3, R3
+	MOVD Args_CRow(R0), R7
+	ADD R7, R4, R4
+test2:
+	SUBS $1, R11
+	BGT loop1
+	RET
+
+TEXT autotune_neon_finish_silu(SB), NOSPLIT|NOFRAME, $0
+	MOVD $0xc2ae0000, R26
+	VDUP R26, V20.S4
+	MOVD $0xbfb8aa3b, R26
+	VDUP R26, V21.S4
+	MOVD $0xc2800000, R26
+	VDUP R26, V22.S4
+	MOVD $0x4b40007f, R26
+	VDUP R26, V23.S4
+	MOVD $0x410ad86e, R26
+	VDUP R26, V24.S4
+	MOVD $0x41c85017, R26
+	VDUP R26, V25.S4
+	MOVD Args_A(R0), R1
+	MOVD Args_B(R0), R2
+	MOVD Args_Carry(R0), R3
+	MOVD Args_C(R0), R4
+	MOVD Args_Ahead(R0), R6
+	MOVD Args_Cols(R0), R8
+	AND $3, R8
+	LSR $1, R8, R9
+	SUB $1, R8, R10
+	MOVD Args_Rows(R0), R11
+	ADD $1, R11
+	B test2
+	PCALIGN $32
+loop1:
+	MOVD Args_Cols(R0), R8
+	MOVD ZR, R5
+	ADD $1, R8
+	B test4
+	PCALIGN $32
+loop3:
+	WORD $0x3ce56820 // ldr q0, [x1, x5]
+	ADD R5, R1, R26
+	FMOVQ 16(R26), F5
+	ADD R5, R1, R26
+	FMOVQ 32(R26), F10
+	ADD R5, R1, R26
+	FMOVQ 48(R26), F15
+	WORD $0x4e34f400 // fmax v0.4s, v0.4s, v20.4s
+	WORD $0x4e34f4a5 // fmax v5.4s, v5.4s, v20.4s
+	WORD $0x4e34f54a // fmax v10.4s, v10.4s, v20.4s
+	WORD $0x4e34f5ef // fmax v15.4s, v15.4s, v20.4s
+	WORD $0x6e35dc01 // fmul v1.4s, v0.4s, v21.4s
+	WORD $0x6e35dca6 // fmul v6.4s, v5.4s, v21.4s
+	WORD $0x6e35dd4b // fmul v11.4s, v10.4s, v21.4s
+	WORD $0x6e35ddf0 // fmul v16.4s, v15.4s, v21.4s
+	WORD $0x4e36f421 // fmax v1.4s, v1.4s, v22.4s
+	WORD $0x4e36f4c6 // fmax v6.4s, v6.4s, v22.4s
+	WORD $0x4e36f56b // fmax v11.4s, v11.4s, v22.4s
+	WORD $0x4e36f610 // fmax v16.4s, v16.4s, v22.4s
+	WORD $0x4e37d422 // fadd v2.4s, v1.4s, v23.4s
+	WORD $0x4e37d4c7 // fadd v7.4s, v6.4s, v23.4s
+	WORD $0x4e37d56c // fadd v12.4s, v11.4s, v23.4s
+	WORD $0x4e37d611 // fadd v17.4s, v16.4s, v23.4s
+	WORD $0x4eb7d444 // fsub v4.4s, v2.4s, v23.4s
+	WORD $0x4eb7d4e9 // fsub v9.4s, v7.4s, v23.4s
+	WORD $0x4eb7d58e // fsub v14.4s, v12.4s, v23.4s
+	WORD $0x4eb7d633 // fsub v19.4s, v17.4s, v23.4s
+	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	WORD $0x4eaed56b // fsub v11.4s, v11.4s, v14.4s
+	WORD $0x4eb3d610 // fsub v16.4s, v16.4s, v19.4s
+	VSHL $23, V2.S4, V2.S4
+	VSHL $23, V7.S4, V7.S4
+	VSHL $23, V12.S4, V12.S4
+	VSHL $23, V17.S4, V17.S4
+	WORD $0x4e38d423 // fadd v3.4s, v1.4s, v24.4s
+	WORD $0x4e38d4c8 // fadd v8.4s, v6.4s, v24.4s
+	WORD $0x4e38d56d // fadd v13.4s, v11.4s, v24.4s
+	WORD $0x4e38d612 // fadd v18.4s, v16.4s, v24.4s
+	WORD $0x4eb8d424 // fsub v4.4s, v1.4s, v24.4s
+	WORD $0x4eb8d4c9 // fsub v9.4s, v6.4s, v24.4s
+	WORD $0x4eb8d56e // fsub v14.4s, v11.4s, v24.4s
+	WORD $0x4eb8d613 // fsub v19.4s, v16.4s, v24.4s
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e21cc7a // fmla v26.4s, v3.4s, v1.4s
+	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e26cd1a // fmla v26.4s, v8.4s, v6.4s
+	WORD $0x4eba1f48 // orr v8.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e2bcdba // fmla v26.4s, v13.4s, v11.4s
+	WORD $0x4eba1f4d // orr v13.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e30ce5a // fmla v26.4s, v18.4s, v16.4s
+	WORD $0x4eba1f52 // orr v18.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e21cc9a // fmla v26.4s, v4.4s, v1.4s
+	WORD $0x4eba1f44 // orr v4.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e26cd3a // fmla v26.4s, v9.4s, v6.4s
+	WORD $0x4eba1f49 // orr v9.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e2bcdda // fmla v26.4s, v14.4s, v11.4s
+	WORD $0x4eba1f4e // orr v14.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e30ce7a // fmla v26.4s, v19.4s, v16.4s
+	WORD $0x4eba1f53 // orr v19.16b, v26.16b, v26.16b
+	WORD $0x4ea41c9a // orr v26.16b, v4.16b, v4.16b
+	WORD $0x4e22cc7a // fmla v26.4s, v3.4s, v2.4s
+	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
+	WORD $0x4ea91d3a // orr v26.16b, v9.16b, v9.16b
+	WORD $0x4e27cd1a // fmla v26.4s, v8.4s, v7.4s
+	WORD $0x4eba1f48 // orr v8.16b, v26.16b, v26.16b
+	WORD $0x4eae1dda // orr v26.16b, v14.16b, v14.16b
+	WORD $0x4e2ccdba // fmla v26.4s, v13.4s, v12.4s
+	WORD $0x4eba1f4d // orr v13.16b, v26.16b, v26.16b
+	WORD $0x4eb31e7a // orr v26.16b, v19.16b, v19.16b
+	WORD $0x4e31ce5a // fmla v26.4s, v18.4s, v17.4s
+	WORD $0x4eba1f52 // orr v18.16b, v26.16b, v26.16b
+	WORD $0x6e23fc84 // fdiv v4.4s, v4.4s, v3.4s
+	WORD $0x6e28fd29 // fdiv v9.4s, v9.4s, v8.4s
+	WORD $0x6e2dfdce // fdiv v14.4s, v14.4s, v13.4s
+	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	WORD $0x6e2edd4a // fmul v10.4s, v10.4s, v14.4s
+	WORD $0x6e33ddef // fmul v15.4s, v15.4s, v19.4s
+	CBZ R2, skip5
+	ADD R6, R2, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56841 // ldr q1, [x2, x5]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R5, R2, R26
+	FMOVQ 16(R26), F6
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	ADD R5, R2, R26
+	FMOVQ 32(R26), F11
+	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	ADD R5, R2, R26
+	FMOVQ 48(R26), F16
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+skip5:
+	CBZ R3, skip6
+	ADD R6, R3, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56861 // ldr q1, [x3, x5]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD R5, R3, R26
+	FMOVQ 16(R26), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	ADD R5, R3, R26
+	FMOVQ 32(R26), F11
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	ADD R5, R3, R26
+	FMOVQ 48(R26), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+skip6:
+	WORD $0x3ca56880 // str q0, [x4, x5]
+	ADD R5, R4, R26
+	FMOVQ F5, 16(R26)
+	ADD R5, R4, R26
+	FMOVQ F10, 32(R26)
+	ADD R5, R4, R26
+	FMOVQ F15, 48(R26)
+	ADD $64, R5
+test4:
+	SUBS $16, R8
+	BGT loop3
+	ADD $15, R8
+	ADD $1, R8
+	B test8
+	PCALIGN $32
+loop7:
+	WORD $0x3ce56820 // ldr q0, [x1, x5]
+	ADD R5, R1, R26
+	FMOVQ 16(R26), F5
+	WORD $0x4e34f400 // fmax v0.4s, v0.4s, v20.4s
+	WORD $0x4e34f4a5 // fmax v5.4s, v5.4s, v20.4s
+	WORD $0x6e35dc01 // fmul v1.4s, v0.4s, v21.4s
+	WORD $0x6e35dca6 // fmul v6.4s, v5.4s, v21.4s
+	WORD $0x4e36f421 // fmax v1.4s, v1.4s, v22.4s
+	WORD $0x4e36f4c6 // fmax v6.4s, v6.4s, v22.4s
+	WORD $0x4e37d422 // fadd v2.4s, v1.4s, v23.4s
+	WORD $0x4e37d4c7 // fadd v7.4s, v6.4s, v23.4s
+	WORD $0x4eb7d444 // fsub v4.4s, v2.4s, v23.4s
+	WORD $0x4eb7d4e9 // fsub v9.4s, v7.4s, v23.4s
+	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	VSHL $23, V2.S4, V2.S4
+	VSHL $23, V7.S4, V7.S4
+	WORD $0x4e38d423 // fadd v3.4s, v1.4s, v24.4s
+	WORD $0x4e38d4c8 // fadd v8.4s, v6.4s, v24.4s
+	WORD $0x4eb8d424 // fsub v4.4s, v1.4s, v24.4s
+	WORD $0x4eb8d4c9 // fsub v9.4s, v6.4s, v24.4s
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e21cc7a // fmla v26.4s, v3.4s, v1.4s
+	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e26cd1a // fmla v26.4s, v8.4s, v6.4s
+	WORD $0x4eba1f48 // orr v8.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e21cc9a // fmla v26.4s, v4.4s, v1.4s
+	WORD $0x4eba1f44 // orr v4.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e26cd3a // fmla v26.4s, v9.4s, v6.4s
+	WORD $0x4eba1f49 // orr v9.16b, v26.16b, v26.16b
+	WORD $0x4ea41c9a // orr v26.16b, v4.16b, v4.16b
+	WORD $0x4e22cc7a // fmla v26.4s, v3.4s, v2.4s
+	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
+	WORD $0x4ea91d3a // orr v26.16b, v9.16b, v9.16b
+	WORD $0x4e27cd1a // fmla v26.4s, v8.4s, v7.4s
+	WORD $0x4eba1f48 // orr v8.16b, v26.16b, v26.16b
+	WORD $0x6e23fc84 // fdiv v4.4s, v4.4s, v3.4s
+	WORD $0x6e28fd29 // fdiv v9.4s, v9.4s, v8.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	CBZ R2, skip9
+	ADD R6, R2, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56841 // ldr q1, [x2, x5]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R5, R2, R26
+	FMOVQ 16(R26), F6
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+skip9:
+	CBZ R3, skip10
+	ADD R6, R3, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56861 // ldr q1, [x3, x5]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD R5, R3, R26
+	FMOVQ 16(R26), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+skip10:
+	WORD $0x3ca56880 // str q0, [x4, x5]
+	ADD R5, R4, R26
+	FMOVQ F5, 16(R26)
+	ADD $32, R5
+test8:
+	SUBS $8, R8
+	BGT loop7
+	ADD $7, R8
+	ADD $1, R8
+	B test12
+	PCALIGN $32
+loop11:
+	WORD $0x3ce56820 // ldr q0, [x1, x5]
+	WORD $0x4e34f400 // fmax v0.4s, v0.4s, v20.4s
+	WORD $0x6e35dc01 // fmul v1.4s, v0.4s, v21.4s
+	WORD $0x4e36f421 // fmax v1.4s, v1.4s, v22.4s
+	WORD $0x4e37d422 // fadd v2.4s, v1.4s, v23.4s
+	WORD $0x4eb7d444 // fsub v4.4s, v2.4s, v23.4s
+	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
+	VSHL $23, V2.S4, V2.S4
+	WORD $0x4e38d423 // fadd v3.4s, v1.4s, v24.4s
+	WORD $0x4eb8d424 // fsub v4.4s, v1.4s, v24.4s
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e21cc7a // fmla v26.4s, v3.4s, v1.4s
+	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e21cc9a // fmla v26.4s, v4.4s, v1.4s
+	WORD $0x4eba1f44 // orr v4.16b, v26.16b, v26.16b
+	WORD $0x4ea41c9a // orr v26.16b, v4.16b, v4.16b
+	WORD $0x4e22cc7a // fmla v26.4s, v3.4s, v2.4s
+	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
+	WORD $0x6e23fc84 // fdiv v4.4s, v4.4s, v3.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	CBZ R2, skip13
+	ADD R6, R2, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56841 // ldr q1, [x2, x5]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+skip13:
+	CBZ R3, skip14
+	ADD R6, R3, R7
+	ADD R5, R7, R26
+	PRFM (R26), PLDL2KEEP
+	WORD $0x3ce56861 // ldr q1, [x3, x5]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+skip14:
+	WORD $0x3ca56880 // str q0, [x4, x5]
+	ADD $16, R5
+test12:
+	SUBS $4, R8
+	BGT loop11
+	ADD $3, R8
+	CBZ R8, skip15
+	ADD R5, R1, R7
+	FMOVS (R7), F0
+	ADD R9<<2, R7, R26
+	VLD1 (R26), V0.S[1]
+	ADD R10<<2, R7, R26
+	VLD1 (R26), V0.S[2]
+	WORD $0x4e34f400 // fmax v0.4s, v0.4s, v20.4s
+	WORD $0x6e35dc01 // fmul v1.4s, v0.4s, v21.4s
+	WORD $0x4e36f421 // fmax v1.4s, v1.4s, v22.4s
+	WORD $0x4e37d422 // fadd v2.4s, v1.4s, v23.4s
+	WORD $0x4eb7d444 // fsub v4.4s, v2.4s, v23.4s
+	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
+	VSHL $23, V2.S4, V2.S4
+	WORD $0x4e38d423 // fadd v3.4s, v1.4s, v24.4s
+	WORD $0x4eb8d424 // fsub v4.4s, v1.4s, v24.4s
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e21cc7a // fmla v26.4s, v3.4s, v1.4s
+	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e21cc9a // fmla v26.4s, v4.4s, v1.4s
+	WORD $0x4eba1f44 // orr v4.16b, v26.16b, v26.16b
+	WORD $0x4ea41c9a // orr v26.16b, v4.16b, v4.16b
+	WORD $0x4e22cc7a // fmla v26.4s, v3.4s, v2.4s
+	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
+	WORD $0x6e23fc84 // fdiv v4.4s, v4.4s, v3.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	CBZ R2, skip16
+	ADD R5, R2, R7
+	FMOVS (R7), F1
+	ADD R9<<2, R7, R26
+	VLD1 (R26), V1.S[1]
+	ADD R10<<2, R7, R26
+	VLD1 (R26), V1.S[2]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+skip16:
+	CBZ R3, skip17
+	ADD R5, R3, R7
+	FMOVS (R7), F1
+	ADD R9<<2, R7, R26
+	VLD1 (R26), V1.S[1]
+	ADD R10<<2, R7, R26
+	VLD1 (R26), V1.S[2]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+skip17:
+	ADD R5, R4, R7
+	FMOVS F0, (R7)
+	ADD R9<<2, R7, R26
+	VST1 V0.S[1], (R26)
+	ADD R10<<2, R7, R26
+	VST1 V0.S[2], (R26)
+skip15:
+	MOVD Args_ARow(R0), R7
+	ADD R7, R1, R1
+	MOVD Args_BRow(R0), R7
+	ADD R7, R2, R2
+	MOVD Args_CarryRow(R0), R7
+	ADD R7, R3, R3
+	MOVD Args_CRow(R0), R7
+	ADD R7, R4, R4
+test2:
+	SUBS $1, R11
+	BGT loop1
+	RET
+
 TEXT autotune_neon_rectify(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_A(R0), R1
 	MOVD Args_B(R0), R2
