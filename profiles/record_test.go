@@ -86,6 +86,9 @@ func TestReadRecordRefusesBadFiles(t *testing.T) {
 func FuzzReadRecord(f *testing.F) {
 	f.Add(versionOneRecord()[:256])
 	f.Add(versionOneRecord()[:preambleBytes])
+	evicted, _ := binary.Append([]byte("autotune record\n"), binary.NativeEndian,
+		[]uint64{2, 0, 9, math.Float64bits(1e6), 0, 0, 12<<32 | 0x0005c3, 4, 4, 4, 4, 4, 4, 3<<52 | 5})
+	f.Add(evicted)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		record, err := ReadRecord(bytes.NewReader(data))
 		if err != nil && len(data) < recordBytes { // whole files are too big to mutate well

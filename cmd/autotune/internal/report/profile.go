@@ -66,7 +66,7 @@ func circumstances(m profiles.Measurement) (text string) {
 
 // modelSummary says how large a model is and what it gained.
 func modelSummary(m *profiles.Model) string {
-	return fmt.Sprintf("%s, margin %s: %v on %s%s", plural(len(m.Costs), "cost"), percent(m.Margin),
+	return fmt.Sprintf("margin %s, %s: %v on %s%s", percent(m.Margin), plural(len(m.Costs), "cost"),
 		measuredGain(m.Measured), plural(m.Measured.Pairs, "unseen shape"), circumstances(m.Measured))
 }
 
@@ -183,7 +183,7 @@ func PassedOver(w io.Writer, conflicts []profiles.Conflict, bundles ...*profiles
 // Audit prints how a bundle fits each machine and, if drift is not nil, what its plans gain now.
 func Audit(w io.Writer, path string, fits []audit.Fit, drift *audit.Drift) error {
 	machines := newTable("machine", "match", "plans", "thread limit", "plans for that limit", "result")
-	models := newTable("machine", "cost model for", "serves", "measured")
+	models := newTable("machine", "cost model for", "serves", "what it gained")
 	var findings []string
 	for _, f := range fits {
 		result := "ok"
