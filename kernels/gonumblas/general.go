@@ -4,8 +4,56 @@ import (
 	"gonum.org/v1/gonum/blas"
 
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/internal/micro"
+	"github.com/autotune/autotune/kernels/internal/scratch"
 	"github.com/autotune/autotune/kernels/internal/view"
 )
+
+// Small calls with a negative increment do not go to gonum, whose assembly for Ger gets them wrong.
+
+// Sgemv computes y = alpha·op(A)·x + beta·y.
+func (impl Implementation) Sgemv(tA blas.Transpose, m, n int, alpha float32, a []float32, lda int, x []float32, incX int, beta float32, y []float32, incY int) {
+	if m*n < smallMatrix && incX|incY > 0 {
+		impl.stock.Sgemv(tA, m, n, alpha, a, lda, x, incX, beta, trimmed(tA, n, y, incY), incY)
+		return
+	}
+	gemv(impl.Engine, tA, m, n, alpha, a, lda, x, incX, beta, y, incY)
+}
+
+// Dgemv is [Implementation.Sgemv] for float64.
+func (impl Implementation) Dgemv(tA blas.Transpose, m, n int, alpha float64, a []float64, lda int, x []float64, incX int, beta float64, y []float64, incY int) {
+	if m*n < smallMatrix && incX|incY > 0 {
+		impl.stock.Dgemv(tA, m, n, alpha, a, lda, x, incX, beta, trimmed(tA, n, y, incY), incY)
+		return
+	}
+	gemv(impl.Engine, tA, m, n, alpha, a, lda, x, incX, beta, y, incY)
+}
+
+// trimmed cuts y after the result of a transposed Gemv, where gonum may clear all of the slice.
+func trimmed[T any](tA blas.Transpose, n int, y []T, incY int) []T {
+	if tA != blas.NoTrans && incY == 1 && uint(n) < uint(len(y)) {
+		return y[:n]
+	}
+	return y
+}
+
+// Sger computes A += alpha·x·yᵀ.
+func (impl Implementation) Sger(m, n int, alpha float32, x []float32, incX int, y []float32, incY int, a []float32, lda int) {
+	if (m*n < smallMatrix || lda < shortStride) && incX|incY > 0 || !hasVectors() {
+		impl.stock.Sger(m, n, alpha, x, incX, y, incY, a, lda)
+		return
+	}
+	ger(m, n, alpha, x, incX, y, incY, a, lda)
+}
+
+// Dger is [Implementation.Sger] for float64.
+func (impl Implementation) Dger(m, n int, alpha float64, x []float64, incX int, y []float64, incY int, a []float64, lda int) {
+	if (m*n < smallMatrix || lda < shortStride) && incX|incY > 0 || !hasVectors() {
+		impl.stock.Dger(m, n, alpha, x, incX, y, incY, a, lda)
+		return
+	}
+	ger(m, n, alpha, x, incX, y, incY, a, lda)
+}
 
 func gemv[T kernels.Float](e *kernels.Engine, tA blas.Transpose, m, n int, alpha T, a []T, lda int, x []T, incX int, beta T, y []T, incY int) {
 	transposed := isTransposed(tA)
@@ -18,41 +66,81 @@ func gemv[T kernels.Float](e *kernels.Engine, tA blas.Transpose, m, n int, alpha
 		return
 	}
 	rows, cols := va.Dims()
-	vx, vy := column(cols, x, incX, shortX), column(rows, y, incY, shortY)
+	vx, vy := vectorOf(cols, x, incX, shortX), vectorOf(rows, y, incY, shortY)
 	requireData(va, a, shortA)
 
-	if incY < 0 {
-		reverse(vy)
-		defer reverse(vy)
-	}
-	if incX > 0 {
-		multiplyAdd(e, alpha, va, vx, beta, vy)
+	r := hostRoutines[T]()
+	if m*n >= largeGemv || alpha == 0 || r.isa == micro.Portable {
+		gemvOnEngine(e, alpha, va, vx, beta, vy)
 		return
 	}
-	// Others may be reading x, so it is reversed into scratch, a piece at a time.
-	const piece = 4096
-	work, loan := borrow[T](min(cols, piece), m, n, 1)
+	var work []T
+	if transposed && vy.inc != 1 || !transposed && vx.inc != 1 {
+		var loan *scratch.Buffer
+		work, loan = borrow[T](n, m, n, 1)
+		defer loan.Return()
+	}
+	if !transposed {
+		r.dotRows(alpha, va, vx.gather(work), beta, vy)
+		return
+	}
+	sum := vy.gather(work)
+	sum.scale(beta)
+	r.sumRows(alpha, va, vx, sum)
+	vy.scatter(sum)
+}
+
+// gemvOnEngine computes y = alpha·a·x + beta·y. A vector with gaps goes through scratch in pieces.
+func gemvOnEngine[T kernels.Float](e *kernels.Engine, alpha T, a view.Matrix[T], x vector[T], beta T, y vector[T]) {
+	if x.inc == 1 && y.inc == 1 {
+		multiplyAdd(e, alpha, a, x.column(), beta, y.column())
+		return
+	}
+	height, depth := min(y.n, longestRow), min(x.n, longestRow)
+	work, loan := borrow[T](height+depth, y.n, x.n, 1)
 	defer loan.Return()
-	for j := 0; j < cols; j += piece {
-		count := min(piece, cols-j)
-		for i := range count {
-			work[i] = x[(cols-1-j-i)*vx.Pitch()]
+	for i := 0; i < y.n; i += height {
+		yi := y.part(i, min(height, y.n-i))
+		sum, factor := yi.gather(work), beta
+		for j := 0; j < x.n; j += depth {
+			xj := x.part(j, min(depth, x.n-j)).gather(work[height:])
+			multiplyAdd(e, alpha, a.Block(i, j, yi.n, xj.n), xj.column(), factor, sum.column())
+			factor = 1
 		}
-		multiplyAdd(e, alpha, va.Block(0, j, rows, count), dense(count, 1, work), beta, vy)
-		beta = 1
+		yi.scatter(sum)
 	}
 }
 
-// column returns a vector's elements in the order of memory, which is backwards if inc is negative.
-func column[T any](n int, data []T, inc int, short string) view.Matrix[T] {
-	v := view.Of(data, view.Stored(n, 1, max(inc, -inc), false))
-	requireData(v, data, short)
-	return v
-}
+func ger[T kernels.Float](m, n int, alpha T, x []T, incX int, y []T, incY int, a []T, lda int) {
+	require(m >= 0, mLT0)
+	require(n >= 0, nLT0)
+	va := operand(m, n, false, a, lda, badLdA)
+	require(incX != 0, zeroIncX)
+	require(incY != 0, zeroIncY)
+	if m == 0 || n == 0 {
+		return
+	}
+	vx, vy := vectorOf(m, x, incX, shortX), vectorOf(n, y, incY, shortY)
+	requireData(va, a, shortA)
+	if alpha == 0 {
+		return
+	}
 
-func reverse[T any](column view.Matrix[T]) {
-	data, step := column.Elements(), column.Pitch()
-	for i, j := 0, (column.Height-1)*step; i < j; i, j = i+step, j-step {
-		data[i], data[j] = data[j], data[i]
+	r, height, width := hostRoutines[T](), m, min(n, longestRow)
+	if m*width > largestBlock {
+		height = largestBlock / width
+	}
+	var work []T
+	if vy.inc != 1 {
+		var loan *scratch.Buffer
+		work, loan = borrow[T](width, m, n, 1)
+		defer loan.Return()
+	}
+	for j := 0; j < n; j += width {
+		yj := vy.part(j, min(width, n-j)).gather(work)
+		for i := 0; i < m; i += height {
+			xi := vx.part(i, min(height, m-i))
+			r.rankOne(alpha, xi, yj, va.Block(i, j, xi.n, yj.n))
+		}
 	}
 }

@@ -63,6 +63,10 @@ func everyRoutine(impl gonumblas.Implementation, n int) (run func(), reals []flo
 		impl.Dtrmm(blas.Left, blas.Upper, blas.NoTrans, blas.NonUnit, n, n, 1, a, n, c, n)
 		impl.Dtrsm(blas.Right, blas.Lower, blas.Trans, blas.NonUnit, n, n, 1, a, n, c, n)
 		impl.Dgemv(blas.Trans, n, n, 1, a, n, b, -2, 1, c, -3)
+		impl.Dger(n, n, 1, a, 2, b, 3, c, n)
+		impl.Dsymv(blas.Upper, n, 1, a, n, b, 2, 1, c, 3)
+		impl.Dsyr2(blas.Lower, n, 1, a, 2, b, 3, c, n)
+		impl.Dtrmv(blas.Upper, blas.Trans, blas.Unit, n, a, n, c, 2)
 		impl.Dtrsv(blas.Lower, blas.NoTrans, blas.NonUnit, n, a, n, c, -1)
 		impl.Zgemm(blas.ConjTrans, blas.Trans, n, n, n, 1i, za, n, za, n, 0, zc, n)
 	}, c, zc

@@ -7,7 +7,7 @@ import "math"
 
 // Isamax returns the index of the first element of x that has the largest magnitude.
 func (impl Implementation) Isamax(n int, x []float32, incX int) int {
-	if !isForward(n, x, incX) {
+	if n < smallScan || !isForward(n, x, incX) {
 		return impl.stock.Isamax(n, x, incX)
 	}
 	return largest(n, reinterpret[uint32](x), incX, math.Float32bits(float32(math.Inf(1))))
@@ -15,7 +15,7 @@ func (impl Implementation) Isamax(n int, x []float32, incX int) int {
 
 // Idamax is [Implementation.Isamax] for float64.
 func (impl Implementation) Idamax(n int, x []float64, incX int) int {
-	if !isForward(n, x, incX) {
+	if n < smallScan || !isForward(n, x, incX) {
 		return impl.stock.Idamax(n, x, incX)
 	}
 	return largest(n, reinterpret[uint64](x), incX, math.Float64bits(math.Inf(1)))
@@ -23,20 +23,20 @@ func (impl Implementation) Idamax(n int, x []float64, incX int) int {
 
 // Sswap exchanges the elements of x and y.
 func (impl Implementation) Sswap(n int, x []float32, incX int, y []float32, incY int) {
-	if !swapRows(n, x, incX, y, incY) {
+	if n < smallScan || !swapRows(n, x, incX, y, incY) {
 		impl.stock.Sswap(n, x, incX, y, incY)
 	}
 }
 
 // Dswap is [Implementation.Sswap] for float64.
 func (impl Implementation) Dswap(n int, x []float64, incX int, y []float64, incY int) {
-	if !swapRows(n, x, incX, y, incY) {
+	if n < smallScan || !swapRows(n, x, incX, y, incY) {
 		impl.stock.Dswap(n, x, incX, y, incY)
 	}
 }
 
 // isForward reports whether x holds a vector that is not empty and has a positive increment.
-func isForward[T any](n int, x []T, inc int) bool { return n > 0 && inc > 0 && (n-1)*inc < len(x) }
+func isForward[T any](n int, x []T, inc int) bool { return n > 0 && inc > 0 && holds(x, n, 1, inc) }
 
 // largest compares the bits of floats, which without their signs are ordered as the magnitudes are.
 // As in gonum, a NaN wins only if it comes first.
@@ -66,9 +66,9 @@ func nextAbove[U uint32 | uint64](x []U, i, inc int, limit U) int {
 	return i
 }
 
-// swapRows exchanges long contiguous vectors by copy, which is vectorised, and reports whether it did.
+// swapRows exchanges contiguous vectors by copy, which is vectorised, and reports whether it did.
 func swapRows[T any](n int, x []T, incX int, y []T, incY int) bool {
-	if n < 32 || incX != 1 || incY != 1 || len(x) < n || len(y) < n {
+	if incX != 1 || incY != 1 || len(x) < n || len(y) < n {
 		return false
 	}
 	var buffer [128]T

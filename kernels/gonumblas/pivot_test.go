@@ -15,14 +15,14 @@ func TestIamaxMatchesStock(t *testing.T) {
 	testblas.IdamaxTest(t, ours)
 	rng := rand.New(rand.NewPCG(1, 2))
 	for range 5000 {
-		x := make([]float64, 60)
+		x := make([]float64, 450)
 		for i := range x {
 			x[i] = float64(rng.IntN(41) - 20) // with ties
-			if rng.IntN(30) == 0 {
+			if rng.IntN(100) == 0 {
 				x[i] = pick(rng, math.NaN(), -math.NaN(), math.Inf(1), math.Inf(-1), math.Copysign(0, -1), 1e-310)
 			}
 		}
-		n, inc := rng.IntN(21), pick(rng, 1, 1, 3, -1)
+		n, inc := rng.IntN(151), pick(rng, 1, 1, 3, -1)
 		if got, want := ours.Idamax(n, x, inc), stock.Idamax(n, x, inc); got != want {
 			t.Fatalf("Idamax(%d, %v, %d) = %d, want %d", n, x, inc, got, want)
 		}

@@ -19,6 +19,25 @@ import (
 
 var stock gonum.Implementation
 
+// mended is stock gonum with a Ger that takes negative increments on every architecture.
+type mended struct{ gonum.Implementation }
+
+func (mended) Sger(m, n int, alpha float32, x []float32, incX int, y []float32, incY int, a []float32, lda int) {
+	plainGer(m, n, alpha, x, incX, y, incY, a, lda)
+}
+
+func (mended) Dger(m, n int, alpha float64, x []float64, incX int, y []float64, incY int, a []float64, lda int) {
+	plainGer(m, n, alpha, x, incX, y, incY, a, lda)
+}
+
+func plainGer[T float32 | float64](m, n int, alpha T, x []T, incX int, y []T, incY int, a []T, lda int) {
+	for i := range m {
+		for j := range n {
+			a[i*lda+j] += alpha * x[max(0, (1-m)*incX)+i*incX] * y[max(0, (1-n)*incY)+j*incY]
+		}
+	}
+}
+
 var routines = []struct{ types, name, parameters string }{
 	{"SDCZ", "gemm", "tA tB m n k alpha a lda b ldb beta c ldc"},
 	{"SD", "symm", "side uplo m n alpha a lda b ldb beta c ldc"},
@@ -27,6 +46,10 @@ var routines = []struct{ types, name, parameters string }{
 	{"SD", "trmm", "side uplo tA diag m n alpha a lda b ldb"},
 	{"SD", "trsm", "side uplo tA diag m n alpha a lda b ldb"},
 	{"SD", "gemv", "tA m n alpha a lda x incX beta y incY"},
+	{"SD", "ger", "m n alpha x incX y incY a lda"},
+	{"SD", "symv", "uplo n alpha a lda x incX beta y incY"},
+	{"SD", "syr2", "uplo n alpha x incX y incY a lda"},
+	{"SD", "trmv", "uplo tA diag n a lda x incX"},
 	{"SD", "trsv", "uplo tA diag n a lda x incX"},
 }
 
@@ -90,23 +113,23 @@ func (c call) valid(rng *rand.Rand, m, n, k int) call {
 		m = n
 		operand("a", n, k, tA)
 		operand("b", n, k, tA)
-	case "gemv":
+	case "gemv", "ger":
 		operand("a", m, n, blas.NoTrans)
 	default:
-		if k = m; c.args["side"] == blas.Right || name == "trsv" {
+		if k = m; c.args["side"] == blas.Right || !slices.Contains(c.parameters, "m") {
 			k = n
 		}
 		c.makeTriangle(operand("a", k, k, blas.NoTrans), k)
 		operand("b", m, n, blas.NoTrans)
 	}
-	lenY := m // Exactly, because stock Sgemv can clear all of the slice.
-	if tA != blas.NoTrans {
+	lenY := m // Exactly, because stock Gemv can clear all of the slice.
+	if tA != blas.NoTrans || c.routine[1:] != "gemv" {
 		lenY = n
 	}
 	incY := c.args["incY"].(int)
 	c.args["x"], c.args["y"] = randomSlice(rng, 3*max(m, n)), randomSlice(rng, lenY*max(incY, -incY))
 	operand("c", m, n, blas.NoTrans)
-	for scalar, operands := range map[string][]string{"alpha": {"a"}, "beta": {"c", "y"}} {
+	for scalar, operands := range map[string][]string{"alpha": {"a", "x"}, "beta": {"c", "y"}} {
 		if c.args[scalar] == 0i && slices.Contains(c.parameters, scalar) {
 			for _, name := range operands {
 				c.args[name] = slices.Repeat([]complex128{cmplx.NaN()}, len(c.args[name].([]complex128)))
@@ -206,7 +229,8 @@ func marked(v complex128) complex128 {
 	return v
 }
 
-func (c call) requireSameAsStock(t *testing.T) {
+// requireSameAsStock returns the slices after our call.
+func (c call) requireSameAsStock(t *testing.T) []complex128 {
 	t.Helper()
 	got, panicked := c.on(ours)
 	if panicked != nil {
@@ -218,7 +242,7 @@ func (c call) requireSameAsStock(t *testing.T) {
 			c.args[name] = each(s, marked)
 		}
 	}
-	want, panicked := c.on(stock)
+	want, panicked := c.on(mended{})
 	if panicked != nil {
 		t.Fatalf("%v: stock gonum: %v", c, panicked)
 	}
@@ -231,11 +255,12 @@ func (c call) requireSameAsStock(t *testing.T) {
 			t.Fatalf("%v: element %d is %v, want %v", c, i, got[i], w)
 		}
 	}
+	return got
 }
 
 func TestResultsMatchStock(t *testing.T) {
 	eachRoutine(t, func(t *testing.T, c call, rng *rand.Rand) {
-		size := func() int { return pick(rng, 0, 1, 2, 3, 7, 8, 9, 17, 30, 64, 65, 133) }
+		size := func() int { return pick(rng, 0, 1, 2, 3, 7, 8, 9, 17, 30, 64, 65, 133, rng.IntN(40)) }
 		for range 120 {
 			c.valid(rng, size(), size(), size()).requireSameAsStock(t)
 		}
@@ -247,8 +272,8 @@ func TestResultsMatchStockAcrossBlocks(t *testing.T) {
 		sizes := [][3]int{{270, 21, 21}, {21, 270, 21}}
 		if name := c.routine[1:]; name == "gemm" {
 			sizes = [][3]int{{530, 5, 140}, {5, 530, 140}}
-		} else if name == "gemv" {
-			sizes = [][3]int{{4200, 5, 0}, {5, 4200, 0}}
+		} else if name == "gemv" || name == "ger" {
+			sizes = [][3]int{{4200, 5, 0}, {5, 4200, 0}, {4200, 33, 0}, {33, 4200, 0}}
 		}
 		for range 8 {
 			for _, s := range sizes {
@@ -262,11 +287,8 @@ func TestPanicsMatchStock(t *testing.T) {
 	eachRoutine(t, func(t *testing.T, c call, rng *rand.Rand) {
 		panics := 0
 		for range 1000 {
-			n := rng.IntN(4)
-			if c.routine[1:] == "trsv" && rng.IntN(10) == 0 {
-				n = 128 // Smaller calls go to gonum.
-			}
-			c = c.valid(rng, rng.IntN(4), n, rng.IntN(4))
+			size := func() int { return pick(rng, 0, 1, 3, 17, 17) } // Small calls go to gonum.
+			c = c.valid(rng, size(), size(), size())
 			for range 2 { // With two faults, the order of the checks shows.
 				name := pick(rng, c.parameters...)
 				switch arg := c.args[name].(type) {

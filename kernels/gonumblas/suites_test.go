@@ -23,6 +23,12 @@ func TestBLASSuites(t *testing.T) {
 	t.Run("Dtrmm", func(t *testing.T) { testblas.DtrmmTest(t, ours) })
 	t.Run("Dtrsm", func(t *testing.T) { testblas.DtrsmTest(t, ours) })
 	t.Run("Dgemv", func(t *testing.T) { testblas.DgemvTest(t, ours) })
+	t.Run("Dasum", func(t *testing.T) { testblas.DasumTest(t, ours) })
+	t.Run("Dnrm2", func(t *testing.T) { testblas.Dnrm2Test(t, ours) })
+	t.Run("Dger", func(t *testing.T) { testblas.DgerTest(t, ours) })
+	t.Run("Dsymv", func(t *testing.T) { testblas.DsymvTest(t, ours) })
+	t.Run("Dsyr2", func(t *testing.T) { testblas.Dsyr2Test(t, ours) })
+	t.Run("Dtrmv", func(t *testing.T) { testblas.DtrmvTest(t, ours) })
 	t.Run("Dtrsv", func(t *testing.T) { testblas.DtrsvTest(t, ours) })
 	t.Run("Zgemm", func(t *testing.T) { testblas.ZgemmTest(t, ours) })
 }
@@ -44,6 +50,12 @@ func TestLAPACKSuites(t *testing.T) {
 		"Dgeqr2": func(t *testing.T) { testlapack.Dgeqr2Test(t, impl) },
 		"Dgeqrf": func(t *testing.T) { testlapack.DgeqrfTest(t, impl) },
 		"Dorgqr": func(t *testing.T) { testlapack.DorgqrTest(t, impl) },
+		"Dlarft": func(t *testing.T) { testlapack.DlarftTest(t, impl) },
+		"Dlatrs": func(t *testing.T) { testlapack.DlatrsTest(t, impl) },
+		"Dlatrd": func(t *testing.T) { testlapack.DlatrdTest(t, impl) },
+		"Dsytd2": func(t *testing.T) { testlapack.Dsytd2Test(t, impl) },
+		"Dlabrd": func(t *testing.T) { testlapack.DlabrdTest(t, impl) },
+		"Dtrtri": func(t *testing.T) { testlapack.DtrtriTest(t, impl) },
 		"Dlarfb": func(t *testing.T) { testlapack.DlarfbTest(t, impl) },
 	} {
 		t.Run(name, func(t *testing.T) {

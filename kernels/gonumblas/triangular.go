@@ -4,71 +4,103 @@ import (
 	"gonum.org/v1/gonum/blas"
 
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/internal/micro"
 	"github.com/autotune/autotune/kernels/internal/view"
 )
 
 // A triangle is a square view of which only one half is read.
 type triangle[T kernels.Float] struct {
 	view.Matrix[T]
-	upper bool
-	unit  bool // the diagonal is taken to be ones
+	kind
 }
 
-func trsm[T kernels.Float](e *kernels.Engine, s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha T, a []T, lda int, b []T, ldb int) {
-	if va, vb, ok := triangularOperands(s, ul, tA, d, m, n, a, lda, b, ldb); ok && alpha == 0 {
-		view.Scale(vb, 0)
-	} else if ok {
-		va.solve(e, alpha, vb)
-	}
+type kind struct {
+	upper   bool
+	unit    bool // the diagonal is taken to be ones
+	inverse bool // it stands for its inverse, which is applied by substitution
 }
 
-func trmm[T kernels.Float](e *kernels.Engine, s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha T, a []T, lda int, b []T, ldb int) {
-	if va, vb, ok := triangularOperands(s, ul, tA, d, m, n, a, lda, b, ldb); ok && alpha == 0 {
-		view.Scale(vb, 0)
-	} else if ok {
-		va.multiply(e, alpha, vb)
-	}
-}
-
-// smallTrsv is the size below which gonum's own Trsv is the faster.
-const smallTrsv = 128
-
-func trsv[T kernels.Float](e *kernels.Engine, ul blas.Uplo, tA blas.Transpose, d blas.Diag, n int, a []T, lda int, x []T, incX int) {
-	upper, transposed, unit := isUpper(ul), isTransposed(tA), isUnit(d)
-	va := operand(n, n, transposed, a, lda, badLdA)
-	require(incX != 0, zeroIncX)
-	requireData(va, a, shortA)
-	vx := column(n, x, incX, shortX)
-	if incX < 0 {
-		reverse(vx)
-		defer reverse(vx)
-	}
-	triangle[T]{va, upper != transposed, unit}.solve(e, 1, vx)
-}
-
-// triangularOperands checks the arguments of Trsm or Trmm, and reports whether there is a result to
-// compute. A triangle on the right is brought to the left by transposing both operands.
-func triangularOperands[T kernels.Float](s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, a []T, lda int, b []T, ldb int) (_ triangle[T], _ view.Matrix[T], ok bool) {
+// trsm computes B = alpha·op(A)⁻¹·B, or else alpha·op(A)·B. A triangle on the right is brought to the
+// left by transposing both operands.
+func trsm[T kernels.Float](e *kernels.Engine, inverse bool, s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha T, a []T, lda int, b []T, ldb int) {
 	right, upper, transposed, unit := isRight(s), isUpper(ul), isTransposed(tA), isUnit(d)
 	require(m >= 0, mLT0)
 	require(n >= 0, nLT0)
-	k := m
+	k, cols := m, n
 	if right {
-		k, transposed = n, !transposed
+		k, cols, transposed = n, m, !transposed
 	}
 	va := operand(k, k, transposed, a, lda, badLdA)
-	vb := operand(m, n, false, b, ldb, badLdB)
-	if ok = m > 0 && n > 0; ok {
-		requireData(va, a, shortA)
-		requireData(vb, b, shortB)
+	vb := operand(m, n, false, b, ldb, badLdB).TransposedIf(right)
+	requireData(va, a, shortA)
+	requireData(vb, b, shortB)
+
+	switch t := (triangle[T]{va, kind{upper != transposed, unit, inverse}}); {
+	case alpha == 0:
+		view.Scale(vb, 0)
+	case cols == 1:
+		t.applyToVector(alpha, firstColumn(vb))
+	default:
+		t.apply(e, alpha, vb)
 	}
-	return triangle[T]{va, upper != transposed, unit}, vb.TransposedIf(right), ok
+}
+
+func firstColumn[T kernels.Float](m view.Matrix[T]) vector[T] {
+	rows, _ := m.Dims()
+	step, _ := m.Steps()
+	return vector[T]{m.Data, rows, step}
+}
+
+// A transposed operand goes through scratch in panels of at most so many rows and elements.
+const (
+	panelRows     = 64
+	panelElements = 4096
+)
+
+// apply computes b = alpha·a·b.
+func (a triangle[T]) apply(e *kernels.Engine, alpha T, b view.Matrix[T]) {
+	switch {
+	case a.Height <= panelRows && b.Transposed():
+		a.applyToPanels(e, alpha, b)
+	case a.Height <= micro.TriangleRows:
+		for j := 0; j < b.Width; j += longestRow {
+			hostRoutines[T]().applyLeaf(a, alpha, firstColumn(b.Block(0, j, b.Height, 1)), min(longestRow, b.Width-j))
+		}
+	case a.inverse:
+		a1, a2, a21, b1, b2 := a.split(b)
+		a1.apply(e, alpha, b1)
+		multiplyAdd(e, -1, a21, b1, alpha, b2)
+		a2.apply(e, 1, b2)
+	default:
+		a1, a2, a21, b1, b2 := a.split(b)
+		a2.apply(e, alpha, b2)
+		multiplyAdd(e, alpha, a21, b1, 1, b2)
+		a1.apply(e, alpha, b1)
+	}
+}
+
+// applyToPanels is apply for a transposed b, whose rows the leaves need to be contiguous.
+func (a triangle[T]) applyToPanels(e *kernels.Engine, alpha T, b view.Matrix[T]) {
+	const line = 16 // elements that fill whole cache lines
+	r := hostRoutines[T]()
+	rows, cols := b.Dims()
+	width := min(cols, panelElements/rows&-line)
+	stride := (width+line-1)&-line | line // An odd multiple spreads the rows over the cache.
+	work, loan := borrow[T](rows*stride, rows, cols, rows)
+	defer loan.Return()
+	for j := 0; j < cols; j += width {
+		block := b.Block(0, j, rows, min(width, cols-j))
+		panel := view.Of(work, view.Stored(rows, block.Height, stride, false))
+		r.transpose(panel, block)
+		a.apply(e, alpha, panel)
+		r.transpose(block, panel)
+	}
 }
 
 // split cuts a and b in two, such that a·b has the parts a1·b1 and a21·b1 + a2·b2.
 // For an upper triangle, part 1 is the one at the bottom.
 func (a triangle[T]) split(b view.Matrix[T]) (a1, a2 triangle[T], a21, b1, b2 view.Matrix[T]) {
-	h := half(a.Height, triangleLeaf)
+	h := half(a.Height, micro.TriangleRows)
 	topLeft, topRight, bottomLeft, bottomRight := a.Quarters(h)
 	top, bottom := b.SplitRows(h)
 	a1, a2 = a, a
@@ -78,28 +110,4 @@ func (a triangle[T]) split(b view.Matrix[T]) (a1, a2 triangle[T], a21, b1, b2 vi
 	}
 	a1.Matrix, a2.Matrix = topLeft, bottomRight
 	return a1, a2, bottomLeft, top, bottom
-}
-
-// solve computes b = alpha·a⁻¹·b.
-func (a triangle[T]) solve(e *kernels.Engine, alpha T, b view.Matrix[T]) {
-	if a.Height <= triangleLeaf {
-		a.applyLeaf(true, alpha, b)
-		return
-	}
-	a1, a2, a21, b1, b2 := a.split(b)
-	a1.solve(e, alpha, b1)
-	multiplyAdd(e, -1, a21, b1, alpha, b2)
-	a2.solve(e, 1, b2)
-}
-
-// multiply computes b = alpha·a·b.
-func (a triangle[T]) multiply(e *kernels.Engine, alpha T, b view.Matrix[T]) {
-	if a.Height <= triangleLeaf {
-		a.applyLeaf(false, alpha, b)
-		return
-	}
-	a1, a2, a21, b1, b2 := a.split(b)
-	a2.multiply(e, alpha, b2)
-	multiplyAdd(e, alpha, a21, b1, 1, b2)
-	a1.multiply(e, alpha, b1)
 }

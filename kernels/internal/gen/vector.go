@@ -1,4 +1,257 @@
 package main
 
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// These routines are documented at micro.VectorRoutines.
+
+// rowGroup is the number of rows of a matrix that share one pass over a vector.
+const rowGroup = 4
+
 // vectorTools writes the routines of micro.VectorTools, and returns their part of the table.
-func (f *file) vectorTools() string { return "VectorTools{}" }
+func (f *file) vectorTools() string {
+	var table strings.Builder
+	for _, size := range []int{4, 8} {
+		table.WriteString("{")
+		add := func(name string, body func(gen)) {
+			fmt.Fprintf(&table, "%s: %d,", name, f.add(fmt.Sprintf("%s_f%d", name, 8*size), size, body))
+		}
+		add("DotRows", func(g gen) { g.dotRows(false) })
+		add("Mirror", func(g gen) { g.dotRows(true) })
+		add("SumRows", gen.sumRows)
+		add("RankOne", gen.rankOne)
+		add("Solve", func(g gen) { g.triangle(true) })
+		add("Multiply", func(g gen) { g.triangle(false) })
+		table.WriteString("},\n")
+	}
+	return fmt.Sprintf("VectorTools{Vector: [...]VectorRoutines{\n%s}}", &table)
+}
+
+// A rowWalk goes down the rows of Args.A, a group at a time and then one by one.
+type rowWalk struct {
+	*cursor
+	first, left gpr
+}
+
+func (g gen) newRowWalk() rowWalk {
+	return rowWalk{g.newCursor(rowGroup, "ARow", 0), g.argGPR("A"), g.argGPR("Rows")}
+}
+
+// each runs body with the cursor at the start of so many rows.
+func (w rowWalk) each(body func(rows int)) {
+	for _, rows := range []int{rowGroup, 1} {
+		w.repeat(w.left, rows, func() {
+			w.sum(w.pointers[0], "", w.first, 0)
+			for i, p := range w.pointers[1:] {
+				w.follow(p, w.pointers[i])
+			}
+			body(rows)
+			for range rows {
+				w.sum(w.first, w.first, w.stride, 0)
+			}
+		})
+	}
+}
+
+// loadFactors fills each vector with alpha times the next element at x, and moves x on.
+func (g gen) loadFactors(factors []vec, alpha vec, x, step gpr) {
+	for _, f := range factors {
+		g.broadcast(f, mem{base: x})
+		g.do(mulF, f, f, alpha)
+		g.sum(x, x, step, 0)
+	}
+}
+
+// dotRows sums as the dot form does. With mirror set, it also adds the rows to a second vector.
+func (g gen) dotRows(mirror bool) {
+	parts := lineBytes / g.vectorBytes
+	allSums := slices.Collect(slices.Chunk(g.newVecs(rowGroup*parts), parts))
+	factors, temps := g.newVecs(rowGroup), g.newVecs(3)
+	a, b, c, cRow, k := g.newRowWalk(), g.newGPR(), g.argGPR("C"), g.argGPR("CRow"), g.newGPR()
+	var rowX, colY gpr
+	if mirror {
+		rowX, colY = g.argGPR("Spill"), g.newGPR()
+	}
+	a.each(func(rows int) {
+		sums, x, y, element := allSums[:rows], temps[0], temps[1], temps[2]
+		multiply := func(load func(vec, mem), store func(mem, vec), part int) {
+			disp := part * g.vectorBytes
+			load(x, mem{base: b, disp: disp})
+			if mirror {
+				load(y, mem{base: colY, disp: disp})
+			}
+			for row, sum := range sums {
+				load(element, a.at(row, disp))
+				g.do(fma, sum[part], element, x)
+				if mirror {
+					g.do(fma, y, element, factors[row])
+				}
+			}
+			if mirror {
+				store(mem{base: colY, disp: disp}, y)
+			}
+		}
+		move := func(bytes int) {
+			a.move(bytes)
+			g.addImmediate(b, bytes)
+			if mirror {
+				g.addImmediate(colY, bytes)
+			}
+		}
+		if mirror {
+			g.broadcast(x, g.arg("Alpha"))
+			g.loadFactors(factors[:rows], x, rowX, cRow)
+			g.loadGPR(colY, g.arg("Carry"))
+		}
+		for _, sum := range slices.Concat(sums...) {
+			g.zero(sum)
+		}
+		g.loadGPR(b, g.arg("B"))
+		g.loadGPR(k, g.arg("K"))
+		g.repeat(k, lineBytes/g.size, func() {
+			for part := range parts {
+				multiply(g.load, g.store, part)
+			}
+			move(lineBytes)
+		})
+		g.foldSums(sums, x)
+		g.narrowed(g.size, func() {
+			g.repeat(k, 1, func() {
+				multiply(g.broadcast, g.storeElement, 0)
+				move(g.size)
+			})
+			g.storeDots(sums, temps, c, cRow, k)
+		})
+	})
+}
+
+// storeDots sets the next elements at c to alpha·sums + beta·c, and moves c on.
+func (g gen) storeDots(sums [][]vec, temps []vec, c, step, temp gpr) {
+	alpha, beta, y := temps[0], temps[1], temps[2]
+	each := func(result func(sum vec)) {
+		for _, sum := range sums {
+			result(sum[0])
+			g.storeElement(mem{base: c}, y)
+			g.sum(c, c, step, 0)
+		}
+	}
+	g.broadcast(alpha, g.arg("Alpha"))
+	g.branch("Beta", temp, func() {
+		each(func(sum vec) { g.do(mulF, y, sum, alpha) })
+	}, func() {
+		g.broadcast(beta, g.arg("Beta"))
+		each(func(sum vec) {
+			g.broadcast(y, mem{base: c})
+			g.do(mulF, y, y, beta)
+			g.do(fma, y, sum, alpha)
+		})
+	})
+}
+
+// withHead writes body twice: for rows that start with Args.Cols elements that are less than a vector,
+// and for rows that do not. The odd part comes first because LAPACK's blocks shrink from the left,
+// so their ends stay aligned. It changes both registers.
+func (g gen) withHead(count, temp gpr, body func(head bool)) {
+	g.branch("Cols", count, func() { body(false) }, func() {
+		g.preparePart(count, temp)
+		body(true)
+	})
+}
+
+// headBytes returns a new register with the size of the head of a row.
+func (g gen) headBytes() gpr {
+	r := g.argGPR("Cols")
+	g.sum(r, "", r, g.size/4+1)
+	return r
+}
+
+// eachVector runs body for the Args.K bytes of whole vectors in a row.
+func (g gen) eachVector(k gpr, body func()) {
+	loop, done := g.newLabel("vector"), g.newLabel("done")
+	g.loadGPR(k, g.arg("K"))
+	g.jumpIfZero(k, done)
+	g.place(loop)
+	body()
+	g.step(k, -g.vectorBytes, positive, loop)
+	g.place(done)
+}
+
+func (g gen) sumRows() {
+	factors, regs := g.newVecs(rowGroup), g.newVecs(4)
+	alpha, headSum, sum, temp := regs[0], regs[1], regs[2], regs[3]
+	a, x, step, c, k, skip := g.newRowWalk(), g.argGPR("B"), g.argGPR("BRow"), g.newGPR(), g.newGPR(), g.headBytes()
+	g.broadcast(alpha, g.arg("Alpha"))
+	g.withHead(k, c, func(head bool) {
+		if head {
+			g.loadGPR(c, g.arg("C"))
+			g.loadPart(headSum, mem{base: c})
+		}
+		a.each(func(rows int) {
+			// A group is summed apart, so that only one addition waits for the group before.
+			sumGroup := func(source func(vec, mem) operand) {
+				g.do(mulF, sum, factors[0], source(temp, a.at(0, 0)))
+				for row := 1; row < rows; row++ {
+					g.do(fma, sum, factors[row], source(temp, a.at(row, 0)))
+				}
+			}
+			g.loadFactors(factors[:rows], alpha, x, step)
+			g.loadGPR(c, g.arg("C"))
+			if head {
+				sumGroup(func(temp vec, src mem) operand {
+					g.loadPart(temp, src)
+					return temp
+				})
+				g.do(addF, headSum, sum, headSum)
+				a.moveBy(skip)
+				g.sum(c, c, skip, 0)
+			}
+			g.eachVector(k, func() {
+				sumGroup(g.source)
+				g.do(addF, sum, sum, g.source(temp, mem{base: c}))
+				g.store(mem{base: c}, sum)
+				a.move(g.vectorBytes)
+				g.addImmediate(c, g.vectorBytes)
+			})
+		})
+		if head {
+			g.loadGPR(c, g.arg("C"))
+			g.storePart(c, headSum)
+		}
+	})
+}
+
+func (g gen) rankOne() {
+	regs := g.newVecs(6)
+	alpha, factor, headB, headC, sum, temp := regs[0], regs[1], regs[2], regs[3], regs[4], regs[5]
+	x, step, b, row, cRow, rows := g.argGPR("A"), g.argGPR("ARow"), g.argGPR("B"), g.argGPR("C"), g.argGPR("CRow"), g.argGPR("Rows")
+	from, to, k, skip := g.newGPR(), g.newGPR(), g.newGPR(), g.headBytes()
+	g.broadcast(alpha, g.arg("Alpha"))
+	g.withHead(k, to, func(head bool) {
+		if head {
+			g.loadPart(headB, mem{base: b})
+		}
+		g.repeat(rows, 1, func() {
+			g.loadFactors([]vec{factor}, alpha, x, step)
+			if head {
+				g.loadPart(headC, mem{base: row})
+				g.do(fma, headC, factor, headB)
+			}
+			g.sum(from, b, skip, 0)
+			g.sum(to, row, skip, 0)
+			g.eachVector(k, func() {
+				g.load(sum, mem{base: to})
+				g.do(fma, sum, factor, g.source(temp, mem{base: from}))
+				g.store(mem{base: to}, sum)
+				g.addImmediate(from, g.vectorBytes)
+				g.addImmediate(to, g.vectorBytes)
+			})
+			if head { // Last, as a load would wait even for the lanes that a store leaves out.
+				g.storePart(row, headC)
+			}
+			g.sum(row, row, cRow, 0)
+		})
+	})
+}

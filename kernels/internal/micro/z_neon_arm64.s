@@ -1758,6 +1758,5460 @@ test2:
 	ADD $15, R4
 	RET
 
+TEXT autotune_neon_dotrows_f32(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_ARow(R0), R5
+	MOVD Args_A(R0), R6
+	MOVD Args_Rows(R0), R7
+	MOVD Args_C(R0), R9
+	MOVD Args_CRow(R0), R10
+	ADD $1, R7
+	B test2
+	PCALIGN $32
+loop1:
+	LSL $0, R6, R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	MOVD Args_B(R0), R8
+	MOVD Args_K(R0), R11
+	ADD $1, R11
+	B test4
+	PCALIGN $32
+loop3:
+	FMOVQ (R8), F20
+	FMOVQ (R1), F22
+	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
+	FMOVQ (R2), F22
+	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
+	FMOVQ (R3), F22
+	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
+	FMOVQ (R4), F22
+	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
+	FMOVQ 16(R8), F20
+	FMOVQ 16(R1), F22
+	WORD $0x4e34cec1 // fmla v1.4s, v22.4s, v20.4s
+	FMOVQ 16(R2), F22
+	WORD $0x4e34cec5 // fmla v5.4s, v22.4s, v20.4s
+	FMOVQ 16(R3), F22
+	WORD $0x4e34cec9 // fmla v9.4s, v22.4s, v20.4s
+	FMOVQ 16(R4), F22
+	WORD $0x4e34cecd // fmla v13.4s, v22.4s, v20.4s
+	FMOVQ 32(R8), F20
+	FMOVQ 32(R1), F22
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	FMOVQ 32(R2), F22
+	WORD $0x4e34cec6 // fmla v6.4s, v22.4s, v20.4s
+	FMOVQ 32(R3), F22
+	WORD $0x4e34ceca // fmla v10.4s, v22.4s, v20.4s
+	FMOVQ 32(R4), F22
+	WORD $0x4e34cece // fmla v14.4s, v22.4s, v20.4s
+	FMOVQ 48(R8), F20
+	FMOVQ 48(R1), F22
+	WORD $0x4e34cec3 // fmla v3.4s, v22.4s, v20.4s
+	FMOVQ 48(R2), F22
+	WORD $0x4e34cec7 // fmla v7.4s, v22.4s, v20.4s
+	FMOVQ 48(R3), F22
+	WORD $0x4e34cecb // fmla v11.4s, v22.4s, v20.4s
+	FMOVQ 48(R4), F22
+	WORD $0x4e34cecf // fmla v15.4s, v22.4s, v20.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $64, R8
+test4:
+	SUBS $16, R11
+	BGT loop3
+	ADD $15, R11
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
+	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	VEXT $8, V0.B16, V0.B16, V20.B16
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	VREV64 V0.S4, V20.S4
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	VEXT $8, V4.B16, V4.B16, V20.B16
+	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
+	VREV64 V4.S4, V20.S4
+	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
+	VEXT $8, V8.B16, V8.B16, V20.B16
+	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
+	VREV64 V8.S4, V20.S4
+	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
+	VEXT $8, V12.B16, V12.B16, V20.B16
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	VREV64 V12.S4, V20.S4
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	ADD $1, R11
+	B test6
+	PCALIGN $32
+loop5:
+	FMOVS (R8), F20
+	VDUP V20.S[0], V20.S4
+	FMOVS (R1), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
+	FMOVS (R2), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
+	FMOVS (R3), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
+	FMOVS (R4), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
+	ADD $4, R1
+	ADD $4, R2
+	ADD $4, R3
+	ADD $4, R4
+	ADD $4, R8
+test6:
+	SUBS $1, R11
+	BGT loop5
+	FMOVS Args_Alpha(R0), F20
+	VDUP V20.S[0], V20.S4
+	MOVD Args_Beta(R0), R11
+	CBZ R11, noBeta7
+	FMOVS Args_Beta(R0), F21
+	VDUP V21.S[0], V21.S4
+	FMOVS (R9), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x4e34cc16 // fmla v22.4s, v0.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+	FMOVS (R9), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x4e34cc96 // fmla v22.4s, v4.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+	FMOVS (R9), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x4e34cd16 // fmla v22.4s, v8.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+	FMOVS (R9), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x4e34cd96 // fmla v22.4s, v12.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+	B done8
+noBeta7:
+	WORD $0x6e34dc16 // fmul v22.4s, v0.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+	WORD $0x6e34dc96 // fmul v22.4s, v4.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+	WORD $0x6e34dd16 // fmul v22.4s, v8.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+	WORD $0x6e34dd96 // fmul v22.4s, v12.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+done8:
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+test2:
+	SUBS $4, R7
+	BGT loop1
+	ADD $3, R7
+	ADD $1, R7
+	B test10
+	PCALIGN $32
+loop9:
+	LSL $0, R6, R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD Args_B(R0), R8
+	MOVD Args_K(R0), R11
+	ADD $1, R11
+	B test12
+	PCALIGN $32
+loop11:
+	FMOVQ (R8), F20
+	FMOVQ (R1), F22
+	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
+	FMOVQ 16(R8), F20
+	FMOVQ 16(R1), F22
+	WORD $0x4e34cec1 // fmla v1.4s, v22.4s, v20.4s
+	FMOVQ 32(R8), F20
+	FMOVQ 32(R1), F22
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	FMOVQ 48(R8), F20
+	FMOVQ 48(R1), F22
+	WORD $0x4e34cec3 // fmla v3.4s, v22.4s, v20.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $64, R8
+test12:
+	SUBS $16, R11
+	BGT loop11
+	ADD $15, R11
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	VEXT $8, V0.B16, V0.B16, V20.B16
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	VREV64 V0.S4, V20.S4
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	ADD $1, R11
+	B test14
+	PCALIGN $32
+loop13:
+	FMOVS (R8), F20
+	VDUP V20.S[0], V20.S4
+	FMOVS (R1), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
+	ADD $4, R1
+	ADD $4, R2
+	ADD $4, R3
+	ADD $4, R4
+	ADD $4, R8
+test14:
+	SUBS $1, R11
+	BGT loop13
+	FMOVS Args_Alpha(R0), F20
+	VDUP V20.S[0], V20.S4
+	MOVD Args_Beta(R0), R11
+	CBZ R11, noBeta15
+	FMOVS Args_Beta(R0), F21
+	VDUP V21.S[0], V21.S4
+	FMOVS (R9), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x4e34cc16 // fmla v22.4s, v0.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+	B done16
+noBeta15:
+	WORD $0x6e34dc16 // fmul v22.4s, v0.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+done16:
+	ADD R5, R6, R6
+test10:
+	SUBS $1, R7
+	BGT loop9
+	RET
+
+TEXT autotune_neon_mirror_f32(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_ARow(R0), R5
+	MOVD Args_A(R0), R6
+	MOVD Args_Rows(R0), R7
+	MOVD Args_C(R0), R9
+	MOVD Args_CRow(R0), R10
+	MOVD Args_Spill(R0), R12
+	ADD $1, R7
+	B test2
+	PCALIGN $32
+loop1:
+	LSL $0, R6, R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	FMOVS Args_Alpha(R0), F20
+	VDUP V20.S[0], V20.S4
+	FMOVS (R12), F16
+	VDUP V16.S[0], V16.S4
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	ADD R10, R12, R12
+	FMOVS (R12), F17
+	VDUP V17.S[0], V17.S4
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	ADD R10, R12, R12
+	FMOVS (R12), F18
+	VDUP V18.S[0], V18.S4
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	ADD R10, R12, R12
+	FMOVS (R12), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R10, R12, R12
+	MOVD Args_Carry(R0), R13
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	MOVD Args_B(R0), R8
+	MOVD Args_K(R0), R11
+	ADD $1, R11
+	B test4
+	PCALIGN $32
+loop3:
+	FMOVQ (R8), F20
+	FMOVQ (R13), F21
+	FMOVQ (R1), F22
+	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
+	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	FMOVQ (R2), F22
+	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
+	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
+	FMOVQ (R3), F22
+	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
+	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
+	FMOVQ (R4), F22
+	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
+	WORD $0x4e33ced5 // fmla v21.4s, v22.4s, v19.4s
+	FMOVQ F21, (R13)
+	FMOVQ 16(R8), F20
+	FMOVQ 16(R13), F21
+	FMOVQ 16(R1), F22
+	WORD $0x4e34cec1 // fmla v1.4s, v22.4s, v20.4s
+	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	FMOVQ 16(R2), F22
+	WORD $0x4e34cec5 // fmla v5.4s, v22.4s, v20.4s
+	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
+	FMOVQ 16(R3), F22
+	WORD $0x4e34cec9 // fmla v9.4s, v22.4s, v20.4s
+	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
+	FMOVQ 16(R4), F22
+	WORD $0x4e34cecd // fmla v13.4s, v22.4s, v20.4s
+	WORD $0x4e33ced5 // fmla v21.4s, v22.4s, v19.4s
+	FMOVQ F21, 16(R13)
+	FMOVQ 32(R8), F20
+	FMOVQ 32(R13), F21
+	FMOVQ 32(R1), F22
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	FMOVQ 32(R2), F22
+	WORD $0x4e34cec6 // fmla v6.4s, v22.4s, v20.4s
+	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
+	FMOVQ 32(R3), F22
+	WORD $0x4e34ceca // fmla v10.4s, v22.4s, v20.4s
+	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
+	FMOVQ 32(R4), F22
+	WORD $0x4e34cece // fmla v14.4s, v22.4s, v20.4s
+	WORD $0x4e33ced5 // fmla v21.4s, v22.4s, v19.4s
+	FMOVQ F21, 32(R13)
+	FMOVQ 48(R8), F20
+	FMOVQ 48(R13), F21
+	FMOVQ 48(R1), F22
+	WORD $0x4e34cec3 // fmla v3.4s, v22.4s, v20.4s
+	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	FMOVQ 48(R2), F22
+	WORD $0x4e34cec7 // fmla v7.4s, v22.4s, v20.4s
+	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
+	FMOVQ 48(R3), F22
+	WORD $0x4e34cecb // fmla v11.4s, v22.4s, v20.4s
+	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
+	FMOVQ 48(R4), F22
+	WORD $0x4e34cecf // fmla v15.4s, v22.4s, v20.4s
+	WORD $0x4e33ced5 // fmla v21.4s, v22.4s, v19.4s
+	FMOVQ F21, 48(R13)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $64, R8
+	ADD $64, R13
+test4:
+	SUBS $16, R11
+	BGT loop3
+	ADD $15, R11
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
+	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	VEXT $8, V0.B16, V0.B16, V20.B16
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	VREV64 V0.S4, V20.S4
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	VEXT $8, V4.B16, V4.B16, V20.B16
+	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
+	VREV64 V4.S4, V20.S4
+	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
+	VEXT $8, V8.B16, V8.B16, V20.B16
+	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
+	VREV64 V8.S4, V20.S4
+	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
+	VEXT $8, V12.B16, V12.B16, V20.B16
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	VREV64 V12.S4, V20.S4
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	ADD $1, R11
+	B test6
+	PCALIGN $32
+loop5:
+	FMOVS (R8), F20
+	VDUP V20.S[0], V20.S4
+	FMOVS (R13), F21
+	VDUP V21.S[0], V21.S4
+	FMOVS (R1), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
+	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	FMOVS (R2), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
+	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
+	FMOVS (R3), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
+	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
+	FMOVS (R4), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
+	WORD $0x4e33ced5 // fmla v21.4s, v22.4s, v19.4s
+	FMOVS F21, (R13)
+	ADD $4, R1
+	ADD $4, R2
+	ADD $4, R3
+	ADD $4, R4
+	ADD $4, R8
+	ADD $4, R13
+test6:
+	SUBS $1, R11
+	BGT loop5
+	FMOVS Args_Alpha(R0), F20
+	VDUP V20.S[0], V20.S4
+	MOVD Args_Beta(R0), R11
+	CBZ R11, noBeta7
+	FMOVS Args_Beta(R0), F21
+	VDUP V21.S[0], V21.S4
+	FMOVS (R9), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x4e34cc16 // fmla v22.4s, v0.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+	FMOVS (R9), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x4e34cc96 // fmla v22.4s, v4.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+	FMOVS (R9), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x4e34cd16 // fmla v22.4s, v8.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+	FMOVS (R9), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x4e34cd96 // fmla v22.4s, v12.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+	B done8
+noBeta7:
+	WORD $0x6e34dc16 // fmul v22.4s, v0.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+	WORD $0x6e34dc96 // fmul v22.4s, v4.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+	WORD $0x6e34dd16 // fmul v22.4s, v8.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+	WORD $0x6e34dd96 // fmul v22.4s, v12.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+done8:
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+test2:
+	SUBS $4, R7
+	BGT loop1
+	ADD $3, R7
+	ADD $1, R7
+	B test10
+	PCALIGN $32
+loop9:
+	LSL $0, R6, R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	FMOVS Args_Alpha(R0), F20
+	VDUP V20.S[0], V20.S4
+	FMOVS (R12), F16
+	VDUP V16.S[0], V16.S4
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	ADD R10, R12, R12
+	MOVD Args_Carry(R0), R13
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD Args_B(R0), R8
+	MOVD Args_K(R0), R11
+	ADD $1, R11
+	B test12
+	PCALIGN $32
+loop11:
+	FMOVQ (R8), F20
+	FMOVQ (R13), F21
+	FMOVQ (R1), F22
+	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
+	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	FMOVQ F21, (R13)
+	FMOVQ 16(R8), F20
+	FMOVQ 16(R13), F21
+	FMOVQ 16(R1), F22
+	WORD $0x4e34cec1 // fmla v1.4s, v22.4s, v20.4s
+	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	FMOVQ F21, 16(R13)
+	FMOVQ 32(R8), F20
+	FMOVQ 32(R13), F21
+	FMOVQ 32(R1), F22
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	FMOVQ F21, 32(R13)
+	FMOVQ 48(R8), F20
+	FMOVQ 48(R13), F21
+	FMOVQ 48(R1), F22
+	WORD $0x4e34cec3 // fmla v3.4s, v22.4s, v20.4s
+	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	FMOVQ F21, 48(R13)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $64, R8
+	ADD $64, R13
+test12:
+	SUBS $16, R11
+	BGT loop11
+	ADD $15, R11
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	VEXT $8, V0.B16, V0.B16, V20.B16
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	VREV64 V0.S4, V20.S4
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	ADD $1, R11
+	B test14
+	PCALIGN $32
+loop13:
+	FMOVS (R8), F20
+	VDUP V20.S[0], V20.S4
+	FMOVS (R13), F21
+	VDUP V21.S[0], V21.S4
+	FMOVS (R1), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
+	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	FMOVS F21, (R13)
+	ADD $4, R1
+	ADD $4, R2
+	ADD $4, R3
+	ADD $4, R4
+	ADD $4, R8
+	ADD $4, R13
+test14:
+	SUBS $1, R11
+	BGT loop13
+	FMOVS Args_Alpha(R0), F20
+	VDUP V20.S[0], V20.S4
+	MOVD Args_Beta(R0), R11
+	CBZ R11, noBeta15
+	FMOVS Args_Beta(R0), F21
+	VDUP V21.S[0], V21.S4
+	FMOVS (R9), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
+	WORD $0x4e34cc16 // fmla v22.4s, v0.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+	B done16
+noBeta15:
+	WORD $0x6e34dc16 // fmul v22.4s, v0.4s, v20.4s
+	FMOVS F22, (R9)
+	ADD R10, R9, R9
+done16:
+	ADD R5, R6, R6
+test10:
+	SUBS $1, R7
+	BGT loop9
+	RET
+
+TEXT autotune_neon_sumrows_f32(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_ARow(R0), R5
+	MOVD Args_A(R0), R6
+	MOVD Args_Rows(R0), R7
+	MOVD Args_B(R0), R8
+	MOVD Args_BRow(R0), R9
+	MOVD Args_Cols(R0), R12
+	LSL $2, R12, R12
+	FMOVS Args_Alpha(R0), F4
+	VDUP V4.S[0], V4.S4
+	MOVD Args_Cols(R0), R11
+	CBZ R11, noCols1
+	LSR $1, R11, R13
+	SUB $1, R11, R14
+	MOVD Args_C(R0), R10
+	FMOVS (R10), F5
+	ADD R13<<2, R10, R26
+	VLD1 (R26), V5.S[1]
+	ADD R14<<2, R10, R26
+	VLD1 (R26), V5.S[2]
+	ADD $1, R7
+	B test3
+	PCALIGN $32
+loop2:
+	LSL $0, R6, R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	FMOVS (R8), F0
+	VDUP V0.S[0], V0.S4
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	ADD R9, R8, R8
+	FMOVS (R8), F1
+	VDUP V1.S[0], V1.S4
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	ADD R9, R8, R8
+	FMOVS (R8), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	ADD R9, R8, R8
+	FMOVS (R8), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	ADD R9, R8, R8
+	MOVD Args_C(R0), R10
+	FMOVS (R1), F7
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V7.S[1]
+	ADD R14<<2, R1, R26
+	VLD1 (R26), V7.S[2]
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVS (R2), F7
+	ADD R13<<2, R2, R26
+	VLD1 (R26), V7.S[1]
+	ADD R14<<2, R2, R26
+	VLD1 (R26), V7.S[2]
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVS (R3), F7
+	ADD R13<<2, R3, R26
+	VLD1 (R26), V7.S[1]
+	ADD R14<<2, R3, R26
+	VLD1 (R26), V7.S[2]
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVS (R4), F7
+	ADD R13<<2, R4, R26
+	VLD1 (R26), V7.S[1]
+	ADD R14<<2, R4, R26
+	VLD1 (R26), V7.S[2]
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
+	ADD R12, R1, R1
+	ADD R12, R2, R2
+	ADD R12, R3, R3
+	ADD R12, R4, R4
+	ADD R12, R10, R10
+	MOVD Args_K(R0), R11
+	CBZ R11, done5
+vector4:
+	FMOVQ (R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ (R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ (R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ (R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	FMOVQ (R10), F7
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	FMOVQ F6, (R10)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R10
+	SUBS $16, R11
+	BGT vector4
+done5:
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+test3:
+	SUBS $4, R7
+	BGT loop2
+	ADD $3, R7
+	ADD $1, R7
+	B test7
+	PCALIGN $32
+loop6:
+	LSL $0, R6, R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	FMOVS (R8), F0
+	VDUP V0.S[0], V0.S4
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	ADD R9, R8, R8
+	MOVD Args_C(R0), R10
+	FMOVS (R1), F7
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V7.S[1]
+	ADD R14<<2, R1, R26
+	VLD1 (R26), V7.S[2]
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
+	ADD R12, R1, R1
+	ADD R12, R2, R2
+	ADD R12, R3, R3
+	ADD R12, R4, R4
+	ADD R12, R10, R10
+	MOVD Args_K(R0), R11
+	CBZ R11, done9
+vector8:
+	FMOVQ (R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ (R10), F7
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	FMOVQ F6, (R10)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R10
+	SUBS $16, R11
+	BGT vector8
+done9:
+	ADD R5, R6, R6
+test7:
+	SUBS $1, R7
+	BGT loop6
+	MOVD Args_C(R0), R10
+	FMOVS F5, (R10)
+	ADD R13<<2, R10, R26
+	VST1 V5.S[1], (R26)
+	ADD R14<<2, R10, R26
+	VST1 V5.S[2], (R26)
+	B done10
+noCols1:
+	ADD $1, R7
+	B test12
+	PCALIGN $32
+loop11:
+	LSL $0, R6, R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	FMOVS (R8), F0
+	VDUP V0.S[0], V0.S4
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	ADD R9, R8, R8
+	FMOVS (R8), F1
+	VDUP V1.S[0], V1.S4
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	ADD R9, R8, R8
+	FMOVS (R8), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	ADD R9, R8, R8
+	FMOVS (R8), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	ADD R9, R8, R8
+	MOVD Args_C(R0), R10
+	MOVD Args_K(R0), R11
+	CBZ R11, done14
+vector13:
+	FMOVQ (R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ (R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ (R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ (R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	FMOVQ (R10), F7
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	FMOVQ F6, (R10)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R10
+	SUBS $16, R11
+	BGT vector13
+done14:
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+test12:
+	SUBS $4, R7
+	BGT loop11
+	ADD $3, R7
+	ADD $1, R7
+	B test16
+	PCALIGN $32
+loop15:
+	LSL $0, R6, R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	FMOVS (R8), F0
+	VDUP V0.S[0], V0.S4
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	ADD R9, R8, R8
+	MOVD Args_C(R0), R10
+	MOVD Args_K(R0), R11
+	CBZ R11, done18
+vector17:
+	FMOVQ (R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ (R10), F7
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	FMOVQ F6, (R10)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R10
+	SUBS $16, R11
+	BGT vector17
+done18:
+	ADD R5, R6, R6
+test16:
+	SUBS $1, R7
+	BGT loop15
+done10:
+	RET
+
+TEXT autotune_neon_rankone_f32(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_A(R0), R1
+	MOVD Args_ARow(R0), R2
+	MOVD Args_B(R0), R3
+	MOVD Args_C(R0), R4
+	MOVD Args_CRow(R0), R5
+	MOVD Args_Rows(R0), R6
+	MOVD Args_Cols(R0), R10
+	LSL $2, R10, R10
+	FMOVS Args_Alpha(R0), F0
+	VDUP V0.S[0], V0.S4
+	MOVD Args_Cols(R0), R9
+	CBZ R9, noCols1
+	LSR $1, R9, R11
+	SUB $1, R9, R12
+	FMOVS (R3), F2
+	ADD R11<<2, R3, R26
+	VLD1 (R26), V2.S[1]
+	ADD R12<<2, R3, R26
+	VLD1 (R26), V2.S[2]
+	ADD $1, R6
+	B test3
+	PCALIGN $32
+loop2:
+	FMOVS (R1), F1
+	VDUP V1.S[0], V1.S4
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	ADD R2, R1, R1
+	FMOVS (R4), F3
+	ADD R11<<2, R4, R26
+	VLD1 (R26), V3.S[1]
+	ADD R12<<2, R4, R26
+	VLD1 (R26), V3.S[2]
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R10, R3, R7
+	ADD R10, R4, R8
+	MOVD Args_K(R0), R9
+	CBZ R9, done5
+vector4:
+	FMOVQ (R8), F4
+	FMOVQ (R7), F5
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	FMOVQ F4, (R8)
+	ADD $16, R7
+	ADD $16, R8
+	SUBS $16, R9
+	BGT vector4
+done5:
+	FMOVS F3, (R4)
+	ADD R11<<2, R4, R26
+	VST1 V3.S[1], (R26)
+	ADD R12<<2, R4, R26
+	VST1 V3.S[2], (R26)
+	ADD R5, R4, R4
+test3:
+	SUBS $1, R6
+	BGT loop2
+	B done6
+noCols1:
+	ADD $1, R6
+	B test8
+	PCALIGN $32
+loop7:
+	FMOVS (R1), F1
+	VDUP V1.S[0], V1.S4
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	ADD R2, R1, R1
+	ADD R10, R3, R7
+	ADD R10, R4, R8
+	MOVD Args_K(R0), R9
+	CBZ R9, done10
+vector9:
+	FMOVQ (R8), F4
+	FMOVQ (R7), F5
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	FMOVQ F4, (R8)
+	ADD $16, R7
+	ADD $16, R8
+	SUBS $16, R9
+	BGT vector9
+done10:
+	ADD R5, R4, R4
+test8:
+	SUBS $1, R6
+	BGT loop7
+done6:
+	RET
+
+TEXT autotune_neon_solve_f32(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_ARow(R0), R1
+	MOVD Args_ACol(R0), R2
+	MOVD Args_C(R0), R3
+	MOVD Args_CRow(R0), R4
+	FMOVS Args_Alpha(R0), F8
+	VDUP V8.S[0], V8.S4
+	MOVD Args_K(R0), R9
+	CBZ R9, done2
+vector1:
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F0
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F1
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F2
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F3
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F4
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F5
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F6
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F7
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	ADD R4, R7, R7
+done3:
+	MOVD Args_A(R0), R5
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea01c09 // orr v9.16b, v0.16b, v0.16b
+	LSL $0, R5, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta5
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta5:
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta6:
+	WORD $0x4ea91d21 // orr v1.16b, v9.16b, v9.16b
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea21c49 // orr v9.16b, v2.16b, v2.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta7
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta7:
+	WORD $0x4ea91d22 // orr v2.16b, v9.16b, v9.16b
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea2cd49 // fmls v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta8
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta8:
+	WORD $0x4ea91d23 // orr v3.16b, v9.16b, v9.16b
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea2cd49 // fmls v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea3cd49 // fmls v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta9
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta9:
+	WORD $0x4ea91d24 // orr v4.16b, v9.16b, v9.16b
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea51ca9 // orr v9.16b, v5.16b, v5.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea2cd49 // fmls v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea3cd49 // fmls v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea4cd49 // fmls v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta10
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta10:
+	WORD $0x4ea91d25 // orr v5.16b, v9.16b, v9.16b
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea61cc9 // orr v9.16b, v6.16b, v6.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea2cd49 // fmls v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea3cd49 // fmls v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea4cd49 // fmls v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea5cd49 // fmls v9.4s, v10.4s, v5.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta11
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta11:
+	WORD $0x4ea91d26 // orr v6.16b, v9.16b, v9.16b
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea71ce9 // orr v9.16b, v7.16b, v7.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea2cd49 // fmls v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea3cd49 // fmls v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea4cd49 // fmls v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea5cd49 // fmls v9.4s, v10.4s, v5.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea6cd49 // fmls v9.4s, v10.4s, v6.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta12
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta12:
+	WORD $0x4ea91d27 // orr v7.16b, v9.16b, v9.16b
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+done4:
+	ADD $16, R3
+	SUBS $16, R9
+	BGT vector1
+done2:
+	MOVD Args_Cols(R0), R9
+	CBZ R9, noCols13
+	SUBS $1, R9
+	BGT several14
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVS (R7), F0
+	VDUP V0.S[0], V0.S4
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVS (R7), F1
+	VDUP V1.S[0], V1.S4
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVS (R7), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVS (R7), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVS (R7), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVS (R7), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVS (R7), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVS (R7), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	ADD R4, R7, R7
+done16:
+	MOVD Args_A(R0), R5
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea01c09 // orr v9.16b, v0.16b, v0.16b
+	LSL $0, R5, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta18
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta18:
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
+	FMOVS F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta19
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta19:
+	WORD $0x4ea91d21 // orr v1.16b, v9.16b, v9.16b
+	FMOVS F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea21c49 // orr v9.16b, v2.16b, v2.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta20
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta20:
+	WORD $0x4ea91d22 // orr v2.16b, v9.16b, v9.16b
+	FMOVS F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea2cd49 // fmls v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta21
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta21:
+	WORD $0x4ea91d23 // orr v3.16b, v9.16b, v9.16b
+	FMOVS F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea2cd49 // fmls v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea3cd49 // fmls v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta22
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta22:
+	WORD $0x4ea91d24 // orr v4.16b, v9.16b, v9.16b
+	FMOVS F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea51ca9 // orr v9.16b, v5.16b, v5.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea2cd49 // fmls v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea3cd49 // fmls v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea4cd49 // fmls v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta23
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta23:
+	WORD $0x4ea91d25 // orr v5.16b, v9.16b, v9.16b
+	FMOVS F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea61cc9 // orr v9.16b, v6.16b, v6.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea2cd49 // fmls v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea3cd49 // fmls v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea4cd49 // fmls v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea5cd49 // fmls v9.4s, v10.4s, v5.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta24
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta24:
+	WORD $0x4ea91d26 // orr v6.16b, v9.16b, v9.16b
+	FMOVS F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea71ce9 // orr v9.16b, v7.16b, v7.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea2cd49 // fmls v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea3cd49 // fmls v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea4cd49 // fmls v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea5cd49 // fmls v9.4s, v10.4s, v5.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea6cd49 // fmls v9.4s, v10.4s, v6.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta25
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta25:
+	WORD $0x4ea91d27 // orr v7.16b, v9.16b, v9.16b
+	FMOVS F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+done17:
+	B done15
+several14:
+	ADD $1, R9
+	LSR $1, R9, R11
+	SUB $1, R9, R12
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVS (R7), F0
+	ADD R11<<2, R7, R26
+	VLD1 (R26), V0.S[1]
+	ADD R12<<2, R7, R26
+	VLD1 (R26), V0.S[2]
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVS (R7), F1
+	ADD R11<<2, R7, R26
+	VLD1 (R26), V1.S[1]
+	ADD R12<<2, R7, R26
+	VLD1 (R26), V1.S[2]
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVS (R7), F2
+	ADD R11<<2, R7, R26
+	VLD1 (R26), V2.S[1]
+	ADD R12<<2, R7, R26
+	VLD1 (R26), V2.S[2]
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVS (R7), F3
+	ADD R11<<2, R7, R26
+	VLD1 (R26), V3.S[1]
+	ADD R12<<2, R7, R26
+	VLD1 (R26), V3.S[2]
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVS (R7), F4
+	ADD R11<<2, R7, R26
+	VLD1 (R26), V4.S[1]
+	ADD R12<<2, R7, R26
+	VLD1 (R26), V4.S[2]
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVS (R7), F5
+	ADD R11<<2, R7, R26
+	VLD1 (R26), V5.S[1]
+	ADD R12<<2, R7, R26
+	VLD1 (R26), V5.S[2]
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVS (R7), F6
+	ADD R11<<2, R7, R26
+	VLD1 (R26), V6.S[1]
+	ADD R12<<2, R7, R26
+	VLD1 (R26), V6.S[2]
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVS (R7), F7
+	ADD R11<<2, R7, R26
+	VLD1 (R26), V7.S[1]
+	ADD R12<<2, R7, R26
+	VLD1 (R26), V7.S[2]
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	ADD R4, R7, R7
+done26:
+	MOVD Args_A(R0), R5
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea01c09 // orr v9.16b, v0.16b, v0.16b
+	LSL $0, R5, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta28
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta28:
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
+	FMOVS F9, (R7)
+	ADD R11<<2, R7, R26
+	VST1 V9.S[1], (R26)
+	ADD R12<<2, R7, R26
+	VST1 V9.S[2], (R26)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta29
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta29:
+	WORD $0x4ea91d21 // orr v1.16b, v9.16b, v9.16b
+	FMOVS F9, (R7)
+	ADD R11<<2, R7, R26
+	VST1 V9.S[1], (R26)
+	ADD R12<<2, R7, R26
+	VST1 V9.S[2], (R26)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea21c49 // orr v9.16b, v2.16b, v2.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta30
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta30:
+	WORD $0x4ea91d22 // orr v2.16b, v9.16b, v9.16b
+	FMOVS F9, (R7)
+	ADD R11<<2, R7, R26
+	VST1 V9.S[1], (R26)
+	ADD R12<<2, R7, R26
+	VST1 V9.S[2], (R26)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea2cd49 // fmls v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta31
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta31:
+	WORD $0x4ea91d23 // orr v3.16b, v9.16b, v9.16b
+	FMOVS F9, (R7)
+	ADD R11<<2, R7, R26
+	VST1 V9.S[1], (R26)
+	ADD R12<<2, R7, R26
+	VST1 V9.S[2], (R26)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea2cd49 // fmls v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea3cd49 // fmls v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta32
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta32:
+	WORD $0x4ea91d24 // orr v4.16b, v9.16b, v9.16b
+	FMOVS F9, (R7)
+	ADD R11<<2, R7, R26
+	VST1 V9.S[1], (R26)
+	ADD R12<<2, R7, R26
+	VST1 V9.S[2], (R26)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea51ca9 // orr v9.16b, v5.16b, v5.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea2cd49 // fmls v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea3cd49 // fmls v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea4cd49 // fmls v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta33
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta33:
+	WORD $0x4ea91d25 // orr v5.16b, v9.16b, v9.16b
+	FMOVS F9, (R7)
+	ADD R11<<2, R7, R26
+	VST1 V9.S[1], (R26)
+	ADD R12<<2, R7, R26
+	VST1 V9.S[2], (R26)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea61cc9 // orr v9.16b, v6.16b, v6.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea2cd49 // fmls v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea3cd49 // fmls v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea4cd49 // fmls v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea5cd49 // fmls v9.4s, v10.4s, v5.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta34
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta34:
+	WORD $0x4ea91d26 // orr v6.16b, v9.16b, v9.16b
+	FMOVS F9, (R7)
+	ADD R11<<2, R7, R26
+	VST1 V9.S[1], (R26)
+	ADD R12<<2, R7, R26
+	VST1 V9.S[2], (R26)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea71ce9 // orr v9.16b, v7.16b, v7.16b
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea0cd49 // fmls v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea1cd49 // fmls v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea2cd49 // fmls v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea3cd49 // fmls v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea4cd49 // fmls v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea5cd49 // fmls v9.4s, v10.4s, v5.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4ea6cd49 // fmls v9.4s, v10.4s, v6.4s
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta35
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+noBeta35:
+	WORD $0x4ea91d27 // orr v7.16b, v9.16b, v9.16b
+	FMOVS F9, (R7)
+	ADD R11<<2, R7, R26
+	VST1 V9.S[1], (R26)
+	ADD R12<<2, R7, R26
+	VST1 V9.S[2], (R26)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+done27:
+done15:
+noCols13:
+	RET
+
+TEXT autotune_neon_multiply_f32(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_ARow(R0), R1
+	MOVD Args_ACol(R0), R2
+	MOVD Args_C(R0), R3
+	MOVD Args_CRow(R0), R4
+	FMOVS Args_Alpha(R0), F8
+	VDUP V8.S[0], V8.S4
+	MOVD Args_K(R0), R9
+	CBZ R9, done2
+vector1:
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F0
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F1
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F2
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F3
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F4
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F5
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F6
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F7
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	ADD R4, R7, R7
+done3:
+	MOVD Args_A(R0), R5
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea01c09 // orr v9.16b, v0.16b, v0.16b
+	LSL $0, R5, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta5
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta5:
+	LSL $0, R5, R6
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta6:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea21c49 // orr v9.16b, v2.16b, v2.16b
+	LSL $0, R5, R6
+	ADD R2<<1, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta7
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta7:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<1, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta8
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta8:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	LSL $0, R5, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta9
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta9:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea51ca9 // orr v9.16b, v5.16b, v5.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta10
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta10:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea61cc9 // orr v9.16b, v6.16b, v6.16b
+	LSL $0, R5, R6
+	ADD R2<<1, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta11
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta11:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	ADD R2, R6, R6
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea71ce9 // orr v9.16b, v7.16b, v7.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<1, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta12
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta12:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
+	ADD R2, R6, R6
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+done4:
+	ADD $16, R3
+	SUBS $16, R9
+	BGT vector1
+done2:
+	MOVD Args_Cols(R0), R9
+	CBZ R9, noCols13
+	SUBS $1, R9
+	BGT several14
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVS (R7), F0
+	VDUP V0.S[0], V0.S4
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVS (R7), F1
+	VDUP V1.S[0], V1.S4
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVS (R7), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVS (R7), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVS (R7), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVS (R7), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVS (R7), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVS (R7), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	ADD R4, R7, R7
+done16:
+	MOVD Args_A(R0), R5
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea01c09 // orr v9.16b, v0.16b, v0.16b
+	LSL $0, R5, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta18
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta18:
+	LSL $0, R5, R6
+	FMOVS F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta19
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta19:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea21c49 // orr v9.16b, v2.16b, v2.16b
+	LSL $0, R5, R6
+	ADD R2<<1, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta20
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta20:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<1, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta21
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta21:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	LSL $0, R5, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta22
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta22:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea51ca9 // orr v9.16b, v5.16b, v5.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta23
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta23:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	FMOVS F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea61cc9 // orr v9.16b, v6.16b, v6.16b
+	LSL $0, R5, R6
+	ADD R2<<1, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta24
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta24:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	ADD R2, R6, R6
+	FMOVS F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea71ce9 // orr v9.16b, v7.16b, v7.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<1, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta25
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta25:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
+	ADD R2, R6, R6
+	FMOVS F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+done17:
+	B done15
+several14:
+	ADD $1, R9
+	LSR $1, R9, R11
+	SUB $1, R9, R12
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVS (R7), F0
+	ADD R11<<2, R7, R26
+	VLD1 (R26), V0.S[1]
+	ADD R12<<2, R7, R26
+	VLD1 (R26), V0.S[2]
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVS (R7), F1
+	ADD R11<<2, R7, R26
+	VLD1 (R26), V1.S[1]
+	ADD R12<<2, R7, R26
+	VLD1 (R26), V1.S[2]
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVS (R7), F2
+	ADD R11<<2, R7, R26
+	VLD1 (R26), V2.S[1]
+	ADD R12<<2, R7, R26
+	VLD1 (R26), V2.S[2]
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVS (R7), F3
+	ADD R11<<2, R7, R26
+	VLD1 (R26), V3.S[1]
+	ADD R12<<2, R7, R26
+	VLD1 (R26), V3.S[2]
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVS (R7), F4
+	ADD R11<<2, R7, R26
+	VLD1 (R26), V4.S[1]
+	ADD R12<<2, R7, R26
+	VLD1 (R26), V4.S[2]
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVS (R7), F5
+	ADD R11<<2, R7, R26
+	VLD1 (R26), V5.S[1]
+	ADD R12<<2, R7, R26
+	VLD1 (R26), V5.S[2]
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVS (R7), F6
+	ADD R11<<2, R7, R26
+	VLD1 (R26), V6.S[1]
+	ADD R12<<2, R7, R26
+	VLD1 (R26), V6.S[2]
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVS (R7), F7
+	ADD R11<<2, R7, R26
+	VLD1 (R26), V7.S[1]
+	ADD R12<<2, R7, R26
+	VLD1 (R26), V7.S[2]
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	ADD R4, R7, R7
+done26:
+	MOVD Args_A(R0), R5
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea01c09 // orr v9.16b, v0.16b, v0.16b
+	LSL $0, R5, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta28
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta28:
+	LSL $0, R5, R6
+	FMOVS F9, (R7)
+	ADD R11<<2, R7, R26
+	VST1 V9.S[1], (R26)
+	ADD R12<<2, R7, R26
+	VST1 V9.S[2], (R26)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta29
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta29:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS F9, (R7)
+	ADD R11<<2, R7, R26
+	VST1 V9.S[1], (R26)
+	ADD R12<<2, R7, R26
+	VST1 V9.S[2], (R26)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea21c49 // orr v9.16b, v2.16b, v2.16b
+	LSL $0, R5, R6
+	ADD R2<<1, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta30
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta30:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS F9, (R7)
+	ADD R11<<2, R7, R26
+	VST1 V9.S[1], (R26)
+	ADD R12<<2, R7, R26
+	VST1 V9.S[2], (R26)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<1, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta31
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta31:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS F9, (R7)
+	ADD R11<<2, R7, R26
+	VST1 V9.S[1], (R26)
+	ADD R12<<2, R7, R26
+	VST1 V9.S[2], (R26)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	LSL $0, R5, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta32
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta32:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS F9, (R7)
+	ADD R11<<2, R7, R26
+	VST1 V9.S[1], (R26)
+	ADD R12<<2, R7, R26
+	VST1 V9.S[2], (R26)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea51ca9 // orr v9.16b, v5.16b, v5.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta33
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta33:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	FMOVS F9, (R7)
+	ADD R11<<2, R7, R26
+	VST1 V9.S[1], (R26)
+	ADD R12<<2, R7, R26
+	VST1 V9.S[2], (R26)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea61cc9 // orr v9.16b, v6.16b, v6.16b
+	LSL $0, R5, R6
+	ADD R2<<1, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta34
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta34:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	ADD R2, R6, R6
+	FMOVS F9, (R7)
+	ADD R11<<2, R7, R26
+	VST1 V9.S[1], (R26)
+	ADD R12<<2, R7, R26
+	VST1 V9.S[2], (R26)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea71ce9 // orr v9.16b, v7.16b, v7.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<1, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta35
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+noBeta35:
+	LSL $0, R5, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	ADD R2, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
+	ADD R2, R6, R6
+	FMOVS F9, (R7)
+	ADD R11<<2, R7, R26
+	VST1 V9.S[1], (R26)
+	ADD R12<<2, R7, R26
+	VST1 V9.S[2], (R26)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+done27:
+done15:
+noCols13:
+	RET
+
+TEXT autotune_neon_dotrows_f64(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_ARow(R0), R5
+	MOVD Args_A(R0), R6
+	MOVD Args_Rows(R0), R7
+	MOVD Args_C(R0), R9
+	MOVD Args_CRow(R0), R10
+	ADD $1, R7
+	B test2
+	PCALIGN $32
+loop1:
+	LSL $0, R6, R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	MOVD Args_B(R0), R8
+	MOVD Args_K(R0), R11
+	ADD $1, R11
+	B test4
+	PCALIGN $32
+loop3:
+	FMOVQ (R8), F20
+	FMOVQ (R1), F22
+	WORD $0x4e74cec0 // fmla v0.2d, v22.2d, v20.2d
+	FMOVQ (R2), F22
+	WORD $0x4e74cec4 // fmla v4.2d, v22.2d, v20.2d
+	FMOVQ (R3), F22
+	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
+	FMOVQ (R4), F22
+	WORD $0x4e74cecc // fmla v12.2d, v22.2d, v20.2d
+	FMOVQ 16(R8), F20
+	FMOVQ 16(R1), F22
+	WORD $0x4e74cec1 // fmla v1.2d, v22.2d, v20.2d
+	FMOVQ 16(R2), F22
+	WORD $0x4e74cec5 // fmla v5.2d, v22.2d, v20.2d
+	FMOVQ 16(R3), F22
+	WORD $0x4e74cec9 // fmla v9.2d, v22.2d, v20.2d
+	FMOVQ 16(R4), F22
+	WORD $0x4e74cecd // fmla v13.2d, v22.2d, v20.2d
+	FMOVQ 32(R8), F20
+	FMOVQ 32(R1), F22
+	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
+	FMOVQ 32(R2), F22
+	WORD $0x4e74cec6 // fmla v6.2d, v22.2d, v20.2d
+	FMOVQ 32(R3), F22
+	WORD $0x4e74ceca // fmla v10.2d, v22.2d, v20.2d
+	FMOVQ 32(R4), F22
+	WORD $0x4e74cece // fmla v14.2d, v22.2d, v20.2d
+	FMOVQ 48(R8), F20
+	FMOVQ 48(R1), F22
+	WORD $0x4e74cec3 // fmla v3.2d, v22.2d, v20.2d
+	FMOVQ 48(R2), F22
+	WORD $0x4e74cec7 // fmla v7.2d, v22.2d, v20.2d
+	FMOVQ 48(R3), F22
+	WORD $0x4e74cecb // fmla v11.2d, v22.2d, v20.2d
+	FMOVQ 48(R4), F22
+	WORD $0x4e74cecf // fmla v15.2d, v22.2d, v20.2d
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $64, R8
+test4:
+	SUBS $8, R11
+	BGT loop3
+	ADD $7, R11
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
+	WORD $0x4e6bd529 // fadd v9.2d, v9.2d, v11.2d
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
+	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
+	WORD $0x4e6fd5ad // fadd v13.2d, v13.2d, v15.2d
+	WORD $0x4e6dd58c // fadd v12.2d, v12.2d, v13.2d
+	VEXT $8, V0.B16, V0.B16, V20.B16
+	WORD $0x4e74d400 // fadd v0.2d, v0.2d, v20.2d
+	VEXT $8, V4.B16, V4.B16, V20.B16
+	WORD $0x4e74d484 // fadd v4.2d, v4.2d, v20.2d
+	VEXT $8, V8.B16, V8.B16, V20.B16
+	WORD $0x4e74d508 // fadd v8.2d, v8.2d, v20.2d
+	VEXT $8, V12.B16, V12.B16, V20.B16
+	WORD $0x4e74d58c // fadd v12.2d, v12.2d, v20.2d
+	ADD $1, R11
+	B test6
+	PCALIGN $32
+loop5:
+	FMOVD (R8), F20
+	VDUP V20.D[0], V20.D2
+	FMOVD (R1), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x4e74cec0 // fmla v0.2d, v22.2d, v20.2d
+	FMOVD (R2), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x4e74cec4 // fmla v4.2d, v22.2d, v20.2d
+	FMOVD (R3), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
+	FMOVD (R4), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x4e74cecc // fmla v12.2d, v22.2d, v20.2d
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	ADD $8, R4
+	ADD $8, R8
+test6:
+	SUBS $1, R11
+	BGT loop5
+	FMOVD Args_Alpha(R0), F20
+	VDUP V20.D[0], V20.D2
+	MOVD Args_Beta(R0), R11
+	CBZ R11, noBeta7
+	FMOVD Args_Beta(R0), F21
+	VDUP V21.D[0], V21.D2
+	FMOVD (R9), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
+	WORD $0x4e74cc16 // fmla v22.2d, v0.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+	FMOVD (R9), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
+	WORD $0x4e74cc96 // fmla v22.2d, v4.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+	FMOVD (R9), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
+	WORD $0x4e74cd16 // fmla v22.2d, v8.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+	FMOVD (R9), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
+	WORD $0x4e74cd96 // fmla v22.2d, v12.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+	B done8
+noBeta7:
+	WORD $0x6e74dc16 // fmul v22.2d, v0.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+	WORD $0x6e74dc96 // fmul v22.2d, v4.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+	WORD $0x6e74dd16 // fmul v22.2d, v8.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+	WORD $0x6e74dd96 // fmul v22.2d, v12.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+done8:
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+test2:
+	SUBS $4, R7
+	BGT loop1
+	ADD $3, R7
+	ADD $1, R7
+	B test10
+	PCALIGN $32
+loop9:
+	LSL $0, R6, R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD Args_B(R0), R8
+	MOVD Args_K(R0), R11
+	ADD $1, R11
+	B test12
+	PCALIGN $32
+loop11:
+	FMOVQ (R8), F20
+	FMOVQ (R1), F22
+	WORD $0x4e74cec0 // fmla v0.2d, v22.2d, v20.2d
+	FMOVQ 16(R8), F20
+	FMOVQ 16(R1), F22
+	WORD $0x4e74cec1 // fmla v1.2d, v22.2d, v20.2d
+	FMOVQ 32(R8), F20
+	FMOVQ 32(R1), F22
+	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
+	FMOVQ 48(R8), F20
+	FMOVQ 48(R1), F22
+	WORD $0x4e74cec3 // fmla v3.2d, v22.2d, v20.2d
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $64, R8
+test12:
+	SUBS $8, R11
+	BGT loop11
+	ADD $7, R11
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	VEXT $8, V0.B16, V0.B16, V20.B16
+	WORD $0x4e74d400 // fadd v0.2d, v0.2d, v20.2d
+	ADD $1, R11
+	B test14
+	PCALIGN $32
+loop13:
+	FMOVD (R8), F20
+	VDUP V20.D[0], V20.D2
+	FMOVD (R1), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x4e74cec0 // fmla v0.2d, v22.2d, v20.2d
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	ADD $8, R4
+	ADD $8, R8
+test14:
+	SUBS $1, R11
+	BGT loop13
+	FMOVD Args_Alpha(R0), F20
+	VDUP V20.D[0], V20.D2
+	MOVD Args_Beta(R0), R11
+	CBZ R11, noBeta15
+	FMOVD Args_Beta(R0), F21
+	VDUP V21.D[0], V21.D2
+	FMOVD (R9), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
+	WORD $0x4e74cc16 // fmla v22.2d, v0.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+	B done16
+noBeta15:
+	WORD $0x6e74dc16 // fmul v22.2d, v0.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+done16:
+	ADD R5, R6, R6
+test10:
+	SUBS $1, R7
+	BGT loop9
+	RET
+
+TEXT autotune_neon_mirror_f64(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_ARow(R0), R5
+	MOVD Args_A(R0), R6
+	MOVD Args_Rows(R0), R7
+	MOVD Args_C(R0), R9
+	MOVD Args_CRow(R0), R10
+	MOVD Args_Spill(R0), R12
+	ADD $1, R7
+	B test2
+	PCALIGN $32
+loop1:
+	LSL $0, R6, R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	FMOVD Args_Alpha(R0), F20
+	VDUP V20.D[0], V20.D2
+	FMOVD (R12), F16
+	VDUP V16.D[0], V16.D2
+	WORD $0x6e74de10 // fmul v16.2d, v16.2d, v20.2d
+	ADD R10, R12, R12
+	FMOVD (R12), F17
+	VDUP V17.D[0], V17.D2
+	WORD $0x6e74de31 // fmul v17.2d, v17.2d, v20.2d
+	ADD R10, R12, R12
+	FMOVD (R12), F18
+	VDUP V18.D[0], V18.D2
+	WORD $0x6e74de52 // fmul v18.2d, v18.2d, v20.2d
+	ADD R10, R12, R12
+	FMOVD (R12), F19
+	VDUP V19.D[0], V19.D2
+	WORD $0x6e74de73 // fmul v19.2d, v19.2d, v20.2d
+	ADD R10, R12, R12
+	MOVD Args_Carry(R0), R13
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	MOVD Args_B(R0), R8
+	MOVD Args_K(R0), R11
+	ADD $1, R11
+	B test4
+	PCALIGN $32
+loop3:
+	FMOVQ (R8), F20
+	FMOVQ (R13), F21
+	FMOVQ (R1), F22
+	WORD $0x4e74cec0 // fmla v0.2d, v22.2d, v20.2d
+	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
+	FMOVQ (R2), F22
+	WORD $0x4e74cec4 // fmla v4.2d, v22.2d, v20.2d
+	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
+	FMOVQ (R3), F22
+	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
+	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
+	FMOVQ (R4), F22
+	WORD $0x4e74cecc // fmla v12.2d, v22.2d, v20.2d
+	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
+	FMOVQ F21, (R13)
+	FMOVQ 16(R8), F20
+	FMOVQ 16(R13), F21
+	FMOVQ 16(R1), F22
+	WORD $0x4e74cec1 // fmla v1.2d, v22.2d, v20.2d
+	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
+	FMOVQ 16(R2), F22
+	WORD $0x4e74cec5 // fmla v5.2d, v22.2d, v20.2d
+	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
+	FMOVQ 16(R3), F22
+	WORD $0x4e74cec9 // fmla v9.2d, v22.2d, v20.2d
+	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
+	FMOVQ 16(R4), F22
+	WORD $0x4e74cecd // fmla v13.2d, v22.2d, v20.2d
+	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
+	FMOVQ F21, 16(R13)
+	FMOVQ 32(R8), F20
+	FMOVQ 32(R13), F21
+	FMOVQ 32(R1), F22
+	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
+	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
+	FMOVQ 32(R2), F22
+	WORD $0x4e74cec6 // fmla v6.2d, v22.2d, v20.2d
+	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
+	FMOVQ 32(R3), F22
+	WORD $0x4e74ceca // fmla v10.2d, v22.2d, v20.2d
+	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
+	FMOVQ 32(R4), F22
+	WORD $0x4e74cece // fmla v14.2d, v22.2d, v20.2d
+	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
+	FMOVQ F21, 32(R13)
+	FMOVQ 48(R8), F20
+	FMOVQ 48(R13), F21
+	FMOVQ 48(R1), F22
+	WORD $0x4e74cec3 // fmla v3.2d, v22.2d, v20.2d
+	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
+	FMOVQ 48(R2), F22
+	WORD $0x4e74cec7 // fmla v7.2d, v22.2d, v20.2d
+	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
+	FMOVQ 48(R3), F22
+	WORD $0x4e74cecb // fmla v11.2d, v22.2d, v20.2d
+	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
+	FMOVQ 48(R4), F22
+	WORD $0x4e74cecf // fmla v15.2d, v22.2d, v20.2d
+	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
+	FMOVQ F21, 48(R13)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $64, R8
+	ADD $64, R13
+test4:
+	SUBS $8, R11
+	BGT loop3
+	ADD $7, R11
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
+	WORD $0x4e6bd529 // fadd v9.2d, v9.2d, v11.2d
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
+	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
+	WORD $0x4e6fd5ad // fadd v13.2d, v13.2d, v15.2d
+	WORD $0x4e6dd58c // fadd v12.2d, v12.2d, v13.2d
+	VEXT $8, V0.B16, V0.B16, V20.B16
+	WORD $0x4e74d400 // fadd v0.2d, v0.2d, v20.2d
+	VEXT $8, V4.B16, V4.B16, V20.B16
+	WORD $0x4e74d484 // fadd v4.2d, v4.2d, v20.2d
+	VEXT $8, V8.B16, V8.B16, V20.B16
+	WORD $0x4e74d508 // fadd v8.2d, v8.2d, v20.2d
+	VEXT $8, V12.B16, V12.B16, V20.B16
+	WORD $0x4e74d58c // fadd v12.2d, v12.2d, v20.2d
+	ADD $1, R11
+	B test6
+	PCALIGN $32
+loop5:
+	FMOVD (R8), F20
+	VDUP V20.D[0], V20.D2
+	FMOVD (R13), F21
+	VDUP V21.D[0], V21.D2
+	FMOVD (R1), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x4e74cec0 // fmla v0.2d, v22.2d, v20.2d
+	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
+	FMOVD (R2), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x4e74cec4 // fmla v4.2d, v22.2d, v20.2d
+	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
+	FMOVD (R3), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
+	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
+	FMOVD (R4), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x4e74cecc // fmla v12.2d, v22.2d, v20.2d
+	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
+	FMOVD F21, (R13)
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	ADD $8, R4
+	ADD $8, R8
+	ADD $8, R13
+test6:
+	SUBS $1, R11
+	BGT loop5
+	FMOVD Args_Alpha(R0), F20
+	VDUP V20.D[0], V20.D2
+	MOVD Args_Beta(R0), R11
+	CBZ R11, noBeta7
+	FMOVD Args_Beta(R0), F21
+	VDUP V21.D[0], V21.D2
+	FMOVD (R9), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
+	WORD $0x4e74cc16 // fmla v22.2d, v0.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+	FMOVD (R9), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
+	WORD $0x4e74cc96 // fmla v22.2d, v4.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+	FMOVD (R9), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
+	WORD $0x4e74cd16 // fmla v22.2d, v8.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+	FMOVD (R9), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
+	WORD $0x4e74cd96 // fmla v22.2d, v12.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+	B done8
+noBeta7:
+	WORD $0x6e74dc16 // fmul v22.2d, v0.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+	WORD $0x6e74dc96 // fmul v22.2d, v4.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+	WORD $0x6e74dd16 // fmul v22.2d, v8.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+	WORD $0x6e74dd96 // fmul v22.2d, v12.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+done8:
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+test2:
+	SUBS $4, R7
+	BGT loop1
+	ADD $3, R7
+	ADD $1, R7
+	B test10
+	PCALIGN $32
+loop9:
+	LSL $0, R6, R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	FMOVD Args_Alpha(R0), F20
+	VDUP V20.D[0], V20.D2
+	FMOVD (R12), F16
+	VDUP V16.D[0], V16.D2
+	WORD $0x6e74de10 // fmul v16.2d, v16.2d, v20.2d
+	ADD R10, R12, R12
+	MOVD Args_Carry(R0), R13
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD Args_B(R0), R8
+	MOVD Args_K(R0), R11
+	ADD $1, R11
+	B test12
+	PCALIGN $32
+loop11:
+	FMOVQ (R8), F20
+	FMOVQ (R13), F21
+	FMOVQ (R1), F22
+	WORD $0x4e74cec0 // fmla v0.2d, v22.2d, v20.2d
+	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
+	FMOVQ F21, (R13)
+	FMOVQ 16(R8), F20
+	FMOVQ 16(R13), F21
+	FMOVQ 16(R1), F22
+	WORD $0x4e74cec1 // fmla v1.2d, v22.2d, v20.2d
+	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
+	FMOVQ F21, 16(R13)
+	FMOVQ 32(R8), F20
+	FMOVQ 32(R13), F21
+	FMOVQ 32(R1), F22
+	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
+	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
+	FMOVQ F21, 32(R13)
+	FMOVQ 48(R8), F20
+	FMOVQ 48(R13), F21
+	FMOVQ 48(R1), F22
+	WORD $0x4e74cec3 // fmla v3.2d, v22.2d, v20.2d
+	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
+	FMOVQ F21, 48(R13)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $64, R8
+	ADD $64, R13
+test12:
+	SUBS $8, R11
+	BGT loop11
+	ADD $7, R11
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	VEXT $8, V0.B16, V0.B16, V20.B16
+	WORD $0x4e74d400 // fadd v0.2d, v0.2d, v20.2d
+	ADD $1, R11
+	B test14
+	PCALIGN $32
+loop13:
+	FMOVD (R8), F20
+	VDUP V20.D[0], V20.D2
+	FMOVD (R13), F21
+	VDUP V21.D[0], V21.D2
+	FMOVD (R1), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x4e74cec0 // fmla v0.2d, v22.2d, v20.2d
+	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
+	FMOVD F21, (R13)
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	ADD $8, R4
+	ADD $8, R8
+	ADD $8, R13
+test14:
+	SUBS $1, R11
+	BGT loop13
+	FMOVD Args_Alpha(R0), F20
+	VDUP V20.D[0], V20.D2
+	MOVD Args_Beta(R0), R11
+	CBZ R11, noBeta15
+	FMOVD Args_Beta(R0), F21
+	VDUP V21.D[0], V21.D2
+	FMOVD (R9), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
+	WORD $0x4e74cc16 // fmla v22.2d, v0.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+	B done16
+noBeta15:
+	WORD $0x6e74dc16 // fmul v22.2d, v0.2d, v20.2d
+	FMOVD F22, (R9)
+	ADD R10, R9, R9
+done16:
+	ADD R5, R6, R6
+test10:
+	SUBS $1, R7
+	BGT loop9
+	RET
+
+TEXT autotune_neon_sumrows_f64(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_ARow(R0), R5
+	MOVD Args_A(R0), R6
+	MOVD Args_Rows(R0), R7
+	MOVD Args_B(R0), R8
+	MOVD Args_BRow(R0), R9
+	MOVD Args_Cols(R0), R12
+	LSL $3, R12, R12
+	FMOVD Args_Alpha(R0), F4
+	VDUP V4.D[0], V4.D2
+	MOVD Args_Cols(R0), R11
+	CBZ R11, noCols1
+	MOVD Args_C(R0), R10
+	FMOVD (R10), F5
+	ADD $1, R7
+	B test3
+	PCALIGN $32
+loop2:
+	LSL $0, R6, R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	FMOVD (R8), F0
+	VDUP V0.D[0], V0.D2
+	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
+	ADD R9, R8, R8
+	FMOVD (R8), F1
+	VDUP V1.D[0], V1.D2
+	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
+	ADD R9, R8, R8
+	FMOVD (R8), F2
+	VDUP V2.D[0], V2.D2
+	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
+	ADD R9, R8, R8
+	FMOVD (R8), F3
+	VDUP V3.D[0], V3.D2
+	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
+	ADD R9, R8, R8
+	MOVD Args_C(R0), R10
+	FMOVD (R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVD (R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVD (R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVD (R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e65d4c5 // fadd v5.2d, v6.2d, v5.2d
+	ADD R12, R1, R1
+	ADD R12, R2, R2
+	ADD R12, R3, R3
+	ADD R12, R4, R4
+	ADD R12, R10, R10
+	MOVD Args_K(R0), R11
+	CBZ R11, done5
+vector4:
+	FMOVQ (R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ (R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ (R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ (R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	FMOVQ (R10), F7
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
+	FMOVQ F6, (R10)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R10
+	SUBS $16, R11
+	BGT vector4
+done5:
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+test3:
+	SUBS $4, R7
+	BGT loop2
+	ADD $3, R7
+	ADD $1, R7
+	B test7
+	PCALIGN $32
+loop6:
+	LSL $0, R6, R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	FMOVD (R8), F0
+	VDUP V0.D[0], V0.D2
+	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
+	ADD R9, R8, R8
+	MOVD Args_C(R0), R10
+	FMOVD (R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	WORD $0x4e65d4c5 // fadd v5.2d, v6.2d, v5.2d
+	ADD R12, R1, R1
+	ADD R12, R2, R2
+	ADD R12, R3, R3
+	ADD R12, R4, R4
+	ADD R12, R10, R10
+	MOVD Args_K(R0), R11
+	CBZ R11, done9
+vector8:
+	FMOVQ (R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ (R10), F7
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
+	FMOVQ F6, (R10)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R10
+	SUBS $16, R11
+	BGT vector8
+done9:
+	ADD R5, R6, R6
+test7:
+	SUBS $1, R7
+	BGT loop6
+	MOVD Args_C(R0), R10
+	FMOVD F5, (R10)
+	B done10
+noCols1:
+	ADD $1, R7
+	B test12
+	PCALIGN $32
+loop11:
+	LSL $0, R6, R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	FMOVD (R8), F0
+	VDUP V0.D[0], V0.D2
+	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
+	ADD R9, R8, R8
+	FMOVD (R8), F1
+	VDUP V1.D[0], V1.D2
+	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
+	ADD R9, R8, R8
+	FMOVD (R8), F2
+	VDUP V2.D[0], V2.D2
+	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
+	ADD R9, R8, R8
+	FMOVD (R8), F3
+	VDUP V3.D[0], V3.D2
+	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
+	ADD R9, R8, R8
+	MOVD Args_C(R0), R10
+	MOVD Args_K(R0), R11
+	CBZ R11, done14
+vector13:
+	FMOVQ (R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ (R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ (R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ (R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	FMOVQ (R10), F7
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
+	FMOVQ F6, (R10)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R10
+	SUBS $16, R11
+	BGT vector13
+done14:
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+	ADD R5, R6, R6
+test12:
+	SUBS $4, R7
+	BGT loop11
+	ADD $3, R7
+	ADD $1, R7
+	B test16
+	PCALIGN $32
+loop15:
+	LSL $0, R6, R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	FMOVD (R8), F0
+	VDUP V0.D[0], V0.D2
+	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
+	ADD R9, R8, R8
+	MOVD Args_C(R0), R10
+	MOVD Args_K(R0), R11
+	CBZ R11, done18
+vector17:
+	FMOVQ (R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ (R10), F7
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
+	FMOVQ F6, (R10)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R10
+	SUBS $16, R11
+	BGT vector17
+done18:
+	ADD R5, R6, R6
+test16:
+	SUBS $1, R7
+	BGT loop15
+done10:
+	RET
+
+TEXT autotune_neon_rankone_f64(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_A(R0), R1
+	MOVD Args_ARow(R0), R2
+	MOVD Args_B(R0), R3
+	MOVD Args_C(R0), R4
+	MOVD Args_CRow(R0), R5
+	MOVD Args_Rows(R0), R6
+	MOVD Args_Cols(R0), R10
+	LSL $3, R10, R10
+	FMOVD Args_Alpha(R0), F0
+	VDUP V0.D[0], V0.D2
+	MOVD Args_Cols(R0), R9
+	CBZ R9, noCols1
+	FMOVD (R3), F2
+	ADD $1, R6
+	B test3
+	PCALIGN $32
+loop2:
+	FMOVD (R1), F1
+	VDUP V1.D[0], V1.D2
+	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
+	ADD R2, R1, R1
+	FMOVD (R4), F3
+	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
+	ADD R10, R3, R7
+	ADD R10, R4, R8
+	MOVD Args_K(R0), R9
+	CBZ R9, done5
+vector4:
+	FMOVQ (R8), F4
+	FMOVQ (R7), F5
+	WORD $0x4e65cc24 // fmla v4.2d, v1.2d, v5.2d
+	FMOVQ F4, (R8)
+	ADD $16, R7
+	ADD $16, R8
+	SUBS $16, R9
+	BGT vector4
+done5:
+	FMOVD F3, (R4)
+	ADD R5, R4, R4
+test3:
+	SUBS $1, R6
+	BGT loop2
+	B done6
+noCols1:
+	ADD $1, R6
+	B test8
+	PCALIGN $32
+loop7:
+	FMOVD (R1), F1
+	VDUP V1.D[0], V1.D2
+	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
+	ADD R2, R1, R1
+	ADD R10, R3, R7
+	ADD R10, R4, R8
+	MOVD Args_K(R0), R9
+	CBZ R9, done10
+vector9:
+	FMOVQ (R8), F4
+	FMOVQ (R7), F5
+	WORD $0x4e65cc24 // fmla v4.2d, v1.2d, v5.2d
+	FMOVQ F4, (R8)
+	ADD $16, R7
+	ADD $16, R8
+	SUBS $16, R9
+	BGT vector9
+done10:
+	ADD R5, R4, R4
+test8:
+	SUBS $1, R6
+	BGT loop7
+done6:
+	RET
+
+TEXT autotune_neon_solve_f64(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_ARow(R0), R1
+	MOVD Args_ACol(R0), R2
+	MOVD Args_C(R0), R3
+	MOVD Args_CRow(R0), R4
+	FMOVD Args_Alpha(R0), F8
+	VDUP V8.D[0], V8.D2
+	MOVD Args_K(R0), R9
+	CBZ R9, done2
+vector1:
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F0
+	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F1
+	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F2
+	WORD $0x6e68dc42 // fmul v2.2d, v2.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F3
+	WORD $0x6e68dc63 // fmul v3.2d, v3.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F4
+	WORD $0x6e68dc84 // fmul v4.2d, v4.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F5
+	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F6
+	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F7
+	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+	ADD R4, R7, R7
+done3:
+	MOVD Args_A(R0), R5
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea01c09 // orr v9.16b, v0.16b, v0.16b
+	LSL $0, R5, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta5
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta5:
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta6:
+	WORD $0x4ea91d21 // orr v1.16b, v9.16b, v9.16b
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea21c49 // orr v9.16b, v2.16b, v2.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta7
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta7:
+	WORD $0x4ea91d22 // orr v2.16b, v9.16b, v9.16b
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee2cd49 // fmls v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta8
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta8:
+	WORD $0x4ea91d23 // orr v3.16b, v9.16b, v9.16b
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee2cd49 // fmls v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee3cd49 // fmls v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta9
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta9:
+	WORD $0x4ea91d24 // orr v4.16b, v9.16b, v9.16b
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea51ca9 // orr v9.16b, v5.16b, v5.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee2cd49 // fmls v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee3cd49 // fmls v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee4cd49 // fmls v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta10
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta10:
+	WORD $0x4ea91d25 // orr v5.16b, v9.16b, v9.16b
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea61cc9 // orr v9.16b, v6.16b, v6.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee2cd49 // fmls v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee3cd49 // fmls v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee4cd49 // fmls v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee5cd49 // fmls v9.2d, v10.2d, v5.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta11
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta11:
+	WORD $0x4ea91d26 // orr v6.16b, v9.16b, v9.16b
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea71ce9 // orr v9.16b, v7.16b, v7.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee2cd49 // fmls v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee3cd49 // fmls v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee4cd49 // fmls v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee5cd49 // fmls v9.2d, v10.2d, v5.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee6cd49 // fmls v9.2d, v10.2d, v6.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta12
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta12:
+	WORD $0x4ea91d27 // orr v7.16b, v9.16b, v9.16b
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+done4:
+	ADD $16, R3
+	SUBS $16, R9
+	BGT vector1
+done2:
+	MOVD Args_Cols(R0), R9
+	CBZ R9, noCols13
+	SUBS $1, R9
+	BGT several14
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVD (R7), F0
+	VDUP V0.D[0], V0.D2
+	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVD (R7), F1
+	VDUP V1.D[0], V1.D2
+	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVD (R7), F2
+	VDUP V2.D[0], V2.D2
+	WORD $0x6e68dc42 // fmul v2.2d, v2.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVD (R7), F3
+	VDUP V3.D[0], V3.D2
+	WORD $0x6e68dc63 // fmul v3.2d, v3.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVD (R7), F4
+	VDUP V4.D[0], V4.D2
+	WORD $0x6e68dc84 // fmul v4.2d, v4.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVD (R7), F5
+	VDUP V5.D[0], V5.D2
+	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVD (R7), F6
+	VDUP V6.D[0], V6.D2
+	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVD (R7), F7
+	VDUP V7.D[0], V7.D2
+	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+	ADD R4, R7, R7
+done16:
+	MOVD Args_A(R0), R5
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea01c09 // orr v9.16b, v0.16b, v0.16b
+	LSL $0, R5, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta18
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta18:
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta19
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta19:
+	WORD $0x4ea91d21 // orr v1.16b, v9.16b, v9.16b
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea21c49 // orr v9.16b, v2.16b, v2.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta20
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta20:
+	WORD $0x4ea91d22 // orr v2.16b, v9.16b, v9.16b
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee2cd49 // fmls v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta21
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta21:
+	WORD $0x4ea91d23 // orr v3.16b, v9.16b, v9.16b
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee2cd49 // fmls v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee3cd49 // fmls v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta22
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta22:
+	WORD $0x4ea91d24 // orr v4.16b, v9.16b, v9.16b
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea51ca9 // orr v9.16b, v5.16b, v5.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee2cd49 // fmls v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee3cd49 // fmls v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee4cd49 // fmls v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta23
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta23:
+	WORD $0x4ea91d25 // orr v5.16b, v9.16b, v9.16b
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea61cc9 // orr v9.16b, v6.16b, v6.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee2cd49 // fmls v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee3cd49 // fmls v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee4cd49 // fmls v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee5cd49 // fmls v9.2d, v10.2d, v5.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta24
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta24:
+	WORD $0x4ea91d26 // orr v6.16b, v9.16b, v9.16b
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea71ce9 // orr v9.16b, v7.16b, v7.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee2cd49 // fmls v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee3cd49 // fmls v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee4cd49 // fmls v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee5cd49 // fmls v9.2d, v10.2d, v5.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee6cd49 // fmls v9.2d, v10.2d, v6.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta25
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta25:
+	WORD $0x4ea91d27 // orr v7.16b, v9.16b, v9.16b
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+done17:
+	B done15
+several14:
+	ADD $1, R9
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVD (R7), F0
+	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVD (R7), F1
+	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVD (R7), F2
+	WORD $0x6e68dc42 // fmul v2.2d, v2.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVD (R7), F3
+	WORD $0x6e68dc63 // fmul v3.2d, v3.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVD (R7), F4
+	WORD $0x6e68dc84 // fmul v4.2d, v4.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVD (R7), F5
+	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVD (R7), F6
+	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVD (R7), F7
+	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+	ADD R4, R7, R7
+done26:
+	MOVD Args_A(R0), R5
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea01c09 // orr v9.16b, v0.16b, v0.16b
+	LSL $0, R5, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta28
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta28:
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta29
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta29:
+	WORD $0x4ea91d21 // orr v1.16b, v9.16b, v9.16b
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea21c49 // orr v9.16b, v2.16b, v2.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta30
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta30:
+	WORD $0x4ea91d22 // orr v2.16b, v9.16b, v9.16b
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee2cd49 // fmls v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta31
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta31:
+	WORD $0x4ea91d23 // orr v3.16b, v9.16b, v9.16b
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee2cd49 // fmls v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee3cd49 // fmls v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta32
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta32:
+	WORD $0x4ea91d24 // orr v4.16b, v9.16b, v9.16b
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea51ca9 // orr v9.16b, v5.16b, v5.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee2cd49 // fmls v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee3cd49 // fmls v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee4cd49 // fmls v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta33
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta33:
+	WORD $0x4ea91d25 // orr v5.16b, v9.16b, v9.16b
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea61cc9 // orr v9.16b, v6.16b, v6.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee2cd49 // fmls v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee3cd49 // fmls v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee4cd49 // fmls v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee5cd49 // fmls v9.2d, v10.2d, v5.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta34
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta34:
+	WORD $0x4ea91d26 // orr v6.16b, v9.16b, v9.16b
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea71ce9 // orr v9.16b, v7.16b, v7.16b
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee0cd49 // fmls v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee1cd49 // fmls v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee2cd49 // fmls v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee3cd49 // fmls v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee4cd49 // fmls v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee5cd49 // fmls v9.2d, v10.2d, v5.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4ee6cd49 // fmls v9.2d, v10.2d, v6.2d
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta35
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6afd29 // fdiv v9.2d, v9.2d, v10.2d
+noBeta35:
+	WORD $0x4ea91d27 // orr v7.16b, v9.16b, v9.16b
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+done27:
+done15:
+noCols13:
+	RET
+
+TEXT autotune_neon_multiply_f64(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_ARow(R0), R1
+	MOVD Args_ACol(R0), R2
+	MOVD Args_C(R0), R3
+	MOVD Args_CRow(R0), R4
+	FMOVD Args_Alpha(R0), F8
+	VDUP V8.D[0], V8.D2
+	MOVD Args_K(R0), R9
+	CBZ R9, done2
+vector1:
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F0
+	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F1
+	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F2
+	WORD $0x6e68dc42 // fmul v2.2d, v2.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F3
+	WORD $0x6e68dc63 // fmul v3.2d, v3.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F4
+	WORD $0x6e68dc84 // fmul v4.2d, v4.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F5
+	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F6
+	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done3
+	FMOVQ (R7), F7
+	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+	ADD R4, R7, R7
+done3:
+	MOVD Args_A(R0), R5
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea01c09 // orr v9.16b, v0.16b, v0.16b
+	LSL $0, R5, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta5
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta5:
+	LSL $0, R5, R6
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta6:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea21c49 // orr v9.16b, v2.16b, v2.16b
+	LSL $0, R5, R6
+	ADD R2<<1, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta7
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta7:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<1, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta8
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta8:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	LSL $0, R5, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta9
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta9:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea51ca9 // orr v9.16b, v5.16b, v5.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta10
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta10:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea61cc9 // orr v9.16b, v6.16b, v6.16b
+	LSL $0, R5, R6
+	ADD R2<<1, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta11
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta11:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e65cd49 // fmla v9.2d, v10.2d, v5.2d
+	ADD R2, R6, R6
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done4
+	WORD $0x4ea71ce9 // orr v9.16b, v7.16b, v7.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<1, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta12
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta12:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e65cd49 // fmla v9.2d, v10.2d, v5.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e66cd49 // fmla v9.2d, v10.2d, v6.2d
+	ADD R2, R6, R6
+	FMOVQ F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+done4:
+	ADD $16, R3
+	SUBS $16, R9
+	BGT vector1
+done2:
+	MOVD Args_Cols(R0), R9
+	CBZ R9, noCols13
+	SUBS $1, R9
+	BGT several14
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVD (R7), F0
+	VDUP V0.D[0], V0.D2
+	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVD (R7), F1
+	VDUP V1.D[0], V1.D2
+	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVD (R7), F2
+	VDUP V2.D[0], V2.D2
+	WORD $0x6e68dc42 // fmul v2.2d, v2.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVD (R7), F3
+	VDUP V3.D[0], V3.D2
+	WORD $0x6e68dc63 // fmul v3.2d, v3.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVD (R7), F4
+	VDUP V4.D[0], V4.D2
+	WORD $0x6e68dc84 // fmul v4.2d, v4.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVD (R7), F5
+	VDUP V5.D[0], V5.D2
+	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVD (R7), F6
+	VDUP V6.D[0], V6.D2
+	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done16
+	FMOVD (R7), F7
+	VDUP V7.D[0], V7.D2
+	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+	ADD R4, R7, R7
+done16:
+	MOVD Args_A(R0), R5
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea01c09 // orr v9.16b, v0.16b, v0.16b
+	LSL $0, R5, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta18
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta18:
+	LSL $0, R5, R6
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta19
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta19:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea21c49 // orr v9.16b, v2.16b, v2.16b
+	LSL $0, R5, R6
+	ADD R2<<1, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta20
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta20:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<1, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta21
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta21:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	LSL $0, R5, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta22
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta22:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea51ca9 // orr v9.16b, v5.16b, v5.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta23
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta23:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea61cc9 // orr v9.16b, v6.16b, v6.16b
+	LSL $0, R5, R6
+	ADD R2<<1, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta24
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta24:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e65cd49 // fmla v9.2d, v10.2d, v5.2d
+	ADD R2, R6, R6
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done17
+	WORD $0x4ea71ce9 // orr v9.16b, v7.16b, v7.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<1, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta25
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta25:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e65cd49 // fmla v9.2d, v10.2d, v5.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e66cd49 // fmla v9.2d, v10.2d, v6.2d
+	ADD R2, R6, R6
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+done17:
+	B done15
+several14:
+	ADD $1, R9
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVD (R7), F0
+	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVD (R7), F1
+	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVD (R7), F2
+	WORD $0x6e68dc42 // fmul v2.2d, v2.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVD (R7), F3
+	WORD $0x6e68dc63 // fmul v3.2d, v3.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVD (R7), F4
+	WORD $0x6e68dc84 // fmul v4.2d, v4.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVD (R7), F5
+	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVD (R7), F6
+	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done26
+	FMOVD (R7), F7
+	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+	ADD R4, R7, R7
+done26:
+	MOVD Args_A(R0), R5
+	MOVD Args_Rows(R0), R8
+	LSL $0, R3, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea01c09 // orr v9.16b, v0.16b, v0.16b
+	LSL $0, R5, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta28
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta28:
+	LSL $0, R5, R6
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta29
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta29:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea21c49 // orr v9.16b, v2.16b, v2.16b
+	LSL $0, R5, R6
+	ADD R2<<1, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta30
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta30:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<1, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta31
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta31:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	LSL $0, R5, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta32
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta32:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea51ca9 // orr v9.16b, v5.16b, v5.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta33
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta33:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea61cc9 // orr v9.16b, v6.16b, v6.16b
+	LSL $0, R5, R6
+	ADD R2<<1, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta34
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta34:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e65cd49 // fmla v9.2d, v10.2d, v5.2d
+	ADD R2, R6, R6
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+	SUBS $1, R8
+	BLT done27
+	WORD $0x4ea71ce9 // orr v9.16b, v7.16b, v7.16b
+	LSL $0, R5, R6
+	ADD R2, R6, R6
+	ADD R2<<1, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD Args_Beta(R0), R10
+	CBZ R10, noBeta35
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+noBeta35:
+	LSL $0, R5, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e65cd49 // fmla v9.2d, v10.2d, v5.2d
+	ADD R2, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	WORD $0x4e66cd49 // fmla v9.2d, v10.2d, v6.2d
+	ADD R2, R6, R6
+	FMOVD F9, (R7)
+	ADD R1, R5, R5
+	ADD R4, R7, R7
+done27:
+done15:
+noCols13:
+	RET
+
 TEXT autotune_neon_peak_f32(SB), NOSPLIT|NOFRAME, $0
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0

@@ -1,0 +1,14 @@
+package gonumblas
+
+import (
+	"testing"
+
+	"github.com/autotune/autotune/kernels/internal/micro"
+)
+
+// UseISA chooses the vector routines until the test ends.
+func UseISA(t *testing.T, isa *micro.ISA) {
+	previous := hostISA
+	hostISA = func() *micro.ISA { return isa }
+	t.Cleanup(func() { hostISA = previous })
+}

@@ -1,0 +1,120 @@
+package gonumblas
+
+import (
+	"sync"
+	"unsafe"
+
+	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/internal/micro"
+	"github.com/autotune/autotune/kernels/internal/plans"
+	"github.com/autotune/autotune/kernels/internal/view"
+)
+
+// The functions here call the routines of [micro.VectorRoutines]. They go along a matrix's lines,
+// whether or not its view is transposed, and a vector that runs along the lines must be contiguous.
+// Each sets its Args field by field, as a composite literal would be built aside and copied.
+
+var hostISA = sync.OnceValue(func() *micro.ISA { return plans.BestISA(new(plans.Host())) })
+
+func hasVectors() bool { return hostISA() != micro.Portable }
+
+// routines are those of one instruction set for elements of type T.
+type routines[T kernels.Float] struct{ isa *micro.ISA }
+
+func hostRoutines[T kernels.Float]() routines[T] { return routines[T]{hostISA()} }
+
+func (r routines[T]) table() *micro.VectorRoutines { return &r.isa.Vector[sizeOf[T]()/8] }
+
+// split returns the bytes of the whole vectors in n elements, and the number of elements left.
+func (r routines[T]) split(n int) (bytes, rest int) {
+	bytes = n * sizeOf[T]() & -r.isa.VectorBytes
+	return bytes, n - bytes/sizeOf[T]()
+}
+
+// dotRows sets y = alpha·a·x + beta·y.
+func (r routines[T]) dotRows(alpha T, a view.Matrix[T], x vector[T], beta T, y vector[T]) {
+	var args micro.Args
+	args.A, args.ARow, args.Rows, args.K = unsafe.Pointer(a.Data), a.Pitch()*sizeOf[T](), a.Height, a.Width
+	args.B, args.C, args.CRow = unsafe.Pointer(x.first), unsafe.Pointer(y.first), y.step()
+	args.Alpha, args.Beta = micro.ScalarOf(alpha), micro.ScalarOf(beta)
+	r.table().DotRows.Call(&args)
+}
+
+// sumRows adds alpha·aᵀ·x to y.
+func (r routines[T]) sumRows(alpha T, a view.Matrix[T], x, y vector[T]) {
+	var args micro.Args
+	args.A, args.ARow, args.Rows = unsafe.Pointer(a.Data), a.Pitch()*sizeOf[T](), a.Height
+	args.K, args.Cols = r.split(a.Width)
+	args.B, args.BRow, args.C = unsafe.Pointer(x.first), x.step(), unsafe.Pointer(y.first)
+	args.Alpha = micro.ScalarOf(alpha)
+	r.table().SumRows.Call(&args)
+}
+
+// mirror adds alpha·s·x to y, where s has a at row i and column j, aᵀ at row j and column i, and
+// nothing else.
+func (r routines[T]) mirror(alpha T, a view.Matrix[T], i, j int, x, y vector[T]) {
+	var args micro.Args
+	args.A, args.ARow, args.Rows, args.K = unsafe.Pointer(a.Data), a.Pitch()*sizeOf[T](), a.Height, a.Width
+	args.B, args.C, args.CRow = unsafe.Pointer(x.at(j)), unsafe.Pointer(y.at(i)), sizeOf[T]()
+	args.Spill, args.Carry = unsafe.Pointer(x.at(i)), unsafe.Pointer(y.at(j))
+	args.Alpha, args.Beta = micro.ScalarOf(alpha), micro.ScalarOf[T](1)
+	r.table().Mirror.Call(&args)
+}
+
+// rankOne adds alpha·x·yᵀ to a.
+func (r routines[T]) rankOne(alpha T, x, y vector[T], a view.Matrix[T]) {
+	var args micro.Args
+	args.A, args.ARow, args.B = unsafe.Pointer(x.first), x.step(), unsafe.Pointer(y.first)
+	args.C, args.CRow, args.Rows = unsafe.Pointer(a.Data), a.Pitch()*sizeOf[T](), a.Height
+	args.K, args.Cols = r.split(a.Width)
+	args.Alpha = micro.ScalarOf(alpha)
+	r.table().RankOne.Call(&args)
+}
+
+// applyLeaf multiplies by alpha and by the triangle a, of at most [micro.TriangleRows] rows. The
+// operand has cols contiguous columns, and b is the first.
+func (r routines[T]) applyLeaf(a triangle[T], alpha T, b vector[T], cols int) {
+	var args micro.Args
+	row, col := a.Steps()
+	args.A, args.ARow, args.ACol = unsafe.Pointer(a.Data), row*sizeOf[T](), col*sizeOf[T]()
+	args.C, args.CRow, args.Rows = unsafe.Pointer(b.first), b.step(), b.n
+	if last := b.n - 1; a.upper { // Read backwards, it is a lower one.
+		args.A, args.C = unsafe.Add(args.A, last*(args.ARow+args.ACol)), unsafe.Pointer(b.at(last))
+		args.ARow, args.ACol, args.CRow = -args.ARow, -args.ACol, -args.CRow
+	}
+	args.K, args.Cols = r.split(cols)
+	args.Alpha = micro.ScalarOf(alpha)
+	if !a.unit {
+		args.Beta = 1
+	}
+	if a.inverse {
+		r.table().Solve.Call(&args)
+	} else {
+		r.table().Multiply.Call(&args)
+	}
+}
+
+// transpose copies each line of src across the lines of dst.
+func (r routines[T]) transpose(dst, src view.Matrix[T]) {
+	size := sizeOf[T]()
+	move := func(m *micro.Mover, line, lines, tiles, from, width int) {
+		if lines == 0 || tiles == 0 || width == 0 {
+			return
+		}
+		var args micro.Args
+		args.A, args.ARow = unsafe.Pointer(&src.Line(line)[from]), src.Pitch()*size
+		args.C, args.CRow = unsafe.Pointer(&dst.Line(from)[line]), dst.Pitch()*size
+		args.Rows, args.K, args.Tiles, args.ANext, args.CNext = lines, width, tiles, lines*args.ARow, lines*size
+		m.Transpose[size/8].Call(&args)
+	}
+	done, portable := 0, &micro.Portable.Movers[0]
+	whole := src.Width & -(16 / size)
+	for i := range r.isa.Movers {
+		lanes := r.isa.Movers[i].VectorBytes / size
+		tiles := (src.Height - done) / lanes
+		move(&r.isa.Movers[i], done, lanes, tiles, 0, whole)
+		done += tiles * lanes
+	}
+	move(portable, done, src.Height-done, 1, 0, whole)
+	move(portable, 0, src.Height, 1, whole, src.Width-whole)
+}
