@@ -14,7 +14,6 @@ import (
 	"github.com/autotune/autotune/cmd/autotune/internal/report"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/tuner/cliff"
-	"github.com/autotune/autotune/tuner/measure"
 )
 
 const sweepDetails = `
@@ -68,11 +67,12 @@ func runSweep(ctx context.Context, c *invocation) error {
 	if err != nil {
 		return err
 	}
-	if measure.SetupOf(w.Items[0]) != (measure.Setup{}) {
+	item := &w.Items[0]
+	if item.Scale || item.Bias || item.ReLU {
 		return usagef("--type %s: a sweep times the bare product, with nothing fused", problem.typ)
 	}
 	cache.apply(&w)
-	options.Problem, options.Cache = w.Items[0].Problem, w.Items[0].Cache
+	options.Problem, options.Cache, options.Strides = item.Problem, item.Cache, [3]int{item.StrideA, item.StrideB, item.StrideC}
 	options.Threads, options.Rounds, options.Budget = *threads, *rounds, *budget
 	if *stock {
 		options.BLAS = gonum.Implementation{}

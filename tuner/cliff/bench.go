@@ -11,12 +11,15 @@ import (
 	"github.com/autotune/autotune/tuner/measure"
 )
 
+// engineBytes is about what a ready trial holds besides its operands.
+const engineBytes = 64 << 10
+
 // A bench times trials in bounded memory.
 type bench struct {
 	blas measure.BLAS // nil for the kernels
 	// largest lends its memory to every trial whose operands fit in it.
 	largest *measure.Operands
-	// ready holds the trials run lately. It is emptied when they add up to more than room bytes.
+	// ready holds the trials run lately. It is emptied when their own memory passes room bytes.
 	ready      map[trial]readyTrial
 	used, room float64
 }
@@ -29,7 +32,7 @@ type readyTrial struct {
 func newBench(blas measure.BLAS, largest trial) (*bench, error) {
 	operands, err := measure.NewOperands(largest.problem, largest.setup())
 	// An experiment alternates between three trials, a little larger than the points at most.
-	room := min(max(256<<20, 4*largest.memory()), float64(measure.MemoryLimit()))
+	room := min(max(256<<20, 4*largest.memory(nil)), float64(measure.MemoryLimit()))
 	return &bench{blas: blas, largest: operands, ready: map[trial]readyTrial{}, room: room}, err
 }
 
@@ -41,10 +44,10 @@ func (b *bench) cost(t trial) (float64, error) {
 	}
 	r, ok := b.ready[t]
 	if !ok {
-		const engineBytes = 64 << 10
-		if b.used += t.memory() + engineBytes; b.used > b.room {
+		bytes := t.memory(b.largest) + engineBytes
+		if b.used += bytes; b.used > b.room {
 			clear(b.ready)
-			b.used = t.memory() + engineBytes
+			b.used = bytes
 		}
 		var err error
 		if r, err = b.prepare(t); err != nil {

@@ -27,6 +27,8 @@ import (
 type Options struct {
 	// Problem is the product to vary. Sizes that an axis sets may be left zero.
 	Problem profiles.Problem
+	// Strides are the row strides of a MatMul's A, B and C, in elements; 0 means dense rows.
+	Strides [3]int
 	// Vary holds one or two axes as NAME=VALUES. The names are m, n, k, size (all three), stride
 	// (of all operands, in elements), threads (the limit), callers, kc, mc, nc, kernel and values.
 	// The values are a list of numbers and ranges, such as "8,960:1088:8,2048:8192:x2"; for kernel,
@@ -121,8 +123,10 @@ func (s *Sweep) checkOptions() error {
 		return fmt.Errorf("%s and %s vary the same thing", axes[0].Name, axes[1].Name)
 	case s.points() > maxPoints:
 		return fmt.Errorf("the sweep has %d points, and the limit is %d", s.points(), maxPoints)
-	case o.Problem.Op > profiles.Weights:
-		return fmt.Errorf("only products can be swept, not %v", o.Problem.Op)
+	case o.Problem.Op != profiles.MatMul && o.Problem.Op != profiles.Weights:
+		return fmt.Errorf("only products can be swept, one at a time, not %v", o.Problem.Op)
+	case o.Strides != [3]int{} && s.varies("stride"):
+		return errors.New("the strides are both given and varied")
 	case o.Problem.Op == profiles.Weights && (o.BLAS != nil || s.varies("stride")):
 		return errors.New("stored weights have no stride to vary, and BLAS does not take them")
 	case o.BLAS != nil && (o.Pin != "" || o.LoadProfile != nil || s.varies("kc", "mc", "nc", "kernel")):

@@ -244,9 +244,9 @@ func TestPointsShareTheirMemory(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b.room = 2.5 * s.trials[0].memory()
-	for _, trial := range s.trials {
-		if _, err := b.cost(trial); err != nil || len(b.ready) > 2 {
+	b.room = 2.5 * engineBytes // the operands are lent, and so take none
+	for i, trial := range s.trials {
+		if _, err := b.cost(trial); err != nil || len(b.ready) != 1+i%2 {
 			t.Fatalf("%d trials are held, error %v", len(b.ready), err)
 		}
 	}

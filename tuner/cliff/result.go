@@ -134,7 +134,7 @@ type Worst struct {
 // Roof holds the machine's measured limits for the most threads that a point uses.
 type Roof struct {
 	Threads int `json:"threads"`
-	// GFLOPS is the FMA peak, and GBPerSecond the read bandwidth of memory.
+	// GFLOPS is the FMA or integer peak, and GBPerSecond the read bandwidth of memory.
 	GFLOPS      float64 `json:"gflops"`
 	GBPerSecond float64 `json:"gb_per_second"`
 }

@@ -22,7 +22,7 @@ func (s *Sweep) Run(ctx context.Context) (*Result, error) {
 	var largest trial
 	cores := 1
 	for _, t := range s.trials {
-		if t != (trial{}) && t.memory() >= largest.memory() {
+		if t != (trial{}) && t.memory(nil) >= largest.memory(nil) {
 			largest = t
 		}
 		cores = max(cores, min(s.cpus, t.threads()*max(1, t.callers)))

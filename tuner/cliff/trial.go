@@ -89,17 +89,19 @@ func (t trial) setup() measure.Setup {
 	return measure.Setup{StrideA: t.strides[0], StrideB: t.strides[1], StrideC: t.strides[2], Subnormal: t.subnormal}
 }
 
-// memory returns the bytes of all callers' operands.
-func (t trial) memory() float64 {
-	return float64(max(1, t.callers)) * float64(measure.Memory(t.problem, t.setup()))
+// memory returns the bytes of all callers' operands, but for those that the first can borrow.
+func (t trial) memory(lender *measure.Operands) float64 {
+	own, borrowing := t.setup(), t.setup()
+	borrowing.Reuse = lender
+	return float64(measure.Memory(t.problem, borrowing)) + float64(max(0, t.callers-1))*float64(measure.Memory(t.problem, own))
 }
 
 func (t trial) validate() error {
 	if err := measure.Validate(t.problem, t.setup()); err != nil {
 		return err
 	}
-	if t.callers > 1 && t.memory() > float64(measure.MemoryLimit()) {
-		return fmt.Errorf("%v: %d callers need %.1f GiB, which is more than the limit here", t.problem, t.callers, t.memory()/(1<<30))
+	if t.callers > 1 && t.memory(nil) > float64(measure.MemoryLimit()) {
+		return fmt.Errorf("%v: %d callers need %.1f GiB, which is more than the limit here", t.problem, t.callers, t.memory(nil)/(1<<30))
 	}
 	return nil
 }

@@ -134,13 +134,12 @@ func (o *Operands) fuse(sum float64, col int) float64 {
 // worst-case bounds are of no use here: for a deep product they are as large as the result.
 func (o *Operands) tolerance() float64 {
 	k := float64(o.problem.K)
-	block, _ := o.problem.Type.Block()
 	switch {
 	case o.problem.Op.Elementwise():
 		return 0
 	case o.problem.Type == profiles.F64:
 		return (k + 4) * 0x1p-51
-	case block > 1:
+	case multipliesIntegers(o.problem.Type):
 		// Each activation is off by up to 1/254, uniformly. Allow eight standard deviations of the sum.
 		return 8 * math.Sqrt(k/3) / 254
 	default:

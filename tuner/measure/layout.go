@@ -5,12 +5,13 @@ import (
 	"math"
 	"runtime/debug"
 
+	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/workload"
 )
 
-// MemoryLimit returns the most bytes that the operands of one problem may take: 16 GiB, or what the
-// machine has to spare if that is less.
+// MemoryLimit returns the most bytes that the operands of one problem may take: 16 GiB, or less if that is
+// all that the machine, the process's cgroup or its address space has to spare.
 func MemoryLimit() int64 { return min(16<<30, math.MaxInt/2, spareMemory()) }
 
 var spareMemory = availableMemory // tests replace it
@@ -38,6 +39,14 @@ func SetupOf(item workload.Item) Setup {
 		StrideA: item.StrideA, StrideB: item.StrideB, StrideC: item.StrideC,
 		Scale: item.Scale, Bias: item.Bias, ReLU: item.ReLU,
 	}
+}
+
+// spares returns the A, B and C that Reuse lends.
+func (s Setup) spares() (spares [3]operand) {
+	if o := s.Reuse; o != nil {
+		return [3]operand{o.a, o.b, o.c}
+	}
+	return spares
 }
 
 // A layout places one operand in memory, as stored: before any transpose.
@@ -129,10 +138,15 @@ func Bytes(p profiles.Problem) float64 {
 	return a + b + c
 }
 
-// Memory returns the most bytes that [NewOperands] holds at once.
+// Memory returns the most bytes that [NewOperands] holds at once, beyond those that s.Reuse lends.
 func Memory(p profiles.Problem, s Setup) int64 {
 	a, b, c := layouts(p, s)
-	total := a.bytes() + b.bytes() + c.bytes()
+	total, keys, spares := 0.0, patternKeys(a, b, c, s), s.spares()
+	for i, l := range [...]layout{a, b, c} {
+		if !spares[i].canHold(l, keys[i]) {
+			total += l.bytes()
+		}
+	}
 	if p.Op == profiles.Weights {
 		total += b.bytes() // stored weights are copied as they are rearranged
 	}
@@ -176,10 +190,7 @@ func validateShape(p profiles.Problem, s Setup) error {
 	switch {
 	case p.M < 1 || p.N < 1 || p.K < 1:
 		return fmt.Errorf("%v: every size must be at least 1", p)
-	case p.Op > profiles.ReLUGradient || p.Type > profiles.Q4_1,
-		p.Op == profiles.MatMul && p.Type > profiles.F64,
-		p.Op == profiles.Weights && p.Type == profiles.F64,
-		p.Op.Elementwise() && p.Type != profiles.F32:
+	case !takes(p.Op, p.Type):
 		return fmt.Errorf("%v does not take type %v", p.Op, p.Type)
 	case p.K%block != 0:
 		return fmt.Errorf("%v: K must be a multiple of %d", p, block)
@@ -191,4 +202,22 @@ func validateShape(p profiles.Problem, s Setup) error {
 		}
 	}
 	return nil
+}
+
+// takes reports whether the kernels have an operation for a type.
+func takes(op profiles.Op, t profiles.Type) bool {
+	switch op {
+	case profiles.MatMul:
+		return t == profiles.F32 || t == profiles.F64
+	case profiles.Weights:
+		_, err := kernels.NewWeights(t, 0, 0, nil)
+		return err == nil
+	}
+	return op.Elementwise() && t == profiles.F32
+}
+
+// multipliesIntegers reports whether a type's products are of bytes, as those of every format in blocks are.
+func multipliesIntegers(t profiles.Type) bool {
+	values, _ := t.Block()
+	return values > 1
 }

@@ -33,15 +33,19 @@ type limit struct {
 	expires time.Time
 }
 
-// Peak returns the floating-point operations a second of independent FMAs on so many threads, in
-// float64 for F64 and in float32 for every other type.
+// Peak returns the multiplications and additions a second that bound a type's products on so many
+// threads: those of dot products of bytes for a quantised format, of float64 FMAs for F64, and of
+// float32 FMAs for any other.
 func (l *Limits) Peak(ctx context.Context, t profiles.Type, threads int) (float64, error) {
-	if t != profiles.F64 {
+	run := func() float64 { return probe.Peak(t) }
+	if multipliesIntegers(t) {
+		t, run = profiles.Q4_0, probe.IntegerPeak
+	} else if t != profiles.F64 {
 		t = profiles.F32
 	}
 	return atLeastOneThread(threads, func(threads int) (float64, error) {
 		return l.rate(ctx, limitKey{true, int(t), threads}, func() (float64, func(int)) {
-			return probe.Peak(t), func(int) { probe.Peak(t) }
+			return run(), func(int) { run() }
 		})
 	})
 }
@@ -138,7 +142,7 @@ func timeCrew(ctx context.Context, opts Options, threads int, work func(member i
 }
 
 // Floor is the least time in which the machine could run a problem. Over a measured time, it gives
-// the share of the machine's limit. Quantised weights multiply integers, and so can exceed the FMA peak.
+// the share of the machine's limit.
 type Floor struct {
 	Seconds float64 `json:"seconds"`
 	// By names the limit that binds.
@@ -147,9 +151,10 @@ type Floor struct {
 
 // The limits that can bind.
 const (
-	ByPeak   = "FMA peak"
-	ByCache  = "cache"
-	ByMemory = "memory"
+	ByPeak        = "FMA peak"
+	ByIntegerPeak = "integer peak"
+	ByCache       = "cache"
+	ByMemory      = "memory"
 )
 
 // Floor returns the longer of the times that a problem's arithmetic and its operands need.
@@ -174,8 +179,12 @@ func (l *Limits) Floor(ctx context.Context, p profiles.Problem, cache profiles.C
 	if err != nil {
 		return Floor{}, err
 	}
-	if Flops(p)/peak > bytes/bandwidth {
-		return Floor{Flops(p) / peak, ByPeak}, nil
+	switch arithmetic := Flops(p) / peak; {
+	case arithmetic <= bytes/bandwidth:
+		return Floor{bytes / bandwidth, level}, nil
+	case multipliesIntegers(p.Type):
+		return Floor{arithmetic, ByIntegerPeak}, nil
+	default:
+		return Floor{arithmetic, ByPeak}, nil
 	}
-	return Floor{bytes / bandwidth, level}, nil
 }

@@ -12,6 +12,7 @@ func TestFloorTakesTheLimitThatBinds(t *testing.T) {
 	later := time.Now().Add(time.Hour)
 	limits := Limits{known: map[limitKey]limit{
 		{true, int(profiles.F32), 1}:                      {peak, later},
+		{true, int(profiles.Q4_0), 1}:                     {4 * peak, later},
 		{false, 16 << 10, 1}:                              {cached, later},
 		{false, 4 * cacheShare(profiles.ThisCPU(), 1), 1}: {memory, later},
 	}}
@@ -25,6 +26,8 @@ func TestFloorTakesTheLimitThatBinds(t *testing.T) {
 		{square, profiles.ColdWeights, Floor{128000 / peak, ByPeak}},
 		{square, profiles.Cold, Floor{19200 / memory, ByMemory}},
 		{profiles.Problem{M: 1, N: 40, K: 40}, profiles.ColdWeights, Floor{6400 / memory, ByMemory}},
+		{profiles.Problem{Op: profiles.Weights, Type: profiles.Q6_K, M: 500, N: 10, K: 256}, profiles.ColdWeights, Floor{2560000 / (4 * peak), ByIntegerPeak}},
+		{profiles.Problem{Op: profiles.Weights, Type: profiles.F16, M: 500, N: 10, K: 256}, profiles.ColdWeights, Floor{2560000 / peak, ByPeak}},
 		{vector, profiles.Warm, Floor{24000 / cached, ByCache}},
 	} {
 		if got, err := limits.Floor(t.Context(), c.p, c.cache, 1); err != nil || got != c.want {

@@ -29,12 +29,13 @@ func newOperands(p profiles.Problem, s Setup, allocate func(size int) []byte) (*
 	if err := Validate(p, s); err != nil {
 		return nil, err
 	}
-	o, spare := &Operands{problem: p, pinWorkers: s.PinWorkers, noSpin: s.NoSpin}, cmp.Or(s.Reuse, &Operands{})
+	o := &Operands{problem: p, pinWorkers: s.PinWorkers, noSpin: s.NoSpin}
 	a, b, c := layouts(p, s)
+	keys, spares := patternKeys(a, b, c, s), s.spares()
 	var errA, errB, errC error
-	o.a, errA = newOperand(a, patternKey{a.values, 1, s.Subnormal}, spare.a, allocate)
-	o.b, errB = newOperand(b, patternKey{b.values, 2, false}, spare.b, allocate)
-	o.c, errC = newOperand(c, patternKey{c.values, 3, false}, spare.c, allocate)
+	o.a, errA = newOperand(a, keys[0], spares[0], allocate)
+	o.b, errB = newOperand(b, keys[1], spares[1], allocate)
+	o.c, errC = newOperand(c, keys[2], spares[2], allocate)
 	if err := cmp.Or(errA, errB, errC); err != nil {
 		return nil, err
 	}

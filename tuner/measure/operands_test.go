@@ -24,17 +24,17 @@ func build(t *testing.T, p profiles.Problem, s Setup) (*Operands, *Subject) {
 func everyKind() []profiles.Problem {
 	var all []profiles.Problem
 	for bits := range 16 {
-		all = append(all, profiles.Problem{M: 7, N: 19, K: 33, Type: profiles.Type(bits & 1), TransA: bits&2 != 0, TransB: bits&4 != 0, Aliased: bits&8 != 0})
+		all = append(all, profiles.Problem{M: 7, N: 19, K: 33, Type: []profiles.Type{profiles.F32, profiles.F64}[bits&1], TransA: bits&2 != 0, TransB: bits&4 != 0, Aliased: bits&8 != 0})
 	}
-	for format := profiles.F32; format <= profiles.Q4_1; format++ {
-		if format != profiles.F64 {
+	for number := range math.MaxUint8 {
+		if format := profiles.Type(number); takes(profiles.Weights, format) {
 			p := profiles.Problem{Op: profiles.Weights, Type: format, M: 3, N: 260, K: 256, TransB: true} // past one period
 			narrow := p
 			narrow.BF16Input = true
 			all = append(all, p, narrow)
 		}
 	}
-	for op := profiles.ReLU; op <= profiles.ReLUGradient; op++ {
+	for _, op := range []profiles.Op{profiles.ReLU, profiles.ReLUInPlace, profiles.ReLUGradient} {
 		all = append(all, profiles.Problem{Op: op, M: 1, N: 1001, K: 1})
 	}
 	return all
@@ -110,6 +110,9 @@ func TestReuseAndSubnormals(t *testing.T) {
 	if &small.b.data[0] != &large.b.data[0] || &small.a.data[0] == &large.a.data[0] {
 		t.Error("want B shared, and A, which holds other values, apart")
 	}
+	if got := Memory(small.problem, Setup{Reuse: large, Subnormal: true}); got != int64(len(small.a.data)) {
+		t.Errorf("%d bytes are counted, but only the %d of A are new", got, len(small.a.data))
+	}
 	if x := math.Abs(float64(elements[float32](small.a)[0])); x == 0 || x >= 0x1p-126 {
 		t.Errorf("A starts with %g, which is not subnormal", x)
 	}
@@ -122,6 +125,7 @@ func TestRefusals(t *testing.T) {
 	for want, p := range map[string]profiles.Problem{
 		"at least 1":     {M: 0, N: 1, K: 1},
 		"take type q4_0": {M: 1, N: 1, K: 32, Type: profiles.Q4_0},
+		"take type 200":  {Op: profiles.Weights, M: 1, N: 1, K: 32, Type: 200},
 		"multiple of 32": {Op: profiles.Weights, M: 1, N: 1, K: 33, Type: profiles.Q8_0},
 		"GiB":            {M: math.MaxInt, N: math.MaxInt, K: 64},
 		"shorter than":   {M: 2, N: 2, K: 65},
@@ -143,6 +147,16 @@ func TestEarlierOperandsDoNotCountAgainstTheLimit(t *testing.T) {
 	}
 	if err := Validate(profiles.Problem{M: 4000, N: 4000, K: 4000}, Setup{}); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestLentOperandsDoNotCountAgainstTheLimit(t *testing.T) {
+	p := profiles.Problem{M: 1, N: 1 << 12, K: 1<<12 + 1}
+	large, _ := build(t, p, Setup{})
+	defer func() { spareMemory = availableMemory }()
+	spareMemory = func() int64 { return 0 }
+	if _, err := NewOperands(p, Setup{Reuse: large}); err != nil || Validate(p, Setup{}) == nil {
+		t.Errorf("got %v, want only new operands refused", err)
 	}
 }
 

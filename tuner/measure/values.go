@@ -12,10 +12,12 @@ import (
 
 // period is how many values an operand holds before they repeat. Copying is far quicker than drawing
 // and encoding, and a prime number of blocks keeps the repeats out of step with rows and tiles.
-const period = 32 * 2039
+// Every format's block divides 256.
+const period = 256 * 257
 
 // A pattern is one period of ordinary random values in (-1, 1).
 type pattern struct {
+	key    patternKey
 	stored []byte
 	values []float64 // what stored decodes to
 }
@@ -24,6 +26,11 @@ type patternKey struct {
 	values    profiles.Type
 	seed      uint64
 	subnormal bool
+}
+
+// patternKeys gives A, B and C different values.
+func patternKeys(a, b, c layout, s Setup) [3]patternKey {
+	return [3]patternKey{{a.values, 1, s.Subnormal}, {b.values, 2, false}, {c.values, 3, false}}
 }
 
 var patterns sync.Map // of patternKey to *pattern
@@ -54,7 +61,7 @@ func newPattern(key patternKey) (*pattern, error) {
 		narrow[i] = float32(values[i])
 	}
 	if key.values == profiles.F64 {
-		return &pattern{unsafe.Slice((*byte)(unsafe.Pointer(&values[0])), 8*period), values}, nil
+		return &pattern{key, unsafe.Slice((*byte)(unsafe.Pointer(&values[0])), 8*period), values}, nil
 	}
 	stored, err := kernels.Encode(key.values, narrow)
 	if err != nil {
@@ -66,7 +73,7 @@ func newPattern(key patternKey) (*pattern, error) {
 	for i, v := range narrow {
 		values[i] = float64(v)
 	}
-	return &pattern{stored, values}, nil
+	return &pattern{key, stored, values}, nil
 }
 
 // An operand is a pattern laid out in memory.
@@ -76,6 +83,10 @@ type operand struct {
 	data []byte
 }
 
+func (o operand) canHold(l layout, key patternKey) bool {
+	return o.pattern != nil && o.key == key && float64(len(o.data)) >= math.Round(l.bytes())
+}
+
 // newOperand fills an operand, unless it can be a view of spare.
 func newOperand(l layout, key patternKey, spare operand, allocate func(size int) []byte) (operand, error) {
 	p, err := patternFor(key)
@@ -83,7 +94,7 @@ func newOperand(l layout, key patternKey, spare operand, allocate func(size int)
 		return operand{}, err
 	}
 	size := int(math.Round(l.bytes()))
-	if spare.pattern == p && len(spare.data) >= size {
+	if spare.canHold(l, key) {
 		return operand{l, p, spare.data[:size]}, nil
 	}
 	o := operand{l, p, allocate(size)}

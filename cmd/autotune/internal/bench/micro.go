@@ -43,7 +43,7 @@ type MicroRow struct {
 	KC int `json:"kc"`
 	MC int `json:"mc"`
 	NC int `json:"nc"`
-	// Integer says that the kernel multiplies integers, and so can pass the FMA peak.
+	// Integer says that the kernel multiplies integers, and so is held against the integer peak.
 	Integer bool `json:"integer,omitempty"`
 	measure.Summary
 	Flops       float64 `json:"flops"`

@@ -22,10 +22,11 @@ type Machine struct {
 
 // Limits are the limits of a machine on one number of threads.
 type Limits struct {
-	Threads   int     `json:"threads"`
-	PeakF32   float64 `json:"f32_flops_per_second"`
-	PeakF64   float64 `json:"f64_flops_per_second"`
-	Bandwidth float64 `json:"read_bytes_per_second"`
+	Threads     int     `json:"threads"`
+	PeakF32     float64 `json:"f32_flops_per_second"`
+	PeakF64     float64 `json:"f64_flops_per_second"`
+	PeakInteger float64 `json:"integer_operations_per_second"`
+	Bandwidth   float64 `json:"read_bytes_per_second"`
 }
 
 // Survey measures this machine's noise, and its limits on 1, 2, 4 and so on up to so many threads.
@@ -37,11 +38,12 @@ func Survey(ctx context.Context, threads int) (Machine, error) {
 	limits := measure.Limits{Probe: 100 * time.Millisecond}
 	for n := 1; n < 2*m.Threads; n *= 2 {
 		l := Limits{Threads: min(n, m.Threads)}
-		var errF32, errF64, errRead error
+		var errF32, errF64, errInteger, errRead error
 		l.PeakF32, errF32 = limits.Peak(ctx, profiles.F32, l.Threads)
 		l.PeakF64, errF64 = limits.Peak(ctx, profiles.F64, l.Threads)
+		l.PeakInteger, errInteger = limits.Peak(ctx, profiles.Q4_0, l.Threads)
 		l.Bandwidth, errRead = limits.Bandwidth(ctx, 0, l.Threads)
-		if err := cmp.Or(errF32, errF64, errRead); err != nil {
+		if err := cmp.Or(errF32, errF64, errInteger, errRead); err != nil {
 			return Machine{}, err
 		}
 		m.Limits = append(m.Limits, l)

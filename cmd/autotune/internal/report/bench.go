@@ -62,7 +62,7 @@ func benchTable(b bench.Result) *Table {
 		t.Row(strings.Join(append([]string{row.Problem.String()}, fusedSteps(row)...), " +"), row.Cache, planSource(row),
 			when(b.Workload.Total != "", fmt.Sprint(row.Count)), s.Runs, duration(s.Median), percent(s.Spread), number(s.MedianOverMin),
 			when(flops > 0, gflops(flops/s.Median)), when(flops > 0 && b.Means, gflops(flops/s.Mean)),
-			when(row.Floor.By != measure.ByPeak, gbPerSecond(measure.Bytes(row.Problem)/s.Median)),
+			when(row.Floor.By == measure.ByCache || row.Floor.By == measure.ByMemory, gbPerSecond(measure.Bytes(row.Problem)/s.Median)),
 			percent(row.Floor.Seconds/s.Median), row.Floor.By, baseline, gain, row.Label)
 	}
 	return t

@@ -34,9 +34,9 @@ func Machine(w io.Writer, m bench.Machine) error {
 		Row("timing noise", fmt.Sprintf("spread %s, median over minimum %.2f, %s of the time lost",
 			percent(m.Noise.Spread), m.Noise.MedianOverMin, percent(m.Noise.Lost))).
 		Row("timer", duration(m.TimerOverhead)+" a reading")
-	limits := newTable("threads", "f32 FMA peak GFLOPS", "f64 FMA peak GFLOPS", "memory read GB/s")
+	limits := newTable("threads", "f32 FMA peak GFLOPS", "f64 FMA peak GFLOPS", "integer peak GOPS", "memory read GB/s")
 	for _, l := range m.Limits {
-		limits.Row(l.Threads, gflops(l.PeakF32), gflops(l.PeakF64), gbPerSecond(l.Bandwidth))
+		limits.Row(l.Threads, gflops(l.PeakF32), gflops(l.PeakF64), gflops(l.PeakInteger), gbPerSecond(l.Bandwidth))
 	}
 	var out document
 	out.table(facts)

@@ -41,7 +41,7 @@ func MicroKernels(w io.Writer, r bench.MicroResult) error {
 	out.table(counters)
 	notes := r.Notes
 	if integer {
-		notes = append(notes, "* Multiplies integers but is held against the f32 FMA peak, so it can pass 100%.")
+		notes = append(notes, "* Multiplies integers, and is held against the integer peak.")
 	}
 	if estimated {
 		notes = append(notes, fmt.Sprintf("Cycles are estimated from a measured clock rate of %.2f GHz.", r.ClockRate/1e9))
