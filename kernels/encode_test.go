@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -73,6 +74,8 @@ func TestCodecsMatchReferences(t *testing.T) {
 		{Q8_0, blocks, "5476c80d69e38824", "fdc1f826e04e69de"},
 		{Q4_0, blocks, "ec60bdc4ee22e860", "568a690c5ed11492"},
 		{Q4_1, blocks, "841c87e0e197aced", "880dabe2786c29ca"},
+		{Q5_0, blocks, "c821156f957ab16d", "304a33bb7bafa7db"},
+		{Q5_1, blocks, "41bc11e73aff9e63", "b4fb5cb0b48c4d16"},
 	} {
 		raw, err := Encode(test.format, test.values)
 		if got := shortDigest(raw); err != nil || got != test.encoded {
@@ -81,6 +84,65 @@ func TestCodecsMatchReferences(t *testing.T) {
 		values, err := Decode(test.format, raw)
 		if got := shortDigest(values); err != nil || got != test.decoded {
 			t.Errorf("Decode(%v): digest %s, error %v; want %s", test.format, got, err, test.decoded)
+		}
+	}
+}
+
+// noise returns the SHA-256 digests of 0, 1, 2 and so on, as little-endian uint32.
+func noise(size int) (raw []byte) {
+	for i := uint32(0); len(raw) < size; i++ {
+		sum := sha256.Sum256(binary.LittleEndian.AppendUint32(nil, i))
+		raw = append(raw, sum[:]...)
+	}
+	return raw[:size]
+}
+
+// TestDecodeMatchesGGMLOnAnyBytes meets subnormal, infinite and NaN scales too. All NaNs count as equal.
+func TestDecodeMatchesGGMLOnAnyBytes(t *testing.T) {
+	for format, want := range map[Format]string{
+		Q8_0: "5330c1413d18fecf", Q4_0: "b3b62fbbfd849273", Q4_1: "03ce0f803d5d5b10", Q5_0: "17fe663439c5c8cb",
+		Q5_1: "5f0b3f3d78398ab1", Q2_K: "7d412ce6e110262e", Q3_K: "d74475355e32ef43", Q4_K: "a691489065f00ae9",
+		Q5_K: "b6e1e4c2f2f90c4d", Q6_K: "b14e9f6fad8dad68", IQ4_NL: "e8d6cc15bbc44508", IQ4_XS: "c03eda4af71fa32e",
+		MXFP4: "c90827c2142b256f",
+	} {
+		_, size := format.Block()
+		values, err := Decode(format, noise(2000*size))
+		for i, x := range values {
+			if x != x {
+				values[i] = math.Float32frombits(0x7fc00000)
+			}
+		}
+		if got := shortDigest(values); err != nil || got != want {
+			t.Errorf("%v: digest %s, error %v; want %s", format, got, err, want)
+		}
+	}
+}
+
+// TestEncodeKeepsTheValues bounds the root-mean-square error on normal values, whose spread differs
+// from group to group, at a little over what the format's bits allow an encoder that does not search.
+func TestEncodeKeepsTheValues(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	values := make([]float32, 64*256)
+	for i := range values[256:] {
+		values[256+i] = float32(r.NormFloat64()) * float32(1+i/32%3) / 50
+	}
+	for format, most := range map[Format]float64{
+		Q2_K: 0.37, Q3_K: 0.18, Q4_K: 0.085, Q5_K: 0.042, Q6_K: 0.021, IQ4_NL: 0.09, IQ4_XS: 0.09, MXFP4: 0.125,
+	} {
+		raw, err := Encode(format, values)
+		if err != nil {
+			t.Fatal(err)
+		}
+		decoded, _ := Decode(format, raw)
+		var wrong, whole float64
+		for i, x := range values {
+			wrong, whole = wrong+math.Pow(float64(decoded[i]-x), 2), whole+math.Pow(float64(x), 2)
+		}
+		if got := math.Sqrt(wrong / whole); !(got <= most) {
+			t.Errorf("%v: relative error %.4f, want at most %v", format, got, most)
+		}
+		if slices.ContainsFunc(decoded[:256], func(x float32) bool { return x != 0 }) {
+			t.Errorf("%v: zeros became %v", format, decoded[:256])
 		}
 	}
 }
@@ -103,9 +165,12 @@ func TestEncodeScaledSFP(t *testing.T) {
 }
 
 func TestEncodeNamesTheValueItCannotHold(t *testing.T) {
-	for _, format := range []Format{SFP, Q8_0, Q4_0, Q4_1} {
-		for _, bad := range []float64{math.NaN(), math.Inf(1), math.Inf(-1), 1e7, -1e7} {
-			values := make([]float32, 64)
+	for format, large := range map[Format]float64{
+		SFP: 2, Q8_0: 1e7, Q4_0: 1e7, Q4_1: 1e7, Q5_0: 1e7, Q5_1: 1e7, IQ4_NL: 1e7, MXFP4: math.Inf(1),
+		Q2_K: 1e9, Q3_K: 1e9, Q4_K: 1e9, Q5_K: 1e9, Q6_K: 1e9, IQ4_XS: 1e9,
+	} {
+		for _, bad := range []float64{math.NaN(), math.Inf(1), math.Inf(-1), large, -large} {
+			values := make([]float32, 256)
 			values[40] = float32(bad)
 			if _, err := Encode(format, values); err == nil || !strings.Contains(err.Error(), "value 40 ") {
 				t.Errorf("Encode(%v) of %v: error %v", format, bad, err)

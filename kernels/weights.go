@@ -3,8 +3,10 @@ package kernels
 import (
 	"fmt"
 	"math"
+	"sync"
 
-	"github.com/autotune/autotune/kernels/internal/micro"
+	"github.com/autotune/autotune/kernels/internal/formats"
+	"github.com/autotune/autotune/kernels/internal/quota"
 	"github.com/autotune/autotune/kernels/internal/scratch"
 	"github.com/autotune/autotune/profiles"
 )
@@ -21,6 +23,18 @@ const (
 	Q8_0 Format = profiles.Q8_0 // blocks of 32 8-bit integers with a scale
 	Q4_0 Format = profiles.Q4_0 // blocks of 32 4-bit integers with a scale
 	Q4_1 Format = profiles.Q4_1 // blocks of 32 4-bit integers with a scale and a minimum
+	Q5_0 Format = profiles.Q5_0 // blocks of 32 5-bit integers with a scale
+	Q5_1 Format = profiles.Q5_1 // blocks of 32 5-bit integers with a scale and a minimum
+
+	Q2_K Format = profiles.Q2_K // blocks of 256 2-bit integers, with a scale and a minimum for each 16
+	Q3_K Format = profiles.Q3_K // blocks of 256 3-bit integers, with a scale for each 16
+	Q4_K Format = profiles.Q4_K // blocks of 256 4-bit integers, with a scale and a minimum for each 32
+	Q5_K Format = profiles.Q5_K // blocks of 256 5-bit integers, with a scale and a minimum for each 32
+	Q6_K Format = profiles.Q6_K // blocks of 256 6-bit integers, with a scale for each 16
+
+	IQ4_NL Format = profiles.IQ4_NL // blocks of 32 values from 16 uneven levels, with a scale
+	IQ4_XS Format = profiles.IQ4_XS // blocks of 256 such values, with a scale for each 32
+	MXFP4  Format = profiles.MXFP4  // blocks of 32 4-bit floats, scaled by a power of two
 )
 
 // Weights is a matrix of stored weights, arranged for multiplication and still in its format.
@@ -31,7 +45,8 @@ type Weights struct {
 	panels []byte
 }
 
-// NewWeights copies n rows of k values in a format. raw is neither written nor kept.
+// NewWeights copies n rows of k values in a format. raw is neither written nor kept. Large
+// matrices are arranged on as many threads as the process may use.
 func NewWeights(format Format, n, k int, raw []byte) (*Weights, error) {
 	layout, err := weightFormat(format)
 	values, bytes := format.Block()
@@ -51,13 +66,51 @@ func NewWeights(format Format, n, k int, raw []byte) (*Weights, error) {
 	if len(raw) == 0 {
 		return w, nil
 	}
-	if steps := layout.Padded(k) >> layout.Shift; (float64(n)/micro.PanelCols+1)*float64(steps)*float64(layout.StepBytes) > math.MaxInt {
+	if steps := layout.Padded(k) >> layout.Shift; (float64(n)/formats.PanelCols+1)*float64(steps)*float64(layout.StepBytes) > math.MaxInt {
 		return nil, fmt.Errorf("kernels: %d×%d %v weights do not fit in the address space", n, k, format)
 	}
-	rowBytes, panelBytes := len(raw)/n, layout.PanelBytes(k)
-	w.panels = scratch.Allocate((n + micro.PanelCols - 1) / micro.PanelCols * panelBytes)
-	for j := range n {
-		layout.Arrange(w.panels[j/micro.PanelCols*panelBytes:], j%micro.PanelCols, raw[j*rowBytes:][:rowBytes])
-	}
+	w.panels = scratch.Allocate((n + formats.PanelCols - 1) / formats.PanelCols * layout.PanelBytes(k))
+	arrange(layout, w.panels, layout.PanelBytes(k), raw, len(raw)/n)
 	return w, nil
+}
+
+// arrange fills the panels. Each goroutine takes adjacent ones, so that few pages are shared.
+func arrange(f *formats.Format, panels []byte, panelBytes int, raw []byte, rowBytes int) {
+	const leastBytes = 256 << 10 // of a share that is worth waking a core for
+	count := len(panels) / panelBytes
+	threads := max(1, min(quota.Threads(), len(raw)/leastBytes))
+	share := (count + threads - 1) / threads
+	fill := func(first int) {
+		for i := first; i < min(first+share, count); i++ {
+			f.Arrange(panels[i*panelBytes:], raw[i*formats.PanelCols*rowBytes:], rowBytes)
+		}
+	}
+	var group sync.WaitGroup
+	for first := share; first < count; first += share {
+		group.Go(func() { fill(first) })
+	}
+	fill(0)
+	group.Wait()
+}
+
+// Dims returns the number of rows, and of values in each, that [NewWeights] was given.
+func (w *Weights) Dims() (n, k int) { return w.n, w.k }
+
+// Format returns how the weights are stored.
+func (w *Weights) Format() Format { return w.format }
+
+// Bytes returns the memory that the weights take.
+func (w *Weights) Bytes() int { return len(w.panels) }
+
+// Row sets dst to the values of row i, as [Decode] gives them. It panics unless there is such a row,
+// and dst has its length.
+func (w *Weights) Row(dst []float32, i int) {
+	if i < 0 || i >= w.n {
+		panic(fmt.Sprintf("kernels: no row %d in %d×%d weights", i, w.n, w.k))
+	}
+	if len(dst) != w.k {
+		panic(fmt.Sprintf("kernels: room for %d values, but a row of the weights has %d", len(dst), w.k))
+	}
+	f := formats.Of(w.format)
+	f.ReadColumn(dst, w.panels[i/formats.PanelCols*f.PanelBytes(w.k):], i%formats.PanelCols)
 }

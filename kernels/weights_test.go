@@ -1,23 +1,16 @@
 package kernels_test
 
 import (
-	"encoding/binary"
 	"math"
-	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/x448/float16"
-
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/internal/quota"
 	"github.com/autotune/autotune/profiles"
 )
-
-var weightFormats = []kernels.Format{
-	kernels.F32, kernels.F16, kernels.BF16, kernels.SFP, kernels.Q8_0, kernels.Q4_0, kernels.Q4_1,
-}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -26,69 +19,12 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// randomWeights returns n values in a format. Where any byte is valid it uses them all, including
-// the −128 that no encoder writes.
-func randomWeights(r *rand.Rand, format kernels.Format, n int) []byte {
-	raw := must(kernels.Encode(format, uniform[float32](r, n)))
-	_, size := format.Block()
-	for i := range raw {
-		if b := byte(r.Uint32()); format == kernels.SFP && b != 0x80 || format == kernels.Q8_0 && i%size >= 2 {
-			raw[i] = b
-		}
-	}
-	return raw
-}
-
 func toBFloat16s(values []float32) []kernels.BFloat16 {
 	short := make([]kernels.BFloat16, len(values))
 	for i, x := range values {
 		short[i] = kernels.ToBFloat16(x)
 	}
 	return short
-}
-
-type roundedBlock struct {
-	scale float32
-	q     [32]int32
-}
-
-func roundBlocks(a []float32) (blocks []roundedBlock) {
-	for x := range slices.Chunk(a, 32) {
-		largest := max(slices.Max(x), -slices.Min(x))
-		b := roundedBlock{scale: largest / 127}
-		for k := range x {
-			b.q[k] = int32(math.RoundToEven(float64(x[k] * (127 / max(largest, 0x1p-120)))))
-		}
-		blocks = append(blocks, b)
-	}
-	return blocks
-}
-
-// blockSum multiplies rounded activations by weights as ggml stores them.
-func blockSum(format kernels.Format, a []roundedBlock, raw []byte) (sum float32) {
-	_, size := format.Block()
-	for i, b := range a {
-		w := raw[i*size:][:size]
-		half := func(at int) float32 { return float16.Frombits(binary.LittleEndian.Uint16(w[at:])).Float32() }
-		var dot, total int32
-		for k, q := range b.q {
-			switch nibble := int32(w[size-16+k%16] >> (k / 16 * 4) & 15); format {
-			case kernels.Q8_0:
-				dot += q * int32(int8(w[2+k]))
-			case kernels.Q4_0:
-				dot += q * (nibble - 8)
-			default:
-				dot += q * nibble
-			}
-			total += q
-		}
-		term := float32(float32(dot) * half(0))
-		if format == kernels.Q4_1 {
-			term = fma(half(2), float32(total), term)
-		}
-		sum = fma(term, b.scale, sum)
-	}
-	return sum
 }
 
 func checkLinear(t *tester, e *kernels.Engine, p profiles.Problem, plan *profiles.Plan) {
@@ -114,6 +50,10 @@ func checkLinear(t *tester, e *kernels.Engine, p profiles.Problem, plan *profile
 	}
 	values := must(kernels.Decode(p.Type, raw))
 	block, size := p.Type.Block()
+	var groups [][]weightGroup
+	for j := 0; j < p.N && block > 1; j++ {
+		groups = append(groups, groupsOf(p.Type, raw[j*p.K/block*size:][:p.K/block*size]))
+	}
 	for i := range p.M {
 		row := a.row(i)
 		blocks := roundBlocks(row)
@@ -123,7 +63,7 @@ func checkLinear(t *tester, e *kernels.Engine, p profiles.Problem, plan *profile
 				*x = element(p, fused.Scale, row, values[j*p.K:], beta, bias[j])
 			} else {
 				*x = addChains(fused.Scale, beta, bias[j], p.K, 1024, func(from, to int) float32 {
-					return blockSum(p.Type, blocks[from/32:to/32], raw[(j*p.K+from)/32*size:])
+					return blockSum(blocks, groups[j], from, to)
 				})
 			}
 			if fused.ReLU && *x <= 0 {
@@ -143,7 +83,7 @@ func TestQuantisedErrorBound(t *testing.T) {
 		a[i], a[k+i], a[2*k+i], a[3*k+i], a[4*k+i] = 60000, -1e30, 0, a[3*k+i]*1e-30, a[4*k+i]*float32(1+i%32/31*1000)
 		values[i], values[k+i] = -400, 400*float32(min(i%32, 1))
 	}
-	for _, format := range weightFormats[4:] {
+	for _, format := range quantisedFormats {
 		raw := must(kernels.Encode(format, values))
 		w, decoded := must(kernels.NewWeights(format, n, k, raw)), must(kernels.Decode(format, raw))
 		for name, e := range enginesFor(profiles.Problem{M: m, N: n, K: k, Op: profiles.Weights, Type: format, TransB: true}) {
@@ -164,8 +104,105 @@ func TestQuantisedErrorBound(t *testing.T) {
 	}
 }
 
+// TestExtremeCodesDoNotSaturate meets the largest and the smallest codes with activations of ±127.
+func TestExtremeCodesDoNotSaturate(t *testing.T) {
+	const m, k = 2, 256
+	a := slices.Concat(slices.Repeat([]float32{1}, k), slices.Repeat([]float32{-1}, k))
+	for _, format := range quantisedFormats {
+		var raw []byte
+		fills := []byte{0x00, 0x77, 0x7f, 0x80, 0xff}
+		for _, fill := range fills {
+			for at := range must(kernels.Encode(format, a[:k])) {
+				if isScale(format, at) {
+					raw = append(raw, 0x3c)
+				} else {
+					raw = append(raw, fill)
+				}
+			}
+		}
+		n := len(fills)
+		w, want := must(kernels.NewWeights(format, n, k, raw)), make([]float32, m*n)
+		for at := range want {
+			want[at] = blockSum(roundBlocks(a[at/n*k:][:k]), groupsOf(format, raw[at%n*len(raw)/n:][:len(raw)/n]), 0, k)
+		}
+		for name, e := range enginesFor(profiles.Problem{M: m, N: n, K: k, Op: profiles.Weights, Type: format, TransB: true}) {
+			got := make([]float32, m*n)
+			kernels.Linear(e, kernels.Dense(m, n, got), kernels.Dense(m, k, a), w, kernels.Fused{})
+			compare(t, got, want, name)
+		}
+	}
+}
+
+func TestEveryScaleOfMXFP4(t *testing.T) {
+	const n, k = 256, 32
+	raw, a, want := make([]byte, 17*n), make([]float32, k), make([]float32, n)
+	a[0] = 127
+	for e := range n {
+		raw[17*e], raw[17*e+1] = byte(e), 1
+		want[e] = float32(math.Ldexp(127, e-128))
+	}
+	w := must(kernels.NewWeights(kernels.MXFP4, n, k, raw))
+	for name, e := range enginesFor(profiles.Problem{M: 1, N: n, K: k, Op: profiles.Weights, Type: kernels.MXFP4, TransB: true}) {
+		got := make([]float32, n)
+		kernels.Linear(e, kernels.Dense(1, n, got), kernels.Dense(1, k, a), w, kernels.Fused{})
+		compare(t, got, want, name)
+	}
+}
+
+// TestRowsReadBack includes matrices that several threads arrange, and rows that end within a step.
+func TestRowsReadBack(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
+	defer quota.Oversubscribe()()
+	for _, format := range weightFormats {
+		block, size := format.Block()
+		for _, c := range []struct{ n, blocks int }{{1, 1}, {19, 3}, {16, 131}, {800 << 10 / (7 * size), 7}, {2, 0}} {
+			k, r := c.blocks*block, seeded(7)
+			raw := make([]byte, c.n*c.blocks*size)
+			for i := range raw {
+				raw[i] = byte(r.Uint32())
+			}
+			w, got := must(kernels.NewWeights(format, c.n, k, raw)), make([]float32, k)
+			for i := c.n - 1; i >= 0; i -= 1 + c.n/50 {
+				w.Row(got, i)
+				compare(t, got, must(kernels.Decode(format, raw[i*c.blocks*size:][:c.blocks*size])), format, c, i)
+			}
+		}
+	}
+}
+
+func TestRowRefusesMisuse(t *testing.T) {
+	w := must(kernels.NewWeights(kernels.F32, 2, 3, make([]byte, 24)))
+	for _, c := range []struct {
+		length, i int
+		want      string
+	}{{3, 2, "no row 2"}, {3, -1, "no row -1"}, {2, 0, "room for 2"}, {4, 0, "room for 4"}} {
+		func() {
+			defer func() {
+				if message, _ := recover().(string); !strings.Contains(message, c.want) {
+					t.Errorf("%+v: panic %q", c, message)
+				}
+			}()
+			w.Row(make([]float32, c.length), c.i)
+		}()
+	}
+}
+
+// BenchmarkNewWeights reports bytes of the file a second. With -cpu 1 that is for one core.
+func BenchmarkNewWeights(b *testing.B) {
+	const n, k, distinct = 4096, 4096, 64
+	for _, format := range weightFormats {
+		b.Run(format.String(), func(b *testing.B) {
+			raw := slices.Repeat(randomWeights(seeded(8), format, distinct*k), n/distinct)
+			b.SetBytes(int64(len(raw)))
+			for b.Loop() {
+				must(kernels.NewWeights(format, n, k, raw))
+			}
+		})
+	}
+}
+
 func TestNonFiniteActivationSpoilsItsRow(t *testing.T) {
-	const m, n, k = 4, 19, 96
+	const m, n, k = 4, 19, 256
 	r := seeded(3)
 	a := uniform[float32](r, m*k)
 	a[5], a[k+40], a[3*k+95] = float32(math.NaN()), float32(math.Inf(1)), float32(math.Inf(-1))
@@ -186,7 +223,7 @@ func TestNonFiniteActivationSpoilsItsRow(t *testing.T) {
 }
 
 func TestRowDoesNotDependOnBatch(t *testing.T) {
-	const m, n, k = 37, 40, 288
+	const m, n, k = 37, 40, 512
 	r := seeded(4)
 	a := uniform[float32](r, m*k)
 	for _, format := range weightFormats {
@@ -201,16 +238,16 @@ func TestRowDoesNotDependOnBatch(t *testing.T) {
 }
 
 func TestWeightsStayCompressedAndOwnTheirBytes(t *testing.T) {
-	const n, k = 250, 1024
+	const n, k = 256, 1024
 	for _, format := range weightFormats {
 		raw := randomWeights(seeded(5), format, n*k)
 		original := slices.Clone(raw)
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
 		w := must(kernels.NewWeights(format, n, k, raw))
-		runtime.ReadMemStats(&after)
-		if used := after.TotalAlloc - before.TotalAlloc; float64(used) > 1.15*float64(len(raw)) {
-			t.Errorf("%v: %d bytes of weights take %d", format, len(raw), used)
+		if w.Bytes() < len(raw) || float64(w.Bytes()) > 1.04*float64(len(raw)) {
+			t.Errorf("%v: %d bytes of weights take %d", format, len(raw), w.Bytes())
+		}
+		if rows, cols := w.Dims(); rows != n || cols != k || w.Format() != format {
+			t.Errorf("%v: the weights say that they are %d×%d %v", format, rows, cols, w.Format())
 		}
 		if !slices.Equal(raw, original) {
 			t.Errorf("%v: raw was written", format)
@@ -230,6 +267,7 @@ func TestNewWeightsErrors(t *testing.T) {
 		want        string
 	}{
 		{kernels.Q4_0, 2, 48, 54, "not a whole number of q4_0 blocks"},
+		{kernels.Q4_K, 2, 896, 1008, "not a whole number of q4_k blocks of 256"},
 		{kernels.Q8_0, 2, 32, 67, "take 68 bytes, not 67"},
 		{kernels.F32, math.MaxInt/2 + 1, 4, 0, "not 0"},
 		{kernels.F16, -1, -1, 2, "negative size"},

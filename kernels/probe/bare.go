@@ -71,7 +71,7 @@ func NewBare(kernel string, kc, mc, nc int) (Bare, error) {
 		a.Col, stepsA = size, p.K
 		b.Row, b.Col = layout.StepBytes, p.K>>layout.Shift*layout.StepBytes/micro.PanelCols
 		if micro.Quantised(k.Type) {
-			a.Col, stepsA = int(unsafe.Sizeof(micro.Block{})), p.K>>layout.Shift
+			a.Col, stepsA = int(unsafe.Sizeof(micro.Block{})), p.K/len(micro.Block{}.Q)
 		}
 	}
 	a.Row = ((stepsA*a.Col+lineBytes-1)/lineBytes | 1) * lineBytes

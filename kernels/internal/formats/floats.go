@@ -21,7 +21,7 @@ func encodeF16(block []byte, values []float32) bool {
 	return true
 }
 
-func decodeF16(values []float32, block []byte) { values[0] = Half(block) }
+func decodeF16(values []float32, block []byte) { values[0] = loadF16(block) }
 
 // storeF16 rounds x to float16, and reports whether the result is finite.
 func storeF16(dst []byte, x float32) bool {
@@ -33,8 +33,7 @@ func storeF16(dst []byte, x float32) bool {
 	return h.IsFinite()
 }
 
-// Half returns the float16 that src starts with.
-func Half(src []byte) float32 { return float16.Frombits(binary.LittleEndian.Uint16(src)).Float32() }
+func loadF16(src []byte) float32 { return float16.Frombits(binary.LittleEndian.Uint16(src)).Float32() }
 
 // ToBFloat16 rounds x to the nearest bfloat16, ties to even.
 func ToBFloat16(x float32) uint16 {

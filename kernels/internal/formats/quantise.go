@@ -2,48 +2,60 @@ package formats
 
 import "math"
 
-// ggml's reference rounds each product before it adds to it. The float32 conversions around the
-// products below say so; without them Go would fuse the two on some CPUs.
-
-func encodeQ8_0(block []byte, values []float32) bool {
-	d := abs32(values[LargestMagnitude(values)]) / 127
-	inverse := reciprocalOrZero(d)
-	for j, x := range values {
-		block[2+j] = truncateQuant(float32(math.Round(float64(x * inverse))))
+// encode takes each group's scale from its extremes, with no search for a better one. That is also
+// what ggml's reference does for Q8_0, Q4_0, Q4_1, Q5_0 and Q5_1, whose bytes this matches.
+func (q *Integers) encode(block []byte, values []float32) bool {
+	if !isFinite32(values[LargestMagnitude(values)]) {
+		return false
 	}
-	return storeF16(block, d)
+	var u Unpacked
+	var scales, mins [mostGroups]float32
+	groups := q.values / q.Group
+	for g := range groups {
+		scales[g], mins[g] = q.fit(values[g*q.Group:][:q.Group])
+	}
+	fits := true
+	switch {
+	case q.HasExponent():
+		u[unpackedScale] = byte(max(math.Float32bits(abs32(values[LargestMagnitude(values)]))>>23, 2) - 2)
+	case q.Scales.Present():
+		for g := range mins {
+			mins[g] = -mins[g]
+		}
+		fits = share(u[unpackedScale:], u[unpackedScales:], scales[:groups], &q.Scales) &&
+			(!q.Min.Present() || share(u[unpackedMin:], u[unpackedMins:], mins[:groups], &q.Mins))
+	default:
+		fits = storeF16(u[unpackedScale:], scales[0]) && storeF16(u[unpackedMin:], mins[0])
+	}
+	for g := range groups {
+		if q.Scales.Present() || q.Table != nil { // ggml's simple formats divide by the scale before it is rounded
+			scales[g], mins[g] = q.Factors(&u, g)
+		}
+		inverse := reciprocalOrZero(scales[g])
+		for i := g * q.Group; i < (g+1)*q.Group; i++ {
+			u[i] = q.nearestCode(float32((values[i] - mins[g]) * inverse)) // the conversion forbids fusing
+		}
+	}
+	q.routes().toFile.carry(block, u[:], 0)
+	return fits
 }
 
-func decodeQ8_0(values []float32, block []byte) {
-	d := Half(block)
-	for j, q := range block[2:] {
-		values[j] = float32(int8(q)) * d
+// fit returns the scale and the minimum with which the levels span a group.
+func (q *Integers) fit(values []float32) (scale, low float32) {
+	least, greatest := q.Codes.limits()
+	extreme := values[LargestMagnitude(values)]
+	switch {
+	case q.Codes.Signed:
+		return abs32(extreme) / float32(greatest), 0
+	case q.Table != nil:
+		return extreme / float32(q.Table[0]), 0
+	case !q.Min.Present() && extreme == 0:
+		return 0 / float32(least), 0 // whatever the sign of that zero
+	case !q.Min.Present():
+		return extreme / float32(least), 0
 	}
-}
-
-func encodeQ4_0(block []byte, values []float32) bool {
-	v := values[LargestMagnitude(values)]
-	if v == 0 {
-		v = 0 // not -0, which would change the sign of d
-	}
-	d := v / -8
-	storeNibbles(block[2:], values, 0, d, 8.5)
-	return storeF16(block, d)
-}
-
-func decodeQ4_0(values []float32, block []byte) {
-	d := Half(block)
-	for j, q := range block[2:] {
-		values[j], values[j+16] = (float32(q&15)-8)*d, (float32(q>>4)-8)*d
-	}
-}
-
-func encodeQ4_1(block []byte, values []float32) bool {
 	low, high := values[0], values[0]
 	for _, x := range values {
-		if !isFinite32(x) {
-			return false
-		}
 		// Unlike min and max, these keep the first of 0 and -0, as ggml does.
 		if x < low {
 			low = x
@@ -52,26 +64,43 @@ func encodeQ4_1(block []byte, values []float32) bool {
 			high = x
 		}
 	}
-	d := (high - low) / 15
-	storeNibbles(block[4:], values, low, d, 0.5)
-	return storeF16(block, d) && storeF16(block[2:], low)
+	if q.Mins.Present() {
+		low = min(low, 0) // they have no sign
+	}
+	return (high - low) / float32(greatest), low
 }
 
-func decodeQ4_1(values []float32, block []byte) {
-	d, m := Half(block), Half(block[2:])
-	for j, q := range block[4:] {
-		values[j], values[j+16] = float32(float32(q&15)*d)+m, float32(float32(q>>4)*d)+m
+// share stores factors as multiples of one float16, and reports whether that is finite.
+func share(common, multiples []byte, factors []float32, f *Field) bool {
+	least, greatest := f.limits()
+	if !storeF16(common, abs32(factors[LargestMagnitude(factors)])/float32(greatest)) {
+		return false
 	}
+	inverse := reciprocalOrZero(loadF16(common))
+	for g, x := range factors {
+		// Rounding away from zero keeps the group's extremes within reach.
+		multiple := math.Copysign(math.Ceil(float64(abs32(x*inverse))), float64(x))
+		multiples[g] = byte(min(max(int(multiple), least), greatest) + f.Offset)
+	}
+	return true
 }
 
-// storeNibbles stores (x-m)/d + offset for each value: value j in the low half of byte j, and
-// value j+16 in its high half.
-func storeNibbles(dst []byte, values []float32, m, d, offset float32) {
-	inverse := reciprocalOrZero(d)
-	nibble := func(x float32) byte { return min(15, truncateQuant(float32((x-m)*inverse)+offset)) }
-	for j := range dst {
-		dst[j] = nibble(values[j]) | nibble(values[j+16])<<4
+// nearestCode returns the code whose level is nearest to x.
+func (q *Integers) nearestCode(x float32) (code byte) {
+	switch {
+	case q.Table != nil:
+		for c, level := range q.Table {
+			if abs32(x-float32(level)) < abs32(x-float32(q.Table[code])) {
+				code = byte(c)
+			}
+		}
+		return code
+	case !isFinite32(x):
+		return 0 // the scale's inverse has overflowed, and this is what ggml then stores on x86
+	case q.Codes.Signed:
+		return byte(int32(math.Round(float64(x))))
 	}
+	return byte(max(0, min(x+(float32(q.Codes.Offset)+0.5), float32(int(1)<<q.Codes.Bits-1))))
 }
 
 func reciprocalOrZero(d float32) float32 {
@@ -79,15 +108,6 @@ func reciprocalOrZero(d float32) float32 {
 		return 0
 	}
 	return 1 / d
-}
-
-// truncateQuant converts q to an 8-bit integer. Where d is so small that 1/d overflows, q is not
-// finite and each CPU would convert it its own way; 0 is what ggml stores on x86.
-func truncateQuant(q float32) byte {
-	if !isFinite32(q) {
-		return 0
-	}
-	return byte(int32(q))
 }
 
 // LargestMagnitude returns the index of the first value of largest magnitude, counting NaN above

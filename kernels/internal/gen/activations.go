@@ -2,7 +2,9 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 )
 
 // weightTools writes the routines of micro.WeightTools, and returns their part of the table.
@@ -55,19 +57,27 @@ func (g gen) quantise(from format) {
 			g.do(mulF, x[i], x[i], inverse)
 			g.toInteger(x[i], x[i])
 		}
-		for i := range n / 2 {
-			g.do(add32, y[i], x[i], x[i+n/2])
+		for i := range x {
+			g.copyVector(y[i], x[i])
 		}
 		g.storeBytes(mem{base: c}, x)
+		// storeSum stores a sum as a float, and its negative times powers of two.
+		storeSum := func(sum vec, at int, less map[int]int) {
+			g.toFloat(temp, sum)
+			g.storeElement(mem{base: c, disp: at}, temp)
+			g.do(sub32, sum, zero, sum)
+			for _, shift := range slices.Sorted(maps.Keys(less)) {
+				g.shiftLeft32(temp, sum, shift)
+				g.storeElement(mem{base: c, disp: less[shift]}, temp)
+			}
+		}
 		g.fold(add32, y[:n/2], temp)
-		sum := y[0]
-		g.toFloat(temp, sum)
-		g.storeElement(mem{base: c, disp: blockSum}, temp)
-		g.do(sub32, sum, zero, sum)
-		g.shiftLeft32(temp, sum, 3)
-		g.storeElement(mem{base: c, disp: blockLess8}, temp)
-		g.shiftLeft32(temp, sum, 7)
-		g.storeElement(mem{base: c, disp: blockLess128}, temp)
+		g.fold(add32, y[n/2:], temp)
+		g.do(add32, x[0], y[0], y[n/2])
+		storeSum(x[0], blockSum, map[int]int{3: blockLess8, 7: blockLess128})
+		for half := range 2 {
+			storeSum(y[half*n/2], blockHalfSums+4*half, map[int]int{2: blockHalfLess4 + 4*half})
+		}
 		g.addImmediate(a, blockValues*size)
 		g.addImmediate(c, blockBytes)
 	})

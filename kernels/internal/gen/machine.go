@@ -129,19 +129,6 @@ type vectorMachine interface {
 	keepIfPositive(x, test, zero vec)
 }
 
-// A byteDotMachine adds the products of four bytes of weights and four signed bytes of activations
-// to each 32-bit lane. The weights are signed bytes, or else nibbles.
-type byteDotMachine interface {
-	// byteDotNeeds returns how many registers a vector of weights takes and how many temporaries a
-	// product does, and whether the sums come out as if 128 were added to each weight.
-	byteDotNeeds(signed bool) (weights, temps int, offset bool)
-	prepareWeights(w []vec, signed bool)
-	loadActivations(dst vec, src mem)
-	// byteDot starts the sum if first is set. At most eight make one sum.
-	byteDot(sum vec, w []vec, a vec, temps []vec, signed, first bool)
-	finishByteDot(sum vec, signed bool)
-}
-
 // A tableMachine is a machine that can also look bytes up.
 type tableMachine interface {
 	// lookUp replaces each byte by the entry at its low seven bits.

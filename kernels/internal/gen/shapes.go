@@ -38,7 +38,7 @@ var isas = []*isa{
 	{
 		name: "avx512vnni", arch: "amd64", features: append(avx512Features, "avx512vnni"), vectorBytes: 64, vectors: 32,
 		newMachine: func(r *routine) machine { return &x86{routine: r, vnni: true} }, toolsOf: "avx512",
-		families: quantised(shape{6, 64}, shape{8, 32}),
+		families: firstOfEach(quantised(plain, shape{6, 64}, shape{8, 32}, shape{8, 48}), quantised(others, shape{8, 48}, shape{6, 32})),
 	},
 	{
 		name: "avx512vbmi", arch: "amd64", features: append(avx512Features, "avx512vbmi"), vectorBytes: 64, vectors: 32,
@@ -48,47 +48,65 @@ var isas = []*isa{
 	{
 		name: "avx512", arch: "amd64", features: avx512Features, vectorBytes: 64, vectors: 32,
 		newMachine: func(r *routine) machine { return &x86{routine: r} },
-		families: slices.Concat(avx512Dense, []family{
+		families: firstOfEach(avx512Dense, []family{
 			{panels, f32, []shape{{6, 64}, {12, 32}}},
 			{panels, f16, []shape{{6, 64}, {12, 32}}},
 			{panels, bf16, []shape{{6, 64}, {12, 32}}},
 			{panels, sfp, []shape{{4, 64}, {8, 32}}},
-		}, quantised(shape{6, 32}, shape{2, 64})),
+		}, quantised(plain, shape{6, 32}, shape{2, 64}), quantised(others, shape{6, 32})),
 	},
 	{
 		name: "avx2", arch: "amd64", features: []string{"avx2", "fma", "f16c"}, vectorBytes: 32, vectors: 16,
 		newMachine: func(r *routine) machine { return &x86{routine: r} },
-		families: slices.Concat(avx2Dense, []family{
+		families: firstOfEach(avx2Dense, []family{
 			{panels, f32, []shape{{6, 16}, {3, 32}, {1, 64}}},
 			{panels, f16, []shape{{6, 16}, {3, 32}, {1, 64}}},
 			{panels, bf16, []shape{{6, 16}, {3, 32}, {1, 64}}},
 			{panels, sfp, []shape{{4, 16}, {1, 32}}},
-			{panels, stored(profiles.Q8_0), []shape{{4, 16}, {5, 16}, {2, 32}}},
-			{panels, stored(profiles.Q4_0), []shape{{6, 16}, {4, 16}, {2, 32}}},
-			{panels, stored(profiles.Q4_1), []shape{{6, 16}, {4, 16}, {2, 32}}},
-		}),
+		},
+			// Signed codes take a second register for each vector.
+			quantised([]profiles.Type{profiles.Q8_0}, shape{4, 16}, shape{5, 16}, shape{2, 32}),
+			quantised([]profiles.Type{profiles.IQ4_NL, profiles.IQ4_XS}, shape{4, 16}, shape{1, 32}),
+			quantised([]profiles.Type{profiles.Q4_0, profiles.Q4_1}, shape{6, 16}, shape{4, 16}, shape{2, 32}),
+			quantised(others, shape{6, 16}, shape{4, 16}, shape{1, 32}),
+		),
 	},
 	{
 		name: "neondot", arch: "arm64", features: []string{"asimd", "asimddp"}, vectorBytes: 16, vectors: 32,
 		newMachine: func(r *routine) machine { return &neon{routine: r, sdot: true} }, toolsOf: "neon",
-		families: quantised(shape{6, 16}, shape{4, 16}, shape{2, 32}),
+		families: firstOfEach(quantised(plain, shape{6, 16}, shape{4, 16}, shape{2, 32}), quantised(others, shape{4, 16})),
 	},
 	{
 		name: "neon", arch: "arm64", features: []string{"asimd"}, vectorBytes: 16, vectors: 32,
 		newMachine: func(r *routine) machine { return &neon{routine: r} },
-		families: slices.Concat(neonDense, []family{
+		families: firstOfEach(neonDense, []family{
 			{panels, f32, []shape{{6, 16}, {3, 32}}},
 			{panels, f16, []shape{{6, 16}, {3, 32}}},
 			{panels, bf16, []shape{{6, 16}, {3, 32}}},
 			{panels, sfp, []shape{{3, 16}, {1, 32}}},
-		}, quantised(shape{4, 16}, shape{1, 32})),
+		}, quantised(plain, shape{4, 16}, shape{1, 32}), quantised(others, shape{3, 16})),
 	},
 }
 
-func quantised(shapes ...shape) (families []family) {
+// plain lists the formats that are quickest to unpack, and so gain from wide tiles of few rows.
+// others stands for each quantised format that an instruction set has not listed yet.
+var plain, others = []profiles.Type{profiles.Q8_0, profiles.Q4_0, profiles.Q4_1}, []profiles.Type(nil)
+
+// quantised returns families of the same shapes.
+func quantised(types []profiles.Type, shapes ...shape) (families []family) {
 	for _, f := range formats.All {
-		if f.Integers != nil {
+		if f.Integers != nil && (types == nil || slices.Contains(types, f.Type)) {
 			families = append(families, family{panels, stored(f.Type), shapes})
+		}
+	}
+	return families
+}
+
+// firstOfEach keeps the first family of each form and format.
+func firstOfEach(lists ...[]family) (families []family) {
+	for _, f := range slices.Concat(lists...) {
+		if !slices.ContainsFunc(families, func(g family) bool { return g.form == f.form && g.format == f.format }) {
+			families = append(families, f)
 		}
 	}
 	return families

@@ -32,30 +32,39 @@ func (s *stream) at(v, start, columnBytes int) mem {
 	return s.b.at(col/panelCols, s.step*s.StepBytes+start+col%panelCols*columnBytes)
 }
 
-// eachStep runs body for each of Args.K steps, counting in k, with unroll of them in a round where
-// it can. After each round it calls moved with the number of steps.
-func (s *stream) eachStep(k gpr, unroll int, body func(), moved func(steps int)) {
+// start goes to the first step, and sets k to their number.
+func (s *stream) start(k gpr) {
 	s.b.start("B")
 	s.ahead.startAhead("B", k)
 	s.loadGPR(k, s.arg("K"))
+}
+
+func (s *stream) move(bytes int) {
+	s.b.move(bytes)
+	s.ahead.move(bytes)
+}
+
+// eachStep runs body for each of Args.K steps, counting in k, with unroll of them in a round where
+// it can. After each round it calls moved with the number of steps.
+func (s *stream) eachStep(k gpr, unroll int, body func(), moved func(steps int)) {
+	s.start(k)
 	for _, steps := range slices.Compact([]int{unroll, 1}) {
 		s.repeat(k, steps, func() {
 			for s.step = 0; s.step < steps; s.step++ {
+				s.prefetchPart(s.step*s.StepBytes, s.StepBytes, 0, 1)
 				body()
 			}
-			s.b.move(steps * s.StepBytes)
-			s.ahead.move(steps * s.StepBytes)
+			s.move(steps * s.StepBytes)
 			moved(steps)
 		})
 	}
 }
 
-// prefetchPart asks for the i-th of n parts of what lies Args.Ahead bytes beyond the step. Lines that
-// are asked for evenly, and by turns from each panel, stream faster than in bursts.
-func (s *stream) prefetchPart(i, n int) {
-	start := s.step * s.StepBytes
-	for line := 0; line < start+s.StepBytes; line += lineBytes {
-		if line >= start && (line-start)*n/s.StepBytes == i {
+// prefetchPart asks for the i-th of n parts of what lies Args.Ahead bytes beyond so many bytes from
+// start. Lines that are asked for evenly, and by turns from each panel, stream faster than in bursts.
+func (s *stream) prefetchPart(start, bytes, i, n int) {
+	for line := 0; line < start+bytes; line += lineBytes {
+		if line >= start && (line-start)*n/bytes == i {
 			for panel := range s.panels {
 				s.prefetch(s.ahead.at(panel, line))
 			}
@@ -67,7 +76,6 @@ func (s *stream) prefetchPart(i, n int) {
 // pairs of bfloat16, whose bits are sign<<15 | 0x3400 + 16·(code + min(code, 64)), or only the sign
 // for code 0.
 func (s *stream) decode(temps []vec) {
-	s.prefetchPart(0, 1)
 	for v, pairs := range s.sfpPairs {
 		low, high := temps[0], temps[1]
 		if tables, ok := s.machine.(tableMachine); ok {

@@ -1,26 +1,33 @@
 package main
 
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/autotune/autotune/kernels/internal/formats"
+)
+
 // x86 multiplies unsigned bytes by signed ones. With VNNI, signed weights are offset by 128. Without
 // it the products are added in pairs into 16 bits, which that offset would saturate, so the weights
-// give their sign to the activations. Nibbles are small enough for a whole block to stay in 16 bits.
+// give their sign to the activations. Unsigned codes are small enough for several pairs to stay in 16 bits.
 
 const everyWordOne = 0x00010001
 
-func (x *x86) byteDotNeeds(signed bool) (weights, temps int, offset bool) {
+// dstOrBoth is the truth table of dst | a&b.
+const dstOrBoth = 0xf8
+
+func (x *x86) byteDotNeeds(signed bool) dotNeeds {
 	switch {
 	case x.vnni:
-		return 1, 0, signed
+		return dotNeeds{weights: 1, flipped: signed}
 	case signed:
-		return 2, 1, false
+		return dotNeeds{weights: 2, temps: 1}
 	}
-	return 1, 1, false
+	return dotNeeds{weights: 1, temps: 1, narrow: true}
 }
 
-func (x *x86) prepareWeights(w []vec, signed bool) {
-	switch {
-	case signed && x.vnni:
-		x.do(xor, w[0], w[0], x.constant(everyByte(0x80)))
-	case signed:
+func (x *x86) prepareWeights(w []vec) {
+	if !x.vnni {
 		x.put("VPABSB", w[0], w[1])
 	}
 }
@@ -63,11 +70,53 @@ func (x *x86) copySign(dst, a, sign vec) {
 	x.put("VPSUBB", a, x.constant(0).(vec), "K2", dst)
 }
 
-func (x *x86) finishByteDot(sum vec, signed bool) {
-	if !x.vnni && !signed {
-		x.put("VPMADDWD", x.constant(everyWordOne), sum, sum)
+func (x *x86) widenByteDot(sum vec) { x.put("VPMADDWD", x.constant(everyWordOne), sum, sum) }
+
+// inRegister returns src as a register, loading it into temp if it has to.
+func (x *x86) inRegister(temp vec, src operand) vec {
+	if m, ok := src.(mem); ok {
+		x.load(temp, m)
+		return temp
+	}
+	return src.(vec)
+}
+
+func (x *x86) takePiece(dst, temp vec, line operand, p formats.Piece, _ int) {
+	mask := x.constant(everyByte((1<<p.Width - 1) << p.To))
+	if p.To == 0 {
+		temp = dst
+	}
+	if p.From > 0 {
+		if !x.wide() {
+			line = x.inRegister(temp, line)
+		}
+		x.put("VPSRLW", p.From-p.To, line, temp)
+		line = temp
+	}
+	switch _, inMemory := line.(mem); {
+	case inMemory:
+		x.do(and, dst, mask, line)
+	case p.To == 0:
+		x.do(and, dst, line, mask)
+	case x.wide():
+		x.put("VPTERNLOGD", dstOrBoth, mask, temp, dst)
+	default:
+		x.do(and, temp, temp, mask)
+		x.do(or, dst, dst, temp)
 	}
 }
+
+func (x *x86) lookUpNibbles(v, temp vec, table [16]byte) {
+	tables := x.hoist(fmt.Sprintf("table%x", table), bytes.Repeat(table[:], x.vectorBytes/len(table)))
+	x.put("VPSHUFB", v, x.inRegister(temp, tables), v)
+}
+
+func (x *x86) loadBytes(dst vec, src mem, signed bool) {
+	x.put(map[bool]string{false: "VPMOVZXBD", true: "VPMOVSXBD"}[signed], src, dst)
+}
+
+func (x *x86) shiftRight32(dst, src vec, n int) { x.put("VPSRLD", n, src, dst) }
+func (x *x86) copyVector(dst, src vec)          { x.put("VMOVAPS", src, dst) }
 
 // vbmi is AVX-512 with lookups in tables of bytes.
 type vbmi struct{ x86 }
@@ -77,6 +126,5 @@ func (x *vbmi) lookUp(index vec, name string, table [128]byte) {
 }
 
 func (x *vbmi) orSigns(dst vec, src operand) {
-	const dstOrBoth = 0xf8
 	x.put("VPTERNLOGD", dstOrBoth, src, x.constant(everyByte(0x80)), dst)
 }

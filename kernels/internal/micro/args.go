@@ -74,9 +74,6 @@ type Region struct {
 	PerBurst int
 }
 
-// SpillBytes is the size of [Args.Spill]: as much as the largest register file.
-const SpillBytes = 32 * 64
-
 // Scalar holds the bits of a float32 or a float64, whichever the routine works on.
 type Scalar uint64
 

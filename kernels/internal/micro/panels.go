@@ -22,13 +22,8 @@ func LayoutOf(t profiles.Type) Layout {
 // Quantised reports whether a type is multiplied in integers.
 func Quantised(t profiles.Type) bool { return formats.Of(t) != nil && formats.Of(t).Integers != nil }
 
-// A Block is 32 activations rounded to 8 bits: value = Scale·Q.
-type Block struct {
-	Q [32]int8
-	// Scale is NaN if any activation is not finite.
-	Scale float32
-	// Sum is the sum of Q, which multiplies Q4_1's m.
-	Sum float32
-	// Less8 and Less128 are that sum times −8 and −128. They undo the offset of unsigned weights.
-	Less8, Less128 int32
-}
+// Block is 32 activations rounded to 8 bits.
+type Block = formats.Block
+
+// SpillBytes is the size of [Args.Spill].
+const SpillBytes = formats.SpillBytes

@@ -32,7 +32,7 @@ func portableUnpack() []Routine {
 func portableWeightFamilies() (families []*Family) {
 	for _, f := range formats.All {
 		if f.Integers != nil {
-			families = append(families, portableFamily(Panels, f.Type, PanelCols, goFormats-Routine(f.Type), shape{4, PanelCols}))
+			families = append(families, portableFamily(Panels, f.Type, PanelCols, goFormats-Routine(f.Type), shape{portableRows, PanelCols}))
 		}
 	}
 	return families
@@ -101,47 +101,71 @@ func quantise(fromBF16 bool, args *Args) {
 			largest = max(largest, value, -value)
 		}
 		block := Block{Scale: largest/127 + float32(0*largest)}
-		inverse, sum := 127/max(largest, minLargest), int32(0)
+		inverse := 127 / max(largest, minLargest)
 		for k, value := range x {
 			block.Q[k] = int8(math.RoundToEven(float64(value * inverse)))
-			sum += int32(block.Q[k])
+			block.HalfSums[k/16] += float32(block.Q[k])
 		}
-		block.Sum, block.Less8, block.Less128 = float32(sum), -8*sum, -128*sum
+		block.Sum = block.HalfSums[0] + block.HalfSums[1]
+		block.Less8, block.Less128 = -8*int32(block.Sum), -128*int32(block.Sum)
+		block.HalfLess4 = [2]int32{-4 * int32(block.HalfSums[0]), -4 * int32(block.HalfSums[1])}
 		*at[Block](args.C, i*int(unsafe.Sizeof(block))) = block
 	}
 }
 
+const portableRows = 4
+
 func quantisedTiles(f *formats.Format, args *Args) {
-	stepBytes := f.StepBytes
+	blocks := 1 << f.Shift / formats.BlockValues
 	for tile := range args.Tiles {
-		for i := range args.Rows {
-			var sums [PanelCols]float32
-			for s, block := range unsafe.Slice(at[Block](args.A, tile*args.ANext+i*args.ARow), args.K) {
-				step := unsafe.Slice(at[byte](args.B, tile*args.BNext+s*stepBytes), stepBytes)
-				for col := range sums {
-					sums[col] += float32(blockDot(f, step, col, &block) * block.Scale)
+		var sums [portableRows][PanelCols]float32
+		for s := range args.K {
+			step := unsafe.Slice(at[byte](args.B, tile*args.BNext+s*f.StepBytes), f.StepBytes)
+			for col := range PanelCols {
+				u := f.Unpack(step, col)
+				for b := range blocks {
+					w := decodeSlice(f, &u, b)
+					for i := range args.Rows {
+						block := at[Block](args.A, tile*args.ANext+i*args.ARow+(s*blocks+b)*int(unsafe.Sizeof(Block{})))
+						sums[i][col] += float32(w.dot(f, block) * block.Scale)
+					}
 				}
 			}
-			finish(args, tile, i, sums[:])
+		}
+		for i := range args.Rows {
+			finish(args, tile, i, sums[i][:])
 		}
 	}
 }
 
-// blockDot returns the dot product of one column of a step with the block's integers.
-func blockDot(f *formats.Format, step []byte, col int, block *Block) float32 {
-	var sum int32
-	codes := step[len(step)%256:]
-	for k := range len(codes) / PanelCols {
-		code := codes[k/4*4*PanelCols+4*col+k%4]
-		if f.Signed {
-			sum += int32(int8(code)) * int32(block.Q[k])
-		} else {
-			sum += int32(code&15)*int32(block.Q[k]) + int32(code>>4)*int32(block.Q[k+16])
-		}
+// A weightSlice is the weights of one column that meet a Block, and the factors of their groups.
+type weightSlice struct {
+	levels       [formats.BlockValues]int8
+	scales, mins [2]float32
+}
+
+func decodeSlice(f *formats.Format, u *formats.Unpacked, slice int) (w weightSlice) {
+	for k := range w.levels {
+		w.levels[k] = f.Level(u, slice*len(w.levels)+k)
 	}
-	term := float32(sum-int32(f.Offset)*int32(block.Sum)) * formats.Half(step[2*col:])
-	if f.HasMin {
-		return float32(term) + float32(formats.Half(step[2*(PanelCols+col):])*block.Sum)
+	groups := len(w.levels) / f.Group
+	for g := range groups {
+		w.scales[g], w.mins[g] = f.Factors(u, slice*groups+g)
+	}
+	return w
+}
+
+// dot returns the dot product with the block's integers.
+func (w *weightSlice) dot(f *formats.Format, block *Block) (term float32) {
+	for g, k := 0, 0; k < len(w.levels); g++ {
+		var sum, total int32
+		for end := k + f.Group; k < end; k++ {
+			sum += int32(w.levels[k]) * int32(block.Q[k])
+			total += int32(block.Q[k])
+		}
+		if term += float32(float32(sum) * w.scales[g]); f.Min.Present() {
+			term += float32(w.mins[g] * float32(total))
+		}
 	}
 	return term
 }
