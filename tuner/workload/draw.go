@@ -99,28 +99,29 @@ func isDraw(name string) bool {
 	return suite == drawnName || suite == drawnWeightsName
 }
 
-// loadDraw reads "drawn:SEED:COUNT:LEAST-MOST" or "drawn-weights:SEED:COUNT:LEAST-MOST:FORMAT,FORMAT".
-// A field that is empty or missing has its default.
 func loadDraw(name string, _ Options) (Workload, error) {
-	fields := strings.Split(name, ":")
-	defaults := []string{drawnName, "1", "60", "6e4-2e9"}
-	if fields[0] == drawnWeightsName {
-		defaults = []string{drawnWeightsName, "1", "60", "1e5-4e9", "f16,bf16,q8_0,q4_0,q4_k,q6_k"}
-	}
-	if len(fields) > len(defaults) {
-		return Workload{}, fmt.Errorf("too many fields; in full, %s is %s", fields[0], strings.Join(defaults, ":"))
-	}
-	for i, field := range fields {
-		defaults[i] = cmp.Or(strings.TrimSpace(field), defaults[i])
-	}
-	o, err := parseDraw(defaults[1], defaults[2], defaults[3], defaults[4:])
+	o, err := parseDraw(name)
 	if err != nil {
 		return Workload{}, err
 	}
 	return Draw(o)
 }
 
-func parseDraw(seed, count, ops string, formats []string) (o DrawOptions, err error) {
+// parseDraw reads "drawn:SEED:COUNT:LEAST-MOST" or "drawn-weights:SEED:COUNT:LEAST-MOST:FORMAT,FORMAT".
+// A field that is empty or missing has its default.
+func parseDraw(name string) (o DrawOptions, err error) {
+	given := strings.Split(name, ":")
+	fields := []string{drawnName, "1", "60", "6e4-2e9"}
+	if given[0] == drawnWeightsName {
+		fields = []string{drawnWeightsName, "1", "60", "1e5-4e9", "f16,bf16,q8_0,q4_0,q4_k,q6_k"}
+	}
+	if len(given) > len(fields) {
+		return o, fmt.Errorf("too many fields; in full, %s is %s", fields[0], strings.Join(fields, ":"))
+	}
+	for i, field := range given {
+		fields[i] = cmp.Or(strings.TrimSpace(field), fields[i])
+	}
+	seed, count, ops, formats := fields[1], fields[2], fields[3], fields[4:]
 	if o.Seed, err = strconv.ParseUint(seed, 10, 64); err != nil {
 		return o, fmt.Errorf("the seed is %q, want a whole number", seed)
 	}

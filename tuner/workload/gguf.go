@@ -1,88 +1,117 @@
 package workload
 
 import (
-	"bufio"
+	"fmt"
+	"io"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/internal/gguf"
 )
 
+// A header does not say how a tensor is used, but GGUF's standard names do. The patterns are for
+// names without their layer and ".weight".
 var (
-	// A header does not say how a tensor is used, but GGUF's standard names do. These matrices are
-	// looked up, convolved or applied element by element.
-	notMultiplied = regexp.MustCompile(`embd|embed|token_types|_rel_b|norm|conv1d|conv\.|ssm_[ad]$|time_mix_first|bias$`)
-	layerNumber   = regexp.MustCompile(`blk\.\d+\.`)
+	ggufLayer = regexp.MustCompile(`(blk|convnext|posnet)\.\d+\.`)
+	// These are looked up, convolved, or applied element by element.
+	ggufNotMultiplied = regexp.MustCompile(`embed|norm|(^|[._])(embd|conv|conv\d|conv1d|lerp)([._]|$)` +
+		`|(^|[._])(token_types|rel_b|ape|tid2eid|d2t|dw|gamma|act|sinks|base|scale|bias|probs_b)$` +
+		`|^rope_|^ssm_[ad]$|^time_mix_(first|decay|ln|[wav]0|k_k|k_a|r_k)$`)
+	// These stack matrices that every row visits, or that each row visits some of.
+	ggufHeads   = regexp.MustCompile(`^(attn_[kv]_b|attn_output_a|altup_(unembd_)?proj|time_mix_w2)$`)
+	ggufExperts = regexp.MustCompile(`_(ch)?exps$`)
+	// Early files gave each expert a tensor, with its number after the name.
+	ggufExpertNumber = regexp.MustCompile(`(ffn_(?:gate|up|down))\.\d+`)
+	// These are multiplied even where they have one row.
+	ggufOneRow = regexp.MustCompile(`^(ffn_gate_inp_shexp|cls|cls\.output)$`)
 )
 
-// readGGUF gives the products of one pass at each batch size: the batch times each weight matrix.
-func readGGUF(r *bufio.Reader, o Options) (Workload, error) {
+func readGGUF(r io.Reader, at place, o Options) (Workload, error) {
 	h, err := gguf.Read(r)
+	if err == nil && h.Integers["split.count"] > 1 {
+		h, err = joinGGUF(h, at)
+	}
 	if err != nil {
 		return Workload{}, err
 	}
-	header := ggufHeader(h)
-	t := newTally()
-	matrices := header.matrices(t)
-	for _, batch := range o.batchesOr(1, 128) {
-		for _, m := range matrices {
-			// Each row goes to some of a tensor's experts, and the rows are taken to spread evenly.
-			routed := clampedProduct(batch, m.expertsUsed)
-			busy := min(m.experts, routed)
-			t.add(weights(m.format, (routed-1)/busy+1, m.n, m.k, m.label).times(int64(busy)))
-		}
-	}
-	w := t.workload()
-	w.Total, w.usesBatches = "one pass at each batch size, products with stored weights only", true
-	if parts := header.Integers["split.count"]; parts > 1 {
-		w.notef("the model is split into %d files, and only this one's tensors are counted", parts)
-	}
-	return w, nil
-}
+	architecture := h.Strings["general.architecture"]
+	visited := int(min(h.Integers[architecture+".expert_used_count"], maxSize))
+	// Without an output matrix the logits come from the token embeddings. An encoder has no logits.
+	causal, stated := h.Integers[architecture+".attention.causal"]
+	tied := (causal != 0 || !stated) && !slices.ContainsFunc(h.Tensors, func(t gguf.Tensor) bool { return t.Name == "output.weight" })
 
-type ggufHeader gguf.Header
-
-// ggufMatrix is a tensor that activations are multiplied by. Most are a single expert.
-type ggufMatrix struct {
-	label                string
-	format               profiles.Type
-	n, k                 int
-	experts, expertsUsed int
-}
-
-// matrices returns the tensors that give products, and tells t of the others, vectors aside.
-func (h ggufHeader) matrices(t *tally) (matrices []ggufMatrix) {
-	tied, used := h.tiedOutput(), h.Integers[h.Strings["general.architecture"]+".expert_used_count"]
+	m := newModel()
 	for _, tensor := range h.Tensors {
-		label := strings.TrimSuffix(layerNumber.ReplaceAllString(printable(tensor.Name), ""), ".weight")
-		if tied && label == "token_embd" {
-			label = "output (tied)"
-		}
-		sizes := slices.Concat(tensor.Sizes, []int{1, 1, 1, 1})
-		k, n, experts := sizes[0], sizes[1], sizes[2]
-		format, ok := tensor.Type.Format()
-		switch {
-		case !ok:
-			t.passOver(label, "no kernels for "+tensor.Type.String())
-		case slices.Max(sizes[1:]) == 1: // a vector
-		case notMultiplied.MatchString(label) || slices.Min(sizes) == 0 || sizes[3] > 1 ||
-			experts > 1 && !strings.HasSuffix(label, "_exps"):
-			t.passOver(label, "not used as a plain product")
-		case experts > 1 && used == 0:
-			t.passOver(label, "the header does not say how many experts a row uses")
-		default:
-			matrices = append(matrices, ggufMatrix{label, format, n, k, experts, int(min(max(used, 1), int64(experts)))})
-		}
+		m.addGGUF(tensor, tied, visited)
 	}
-	return matrices
+	return m.passes(o), nil
 }
 
-// tiedOutput reports whether the model gets its logits from the token embeddings. An encoder has
-// no logits, and a split model may have its output matrix in another file.
-func (h ggufHeader) tiedOutput() bool {
-	causal, stated := h.Integers[h.Strings["general.architecture"]+".attention.causal"]
-	hasOutput := slices.ContainsFunc(h.Tensors, func(t gguf.Tensor) bool { return t.Name == "output.weight" })
-	return !hasOutput && (causal != 0 || !stated) && h.Integers["split.count"] <= 1
+func (m *model) addGGUF(tensor gguf.Tensor, tied bool, visited int) {
+	name := ggufExpertNumber.ReplaceAllString(tensor.Name, "${1}_exps")
+	label := printable(strings.TrimSuffix(ggufLayer.ReplaceAllString(name, ""), ".weight"))
+	if tied && label == "token_embd" {
+		label = tiedLabel
+	}
+	sizes := slices.Concat(tensor.Sizes, []int{1, 1, 1, 1, 1})
+	if strings.HasPrefix(name, "posnet.") && sizes[0] == 1 {
+		sizes = sizes[1:] // a convolution one frame wide
+	}
+	x := matrix{label: label, k: sizes[0], n: sizes[1], stacked: sizes[2]}
+	var ok bool
+	if x.format, ok = tensor.Type.Format(); !ok {
+		x.lacked = tensor.Type.String()
+	}
+	switch isExperts := ggufExperts.MatchString(label); {
+	case slices.Max(sizes[1:]) == 1 && !ggufOneRow.MatchString(label): // a vector
+	case ggufNotMultiplied.MatchString(label) || slices.Min(sizes) == 0 || sizes[3] > 1,
+		x.stacked > 1 && !isExperts && !ggufHeads.MatchString(label):
+		m.notMultiplied(label)
+	case !isExperts:
+		m.addMatrix(x)
+	case visited < 1:
+		m.passOver(label, "the header does not say how many experts a row uses")
+	default:
+		m.addExperts(name, x, visited)
+	}
+}
+
+// joinGGUF returns the metadata of a split model with the tensors of all its parts, given any one.
+func joinGGUF(given gguf.Header, at place) (whole gguf.Header, err error) {
+	number, count := given.Integers["split.no"], given.Integers["split.count"]
+	if count > math.MaxUint16 || number < 0 || number >= count {
+		return whole, fmt.Errorf("GGUF header: split.no is %d and split.count is %d", number, count)
+	}
+	ending := func(i int64) string { return fmt.Sprintf("-%05d-of-%05d.gguf", i+1, count) }
+	prefix, ok := strings.CutSuffix(at.name, ending(number))
+	if !ok {
+		return whole, fmt.Errorf("part %d of a model in %d files; to find the others, its name must end in %s", number+1, count, ending(number))
+	}
+	var names []string
+	for i := range count {
+		names = append(names, prefix+ending(i))
+	}
+	var tensors []gguf.Tensor
+	err = at.readParts(names, func(i int, r io.Reader) error {
+		part, err := gguf.Read(r)
+		switch {
+		case err != nil:
+			return err
+		case part.Integers["split.no"] != int64(i) || part.Integers["split.count"] != count:
+			return fmt.Errorf("its header says that it is part %d of %d", part.Integers["split.no"]+1, part.Integers["split.count"])
+		case len(tensors)+len(part.Tensors) > maxTensors:
+			return errTooManyTensors
+		case i == 0:
+			whole = part
+		}
+		tensors = append(tensors, part.Tensors...)
+		return nil
+	})
+	if want, stated := given.Integers["split.tensors.count"]; err == nil && stated && want != int64(len(tensors)) {
+		err = fmt.Errorf("the %d parts hold %d tensors, not %d, so they are not all of one model", count, len(tensors), want)
+	}
+	whole.Tensors = tensors
+	return whole, err
 }

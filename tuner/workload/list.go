@@ -12,11 +12,7 @@ import (
 )
 
 // readList reads a shape list: a table under a header, or one shape a line.
-func readList(r io.Reader) (Workload, error) {
-	text, err := readText(r)
-	if err != nil {
-		return Workload{}, err
-	}
+func readList(text string) (Workload, error) {
 	t, err := splitLines(text)
 	if err != nil {
 		return Workload{}, err

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -16,7 +17,12 @@ f64,1024,20,30,TN,5000,warm,first layer
 q4_0,1,64,32,,,,
 `
 
-func readString(file string) (Workload, error) { return read(strings.NewReader(file), Options{}) }
+func readString(file string) (Workload, error) { return readBatches(file) }
+
+// readBatches reads a file that is alone in its folder.
+func readBatches(file string, batches ...int) (Workload, error) {
+	return read(strings.NewReader(file), place{folder: fstest.MapFS{}}, Options{Batches: batches})
+}
 
 func TestListsAsPeopleSaveThem(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(cleanList, ",", "\t"))
@@ -183,45 +189,47 @@ func TestListNotesWhatItPassesOver(t *testing.T) {
 
 func TestListErrors(t *testing.T) {
 	for file, want := range map[string]string{
-		"":                                 "no problems",
-		"m,n,k\n":                          "no problems",
-		"# c\n1x2x3\n\n1x2\n":              `line 4: "1x2" is neither`,
-		"1,024x64\n":                       "line 1: ",
-		"1,024,64\n":                       `line 1: N is "024"`,
-		"1x2x3\nm,n,k\n4,5,6":              `line 2: M is "m"`,
-		"# c\nm,n,k\n\n1,2,x\n":            `line 4: K is "x"`,
-		"m,n,k\n1,2\n":                     `line 2: K is ""`,
-		"m,n,k\n1.5,2,3\n":                 `line 2: M is "1.5"`,
-		"m,n,k\n#REF!,2,3\n":               `line 2: M is "#REF!"`,
-		"m,n,k\n1.000,2,3\n":               "line 2: M is \"1.000\", which has two readings",
-		"m;n;k\n1,000;2;3\n":               "line 2: M is \"1,000\", which has two readings",
-		"m,n,k\n1,500,2,3\n":               "line 2: 4 cells under 3 headings",
-		"m,n,k,M\n1,2,3,4\n":               `line 2: m is given twice, as "1" and "4"`,
-		"m,n,k,shape\n1,2,3,4x5x6\n":       "line 2: give either",
-		"m,n,k,count\n1,2,3,0\n":           `line 2: count is "0"`,
-		"m,n,k,cache\n1,2,3,hot\n":         `line 2: unknown cache state "hot"`,
-		"\nm,n,k,label\n1,2,3,\"a\n4,5,6":  "line 3: extraneous or missing \"",
-		"m,n,k\n90000,90000,90000\n":       "line 2: f32 90000x90000x90000 NN needs 90.52 GiB",
-		"m,n,k,transA\n1,2,3,maybe\n":      `line 2: transA is "maybe"`,
-		"m,n,k,trans,tb\n1,2,3,NN,T\n":     "line 2: give either trans",
-		"m,n,k,lda\n64,32,128,64\n":        "line 2: lda is 64, less than the 128 elements of a stored row, so the list may be column-major; to convert it, swap m with n",
-		"m,n,k,tb,ldb\n1,2,3,T,2\n":        "line 2: ldb is 2, less than the 3",
-		"m,n,k,ldc\n1,2,3,1\n":             "line 2: ldc is 1, less than the 2",
-		"m,n,k,layout,lda\n8,2,3,col,7\n":  "line 2: lda is 7, less than the 8 elements of a stored column",
-		"m,n,k,layout\n1,2,3,C\n":          `line 2: layout is "C", want row or col`,
-		"m,n,k,lda\n9000,2,3,2000000000\n": "the limit is",
-		"b,m,n,k\n1000000,100,100,100\n":   "batch of 1000000 needs 111.8 GiB",
-		"b,m,n,k\n0,1,2,3\n":               `line 2: batch is "0"`,
-		"b,m,n,k,shared_a\n2,1,2,3,A\n":    `line 2: shared_a is "A"`,
-		"m,n,k,a_type,b_type\n1,2,3,s,d\n": `line 2: type is given twice, as "s" and "d"`,
-		"m,n,k,precision\n1,2,3,z\n":       `line 2: unknown type "z"`,
-		"m,n,k,routine\n1,2,3,DGEMM\n":     `line 2: "DGEMM" under the unknown heading "routine"`,
-		"m,n,k,A,B\n1,2,3,N,T\n":           `line 2: "T" under the unknown heading "B"`,
-		"[\n(1, 2, 3),\n(8, 1, 2, 3),\n]":  `line 3: "8, 1, 2, 3" is neither`,
-		"[(1, 2, 3), (4, 5, n)]":           `line 1: K is "n"`,
-		"```\n\nm,n,k\n# c\n1,2,x\n```":    `line 5: K is "x"`,
-		"PK\x03\x04":                       "save a sheet as CSV",
-		"\x7fELF\x00":                      "not a record file",
+		"":                                             "no problems",
+		"m,n,k\n":                                      "no problems",
+		"# c\n1x2x3\n\n1x2\n":                          `line 4: "1x2" is neither`,
+		"1,024x64\n":                                   "line 1: ",
+		"1,024,64\n":                                   `line 1: N is "024"`,
+		"1x2x3\nm,n,k\n4,5,6":                          `line 2: M is "m"`,
+		"# c\nm,n,k\n\n1,2,x\n":                        `line 4: K is "x"`,
+		"m,n,k\n1,2\n":                                 `line 2: K is ""`,
+		"m,n,k\n1.5,2,3\n":                             `line 2: M is "1.5"`,
+		"m,n,k\n#REF!,2,3\n":                           `line 2: M is "#REF!"`,
+		"m,n,k\n1.000,2,3\n":                           "line 2: M is \"1.000\", which has two readings",
+		"m;n;k\n1,000;2;3\n":                           "line 2: M is \"1,000\", which has two readings",
+		"m,n,k\n1,500,2,3\n":                           "line 2: 4 cells under 3 headings",
+		"m,n,k,M\n1,2,3,4\n":                           `line 2: m is given twice, as "1" and "4"`,
+		"m,n,k,shape\n1,2,3,4x5x6\n":                   "line 2: give either",
+		"m,n,k,count\n1,2,3,0\n":                       `line 2: count is "0"`,
+		"m,n,k,cache\n1,2,3,hot\n":                     `line 2: unknown cache state "hot"`,
+		"\nm,n,k,label\n1,2,3,\"a\n4,5,6":              "line 3: extraneous or missing \"",
+		"m,n,k\n90000,90000,90000\n":                   "line 2: f32 90000x90000x90000 NN needs 90.52 GiB",
+		"m,n,k,transA\n1,2,3,maybe\n":                  `line 2: transA is "maybe"`,
+		"m,n,k,trans,tb\n1,2,3,NN,T\n":                 "line 2: give either trans",
+		"m,n,k,lda\n64,32,128,64\n":                    "line 2: lda is 64, less than the 128 elements of a stored row, so the list may be column-major; to convert it, swap m with n",
+		"m,n,k,tb,ldb\n1,2,3,T,2\n":                    "line 2: ldb is 2, less than the 3",
+		"m,n,k,ldc\n1,2,3,1\n":                         "line 2: ldc is 1, less than the 2",
+		"m,n,k,layout,lda\n8,2,3,col,7\n":              "line 2: lda is 7, less than the 8 elements of a stored column",
+		"m,n,k,layout\n1,2,3,C\n":                      `line 2: layout is "C", want row or col`,
+		"m,n,k,lda\n9000,2,3,2000000000\n":             "the limit is",
+		"b,m,n,k\n1000000,100,100,100\n":               "batch of 1000000 needs 111.8 GiB",
+		"b,m,n,k\n0,1,2,3\n":                           `line 2: batch is "0"`,
+		"b,m,n,k,shared_a\n2,1,2,3,A\n":                `line 2: shared_a is "A"`,
+		"m,n,k,a_type,b_type\n1,2,3,s,d\n":             `line 2: type is given twice, as "s" and "d"`,
+		"m,n,k,precision\n1,2,3,z\n":                   `line 2: unknown type "z"`,
+		"m,n,k,routine\n1,2,3,DGEMM\n":                 `line 2: "DGEMM" under the unknown heading "routine"`,
+		"m,n,k,A,B\n1,2,3,N,T\n":                       `line 2: "T" under the unknown heading "B"`,
+		"[\n(1, 2, 3),\n(8, 1, 2, 3),\n]":              `line 3: "8, 1, 2, 3" is neither`,
+		"[(1, 2, 3), (4, 5, n)]":                       `line 1: K is "n"`,
+		"```\n\nm,n,k\n# c\n1,2,x\n```":                `line 5: K is "x"`,
+		`{"m": 1, "n": 2, "k": 3}`:                     "write a shape list as CSV",
+		"version https://git-lfs.github.com/spec/v1\n": "run git lfs pull",
+		"PK\x03\x04":                                   "save a sheet as CSV",
+		"\x7fELF\x00":                                  "not a record file",
 	} {
 		_, err := readString(file)
 		wantError(t, err, want)
@@ -236,14 +244,14 @@ func (e endless) Read(p []byte) (int, error) {
 }
 
 func TestListLimits(t *testing.T) {
-	_, err := read(endless(0), Options{})
+	_, err := read(endless(0), place{}, Options{})
 	wantError(t, err, "not a record file")
 	_, err = readString("m,n,k\n" + strings.Repeat("1,", maxLineBytes))
 	wantError(t, err, "line 2: longer than the limit")
 	if testing.Short() {
 		t.Skip("the other limits take hundreds of megabytes to reach")
 	}
-	_, err = read(endless('\n'), Options{})
+	_, err = read(endless('\n'), place{}, Options{})
 	wantError(t, err, "limit of 256 MiB")
 	_, err = readString(strings.Repeat("1x2x3\n", maxItems+1))
 	wantError(t, err, "line 4000001: more than the limit")

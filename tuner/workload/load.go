@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,8 +19,8 @@ import (
 
 // Options size the workloads that leave sizes open. The zero value gives the defaults.
 type Options struct {
-	// Batches are the numbers of rows that go at once through a GGUF model, the decoder of a
-	// whisper.cpp model, the gemma suite or the relu suite.
+	// Batches are the numbers of rows that go at once through a GGUF or safetensors model, the
+	// decoder of a whisper.cpp model, the gemma suite or the relu suite.
 	Batches []int
 	// Channels is the number of values in each row of the relu suite.
 	Channels int
@@ -46,7 +47,11 @@ func (o Options) batchesOr(defaults ...int) []int {
 }
 
 // Load returns the built-in suite of that name, or else the workload in the file of that name:
-// a shape list, a record file, or a GGUF or whisper.cpp model. It has at least one item.
+// a shape list, a record file, or a GGUF, safetensors or whisper.cpp model. Of a model in several
+// files it takes any one, or the index, and reads them all. The workload has at least one item.
+//
+// The suites that are drawn take fields, of which any may be empty or missing:
+// "drawn:SEED:COUNT:LEAST-MOST" and "drawn-weights:SEED:COUNT:LEAST-MOST:FORMAT,FORMAT". See [Draw].
 func Load(name string, o Options) (Workload, error) {
 	if err := o.check(); err != nil {
 		return Workload{}, err
@@ -58,11 +63,8 @@ func Load(name string, o Options) (Workload, error) {
 		load = loadDraw
 	}
 	w, err := load(name, o)
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		err = e.Err // the name comes once, below
-	}
 	if err != nil {
-		return Workload{}, fmt.Errorf("%s: %w", name, err)
+		return Workload{}, fmt.Errorf("%s: %w", name, withoutPath(err))
 	}
 	w.Name = name
 	if len(o.Batches) > 0 && !w.usesBatches {
@@ -72,6 +74,14 @@ func Load(name string, o Options) (Workload, error) {
 		w.notef("only the %s suite has channels, so their number is not used", reluName)
 	}
 	return w, nil
+}
+
+// withoutPath returns the cause of a file's error, for a message that names the file itself.
+func withoutPath(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return e.Err
+	}
+	return err
 }
 
 func loadSuite(name string, o Options) (Workload, error) {
@@ -92,29 +102,44 @@ func loadFile(name string, o Options) (Workload, error) {
 		return Workload{}, err
 	}
 	defer f.Close()
-	return read(f, o)
+	return read(f, place{os.DirFS(filepath.Dir(name)), filepath.Base(name)}, o)
 }
 
 // read reads any kind of file. It never seeks, so the file may be a pipe.
-func read(file io.Reader, o Options) (w Workload, err error) {
+func read(file io.Reader, at place, o Options) (w Workload, err error) {
 	r := bufio.NewReader(file)
 	head, err := r.Peek(16)
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return Workload{}, err
 	case bytes.HasPrefix(head, []byte(gguf.Magic)):
-		w, err = readGGUF(r, o)
+		w, err = readGGUF(r, at, o)
 	case bytes.HasPrefix(head, []byte(whisperMagic)):
 		w, err = readWhisper(r, o)
 	case profiles.IsRecord(head):
 		w, err = readRecord(r)
+	case isSafetensors(head):
+		w, err = readSafetensors(r, at, o)
 	default:
-		w, err = readList(r)
+		w, err = readListOrIndex(r, at, o)
 	}
 	if err == nil && len(w.Items) == 0 {
 		err = errors.New(strings.Join(append([]string{"no problems to run"}, w.Notes...), "; "))
 	}
 	return w, err
+}
+
+func readListOrIndex(r io.Reader, at place, o Options) (Workload, error) {
+	switch text, err := readText(r); {
+	case err != nil:
+		return Workload{}, err
+	case strings.HasPrefix(text, "version https://git-lfs"):
+		return Workload{}, errors.New("a Git LFS pointer in place of the file; run git lfs pull")
+	case jsonObject.MatchString(text):
+		return readIndex(text, at, o)
+	default:
+		return readList(text)
+	}
 }
 
 // readRecord gives each recorded problem one item, with the strides of its most frequent call.

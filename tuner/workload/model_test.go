@@ -2,12 +2,15 @@ package workload
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/iotest"
 
+	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/internal/gguf"
 	"github.com/autotune/autotune/tuner/internal/gguf/gguftest"
 )
@@ -48,13 +51,119 @@ func TestGGUFEmbeddingsAreOnlyLookedUp(t *testing.T) {
 	for name, file := range map[string]string{
 		"own output": ggufFile(3, 0, embeddings, matrix, ggufTensorInfo("output.weight", 16, 256, 100)),
 		"encoder":    ggufFile(2, 2, architecture, "bert.attention.causal", uint32(7), false, embeddings, matrix),
-		"split":      ggufFile(2, 1, "split.count", uint32(2), uint16(3), embeddings, matrix),
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, err := read(strings.NewReader(file), Options{Batches: []int{2}})
+			w, err := readBatches(file, 2)
 			wantItems(t, w, err, "1 × f16 2x4x8 weights, cold-weights: up")
 		})
 	}
+}
+
+// Which operation takes each of these is as llama.cpp's table of tensors has it.
+func TestGGUFTensorNames(t *testing.T) {
+	twoExperts := []byte(littleEndian("general.architecture", uint32(8), "a", "a.expert_used_count", uint32(4), uint32(2)))
+	output := ggufTensorInfo("output.weight", 0, 1)
+	for _, test := range []struct {
+		names string
+		sizes []uint64
+		want  string // at a batch of 3
+	}{
+		{`blk.0.shortconv.in_proj blk.0.shortconv.out_proj blk.0.attn_compressor_kv blk.0.ssm_dt blk.0.ssm_alpha blk.0.ssm_f_a
+			blk.0.time_mix_decay_w1 blk.0.time_mix_a1 blk.0.ffn_up_shexp blk.0.ffn_gate_inp blk.0.attn_q_b blk.0.hc_attn_fn
+			blk.0.nextn.shared_head_head per_layer_model_proj convnext.0.pw1 dec.blk.0.cross_attn_k dense_2`,
+			[]uint64{8, 4}, "1 × f16 3x4x8"},
+		{"blk.0.attn_k_b blk.0.attn_v_b altup_proj altup_unembd_proj blk.0.time_mix_w2", []uint64{8, 4, 5}, "5 × f16 3x4x8"},
+		{"blk.0.ffn_up_chexps blk.0.ffn_down_chexps blk.0.ffn_gate_up_exps", []uint64{8, 4, 16}, "6 × f16 1x4x8"},
+		{"blk.0.ffn_gate_inp_shexp", []uint64{8}, "1 × f16 3x1x8"},
+		{"posnet.2.attn_q", []uint64{1, 8, 4}, "1 × f16 3x4x8"},
+		{`token_embd position_embd token_types per_layer_token_embd blk.0.nextn.embed_tokens enc.blk.0.attn_rel_b
+			blk.0.attn_compressor_ape blk.0.indexer_compressor_ape blk.0.ffn_gate_tid2eid masked_embd_centroids
+			blk.0.shortconv.conv blk.0.ssm_conv1d blk.0.ssm_conv1d_q blk.0.ssm_a blk.0.ssm_d blk.0.ssm_norm blk.0.attn_q_norm
+			blk.0.time_mix_first blk.0.time_mix_decay blk.0.time_mix_r_k blk.0.time_mix_lerp_fused blk.0.ffn_norm_exps
+			blk.0.ffn_up_exps.bias blk.0.hc_attn_base convnext.0.dw posnet.0.conv1`,
+			[]uint64{8, 4}, "not used as a plain product"},
+	} {
+		for name := range strings.FieldsSeq(test.names) {
+			if !strings.HasSuffix(name, ".bias") {
+				name += ".weight"
+			}
+			w, err := readBatches(ggufFile(2, 2, twoExperts, output, ggufTensorInfo(name, 1, test.sizes...)), 3)
+			got := fmt.Sprint(err)
+			if err == nil {
+				got = fmt.Sprintf("%d × %v", w.Items[0].Count, w.Items[0].Problem)
+			}
+			if !strings.Contains(got, test.want) {
+				t.Errorf("%s: got %s, want %s", name, got, test.want)
+			}
+		}
+	}
+
+	var experts []any
+	for i := range 8 {
+		experts = append(experts, ggufTensorInfo(fmt.Sprintf("blk.%d.ffn_up.%d.weight", i/4, i%4), 1, 8, 4))
+	}
+	w, err := readBatches(ggufFile(8, 2, twoExperts)+littleEndian(experts...), 1, 6)
+	wantItems(t, w, err, "4 × f16 1x4x8 weights, cold-weights: ffn_up_exps", "8 × f16 3x4x8 weights, cold-weights: ffn_up_exps")
+}
+
+func TestGGUFNamesTheShareOfLackedTypes(t *testing.T) {
+	w, err := readString(ggufFile(5, 0,
+		ggufTensorInfo("token_embd.weight", 21, 256, 1000),
+		ggufTensorInfo("blk.0.up", 40, 256, 3), ggufTensorInfo("blk.1.up", 40, 256, 3), ggufTensorInfo("blk.0.down", 42, 256, 4),
+		ggufTensorInfo("output.weight", 14, 256, 10)))
+	wantItems(t, w, err, "1 × q6_k 1x10x256 weights, cold-weights: output", "1 × q6_k 128x10x256 weights, cold-weights: output")
+	wantNotes(t, w, "up (2): no kernels for NVFP4, which has 30% of the operations",
+		"down: no kernels for Q2_0, which has 20% of the operations", "token_embd: not used as a plain product")
+}
+
+// loadFrom writes files into a new folder, and loads one of them at a batch of 2.
+func loadFrom(t *testing.T, files map[string]string, name string) (Workload, error) {
+	t.Helper()
+	folder := t.TempDir()
+	for name, content := range files {
+		if err := os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return Load(filepath.Join(folder, name), Options{Batches: []int{2}})
+}
+
+func ggufPart(number, count uint16, tensors, keys uint64, rest ...any) string {
+	return ggufFile(tensors, 3+keys, "split.no", uint32(2), number, "split.count", uint32(2), count,
+		"split.tensors.count", uint32(5), int32(2)) + littleEndian(rest...)
+}
+
+const firstPart, secondPart, thirdPart = "m-00001-of-00003.gguf", "m-00002-of-00003.gguf", "m-00003-of-00003.gguf"
+
+func splitGGUF() map[string]string {
+	return map[string]string{
+		firstPart:  ggufPart(0, 3, 0, 2, "general.architecture", uint32(8), "a", "a.expert_used_count", uint32(4), uint32(3)),
+		secondPart: ggufPart(1, 3, 1, 0, ggufTensorInfo("token_embd.weight", 14, 256, 100)),
+		thirdPart:  ggufPart(2, 3, 1, 0, ggufTensorInfo("blk.0.ffn_up_exps.weight", 12, 256, 8, 16)),
+	}
+}
+
+func TestSplitGGUF(t *testing.T) {
+	for name := range splitGGUF() {
+		w, err := loadFrom(t, splitGGUF(), name)
+		wantItems(t, w, err, "1 × q6_k 2x100x256 weights, cold-weights: output (tied)", "6 × q4_k 1x8x256 weights, cold-weights: ffn_up_exps")
+		wantNotes(t, w)
+	}
+	for want, spoil := range map[string]func(files map[string]string){
+		"3 files, and its folder lacks " + firstPart + ", " + thirdPart: func(f map[string]string) { delete(f, firstPart); delete(f, thirdPart) },
+		thirdPart + ": GGUF header: the file is cut short":              func(f map[string]string) { f[thirdPart] = f[thirdPart][:50] },
+		thirdPart + ": its header says that it is part 2 of 3":          func(f map[string]string) { f[thirdPart] = f[secondPart] },
+		"hold 1 tensors, not 2":                                         func(f map[string]string) { f[thirdPart] = ggufPart(2, 3, 0, 0) },
+		"its name must end in -00003-of-00003.gguf":                     func(f map[string]string) { f[secondPart] = f[thirdPart] },
+		"split.no is 3 and split.count is 3":                            func(f map[string]string) { f[secondPart] = ggufPart(3, 3, 0, 0) },
+	} {
+		files := splitGGUF()
+		spoil(files)
+		_, err := loadFrom(t, files, secondPart)
+		wantError(t, err, want)
+	}
+	w, err := readBatches(ggufPart(0, 0, 1, 0, ggufTensorInfo("merged", 1, 8, 4)), 2)
+	wantItems(t, w, err, "1 × f16 2x4x8 weights, cold-weights: merged")
 }
 
 func TestGGUFReadsTheWholeHeaderAndNoMore(t *testing.T) {
@@ -62,7 +171,7 @@ func TestGGUFReadsTheWholeHeaderAndNoMore(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := read(io.MultiReader(bytes.NewReader(header), iotest.ErrReader(os.ErrInvalid)), Options{}); err != nil {
+	if _, err := read(io.MultiReader(bytes.NewReader(header), iotest.ErrReader(os.ErrInvalid)), place{}, Options{}); err != nil {
 		t.Error(err)
 	}
 	for n := len(gguf.Magic); n < len(header); n++ {
@@ -73,15 +182,15 @@ func TestGGUFReadsTheWholeHeaderAndNoMore(t *testing.T) {
 
 func TestModelErrors(t *testing.T) {
 	for want, file := range map[string]string{
-		"no problems":            ggufFile(0, 0),
-		"no kernels for IQ2_XXS": ggufFile(1, 0, ggufTensorInfo("w", 16, 256, 2)),
-		"for type 999":           ggufFile(1, 0, ggufTensorInfo("w", 999, 256, 2)),
-		"multiple of 32":         ggufFile(1, 0, ggufTensorInfo("w", 2, 33, 2)),
-		"GiB":                    ggufFile(1, 0, ggufTensorInfo("w", 0, 1<<20, 1<<20)),
-		"how many experts":       ggufFile(1, 0, ggufTensorInfo("up_exps", 0, 2, 2, 2)),
-		"plain product":          ggufFile(1, 0, ggufTensorInfo("w", 0, 2, 2, 0)),
-		"header: unexpected":     whisperHeader(1)[:40],
-		"but not a Whisper mod":  whisperMagic + littleEndian([]int32{50257, 1024, 768, 12, 12, 1, 50257, 1, 289, 0, 0}),
+		"no problems":                            ggufFile(0, 0),
+		"no kernels for IQ2_XXS, which has 100%": ggufFile(1, 0, ggufTensorInfo("w", 16, 256, 2)),
+		"for type 999":                           ggufFile(1, 0, ggufTensorInfo("w", 999, 256, 2)),
+		"multiple of 32":                         ggufFile(1, 0, ggufTensorInfo("w", 2, 33, 2)),
+		"GiB":                                    ggufFile(1, 0, ggufTensorInfo("w", 0, 1<<20, 1<<20)),
+		"how many experts":                       ggufFile(1, 0, ggufTensorInfo("up_exps", 0, 2, 2, 2)),
+		"plain product":                          ggufFile(1, 0, ggufTensorInfo("w", 0, 2, 2, 0)),
+		"header: unexpected":                     whisperHeader(1)[:40],
+		"but not a Whisper mod":                  whisperMagic + littleEndian([]int32{50257, 1024, 768, 12, 12, 1, 50257, 1, 289, 0, 0}),
 	} {
 		_, err := readString(file)
 		wantError(t, err, want)
@@ -89,7 +198,7 @@ func TestModelErrors(t *testing.T) {
 }
 
 func TestWhisperModel(t *testing.T) {
-	w, err := read(strings.NewReader(whisperHeader(2007)), Options{Batches: []int{5}})
+	w, err := readBatches(whisperHeader(2007), 5)
 	wantItems(t, w, err,
 		"1 × f16 3000x512x384 weights, cold-weights: convolution 1",
 		"1 × f16 1500x512x1536 weights, cold-weights: convolution 2",
@@ -106,8 +215,12 @@ func TestWhisperModel(t *testing.T) {
 		"1 × q8_0 5x51864x512 weights, cold-weights: logits")
 	wantNotes(t, w)
 
-	if w, err = readString(whisperHeader(2008)); err != nil {
+	w, err = readString(whisperHeader(2012))
+	if err != nil || w.Items[2].Problem.Type != profiles.Q4_K {
+		t.Errorf("got error %v and %v", err, w.Items)
+	}
+	if w, err = readString(whisperHeader(2015)); err != nil {
 		t.Fatal(err)
 	}
-	wantNotes(t, w, "logits: no kernels for whisper.cpp's file type 8")
+	wantNotes(t, w, "logits: no kernels for whisper.cpp's file type 15, which has 65.7% of")
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
 	"strings"
 
@@ -147,7 +146,7 @@ func (w *Workload) setStrides(item *Item, r *row, columns [3]column) error {
 		stride, c := int64(stored.cols), columns[i]
 		if r[c] != "" {
 			var err error
-			if stride, err = parseWhole(c.String(), r[c], math.MaxInt32); err != nil {
+			if stride, err = parseWhole(c.String(), r[c], maxSize); err != nil {
 				return err
 			}
 		}
@@ -171,7 +170,7 @@ func (w *Workload) setStrides(item *Item, r *row, columns [3]column) error {
 
 // setBatch makes the item a batch. Only dense products have a call for one.
 func (w *Workload) setBatch(item *Item, r *row, a, b operandColumns) error {
-	batch, badBatch := parseWhole("batch", cmp.Or(r[batchColumn], "1"), math.MaxInt32)
+	batch, badBatch := parseWhole("batch", cmp.Or(r[batchColumn], "1"), maxSize)
 	sharedA, badA := parseTruth(a.shared, r[a.shared])
 	sharedB, badB := parseTruth(b.shared, r[b.shared])
 	if err := cmp.Or(badBatch, badA, badB); err != nil || batch == 1 {

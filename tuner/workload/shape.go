@@ -104,7 +104,7 @@ func setSizes(p *profiles.Problem, sizes []string) error {
 	}
 	mnk := []int{1, 1, 1}
 	for i, text := range sizes {
-		size, err := parseWhole("MNK"[i:i+1], text, math.MaxInt32)
+		size, err := parseWhole("MNK"[i:i+1], text, maxSize)
 		if err != nil {
 			return err
 		}

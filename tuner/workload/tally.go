@@ -17,13 +17,17 @@ type tally struct {
 	items      []Item
 	index      map[profiles.Problem]int
 	passedOver map[string][]string // names, by reason
+
+	allOps    float64
+	lackedOps map[string]float64 // by reason
 }
 
 func newTally() *tally {
-	return &tally{index: map[profiles.Problem]int{}, passedOver: map[string][]string{}}
+	return &tally{index: map[profiles.Problem]int{}, passedOver: map[string][]string{}, lackedOps: map[string]float64{}}
 }
 
 func (t *tally) add(item Item) {
+	t.allOps += float64(item.Count) * operations(item.Problem)
 	if err := item.check(); err != nil {
 		t.passOver(cmp.Or(item.Label, "a problem"), err.Error())
 		return
@@ -50,10 +54,25 @@ func (t *tally) passOver(name, reason string) {
 	t.passedOver[reason] = append(t.passedOver[reason], name)
 }
 
+// lack counts the work of a product whose weights are of a type without kernels. It lists the
+// product's label too if named is set.
+func (t *tally) lack(item Item, typ string, named bool) {
+	reason, ops := "no kernels for "+typ, float64(item.Count)*operations(item.Problem)
+	t.allOps += ops
+	t.lackedOps[reason] += ops
+	if named {
+		t.passOver(item.Label, reason)
+	}
+}
+
 func (t *tally) workload() Workload {
 	w := Workload{Items: t.items}
 	for _, reason := range slices.Sorted(maps.Keys(t.passedOver)) {
-		w.notef("passed over %s: %s", listNames(t.passedOver[reason]), reason)
+		share := ""
+		if ops, ok := t.lackedOps[reason]; ok {
+			share = fmt.Sprintf(", which has %.3g%% of the operations", 100*ops/t.allOps)
+		}
+		w.notef("passed over %s: %s%s", listNames(t.passedOver[reason]), reason, share)
 	}
 	return w
 }
@@ -65,6 +84,10 @@ func listNames(names []string) string {
 		counts[name]++
 	}
 	list := slices.Sorted(maps.Keys(counts))
+	const most = 20
+	if len(list) > most+1 {
+		list = append(list[:most], fmt.Sprintf("and %d more", len(list)-most))
+	}
 	for i, name := range list {
 		if counts[name] > 1 {
 			list[i] = fmt.Sprintf("%s (%d)", name, counts[name])

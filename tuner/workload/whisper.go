@@ -26,6 +26,8 @@ const whisperF32, whisperF16 = 0, 1
 // whisperFormats maps a file type to the format of its weights.
 var whisperFormats = map[int32]profiles.Type{
 	whisperF32: profiles.F32, whisperF16: profiles.F16, 2: profiles.Q4_0, 3: profiles.Q4_1, 7: profiles.Q8_0,
+	8: profiles.Q5_0, 9: profiles.Q5_1, 10: profiles.Q2_K, 11: profiles.Q3_K, 12: profiles.Q4_K, 13: profiles.Q5_K,
+	14: profiles.Q6_K, 19: profiles.IQ4_NL, 22: profiles.IQ4_XS, 24: profiles.BF16, 25: profiles.MXFP4,
 }
 
 // encoderSuite returns the suite of one encoder pass of an F16 model, over 30 s of audio.
@@ -123,9 +125,10 @@ func (s whisperStack) addAttention(t *tally, queries, keys int, cache profiles.C
 }
 
 func (m whisperModel) addWeights(t *tally, rows, n, k int, count int32, label string) {
-	if format, ok := whisperFormats[m.FileType]; ok {
-		t.add(weights(format, rows, n, k, label).times(int64(count)))
+	format, ok := whisperFormats[m.FileType]
+	if item := weights(format, rows, n, k, label).times(int64(count)); ok {
+		t.add(item)
 	} else {
-		t.passOver(label, fmt.Sprintf("no kernels for whisper.cpp's file type %d", m.FileType))
+		t.lack(item, fmt.Sprint("whisper.cpp's file type ", m.FileType), true)
 	}
 }

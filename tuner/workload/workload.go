@@ -1,8 +1,9 @@
 // Package workload says what to tune or time: problems, each with a count and a cache state.
 //
 // [Load] takes the name of a built-in suite or a file, and tells the kinds of file apart by their
-// first bytes. A shape list or a record file gives its problems directly. A GGUF or whisper.cpp
-// model gives the products of one pass through the model, worked out from its header alone.
+// first bytes. A shape list or a record file gives its problems directly. A GGUF, safetensors or
+// whisper.cpp model gives the products of one pass through the model, worked out from its headers
+// alone. [Draw] gives random problems.
 //
 // Loading allocates no operands. It refuses a shape list over 256 MiB or 4 million rows, and a
 // GGUF header over 64 MiB. A problem's operands may take 8 GiB. What cannot be run is an error in
@@ -24,6 +25,8 @@ const (
 	maxListBytes    = 256 << 20
 	maxLineBytes    = 1 << 16
 	maxItems        = 4_000_000
+	maxTensors      = 1 << 20 // in all the files of a model
+	maxSize         = math.MaxInt32
 	maxCount        = 1 << 53
 	maxBatches      = 16
 	maxOperandBytes = min(8<<30, math.MaxInt) // of one problem

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -190,28 +189,4 @@ func TestRecord(t *testing.T) {
 	if item := w.Items[0]; item.StrideA != 512 || item.StrideB != 7 || item.StrideC != 8 {
 		t.Errorf("got %+v, want the most frequent strides", item)
 	}
-}
-
-func FuzzRead(f *testing.F) {
-	gguf, err := os.ReadFile(tinyGGUF)
-	if err != nil {
-		f.Fatal(err)
-	}
-	for _, seed := range []string{string(gguf), whisperHeader(1002), cleanList, "1x2x3 # a\n4,5,6\n", "shape type\n8 relu"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, file string) {
-		w, err := read(strings.NewReader(file), Options{})
-		if err != nil {
-			return
-		}
-		if len(w.Items) == 0 || len(w.Items) > maxItems {
-			t.Errorf("%d items", len(w.Items))
-		}
-		for _, item := range w.Items {
-			if err := item.check(); err != nil || item.Count < 1 || strings.ContainsAny(item.Label, "\n\x1b") {
-				t.Errorf("%+v: %v", item, err)
-			}
-		}
-	})
 }
