@@ -43,13 +43,15 @@ func (p piece) rowBytes() int { return oddLines(4 * p.cols) }
 
 func (p piece) bytes() int { return p.rows * p.rowBytes() }
 
-// pieceOf returns how much of a product to sum aside at a time: the plan's blocks, as many as fit one
-// below the other, and narrowed if one does not.
+// pieceOf returns how much of a product to sum aside at a time: a block of the plan, narrowed if it
+// does not fit, or else as many as do, since neighbours share what they pack.
 func (c *Plan) pieceOf(p *product) piece {
 	const tallest = 512 // so that a piece is still many tiles wide
 	rows := min(c.MC, p.M, tallest)
-	cols := min(c.NC, p.N, asideBytes/c.size/rows/c.kernel.Cols*c.kernel.Cols)
-	return piece{min(max(asideBytes/piece{rows, cols}.bytes(), 1)*rows, p.M), cols}
+	block := piece{rows, min(c.NC, p.N, asideBytes/c.size/rows/c.kernel.Cols*c.kernel.Cols)}
+	blocks := max(asideBytes/block.bytes(), 1)
+	down := min(blocks, ceilDiv(p.M, rows))
+	return piece{min(down*rows, p.M), min(blocks/down*block.cols, p.N)}
 }
 
 // oddLines rounds up to an odd number of lines, which spreads rows over all cache sets.

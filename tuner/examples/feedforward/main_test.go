@@ -74,13 +74,14 @@ func (all tensors) file(arch string, parts uint16) string {
 	pad := func(s string) string { return s + strings.Repeat("\x00", -len(s)&31) }
 	header := gguftest.File(uint64(len(all)), 4, "general.architecture", stringKind, arch, "split.count", uint16Kind, parts,
 		arch+".block_count", uint32Kind, uint32(blocks), arch+".attention.layer_norm_rms_epsilon", float32Kind, float32(epsilon))
+	var table []any
 	var data string
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		t := all[name]
-		header += gguftest.LittleEndian(name, uint32(len(t.sizes)), t.sizes, uint32(t.typ), uint64(len(data)))
+		table = append(table, name, uint32(len(t.sizes)), t.sizes, uint32(t.typ), uint64(len(data)))
 		data = pad(data + string(t.raw))
 	}
-	return pad(header) + data
+	return pad(header+gguftest.LittleEndian(table...)) + data
 }
 
 func saved(t *testing.T, content string) string {
