@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/width"
 )
 
 // A line is a row of a shape list, or a title or a header.
@@ -29,11 +30,12 @@ type listText struct {
 	started bool // whether the first line has come
 }
 
-// readText returns the content of a text file, with "\n" at the ends of lines.
+// readText returns the content of a text file, with "\n" at the ends of lines, and full-width
+// letters and digits as plain ones.
 func readText(r io.Reader) (string, error) {
 	var text strings.Builder
 	limited := &io.LimitedReader{R: r, N: maxListBytes + 1}
-	decoded := transform.NewReader(limited, unicode.BOMOverride(transform.Nop))
+	decoded := transform.NewReader(limited, transform.Chain(unicode.BOMOverride(transform.Nop), width.Fold))
 	// The start is enough to refuse most files of another kind, which may be huge.
 	for _, most := range []int64{maxLineBytes, 4 * maxListBytes} {
 		_, err := io.Copy(&text, io.LimitReader(decoded, most))
@@ -51,11 +53,15 @@ func readText(r io.Reader) (string, error) {
 	return strings.ReplaceAll(strings.ReplaceAll(text.String(), "\r\n", "\n"), "\r", "\n"), nil
 }
 
+// Other benchmarks colour their output.
+var colourCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
 // A spreadsheet's error values start with # too, and a row that holds one is no comment.
 var spreadsheetError = regexp.MustCompile(`^#(N/A|NAME\?|[A-Z/0]+!)`)
 
 func splitLines(text string) (listText, error) {
 	var t listText
+	text = colourCode.ReplaceAllString(text, "")
 	number, fences := 0, 0
 	for text := range strings.SplitSeq(text, "\n") {
 		number++

@@ -63,6 +63,8 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 		"bold headings":   replace("type,m,n,k", "**Type**,`M`,`N`,`K`"),
 		"tuples":          "shapes = [  # (dtype, m, n, k, trans, count, cache)\n    ('f64', 1_024, 20, 30, 'TN', 5000, \"warm\"),  # first layer\n    ('q4_0', 1, 64, 32,),\n]\n",
 		"tuples in cells": "| (M, N, K) | type | trans | count | cache | label |\n| (1024, 20, 30) | f64 | T/N | 5000 | warm | first layer |\n| [1,64,32] | q4_0 |",
+		"coloured":        replace("type", "\x1b[1;32mtype", "1024", "\x1b[31m1024\x1b[0m"),
+		"full width":      replace("1024,", "１０２４，", "warm", "ｗａｒｍ"),
 		"aligned by eye":  "type  m    n  k  trans count cache label\nf64   1024 20 30 TN    5000  warm  first layer\n q4_0 1    64 32 \n",
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -160,7 +160,10 @@ func readRecord(r io.Reader) (Workload, error) {
 	}
 	w := t.workload()
 	w.Total = "the recorded calls"
-	if record.Dropped > 0 {
+	switch {
+	case record.DroppedShare > 0:
+		w.notef("%d calls are missing, about %.3g%% of the cost of all, because the record file was full", record.Dropped, 100*record.DroppedShare)
+	case record.Dropped > 0:
 		w.notef("%d calls are missing, because the record file was full", record.Dropped)
 	}
 	return w, nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -178,15 +179,43 @@ func TestRecord(t *testing.T) {
 		r.Add(aliased, 512, 7, 8),
 		r.Add(aliased, 512, 7, 8),
 		r.Add(profiles.Problem{Op: profiles.Weights, Type: profiles.F16, M: 1, N: 2, K: 3, TransB: true}, 3, 3, 2),
+		r.Add(profiles.Problem{Op: profiles.BatchMatMul, M: 4, N: 5, K: 6, Batch: 7, SharedB: true}, 6, 5, 5),
 		r.Add(profiles.Problem{M: 1 << 20, N: 1 << 20, K: 1}, 1, 1<<20, 1<<20),
 		r.Close(),
 	); err != nil {
 		t.Fatal(err)
 	}
 	w, err := Load(path, Options{})
-	wantItems(t, w, err, "3 × f32 4x5x6 NN aliased, cold", "1 × f16 1x2x3 weights, cold-weights")
+	wantItems(t, w, err, "3 × f32 4x5x6 NN aliased, cold", "1 × f16 1x2x3 weights, cold-weights", "1 × f32 4x5x6 NN, batch of 7, shared B, cold")
 	wantNotes(t, w, "1048576x1048576x1")
 	if item := w.Items[0]; item.StrideA != 512 || item.StrideB != 7 || item.StrideC != 8 {
 		t.Errorf("got %+v, want the most frequent strides", item)
 	}
+}
+
+// recordOf returns a record file of that many different calls.
+func recordOf(t *testing.T, calls int) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "calls")
+	r, err := profiles.OpenRecorder(path)
+	for i := 0; i < calls && err == nil; i++ {
+		err = r.Add(profiles.Problem{M: 1 + i%200, N: 1 + i/200, K: 1}, 1, 500, 500)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	data, err := os.ReadFile(path)
+	if err := errors.Join(err, r.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func TestLongRecords(t *testing.T) {
+	wantLinear(t, 4000, 8000, func(calls int) string { return recordOf(t, calls) })
+	w, err := readString(recordOf(t, 30_000))
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantNotes(t, w, "% of the cost of all, because the record file was full")
 }
