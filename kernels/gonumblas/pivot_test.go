@@ -11,13 +11,15 @@ import (
 
 func narrow(x []float64) []float32 { return each(x, func(v float64) float32 { return float32(v) }) }
 
-func TestIamaxMatchesStock(t *testing.T) {
+func TestIamaxMatchesStock(t *testing.T) { eachVectorISA(t, testIamax) }
+
+func testIamax(t *testing.T) {
 	testblas.IdamaxTest(t, ours)
 	rng := rand.New(rand.NewPCG(1, 2))
-	for range 5000 {
+	for range 2000 {
 		x := make([]float64, 450)
 		for i := range x {
-			x[i] = float64(rng.IntN(41) - 20) // with ties
+			x[i] = float64(rng.IntN(41)-20) + pick(rng, 0, 0, 1e-12) // with ties, also of the leading bits
 			if rng.IntN(100) == 0 {
 				x[i] = pick(rng, math.NaN(), -math.NaN(), math.Inf(1), math.Inf(-1), math.Copysign(0, -1), 1e-310)
 			}
@@ -30,9 +32,16 @@ func TestIamaxMatchesStock(t *testing.T) {
 			t.Fatalf("Isamax(%d, %v, %d) = %d, want %d", n, x, inc, got, want)
 		}
 	}
+	long := randomDense(1, 300_001, 1).RawMatrix().Data
+	long[200_003] = -9
+	if got := ours.Idamax(len(long), long, 1); got != 200_003 {
+		t.Errorf("Idamax of a long vector = %d", got)
+	}
 }
 
-func TestSwapMatchesStock(t *testing.T) {
+func TestSwapMatchesStock(t *testing.T) { eachVectorISA(t, testSwap) }
+
+func testSwap(t *testing.T) {
 	testblas.DswapTest(t, ours)
 	for _, n := range []int{0, 31, 32, 128, 129, 300} {
 		for _, inc := range []int{1, 2, -1} {

@@ -27,7 +27,8 @@ func (f *file) vectorTools() string {
 		add("Multiply", func(g gen) { g.triangle(false) })
 		table.WriteString("},\n")
 	}
-	return fmt.Sprintf("VectorTools{Vector: [...]VectorRoutines{\n%s}}", &table)
+	return fmt.Sprintf("VectorTools{Vector: [...]VectorRoutines{\n%s},\nSwap: %d, Largest: %d}",
+		&table, f.add("swap", 4, gen.swap), f.add("largest", 4, gen.largest))
 }
 
 // A rowWalk goes down the rows of Args.A, a group at a time and then one by one.
@@ -254,4 +255,34 @@ func (g gen) rankOne() {
 			g.sum(row, row, cRow, 0)
 		})
 	})
+}
+
+func (g gen) swap() {
+	x, a, c := g.newVecs(2), g.argGPR("A"), g.argGPR("C")
+	g.eachVector(g.newGPR(), func() {
+		g.load(x[0], mem{base: a})
+		g.load(x[1], mem{base: c})
+		g.store(mem{base: a}, x[1])
+		g.store(mem{base: c}, x[0])
+		g.addImmediate(a, g.vectorBytes)
+		g.addImmediate(c, g.vectorBytes)
+	})
+}
+
+func (g gen) largest() {
+	tops, x, a := g.newVecs(lineBytes/g.vectorBytes), g.newVecs(1)[0], g.argGPR("A")
+	for _, top := range tops {
+		g.zero(top)
+	}
+	g.repeat(g.argGPR("K"), lineBytes, func() {
+		for i, top := range tops {
+			g.do(and, x, g.constant(1<<31-1), g.source(x, mem{base: a, disp: i * g.vectorBytes}))
+			g.do(max32, top, top, x)
+		}
+		g.addImmediate(a, lineBytes)
+	})
+	g.loadGPR(a, g.arg("C"))
+	for i, top := range tops {
+		g.store(mem{base: a, disp: i * g.vectorBytes}, top)
+	}
 }

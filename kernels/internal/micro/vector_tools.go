@@ -6,6 +6,11 @@ import "github.com/autotune/autotune/profiles"
 type VectorTools struct {
 	// Vector is indexed by element type.
 	Vector [profiles.F64 + 1]VectorRoutines
+	// Swap exchanges K bytes, whole vectors, of A and C.
+	Swap Routine
+	// Largest reads K bytes as rows of sixteen 32-bit words, and writes the largest word of each
+	// column. It leaves out their top bits.
+	Largest Routine
 }
 
 // VectorRoutines give the same bits on every instruction set. Their strides may be negative, and they

@@ -6304,6 +6304,50 @@ noCols13:
 	VZEROUPPER
 	RET
 
+TEXT autotune_avx2_swap(SB), NOSPLIT|NOFRAME, $0
+	MOVQ Args_A(DI), AX
+	MOVQ Args_C(DI), BX
+	MOVQ Args_K(DI), CX
+	TESTQ CX, CX
+	JEQ done2
+vector1:
+	VMOVUPS (AX), Y0
+	VMOVUPS (BX), Y1
+	VMOVUPS Y1, (AX)
+	VMOVUPS Y0, (BX)
+	ADDQ $32, AX
+	ADDQ $32, BX
+	ADDQ $-32, CX
+	JGT vector1
+done2:
+	VZEROUPPER
+	RET
+
+TEXT autotune_avx2_largest(SB), NOSPLIT|NOFRAME, $0
+	VMOVUPS every7fffffff<>(SB), Y3
+	MOVQ Args_A(DI), AX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ Args_K(DI), BX
+	ADDQ $1, BX
+	JMP test2
+	PCALIGN $32
+loop1:
+	VANDPS (AX), Y3, Y2
+	VPMAXSD Y2, Y0, Y0
+	VANDPS 32(AX), Y3, Y2
+	VPMAXSD Y2, Y1, Y1
+	ADDQ $64, AX
+test2:
+	ADDQ $-64, BX
+	JGT loop1
+	ADDQ $63, BX
+	MOVQ Args_C(DI), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VZEROUPPER
+	RET
+
 TEXT autotune_avx2_peak_f32(SB), NOSPLIT|NOFRAME, $0
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1

@@ -6106,6 +6106,46 @@ noCols13:
 	VZEROUPPER
 	RET
 
+TEXT autotune_avx512_swap(SB), NOSPLIT|NOFRAME, $0
+	MOVQ Args_A(DI), AX
+	MOVQ Args_C(DI), BX
+	MOVQ Args_K(DI), CX
+	TESTQ CX, CX
+	JEQ done2
+vector1:
+	VMOVUPS (AX), Z0
+	VMOVUPS (BX), Z1
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z0, (BX)
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $-64, CX
+	JGT vector1
+done2:
+	VZEROUPPER
+	RET
+
+TEXT autotune_avx512_largest(SB), NOSPLIT|NOFRAME, $0
+	VMOVUPS every7fffffff<>(SB), Z2
+	MOVQ Args_A(DI), AX
+	VXORPS X0, X0, X0
+	MOVQ Args_K(DI), BX
+	ADDQ $1, BX
+	JMP test2
+	PCALIGN $32
+loop1:
+	VANDPS (AX), Z2, Z1
+	VPMAXSD Z1, Z0, Z0
+	ADDQ $64, AX
+test2:
+	ADDQ $-64, BX
+	JGT loop1
+	ADDQ $63, BX
+	MOVQ Args_C(DI), AX
+	VMOVUPS Z0, (AX)
+	VZEROUPPER
+	RET
+
 TEXT autotune_avx512_peak_f32(SB), NOSPLIT|NOFRAME, $0
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1

@@ -7256,6 +7256,60 @@ done15:
 noCols13:
 	RET
 
+TEXT autotune_neon_swap(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_A(R0), R1
+	MOVD Args_C(R0), R2
+	MOVD Args_K(R0), R3
+	CBZ R3, done2
+vector1:
+	FMOVQ (R1), F0
+	FMOVQ (R2), F1
+	FMOVQ F1, (R1)
+	FMOVQ F0, (R2)
+	ADD $16, R1
+	ADD $16, R2
+	SUBS $16, R3
+	BGT vector1
+done2:
+	RET
+
+TEXT autotune_neon_largest(SB), NOSPLIT|NOFRAME, $0
+	MOVD $0x7fffffff, R26
+	VDUP R26, V5.S4
+	MOVD Args_A(R0), R1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD Args_K(R0), R2
+	ADD $1, R2
+	B test2
+	PCALIGN $32
+loop1:
+	FMOVQ (R1), F4
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	WORD $0x4ea46400 // smax v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R1), F4
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	WORD $0x4ea46421 // smax v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R1), F4
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	WORD $0x4ea46442 // smax v2.4s, v2.4s, v4.4s
+	FMOVQ 48(R1), F4
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	WORD $0x4ea46463 // smax v3.4s, v3.4s, v4.4s
+	ADD $64, R1
+test2:
+	SUBS $64, R2
+	BGT loop1
+	ADD $63, R2
+	MOVD Args_C(R0), R1
+	FMOVQ F0, (R1)
+	FMOVQ F1, 16(R1)
+	FMOVQ F2, 32(R1)
+	FMOVQ F3, 48(R1)
+	RET
+
 TEXT autotune_neon_peak_f32(SB), NOSPLIT|NOFRAME, $0
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
