@@ -22,7 +22,7 @@ const (
 	blocks, width, hidden = 2, 256, 512
 	epsilon               = 0.125 // large enough to be missed
 
-	f32, f16, q4, q8, iq2XXS gguf.Type = 0, 1, 2, 8, 16
+	f32, f16, q4K, q6K, iq2XXS gguf.Type = 0, 1, 12, 14, 16
 )
 
 func must[T any](value T, err error) T {
@@ -139,7 +139,7 @@ func TestForwardMatchesFloat64(t *testing.T) {
 	}{
 		{"llama", silu, f16, f32, 2e-6},
 		{"gemma", gelu, f32, f16, 2e-6},
-		{"qwen2", silu, q4, q8, 0.04}, // these round their activations to 8 bits
+		{"qwen2", silu, q4K, q6K, 0.04}, // these round their activations to 8 bits
 	} {
 		const batch = 5
 		all := randomTensors(test.gateAndUp, test.down)
@@ -162,7 +162,7 @@ func TestPrintsTokensASecond(t *testing.T) {
 	defer func(args []string, out *os.File, flags *flag.FlagSet) {
 		os.Args, os.Stdout, flag.CommandLine = args, out, flags
 	}(os.Args, os.Stdout, flag.CommandLine)
-	os.Args = []string{"feedforward", "-batch", "3", "-time", "1ms", saved(t, randomTensors(q4, q8).file("llama", 0))}
+	os.Args = []string{"feedforward", "-batch", "3", "-time", "1ms", saved(t, randomTensors(q4K, q6K).file("llama", 0))}
 	os.Stdout, flag.CommandLine = must(os.Create(saved(t, ""))), flag.NewFlagSet("feedforward", flag.PanicOnError)
 	defer os.Stdout.Close()
 	main()
@@ -172,7 +172,7 @@ func TestPrintsTokensASecond(t *testing.T) {
 }
 
 func TestFilesThatCannotRun(t *testing.T) {
-	good := randomTensors(q4, q8)
+	good := randomTensors(q4K, q6K)
 	// with returns the file with one tensor changed, or gone if it has no sizes.
 	with := func(name string, typ gguf.Type, sizes ...uint64) string {
 		all := maps.Clone(good)
