@@ -116,7 +116,7 @@ func (f *Fused) biasRow() Matrix[float32] { return Dense(1, len(f.Bias), f.Bias)
 // bindLayer counts, records and plans a layer that has been checked and is not empty.
 func bindLayer[T float32 | BFloat16](e *Engine, l *Layer, a Matrix[T]) loops.Layer {
 	s, alpha := layerSignature(l, a), micro.ScalarOf(cmp.Or(l.Fused.Scale, 1))
-	return e.dispatch(&s).call.Layer(unsafe.Pointer(a.v.Data), unsafe.Pointer(&l.W.panels[0]), unsafe.Pointer(l.C.v.Data), alpha, l.Fused.forLoops())
+	return e.dispatch(&s).call.Layer(unsafe.Pointer(a.v.Data), unsafe.Pointer(&l.W.panels[0]), l.W.leastExponent, unsafe.Pointer(l.C.v.Data), alpha, l.Fused.forLoops())
 }
 
 func (l *Layer) runWithNoDepth() {

@@ -137,6 +137,7 @@ func problemFor(r *rand.Rand, k probe.Kernel, m, n, depth int) profiles.Problem 
 		}
 	case k.Type > profiles.F64 || strings.HasPrefix(k.Name, "f32w"):
 		p = weightsProblem(r, k.Type, m, n, depth)
+		p.BF16Input = p.BF16Input || micro.Lookup(k.Name).MultipliesPairs()
 	}
 	return p
 }

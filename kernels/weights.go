@@ -3,6 +3,7 @@ package kernels
 import (
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/autotune/autotune/kernels/internal/formats"
@@ -43,6 +44,8 @@ type Weights struct {
 	format Format
 	n, k   int
 	panels []byte
+	// leastExponent tells the kernels that multiply pairs of bfloat16 which activations they can take.
+	leastExponent int
 }
 
 // NewWeights copies n rows of k values in a format. raw is neither written nor kept. Large
@@ -70,27 +73,31 @@ func NewWeights(format Format, n, k int, raw []byte) (*Weights, error) {
 		return nil, fmt.Errorf("kernels: %d×%d %v weights do not fit in the address space", n, k, format)
 	}
 	w.panels = scratch.Allocate((n + formats.PanelCols - 1) / formats.PanelCols * layout.PanelBytes(k))
-	arrange(layout, w.panels, layout.PanelBytes(k), raw, len(raw)/n)
+	w.arrange(layout, raw)
 	return w, nil
 }
 
 // arrange fills the panels. Each goroutine takes adjacent ones, so that few pages are shared.
-func arrange(f *formats.Format, panels []byte, panelBytes int, raw []byte, rowBytes int) {
+func (w *Weights) arrange(f *formats.Format, raw []byte) {
 	const leastBytes = 256 << 10 // of a share that is worth waking a core for
-	count := len(panels) / panelBytes
+	rowBytes, panelBytes := len(raw)/w.n, f.PanelBytes(w.k)
+	exponents := make([]int, len(w.panels)/panelBytes)
 	threads := max(1, min(quota.Threads(), len(raw)/leastBytes))
-	share := (count + threads - 1) / threads
+	share := (len(exponents) + threads - 1) / threads
 	fill := func(first int) {
-		for i := first; i < min(first+share, count); i++ {
-			f.Arrange(panels[i*panelBytes:], raw[i*formats.PanelCols*rowBytes:], rowBytes)
+		for i := first; i < min(first+share, len(exponents)); i++ {
+			panel := w.panels[i*panelBytes:][:panelBytes]
+			f.Arrange(panel, raw[i*formats.PanelCols*rowBytes:], rowBytes)
+			exponents[i] = f.LeastExponent(panel)
 		}
 	}
 	var group sync.WaitGroup
-	for first := share; first < count; first += share {
+	for first := share; first < len(exponents); first += share {
 		group.Go(func() { fill(first) })
 	}
 	fill(0)
 	group.Wait()
+	w.leastExponent = slices.Min(exponents)
 }
 
 // Dims returns the number of rows, and of values in each, that [NewWeights] was given.

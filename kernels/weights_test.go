@@ -149,6 +149,38 @@ func TestEveryScaleOfMXFP4(t *testing.T) {
 	}
 }
 
+// TestSubnormalsSurviveBF16 has operands on both sides of where products, or only their sums, become
+// subnormal. One small value, wherever it lies, must keep a block from the instruction that would lose it.
+func TestSubnormalsSurviveBF16(t *testing.T) {
+	const m, n, k = 3, 17, 71
+	r := seeded(9)
+	for _, c := range []struct {
+		format kernels.Format
+		weight float32
+	}{{kernels.BF16, 0x1p100}, {kernels.BF16, 1}, {kernels.BF16, 0x1p-60}, {kernels.BF16, 0x1p-126}, {kernels.BF16, 0x1p-127}, {kernels.SFP, 0x1p-7}, {kernels.SFP, 0x1p-22}} {
+		p := profiles.Problem{M: m, N: n, K: k, Op: profiles.Weights, Type: c.format, TransB: true, BF16Input: true}
+		engines := enginesFor(p)
+		for exponent := -133; exponent < 30; exponent++ {
+			// The two products differ by the product of the last places: (1+u)(1+u) − (1+2u).
+			a, values, at := make([]float32, m*k), make([]float32, n*k), r.IntN(k-2)
+			x, row, col := float32(math.Ldexp(1, exponent)), r.IntN(m), r.IntN(n)
+			a[row*k+at], a[row*k+at+1] = x*(1+0x1p-7), -x*(1+0x1p-6)
+			values[col*k+at], values[col*k+at+1] = c.weight*(1+0x1p-7), c.weight
+			short, raw, want := toBFloat16s(a), must(kernels.Encode(c.format, values)), make([]float32, m*n)
+			for i, bits := range short {
+				a[i] = math.Float32frombits(uint32(bits) << 16)
+			}
+			want[row*n+col] = element(p, 1, a[row*k:][:k], must(kernels.Decode(c.format, raw))[col*k:], 0, 0)
+			w := must(kernels.NewWeights(c.format, n, k, raw))
+			for name, e := range engines {
+				got := make([]float32, m*n)
+				kernels.Linear(e, kernels.Dense(m, n, got), kernels.Dense(m, k, short), w, kernels.Fused{})
+				compare(t, got, want, name, c, exponent)
+			}
+		}
+	}
+}
+
 // TestRowsReadBack includes matrices that several threads arrange, and rows that end within a step.
 func TestRowsReadBack(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))

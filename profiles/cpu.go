@@ -10,8 +10,8 @@ type CPU struct {
 	Model  int    `json:"model"`
 	// Brand is for people only: virtual machines hide it, so matching ignores it.
 	Brand string `json:"brand,omitempty"`
-	// Features lists, sorted, those that kernels depend on: avx2, fma, f16c, avx512f, avx512bw,
-	// avx512dq, avx512vbmi, avx512vl, avx512vnni, asimd and asimddp.
+	// Features lists, sorted, those that kernels depend on: avx2, fma, f16c, avx512f, avx512bf16,
+	// avx512bw, avx512dq, avx512vbmi, avx512vl, avx512vnni, asimd and asimddp.
 	Features []string `json:"features"`
 	L1       Cache    `json:"l1d"`
 	L2       Cache    `json:"l2"`

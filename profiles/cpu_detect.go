@@ -52,6 +52,7 @@ func features() []string {
 		"fma":        x86.HasAVX && x86.HasFMA,
 		"f16c":       x86.HasAVX && cpuid.CPU.Has(cpuid.F16C),
 		"avx512f":    avx512,
+		"avx512bf16": avx512 && x86.HasAVX512BF16,
 		"avx512bw":   avx512 && x86.HasAVX512BW,
 		"avx512dq":   avx512 && x86.HasAVX512DQ,
 		"avx512vl":   avx512 && x86.HasAVX512VL,

@@ -42,11 +42,11 @@ func TestFeatures(t *testing.T) {
 		"avx": &cpu.X86.HasAVX, "avx2": &cpu.X86.HasAVX2, "fma": &cpu.X86.HasFMA,
 		"avx512": &cpu.X86.HasAVX512, "avx512f": &cpu.X86.HasAVX512F, "avx512bw": &cpu.X86.HasAVX512BW,
 		"avx512dq": &cpu.X86.HasAVX512DQ, "avx512vl": &cpu.X86.HasAVX512VL, "avx512vnni": &cpu.X86.HasAVX512VNNI,
-		"avx512vbmi": &cpu.X86.HasAVX512VBMI,
+		"avx512vbmi": &cpu.X86.HasAVX512VBMI, "avx512bf16": &cpu.X86.HasAVX512BF16,
 	}
 	for off, want := range map[string]string{
-		"":           "avx2 avx512bw avx512dq avx512f avx512vbmi avx512vl avx512vnni f16c fma",
-		"avx512vnni": "avx2 avx512bw avx512dq avx512f avx512vbmi avx512vl f16c fma",
+		"":           "avx2 avx512bf16 avx512bw avx512dq avx512f avx512vbmi avx512vl avx512vnni f16c fma",
+		"avx512vnni": "avx2 avx512bf16 avx512bw avx512dq avx512f avx512vbmi avx512vl f16c fma",
 		"avx512f":    "avx2 f16c fma",
 		"avx512":     "avx2 f16c fma",
 		"avx2":       "f16c fma",

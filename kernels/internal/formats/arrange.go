@@ -46,30 +46,34 @@ func (f *Format) ReadColumn(values []float32, panel []byte, col int) {
 
 // arrangeFloats fills so few steps at a time that they stay in the first-level cache.
 func (f *Format) arrangeFloats(panel []byte, rows *[PanelCols][]byte) {
-	const stretch = 128
+	const stretch = 256
 	_, size := f.Type.Block()
-	depth, unit := len(rows[0])/size, max(size, 2) // two SFP values lie together
+	depth, together := len(rows[0])/size, min(1<<f.Shift, 2)
 	for start := 0; start < depth; start += stretch {
 		for col, row := range rows {
 			row = row[:size*min(start+stretch, depth)]
-			for k := start; k < start+1<<f.Shift; k += unit / size {
-				copyUnits(panel, f.Place(col, k), f.StepBytes, row, k*size, size<<f.Shift, unit)
+			for k := start; k < min(start+1<<f.Shift, depth); k += together {
+				copyUnits(panel[f.Place(col, k+together-1):], f.StepBytes, row[k*size:], size<<f.Shift, together*size, size)
 			}
 		}
 	}
 }
 
-// copyUnits copies units of two or four bytes, or one byte at the end of src, each a step from the last.
-func copyUnits(dst []byte, to, toStep int, src []byte, from, fromStep, unit int) {
-	for ; from+unit <= len(src); from, to = from+fromStep, to+toStep {
-		if unit == 4 {
-			*(*[4]byte)(dst[to : to+4]) = [4]byte(src[from : from+4])
-		} else {
-			*(*[2]byte)(dst[to : to+2]) = [2]byte(src[from : from+2])
+// copyUnits copies units of two or four bytes, each a step from the last. A unit is one value of a
+// size, or two, which change places. src may end after the first of two.
+func copyUnits(dst []byte, toStep int, src []byte, fromStep, unit, size int) {
+	to, from := 0, 0
+	if unit == 4 {
+		for ; from+4 <= len(src); from, to = from+fromStep, to+toStep {
+			binary.LittleEndian.PutUint32(dst[to:to+4], bits.RotateLeft32(binary.LittleEndian.Uint32(src[from:from+4]), 8*size))
+		}
+	} else {
+		for ; from+2 <= len(src); from, to = from+fromStep, to+toStep {
+			binary.LittleEndian.PutUint16(dst[to:to+2], bits.RotateLeft16(binary.LittleEndian.Uint16(src[from:from+2]), 8*size))
 		}
 	}
 	if from < len(src) {
-		dst[to] = src[from]
+		copy(dst[to+size:], src[from:])
 	}
 }
 

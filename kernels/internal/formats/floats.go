@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"github.com/x448/float16"
+
+	"github.com/autotune/autotune/profiles"
 )
 
 func encodeF32(block []byte, values []float32) bool {
@@ -94,4 +96,23 @@ func sfpFromFloat(x float32) byte {
 	}
 	// 2⁻²³ would get the code of zero, so it takes the next one up.
 	return byte(math.Float32bits(x)>>24)&0x80 | byte(max(code, 1))
+}
+
+// LeastExponent returns a lower bound on the biased exponents of a panel's values as bfloat16, zeros aside.
+// It is 0 for the formats that bfloat16 cannot hold.
+func (f *Format) LeastExponent(panel []byte) int {
+	switch f.Type {
+	case profiles.SFP:
+		return 127 - 23
+	case profiles.BF16:
+		// Taking one from a magnitude makes zero the largest. Each of the four has a chain of its own.
+		var a, b, c, d uint16 = math.MaxInt16, math.MaxInt16, math.MaxInt16, math.MaxInt16
+		for ; len(panel) >= 8; panel = panel[8:] {
+			x := binary.LittleEndian.Uint64(panel) & 0x7fff7fff7fff7fff
+			a, b, c, d = min(a, uint16(x)-1), min(b, uint16(x>>16)-1), min(c, uint16(x>>32)-1), min(d, uint16(x>>48)-1)
+		}
+		return int(min(a, b, c, d)+1) >> 7
+	default:
+		return 0
+	}
 }

@@ -18,6 +18,8 @@ const LineBytes = 4 * PanelCols
 //	SFP        four values, in the order that interleaving bytes within 128 bits restores
 //	quantised  a block of the file: a head with Scale and Min, then a slice for each 32 values
 //
+// The first of a pair of BF16 or SFP is its high half, which x86's dot product of pairs takes first.
+//
 // A slice has a byte for each of its groups' Scales and Mins, which share one if they fit. Then come
 // as many lines as a code has bits; see [Integers.Pieces].
 //
@@ -38,6 +40,9 @@ func (l Layout) PanelBytes(k int) int { return l.Padded(k) >> l.Shift * l.StepBy
 // Place returns where the k-th value of a column lies in a panel of a floating-point format.
 func (f *Format) Place(col, k int) int {
 	step, k := k>>f.Shift*f.StepBytes, k&(1<<f.Shift-1)
+	if f.Shift > 0 {
+		k ^= 1
+	}
 	if f.Type == profiles.SFP {
 		return step + col/4*16 + k/2*8 + col%4*2 + k%2
 	}

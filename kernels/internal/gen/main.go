@@ -130,15 +130,15 @@ func (f *file) family(fam family) string {
 		}
 		widths = append(widths, written[w])
 	}
-	var shallow string
+	extra := f.packPairs(fam)
 	if fam.form == outer {
-		shallow = fmt.Sprintf(" Shallow: Strip{%d, %d},", len(*f.jumps), f.shallowRows())
+		extra = fmt.Sprintf(" Shallow: Strip{%d, %d},", len(*f.jumps), f.shallowRows())
 		for rows := 1; rows <= f.shallowRows(); rows++ {
 			f.add(fmt.Sprintf("%s_shallow_%d", fam.format.name, rows), fam.format.size, func(g gen) { g.shallow(rows) })
 		}
 	}
 	return fmt.Sprintf("{\nISA: %s, Form: %s, Type: profiles.%s, Unit: %d,%s\nshapes: []shape{%s},\nwidths: []Strip{%s},\n},\n",
-		f.name, fam.form, fam.format.name, unit, shallow, strings.Join(shapes, ","), strings.Join(widths, ","))
+		f.name, fam.form, fam.format.name, unit, extra, strings.Join(shapes, ","), strings.Join(widths, ","))
 }
 
 // A width is the most columns that a routine serves. If it is partial, they fill only part of one vector.

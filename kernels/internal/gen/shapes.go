@@ -36,6 +36,11 @@ var avx512Features = []string{"avx2", "fma", "f16c", "avx512f", "avx512bw", "avx
 // isas lists the better instruction sets of an architecture first.
 var isas = []*isa{
 	{
+		name: "avx512bf16", arch: "amd64", features: append(avx512Features, "avx512vbmi", "avx512vnni", "avx512bf16"), vectorBytes: 64, vectors: 32,
+		newMachine: func(r *routine) machine { return &bf16Dot{vbmi{x86{routine: r, vnni: true}}} }, toolsOf: "avx512",
+		families: []family{{panels, bf16, []shape{{6, 64}, {8, 48}, {12, 32}}}, {panels, sfp, []shape{{8, 32}, {3, 64}}}},
+	},
+	{
 		name: "avx512vnni", arch: "amd64", features: append(avx512Features, "avx512vnni"), vectorBytes: 64, vectors: 32,
 		newMachine: func(r *routine) machine { return &x86{routine: r, vnni: true} }, toolsOf: "avx512",
 		families: firstOfEach(quantised(plain, shape{6, 64}, shape{8, 32}, shape{8, 48}), quantised(others, shape{8, 48}, shape{6, 32})),

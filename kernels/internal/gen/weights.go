@@ -117,28 +117,33 @@ func (s *stream) lookUpSFP(m tableMachine, low, high vec, src mem) {
 
 // value sets dst to the step's k-th value of the v-th vector's columns, as float32.
 func (s *stream) value(dst vec, v, k int) {
-	pair := dst
-	switch s.format {
-	case f32:
+	switch {
+	case s.format == f32:
 		s.load(dst, s.at(v, 0, 4))
-		return
-	case f16:
+	case s.format == f16:
 		s.loadF16(dst, s.at(v, 0, 2))
-		return
-	case bf16:
-		s.load(dst, s.at(v, 0, 4))
+	case k%2 == 0:
+		s.do(and, dst, s.pair(dst, v, k/2), s.constant(0xffff0000))
 	default:
-		pair = s.sfpPairs[v][k/2]
+		s.shiftLeft32(dst, s.pair(dst, v, k/2), 16)
 	}
-	if k%2 == 0 {
-		s.shiftLeft32(dst, pair, 16)
-	} else {
-		s.do(and, dst, pair, s.constant(0xffff0000))
+}
+
+// pair returns the step's i-th pair of bfloat16 of the v-th vector's columns, which it may load into temp.
+func (s *stream) pair(temp vec, v, i int) vec {
+	if s.format == sfp {
+		return s.sfpPairs[v][i]
 	}
+	s.load(temp, s.at(v, 0, 4))
+	return temp
 }
 
 // panelKernel multiplies by floating-point weights, which it converts in registers.
 func (g gen) panelKernel(f format, s shape) {
+	if m, ok := g.machine.(pairMachine); ok {
+		g.pairKernel(m, f, s)
+		return
+	}
 	t := g.newTile(s, g.stepRegisters(s, 1))
 	a, w, unroll := g.newCursor(s.rows, "ARow", 0), g.newStream(f, s.cols), max(t.unroll()/f.depth(), 1)
 	t.panels = w.panels

@@ -17,6 +17,24 @@ func (c *Plan) describeWeights(p profiles.Problem) {
 	if c.quantised = micro.Quantised(p.Type); c.quantised {
 		c.aShift = bits.TrailingZeros(uint(len(micro.Block{}.Q)))
 	}
+	if c.kernel.MultipliesPairs() {
+		c.widened = new(c.tiling)
+		c.widened.kernel = c.kernel.Widened()
+	}
+}
+
+// takePairs gives a block the rows of A at (ic, pc) as pairs of bfloat16. If that could lose a
+// subnormal number it reports false, and has the block multiplied in float32.
+func (r *runner) takePairs(p *product, b *block, ic, pc int) bool {
+	b.tiling, b.m, b.a = &r.tiling, min(r.MC, p.M-ic), r.scratch(r.areas.PackedA)
+	b.a.Col = 2
+	for i := range b.m {
+		if !r.kernel.PackPairs(b.a.at(i, 0), p.A.at(ic+i, pc), min(r.KC, p.K-pc), p.LeastExponent) {
+			b.tiling = r.widened
+			return false
+		}
+	}
+	return true
 }
 
 // packActivations makes quantised blocks, or float32 rows that are padded to whole steps of the weights.

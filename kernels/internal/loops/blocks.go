@@ -113,6 +113,9 @@ func (r *runner) carrying(p *product, b *block) {
 
 // takeA gives a block the rows of A at (ic, pc), packed if the plan says so.
 func (r *runner) takeA(p *product, b *block, ic, pc int) {
+	if r.widened != nil && r.takePairs(p, b, ic, pc) {
+		return
+	}
 	if b.m = min(r.MC, p.M-ic); p.Rounded {
 		b.a = p.A.from(ic, pc>>r.aShift)
 	} else if b.a = p.A.from(ic, pc); r.PackA {

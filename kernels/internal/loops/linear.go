@@ -19,10 +19,11 @@ type Layer struct {
 }
 
 // Layer binds a call to its operands: out is alpha·a·panels, with f fused in.
-func (c *Call) Layer(a, panels, out unsafe.Pointer, alpha micro.Scalar, f Fused) Layer {
+func (c *Call) Layer(a, panels unsafe.Pointer, leastExponent int, out unsafe.Pointer, alpha micro.Scalar, f Fused) Layer {
 	l := Layer{call: c, product: c.product}
 	p := &l.product
 	p.A.Data, p.B.Data, p.C.Data, p.Alpha, p.Fused = a, panels, out, alpha, f
+	p.LeastExponent = leastExponent
 	if f.Bias != nil {
 		p.Beta = c.one
 	}

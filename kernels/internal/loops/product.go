@@ -50,6 +50,8 @@ type product struct {
 	Out   Grid
 	// Rounded says that A is already quantised blocks.
 	Rounded bool
+	// LeastExponent is that of the weights, for [micro.Family.PackPairs].
+	LeastExponent int
 }
 
 // swap turns p into Cᵀ = Bᵀ·Aᵀ.

@@ -56,6 +56,8 @@ type Family struct {
 	// Shallow routines add ShallowDepth terms, in order, to each of the sums at C. They go along Cols
 	// columns, a multiple of 64 bytes, with A in registers.
 	Shallow Strip
+	// packPairs is zero unless the family multiplies pairs; see pairs.go.
+	packPairs Routine
 	// shapes lists the tiles that a plan can name, the heuristic's favourite first.
 	shapes []shape
 	// widths holds the routines for tiles of one column, two columns and so on.

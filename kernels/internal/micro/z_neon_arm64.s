@@ -231,29 +231,29 @@ TEXT autotune_neon_unpack_bf16(SB), NOSPLIT|NOFRAME, $0
 loop1:
 	PRFM (R2), PLDL1KEEP
 	FMOVQ (R1), F0
-	VSHL $16, V0.S4, V0.S4
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	FMOVQ F0, (R4)
 	FMOVQ 16(R1), F0
-	VSHL $16, V0.S4, V0.S4
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	FMOVQ F0, 16(R4)
 	FMOVQ 32(R1), F0
-	VSHL $16, V0.S4, V0.S4
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	FMOVQ F0, 32(R4)
 	FMOVQ 48(R1), F0
-	VSHL $16, V0.S4, V0.S4
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	FMOVQ F0, 48(R4)
 	ADD R5, R4, R4
 	FMOVQ (R1), F0
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	VSHL $16, V0.S4, V0.S4
 	FMOVQ F0, (R4)
 	FMOVQ 16(R1), F0
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	VSHL $16, V0.S4, V0.S4
 	FMOVQ F0, 16(R4)
 	FMOVQ 32(R1), F0
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	VSHL $16, V0.S4, V0.S4
 	FMOVQ F0, 32(R4)
 	FMOVQ 48(R1), F0
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	VSHL $16, V0.S4, V0.S4
 	FMOVQ F0, 48(R4)
 	ADD R5, R4, R4
 	ADD $64, R1
@@ -336,15 +336,6 @@ loop1:
 	VSHL $4, V0.B16, V0.B16
 	WORD $0x4e013808 // zip1 v8.16b, v0.16b, v1.16b
 	WORD $0x4e017809 // zip2 v9.16b, v0.16b, v1.16b
-	VSHL $16, V2.S4, V0.S4
-	FMOVQ F0, (R4)
-	VSHL $16, V4.S4, V0.S4
-	FMOVQ F0, 16(R4)
-	VSHL $16, V6.S4, V0.S4
-	FMOVQ F0, 32(R4)
-	VSHL $16, V8.S4, V0.S4
-	FMOVQ F0, 48(R4)
-	ADD R5, R4, R4
 	WORD $0x4e2d1c40 // and v0.16b, v2.16b, v13.16b
 	FMOVQ F0, (R4)
 	WORD $0x4e2d1c80 // and v0.16b, v4.16b, v13.16b
@@ -354,13 +345,13 @@ loop1:
 	WORD $0x4e2d1d00 // and v0.16b, v8.16b, v13.16b
 	FMOVQ F0, 48(R4)
 	ADD R5, R4, R4
-	VSHL $16, V3.S4, V0.S4
+	VSHL $16, V2.S4, V0.S4
 	FMOVQ F0, (R4)
-	VSHL $16, V5.S4, V0.S4
+	VSHL $16, V4.S4, V0.S4
 	FMOVQ F0, 16(R4)
-	VSHL $16, V7.S4, V0.S4
+	VSHL $16, V6.S4, V0.S4
 	FMOVQ F0, 32(R4)
-	VSHL $16, V9.S4, V0.S4
+	VSHL $16, V8.S4, V0.S4
 	FMOVQ F0, 48(R4)
 	ADD R5, R4, R4
 	WORD $0x4e2d1c60 // and v0.16b, v3.16b, v13.16b
@@ -370,6 +361,15 @@ loop1:
 	WORD $0x4e2d1ce0 // and v0.16b, v7.16b, v13.16b
 	FMOVQ F0, 32(R4)
 	WORD $0x4e2d1d20 // and v0.16b, v9.16b, v13.16b
+	FMOVQ F0, 48(R4)
+	ADD R5, R4, R4
+	VSHL $16, V3.S4, V0.S4
+	FMOVQ F0, (R4)
+	VSHL $16, V5.S4, V0.S4
+	FMOVQ F0, 16(R4)
+	VSHL $16, V7.S4, V0.S4
+	FMOVQ F0, 32(R4)
+	VSHL $16, V9.S4, V0.S4
 	FMOVQ F0, 48(R4)
 	ADD R5, R4, R4
 	ADD $64, R1
@@ -50398,29 +50398,29 @@ loop4:
 	PRFM (R4), PLDL1KEEP
 	FMOVS (R2), F5
 	FMOVQ (R3), F4
-	VSHL $16, V4.S4, V4.S4
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
 	FMOVQ 16(R3), F4
-	VSHL $16, V4.S4, V4.S4
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
 	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
 	FMOVQ 32(R3), F4
-	VSHL $16, V4.S4, V4.S4
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
 	FMOVQ 48(R3), F4
-	VSHL $16, V4.S4, V4.S4
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
 	FMOVS 4(R2), F5
 	FMOVQ (R3), F4
-	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	VSHL $16, V4.S4, V4.S4
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
 	FMOVQ 16(R3), F4
-	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	VSHL $16, V4.S4, V4.S4
 	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
 	FMOVQ 32(R3), F4
-	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	VSHL $16, V4.S4, V4.S4
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
 	FMOVQ 48(R3), F4
-	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	VSHL $16, V4.S4, V4.S4
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
 	ADD $64, R3
 	ADD $64, R4
@@ -50524,37 +50524,37 @@ loop4:
 	FMOVS (R2), F9
 	FMOVS (R3), F10
 	FMOVQ (R5), F8
-	VSHL $16, V8.S4, V8.S4
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
 	FMOVQ 16(R5), F8
-	VSHL $16, V8.S4, V8.S4
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1105 // fmla v5.4s, v8.4s, v10.s[0]
 	FMOVQ 32(R5), F8
-	VSHL $16, V8.S4, V8.S4
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
 	FMOVQ 48(R5), F8
-	VSHL $16, V8.S4, V8.S4
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1107 // fmla v7.4s, v8.4s, v10.s[0]
 	FMOVS 4(R2), F9
 	FMOVS 4(R3), F10
 	FMOVQ (R5), F8
-	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
+	VSHL $16, V8.S4, V8.S4
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
 	FMOVQ 16(R5), F8
-	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
+	VSHL $16, V8.S4, V8.S4
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1105 // fmla v5.4s, v8.4s, v10.s[0]
 	FMOVQ 32(R5), F8
-	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
+	VSHL $16, V8.S4, V8.S4
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
 	FMOVQ 48(R5), F8
-	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
+	VSHL $16, V8.S4, V8.S4
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1107 // fmla v7.4s, v8.4s, v10.s[0]
 	ADD $64, R5
@@ -50697,22 +50697,22 @@ loop4:
 	FMOVS (R3), F14
 	FMOVS (R4), F15
 	FMOVQ (R6), F12
-	VSHL $16, V12.S4, V12.S4
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
 	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
 	WORD $0x4f8e1184 // fmla v4.4s, v12.4s, v14.s[0]
 	WORD $0x4f8f1188 // fmla v8.4s, v12.4s, v15.s[0]
 	FMOVQ 16(R6), F12
-	VSHL $16, V12.S4, V12.S4
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
 	WORD $0x4f8d1181 // fmla v1.4s, v12.4s, v13.s[0]
 	WORD $0x4f8e1185 // fmla v5.4s, v12.4s, v14.s[0]
 	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
 	FMOVQ 32(R6), F12
-	VSHL $16, V12.S4, V12.S4
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
 	WORD $0x4f8d1182 // fmla v2.4s, v12.4s, v13.s[0]
 	WORD $0x4f8e1186 // fmla v6.4s, v12.4s, v14.s[0]
 	WORD $0x4f8f118a // fmla v10.4s, v12.4s, v15.s[0]
 	FMOVQ 48(R6), F12
-	VSHL $16, V12.S4, V12.S4
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
 	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
 	WORD $0x4f8e1187 // fmla v7.4s, v12.4s, v14.s[0]
 	WORD $0x4f8f118b // fmla v11.4s, v12.4s, v15.s[0]
@@ -50720,22 +50720,22 @@ loop4:
 	FMOVS 4(R3), F14
 	FMOVS 4(R4), F15
 	FMOVQ (R6), F12
-	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	VSHL $16, V12.S4, V12.S4
 	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
 	WORD $0x4f8e1184 // fmla v4.4s, v12.4s, v14.s[0]
 	WORD $0x4f8f1188 // fmla v8.4s, v12.4s, v15.s[0]
 	FMOVQ 16(R6), F12
-	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	VSHL $16, V12.S4, V12.S4
 	WORD $0x4f8d1181 // fmla v1.4s, v12.4s, v13.s[0]
 	WORD $0x4f8e1185 // fmla v5.4s, v12.4s, v14.s[0]
 	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
 	FMOVQ 32(R6), F12
-	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	VSHL $16, V12.S4, V12.S4
 	WORD $0x4f8d1182 // fmla v2.4s, v12.4s, v13.s[0]
 	WORD $0x4f8e1186 // fmla v6.4s, v12.4s, v14.s[0]
 	WORD $0x4f8f118a // fmla v10.4s, v12.4s, v15.s[0]
 	FMOVQ 48(R6), F12
-	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	VSHL $16, V12.S4, V12.S4
 	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
 	WORD $0x4f8e1187 // fmla v7.4s, v12.4s, v14.s[0]
 	WORD $0x4f8f118b // fmla v11.4s, v12.4s, v15.s[0]
@@ -50911,13 +50911,13 @@ noPrefetchC3:
 loop4:
 	PRFM (R8), PLDL1KEEP
 	FMOVQ (R7), F17
-	VSHL $16, V17.S4, V17.S4
+	WORD $0x4e351e31 // and v17.16b, v17.16b, v21.16b
 	FMOVQ 16(R7), F18
-	VSHL $16, V18.S4, V18.S4
+	WORD $0x4e351e52 // and v18.16b, v18.16b, v21.16b
 	FMOVQ 32(R7), F19
-	VSHL $16, V19.S4, V19.S4
+	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	FMOVQ 48(R7), F20
-	VSHL $16, V20.S4, V20.S4
+	WORD $0x4e351e94 // and v20.16b, v20.16b, v21.16b
 	FMOVS (R2), F16
 	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
 	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
@@ -50939,13 +50939,13 @@ loop4:
 	WORD $0x4f90126e // fmla v14.4s, v19.4s, v16.s[0]
 	WORD $0x4f90128f // fmla v15.4s, v20.4s, v16.s[0]
 	FMOVQ (R7), F17
-	WORD $0x4e351e31 // and v17.16b, v17.16b, v21.16b
+	VSHL $16, V17.S4, V17.S4
 	FMOVQ 16(R7), F18
-	WORD $0x4e351e52 // and v18.16b, v18.16b, v21.16b
+	VSHL $16, V18.S4, V18.S4
 	FMOVQ 32(R7), F19
-	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
+	VSHL $16, V19.S4, V19.S4
 	FMOVQ 48(R7), F20
-	WORD $0x4e351e94 // and v20.16b, v20.16b, v21.16b
+	VSHL $16, V20.S4, V20.S4
 	FMOVS 4(R2), F16
 	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
 	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
@@ -51173,13 +51173,13 @@ noPrefetchC3:
 loop4:
 	PRFM (R9), PLDL1KEEP
 	FMOVQ (R8), F21
-	VSHL $16, V21.S4, V21.S4
+	WORD $0x4e391eb5 // and v21.16b, v21.16b, v25.16b
 	FMOVQ 16(R8), F22
-	VSHL $16, V22.S4, V22.S4
+	WORD $0x4e391ed6 // and v22.16b, v22.16b, v25.16b
 	FMOVQ 32(R8), F23
-	VSHL $16, V23.S4, V23.S4
+	WORD $0x4e391ef7 // and v23.16b, v23.16b, v25.16b
 	FMOVQ 48(R8), F24
-	VSHL $16, V24.S4, V24.S4
+	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
 	FMOVS (R2), F20
 	WORD $0x4f9412a0 // fmla v0.4s, v21.4s, v20.s[0]
 	WORD $0x4f9412c1 // fmla v1.4s, v22.4s, v20.s[0]
@@ -51206,13 +51206,13 @@ loop4:
 	WORD $0x4f9412f2 // fmla v18.4s, v23.4s, v20.s[0]
 	WORD $0x4f941313 // fmla v19.4s, v24.4s, v20.s[0]
 	FMOVQ (R8), F21
-	WORD $0x4e391eb5 // and v21.16b, v21.16b, v25.16b
+	VSHL $16, V21.S4, V21.S4
 	FMOVQ 16(R8), F22
-	WORD $0x4e391ed6 // and v22.16b, v22.16b, v25.16b
+	VSHL $16, V22.S4, V22.S4
 	FMOVQ 32(R8), F23
-	WORD $0x4e391ef7 // and v23.16b, v23.16b, v25.16b
+	VSHL $16, V23.S4, V23.S4
 	FMOVQ 48(R8), F24
-	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
+	VSHL $16, V24.S4, V24.S4
 	FMOVS 4(R2), F20
 	WORD $0x4f9412a0 // fmla v0.4s, v21.4s, v20.s[0]
 	WORD $0x4f9412c1 // fmla v1.4s, v22.4s, v20.s[0]
@@ -51480,13 +51480,13 @@ noPrefetchC3:
 loop4:
 	PRFM (R10), PLDL1KEEP
 	FMOVQ (R9), F25
-	VSHL $16, V25.S4, V25.S4
+	WORD $0x4e3d1f39 // and v25.16b, v25.16b, v29.16b
 	FMOVQ 16(R9), F26
-	VSHL $16, V26.S4, V26.S4
+	WORD $0x4e3d1f5a // and v26.16b, v26.16b, v29.16b
 	FMOVQ 32(R9), F27
-	VSHL $16, V27.S4, V27.S4
+	WORD $0x4e3d1f7b // and v27.16b, v27.16b, v29.16b
 	FMOVQ 48(R9), F28
-	VSHL $16, V28.S4, V28.S4
+	WORD $0x4e3d1f9c // and v28.16b, v28.16b, v29.16b
 	FMOVS (R2), F24
 	WORD $0x4f981320 // fmla v0.4s, v25.4s, v24.s[0]
 	WORD $0x4f981341 // fmla v1.4s, v26.4s, v24.s[0]
@@ -51518,13 +51518,13 @@ loop4:
 	WORD $0x4f981376 // fmla v22.4s, v27.4s, v24.s[0]
 	WORD $0x4f981397 // fmla v23.4s, v28.4s, v24.s[0]
 	FMOVQ (R9), F25
-	WORD $0x4e3d1f39 // and v25.16b, v25.16b, v29.16b
+	VSHL $16, V25.S4, V25.S4
 	FMOVQ 16(R9), F26
-	WORD $0x4e3d1f5a // and v26.16b, v26.16b, v29.16b
+	VSHL $16, V26.S4, V26.S4
 	FMOVQ 32(R9), F27
-	WORD $0x4e3d1f7b // and v27.16b, v27.16b, v29.16b
+	VSHL $16, V27.S4, V27.S4
 	FMOVQ 48(R9), F28
-	WORD $0x4e3d1f9c // and v28.16b, v28.16b, v29.16b
+	VSHL $16, V28.S4, V28.S4
 	FMOVS 4(R2), F24
 	WORD $0x4f981320 // fmla v0.4s, v25.4s, v24.s[0]
 	WORD $0x4f981341 // fmla v1.4s, v26.4s, v24.s[0]
@@ -51798,53 +51798,53 @@ loop4:
 	PRFM (R7), PLDL1KEEP
 	FMOVS (R2), F9
 	FMOVQ (R3), F8
-	VSHL $16, V8.S4, V8.S4
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	FMOVQ 16(R3), F8
-	VSHL $16, V8.S4, V8.S4
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
 	FMOVQ 32(R3), F8
-	VSHL $16, V8.S4, V8.S4
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
 	FMOVQ 48(R3), F8
-	VSHL $16, V8.S4, V8.S4
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
 	FMOVQ (R4), F8
-	VSHL $16, V8.S4, V8.S4
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
 	FMOVQ 16(R4), F8
-	VSHL $16, V8.S4, V8.S4
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
 	FMOVQ 32(R4), F8
-	VSHL $16, V8.S4, V8.S4
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
 	FMOVQ 48(R4), F8
-	VSHL $16, V8.S4, V8.S4
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
 	FMOVS 4(R2), F9
 	FMOVQ (R3), F8
-	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
+	VSHL $16, V8.S4, V8.S4
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	FMOVQ 16(R3), F8
-	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
+	VSHL $16, V8.S4, V8.S4
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
 	FMOVQ 32(R3), F8
-	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
+	VSHL $16, V8.S4, V8.S4
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
 	FMOVQ 48(R3), F8
-	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
+	VSHL $16, V8.S4, V8.S4
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
 	FMOVQ (R4), F8
-	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
+	VSHL $16, V8.S4, V8.S4
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
 	FMOVQ 16(R4), F8
-	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
+	VSHL $16, V8.S4, V8.S4
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
 	FMOVQ 32(R4), F8
-	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
+	VSHL $16, V8.S4, V8.S4
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
 	FMOVQ 48(R4), F8
-	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
+	VSHL $16, V8.S4, V8.S4
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
 	ADD $64, R3
 	ADD $64, R4
@@ -52003,69 +52003,69 @@ loop4:
 	FMOVS (R2), F17
 	FMOVS (R3), F18
 	FMOVQ (R5), F16
-	VSHL $16, V16.S4, V16.S4
+	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
 	WORD $0x4f911200 // fmla v0.4s, v16.4s, v17.s[0]
 	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
 	FMOVQ 16(R5), F16
-	VSHL $16, V16.S4, V16.S4
+	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
 	WORD $0x4f911201 // fmla v1.4s, v16.4s, v17.s[0]
 	WORD $0x4f921209 // fmla v9.4s, v16.4s, v18.s[0]
 	FMOVQ 32(R5), F16
-	VSHL $16, V16.S4, V16.S4
+	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
 	WORD $0x4f911202 // fmla v2.4s, v16.4s, v17.s[0]
 	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
 	FMOVQ 48(R5), F16
-	VSHL $16, V16.S4, V16.S4
+	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
 	WORD $0x4f911203 // fmla v3.4s, v16.4s, v17.s[0]
 	WORD $0x4f92120b // fmla v11.4s, v16.4s, v18.s[0]
 	FMOVQ (R6), F16
-	VSHL $16, V16.S4, V16.S4
+	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
 	WORD $0x4f911204 // fmla v4.4s, v16.4s, v17.s[0]
 	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
 	FMOVQ 16(R6), F16
-	VSHL $16, V16.S4, V16.S4
+	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
 	WORD $0x4f911205 // fmla v5.4s, v16.4s, v17.s[0]
 	WORD $0x4f92120d // fmla v13.4s, v16.4s, v18.s[0]
 	FMOVQ 32(R6), F16
-	VSHL $16, V16.S4, V16.S4
+	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
 	WORD $0x4f911206 // fmla v6.4s, v16.4s, v17.s[0]
 	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
 	FMOVQ 48(R6), F16
-	VSHL $16, V16.S4, V16.S4
+	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
 	WORD $0x4f911207 // fmla v7.4s, v16.4s, v17.s[0]
 	WORD $0x4f92120f // fmla v15.4s, v16.4s, v18.s[0]
 	FMOVS 4(R2), F17
 	FMOVS 4(R3), F18
 	FMOVQ (R5), F16
-	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
+	VSHL $16, V16.S4, V16.S4
 	WORD $0x4f911200 // fmla v0.4s, v16.4s, v17.s[0]
 	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
 	FMOVQ 16(R5), F16
-	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
+	VSHL $16, V16.S4, V16.S4
 	WORD $0x4f911201 // fmla v1.4s, v16.4s, v17.s[0]
 	WORD $0x4f921209 // fmla v9.4s, v16.4s, v18.s[0]
 	FMOVQ 32(R5), F16
-	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
+	VSHL $16, V16.S4, V16.S4
 	WORD $0x4f911202 // fmla v2.4s, v16.4s, v17.s[0]
 	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
 	FMOVQ 48(R5), F16
-	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
+	VSHL $16, V16.S4, V16.S4
 	WORD $0x4f911203 // fmla v3.4s, v16.4s, v17.s[0]
 	WORD $0x4f92120b // fmla v11.4s, v16.4s, v18.s[0]
 	FMOVQ (R6), F16
-	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
+	VSHL $16, V16.S4, V16.S4
 	WORD $0x4f911204 // fmla v4.4s, v16.4s, v17.s[0]
 	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
 	FMOVQ 16(R6), F16
-	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
+	VSHL $16, V16.S4, V16.S4
 	WORD $0x4f911205 // fmla v5.4s, v16.4s, v17.s[0]
 	WORD $0x4f92120d // fmla v13.4s, v16.4s, v18.s[0]
 	FMOVQ 32(R6), F16
-	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
+	VSHL $16, V16.S4, V16.S4
 	WORD $0x4f911206 // fmla v6.4s, v16.4s, v17.s[0]
 	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
 	FMOVQ 48(R6), F16
-	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
+	VSHL $16, V16.S4, V16.S4
 	WORD $0x4f911207 // fmla v7.4s, v16.4s, v17.s[0]
 	WORD $0x4f92120f // fmla v15.4s, v16.4s, v18.s[0]
 	ADD $64, R5
@@ -52298,42 +52298,42 @@ loop4:
 	FMOVS (R3), F26
 	FMOVS (R4), F27
 	FMOVQ (R6), F24
-	VSHL $16, V24.S4, V24.S4
+	WORD $0x4e3c1f18 // and v24.16b, v24.16b, v28.16b
 	WORD $0x4f991300 // fmla v0.4s, v24.4s, v25.s[0]
 	WORD $0x4f9a1308 // fmla v8.4s, v24.4s, v26.s[0]
 	WORD $0x4f9b1310 // fmla v16.4s, v24.4s, v27.s[0]
 	FMOVQ 16(R6), F24
-	VSHL $16, V24.S4, V24.S4
+	WORD $0x4e3c1f18 // and v24.16b, v24.16b, v28.16b
 	WORD $0x4f991301 // fmla v1.4s, v24.4s, v25.s[0]
 	WORD $0x4f9a1309 // fmla v9.4s, v24.4s, v26.s[0]
 	WORD $0x4f9b1311 // fmla v17.4s, v24.4s, v27.s[0]
 	FMOVQ 32(R6), F24
-	VSHL $16, V24.S4, V24.S4
+	WORD $0x4e3c1f18 // and v24.16b, v24.16b, v28.16b
 	WORD $0x4f991302 // fmla v2.4s, v24.4s, v25.s[0]
 	WORD $0x4f9a130a // fmla v10.4s, v24.4s, v26.s[0]
 	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
 	FMOVQ 48(R6), F24
-	VSHL $16, V24.S4, V24.S4
+	WORD $0x4e3c1f18 // and v24.16b, v24.16b, v28.16b
 	WORD $0x4f991303 // fmla v3.4s, v24.4s, v25.s[0]
 	WORD $0x4f9a130b // fmla v11.4s, v24.4s, v26.s[0]
 	WORD $0x4f9b1313 // fmla v19.4s, v24.4s, v27.s[0]
 	FMOVQ (R7), F24
-	VSHL $16, V24.S4, V24.S4
+	WORD $0x4e3c1f18 // and v24.16b, v24.16b, v28.16b
 	WORD $0x4f991304 // fmla v4.4s, v24.4s, v25.s[0]
 	WORD $0x4f9a130c // fmla v12.4s, v24.4s, v26.s[0]
 	WORD $0x4f9b1314 // fmla v20.4s, v24.4s, v27.s[0]
 	FMOVQ 16(R7), F24
-	VSHL $16, V24.S4, V24.S4
+	WORD $0x4e3c1f18 // and v24.16b, v24.16b, v28.16b
 	WORD $0x4f991305 // fmla v5.4s, v24.4s, v25.s[0]
 	WORD $0x4f9a130d // fmla v13.4s, v24.4s, v26.s[0]
 	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
 	FMOVQ 32(R7), F24
-	VSHL $16, V24.S4, V24.S4
+	WORD $0x4e3c1f18 // and v24.16b, v24.16b, v28.16b
 	WORD $0x4f991306 // fmla v6.4s, v24.4s, v25.s[0]
 	WORD $0x4f9a130e // fmla v14.4s, v24.4s, v26.s[0]
 	WORD $0x4f9b1316 // fmla v22.4s, v24.4s, v27.s[0]
 	FMOVQ 48(R7), F24
-	VSHL $16, V24.S4, V24.S4
+	WORD $0x4e3c1f18 // and v24.16b, v24.16b, v28.16b
 	WORD $0x4f991307 // fmla v7.4s, v24.4s, v25.s[0]
 	WORD $0x4f9a130f // fmla v15.4s, v24.4s, v26.s[0]
 	WORD $0x4f9b1317 // fmla v23.4s, v24.4s, v27.s[0]
@@ -52341,42 +52341,42 @@ loop4:
 	FMOVS 4(R3), F26
 	FMOVS 4(R4), F27
 	FMOVQ (R6), F24
-	WORD $0x4e3c1f18 // and v24.16b, v24.16b, v28.16b
+	VSHL $16, V24.S4, V24.S4
 	WORD $0x4f991300 // fmla v0.4s, v24.4s, v25.s[0]
 	WORD $0x4f9a1308 // fmla v8.4s, v24.4s, v26.s[0]
 	WORD $0x4f9b1310 // fmla v16.4s, v24.4s, v27.s[0]
 	FMOVQ 16(R6), F24
-	WORD $0x4e3c1f18 // and v24.16b, v24.16b, v28.16b
+	VSHL $16, V24.S4, V24.S4
 	WORD $0x4f991301 // fmla v1.4s, v24.4s, v25.s[0]
 	WORD $0x4f9a1309 // fmla v9.4s, v24.4s, v26.s[0]
 	WORD $0x4f9b1311 // fmla v17.4s, v24.4s, v27.s[0]
 	FMOVQ 32(R6), F24
-	WORD $0x4e3c1f18 // and v24.16b, v24.16b, v28.16b
+	VSHL $16, V24.S4, V24.S4
 	WORD $0x4f991302 // fmla v2.4s, v24.4s, v25.s[0]
 	WORD $0x4f9a130a // fmla v10.4s, v24.4s, v26.s[0]
 	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
 	FMOVQ 48(R6), F24
-	WORD $0x4e3c1f18 // and v24.16b, v24.16b, v28.16b
+	VSHL $16, V24.S4, V24.S4
 	WORD $0x4f991303 // fmla v3.4s, v24.4s, v25.s[0]
 	WORD $0x4f9a130b // fmla v11.4s, v24.4s, v26.s[0]
 	WORD $0x4f9b1313 // fmla v19.4s, v24.4s, v27.s[0]
 	FMOVQ (R7), F24
-	WORD $0x4e3c1f18 // and v24.16b, v24.16b, v28.16b
+	VSHL $16, V24.S4, V24.S4
 	WORD $0x4f991304 // fmla v4.4s, v24.4s, v25.s[0]
 	WORD $0x4f9a130c // fmla v12.4s, v24.4s, v26.s[0]
 	WORD $0x4f9b1314 // fmla v20.4s, v24.4s, v27.s[0]
 	FMOVQ 16(R7), F24
-	WORD $0x4e3c1f18 // and v24.16b, v24.16b, v28.16b
+	VSHL $16, V24.S4, V24.S4
 	WORD $0x4f991305 // fmla v5.4s, v24.4s, v25.s[0]
 	WORD $0x4f9a130d // fmla v13.4s, v24.4s, v26.s[0]
 	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
 	FMOVQ 32(R7), F24
-	WORD $0x4e3c1f18 // and v24.16b, v24.16b, v28.16b
+	VSHL $16, V24.S4, V24.S4
 	WORD $0x4f991306 // fmla v6.4s, v24.4s, v25.s[0]
 	WORD $0x4f9a130e // fmla v14.4s, v24.4s, v26.s[0]
 	WORD $0x4f9b1316 // fmla v22.4s, v24.4s, v27.s[0]
 	FMOVQ 48(R7), F24
-	WORD $0x4e3c1f18 // and v24.16b, v24.16b, v28.16b
+	VSHL $16, V24.S4, V24.S4
 	WORD $0x4f991307 // fmla v7.4s, v24.4s, v25.s[0]
 	WORD $0x4f9a130f // fmla v15.4s, v24.4s, v26.s[0]
 	WORD $0x4f9b1317 // fmla v23.4s, v24.4s, v27.s[0]
@@ -52670,15 +52670,6 @@ loop4:
 	WORD $0x4e05388e // zip1 v14.16b, v4.16b, v5.16b
 	WORD $0x4e05788f // zip2 v15.16b, v4.16b, v5.16b
 	FMOVS (R2), F5
-	VSHL $16, V8.S4, V4.S4
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	VSHL $16, V10.S4, V4.S4
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	VSHL $16, V12.S4, V4.S4
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	VSHL $16, V14.S4, V4.S4
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	FMOVS 4(R2), F5
 	WORD $0x4e331d04 // and v4.16b, v8.16b, v19.16b
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
 	WORD $0x4e331d44 // and v4.16b, v10.16b, v19.16b
@@ -52687,16 +52678,16 @@ loop4:
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
 	WORD $0x4e331dc4 // and v4.16b, v14.16b, v19.16b
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	FMOVS 8(R2), F5
-	VSHL $16, V9.S4, V4.S4
+	FMOVS 4(R2), F5
+	VSHL $16, V8.S4, V4.S4
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	VSHL $16, V11.S4, V4.S4
+	VSHL $16, V10.S4, V4.S4
 	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	VSHL $16, V13.S4, V4.S4
+	VSHL $16, V12.S4, V4.S4
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	VSHL $16, V15.S4, V4.S4
+	VSHL $16, V14.S4, V4.S4
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	FMOVS 12(R2), F5
+	FMOVS 8(R2), F5
 	WORD $0x4e331d24 // and v4.16b, v9.16b, v19.16b
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
 	WORD $0x4e331d64 // and v4.16b, v11.16b, v19.16b
@@ -52704,6 +52695,15 @@ loop4:
 	WORD $0x4e331da4 // and v4.16b, v13.16b, v19.16b
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
 	WORD $0x4e331de4 // and v4.16b, v15.16b, v19.16b
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	VSHL $16, V9.S4, V4.S4
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	VSHL $16, V11.S4, V4.S4
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	VSHL $16, V13.S4, V4.S4
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	VSHL $16, V15.S4, V4.S4
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
 	ADD $64, R3
 	ADD $64, R4
@@ -52864,20 +52864,6 @@ loop4:
 	WORD $0x4e097913 // zip2 v19.16b, v8.16b, v9.16b
 	FMOVS (R2), F9
 	FMOVS (R3), F10
-	VSHL $16, V12.S4, V8.S4
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
-	VSHL $16, V14.S4, V8.S4
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	WORD $0x4f8a1105 // fmla v5.4s, v8.4s, v10.s[0]
-	VSHL $16, V16.S4, V8.S4
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
-	VSHL $16, V18.S4, V8.S4
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	WORD $0x4f8a1107 // fmla v7.4s, v8.4s, v10.s[0]
-	FMOVS 4(R2), F9
-	FMOVS 4(R3), F10
 	WORD $0x4e371d88 // and v8.16b, v12.16b, v23.16b
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
@@ -52890,22 +52876,22 @@ loop4:
 	WORD $0x4e371e48 // and v8.16b, v18.16b, v23.16b
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1107 // fmla v7.4s, v8.4s, v10.s[0]
-	FMOVS 8(R2), F9
-	FMOVS 8(R3), F10
-	VSHL $16, V13.S4, V8.S4
+	FMOVS 4(R2), F9
+	FMOVS 4(R3), F10
+	VSHL $16, V12.S4, V8.S4
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
-	VSHL $16, V15.S4, V8.S4
+	VSHL $16, V14.S4, V8.S4
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1105 // fmla v5.4s, v8.4s, v10.s[0]
-	VSHL $16, V17.S4, V8.S4
+	VSHL $16, V16.S4, V8.S4
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
-	VSHL $16, V19.S4, V8.S4
+	VSHL $16, V18.S4, V8.S4
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1107 // fmla v7.4s, v8.4s, v10.s[0]
-	FMOVS 12(R2), F9
-	FMOVS 12(R3), F10
+	FMOVS 8(R2), F9
+	FMOVS 8(R3), F10
 	WORD $0x4e371da8 // and v8.16b, v13.16b, v23.16b
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
@@ -52916,6 +52902,20 @@ loop4:
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
 	WORD $0x4e371e68 // and v8.16b, v19.16b, v23.16b
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	WORD $0x4f8a1107 // fmla v7.4s, v8.4s, v10.s[0]
+	FMOVS 12(R2), F9
+	FMOVS 12(R3), F10
+	VSHL $16, V13.S4, V8.S4
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
+	VSHL $16, V15.S4, V8.S4
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	WORD $0x4f8a1105 // fmla v5.4s, v8.4s, v10.s[0]
+	VSHL $16, V17.S4, V8.S4
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
+	VSHL $16, V19.S4, V8.S4
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
 	WORD $0x4f8a1107 // fmla v7.4s, v8.4s, v10.s[0]
 	ADD $64, R5
@@ -53115,25 +53115,6 @@ loop4:
 	FMOVS (R2), F13
 	FMOVS (R3), F14
 	FMOVS (R4), F15
-	VSHL $16, V16.S4, V12.S4
-	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
-	WORD $0x4f8e1184 // fmla v4.4s, v12.4s, v14.s[0]
-	WORD $0x4f8f1188 // fmla v8.4s, v12.4s, v15.s[0]
-	VSHL $16, V18.S4, V12.S4
-	WORD $0x4f8d1181 // fmla v1.4s, v12.4s, v13.s[0]
-	WORD $0x4f8e1185 // fmla v5.4s, v12.4s, v14.s[0]
-	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
-	VSHL $16, V20.S4, V12.S4
-	WORD $0x4f8d1182 // fmla v2.4s, v12.4s, v13.s[0]
-	WORD $0x4f8e1186 // fmla v6.4s, v12.4s, v14.s[0]
-	WORD $0x4f8f118a // fmla v10.4s, v12.4s, v15.s[0]
-	VSHL $16, V22.S4, V12.S4
-	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
-	WORD $0x4f8e1187 // fmla v7.4s, v12.4s, v14.s[0]
-	WORD $0x4f8f118b // fmla v11.4s, v12.4s, v15.s[0]
-	FMOVS 4(R2), F13
-	FMOVS 4(R3), F14
-	FMOVS 4(R4), F15
 	WORD $0x4e3b1e0c // and v12.16b, v16.16b, v27.16b
 	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
 	WORD $0x4f8e1184 // fmla v4.4s, v12.4s, v14.s[0]
@@ -53150,28 +53131,28 @@ loop4:
 	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
 	WORD $0x4f8e1187 // fmla v7.4s, v12.4s, v14.s[0]
 	WORD $0x4f8f118b // fmla v11.4s, v12.4s, v15.s[0]
-	FMOVS 8(R2), F13
-	FMOVS 8(R3), F14
-	FMOVS 8(R4), F15
-	VSHL $16, V17.S4, V12.S4
+	FMOVS 4(R2), F13
+	FMOVS 4(R3), F14
+	FMOVS 4(R4), F15
+	VSHL $16, V16.S4, V12.S4
 	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
 	WORD $0x4f8e1184 // fmla v4.4s, v12.4s, v14.s[0]
 	WORD $0x4f8f1188 // fmla v8.4s, v12.4s, v15.s[0]
-	VSHL $16, V19.S4, V12.S4
+	VSHL $16, V18.S4, V12.S4
 	WORD $0x4f8d1181 // fmla v1.4s, v12.4s, v13.s[0]
 	WORD $0x4f8e1185 // fmla v5.4s, v12.4s, v14.s[0]
 	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
-	VSHL $16, V21.S4, V12.S4
+	VSHL $16, V20.S4, V12.S4
 	WORD $0x4f8d1182 // fmla v2.4s, v12.4s, v13.s[0]
 	WORD $0x4f8e1186 // fmla v6.4s, v12.4s, v14.s[0]
 	WORD $0x4f8f118a // fmla v10.4s, v12.4s, v15.s[0]
-	VSHL $16, V23.S4, V12.S4
+	VSHL $16, V22.S4, V12.S4
 	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
 	WORD $0x4f8e1187 // fmla v7.4s, v12.4s, v14.s[0]
 	WORD $0x4f8f118b // fmla v11.4s, v12.4s, v15.s[0]
-	FMOVS 12(R2), F13
-	FMOVS 12(R3), F14
-	FMOVS 12(R4), F15
+	FMOVS 8(R2), F13
+	FMOVS 8(R3), F14
+	FMOVS 8(R4), F15
 	WORD $0x4e3b1e2c // and v12.16b, v17.16b, v27.16b
 	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
 	WORD $0x4f8e1184 // fmla v4.4s, v12.4s, v14.s[0]
@@ -53185,6 +53166,25 @@ loop4:
 	WORD $0x4f8e1186 // fmla v6.4s, v12.4s, v14.s[0]
 	WORD $0x4f8f118a // fmla v10.4s, v12.4s, v15.s[0]
 	WORD $0x4e3b1eec // and v12.16b, v23.16b, v27.16b
+	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
+	WORD $0x4f8e1187 // fmla v7.4s, v12.4s, v14.s[0]
+	WORD $0x4f8f118b // fmla v11.4s, v12.4s, v15.s[0]
+	FMOVS 12(R2), F13
+	FMOVS 12(R3), F14
+	FMOVS 12(R4), F15
+	VSHL $16, V17.S4, V12.S4
+	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
+	WORD $0x4f8e1184 // fmla v4.4s, v12.4s, v14.s[0]
+	WORD $0x4f8f1188 // fmla v8.4s, v12.4s, v15.s[0]
+	VSHL $16, V19.S4, V12.S4
+	WORD $0x4f8d1181 // fmla v1.4s, v12.4s, v13.s[0]
+	WORD $0x4f8e1185 // fmla v5.4s, v12.4s, v14.s[0]
+	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
+	VSHL $16, V21.S4, V12.S4
+	WORD $0x4f8d1182 // fmla v2.4s, v12.4s, v13.s[0]
+	WORD $0x4f8e1186 // fmla v6.4s, v12.4s, v14.s[0]
+	WORD $0x4f8f118a // fmla v10.4s, v12.4s, v15.s[0]
+	VSHL $16, V23.S4, V12.S4
 	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
 	WORD $0x4f8e1187 // fmla v7.4s, v12.4s, v14.s[0]
 	WORD $0x4f8f118b // fmla v11.4s, v12.4s, v15.s[0]
@@ -53459,23 +53459,6 @@ loop4:
 	WORD $0x4e09391a // zip1 v26.16b, v8.16b, v9.16b
 	WORD $0x4e09791b // zip2 v27.16b, v8.16b, v9.16b
 	FMOVS (R2), F9
-	VSHL $16, V12.S4, V8.S4
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	VSHL $16, V14.S4, V8.S4
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	VSHL $16, V16.S4, V8.S4
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	VSHL $16, V18.S4, V8.S4
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	VSHL $16, V20.S4, V8.S4
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	VSHL $16, V22.S4, V8.S4
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	VSHL $16, V24.S4, V8.S4
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	VSHL $16, V26.S4, V8.S4
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	FMOVS 4(R2), F9
 	WORD $0x4e3f1d88 // and v8.16b, v12.16b, v31.16b
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	WORD $0x4e3f1dc8 // and v8.16b, v14.16b, v31.16b
@@ -53492,24 +53475,24 @@ loop4:
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
 	WORD $0x4e3f1f48 // and v8.16b, v26.16b, v31.16b
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	FMOVS 8(R2), F9
-	VSHL $16, V13.S4, V8.S4
+	FMOVS 4(R2), F9
+	VSHL $16, V12.S4, V8.S4
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	VSHL $16, V15.S4, V8.S4
+	VSHL $16, V14.S4, V8.S4
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	VSHL $16, V17.S4, V8.S4
+	VSHL $16, V16.S4, V8.S4
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	VSHL $16, V19.S4, V8.S4
+	VSHL $16, V18.S4, V8.S4
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	VSHL $16, V21.S4, V8.S4
+	VSHL $16, V20.S4, V8.S4
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	VSHL $16, V23.S4, V8.S4
+	VSHL $16, V22.S4, V8.S4
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	VSHL $16, V25.S4, V8.S4
+	VSHL $16, V24.S4, V8.S4
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	VSHL $16, V27.S4, V8.S4
+	VSHL $16, V26.S4, V8.S4
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	FMOVS 12(R2), F9
+	FMOVS 8(R2), F9
 	WORD $0x4e3f1da8 // and v8.16b, v13.16b, v31.16b
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	WORD $0x4e3f1de8 // and v8.16b, v15.16b, v31.16b
@@ -53525,6 +53508,23 @@ loop4:
 	WORD $0x4e3f1f28 // and v8.16b, v25.16b, v31.16b
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
 	WORD $0x4e3f1f68 // and v8.16b, v27.16b, v31.16b
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVS 12(R2), F9
+	VSHL $16, V13.S4, V8.S4
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	VSHL $16, V15.S4, V8.S4
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	VSHL $16, V17.S4, V8.S4
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	VSHL $16, V19.S4, V8.S4
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	VSHL $16, V21.S4, V8.S4
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	VSHL $16, V23.S4, V8.S4
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	VSHL $16, V25.S4, V8.S4
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	VSHL $16, V27.S4, V8.S4
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
 	ADD $64, R3
 	ADD $64, R4

@@ -131,7 +131,7 @@ func serves(k *micro.Kernel, p profiles.Problem) bool {
 	case k.Form == micro.Outer: // on weights that packing has decoded
 		return k.Type == profiles.F32 && !micro.Quantised(p.Type) && k.Cols%micro.PanelCols == 0
 	}
-	return k.Form == micro.Panels && k.Type == p.Type
+	return k.Form == micro.Panels && k.Type == p.Type && (p.BF16Input || !k.MultipliesPairs())
 }
 
 func fitProduct(p profiles.Problem, k *micro.Kernel, plan profiles.Plan) profiles.Plan {

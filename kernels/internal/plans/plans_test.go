@@ -17,6 +17,7 @@ var cpus = map[string]profiles.CPU{
 	"avx2":       {Arch: "amd64", Features: []string{"avx2", "f16c", "fma"}},
 	"avx512":     {Arch: "amd64", Features: []string{"avx2", "avx512bw", "avx512dq", "avx512f", "avx512vl", "f16c", "fma"}},
 	"avx512vnni": {Arch: "amd64", Features: []string{"avx2", "avx512bw", "avx512dq", "avx512f", "avx512vbmi", "avx512vl", "avx512vnni", "f16c", "fma"}},
+	"avx512bf16": {Arch: "amd64", Features: []string{"avx2", "avx512bf16", "avx512bw", "avx512dq", "avx512f", "avx512vbmi", "avx512vl", "avx512vnni", "f16c", "fma"}},
 	"avx512vbmi": {Arch: "amd64", Features: []string{"avx2", "avx512bw", "avx512dq", "avx512f", "avx512vbmi", "avx512vl", "f16c", "fma"}},
 	"neon":       {Arch: "arm64", Features: []string{"asimd"}},
 	"neondot":    {Arch: "arm64", Features: []string{"asimd", "asimddp"}},

@@ -59,7 +59,7 @@ func cheapestKernel(p profiles.Problem, cpu *profiles.CPU) (best *micro.Kernel, 
 		case p.Op == profiles.MatMul:
 			consider(k, false)
 			consider(k, true)
-		case unpacks == decodeOnce || k.ISA == micro.Portable:
+		case unpacks == decodeOnce || k.MultipliesPairs() || k.ISA == micro.Portable:
 			consider(k, false)
 		}
 	}
