@@ -34,7 +34,8 @@ func sampleCalls() (calls []sampleCall) {
 		add(p, func(e *kernels.Engine, out []float32) { kernels.Gemm(e, 2, a, b, 0, kernels.Dense(p.M, p.N, out)) })
 	}
 	for i, format := range weightFormats {
-		p := profiles.Problem{M: 3, N: 37, K: 64, Op: profiles.Weights, Type: format, TransB: true, BF16Input: i%2 == 1}
+		block, _ := format.Block()
+		p := profiles.Problem{M: 3, N: 37, K: max(64, block), Op: profiles.Weights, Type: format, TransB: true, BF16Input: i%2 == 1}
 		w := must(kernels.NewWeights(format, p.N, p.K, randomWeights(r, format, p.N*p.K)))
 		a, fused := uniform[float32](r, p.M*p.K), kernels.Fused{Scale: 2, Bias: uniform[float32](r, p.N), ReLU: true}
 		short := toBFloat16s(a)
