@@ -16,7 +16,7 @@ type Layer struct {
 var boundLayers = sync.Pool{New: func() any { return new([]loops.Layer) }}
 
 // LinearAll has the effect of [Linear] on each layer in turn, to the bit, so a layer's gate or residual
-// may be an earlier one's result. Layers whose formats round a to 8 bits alike do that once between them.
+// may be an earlier one's result. a is rounded to 8 bits once, for all the layers in quantised formats.
 //
 // It panics, before it touches any result, if Linear would for any layer.
 func LinearAll[T float32 | BFloat16](e *Engine, a Matrix[T], layers ...Layer) {

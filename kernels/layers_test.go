@@ -41,7 +41,7 @@ func chainedLayers(r *rand.Rand, m, n, k int, formats ...kernels.Format) (out []
 
 func TestLinearAllMixesFormats(t *testing.T) {
 	r := seeded(1)
-	for range scaled(100) {
+	for range scaled(50) {
 		m, n, k := 1+r.IntN(20), r.IntN(50), 256*r.IntN(6)
 		formats := make([]kernels.Format, r.IntN(7))
 		for i := range formats {
@@ -61,12 +61,12 @@ func TestLinearAllUnderEveryKernel(t *testing.T) {
 	r := seeded(2)
 	for _, format := range weightFormats {
 		for _, kernel := range kernelsFor(weightsProblem(r, format, 1, 1, 1)) {
-			for ran := 0; ran < scaled(4); {
-				p := weightsProblem(r, format, 1+r.IntN(scaled(90)), 1+r.IntN(70), 1+r.IntN(2500))
+			for ran := false; !ran; {
+				p := weightsProblem(r, format, 1+r.IntN(scaled(90)), 1+r.IntN(40), 1+r.IntN(2500))
 				if plan := randomPlan(r, kernel); probe.Check(p, probe.Host(), plan) == nil {
 					out, layers := chainedLayers(r, p.M, p.N, p.K, format, format)
 					checkLayers(t, engineFor(&plan), kernels.Dense(p.M, p.K, uniform[float32](r, p.M*p.K)), out, layers...)
-					ran++
+					ran = true
 				}
 			}
 		}

@@ -1,7 +1,6 @@
 package loops
 
 import (
-	"slices"
 	"unsafe"
 
 	"github.com/autotune/autotune/kernels/internal/micro"
@@ -16,72 +15,58 @@ const (
 	roundValues = 32 << 10
 )
 
-// A role is a layer's part in sharing rounded activations.
-type role uint8
-
-const (
-	apart role = iota
-	rounds
-	reuses
-)
-
-// RunLayers runs layers of the same activations in order, and those that would round them alike do
-// so once. Many rows go through all the layers a batch at a time, if byRows says that no row of a
-// layer needs or overwrites another row of another.
+// RunLayers runs layers of the same activations in order, and rounds those once for all the quantised
+// ones. Many rows go through all the layers a batch at a time, if byRows says that no row of a layer
+// needs or overwrites another row of another.
 func RunLayers(layers []Layer, byRows func() bool) {
-	if len(layers) == 0 {
-		return
-	}
-	m, rowBytes := layers[0].product.M, assignRoles(layers)
-	batch := roundedBytes / oddLines(rowBytes)
-	if rowBytes == 0 || batch == 0 || batch < m && !byRows() {
-		for i := range layers {
-			layers[i].Run()
+	if call := rounder(layers); call != nil {
+		const blockBytes = int(unsafe.Sizeof(micro.Block{}))
+		m := call.product.M
+		blocks := Grid{Row: oddLines(call.product.K >> call.aShift * blockBytes), Col: blockBytes}
+		if most := roundedBytes / blocks.Row; most >= m || most > 0 && byRows() {
+			call.shareRounding(layers, blocks, ceilDiv(m, ceilDiv(m, most)))
+			return
 		}
-		return
 	}
-	batch, rowBytes = ceilDiv(m, ceilDiv(m, batch)), oddLines(rowBytes)
-	class := slices.MaxFunc(layers, func(a, b Layer) int { return int(a.call.class - b.call.class) }).call.class
-	buffer := scratch.Take(scratch.Outer+class, batch*rowBytes)
+	for i := range layers {
+		layers[i].Run()
+	}
+}
+
+// rounder returns the call of the widest quantised layer, or nil if fewer than two are quantised.
+func rounder(layers []Layer) (widest *Call) {
+	count := 0
+	for i := range layers {
+		if c := layers[i].call; c.quantised {
+			if count++; count == 1 || c.product.N > widest.product.N {
+				widest = c
+			}
+		}
+	}
+	if count < 2 {
+		return nil
+	}
+	return widest
+}
+
+// shareRounding runs the layers on a batch of rows at a time, which it rounds into a grid of blocks.
+func (c *Call) shareRounding(layers []Layer, blocks Grid, batch int) {
+	buffer := scratch.Take(scratch.Outer+c.class, batch*blocks.Row)
 	defer buffer.Return()
-	for i := 0; i < m; i += batch {
+	blocks.Data = unsafe.Pointer(&buffer.Bytes[0])
+	for i := 0; i < c.product.M; i += batch {
+		m := min(batch, c.product.M-i)
+		c.round(blocks, layers[0].product.A.from(i, 0), m, c.product.K)
 		for k := range layers {
 			l := &layers[k]
-			part := l.product.part(i, 0, min(batch, m-i), l.product.N)
-			if l.role != apart {
-				blocks := Grid{unsafe.Pointer(&buffer.Bytes[l.rounded]), rowBytes, l.call.blockBytes()}
-				if l.role == rounds {
-					l.call.round(blocks, part.A, part.M, part.K)
-				}
+			part := l.product.part(i, 0, m, l.product.N)
+			if l.call.quantised {
 				part.A, part.Rounded = blocks, true
 			}
 			l.call.multiply(&part, l.call.alone())
 		}
 	}
 }
-
-// assignRoles returns the size of a row of shared activations, which has each kind side by side.
-func assignRoles(layers []Layer) (rowBytes int) {
-	for i := range layers {
-		l := &layers[i]
-		for k := 0; k < i && l.role == apart; k++ {
-			first := &layers[k]
-			if !l.call.roundsLike(&first.call.Plan) {
-				continue
-			}
-			if first.role == apart {
-				first.role, first.rounded = rounds, rowBytes
-				rowBytes += l.product.K >> l.call.aShift * l.call.blockBytes()
-			}
-			l.role, l.rounded = reuses, first.rounded
-		}
-	}
-	return rowBytes
-}
-
-func (c *Plan) roundsLike(other *Plan) bool { return c.quantised && other.quantised }
-
-func (*Plan) blockBytes() int { return int(unsafe.Sizeof(micro.Block{})) }
 
 // round quantises m rows of k activations, on the call's threads if there are enough.
 func (c *Call) round(blocks, a Grid, m, k int) {

@@ -3,30 +3,27 @@ package loops
 import (
 	"slices"
 	"testing"
+	"unsafe"
 
+	"github.com/autotune/autotune/kernels/internal/micro"
 	"github.com/autotune/autotune/kernels/internal/plans"
 	"github.com/autotune/autotune/kernels/internal/pool"
 	"github.com/autotune/autotune/profiles"
 )
 
-// Results cannot show whether layers share their rounding, as the bits are the same either way.
-func TestLayersThatRoundAlikeRoundOnce(t *testing.T) {
-	for _, test := range []struct {
-		formats []profiles.Type
-		want    []role
-	}{
-		{[]profiles.Type{profiles.Q4_0, profiles.F16, profiles.Q8_0, profiles.Q4_1}, []role{rounds, apart, reuses, reuses}},
-		{[]profiles.Type{profiles.F16, profiles.Q4_0, profiles.F16}, []role{apart, apart, apart}},
-	} {
-		var layers []Layer
-		for _, format := range test.formats {
-			p := profiles.Problem{M: 4, N: 32, K: 256, Op: profiles.Weights, Type: format, TransB: true}
-			call := Bind(p, plans.Heuristic(p, plans.Host(), 1), Strides{A: p.K, C: p.N}, pool.Options{})
-			layers = append(layers, Layer{call: &call, product: call.product})
-		}
-		assignRoles(layers)
-		if !slices.EqualFunc(layers, test.want, func(l Layer, want role) bool { return l.role == want }) {
-			t.Errorf("%v do not have the roles %v", test.formats, test.want)
-		}
+// Sharing does not change the bits, so this test does what package kernels forbids: the middle layer
+// overwrites the activations, and the last must still see them as they were rounded for the first.
+func TestLayersRoundOnce(t *testing.T) {
+	const size = 32
+	layer := func(format profiles.Type, a, c []float32, fill byte) Layer {
+		p := profiles.Problem{M: 1, N: size, K: size, Op: profiles.Weights, Type: format, TransB: true}
+		call := Bind(p, plans.Heuristic(p, plans.Host(), 1), Strides{A: size, C: size}, pool.Options{})
+		panels := slices.Repeat([]byte{fill}, size/micro.PanelCols*micro.LayoutOf(format).PanelBytes(size))
+		return call.Layer(unsafe.Pointer(&a[0]), unsafe.Pointer(&panels[0]), 0, unsafe.Pointer(&c[0]), call.one, Fused{})
+	}
+	a, first, last := slices.Repeat([]float32{1}, size), make([]float32, size), make([]float32, size)
+	RunLayers([]Layer{layer(profiles.Q8_0, a, first, 0x3c), layer(profiles.F32, a, a, 0), layer(profiles.Q8_0, a, last, 0x3c)}, nil)
+	if a[0] != 0 || first[0] == 0 || !slices.Equal(first, last) {
+		t.Errorf("activations %v gave %v and then %v", a, first, last)
 	}
 }

@@ -13,9 +13,6 @@ const asideBytes = 1 << 20
 type Layer struct {
 	call    *Call
 	product product
-	// rounded is the offset of the layer's activations in a row of shared ones, if it has those.
-	rounded int
-	role    role
 }
 
 // Layer binds a call to its operands: out is alpha·a·panels, with f fused in.
