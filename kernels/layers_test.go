@@ -60,12 +60,16 @@ func TestLinearAllUnderEveryKernel(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
 	r := seeded(2)
 	for _, format := range weightFormats {
-		for _, kernel := range kernelsFor(weightsProblem(r, format, 1, 1, 1)) {
+		for _, kernel := range formatKernels(format) {
 			for ran := false; !ran; {
 				p := weightsProblem(r, format, 1+r.IntN(scaled(90)), 1+r.IntN(40), 1+r.IntN(2500))
 				if plan := randomPlan(r, kernel); probe.Check(p, probe.Host(), plan) == nil {
 					out, layers := chainedLayers(r, p.M, p.N, p.K, format, format)
-					checkLayers(t, engineFor(&plan), kernels.Dense(p.M, p.K, uniform[float32](r, p.M*p.K)), out, layers...)
+					if a := uniform[float32](r, p.M*p.K); p.BF16Input {
+						checkLayers(t, engineFor(&plan), kernels.Dense(p.M, p.K, toBFloat16s(a)), out, layers...)
+					} else {
+						checkLayers(t, engineFor(&plan), kernels.Dense(p.M, p.K, a), out, layers...)
+					}
 					ran = true
 				}
 			}

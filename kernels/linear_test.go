@@ -23,18 +23,30 @@ func someActivation(r *rand.Rand) kernels.Fused {
 	return pick(r, kernels.Fused{}, kernels.Fused{ReLU: true}, kernels.Fused{Activation: kernels.GELU}, kernels.Fused{Activation: kernels.SiLU})
 }
 
+// formatKernels returns the kernels for a format, with those that take only bfloat16 activations.
+func formatKernels(format kernels.Format) []string {
+	return kernelsFor(profiles.Problem{M: 1, N: 1, K: 256, Op: profiles.Weights, Type: format, TransB: true, BF16Input: true})
+}
+
 // checkFused compares a fused call with its steps taken one by one. The gate and the residual are each
 // absent, a matrix of their own, or the result.
 func checkFused(t *tester, p profiles.Problem, plan *profiles.Plan) {
 	r := t.r
-	a, w := kernels.Dense(p.M, p.K, uniform[float32](r, p.M*p.K)), someWeights(r, p.Type, p.N, p.K)
+	a, w := uniform[float32](r, p.M*p.K), someWeights(r, p.Type, p.N, p.K)
+	linear := func(e *kernels.Engine, c kernels.Matrix[float32], f kernels.Fused) {
+		if p.BF16Input {
+			kernels.Linear(e, c, kernels.Dense(p.M, p.K, toBFloat16s(a)), w, f)
+		} else {
+			kernels.Linear(e, c, kernels.Dense(p.M, p.K, a), w, f)
+		}
+	}
 	c := newGrid[float32](r, t.c, p.M, p.N, false)
 	gate, residual := pick(r, grid[float32]{}, c, newGrid[float32](r, t.a, p.M, p.N, false)), pick(r, grid[float32]{}, c, newGrid[float32](r, t.b, p.M, p.N, false))
 	activation := someActivation(r)
 	f := kernels.Fused{Scale: pick[float32](r, 0, 0.3), Bias: pick(r, nil, withSpecialValues(r, p.N))}
 
 	sums, want := make([]float32, p.M*p.N), slices.Clone(c.data)
-	kernels.Linear(nil, kernels.Dense(p.M, p.N, sums), a, w, f)
+	linear(nil, kernels.Dense(p.M, p.N, sums), f)
 	for at, x := range activated(activation, sums) {
 		i, j := at/p.N, at%p.N
 		if gate.data != nil {
@@ -46,7 +58,7 @@ func checkFused(t *tester, p profiles.Problem, plan *profiles.Plan) {
 		want[i*c.rowStep+j] = x
 	}
 	f.ReLU, f.Activation, f.Gate, f.Residual = activation.ReLU, activation.Activation, gate.Matrix, residual.Matrix
-	kernels.Linear(engineFor(plan), c.Matrix, a, w, f)
+	linear(engineFor(plan), c.Matrix, f)
 	compare(t.T, c.data, want, p, plan, activation, f.Gate == c.Matrix, f.Residual == c.Matrix)
 }
 
@@ -55,7 +67,7 @@ func TestFusedStepsUnderEveryKernel(t *testing.T) {
 	tester := newTester(t)
 	r := tester.r
 	for _, format := range weightFormats {
-		for _, kernel := range kernelsFor(weightsProblem(r, format, 1, 1, 1)) {
+		for _, kernel := range formatKernels(format) {
 			for ran := 0; ran < scaled(8); {
 				p := weightsProblem(r, format, 1+r.IntN(pick(r, 8, 130)), 1+r.IntN(150), 1+r.IntN(40))
 				if r.IntN(3) == 0 { // several chains
