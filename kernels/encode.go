@@ -7,11 +7,12 @@ import (
 	"github.com/autotune/autotune/kernels/internal/formats"
 )
 
-// Encode returns values in format f, byte for byte as ggml's reference encoders, or for SFP
-// gemma.cpp's, store them.
+// Encode returns values in format f. For F32, F16, BF16, Q8_0, Q4_0, Q4_1, Q5_0 and Q5_1 the bytes are
+// those of ggml's reference encoders, and for SFP gemma.cpp's. For the other formats it is no quantiser
+// of ggml's quality: it does not search for the best scales, and is meant for tests and benchmarks.
 //
-// The quantised formats take whole blocks of 32 values. They and SFP have no NaN or infinity, so
-// a value that they cannot hold is an error. SFP ends at ±1.875; see [EncodeScaledSFP].
+// The quantised formats take whole blocks of 32 or 256 values. They and SFP have no NaN or infinity,
+// so a value that they cannot hold is an error. SFP ends at ±1.875; see [EncodeScaledSFP].
 func Encode(f Format, values []float32) ([]byte, error) {
 	c, err := weightFormat(f)
 	if err != nil {

@@ -21,3 +21,19 @@ func ExampleEncodeScaledSFP() {
 	fmt.Println(scale, out)
 	// Output: 4 [17.5 38]
 }
+
+func ExampleWeights_Row() {
+	raw, err := kernels.Encode(kernels.F16, []float32{1, 2, 3, 4, 5, 6}) // three tokens, two values each
+	if err != nil {
+		log.Fatal(err)
+	}
+	w, err := kernels.NewWeights(kernels.F16, 3, 2, raw)
+	if err != nil {
+		log.Fatal(err)
+	}
+	_, k := w.Dims()
+	embedding := make([]float32, k)
+	w.Row(embedding, 1)
+	fmt.Println(embedding)
+	// Output: [3 4]
+}

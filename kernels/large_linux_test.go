@@ -58,7 +58,7 @@ func TestOffsetsPast32Bits(t *testing.T) {
 		p := profiles.Problem{M: pick(r, 3, 19, side), N: pick(r, 3, 19, side), K: 32, TransA: r.IntN(2) == 0, TransB: r.IntN(2) == 0}
 		var w *kernels.Weights
 		if r.IntN(3) == 0 {
-			p = profiles.Problem{M: p.M, N: p.N, K: p.K, Op: profiles.Weights, Type: pick(r, weightFormats...), TransB: true}
+			p = profiles.Problem{M: p.M, N: p.N, K: p.K, Op: profiles.Weights, Type: pick(r, append(floatFormats, kernels.Q8_0, kernels.Q4_0, kernels.Q5_1)...), TransB: true}
 			w = must(kernels.NewWeights(p.Type, p.N, p.K, randomWeights(r, p.Type, p.N*p.K)))
 		}
 		want := multiply(nil, p, w, make([]float32, len(values)), 3*side)

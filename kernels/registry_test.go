@@ -201,7 +201,7 @@ func TestHeuristicPlans(t *testing.T) {
 	r := tester.r
 	for range scaled(200) {
 		size := func() int { return 1 + r.IntN(pick(r, 4, 20, 70, 300)) }
-		p := profiles.Problem{M: size(), N: size(), K: size(), Type: profiles.Type(r.IntN(8))}
+		p := profiles.Problem{M: size(), N: size(), K: size(), Type: pick(r, append(weightFormats, profiles.F64)...)}
 		if p.Type <= profiles.F64 {
 			p.TransA, p.TransB = r.IntN(2) == 0, r.IntN(2) == 0
 		} else {

@@ -16,6 +16,8 @@ import (
 type Format = profiles.Type
 
 // The formats, byte for byte as ggml and gemma.cpp store them.
+//
+//nolint:revive,staticcheck // They keep the names that ggml gives them.
 const (
 	F32  Format = profiles.F32  // IEEE float32
 	F16  Format = profiles.F16  // IEEE float16

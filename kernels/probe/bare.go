@@ -70,7 +70,9 @@ func NewBare(kernel string, kc, mc, nc int) (Bare, error) {
 		p.Op, p.K, size = profiles.Weights, layout.Padded(kc), 4
 		a.Col, stepsA = size, p.K
 		b.Row, b.Col = layout.StepBytes, p.K>>layout.Shift*layout.StepBytes/micro.PanelCols
-		if micro.Quantised(k.Type) {
+		if k.MultipliesPairs() {
+			a.Col = 2
+		} else if micro.Quantised(k.Type) {
 			a.Col, stepsA = int(unsafe.Sizeof(micro.Block{})), p.K/len(micro.Block{}.Q)
 		}
 	}
@@ -90,6 +92,8 @@ func ordinary(size int) unsafe.Pointer {
 		if memory[i] = byte(rand.Uint32()); i%2 == 1 {
 			memory[i] |= 0x3f // the top of a small exponent, in each type
 			memory[i] &^= 0x40
+		} else {
+			memory[i] |= 2 // MXFP4's scales below that are subnormal
 		}
 	}
 	return unsafe.Pointer(&memory[0])

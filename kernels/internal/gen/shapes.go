@@ -43,7 +43,7 @@ var isas = []*isa{
 	{
 		name: "avx512vnni", arch: "amd64", features: append(avx512Features, "avx512vnni"), vectorBytes: 64, vectors: 32,
 		newMachine: func(r *routine) machine { return &x86{routine: r, vnni: true} }, toolsOf: "avx512",
-		families: firstOfEach(quantised(plain, shape{6, 64}, shape{8, 32}, shape{8, 48}), quantised(others, shape{8, 48}, shape{6, 32})),
+		families: firstOfEach(quantised(plain, shape{6, 64}, shape{8, 32}, shape{8, 48}), quantised(others, shape{8, 48}, shape{6, 32}, shape{2, 64})),
 	},
 	{
 		name: "avx512vbmi", arch: "amd64", features: append(avx512Features, "avx512vbmi"), vectorBytes: 64, vectors: 32,
