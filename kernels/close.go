@@ -1,15 +1,20 @@
 package kernels
 
 import (
+	"time"
+
 	"github.com/autotune/autotune/kernels/internal/pool"
 	"github.com/autotune/autotune/kernels/internal/scratch"
 )
 
-// Close ends the use of an engine: calls under way finish, and later ones panic. It gives back idle
-// workers and scratch memory at once, which otherwise go after a second or two without calls.
-// The default engine stays usable.
+// closeGrace is how long other engines have to show that they use what a closed one shared with them.
+const closeGrace = 100 * time.Millisecond
+
+// Close ends the use of an engine: calls under way finish, and later ones panic. Workers and scratch
+// memory go a tenth of a second later, unless another engine uses them meanwhile. Without Close they
+// go after a second or two without calls. The default engine stays usable.
 func (e *Engine) Close() {
 	e.closed.Store(e != &defaultEngine)
-	pool.Dismiss()
-	scratch.Release()
+	pool.DismissUnused(closeGrace)
+	scratch.ReleaseUnused(closeGrace)
 }

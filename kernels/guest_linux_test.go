@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/internal/scratch"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 )
@@ -127,7 +128,7 @@ func BenchmarkGuestIdle(b *testing.B) {
 	}
 	var baseline, settling, idle float64
 	for b.Loop() {
-		kernels.Default().Close()
+		time.Sleep(settleTime)
 		debug.FreeOSMemory() // or the runtime would do it while the clock runs
 		baseline = max(baseline, cpuDuring(time.Second))
 		call(nil)
@@ -262,7 +263,7 @@ func BenchmarkGuestScratch(b *testing.B) {
 			timeCallers(nil, 1, calls...) // the runtime keeps the goroutines that this makes
 			var peak, idle float64
 			for b.Loop() {
-				kernels.Default().Close()
+				scratch.Release()
 				before := heap()
 				timeCallers(nil, 1, calls...)
 				time.Sleep(settleTime)

@@ -3,7 +3,7 @@
 // The caller always works itself, and only offers its job to idle workers: it never waits for one
 // to start, and withdraws the offer if it finishes first. Each thread begins with its own range of
 // tasks, which keeps repeated calls in the same caches, and then takes what the others have not
-// reached, so a slow core holds up at most one task.
+// reached, so a thread that is slow or descheduled holds up at most the task that it has begun.
 //
 // The workers are shared by the whole process. They stay away when threaded calls already fill
 // the processors, spin briefly between jobs, park, and exit after a second without work.
@@ -43,33 +43,17 @@ type Job struct {
 	Scratch int
 	Options
 
-	queues []queue
-	asked  int // no worker beyond the first so many has been offered the job
+	// runs has one element, and another for each earlier run that a worker is late to leave.
+	runs []*run
 	// unhelped counts the runs in a row that no worker joined, and skipped the calls since the last run.
 	unhelped, skipped int
-	done              chan struct{} // nil, and the job gets no help, until it runs outside a bubble
-	_                 cpu.CacheLinePad
-	joined            atomic.Int32
-	// pending counts the workers that have been offered the job and have not left it, plus asleep
-	// while the caller is blocked on done.
-	pending  atomic.Int32
-	panicked atomic.Pointer[any]
-}
-
-const asleep = 1 << 30
-
-// A queue is a range of tasks.
-type queue struct {
-	next atomic.Int32
-	end  int32
-	_    cpu.CacheLinePad
 }
 
 // A Thread is the caller or a worker, while it takes part in a job.
 type Thread struct {
 	Scratch []byte
 	worker  *worker
-	job     *Job
+	run     *run
 }
 
 // busy counts the callers inside Run and the workers they have asked for help.
@@ -89,7 +73,7 @@ var lastAlone struct {
 // HelpWouldBeLate reports whether a short call would be over before a worker arrived, so needs no job.
 // One that follows closely on another does wake the workers, for the sake of those to come.
 func (o Options) HelpWouldBeLate() bool {
-	if crew := crewOf(o.Pin); o.NoSpin || len(crew) > 0 && crew[0].job.Load() == nil {
+	if crew := crewOf(o.Pin); o.NoSpin || len(crew) > 0 && crew[0].offered.Load() == nil {
 		return false
 	}
 	t := now()
@@ -110,90 +94,38 @@ func (j *Job) Skip(most int) bool {
 // Run does every task and returns when all threads have left. The caller's tasks get own as their
 // scratch memory. If a task panics, so does Run.
 func (j *Job) Run(own []byte) {
-	j.deal()
+	r := j.vacantRun()
+	r.deal(j)
 	busy.Add(1)
-	j.recruit()
-	defer j.finish(j.clock())
-	j.drain(0, Thread{Scratch: own})
+	defer j.finish(r, r.clock())
+	r.recruit()
+	r.drain(0, Thread{Scratch: own})
 }
 
-// deal gives each thread an equal range of the tasks.
-func (j *Job) deal() {
-	if cap(j.queues) < j.Threads {
-		j.queues = make([]queue, j.Threads)
+func (j *Job) vacantRun() *run {
+	for _, r := range j.runs {
+		if r.guests.Load() == 0 {
+			return r
+		}
 	}
-	if j.done == nil && !inBubble() {
-		j.done = make(chan struct{}, 1)
-	}
-	j.queues = j.queues[:j.Threads]
-	for i := range j.queues {
-		j.queues[i].next.Store(int32(i * j.Tasks / j.Threads))
-		j.queues[i].end = int32((i + 1) * j.Tasks / j.Threads)
-	}
-	j.joined.Store(0)
-	j.asked = 0
+	j.runs = append(j.runs, new(run))
+	return j.runs[len(j.runs)-1]
 }
 
-// recruit offers the job to as many idle workers as it lacks and the processors have room for.
-func (j *Job) recruit() {
-	wanted := int32(min(j.Threads-1-int(j.pending.Load()), j.Processors-int(busy.Load())))
-	if wanted <= 0 || j.done == nil {
-		return
-	}
-	busy.Add(wanted)
-	j.pending.Add(wanted)
-	crew := crewOf(j.Pin)
-	for i := 0; i < min(len(crew), j.Processors-1) && wanted > 0; i++ {
-		if crew[i].offer(j) {
-			wanted, j.asked = wanted-1, max(j.asked, i+1)
-		}
-	}
-	if wanted > 0 {
-		busy.Add(-wanted)
-		j.pending.Add(-wanted)
-	}
-}
-
-// drain does tasks until none is left. In a long job, a worker leaves when callers need its
-// processor, and the caller asks for help again when there is room.
-func (j *Job) drain(home int, t Thread) {
-	for i := range j.queues {
-		for q := &j.queues[(home+i)%len(j.queues)]; q.next.Load() < q.end; {
-			switch {
-			case !j.Long:
-			case t.worker == nil:
-				j.recruit()
-			case int(busy.Load()) > j.Processors:
-				return
-			}
-			if task := q.next.Add(1) - 1; task < q.end {
-				j.Work.Do(int(task), t)
-			}
-		}
-	}
-}
-
-// finish waits for the workers, even if the caller is panicking, since they write the caller's memory.
-func (j *Job) finish(start time.Duration) {
-	for i := range j.asked {
-		if w := &crewOf(j.Pin)[i]; w.job.Load() == j && w.job.CompareAndSwap(j, nil) {
-			busy.Add(-1)
-			j.pending.Add(-1)
-		}
-	}
-	if !spinUntil(j.patience(start), func() bool { return j.pending.Load() == 0 }) {
-		if j.pending.Add(asleep) != asleep {
-			<-j.done
-		}
-		j.pending.Store(0)
+// finish waits for the workers' tasks, even if the caller is panicking, since they write the caller's memory.
+func (j *Job) finish(r *run, start time.Duration) {
+	r.withdraw()
+	// A worker that has left is ready for the next job, so that is worth a short wait.
+	if _, left := spinUntil(r.patience(start), func() bool { return r.guests.Load() == 0 }); !left {
+		r.awaitTasks()
 	}
 	busy.Add(-1)
 	j.unhelped, j.skipped = min(j.unhelped+1, 1<<10), 0
-	if j.joined.Load() > 0 {
+	if r.joined.Load() > 0 {
 		j.unhelped = 0
 	}
-	if value := j.panicked.Load(); value != nil {
-		j.panicked.Store(nil)
+	if value := r.panicked.Load(); value != nil {
+		r.panicked.Store(nil)
 		panic(*value)
 	}
 }
@@ -202,18 +134,24 @@ func (j *Job) finish(start time.Duration) {
 // tasks call it often, so that short requests need not wait for the scheduler's 10 ms. The caller
 // keeps its own processor, and a worker stops yielding once the caller waits for it.
 func (t Thread) Yield() {
-	if t.worker != nil && t.job.Long && t.job.pending.Load() < asleep {
+	if t.worker != nil && t.run.long && t.run.owed.Load() <= 0 {
 		t.worker.yield()
 	}
 }
 
-// Dismiss makes the parked workers exit now.
-func Dismiss() {
-	for _, crew := range [][]worker{floating, pinned} {
-		for i := range crew {
-			if w := &crew[i]; w.job.CompareAndSwap(parked, absent) {
-				w.wake <- false
+// DismissUnused makes the workers exit that find no work within the grace, from now on.
+func DismissUnused(grace time.Duration) {
+	if inBubble() { // its clock is not the workers'
+		return
+	}
+	time.AfterFunc(grace, func() {
+		for _, crew := range [][]worker{floating, pinned} {
+			for i := range crew {
+				// Half the grace is for a worker to stop spinning.
+				if w := &crew[i]; w.offered.Load() == parked && now()-time.Duration(w.parkedAt.Load()) >= grace/2 {
+					w.exit.Reset(0)
+				}
 			}
 		}
-	}
+	})
 }

@@ -28,6 +28,12 @@ func eventually(t *testing.T, what string, condition func() bool) {
 	t.Errorf("gave up waiting until %s", what)
 }
 
+// wantNoneBusy waits, since a worker that holds no task may leave after Run has returned.
+func wantNoneBusy(t *testing.T) {
+	t.Helper()
+	eventually(t, "no thread counts as busy", func() bool { return busy.Load() == 0 })
+}
+
 func needWorker(t *testing.T) {
 	t.Helper()
 	if len(floating) == 0 {
@@ -39,6 +45,7 @@ func needWorker(t *testing.T) {
 func pairJob(t *testing.T, options Options, onCaller, onWorker func()) *Job {
 	t.Helper()
 	needWorker(t)
+	wantNoneBusy(t)
 	var started atomic.Int32
 	options.Processors = 2
 	return &Job{Threads: 2, Tasks: 2, Long: true, Options: options, Work: workFunc(func(_ int, thread Thread) {
@@ -66,15 +73,13 @@ func TestEachTaskRunsOnceWithinBounds(t *testing.T) {
 			})
 		}
 		group.Wait()
-		if n := busy.Load(); n != 0 {
-			t.Errorf("%d threads count as busy after %d callers have left", n, callers)
-		}
+		wantNoneBusy(t)
 	}
 }
 
 func runRandomJob(t *testing.T, r *rand.Rand, job *Job) {
-	job.Threads, job.Tasks, job.Long, job.Scratch = 1+r.IntN(6), r.IntN(40), r.IntN(2) == 0, 1+r.IntN(100)
-	job.Options = Options{Processors: 1 + r.IntN(32), Pin: r.IntN(8) == 0, NoSpin: r.IntN(2) == 0}
+	job.Threads, job.Tasks, job.Long, job.Scratch = 1+r.IntN(6+len(floating)), r.IntN(40+len(floating)), r.IntN(2) == 0, 1+r.IntN(100)
+	job.Options = Options{Processors: 1 + r.IntN(32+len(floating)), Pin: r.IntN(8) == 0, NoSpin: r.IntN(2) == 0}
 	runs := make([]int, job.Tasks) // not atomic, so the race detector checks that Run waits
 	var inside atomic.Int32
 	job.Work = workFunc(func(task int, thread Thread) {
@@ -100,15 +105,19 @@ func runRandomJob(t *testing.T, r *rand.Rand, job *Job) {
 
 func TestStuckThreadHoldsUpOneTask(t *testing.T) {
 	needWorker(t)
-	const tasks = 10
-	var begun, done atomic.Int32
-	job := Job{Threads: 2, Tasks: tasks, Long: true, Options: Options{Processors: 2}, Work: workFunc(func(int, Thread) {
-		if begun.Add(1) == 1 {
-			eventually(t, "the other thread has done the rest", func() bool { return done.Load() == tasks-1 })
-		}
-		done.Add(1)
-	})}
-	job.Run(nil)
+	threads := len(floating) + 1
+	tasks := 5 * threads
+	for _, stuck := range []int{0, 5, tasks - 5} { // the first tasks of the caller and of workers
+		var done atomic.Int32
+		wantNoneBusy(t)
+		job := Job{Threads: threads, Tasks: tasks, Long: true, Options: Options{Processors: threads}, Work: workFunc(func(task int, _ Thread) {
+			if task == stuck {
+				eventually(t, "the other threads have done the rest", func() bool { return int(done.Load()) == tasks-1 })
+			}
+			done.Add(1)
+		})}
+		job.Run(nil)
+	}
 }
 
 func panicOf(job *Job) (value any) {
@@ -141,9 +150,10 @@ func TestPanickingCallerWaitsForTheWorker(t *testing.T) {
 		time.Sleep(20 * time.Millisecond)
 		finished.Store(true)
 	})
-	if got := panicOf(job); got != "from the caller" || !finished.Load() || busy.Load() != 0 {
-		t.Errorf("panic %v, worker finished %v, %d busy", got, finished.Load(), busy.Load())
+	if got := panicOf(job); got != "from the caller" || !finished.Load() {
+		t.Errorf("panic %v, worker finished %v", got, finished.Load())
 	}
+	wantNoneBusy(t)
 }
 
 // countHelp runs a job whose tasks leave a worker time to arrive, and returns how many of them one took.
@@ -181,15 +191,9 @@ func TestWorkerWithoutScratchLeavesTheTasksToTheCaller(t *testing.T) {
 
 func TestIdleWorkersParkAndExit(t *testing.T) {
 	job := pairJob(t, Options{}, nothing, nothing)
-	state := &floating[0].job
+	state := &floating[0].offered
 	job.Run(nil)
 	eventually(t, "the worker exits by itself", func() bool { return state.Load() == absent })
-
-	job.Run(nil)
-	eventually(t, "the worker stops spinning", func() bool { return state.Load() == parked || state.Load() == absent })
-	if Dismiss(); state.Load() != absent {
-		t.Error("Dismiss left a parked worker")
-	}
 }
 
 func TestLongJobGetsHelpOnceThereIsRoom(t *testing.T) {
@@ -206,9 +210,8 @@ func TestLongJobGetsHelpOnceThereIsRoom(t *testing.T) {
 			eventually(t, "a worker helps", helped.Load)
 		}
 	})}
-	if job.Run(nil); busy.Load() != 0 {
-		t.Errorf("%d threads still count as busy", busy.Load())
-	}
+	job.Run(nil)
+	wantNoneBusy(t)
 }
 
 func TestWorkerThatLeavesFreesItsProcessor(t *testing.T) {
@@ -219,7 +222,7 @@ func TestWorkerThatLeavesFreesItsProcessor(t *testing.T) {
 
 func TestHelpIsLateOnlyAfterAPause(t *testing.T) {
 	needWorker(t)
-	eventually(t, "no worker spins", func() bool { return floating[0].job.Load() != nil })
+	eventually(t, "no worker spins", func() bool { return floating[0].offered.Load() != nil })
 	time.Sleep(3 * leastSpin)
 	if (Options{NoSpin: true}).HelpWouldBeLate() || !(Options{}).HelpWouldBeLate() {
 		t.Error("after a pause, want help to be late unless the workers never spin")
@@ -256,12 +259,12 @@ func TestUnhelpedJobIsSkippedUntilHelpComes(t *testing.T) {
 func TestJobsRunInAndOutOfSynctestBubbles(t *testing.T) {
 	job := pairJob(t, Options{NoSpin: true}, nothing, func() { time.Sleep(5 * time.Millisecond) })
 	pair := job.Work
-	for _, wanted := range []*Job{absent, absent, parked} {
+	for _, wanted := range []*run{absent, absent, parked} {
 		eventually(t, "the worker is idle", func() bool {
 			if wanted == absent {
-				Dismiss()
+				DismissUnused(0)
 			}
-			state := floating[0].job.Load()
+			state := floating[0].offered.Load()
 			return state == absent || state == wanted
 		})
 		var runs atomic.Int32

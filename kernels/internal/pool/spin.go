@@ -24,39 +24,40 @@ func inBubble() bool {
 	return t == t.Round(0) //nolint:staticcheck // Equal would ignore the monotonic reading.
 }
 
-// clock returns the time if j is long. A short job cannot afford to look.
-func (j *Job) clock() time.Duration {
-	if !j.Long {
+// clock returns the time if the job is long. A short one cannot afford to look.
+func (r *run) clock() time.Duration {
+	if !r.long {
 		return 0
 	}
 	return now()
 }
 
-// patience returns how long a thread that has worked on j since start may spin. The threads of a
+// patience returns how long a thread that has worked since start may spin. The threads of a
 // long job end further apart, and can afford to wait longer.
-func (j *Job) patience(start time.Duration) time.Duration {
-	if j.NoSpin {
+func (r *run) patience(start time.Duration) time.Duration {
+	if r.NoSpin {
 		return 0
 	}
-	return min(max(j.clock()-start, leastSpin), mostSpin)
+	return min(max(r.clock()-start, leastSpin), mostSpin)
 }
 
-// spinUntil reports whether ready comes true at once or within the patience.
-func spinUntil(patience time.Duration, ready func() bool) bool {
-	var deadline time.Duration
+// spinUntil reports whether ready comes true at once or within the patience, and about how long it spun.
+func spinUntil(patience time.Duration, ready func() bool) (spun time.Duration, ok bool) {
+	var start time.Duration
 	for i := 1; !ready(); i++ {
 		switch {
-		case patience <= 0:
-			return false
+		case spun >= patience:
+			return spun, false
 		case i%64 != 0:
 			micro.Pause()
-		case deadline == 0:
-			deadline = now() + patience
-		case now() > deadline:
-			return false
-		case i%256 == 0:
-			yieldCore() // the thread that this one waits for may have been put on the same core
+		case i == 64:
+			start = now()
+		default:
+			if i%256 == 0 {
+				yieldCore() // the thread that this one waits for may have been put on the same core
+			}
+			spun = now() - start
 		}
 	}
-	return true
+	return spun, true
 }

@@ -19,17 +19,20 @@ const (
 	restFor    = 2 * time.Millisecond
 )
 
-// A worker's job is nil while it spins, an offer, or one of these states.
-var absent, parked, working = new(Job), new(Job), new(Job)
+// A worker's offered is nil while it spins, an offer, or one of these states.
+var absent, parked, working = new(run), new(run), new(run)
 
 type worker struct {
-	job atomic.Pointer[Job]
+	offered atomic.Pointer[run]
 	// restUntil, if not zero, is when the worker takes short jobs again.
 	restUntil atomic.Int64
 	_         cpu.CacheLinePad
-	// wake ends a park: true to look for work, false to exit. It is unbuffered, so the message
-	// reaches the goroutine that parked and not its successor.
-	wake      chan bool
+	// wake gets one message from the caller that ends a park. It has room for it, since the worker
+	// may be descheduled before it listens.
+	wake chan struct{}
+	// exit ends a park that has lasted since parkedAt.
+	exit      *time.Timer
+	parkedAt  atomic.Int64
 	core      int // 0 if not pinned
 	lastYield time.Duration
 	patience  time.Duration // how long to spin for the next job
@@ -41,8 +44,9 @@ var floating, pinned = newCrew(false), newCrew(true)
 func newCrew(pin bool) []worker {
 	crew := make([]worker, max(runtime.NumCPU(), runtime.GOMAXPROCS(0))-1)
 	for i := range crew {
-		crew[i].job.Store(absent)
-		crew[i].wake = make(chan bool)
+		crew[i].offered.Store(absent)
+		crew[i].wake, crew[i].exit = make(chan struct{}, 1), time.NewTimer(exitAfter)
+		crew[i].exit.Stop()
 		if pin {
 			crew[i].core = i + 1
 		}
@@ -57,26 +61,26 @@ func crewOf(pin bool) []worker {
 	return floating
 }
 
-// offer reports whether the worker was idle and now has j on offer.
-func (w *worker) offer(j *Job) bool {
-	if until := w.restUntil.Load(); until != 0 && !j.Long {
+// offer reports whether the worker was idle and now has r on offer.
+func (w *worker) offer(r *run) bool {
+	if until := w.restUntil.Load(); until != 0 && !r.long {
 		if now() < time.Duration(until) {
 			return false
 		}
 		w.restUntil.Store(0)
 	}
-	if w.job.CompareAndSwap(nil, j) {
+	if w.offered.CompareAndSwap(nil, r) {
 		return true
 	}
-	state := w.job.Load()
-	if state != parked && (state != absent || inBubble()) || !w.job.CompareAndSwap(state, j) {
+	state := w.offered.Load()
+	if state != parked && (state != absent || inBubble()) || !w.offered.CompareAndSwap(state, r) {
 		return false
 	}
-	w.patience = j.patience(j.clock()) // in case the job is over when it arrives
+	w.patience = r.patience(r.clock()) // in case the job is over when it arrives
 	if state == absent {
 		go w.serve()
 	} else {
-		w.wake <- true
+		w.wake <- struct{}{}
 	}
 	return true
 }
@@ -87,14 +91,12 @@ func (w *worker) serve() {
 		runtime.LockOSThread() // for good: the thread ends with the goroutine, and its affinity too
 		_ = quota.Pin(w.core)  // where pinning is not possible, the worker floats
 	}
-	timer := time.NewTimer(exitAfter)
-	defer timer.Stop()
 	for {
-		if !w.await() && w.job.CompareAndSwap(nil, parked) && !w.park(timer) {
+		if !w.await() && w.offered.CompareAndSwap(nil, parked) && !w.park() {
 			return
 		}
-		if j := w.job.Load(); j != nil && w.job.CompareAndSwap(j, working) {
-			w.help(j)
+		if r := w.offered.Load(); r != nil && w.offered.CompareAndSwap(r, working) {
+			w.help(r)
 			w.yield()
 		}
 	}
@@ -102,49 +104,47 @@ func (w *worker) serve() {
 
 // await spins for an offer, and lets other goroutines have the processor now and then.
 func (w *worker) await() bool {
-	for !spinUntil(min(w.patience, yieldAfter), func() bool { return w.job.Load() != nil }) {
-		if w.patience -= yieldAfter; w.patience <= 0 {
-			return false
+	for {
+		spun, ok := spinUntil(min(w.patience, yieldAfter), func() bool { return w.offered.Load() != nil })
+		if w.patience -= spun; ok || w.patience <= 0 {
+			return ok
 		}
 		w.yield()
+	}
+}
+
+// park blocks, and reports whether the worker should go on.
+func (w *worker) park() bool {
+	w.parkedAt.Store(int64(now()))
+	w.exit.Reset(exitAfter)
+	select {
+	case <-w.wake:
+	case <-w.exit.C:
+		if w.offered.CompareAndSwap(parked, absent) {
+			return false
+		}
+		<-w.wake
 	}
 	return true
 }
 
-// park blocks, and reports whether the worker should go on.
-func (w *worker) park(timer *time.Timer) bool {
-	timer.Reset(exitAfter)
-	select {
-	case goOn := <-w.wake:
-		return goOn
-	case <-timer.C:
-		return !w.job.CompareAndSwap(parked, absent) && <-w.wake
-	}
-}
-
-func (w *worker) help(j *Job) {
-	start := j.clock()
+func (w *worker) help(r *run) {
+	start := r.clock()
 	defer func() {
-		w.patience = j.patience(start)
-		if value := recover(); value != nil {
-			j.panicked.Store(new(value))
-		}
-		w.job.Store(nil)
-		busy.Add(-1)
-		if j.pending.Add(-1) == asleep {
-			j.done <- struct{}{}
-		}
+		w.patience = r.patience(start)
+		w.offered.Store(nil)
+		r.admit(-1)
 	}()
-	t := Thread{worker: w, job: j}
-	if j.Scratch > 0 {
-		buffer := scratch.TryTake(j.Class, j.Scratch)
+	t := Thread{worker: w, run: r}
+	if r.scratch > 0 {
+		buffer := scratch.TryTake(r.class, r.scratch)
 		if buffer == nil {
 			return
 		}
 		defer buffer.Return()
 		t.Scratch = buffer.Bytes
 	}
-	j.drain(int(j.joined.Add(1)), t)
+	r.drain(int(r.joined.Add(1)), t)
 }
 
 func (w *worker) yield() {

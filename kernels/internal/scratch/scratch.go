@@ -38,12 +38,12 @@ func ClassOf(work float64) Class {
 // A Buffer is memory on loan.
 type Buffer struct {
 	// Bytes starts on a cache line and holds whatever its last user left.
-	Bytes []byte
-	size  atomic.Int64 // of Bytes, for those who do not hold the loan
-	taken atomic.Bool
-	used  bool // since the last sweep
-	class *class
-	_     cpu.CacheLinePad
+	Bytes    []byte
+	size     atomic.Int64 // of Bytes, for those who do not hold the loan
+	taken    atomic.Bool
+	returned atomic.Int64 // the generation in which its last loan ended
+	class    *class
+	_        cpu.CacheLinePad
 }
 
 func (b *Buffer) hold(bytes []byte) {
@@ -60,6 +60,9 @@ type class struct {
 
 var (
 	classes = newClasses()
+
+	// generation stands in for the clock, which is too slow to read. Each planned sweep starts a new one.
+	generation atomic.Int64
 
 	sweeper struct {
 		sync.Mutex
@@ -121,7 +124,6 @@ func (c *class) take(size int) *Buffer {
 			return nil
 		}
 	}
-	b.used = true
 	if len(b.Bytes) < size {
 		b.hold(Allocate(size))
 		armSweeper()
@@ -153,6 +155,13 @@ func GoroutineHash() uint32 {
 
 // Return ends the loan.
 func (b *Buffer) Return() {
+	if now := generation.Load(); b.returned.Load() != now {
+		b.returned.Store(now)
+	}
+	b.free()
+}
+
+func (b *Buffer) free() {
 	b.taken.Store(false)
 	if b.class.waiting.Load() > 0 {
 		select {
@@ -163,24 +172,27 @@ func (b *Buffer) Return() {
 }
 
 // Release drops the memory of every buffer that is not on loan.
-func Release() { sweep(true) }
+func Release() { sweep(generation.Add(1)) }
 
-// sweep drops the memory of unused buffers, and reports whether any memory may be left.
-func sweep(all bool) (left bool) {
+// ReleaseUnused drops the memory of the buffers that nobody uses within the grace, from now on.
+func ReleaseUnused(grace time.Duration) {
+	since := generation.Add(1)
+	time.AfterFunc(grace, func() { sweep(since) })
+}
+
+// sweep drops the memory of buffers unused since a generation began, and reports whether any may be left.
+func sweep(since int64) (left bool) {
 	for i := range classes {
 		classes[i].followGOMAXPROCS()
 		for j := range classes[i].buffers {
 			b := &classes[i].buffers[j]
-			if !b.taken.CompareAndSwap(false, true) {
-				left = true
-				continue
+			if b.size.Load() > 0 && b.returned.Load() < since && b.taken.CompareAndSwap(false, true) {
+				if b.returned.Load() < since { // a loan may just have ended
+					b.hold(nil)
+				}
+				b.free()
 			}
-			if all || !b.used {
-				b.hold(nil)
-			}
-			b.used = false
-			left = left || b.Bytes != nil
-			b.Return()
+			left = left || b.size.Load() > 0
 		}
 	}
 	return left
@@ -192,14 +204,17 @@ func armSweeper() {
 	defer sweeper.Unlock()
 	if !sweeper.armed {
 		sweeper.armed = true
-		time.AfterFunc(idleAfter, sweepAndRearm)
+		planSweep()
 	}
 }
 
-func sweepAndRearm() {
-	sweeper.Lock()
-	defer sweeper.Unlock()
-	if sweeper.armed = sweep(false); sweeper.armed {
-		time.AfterFunc(idleAfter, sweepAndRearm)
-	}
+func planSweep() {
+	since := generation.Add(1)
+	time.AfterFunc(idleAfter, func() {
+		sweeper.Lock()
+		defer sweeper.Unlock()
+		if sweeper.armed = sweep(since); sweeper.armed {
+			planSweep()
+		}
+	})
 }

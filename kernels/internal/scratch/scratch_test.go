@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 	"unsafe"
 	"weak"
@@ -116,6 +117,23 @@ func TestReleaseSparesLoans(t *testing.T) {
 	b.Return()
 	if Release(); !collected() {
 		t.Error("idle memory was kept")
+	}
+}
+
+func TestReleaseUnusedSparesWhatIsUsedMeanwhile(t *testing.T) {
+	used, unused := Take(4, 1), Take(5, 1)
+	used.Return()
+	unused.Return()
+	synctest.Test(t, func(*testing.T) {
+		for range 3 { // a later release must not hide the use from an earlier one
+			ReleaseUnused(time.Second)
+			Take(4, 1).Return()
+			time.Sleep(400 * time.Millisecond)
+		}
+		time.Sleep(time.Second)
+	})
+	if used.size.Load() == 0 || unused.size.Load() != 0 {
+		t.Errorf("the used buffer has %d bytes and the unused one %d", used.size.Load(), unused.size.Load())
 	}
 }
 
