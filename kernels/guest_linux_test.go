@@ -120,11 +120,9 @@ func BenchmarkGuestBusyCore(b *testing.B) {
 func BenchmarkGuestIdle(b *testing.B) {
 	call := square(512)
 	cpuDuring := func(d time.Duration) float64 {
-		var before, after unix.Timespec
-		_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &before) // Linux always has this clock
+		before := processTime()
 		time.Sleep(d)
-		_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &after)
-		return float64(after.Nano()-before.Nano()) / 1e3
+		return float64(processTime()-before) / 1e3
 	}
 	var baseline, settling, idle float64
 	for b.Loop() {
@@ -252,11 +250,6 @@ func BenchmarkGuestGCStall(b *testing.B) {
 // BenchmarkGuestScratch reports all that a burst of calls allocates, which bounds its peak, and what the
 // heap still holds once the process has settled.
 func BenchmarkGuestScratch(b *testing.B) {
-	heap := func() (stats runtime.MemStats) {
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return stats
-	}
 	for _, test := range []struct{ side, callers int }{{400, 1}, {4000, 1}, {400, 500}} {
 		b.Run(fmt.Sprintf("side=%d/callers=%d", test.side, test.callers), func(b *testing.B) {
 			calls := products[float32](test.callers, test.side, test.side, test.side)
@@ -264,10 +257,10 @@ func BenchmarkGuestScratch(b *testing.B) {
 			var peak, idle float64
 			for b.Loop() {
 				scratch.Release()
-				before := heap()
+				before := heapNow()
 				timeCallers(nil, 1, calls...)
 				time.Sleep(settleTime)
-				after := heap()
+				after := heapNow()
 				peak = max(peak, float64(after.TotalAlloc-before.TotalAlloc))
 				idle = max(idle, float64(after.HeapAlloc)-float64(before.HeapAlloc))
 			}

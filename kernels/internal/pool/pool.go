@@ -6,7 +6,7 @@
 // reached, so a thread that is slow or descheduled holds up at most the task that it has begun.
 //
 // The workers are shared by the whole process. They stay away when threaded calls already fill
-// the processors, spin briefly between jobs, park, and exit after a second without work.
+// the processors, spin briefly between jobs if they have earned it, park, and exit after a second without work.
 package pool
 
 import (
@@ -81,7 +81,7 @@ func (o Options) HelpWouldBeLate() bool {
 	if since > leastSpin/2 { // so many callers seldom write the line
 		lastAlone.Store(int64(t))
 	}
-	return since > 2*leastSpin
+	return since > 2*leastSpin || fromWaking.lasts()
 }
 
 // Skip reports whether a short call should do without this job, and without the cost of asking for

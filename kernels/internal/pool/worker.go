@@ -16,7 +16,6 @@ import (
 const (
 	exitAfter  = time.Second
 	yieldAfter = 250 * time.Microsecond
-	restFor    = 2 * time.Millisecond
 )
 
 // A worker's offered is nil while it spins, an offer, or one of these states.
@@ -24,9 +23,9 @@ var absent, parked, working = new(run), new(run), new(run)
 
 type worker struct {
 	offered atomic.Pointer[run]
-	// restUntil, if not zero, is when the worker takes short jobs again.
-	restUntil atomic.Int64
-	_         cpu.CacheLinePad
+	// fromShortJobs makes room for goroutines that wait for a processor.
+	fromShortJobs rest
+	_             cpu.CacheLinePad
 	// wake gets one message from the caller that ends a park. It has room for it, since the worker
 	// may be descheduled before it listens.
 	wake chan struct{}
@@ -36,8 +35,13 @@ type worker struct {
 	core      int // 0 if not pinned
 	lastYield time.Duration
 	patience  time.Duration // how long to spin for the next job
+	credit    credit
 	_         cpu.CacheLinePad
 }
+
+// fromWaking keeps short jobs from waking workers after one has used up its credit. Each waking
+// lends more, so they would otherwise spin on, by turns, between calls that give them little to do.
+var fromWaking rest
 
 var floating, pinned = newCrew(false), newCrew(true)
 
@@ -63,17 +67,15 @@ func crewOf(pin bool) []worker {
 
 // offer reports whether the worker was idle and now has r on offer.
 func (w *worker) offer(r *run) bool {
-	if until := w.restUntil.Load(); until != 0 && !r.long {
-		if now() < time.Duration(until) {
-			return false
-		}
-		w.restUntil.Store(0)
+	if !r.long && w.fromShortJobs.lasts() {
+		return false
 	}
 	if w.offered.CompareAndSwap(nil, r) {
 		return true
 	}
 	state := w.offered.Load()
-	if state != parked && (state != absent || inBubble()) || !w.offered.CompareAndSwap(state, r) {
+	asleep := state == parked || state == absent && !inBubble()
+	if !asleep || !r.long && !r.NoSpin && fromWaking.lasts() || !w.offered.CompareAndSwap(state, r) {
 		return false
 	}
 	w.patience = r.patience(r.clock()) // in case the job is over when it arrives
@@ -91,12 +93,14 @@ func (w *worker) serve() {
 		runtime.LockOSThread() // for good: the thread ends with the goroutine, and its affinity too
 		_ = quota.Pin(w.core)  // where pinning is not possible, the worker floats
 	}
+	w.credit.lend(now())
 	for {
 		if !w.await() && w.offered.CompareAndSwap(nil, parked) && !w.park() {
 			return
 		}
 		if r := w.offered.Load(); r != nil && w.offered.CompareAndSwap(r, working) {
 			w.help(r)
+			w.credit.earn(now())
 			w.yield()
 		}
 	}
@@ -105,9 +109,16 @@ func (w *worker) serve() {
 // await spins for an offer, and lets other goroutines have the processor now and then.
 func (w *worker) await() bool {
 	for {
-		spun, ok := spinUntil(min(w.patience, yieldAfter), func() bool { return w.offered.Load() != nil })
-		if w.patience -= spun; ok || w.patience <= 0 {
-			return ok
+		spun, ok := spinUntil(min(w.patience, w.credit.left, yieldAfter), func() bool { return w.offered.Load() != nil })
+		w.patience -= spun
+		switch w.credit.spend(spun); {
+		case ok:
+			return true
+		case w.credit.left == 0:
+			fromWaking.begin()
+			return false
+		case w.patience <= 0:
+			return false
 		}
 		w.yield()
 	}
@@ -125,6 +136,7 @@ func (w *worker) park() bool {
 		}
 		<-w.wake
 	}
+	w.credit.lend(now())
 	return true
 }
 
@@ -156,7 +168,7 @@ func (w *worker) yield() {
 	// enough to make room for them, and asking takes the scheduler's lock.
 	if w.lastYield = now(); w == &floating[0] && goroutinesWait() {
 		w.patience = 0
-		w.restUntil.Store(int64(w.lastYield + restFor))
+		w.fromShortJobs.begin()
 	}
 }
 
