@@ -3,12 +3,12 @@ package kernels_test
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
 
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/internal/alloctest"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -57,28 +57,10 @@ func sampleCalls() (calls []sampleCall) {
 }
 
 func TestWarmCallAllocatesNothing(t *testing.T) {
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		t.Skip("the race detector makes sync.Pool drop items")
-	}
 	for _, call := range sampleCalls() {
 		out := call.newResult()
 		for i, e := range call.engines {
-			// testing.AllocsPerRun would set GOMAXPROCS to 1. The runtime allocates now and then, so
-			// it is enough that one round is clean.
-			allocates := func() bool {
-				var before, after runtime.MemStats
-				runtime.ReadMemStats(&before)
-				for range scaled(20) {
-					call.run(e, out)
-				}
-				runtime.ReadMemStats(&after)
-				return after.Mallocs != before.Mallocs
-			}
-			for round := 0; allocates(); round++ {
-				if round == 20 {
-					t.Fatalf("%v allocates on engine %d", call.problem, i)
-				}
-			}
+			alloctest.WantNone(t, fmt.Sprint(call.problem, " on engine ", i), func() { call.run(e, out) })
 		}
 	}
 }

@@ -62,12 +62,16 @@ func pairJob(t *testing.T, options Options, onCaller, onWorker func()) *Job {
 func nothing() {}
 
 func TestEachTaskRunsOnceWithinBounds(t *testing.T) {
+	jobs := 2000
+	if testing.Short() {
+		jobs = 400
+	}
 	for _, callers := range []int{1, 16} {
 		var group sync.WaitGroup
 		for id := range callers {
 			group.Go(func() {
 				r, job := rand.New(rand.NewPCG(1, uint64(id))), new(Job)
-				for i := 0; i < 2000/callers && !t.Failed(); i++ {
+				for i := 0; i < jobs/callers && !t.Failed(); i++ {
 					runRandomJob(t, r, job)
 				}
 			})
