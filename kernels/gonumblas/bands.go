@@ -70,7 +70,7 @@ func (a triangle[T]) applyToVector(alpha T, x vector[T]) {
 		if b.width > 0 {
 			block, others := stored.Block(b.first, b.from, b.rows, b.width), z.part(b.from, b.width)
 			if transposed {
-				r.sumRows(sign[T](a.inverse), block, own, others)
+				r.sumRows(sign[T](a.inverse), block, own, 1, others)
 			} else {
 				r.dotRows(sign[T](a.inverse), block, others, 1, own)
 			}

@@ -9,6 +9,6 @@ import (
 // UseISA chooses the vector routines until the test ends.
 func UseISA(t *testing.T, isa *micro.ISA) {
 	previous := hostISA
-	hostISA = func() *micro.ISA { return isa }
+	hostISA = isa
 	t.Cleanup(func() { hostISA = previous })
 }

@@ -13,7 +13,7 @@ import (
 
 // Sgemv computes y = alpha·op(A)·x + beta·y.
 func (impl Implementation) Sgemv(tA blas.Transpose, m, n int, alpha float32, a []float32, lda int, x []float32, incX int, beta float32, y []float32, incY int) {
-	if m*n < smallMatrix && incX|incY > 0 {
+	if isSmallMatrix(m, n) && incX|incY > 0 {
 		impl.stock.Sgemv(tA, m, n, alpha, a, lda, x, incX, beta, trimmed(tA, n, y, incY), incY)
 		return
 	}
@@ -22,7 +22,7 @@ func (impl Implementation) Sgemv(tA blas.Transpose, m, n int, alpha float32, a [
 
 // Dgemv is [Implementation.Sgemv] for float64.
 func (impl Implementation) Dgemv(tA blas.Transpose, m, n int, alpha float64, a []float64, lda int, x []float64, incX int, beta float64, y []float64, incY int) {
-	if m*n < smallMatrix && incX|incY > 0 {
+	if isSmallMatrix(m, n) && incX|incY > 0 {
 		impl.stock.Dgemv(tA, m, n, alpha, a, lda, x, incX, beta, trimmed(tA, n, y, incY), incY)
 		return
 	}
@@ -39,7 +39,7 @@ func trimmed[T any](tA blas.Transpose, n int, y []T, incY int) []T {
 
 // Sger computes A += alpha·x·yᵀ.
 func (impl Implementation) Sger(m, n int, alpha float32, x []float32, incX int, y []float32, incY int, a []float32, lda int) {
-	if (m*n < smallMatrix || lda < shortStride) && incX|incY > 0 || !hasVectors() {
+	if isSmallMatrix(m, n) && incX|incY > 0 || !hasVectors() {
 		impl.stock.Sger(m, n, alpha, x, incX, y, incY, a, lda)
 		return
 	}
@@ -48,7 +48,7 @@ func (impl Implementation) Sger(m, n int, alpha float32, x []float32, incX int, 
 
 // Dger is [Implementation.Sger] for float64.
 func (impl Implementation) Dger(m, n int, alpha float64, x []float64, incX int, y []float64, incY int, a []float64, lda int) {
-	if (m*n < smallMatrix || lda < shortStride) && incX|incY > 0 || !hasVectors() {
+	if isSmallMatrix(m, n) && incX|incY > 0 || !hasVectors() {
 		impl.stock.Dger(m, n, alpha, x, incX, y, incY, a, lda)
 		return
 	}
@@ -85,8 +85,7 @@ func gemv[T kernels.Float](e *kernels.Engine, tA blas.Transpose, m, n int, alpha
 		return
 	}
 	sum := vy.gather(work)
-	sum.scale(beta)
-	r.sumRows(alpha, va, vx, sum)
+	r.sumRows(alpha, va, vx, beta, sum)
 	vy.scatter(sum)
 }
 

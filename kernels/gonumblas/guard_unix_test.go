@@ -36,7 +36,7 @@ func TestRoutinesStayWithinTheirOperands(t *testing.T) {
 		t.Skip("QEMU reads every lane of a masked load")
 	}
 	eachVectorISA(t, func(t *testing.T) {
-		for n := 12; n <= 33; n++ {
+		for n := 32; n <= 49; n++ {
 			a, b, x, y := beforeGuard(t, n*n), beforeGuard(t, n*n), beforeGuard(t, n), beforeGuard(t, n)
 			ours.Sger(n, n, 1, x, 1, y, 1, b, n)
 			for _, trans := range []blas.Transpose{blas.NoTrans, blas.Trans} {

@@ -40,7 +40,7 @@ func (impl Implementation) Dsyr2(ul blas.Uplo, n int, alpha float64, x []float64
 
 // Strmv computes x = op(A)·x for a triangular A.
 func (impl Implementation) Strmv(ul blas.Uplo, tA blas.Transpose, d blas.Diag, n int, a []float32, lda int, x []float32, incX int) {
-	if n < smallTrsv || !hasVectors() {
+	if n < smallTrmv || !hasVectors() {
 		impl.stock.Strmv(ul, tA, d, n, a, lda, x, incX)
 		return
 	}
@@ -49,7 +49,7 @@ func (impl Implementation) Strmv(ul blas.Uplo, tA blas.Transpose, d blas.Diag, n
 
 // Dtrmv is [Implementation.Strmv] for float64.
 func (impl Implementation) Dtrmv(ul blas.Uplo, tA blas.Transpose, d blas.Diag, n int, a []float64, lda int, x []float64, incX int) {
-	if n < smallTrsv || !hasVectors() {
+	if n < smallTrmv || !hasVectors() {
 		impl.stock.Dtrmv(ul, tA, d, n, a, lda, x, incX)
 		return
 	}

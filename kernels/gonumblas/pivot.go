@@ -13,7 +13,7 @@ import (
 
 // Isamax returns the index of the first element of x that has the largest magnitude.
 func (impl Implementation) Isamax(n int, x []float32, incX int) int {
-	if n < smallScan || !isForward(n, x, incX) {
+	if n < smallIamax || !isForward(n, x, incX) {
 		return impl.stock.Isamax(n, x, incX)
 	}
 	return largest(n, reinterpret[uint32](x), incX, math.Float32bits(float32(math.Inf(1))))
@@ -21,7 +21,7 @@ func (impl Implementation) Isamax(n int, x []float32, incX int) int {
 
 // Idamax is [Implementation.Isamax] for float64.
 func (impl Implementation) Idamax(n int, x []float64, incX int) int {
-	if n < smallScan || !isForward(n, x, incX) {
+	if n < smallIamax || !isForward(n, x, incX) {
 		return impl.stock.Idamax(n, x, incX)
 	}
 	return largest(n, reinterpret[uint64](x), incX, math.Float64bits(math.Inf(1)))
@@ -29,7 +29,7 @@ func (impl Implementation) Idamax(n int, x []float64, incX int) int {
 
 // Sswap exchanges the elements of x and y.
 func (impl Implementation) Sswap(n int, x []float32, incX int, y []float32, incY int) {
-	if n < smallScan || incX != 1 || incY != 1 || min(len(x), len(y)) < n || !hasVectors() {
+	if n < smallSwap || incX != 1 || incY != 1 || min(len(x), len(y)) < n || !hasVectors() {
 		impl.stock.Sswap(n, x, incX, y, incY)
 		return
 	}
@@ -38,7 +38,7 @@ func (impl Implementation) Sswap(n int, x []float32, incX int, y []float32, incY
 
 // Dswap is [Implementation.Sswap] for float64.
 func (impl Implementation) Dswap(n int, x []float64, incX int, y []float64, incY int) {
-	if n < smallScan || incX != 1 || incY != 1 || min(len(x), len(y)) < n || !hasVectors() {
+	if n < smallSwap || incX != 1 || incY != 1 || min(len(x), len(y)) < n || !hasVectors() {
 		impl.stock.Dswap(n, x, incX, y, incY)
 		return
 	}
@@ -85,7 +85,7 @@ func (r record[U]) scanLanes(x []U, from, to int) record[U] {
 	var tops [16]uint32
 	var args micro.Args
 	args.A, args.K, args.C = unsafe.Pointer(&x[from]), (to-from)*sizeOf[U](), unsafe.Pointer(&tops)
-	hostISA().Largest.Call(&args)
+	hostISA.Largest.Call(&args)
 	words, top := sizeOf[U]()/4, uint32(0)
 	for i := words - 1; i < len(tops); i += words {
 		top = max(top, tops[i])

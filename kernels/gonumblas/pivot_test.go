@@ -17,14 +17,14 @@ func testIamax(t *testing.T) {
 	testblas.IdamaxTest(t, ours)
 	rng := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
-		x := make([]float64, 450)
+		x := make([]float64, 600)
 		for i := range x {
 			x[i] = float64(rng.IntN(41)-20) + pick(rng, 0, 0, 1e-12) // with ties, also of the leading bits
 			if rng.IntN(100) == 0 {
 				x[i] = pick(rng, math.NaN(), -math.NaN(), math.Inf(1), math.Inf(-1), math.Copysign(0, -1), 1e-310)
 			}
 		}
-		n, inc := rng.IntN(151), pick(rng, 1, 1, 3, -1)
+		n, inc := rng.IntN(201), pick(rng, 1, 1, 3, -1)
 		if got, want := ours.Idamax(n, x, inc), stock.Idamax(n, x, inc); got != want {
 			t.Fatalf("Idamax(%d, %v, %d) = %d, want %d", n, x, inc, got, want)
 		}
@@ -43,7 +43,7 @@ func TestSwapMatchesStock(t *testing.T) { eachVectorISA(t, testSwap) }
 
 func testSwap(t *testing.T) {
 	testblas.DswapTest(t, ours)
-	for _, n := range []int{0, 31, 32, 128, 129, 300} {
+	for _, n := range []int{0, 47, 48, 55, 128, 129, 300} {
 		for _, inc := range []int{1, 2, -1} {
 			got := randomDense(1, 1000, 1).RawMatrix().Data
 			want, got32 := slices.Clone(got), narrow(got)

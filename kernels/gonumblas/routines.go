@@ -1,7 +1,6 @@
 package gonumblas
 
 import (
-	"sync"
 	"unsafe"
 
 	"github.com/autotune/autotune/kernels"
@@ -14,14 +13,14 @@ import (
 // whether or not its view is transposed, and a vector that runs along the lines must be contiguous.
 // Each sets its Args field by field, as a composite literal would be built aside and copied.
 
-var hostISA = sync.OnceValue(func() *micro.ISA { return plans.BestISA(new(plans.Host())) })
+var hostISA = plans.BestISA(new(plans.Host()))
 
-func hasVectors() bool { return hostISA() != micro.Portable }
+func hasVectors() bool { return hostISA != micro.Portable }
 
 // routines are those of one instruction set for elements of type T.
 type routines[T kernels.Float] struct{ isa *micro.ISA }
 
-func hostRoutines[T kernels.Float]() routines[T] { return routines[T]{hostISA()} }
+func hostRoutines[T kernels.Float]() routines[T] { return routines[T]{hostISA} }
 
 func (r routines[T]) table() *micro.VectorRoutines { return &r.isa.Vector[sizeOf[T]()/8] }
 
@@ -40,13 +39,13 @@ func (r routines[T]) dotRows(alpha T, a view.Matrix[T], x vector[T], beta T, y v
 	r.table().DotRows.Call(&args)
 }
 
-// sumRows adds alpha·aᵀ·x to y.
-func (r routines[T]) sumRows(alpha T, a view.Matrix[T], x, y vector[T]) {
+// sumRows sets y = alpha·aᵀ·x + beta·y.
+func (r routines[T]) sumRows(alpha T, a view.Matrix[T], x vector[T], beta T, y vector[T]) {
 	var args micro.Args
 	args.A, args.ARow, args.Rows = unsafe.Pointer(a.Data), a.Pitch()*sizeOf[T](), a.Height
 	args.K, args.Cols = r.split(a.Width)
 	args.B, args.BRow, args.C = unsafe.Pointer(x.first), x.step(), unsafe.Pointer(y.first)
-	args.Alpha = micro.ScalarOf(alpha)
+	args.Alpha, args.Beta = micro.ScalarOf(alpha), micro.ScalarOf(beta)
 	r.table().SumRows.Call(&args)
 }
 

@@ -1,7 +1,7 @@
 package gonumblas_test
 
 import (
-	"fmt"
+	"encoding/binary"
 	"hash/fnv"
 	"math"
 	"math/rand/v2"
@@ -17,8 +17,10 @@ import (
 )
 
 func eachVectorISA(t *testing.T, test func(t *testing.T)) {
-	for _, isa := range micro.ISAs {
-		if isa.RunsOn(new(plans.Host())) {
+	seen := make(map[micro.VectorTools]bool) // An extension has the routines of its base.
+	for _, isa := range slices.Backward(micro.ISAs) {
+		if isa.RunsOn(new(plans.Host())) && !seen[isa.VectorTools] {
+			seen[isa.VectorTools] = true
 			t.Run(isa.Name, func(t *testing.T) {
 				gonumblas.UseISA(t, isa)
 				test(t)
@@ -27,7 +29,8 @@ func eachVectorISA(t *testing.T, test func(t *testing.T)) {
 	}
 }
 
-// eachVectorCall makes calls that run on the vector routines alone, with every remainder of a vector.
+// eachVectorCall makes calls that run on the vector routines alone, with every remainder of a vector
+// and with rows longer than the registers hold.
 func eachVectorCall(test func(c call)) {
 	rng := rand.New(rand.NewPCG(3, 4))
 	for _, r := range routines {
@@ -37,7 +40,7 @@ func eachVectorCall(test func(c call)) {
 		for _, letter := range r.types {
 			c := call{routine: string(letter) + r.name, parameters: strings.Fields(r.parameters)}
 			for i := range 48 {
-				m, n := 16+i%7, 16+i
+				m, n := 24+i%7, 40+i+i/44*80
 				if !slices.Contains(c.parameters, "side") {
 					test(c.valid(rng, m, n, 0))
 					continue
@@ -60,11 +63,13 @@ func TestInstructionSetsGiveTheSameBits(t *testing.T) {
 	eachVectorISA(t, func(t *testing.T) {
 		digest := fnv.New64a()
 		eachVectorCall(func(c call) {
+			var bits []byte
 			for _, v := range c.requireSameAsStock(t) {
-				_, _ = fmt.Fprint(digest, math.Float64bits(real(marked(v))))
+				bits = binary.LittleEndian.AppendUint64(bits, math.Float64bits(real(marked(v))))
 			}
+			_, _ = digest.Write(bits)
 		})
-		if got, want := digest.Sum64(), uint64(0x71fe22e5a9ac487d); got != want {
+		if got, want := digest.Sum64(), uint64(0x6d3b2d2a015d0cca); got != want {
 			t.Errorf("the digest is %#x, want %#x", got, want)
 		}
 	})
@@ -91,12 +96,12 @@ func TestSmallGemvLeavesTheRestOfY(t *testing.T) {
 func TestNormsMatchStock(t *testing.T) {
 	rng := rand.New(rand.NewPCG(5, 6))
 	for range 3000 {
-		scale, x := pick(rng, 1, 1, 0, 1e-30, 1e30, 1e-160, 1e160, 1e-310), make([]float64, 120)
+		scale, x := pick(rng, 1, 1, 0, 1e-30, 1e30, 1e-160, 1e160, 1e-310), make([]float64, 240)
 		for i := range x {
 			x[i] = scale * rng.NormFloat64()
 		}
 		x[rng.IntN(len(x))] = pick(rng, 0, scale, scale, math.NaN(), math.Inf(-1))
-		n, inc, x32 := rng.IntN(41), pick(rng, 1, 3, -1), narrow(x)
+		n, inc, x32 := rng.IntN(81), pick(rng, 1, 3, -1), narrow(x)
 		check := func(name string, got, want, tolerance float64) {
 			if got != want && math.IsNaN(got) != math.IsNaN(want) || math.Abs(got-want) > tolerance*min(got, want) {
 				t.Fatalf("%s(%d, %v, %d) = %v, want %v", name, n, x, inc, got, want)

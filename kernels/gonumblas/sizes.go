@@ -5,15 +5,19 @@ import "gonum.org/v1/gonum/blas"
 // Below these sizes the way into the vector routines costs more than they save, so gonum's own
 // routine runs. BenchmarkRoutine shows both sides of each.
 const (
-	smallScan     = 32  // elements of the vector, in Iamax and Swap
-	smallAsum     = 12  // elements of the vector
-	smallMatrix   = 128 // elements of the matrix, in Gemv and Ger
-	shortStride   = 8   // elements from row to row, in Ger: with fewer, each row's vector waits for the last
-	smallSymv     = 16  // rows, in Symv and Syr2
-	smallTrsv     = 8   // rows, in Trsv and Trmv
+	smallAsum     = 32  // elements
+	smallSwap     = 48  // elements
+	smallIamax    = 80  // elements
+	smallMatrix   = 256 // elements of the matrix, in Gemv and Ger
+	shortRow      = 12  // elements of a row, in Gemv and Ger
+	smallSymv     = 20  // rows, in Symv and Syr2
+	smallTrmv     = 24  // rows
+	smallTrsv     = 12  // rows
 	smallTriangle = 64  // the triangle's rows times the elements of B, in Trsm and Trmm
 	smallSquare   = 256 // m·n·k, in Symm, Syrk and Syr2k
 )
+
+func isSmallMatrix(m, n int) bool { return m*n < smallMatrix || n < shortRow && m*n < largeGemv }
 
 // isSmall reports whether a square on one side of an m×n matrix makes m·n·k less than a limit.
 func isSmall(s blas.Side, m, n, limit int) bool {

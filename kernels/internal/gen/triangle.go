@@ -74,7 +74,7 @@ func (g gen) triangle(solve bool) {
 		})
 	}
 	g.broadcast(alpha, g.arg("Alpha"))
-	g.eachVector(k, func() {
+	g.eachVector(k, nil, nil, func() {
 		apply(g.load, func(dst gpr, src vec) { g.store(mem{base: dst}, src) })
 		g.addImmediate(columns, g.vectorBytes)
 	})

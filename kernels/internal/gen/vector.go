@@ -169,54 +169,87 @@ func (g gen) headBytes() gpr {
 	return r
 }
 
-// eachVector runs body for the Args.K bytes of whole vectors in a row.
-func (g gen) eachVector(k gpr, body func()) {
+// eachVector goes along the Args.K bytes of whole vectors in a row. It writes first once for each of
+// those that are held in registers, and then a loop of rest, unless that is nil.
+func (g gen) eachVector(k gpr, held []vec, first func(v vec, disp int), rest func()) {
 	loop, done := g.newLabel("vector"), g.newLabel("done")
 	g.loadGPR(k, g.arg("K"))
-	g.jumpIfZero(k, done)
-	g.place(loop)
-	body()
-	g.step(k, -g.vectorBytes, positive, loop)
+	for i, v := range held {
+		g.step(k, -g.vectorBytes, negative, done)
+		first(v, i*g.vectorBytes)
+	}
+	if rest != nil {
+		g.jumpIfZero(k, done)
+		g.place(loop)
+		rest()
+		g.step(k, -g.vectorBytes, positive, loop)
+	}
 	g.place(done)
 }
 
+// sumRows keeps the start of the sum in registers, which for LAPACK's panels is all of it.
 func (g gen) sumRows() {
-	factors, regs := g.newVecs(rowGroup), g.newVecs(4)
+	factors, regs, held := g.newVecs(rowGroup), g.newVecs(4), g.newVecs(min(g.vectors-9, 8))
 	alpha, headSum, sum, temp := regs[0], regs[1], regs[2], regs[3]
 	a, x, step, c, k, skip := g.newRowWalk(), g.argGPR("B"), g.argGPR("BRow"), g.newGPR(), g.newGPR(), g.headBytes()
+	startC := func() {
+		g.loadGPR(c, g.arg("C"))
+		g.sum(c, c, skip, 0)
+	}
+	// eachSum has update put each whole vector of the sum in y. Its place is disp bytes from c.
+	eachSum := func(update func(y vec, disp int, inMemory bool)) {
+		startC()
+		g.eachVector(k, held, func(y vec, disp int) { update(y, disp, false) }, func() {
+			disp := len(held) * g.vectorBytes
+			update(sum, disp, true)
+			g.store(mem{base: c, disp: disp}, sum)
+			g.addImmediate(c, g.vectorBytes)
+		})
+	}
 	g.broadcast(alpha, g.arg("Alpha"))
 	g.withHead(k, c, func(head bool) {
-		if head {
-			g.loadGPR(c, g.arg("C"))
-			g.loadPart(headSum, mem{base: c})
-		}
+		g.branch("Beta", k, func() {
+			g.zero(headSum)
+			eachSum(func(y vec, _ int, _ bool) { g.zero(y) })
+		}, func() {
+			beta := factors[0]
+			g.broadcast(beta, g.arg("Beta"))
+			if head {
+				g.loadGPR(c, g.arg("C"))
+				g.loadPart(headSum, mem{base: c})
+				g.do(mulF, headSum, beta, headSum)
+			}
+			eachSum(func(y vec, disp int, _ bool) { g.do(mulF, y, beta, g.source(temp, mem{base: c, disp: disp})) })
+		})
 		a.each(func(rows int) {
 			// A group is summed apart, so that only one addition waits for the group before.
-			sumGroup := func(source func(vec, mem) operand) {
-				g.do(mulF, sum, factors[0], source(temp, a.at(0, 0)))
+			sumGroup := func(source func(vec, mem) operand, disp int) {
+				g.do(mulF, sum, factors[0], source(temp, a.at(0, disp)))
 				for row := 1; row < rows; row++ {
-					g.do(fma, sum, factors[row], source(temp, a.at(row, 0)))
+					g.do(fma, sum, factors[row], source(temp, a.at(row, disp)))
 				}
 			}
 			g.loadFactors(factors[:rows], alpha, x, step)
-			g.loadGPR(c, g.arg("C"))
 			if head {
 				sumGroup(func(temp vec, src mem) operand {
 					g.loadPart(temp, src)
 					return temp
-				})
+				}, 0)
 				g.do(addF, headSum, sum, headSum)
 				a.moveBy(skip)
-				g.sum(c, c, skip, 0)
 			}
-			g.eachVector(k, func() {
-				sumGroup(g.source)
-				g.do(addF, sum, sum, g.source(temp, mem{base: c}))
-				g.store(mem{base: c}, sum)
+			eachSum(func(y vec, disp int, inMemory bool) {
+				sumGroup(g.source, disp)
+				if !inMemory {
+					g.do(addF, y, sum, y)
+					return
+				}
+				g.do(addF, y, sum, g.source(temp, mem{base: c, disp: disp}))
 				a.move(g.vectorBytes)
-				g.addImmediate(c, g.vectorBytes)
 			})
 		})
+		startC()
+		g.eachVector(k, held, func(y vec, disp int) { g.store(mem{base: c, disp: disp}, y) }, nil)
 		if head {
 			g.loadGPR(c, g.arg("C"))
 			g.storePart(c, headSum)
@@ -225,7 +258,7 @@ func (g gen) sumRows() {
 }
 
 func (g gen) rankOne() {
-	regs := g.newVecs(6)
+	regs, held := g.newVecs(6), g.newVecs(8)
 	alpha, factor, headB, headC, sum, temp := regs[0], regs[1], regs[2], regs[3], regs[4], regs[5]
 	x, step, b, row, cRow, rows := g.argGPR("A"), g.argGPR("ARow"), g.argGPR("B"), g.argGPR("C"), g.argGPR("CRow"), g.argGPR("Rows")
 	from, to, k, skip := g.newGPR(), g.newGPR(), g.newGPR(), g.headBytes()
@@ -234,18 +267,24 @@ func (g gen) rankOne() {
 		if head {
 			g.loadPart(headB, mem{base: b})
 		}
+		g.sum(b, b, skip, 0)
+		g.eachVector(k, held, func(y vec, disp int) { g.load(y, mem{base: b, disp: disp}) }, nil)
 		g.repeat(rows, 1, func() {
 			g.loadFactors([]vec{factor}, alpha, x, step)
 			if head {
 				g.loadPart(headC, mem{base: row})
 				g.do(fma, headC, factor, headB)
 			}
-			g.sum(from, b, skip, 0)
+			g.sum(from, "", b, 0)
 			g.sum(to, row, skip, 0)
-			g.eachVector(k, func() {
-				g.load(sum, mem{base: to})
-				g.do(fma, sum, factor, g.source(temp, mem{base: from}))
-				g.store(mem{base: to}, sum)
+			add := func(y operand, disp int) {
+				g.load(sum, mem{base: to, disp: disp})
+				g.do(fma, sum, factor, y)
+				g.store(mem{base: to, disp: disp}, sum)
+			}
+			g.eachVector(k, held, func(y vec, disp int) { add(y, disp) }, func() {
+				disp := len(held) * g.vectorBytes
+				add(g.source(temp, mem{base: from, disp: disp}), disp)
 				g.addImmediate(from, g.vectorBytes)
 				g.addImmediate(to, g.vectorBytes)
 			})
@@ -259,7 +298,7 @@ func (g gen) rankOne() {
 
 func (g gen) swap() {
 	x, a, c := g.newVecs(2), g.argGPR("A"), g.argGPR("C")
-	g.eachVector(g.newGPR(), func() {
+	g.eachVector(g.newGPR(), nil, nil, func() {
 		g.load(x[0], mem{base: a})
 		g.load(x[1], mem{base: c})
 		g.store(mem{base: a}, x[1])

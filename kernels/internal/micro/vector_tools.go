@@ -22,7 +22,8 @@ type VectorRoutines struct {
 	// Mirror is DotRows for a block of a symmetric matrix. In the same pass it adds each row, times
 	// Alpha and the row's element of Spill, to the K elements at Carry. Spill has the stride of C.
 	Mirror Routine
-	// SumRows adds Rows split rows of A to the contiguous C, each times Alpha and its element of B.
+	// SumRows sets the contiguous C to Beta·C plus Rows split rows of A, each times Alpha and its
+	// element of B. Like DotRows, it does not read C if Beta is zero.
 	SumRows Routine
 	// RankOne adds the contiguous B to Rows split rows of C, times Alpha and the row's element of A.
 	RankOne Routine

@@ -2444,16 +2444,104 @@ TEXT autotune_neon_sumrows_f32(SB), NOSPLIT|NOFRAME, $0
 	CBZ R11, noCols1
 	LSR $1, R11, R13
 	SUB $1, R11, R14
+	MOVD Args_Beta(R0), R11
+	CBZ R11, noBeta2
+	FMOVS Args_Beta(R0), F0
+	VDUP V0.S[0], V0.S4
 	MOVD Args_C(R0), R10
 	FMOVS (R10), F5
 	ADD R13<<2, R10, R26
 	VLD1 (R26), V5.S[1]
 	ADD R14<<2, R10, R26
 	VLD1 (R26), V5.S[2]
+	WORD $0x6e25dc05 // fmul v5.4s, v0.4s, v5.4s
+	MOVD Args_C(R0), R10
+	ADD R12, R10, R10
+	MOVD Args_K(R0), R11
+	SUBS $16, R11
+	BLT done4
+	FMOVQ (R10), F7
+	WORD $0x6e27dc08 // fmul v8.4s, v0.4s, v7.4s
+	SUBS $16, R11
+	BLT done4
+	FMOVQ 16(R10), F7
+	WORD $0x6e27dc09 // fmul v9.4s, v0.4s, v7.4s
+	SUBS $16, R11
+	BLT done4
+	FMOVQ 32(R10), F7
+	WORD $0x6e27dc0a // fmul v10.4s, v0.4s, v7.4s
+	SUBS $16, R11
+	BLT done4
+	FMOVQ 48(R10), F7
+	WORD $0x6e27dc0b // fmul v11.4s, v0.4s, v7.4s
+	SUBS $16, R11
+	BLT done4
+	FMOVQ 64(R10), F7
+	WORD $0x6e27dc0c // fmul v12.4s, v0.4s, v7.4s
+	SUBS $16, R11
+	BLT done4
+	FMOVQ 80(R10), F7
+	WORD $0x6e27dc0d // fmul v13.4s, v0.4s, v7.4s
+	SUBS $16, R11
+	BLT done4
+	FMOVQ 96(R10), F7
+	WORD $0x6e27dc0e // fmul v14.4s, v0.4s, v7.4s
+	SUBS $16, R11
+	BLT done4
+	FMOVQ 112(R10), F7
+	WORD $0x6e27dc0f // fmul v15.4s, v0.4s, v7.4s
+	CBZ R11, done4
+vector3:
+	FMOVQ 128(R10), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ F6, 128(R10)
+	ADD $16, R10
+	SUBS $16, R11
+	BGT vector3
+done4:
+	B done5
+noBeta2:
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD Args_C(R0), R10
+	ADD R12, R10, R10
+	MOVD Args_K(R0), R11
+	SUBS $16, R11
+	BLT done7
+	WORD $0x6f00e408 // movi v8.2d, #0
+	SUBS $16, R11
+	BLT done7
+	WORD $0x6f00e409 // movi v9.2d, #0
+	SUBS $16, R11
+	BLT done7
+	WORD $0x6f00e40a // movi v10.2d, #0
+	SUBS $16, R11
+	BLT done7
+	WORD $0x6f00e40b // movi v11.2d, #0
+	SUBS $16, R11
+	BLT done7
+	WORD $0x6f00e40c // movi v12.2d, #0
+	SUBS $16, R11
+	BLT done7
+	WORD $0x6f00e40d // movi v13.2d, #0
+	SUBS $16, R11
+	BLT done7
+	WORD $0x6f00e40e // movi v14.2d, #0
+	SUBS $16, R11
+	BLT done7
+	WORD $0x6f00e40f // movi v15.2d, #0
+	CBZ R11, done7
+vector6:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FMOVQ F6, 128(R10)
+	ADD $16, R10
+	SUBS $16, R11
+	BGT vector6
+done7:
+done5:
 	ADD $1, R7
-	B test3
+	B test9
 	PCALIGN $32
-loop2:
+loop8:
 	LSL $0, R6, R1
 	ADD R5, R1, R2
 	ADD R5, R2, R3
@@ -2474,7 +2562,6 @@ loop2:
 	VDUP V3.S[0], V3.S4
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 	ADD R9, R8, R8
-	MOVD Args_C(R0), R10
 	FMOVS (R1), F7
 	ADD R13<<2, R1, R26
 	VLD1 (R26), V7.S[1]
@@ -2504,10 +2591,11 @@ loop2:
 	ADD R12, R2, R2
 	ADD R12, R3, R3
 	ADD R12, R4, R4
+	MOVD Args_C(R0), R10
 	ADD R12, R10, R10
 	MOVD Args_K(R0), R11
-	CBZ R11, done5
-vector4:
+	SUBS $16, R11
+	BLT done11
 	FMOVQ (R1), F7
 	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
 	FMOVQ (R2), F7
@@ -2516,29 +2604,117 @@ vector4:
 	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
 	FMOVQ (R4), F7
 	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
-	FMOVQ (R10), F7
+	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
+	SUBS $16, R11
+	BLT done11
+	FMOVQ 16(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 16(R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 16(R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 16(R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x4e29d4c9 // fadd v9.4s, v6.4s, v9.4s
+	SUBS $16, R11
+	BLT done11
+	FMOVQ 32(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 32(R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 32(R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 32(R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
+	SUBS $16, R11
+	BLT done11
+	FMOVQ 48(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 48(R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 48(R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 48(R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x4e2bd4cb // fadd v11.4s, v6.4s, v11.4s
+	SUBS $16, R11
+	BLT done11
+	FMOVQ 64(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 64(R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 64(R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 64(R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x4e2cd4cc // fadd v12.4s, v6.4s, v12.4s
+	SUBS $16, R11
+	BLT done11
+	FMOVQ 80(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 80(R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 80(R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 80(R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x4e2dd4cd // fadd v13.4s, v6.4s, v13.4s
+	SUBS $16, R11
+	BLT done11
+	FMOVQ 96(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 96(R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 96(R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 96(R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x4e2ed4ce // fadd v14.4s, v6.4s, v14.4s
+	SUBS $16, R11
+	BLT done11
+	FMOVQ 112(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 112(R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 112(R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 112(R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x4e2fd4cf // fadd v15.4s, v6.4s, v15.4s
+	CBZ R11, done11
+vector10:
+	FMOVQ 128(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 128(R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 128(R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 128(R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	FMOVQ 128(R10), F7
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	FMOVQ F6, (R10)
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
 	ADD $16, R4
+	FMOVQ F6, 128(R10)
 	ADD $16, R10
 	SUBS $16, R11
-	BGT vector4
-done5:
+	BGT vector10
+done11:
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
-test3:
+test9:
 	SUBS $4, R7
-	BGT loop2
+	BGT loop8
 	ADD $3, R7
 	ADD $1, R7
-	B test7
+	B test13
 	PCALIGN $32
-loop6:
+loop12:
 	LSL $0, R6, R1
 	ADD R5, R1, R2
 	ADD R5, R2, R3
@@ -2547,7 +2723,6 @@ loop6:
 	VDUP V0.S[0], V0.S4
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	ADD R9, R8, R8
-	MOVD Args_C(R0), R10
 	FMOVS (R1), F7
 	ADD R13<<2, R1, R26
 	VLD1 (R26), V7.S[1]
@@ -2559,39 +2734,195 @@ loop6:
 	ADD R12, R2, R2
 	ADD R12, R3, R3
 	ADD R12, R4, R4
+	MOVD Args_C(R0), R10
 	ADD R12, R10, R10
 	MOVD Args_K(R0), R11
-	CBZ R11, done9
-vector8:
+	SUBS $16, R11
+	BLT done15
 	FMOVQ (R1), F7
 	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
-	FMOVQ (R10), F7
+	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
+	SUBS $16, R11
+	BLT done15
+	FMOVQ 16(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	WORD $0x4e29d4c9 // fadd v9.4s, v6.4s, v9.4s
+	SUBS $16, R11
+	BLT done15
+	FMOVQ 32(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
+	SUBS $16, R11
+	BLT done15
+	FMOVQ 48(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	WORD $0x4e2bd4cb // fadd v11.4s, v6.4s, v11.4s
+	SUBS $16, R11
+	BLT done15
+	FMOVQ 64(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	WORD $0x4e2cd4cc // fadd v12.4s, v6.4s, v12.4s
+	SUBS $16, R11
+	BLT done15
+	FMOVQ 80(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	WORD $0x4e2dd4cd // fadd v13.4s, v6.4s, v13.4s
+	SUBS $16, R11
+	BLT done15
+	FMOVQ 96(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	WORD $0x4e2ed4ce // fadd v14.4s, v6.4s, v14.4s
+	SUBS $16, R11
+	BLT done15
+	FMOVQ 112(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	WORD $0x4e2fd4cf // fadd v15.4s, v6.4s, v15.4s
+	CBZ R11, done15
+vector14:
+	FMOVQ 128(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 128(R10), F7
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	FMOVQ F6, (R10)
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
 	ADD $16, R4
+	FMOVQ F6, 128(R10)
 	ADD $16, R10
 	SUBS $16, R11
-	BGT vector8
-done9:
+	BGT vector14
+done15:
 	ADD R5, R6, R6
-test7:
+test13:
 	SUBS $1, R7
-	BGT loop6
+	BGT loop12
+	MOVD Args_C(R0), R10
+	ADD R12, R10, R10
+	MOVD Args_K(R0), R11
+	SUBS $16, R11
+	BLT done17
+	FMOVQ F8, (R10)
+	SUBS $16, R11
+	BLT done17
+	FMOVQ F9, 16(R10)
+	SUBS $16, R11
+	BLT done17
+	FMOVQ F10, 32(R10)
+	SUBS $16, R11
+	BLT done17
+	FMOVQ F11, 48(R10)
+	SUBS $16, R11
+	BLT done17
+	FMOVQ F12, 64(R10)
+	SUBS $16, R11
+	BLT done17
+	FMOVQ F13, 80(R10)
+	SUBS $16, R11
+	BLT done17
+	FMOVQ F14, 96(R10)
+	SUBS $16, R11
+	BLT done17
+	FMOVQ F15, 112(R10)
+done17:
 	MOVD Args_C(R0), R10
 	FMOVS F5, (R10)
 	ADD R13<<2, R10, R26
 	VST1 V5.S[1], (R26)
 	ADD R14<<2, R10, R26
 	VST1 V5.S[2], (R26)
-	B done10
+	B done18
 noCols1:
+	MOVD Args_Beta(R0), R11
+	CBZ R11, noBeta19
+	FMOVS Args_Beta(R0), F0
+	VDUP V0.S[0], V0.S4
+	MOVD Args_C(R0), R10
+	ADD R12, R10, R10
+	MOVD Args_K(R0), R11
+	SUBS $16, R11
+	BLT done21
+	FMOVQ (R10), F7
+	WORD $0x6e27dc08 // fmul v8.4s, v0.4s, v7.4s
+	SUBS $16, R11
+	BLT done21
+	FMOVQ 16(R10), F7
+	WORD $0x6e27dc09 // fmul v9.4s, v0.4s, v7.4s
+	SUBS $16, R11
+	BLT done21
+	FMOVQ 32(R10), F7
+	WORD $0x6e27dc0a // fmul v10.4s, v0.4s, v7.4s
+	SUBS $16, R11
+	BLT done21
+	FMOVQ 48(R10), F7
+	WORD $0x6e27dc0b // fmul v11.4s, v0.4s, v7.4s
+	SUBS $16, R11
+	BLT done21
+	FMOVQ 64(R10), F7
+	WORD $0x6e27dc0c // fmul v12.4s, v0.4s, v7.4s
+	SUBS $16, R11
+	BLT done21
+	FMOVQ 80(R10), F7
+	WORD $0x6e27dc0d // fmul v13.4s, v0.4s, v7.4s
+	SUBS $16, R11
+	BLT done21
+	FMOVQ 96(R10), F7
+	WORD $0x6e27dc0e // fmul v14.4s, v0.4s, v7.4s
+	SUBS $16, R11
+	BLT done21
+	FMOVQ 112(R10), F7
+	WORD $0x6e27dc0f // fmul v15.4s, v0.4s, v7.4s
+	CBZ R11, done21
+vector20:
+	FMOVQ 128(R10), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ F6, 128(R10)
+	ADD $16, R10
+	SUBS $16, R11
+	BGT vector20
+done21:
+	B done22
+noBeta19:
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD Args_C(R0), R10
+	ADD R12, R10, R10
+	MOVD Args_K(R0), R11
+	SUBS $16, R11
+	BLT done24
+	WORD $0x6f00e408 // movi v8.2d, #0
+	SUBS $16, R11
+	BLT done24
+	WORD $0x6f00e409 // movi v9.2d, #0
+	SUBS $16, R11
+	BLT done24
+	WORD $0x6f00e40a // movi v10.2d, #0
+	SUBS $16, R11
+	BLT done24
+	WORD $0x6f00e40b // movi v11.2d, #0
+	SUBS $16, R11
+	BLT done24
+	WORD $0x6f00e40c // movi v12.2d, #0
+	SUBS $16, R11
+	BLT done24
+	WORD $0x6f00e40d // movi v13.2d, #0
+	SUBS $16, R11
+	BLT done24
+	WORD $0x6f00e40e // movi v14.2d, #0
+	SUBS $16, R11
+	BLT done24
+	WORD $0x6f00e40f // movi v15.2d, #0
+	CBZ R11, done24
+vector23:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FMOVQ F6, 128(R10)
+	ADD $16, R10
+	SUBS $16, R11
+	BGT vector23
+done24:
+done22:
 	ADD $1, R7
-	B test12
+	B test26
 	PCALIGN $32
-loop11:
+loop25:
 	LSL $0, R6, R1
 	ADD R5, R1, R2
 	ADD R5, R2, R3
@@ -2613,9 +2944,10 @@ loop11:
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 	ADD R9, R8, R8
 	MOVD Args_C(R0), R10
+	ADD R12, R10, R10
 	MOVD Args_K(R0), R11
-	CBZ R11, done14
-vector13:
+	SUBS $16, R11
+	BLT done28
 	FMOVQ (R1), F7
 	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
 	FMOVQ (R2), F7
@@ -2624,29 +2956,117 @@ vector13:
 	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
 	FMOVQ (R4), F7
 	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
-	FMOVQ (R10), F7
+	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
+	SUBS $16, R11
+	BLT done28
+	FMOVQ 16(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 16(R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 16(R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 16(R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x4e29d4c9 // fadd v9.4s, v6.4s, v9.4s
+	SUBS $16, R11
+	BLT done28
+	FMOVQ 32(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 32(R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 32(R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 32(R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
+	SUBS $16, R11
+	BLT done28
+	FMOVQ 48(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 48(R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 48(R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 48(R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x4e2bd4cb // fadd v11.4s, v6.4s, v11.4s
+	SUBS $16, R11
+	BLT done28
+	FMOVQ 64(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 64(R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 64(R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 64(R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x4e2cd4cc // fadd v12.4s, v6.4s, v12.4s
+	SUBS $16, R11
+	BLT done28
+	FMOVQ 80(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 80(R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 80(R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 80(R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x4e2dd4cd // fadd v13.4s, v6.4s, v13.4s
+	SUBS $16, R11
+	BLT done28
+	FMOVQ 96(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 96(R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 96(R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 96(R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x4e2ed4ce // fadd v14.4s, v6.4s, v14.4s
+	SUBS $16, R11
+	BLT done28
+	FMOVQ 112(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 112(R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 112(R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 112(R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x4e2fd4cf // fadd v15.4s, v6.4s, v15.4s
+	CBZ R11, done28
+vector27:
+	FMOVQ 128(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 128(R2), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 128(R3), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 128(R4), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	FMOVQ 128(R10), F7
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	FMOVQ F6, (R10)
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
 	ADD $16, R4
+	FMOVQ F6, 128(R10)
 	ADD $16, R10
 	SUBS $16, R11
-	BGT vector13
-done14:
+	BGT vector27
+done28:
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
-test12:
+test26:
 	SUBS $4, R7
-	BGT loop11
+	BGT loop25
 	ADD $3, R7
 	ADD $1, R7
-	B test16
+	B test30
 	PCALIGN $32
-loop15:
+loop29:
 	LSL $0, R6, R1
 	ADD R5, R1, R2
 	ADD R5, R2, R3
@@ -2656,27 +3076,96 @@ loop15:
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	ADD R9, R8, R8
 	MOVD Args_C(R0), R10
+	ADD R12, R10, R10
 	MOVD Args_K(R0), R11
-	CBZ R11, done18
-vector17:
+	SUBS $16, R11
+	BLT done32
 	FMOVQ (R1), F7
 	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
-	FMOVQ (R10), F7
+	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
+	SUBS $16, R11
+	BLT done32
+	FMOVQ 16(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	WORD $0x4e29d4c9 // fadd v9.4s, v6.4s, v9.4s
+	SUBS $16, R11
+	BLT done32
+	FMOVQ 32(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
+	SUBS $16, R11
+	BLT done32
+	FMOVQ 48(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	WORD $0x4e2bd4cb // fadd v11.4s, v6.4s, v11.4s
+	SUBS $16, R11
+	BLT done32
+	FMOVQ 64(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	WORD $0x4e2cd4cc // fadd v12.4s, v6.4s, v12.4s
+	SUBS $16, R11
+	BLT done32
+	FMOVQ 80(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	WORD $0x4e2dd4cd // fadd v13.4s, v6.4s, v13.4s
+	SUBS $16, R11
+	BLT done32
+	FMOVQ 96(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	WORD $0x4e2ed4ce // fadd v14.4s, v6.4s, v14.4s
+	SUBS $16, R11
+	BLT done32
+	FMOVQ 112(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	WORD $0x4e2fd4cf // fadd v15.4s, v6.4s, v15.4s
+	CBZ R11, done32
+vector31:
+	FMOVQ 128(R1), F7
+	WORD $0x6e27dc06 // fmul v6.4s, v0.4s, v7.4s
+	FMOVQ 128(R10), F7
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	FMOVQ F6, (R10)
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
 	ADD $16, R4
+	FMOVQ F6, 128(R10)
 	ADD $16, R10
 	SUBS $16, R11
-	BGT vector17
-done18:
+	BGT vector31
+done32:
 	ADD R5, R6, R6
-test16:
+test30:
 	SUBS $1, R7
-	BGT loop15
-done10:
+	BGT loop29
+	MOVD Args_C(R0), R10
+	ADD R12, R10, R10
+	MOVD Args_K(R0), R11
+	SUBS $16, R11
+	BLT done34
+	FMOVQ F8, (R10)
+	SUBS $16, R11
+	BLT done34
+	FMOVQ F9, 16(R10)
+	SUBS $16, R11
+	BLT done34
+	FMOVQ F10, 32(R10)
+	SUBS $16, R11
+	BLT done34
+	FMOVQ F11, 48(R10)
+	SUBS $16, R11
+	BLT done34
+	FMOVQ F12, 64(R10)
+	SUBS $16, R11
+	BLT done34
+	FMOVQ F13, 80(R10)
+	SUBS $16, R11
+	BLT done34
+	FMOVQ F14, 96(R10)
+	SUBS $16, R11
+	BLT done34
+	FMOVQ F15, 112(R10)
+done34:
+done18:
 	RET
 
 TEXT autotune_neon_rankone_f32(SB), NOSPLIT|NOFRAME, $0
@@ -2699,10 +3188,37 @@ TEXT autotune_neon_rankone_f32(SB), NOSPLIT|NOFRAME, $0
 	VLD1 (R26), V2.S[1]
 	ADD R12<<2, R3, R26
 	VLD1 (R26), V2.S[2]
+	ADD R10, R3, R3
+	MOVD Args_K(R0), R9
+	SUBS $16, R9
+	BLT done3
+	FMOVQ (R3), F6
+	SUBS $16, R9
+	BLT done3
+	FMOVQ 16(R3), F7
+	SUBS $16, R9
+	BLT done3
+	FMOVQ 32(R3), F8
+	SUBS $16, R9
+	BLT done3
+	FMOVQ 48(R3), F9
+	SUBS $16, R9
+	BLT done3
+	FMOVQ 64(R3), F10
+	SUBS $16, R9
+	BLT done3
+	FMOVQ 80(R3), F11
+	SUBS $16, R9
+	BLT done3
+	FMOVQ 96(R3), F12
+	SUBS $16, R9
+	BLT done3
+	FMOVQ 112(R3), F13
+done3:
 	ADD $1, R6
-	B test3
+	B test5
 	PCALIGN $32
-loop2:
+loop4:
 	FMOVS (R1), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
@@ -2713,58 +3229,165 @@ loop2:
 	ADD R12<<2, R4, R26
 	VLD1 (R26), V3.S[2]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	ADD R10, R3, R7
+	LSL $0, R3, R7
 	ADD R10, R4, R8
 	MOVD Args_K(R0), R9
-	CBZ R9, done5
-vector4:
+	SUBS $16, R9
+	BLT done7
 	FMOVQ (R8), F4
-	FMOVQ (R7), F5
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	WORD $0x4e26cc24 // fmla v4.4s, v1.4s, v6.4s
 	FMOVQ F4, (R8)
+	SUBS $16, R9
+	BLT done7
+	FMOVQ 16(R8), F4
+	WORD $0x4e27cc24 // fmla v4.4s, v1.4s, v7.4s
+	FMOVQ F4, 16(R8)
+	SUBS $16, R9
+	BLT done7
+	FMOVQ 32(R8), F4
+	WORD $0x4e28cc24 // fmla v4.4s, v1.4s, v8.4s
+	FMOVQ F4, 32(R8)
+	SUBS $16, R9
+	BLT done7
+	FMOVQ 48(R8), F4
+	WORD $0x4e29cc24 // fmla v4.4s, v1.4s, v9.4s
+	FMOVQ F4, 48(R8)
+	SUBS $16, R9
+	BLT done7
+	FMOVQ 64(R8), F4
+	WORD $0x4e2acc24 // fmla v4.4s, v1.4s, v10.4s
+	FMOVQ F4, 64(R8)
+	SUBS $16, R9
+	BLT done7
+	FMOVQ 80(R8), F4
+	WORD $0x4e2bcc24 // fmla v4.4s, v1.4s, v11.4s
+	FMOVQ F4, 80(R8)
+	SUBS $16, R9
+	BLT done7
+	FMOVQ 96(R8), F4
+	WORD $0x4e2ccc24 // fmla v4.4s, v1.4s, v12.4s
+	FMOVQ F4, 96(R8)
+	SUBS $16, R9
+	BLT done7
+	FMOVQ 112(R8), F4
+	WORD $0x4e2dcc24 // fmla v4.4s, v1.4s, v13.4s
+	FMOVQ F4, 112(R8)
+	CBZ R9, done7
+vector6:
+	FMOVQ 128(R7), F5
+	FMOVQ 128(R8), F4
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	FMOVQ F4, 128(R8)
 	ADD $16, R7
 	ADD $16, R8
 	SUBS $16, R9
-	BGT vector4
-done5:
+	BGT vector6
+done7:
 	FMOVS F3, (R4)
 	ADD R11<<2, R4, R26
 	VST1 V3.S[1], (R26)
 	ADD R12<<2, R4, R26
 	VST1 V3.S[2], (R26)
 	ADD R5, R4, R4
-test3:
+test5:
 	SUBS $1, R6
-	BGT loop2
-	B done6
+	BGT loop4
+	B done8
 noCols1:
+	ADD R10, R3, R3
+	MOVD Args_K(R0), R9
+	SUBS $16, R9
+	BLT done10
+	FMOVQ (R3), F6
+	SUBS $16, R9
+	BLT done10
+	FMOVQ 16(R3), F7
+	SUBS $16, R9
+	BLT done10
+	FMOVQ 32(R3), F8
+	SUBS $16, R9
+	BLT done10
+	FMOVQ 48(R3), F9
+	SUBS $16, R9
+	BLT done10
+	FMOVQ 64(R3), F10
+	SUBS $16, R9
+	BLT done10
+	FMOVQ 80(R3), F11
+	SUBS $16, R9
+	BLT done10
+	FMOVQ 96(R3), F12
+	SUBS $16, R9
+	BLT done10
+	FMOVQ 112(R3), F13
+done10:
 	ADD $1, R6
-	B test8
+	B test12
 	PCALIGN $32
-loop7:
+loop11:
 	FMOVS (R1), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	ADD R2, R1, R1
-	ADD R10, R3, R7
+	LSL $0, R3, R7
 	ADD R10, R4, R8
 	MOVD Args_K(R0), R9
-	CBZ R9, done10
-vector9:
+	SUBS $16, R9
+	BLT done14
 	FMOVQ (R8), F4
-	FMOVQ (R7), F5
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	WORD $0x4e26cc24 // fmla v4.4s, v1.4s, v6.4s
 	FMOVQ F4, (R8)
+	SUBS $16, R9
+	BLT done14
+	FMOVQ 16(R8), F4
+	WORD $0x4e27cc24 // fmla v4.4s, v1.4s, v7.4s
+	FMOVQ F4, 16(R8)
+	SUBS $16, R9
+	BLT done14
+	FMOVQ 32(R8), F4
+	WORD $0x4e28cc24 // fmla v4.4s, v1.4s, v8.4s
+	FMOVQ F4, 32(R8)
+	SUBS $16, R9
+	BLT done14
+	FMOVQ 48(R8), F4
+	WORD $0x4e29cc24 // fmla v4.4s, v1.4s, v9.4s
+	FMOVQ F4, 48(R8)
+	SUBS $16, R9
+	BLT done14
+	FMOVQ 64(R8), F4
+	WORD $0x4e2acc24 // fmla v4.4s, v1.4s, v10.4s
+	FMOVQ F4, 64(R8)
+	SUBS $16, R9
+	BLT done14
+	FMOVQ 80(R8), F4
+	WORD $0x4e2bcc24 // fmla v4.4s, v1.4s, v11.4s
+	FMOVQ F4, 80(R8)
+	SUBS $16, R9
+	BLT done14
+	FMOVQ 96(R8), F4
+	WORD $0x4e2ccc24 // fmla v4.4s, v1.4s, v12.4s
+	FMOVQ F4, 96(R8)
+	SUBS $16, R9
+	BLT done14
+	FMOVQ 112(R8), F4
+	WORD $0x4e2dcc24 // fmla v4.4s, v1.4s, v13.4s
+	FMOVQ F4, 112(R8)
+	CBZ R9, done14
+vector13:
+	FMOVQ 128(R7), F5
+	FMOVQ 128(R8), F4
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	FMOVQ F4, 128(R8)
 	ADD $16, R7
 	ADD $16, R8
 	SUBS $16, R9
-	BGT vector9
-done10:
+	BGT vector13
+done14:
 	ADD R5, R4, R4
-test8:
+test12:
 	SUBS $1, R6
-	BGT loop7
-done6:
+	BGT loop11
+done8:
 	RET
 
 TEXT autotune_neon_solve_f32(SB), NOSPLIT|NOFRAME, $0
@@ -5247,12 +5870,100 @@ TEXT autotune_neon_sumrows_f64(SB), NOSPLIT|NOFRAME, $0
 	VDUP V4.D[0], V4.D2
 	MOVD Args_Cols(R0), R11
 	CBZ R11, noCols1
+	MOVD Args_Beta(R0), R11
+	CBZ R11, noBeta2
+	FMOVD Args_Beta(R0), F0
+	VDUP V0.D[0], V0.D2
 	MOVD Args_C(R0), R10
 	FMOVD (R10), F5
+	WORD $0x6e65dc05 // fmul v5.2d, v0.2d, v5.2d
+	MOVD Args_C(R0), R10
+	ADD R12, R10, R10
+	MOVD Args_K(R0), R11
+	SUBS $16, R11
+	BLT done4
+	FMOVQ (R10), F7
+	WORD $0x6e67dc08 // fmul v8.2d, v0.2d, v7.2d
+	SUBS $16, R11
+	BLT done4
+	FMOVQ 16(R10), F7
+	WORD $0x6e67dc09 // fmul v9.2d, v0.2d, v7.2d
+	SUBS $16, R11
+	BLT done4
+	FMOVQ 32(R10), F7
+	WORD $0x6e67dc0a // fmul v10.2d, v0.2d, v7.2d
+	SUBS $16, R11
+	BLT done4
+	FMOVQ 48(R10), F7
+	WORD $0x6e67dc0b // fmul v11.2d, v0.2d, v7.2d
+	SUBS $16, R11
+	BLT done4
+	FMOVQ 64(R10), F7
+	WORD $0x6e67dc0c // fmul v12.2d, v0.2d, v7.2d
+	SUBS $16, R11
+	BLT done4
+	FMOVQ 80(R10), F7
+	WORD $0x6e67dc0d // fmul v13.2d, v0.2d, v7.2d
+	SUBS $16, R11
+	BLT done4
+	FMOVQ 96(R10), F7
+	WORD $0x6e67dc0e // fmul v14.2d, v0.2d, v7.2d
+	SUBS $16, R11
+	BLT done4
+	FMOVQ 112(R10), F7
+	WORD $0x6e67dc0f // fmul v15.2d, v0.2d, v7.2d
+	CBZ R11, done4
+vector3:
+	FMOVQ 128(R10), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ F6, 128(R10)
+	ADD $16, R10
+	SUBS $16, R11
+	BGT vector3
+done4:
+	B done5
+noBeta2:
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD Args_C(R0), R10
+	ADD R12, R10, R10
+	MOVD Args_K(R0), R11
+	SUBS $16, R11
+	BLT done7
+	WORD $0x6f00e408 // movi v8.2d, #0
+	SUBS $16, R11
+	BLT done7
+	WORD $0x6f00e409 // movi v9.2d, #0
+	SUBS $16, R11
+	BLT done7
+	WORD $0x6f00e40a // movi v10.2d, #0
+	SUBS $16, R11
+	BLT done7
+	WORD $0x6f00e40b // movi v11.2d, #0
+	SUBS $16, R11
+	BLT done7
+	WORD $0x6f00e40c // movi v12.2d, #0
+	SUBS $16, R11
+	BLT done7
+	WORD $0x6f00e40d // movi v13.2d, #0
+	SUBS $16, R11
+	BLT done7
+	WORD $0x6f00e40e // movi v14.2d, #0
+	SUBS $16, R11
+	BLT done7
+	WORD $0x6f00e40f // movi v15.2d, #0
+	CBZ R11, done7
+vector6:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FMOVQ F6, 128(R10)
+	ADD $16, R10
+	SUBS $16, R11
+	BGT vector6
+done7:
+done5:
 	ADD $1, R7
-	B test3
+	B test9
 	PCALIGN $32
-loop2:
+loop8:
 	LSL $0, R6, R1
 	ADD R5, R1, R2
 	ADD R5, R2, R3
@@ -5273,7 +5984,6 @@ loop2:
 	VDUP V3.D[0], V3.D2
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
 	ADD R9, R8, R8
-	MOVD Args_C(R0), R10
 	FMOVD (R1), F7
 	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
 	FMOVD (R2), F7
@@ -5287,10 +5997,11 @@ loop2:
 	ADD R12, R2, R2
 	ADD R12, R3, R3
 	ADD R12, R4, R4
+	MOVD Args_C(R0), R10
 	ADD R12, R10, R10
 	MOVD Args_K(R0), R11
-	CBZ R11, done5
-vector4:
+	SUBS $16, R11
+	BLT done11
 	FMOVQ (R1), F7
 	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
 	FMOVQ (R2), F7
@@ -5299,29 +6010,117 @@ vector4:
 	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
 	FMOVQ (R4), F7
 	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
-	FMOVQ (R10), F7
+	WORD $0x4e68d4c8 // fadd v8.2d, v6.2d, v8.2d
+	SUBS $16, R11
+	BLT done11
+	FMOVQ 16(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 16(R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 16(R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 16(R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e69d4c9 // fadd v9.2d, v6.2d, v9.2d
+	SUBS $16, R11
+	BLT done11
+	FMOVQ 32(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 32(R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 32(R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 32(R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e6ad4ca // fadd v10.2d, v6.2d, v10.2d
+	SUBS $16, R11
+	BLT done11
+	FMOVQ 48(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 48(R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 48(R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 48(R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e6bd4cb // fadd v11.2d, v6.2d, v11.2d
+	SUBS $16, R11
+	BLT done11
+	FMOVQ 64(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 64(R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 64(R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 64(R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e6cd4cc // fadd v12.2d, v6.2d, v12.2d
+	SUBS $16, R11
+	BLT done11
+	FMOVQ 80(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 80(R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 80(R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 80(R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e6dd4cd // fadd v13.2d, v6.2d, v13.2d
+	SUBS $16, R11
+	BLT done11
+	FMOVQ 96(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 96(R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 96(R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 96(R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e6ed4ce // fadd v14.2d, v6.2d, v14.2d
+	SUBS $16, R11
+	BLT done11
+	FMOVQ 112(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 112(R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 112(R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 112(R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e6fd4cf // fadd v15.2d, v6.2d, v15.2d
+	CBZ R11, done11
+vector10:
+	FMOVQ 128(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 128(R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 128(R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 128(R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	FMOVQ 128(R10), F7
 	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
-	FMOVQ F6, (R10)
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
 	ADD $16, R4
+	FMOVQ F6, 128(R10)
 	ADD $16, R10
 	SUBS $16, R11
-	BGT vector4
-done5:
+	BGT vector10
+done11:
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
-test3:
+test9:
 	SUBS $4, R7
-	BGT loop2
+	BGT loop8
 	ADD $3, R7
 	ADD $1, R7
-	B test7
+	B test13
 	PCALIGN $32
-loop6:
+loop12:
 	LSL $0, R6, R1
 	ADD R5, R1, R2
 	ADD R5, R2, R3
@@ -5330,7 +6129,6 @@ loop6:
 	VDUP V0.D[0], V0.D2
 	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
 	ADD R9, R8, R8
-	MOVD Args_C(R0), R10
 	FMOVD (R1), F7
 	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
 	WORD $0x4e65d4c5 // fadd v5.2d, v6.2d, v5.2d
@@ -5338,35 +6136,191 @@ loop6:
 	ADD R12, R2, R2
 	ADD R12, R3, R3
 	ADD R12, R4, R4
+	MOVD Args_C(R0), R10
 	ADD R12, R10, R10
 	MOVD Args_K(R0), R11
-	CBZ R11, done9
-vector8:
+	SUBS $16, R11
+	BLT done15
 	FMOVQ (R1), F7
 	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
-	FMOVQ (R10), F7
+	WORD $0x4e68d4c8 // fadd v8.2d, v6.2d, v8.2d
+	SUBS $16, R11
+	BLT done15
+	FMOVQ 16(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	WORD $0x4e69d4c9 // fadd v9.2d, v6.2d, v9.2d
+	SUBS $16, R11
+	BLT done15
+	FMOVQ 32(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	WORD $0x4e6ad4ca // fadd v10.2d, v6.2d, v10.2d
+	SUBS $16, R11
+	BLT done15
+	FMOVQ 48(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	WORD $0x4e6bd4cb // fadd v11.2d, v6.2d, v11.2d
+	SUBS $16, R11
+	BLT done15
+	FMOVQ 64(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	WORD $0x4e6cd4cc // fadd v12.2d, v6.2d, v12.2d
+	SUBS $16, R11
+	BLT done15
+	FMOVQ 80(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	WORD $0x4e6dd4cd // fadd v13.2d, v6.2d, v13.2d
+	SUBS $16, R11
+	BLT done15
+	FMOVQ 96(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	WORD $0x4e6ed4ce // fadd v14.2d, v6.2d, v14.2d
+	SUBS $16, R11
+	BLT done15
+	FMOVQ 112(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	WORD $0x4e6fd4cf // fadd v15.2d, v6.2d, v15.2d
+	CBZ R11, done15
+vector14:
+	FMOVQ 128(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 128(R10), F7
 	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
-	FMOVQ F6, (R10)
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
 	ADD $16, R4
+	FMOVQ F6, 128(R10)
 	ADD $16, R10
 	SUBS $16, R11
-	BGT vector8
-done9:
+	BGT vector14
+done15:
 	ADD R5, R6, R6
-test7:
+test13:
 	SUBS $1, R7
-	BGT loop6
+	BGT loop12
+	MOVD Args_C(R0), R10
+	ADD R12, R10, R10
+	MOVD Args_K(R0), R11
+	SUBS $16, R11
+	BLT done17
+	FMOVQ F8, (R10)
+	SUBS $16, R11
+	BLT done17
+	FMOVQ F9, 16(R10)
+	SUBS $16, R11
+	BLT done17
+	FMOVQ F10, 32(R10)
+	SUBS $16, R11
+	BLT done17
+	FMOVQ F11, 48(R10)
+	SUBS $16, R11
+	BLT done17
+	FMOVQ F12, 64(R10)
+	SUBS $16, R11
+	BLT done17
+	FMOVQ F13, 80(R10)
+	SUBS $16, R11
+	BLT done17
+	FMOVQ F14, 96(R10)
+	SUBS $16, R11
+	BLT done17
+	FMOVQ F15, 112(R10)
+done17:
 	MOVD Args_C(R0), R10
 	FMOVD F5, (R10)
-	B done10
+	B done18
 noCols1:
+	MOVD Args_Beta(R0), R11
+	CBZ R11, noBeta19
+	FMOVD Args_Beta(R0), F0
+	VDUP V0.D[0], V0.D2
+	MOVD Args_C(R0), R10
+	ADD R12, R10, R10
+	MOVD Args_K(R0), R11
+	SUBS $16, R11
+	BLT done21
+	FMOVQ (R10), F7
+	WORD $0x6e67dc08 // fmul v8.2d, v0.2d, v7.2d
+	SUBS $16, R11
+	BLT done21
+	FMOVQ 16(R10), F7
+	WORD $0x6e67dc09 // fmul v9.2d, v0.2d, v7.2d
+	SUBS $16, R11
+	BLT done21
+	FMOVQ 32(R10), F7
+	WORD $0x6e67dc0a // fmul v10.2d, v0.2d, v7.2d
+	SUBS $16, R11
+	BLT done21
+	FMOVQ 48(R10), F7
+	WORD $0x6e67dc0b // fmul v11.2d, v0.2d, v7.2d
+	SUBS $16, R11
+	BLT done21
+	FMOVQ 64(R10), F7
+	WORD $0x6e67dc0c // fmul v12.2d, v0.2d, v7.2d
+	SUBS $16, R11
+	BLT done21
+	FMOVQ 80(R10), F7
+	WORD $0x6e67dc0d // fmul v13.2d, v0.2d, v7.2d
+	SUBS $16, R11
+	BLT done21
+	FMOVQ 96(R10), F7
+	WORD $0x6e67dc0e // fmul v14.2d, v0.2d, v7.2d
+	SUBS $16, R11
+	BLT done21
+	FMOVQ 112(R10), F7
+	WORD $0x6e67dc0f // fmul v15.2d, v0.2d, v7.2d
+	CBZ R11, done21
+vector20:
+	FMOVQ 128(R10), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ F6, 128(R10)
+	ADD $16, R10
+	SUBS $16, R11
+	BGT vector20
+done21:
+	B done22
+noBeta19:
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD Args_C(R0), R10
+	ADD R12, R10, R10
+	MOVD Args_K(R0), R11
+	SUBS $16, R11
+	BLT done24
+	WORD $0x6f00e408 // movi v8.2d, #0
+	SUBS $16, R11
+	BLT done24
+	WORD $0x6f00e409 // movi v9.2d, #0
+	SUBS $16, R11
+	BLT done24
+	WORD $0x6f00e40a // movi v10.2d, #0
+	SUBS $16, R11
+	BLT done24
+	WORD $0x6f00e40b // movi v11.2d, #0
+	SUBS $16, R11
+	BLT done24
+	WORD $0x6f00e40c // movi v12.2d, #0
+	SUBS $16, R11
+	BLT done24
+	WORD $0x6f00e40d // movi v13.2d, #0
+	SUBS $16, R11
+	BLT done24
+	WORD $0x6f00e40e // movi v14.2d, #0
+	SUBS $16, R11
+	BLT done24
+	WORD $0x6f00e40f // movi v15.2d, #0
+	CBZ R11, done24
+vector23:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FMOVQ F6, 128(R10)
+	ADD $16, R10
+	SUBS $16, R11
+	BGT vector23
+done24:
+done22:
 	ADD $1, R7
-	B test12
+	B test26
 	PCALIGN $32
-loop11:
+loop25:
 	LSL $0, R6, R1
 	ADD R5, R1, R2
 	ADD R5, R2, R3
@@ -5388,9 +6342,10 @@ loop11:
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
 	ADD R9, R8, R8
 	MOVD Args_C(R0), R10
+	ADD R12, R10, R10
 	MOVD Args_K(R0), R11
-	CBZ R11, done14
-vector13:
+	SUBS $16, R11
+	BLT done28
 	FMOVQ (R1), F7
 	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
 	FMOVQ (R2), F7
@@ -5399,29 +6354,117 @@ vector13:
 	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
 	FMOVQ (R4), F7
 	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
-	FMOVQ (R10), F7
+	WORD $0x4e68d4c8 // fadd v8.2d, v6.2d, v8.2d
+	SUBS $16, R11
+	BLT done28
+	FMOVQ 16(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 16(R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 16(R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 16(R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e69d4c9 // fadd v9.2d, v6.2d, v9.2d
+	SUBS $16, R11
+	BLT done28
+	FMOVQ 32(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 32(R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 32(R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 32(R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e6ad4ca // fadd v10.2d, v6.2d, v10.2d
+	SUBS $16, R11
+	BLT done28
+	FMOVQ 48(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 48(R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 48(R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 48(R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e6bd4cb // fadd v11.2d, v6.2d, v11.2d
+	SUBS $16, R11
+	BLT done28
+	FMOVQ 64(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 64(R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 64(R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 64(R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e6cd4cc // fadd v12.2d, v6.2d, v12.2d
+	SUBS $16, R11
+	BLT done28
+	FMOVQ 80(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 80(R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 80(R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 80(R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e6dd4cd // fadd v13.2d, v6.2d, v13.2d
+	SUBS $16, R11
+	BLT done28
+	FMOVQ 96(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 96(R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 96(R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 96(R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e6ed4ce // fadd v14.2d, v6.2d, v14.2d
+	SUBS $16, R11
+	BLT done28
+	FMOVQ 112(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 112(R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 112(R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 112(R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e6fd4cf // fadd v15.2d, v6.2d, v15.2d
+	CBZ R11, done28
+vector27:
+	FMOVQ 128(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 128(R2), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 128(R3), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 128(R4), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	FMOVQ 128(R10), F7
 	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
-	FMOVQ F6, (R10)
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
 	ADD $16, R4
+	FMOVQ F6, 128(R10)
 	ADD $16, R10
 	SUBS $16, R11
-	BGT vector13
-done14:
+	BGT vector27
+done28:
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
-test12:
+test26:
 	SUBS $4, R7
-	BGT loop11
+	BGT loop25
 	ADD $3, R7
 	ADD $1, R7
-	B test16
+	B test30
 	PCALIGN $32
-loop15:
+loop29:
 	LSL $0, R6, R1
 	ADD R5, R1, R2
 	ADD R5, R2, R3
@@ -5431,27 +6474,96 @@ loop15:
 	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
 	ADD R9, R8, R8
 	MOVD Args_C(R0), R10
+	ADD R12, R10, R10
 	MOVD Args_K(R0), R11
-	CBZ R11, done18
-vector17:
+	SUBS $16, R11
+	BLT done32
 	FMOVQ (R1), F7
 	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
-	FMOVQ (R10), F7
+	WORD $0x4e68d4c8 // fadd v8.2d, v6.2d, v8.2d
+	SUBS $16, R11
+	BLT done32
+	FMOVQ 16(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	WORD $0x4e69d4c9 // fadd v9.2d, v6.2d, v9.2d
+	SUBS $16, R11
+	BLT done32
+	FMOVQ 32(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	WORD $0x4e6ad4ca // fadd v10.2d, v6.2d, v10.2d
+	SUBS $16, R11
+	BLT done32
+	FMOVQ 48(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	WORD $0x4e6bd4cb // fadd v11.2d, v6.2d, v11.2d
+	SUBS $16, R11
+	BLT done32
+	FMOVQ 64(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	WORD $0x4e6cd4cc // fadd v12.2d, v6.2d, v12.2d
+	SUBS $16, R11
+	BLT done32
+	FMOVQ 80(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	WORD $0x4e6dd4cd // fadd v13.2d, v6.2d, v13.2d
+	SUBS $16, R11
+	BLT done32
+	FMOVQ 96(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	WORD $0x4e6ed4ce // fadd v14.2d, v6.2d, v14.2d
+	SUBS $16, R11
+	BLT done32
+	FMOVQ 112(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	WORD $0x4e6fd4cf // fadd v15.2d, v6.2d, v15.2d
+	CBZ R11, done32
+vector31:
+	FMOVQ 128(R1), F7
+	WORD $0x6e67dc06 // fmul v6.2d, v0.2d, v7.2d
+	FMOVQ 128(R10), F7
 	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
-	FMOVQ F6, (R10)
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
 	ADD $16, R4
+	FMOVQ F6, 128(R10)
 	ADD $16, R10
 	SUBS $16, R11
-	BGT vector17
-done18:
+	BGT vector31
+done32:
 	ADD R5, R6, R6
-test16:
+test30:
 	SUBS $1, R7
-	BGT loop15
-done10:
+	BGT loop29
+	MOVD Args_C(R0), R10
+	ADD R12, R10, R10
+	MOVD Args_K(R0), R11
+	SUBS $16, R11
+	BLT done34
+	FMOVQ F8, (R10)
+	SUBS $16, R11
+	BLT done34
+	FMOVQ F9, 16(R10)
+	SUBS $16, R11
+	BLT done34
+	FMOVQ F10, 32(R10)
+	SUBS $16, R11
+	BLT done34
+	FMOVQ F11, 48(R10)
+	SUBS $16, R11
+	BLT done34
+	FMOVQ F12, 64(R10)
+	SUBS $16, R11
+	BLT done34
+	FMOVQ F13, 80(R10)
+	SUBS $16, R11
+	BLT done34
+	FMOVQ F14, 96(R10)
+	SUBS $16, R11
+	BLT done34
+	FMOVQ F15, 112(R10)
+done34:
+done18:
 	RET
 
 TEXT autotune_neon_rankone_f64(SB), NOSPLIT|NOFRAME, $0
@@ -5468,64 +6580,198 @@ TEXT autotune_neon_rankone_f64(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_Cols(R0), R9
 	CBZ R9, noCols1
 	FMOVD (R3), F2
+	ADD R10, R3, R3
+	MOVD Args_K(R0), R9
+	SUBS $16, R9
+	BLT done3
+	FMOVQ (R3), F6
+	SUBS $16, R9
+	BLT done3
+	FMOVQ 16(R3), F7
+	SUBS $16, R9
+	BLT done3
+	FMOVQ 32(R3), F8
+	SUBS $16, R9
+	BLT done3
+	FMOVQ 48(R3), F9
+	SUBS $16, R9
+	BLT done3
+	FMOVQ 64(R3), F10
+	SUBS $16, R9
+	BLT done3
+	FMOVQ 80(R3), F11
+	SUBS $16, R9
+	BLT done3
+	FMOVQ 96(R3), F12
+	SUBS $16, R9
+	BLT done3
+	FMOVQ 112(R3), F13
+done3:
 	ADD $1, R6
-	B test3
+	B test5
 	PCALIGN $32
-loop2:
+loop4:
 	FMOVD (R1), F1
 	VDUP V1.D[0], V1.D2
 	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
 	ADD R2, R1, R1
 	FMOVD (R4), F3
 	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
-	ADD R10, R3, R7
+	LSL $0, R3, R7
 	ADD R10, R4, R8
 	MOVD Args_K(R0), R9
-	CBZ R9, done5
-vector4:
+	SUBS $16, R9
+	BLT done7
 	FMOVQ (R8), F4
-	FMOVQ (R7), F5
-	WORD $0x4e65cc24 // fmla v4.2d, v1.2d, v5.2d
+	WORD $0x4e66cc24 // fmla v4.2d, v1.2d, v6.2d
 	FMOVQ F4, (R8)
+	SUBS $16, R9
+	BLT done7
+	FMOVQ 16(R8), F4
+	WORD $0x4e67cc24 // fmla v4.2d, v1.2d, v7.2d
+	FMOVQ F4, 16(R8)
+	SUBS $16, R9
+	BLT done7
+	FMOVQ 32(R8), F4
+	WORD $0x4e68cc24 // fmla v4.2d, v1.2d, v8.2d
+	FMOVQ F4, 32(R8)
+	SUBS $16, R9
+	BLT done7
+	FMOVQ 48(R8), F4
+	WORD $0x4e69cc24 // fmla v4.2d, v1.2d, v9.2d
+	FMOVQ F4, 48(R8)
+	SUBS $16, R9
+	BLT done7
+	FMOVQ 64(R8), F4
+	WORD $0x4e6acc24 // fmla v4.2d, v1.2d, v10.2d
+	FMOVQ F4, 64(R8)
+	SUBS $16, R9
+	BLT done7
+	FMOVQ 80(R8), F4
+	WORD $0x4e6bcc24 // fmla v4.2d, v1.2d, v11.2d
+	FMOVQ F4, 80(R8)
+	SUBS $16, R9
+	BLT done7
+	FMOVQ 96(R8), F4
+	WORD $0x4e6ccc24 // fmla v4.2d, v1.2d, v12.2d
+	FMOVQ F4, 96(R8)
+	SUBS $16, R9
+	BLT done7
+	FMOVQ 112(R8), F4
+	WORD $0x4e6dcc24 // fmla v4.2d, v1.2d, v13.2d
+	FMOVQ F4, 112(R8)
+	CBZ R9, done7
+vector6:
+	FMOVQ 128(R7), F5
+	FMOVQ 128(R8), F4
+	WORD $0x4e65cc24 // fmla v4.2d, v1.2d, v5.2d
+	FMOVQ F4, 128(R8)
 	ADD $16, R7
 	ADD $16, R8
 	SUBS $16, R9
-	BGT vector4
-done5:
+	BGT vector6
+done7:
 	FMOVD F3, (R4)
 	ADD R5, R4, R4
-test3:
+test5:
 	SUBS $1, R6
-	BGT loop2
-	B done6
+	BGT loop4
+	B done8
 noCols1:
+	ADD R10, R3, R3
+	MOVD Args_K(R0), R9
+	SUBS $16, R9
+	BLT done10
+	FMOVQ (R3), F6
+	SUBS $16, R9
+	BLT done10
+	FMOVQ 16(R3), F7
+	SUBS $16, R9
+	BLT done10
+	FMOVQ 32(R3), F8
+	SUBS $16, R9
+	BLT done10
+	FMOVQ 48(R3), F9
+	SUBS $16, R9
+	BLT done10
+	FMOVQ 64(R3), F10
+	SUBS $16, R9
+	BLT done10
+	FMOVQ 80(R3), F11
+	SUBS $16, R9
+	BLT done10
+	FMOVQ 96(R3), F12
+	SUBS $16, R9
+	BLT done10
+	FMOVQ 112(R3), F13
+done10:
 	ADD $1, R6
-	B test8
+	B test12
 	PCALIGN $32
-loop7:
+loop11:
 	FMOVD (R1), F1
 	VDUP V1.D[0], V1.D2
 	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
 	ADD R2, R1, R1
-	ADD R10, R3, R7
+	LSL $0, R3, R7
 	ADD R10, R4, R8
 	MOVD Args_K(R0), R9
-	CBZ R9, done10
-vector9:
+	SUBS $16, R9
+	BLT done14
 	FMOVQ (R8), F4
-	FMOVQ (R7), F5
-	WORD $0x4e65cc24 // fmla v4.2d, v1.2d, v5.2d
+	WORD $0x4e66cc24 // fmla v4.2d, v1.2d, v6.2d
 	FMOVQ F4, (R8)
+	SUBS $16, R9
+	BLT done14
+	FMOVQ 16(R8), F4
+	WORD $0x4e67cc24 // fmla v4.2d, v1.2d, v7.2d
+	FMOVQ F4, 16(R8)
+	SUBS $16, R9
+	BLT done14
+	FMOVQ 32(R8), F4
+	WORD $0x4e68cc24 // fmla v4.2d, v1.2d, v8.2d
+	FMOVQ F4, 32(R8)
+	SUBS $16, R9
+	BLT done14
+	FMOVQ 48(R8), F4
+	WORD $0x4e69cc24 // fmla v4.2d, v1.2d, v9.2d
+	FMOVQ F4, 48(R8)
+	SUBS $16, R9
+	BLT done14
+	FMOVQ 64(R8), F4
+	WORD $0x4e6acc24 // fmla v4.2d, v1.2d, v10.2d
+	FMOVQ F4, 64(R8)
+	SUBS $16, R9
+	BLT done14
+	FMOVQ 80(R8), F4
+	WORD $0x4e6bcc24 // fmla v4.2d, v1.2d, v11.2d
+	FMOVQ F4, 80(R8)
+	SUBS $16, R9
+	BLT done14
+	FMOVQ 96(R8), F4
+	WORD $0x4e6ccc24 // fmla v4.2d, v1.2d, v12.2d
+	FMOVQ F4, 96(R8)
+	SUBS $16, R9
+	BLT done14
+	FMOVQ 112(R8), F4
+	WORD $0x4e6dcc24 // fmla v4.2d, v1.2d, v13.2d
+	FMOVQ F4, 112(R8)
+	CBZ R9, done14
+vector13:
+	FMOVQ 128(R7), F5
+	FMOVQ 128(R8), F4
+	WORD $0x4e65cc24 // fmla v4.2d, v1.2d, v5.2d
+	FMOVQ F4, 128(R8)
 	ADD $16, R7
 	ADD $16, R8
 	SUBS $16, R9
-	BGT vector9
-done10:
+	BGT vector13
+done14:
 	ADD R5, R4, R4
-test8:
+test12:
 	SUBS $1, R6
-	BGT loop7
-done6:
+	BGT loop11
+done8:
 	RET
 
 TEXT autotune_neon_solve_f64(SB), NOSPLIT|NOFRAME, $0
