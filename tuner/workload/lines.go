@@ -108,7 +108,8 @@ func (t *listText) add(l line) error {
 
 const opening, closing = "([{", ")]}"
 
-var assignment = regexp.MustCompile(`^\s*[A-Za-z_][^=]*=\s*[(\[{]`)
+// An assignment has names, perhaps with C's brackets or Python's annotation, and so is no row of a table.
+var assignment = regexp.MustCompile(`^\s*([A-Za-z_][\w.]*\s*)+(\[\w*\])*(:\s*[\w.]+(\[[^=]*\])?)?\s*=\s*[(\[{]`)
 
 // addCode adds a line. If it is source code such as "shapes = [(1, 2, 3), (4, 5, 6)]  # label", it
 // adds each tuple's content as a line of its own.

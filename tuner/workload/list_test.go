@@ -100,6 +100,13 @@ func TestTuples(t *testing.T) {
 	}
 }
 
+func TestLabelThatLooksLikeCode(t *testing.T) {
+	for _, file := range []string{"type,m,n,k,label\nf64,1,2,3,x=(4)", "type m n k label\nf64 1 2 3 x=(4)"} {
+		w, err := readString(file)
+		wantItems(t, w, err, "1 × f64 1x2x3 NN, cold: x=(4)")
+	}
+}
+
 func TestProseAroundAFence(t *testing.T) {
 	w, err := readString("We saw these:\n\n```\n# k,m,n\n1,2,3\n```\nThanks")
 	wantItems(t, w, err, "1 × f32 2x3x1 NN, cold")

@@ -8,12 +8,12 @@ import (
 
 // safetensorsFile returns a header, given tensors written as "name type sizes".
 func safetensorsFile(tensors ...string) string {
-	text := `{"__metadata__":{"format":"pt"}`
+	text := []byte(`{"__metadata__":{"format":"pt"}`)
 	for _, tensor := range tensors {
 		fields := append(strings.Fields(tensor), "")
-		text += fmt.Sprintf(`,%q:{"dtype":%q,"shape":[%s],"data_offsets":[0,0]}`, fields[0], fields[1], fields[2])
+		text = fmt.Appendf(text, `,%q:{"dtype":%q,"shape":[%s],"data_offsets":[0,0]}`, fields[0], fields[1], fields[2])
 	}
-	return littleEndian(text + "}  ")
+	return littleEndian(string(text) + "}  ")
 }
 
 func TestSafetensors(t *testing.T) {

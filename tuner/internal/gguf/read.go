@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"math/bits"
+	"slices"
 	"strings"
 )
 
@@ -116,7 +117,7 @@ func (r *reader) tensor() Tensor {
 		return t
 	}
 	block, bytes := format.Block()
-	sizes := append(t.Sizes[:len(t.Sizes):len(t.Sizes)], 1) // a scalar has none
+	sizes := slices.Concat(t.Sizes, []int{1}) // a scalar has none
 	if sizes[0]%block != 0 {
 		r.failf("tensor %.80q has rows of %d values, and %v needs a multiple of %d", t.Name, sizes[0], t.Type, block)
 	}
