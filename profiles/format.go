@@ -56,6 +56,9 @@ func checkProblem(p Problem) error {
 }
 
 func (m Measurement) check() error {
+	if _, err := m.Date.MarshalText(); err != nil { // Go reads some dates that it cannot write
+		return fmt.Errorf("date is %v, which RFC 3339 does not allow", m.Date)
+	}
 	return cmp.Or(
 		within("gain", m.Gain, 0, maxGain), within("low", m.Low, 0, maxGain), within("high", m.High, 0, maxGain),
 		within("heuristic_seconds", m.HeuristicSeconds, 0, maxGain), within("plan_seconds", m.PlanSeconds, 0, maxGain),

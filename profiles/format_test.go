@@ -158,6 +158,7 @@ func TestBadFiles(t *testing.T) {
 		{edited(t, `"tasks":2`, `"tasks":1000000`), "tasks is 1000000"},
 		{edited(t, `"thread_limit": 1`, `"thread_limit": -1`), "thread_limit is -1"},
 		{edited(t, `"gain":1.25`, `"gain":1e300`), "gain is 1e+300"},
+		{edited(t, `03:04:05Z`, `03:04:05+24:00`), "date is 2026-01-02 03:04:05 +2400"},
 		{edited(t, `"kernel":"f32-avx2-6x16",`, ``), "names no kernel"},
 		{edited(t, `f32-avx2-6x16`, `\u001b[2J`), "control characters"},
 		{edited(t, `"bytes":32768`, `"bytes":-1`), "cpu: a cache's bytes is -1"},
