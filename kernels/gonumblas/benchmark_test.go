@@ -113,7 +113,6 @@ func BenchmarkRoutine(b *testing.B) {
 		vectors bool
 		call    func()
 	}{
-		{"Asum", true, func() { bi().Dasum(n, x, inc) }},
 		{"Nrm2", true, func() { bi().Dnrm2(n, x, inc) }},
 		{"Iamax", true, func() { bi().Idamax(n, x, inc) }},
 		{"Swap", true, func() { bi().Dswap(n, x, inc, y, inc) }},

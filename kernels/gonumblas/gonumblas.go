@@ -4,8 +4,8 @@
 //	blas64.Use(gonumblas.Implementation{})
 //
 // Gemm of all four types runs on the kernels, and so do Symm, Syrk, Syr2k, Trmm, Trsm and Gemv of the
-// real ones. Their Ger, Symv, Syr2, Trmv, Trsv, Iamax and Swap are vectorised, and Asum and Nrm2 are
-// faster too. Every other routine is gonum's own, and so are most small calls other than Gemm.
+// real ones. Their Ger, Symv, Syr2, Trmv, Trsv, Iamax and Swap are vectorised, and Nrm2 is faster
+// too. Every other routine is gonum's own, and so are most small calls other than Gemm.
 //
 // A symmetric or triangular matrix is halved again and again, so that nearly all the work is a Gemm
 // on blocks off the diagonal. Triangular systems are solved by substitution; nothing is inverted. A

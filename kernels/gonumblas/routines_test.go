@@ -93,7 +93,7 @@ func TestSmallGemvLeavesTheRestOfY(t *testing.T) {
 	}
 }
 
-func TestNormsMatchStock(t *testing.T) {
+func TestNrm2MatchesStock(t *testing.T) {
 	rng := rand.New(rand.NewPCG(5, 6))
 	for range 3000 {
 		scale, x := pick(rng, 1, 1, 0, 1e-30, 1e30, 1e-160, 1e160, 1e-310), make([]float64, 240)
@@ -107,9 +107,7 @@ func TestNormsMatchStock(t *testing.T) {
 				t.Fatalf("%s(%d, %v, %d) = %v, want %v", name, n, x, inc, got, want)
 			}
 		}
-		check("Dasum", ours.Dasum(n, x, inc), stock.Dasum(n, x, inc), 1e-14)
 		check("Dnrm2", ours.Dnrm2(n, x, inc), stock.Dnrm2(n, x, inc), 1e-14)
-		check("Sasum", float64(ours.Sasum(n, x32, inc)), float64(stock.Sasum(n, x32, inc)), 1e-5)
 		check("Snrm2", float64(ours.Snrm2(n, x32, inc)), float64(stock.Snrm2(n, x32, inc)), 1e-5)
 	}
 }

@@ -5,7 +5,6 @@ import "gonum.org/v1/gonum/blas"
 // Below these sizes the way into the vector routines costs more than they save, so gonum's own
 // routine runs. BenchmarkRoutine shows both sides of each.
 const (
-	smallAsum     = 32  // elements
 	smallSwap     = 48  // elements
 	smallIamax    = 80  // elements
 	smallMatrix   = 256 // elements of the matrix, in Gemv and Ger

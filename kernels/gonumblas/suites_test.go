@@ -23,7 +23,6 @@ func TestBLASSuites(t *testing.T) {
 	t.Run("Dtrmm", func(t *testing.T) { testblas.DtrmmTest(t, ours) })
 	t.Run("Dtrsm", func(t *testing.T) { testblas.DtrsmTest(t, ours) })
 	t.Run("Dgemv", func(t *testing.T) { testblas.DgemvTest(t, ours) })
-	t.Run("Dasum", func(t *testing.T) { testblas.DasumTest(t, ours) })
 	t.Run("Dnrm2", func(t *testing.T) { testblas.Dnrm2Test(t, ours) })
 	t.Run("Dger", func(t *testing.T) { testblas.DgerTest(t, ours) })
 	t.Run("Dsymv", func(t *testing.T) { testblas.DsymvTest(t, ours) })

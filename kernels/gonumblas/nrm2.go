@@ -6,25 +6,6 @@ import (
 	"github.com/autotune/autotune/kernels"
 )
 
-// LAPACK takes norms of columns, where vectors would not help. These loops keep several sums going
-// instead. Calls that are unusual or wrong go to gonum.
-
-// Sasum returns the sum of the magnitudes of the elements of x.
-func (impl Implementation) Sasum(n int, x []float32, incX int) float32 {
-	if n < smallAsum || !isForward(n, x, incX) {
-		return impl.stock.Sasum(n, x, incX)
-	}
-	return float32(sumOfMagnitudes(vector[float32]{&x[0], n, incX}))
-}
-
-// Dasum is [Implementation.Sasum] for float64.
-func (impl Implementation) Dasum(n int, x []float64, incX int) float64 {
-	if n < smallAsum || !isForward(n, x, incX) {
-		return impl.stock.Dasum(n, x, incX)
-	}
-	return sumOfMagnitudes(vector[float64]{&x[0], n, incX})
-}
-
 // Snrm2 returns the Euclidean norm of x.
 func (impl Implementation) Snrm2(n int, x []float32, incX int) float32 {
 	if isForward(n, x, incX) {
@@ -51,24 +32,12 @@ func isSafe(sumOfSquares float64) bool {
 	return sumOfSquares >= 0x1p-900 && sumOfSquares <= math.MaxFloat64
 }
 
-func sumOfMagnitudes[T kernels.Float](x vector[T]) float64 {
-	var s0, s1, s2, s3 float64
-	magnitude := func(i int) float64 { return math.Abs(float64(*x.at(i))) }
-	i := 0
-	for ; i+4 <= x.n; i += 4 {
-		s0, s1, s2, s3 = s0+magnitude(i), s1+magnitude(i+1), s2+magnitude(i+2), s3+magnitude(i+3)
-	}
-	for ; i < x.n; i++ {
-		s0 += magnitude(i)
-	}
-	return (s0 + s1) + (s2 + s3)
-}
-
+// sumOfSquares keeps several sums going. LAPACK takes the norms of columns, where vectors would not help.
 func sumOfSquares[T kernels.Float](x vector[T]) float64 {
 	var s0, s1, s2, s3 float64
 	square := func(i int) float64 {
 		v := float64(*x.at(i))
-		return float64(v * v) //nolint:unconvert // Keeps arm64 from fusing, and so rounding differently.
+		return float64(v * v) // The conversion keeps arm64 from fusing, and so rounding differently.
 	}
 	i := 0
 	for ; i+4 <= x.n; i += 4 {
