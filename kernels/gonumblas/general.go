@@ -9,7 +9,7 @@ import (
 	"github.com/autotune/autotune/kernels/internal/view"
 )
 
-// Small calls with a negative increment do not go to gonum, whose assembly for Ger gets them wrong.
+// Calls with a negative increment do not go to gonum, whose assembly for Ger gets them wrong.
 
 // Sgemv computes y = alpha·op(A)·x + beta·y.
 func (impl Implementation) Sgemv(tA blas.Transpose, m, n int, alpha float32, a []float32, lda int, x []float32, incX int, beta float32, y []float32, incY int) {
@@ -39,7 +39,7 @@ func trimmed[T any](tA blas.Transpose, n int, y []T, incY int) []T {
 
 // Sger computes A += alpha·x·yᵀ.
 func (impl Implementation) Sger(m, n int, alpha float32, x []float32, incX int, y []float32, incY int, a []float32, lda int) {
-	if isSmallMatrix(m, n) && incX|incY > 0 || !hasVectors() {
+	if (isSmallMatrix(m, n) || !hasVectors()) && incX|incY > 0 {
 		impl.stock.Sger(m, n, alpha, x, incX, y, incY, a, lda)
 		return
 	}
@@ -48,7 +48,7 @@ func (impl Implementation) Sger(m, n int, alpha float32, x []float32, incX int, 
 
 // Dger is [Implementation.Sger] for float64.
 func (impl Implementation) Dger(m, n int, alpha float64, x []float64, incX int, y []float64, incY int, a []float64, lda int) {
-	if isSmallMatrix(m, n) && incX|incY > 0 || !hasVectors() {
+	if (isSmallMatrix(m, n) || !hasVectors()) && incX|incY > 0 {
 		impl.stock.Dger(m, n, alpha, x, incX, y, incY, a, lda)
 		return
 	}
@@ -122,6 +122,15 @@ func ger[T kernels.Float](m, n int, alpha T, x []T, incX int, y []T, incY int, a
 	vx, vy := vectorOf(m, x, incX, shortX), vectorOf(n, y, incY, shortY)
 	requireData(va, a, shortA)
 	if alpha == 0 {
+		return
+	}
+	if !hasVectors() {
+		for i := range m {
+			line, factor := va.Line(i), alpha**vx.at(i)
+			for j := range line {
+				line[j] += factor * *vy.at(j)
+			}
+		}
 		return
 	}
 

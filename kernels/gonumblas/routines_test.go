@@ -77,12 +77,7 @@ func TestInstructionSetsGiveTheSameBits(t *testing.T) {
 
 func TestResultsWithoutVectors(t *testing.T) {
 	gonumblas.UseISA(t, micro.Portable)
-	eachVectorCall(func(c call) {
-		if c.routine[1:] == "ger" {
-			c.args["incX"], c.args["incY"] = 1, 1 // See mended.
-		}
-		c.requireSameAsStock(t)
-	})
+	eachVectorCall(func(c call) { c.requireSameAsStock(t) })
 }
 
 func TestSmallGemvLeavesTheRestOfY(t *testing.T) {
