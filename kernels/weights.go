@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/autotune/autotune/kernels/internal/formats"
+	"github.com/autotune/autotune/kernels/internal/plans"
 	"github.com/autotune/autotune/kernels/internal/quota"
 	"github.com/autotune/autotune/kernels/internal/scratch"
 	"github.com/autotune/autotune/profiles"
@@ -17,7 +18,7 @@ type Format = profiles.Type
 
 // The formats, byte for byte as ggml and gemma.cpp store them.
 //
-//nolint:revive,staticcheck // They keep the names that ggml gives them.
+//nolint:revive // They keep the names that ggml gives them.
 const (
 	F32  Format = profiles.F32  // IEEE float32
 	F16  Format = profiles.F16  // IEEE float16
@@ -82,20 +83,17 @@ func NewWeights(format Format, n, k int, raw []byte) (*Weights, error) {
 // arrange fills the panels. Each goroutine takes adjacent ones, so that few pages are shared.
 func (w *Weights) arrange(f *formats.Format, raw []byte) {
 	const leastBytes = 256 << 10 // of a share that is worth waking a core for
-	rowBytes, panelBytes := len(raw)/w.n, f.PanelBytes(w.k)
-	exponents := make([]int, len(w.panels)/panelBytes)
-	threads := max(1, min(quota.Threads(), len(raw)/leastBytes))
-	share := (len(exponents) + threads - 1) / threads
-	fill := func(first int) {
-		for i := first; i < min(first+share, len(exponents)); i++ {
-			panel := w.panels[i*panelBytes:][:panelBytes]
-			f.Arrange(panel, raw[i*formats.PanelCols*rowBytes:], rowBytes)
-			exponents[i] = f.LeastExponent(panel)
-		}
+	cpu, rowBytes, panelBytes := plans.Host(), len(raw)/w.n, f.PanelBytes(w.k)
+	tools, panels := &plans.BestISA(&cpu).Tools, len(w.panels)/panelBytes
+	share := (panels-1)/max(1, min(quota.Threads(), len(raw)/leastBytes)) + 1
+	exponents := make([]int, (panels-1)/share+1)
+	fill := func(i int) {
+		first, end := i*share*formats.PanelCols, min((i+1)*share*formats.PanelCols, w.n)
+		exponents[i] = tools.Arrange(f, w.panels[i*share*panelBytes:], raw[first*rowBytes:end*rowBytes], w.k)
 	}
 	var group sync.WaitGroup
-	for first := share; first < len(exponents); first += share {
-		group.Go(func() { fill(first) })
+	for i := 1; i < len(exponents); i++ {
+		group.Go(func() { fill(i) })
 	}
 	fill(0)
 	group.Wait()

@@ -274,7 +274,18 @@ func TestWeightsStayCompressedAndOwnTheirBytes(t *testing.T) {
 	for _, format := range weightFormats {
 		raw := randomWeights(seeded(5), format, n*k)
 		original := slices.Clone(raw)
-		w := must(kernels.NewWeights(format, n, k, raw))
+		var w *kernels.Weights
+		// One clean round is enough, since a pooled buffer may be missing from any.
+		for round, used := 0, math.Inf(1); used > 1.1*float64(len(raw)); round++ {
+			if round == 50 {
+				t.Fatalf("%v: %d bytes of weights allocate %.0f", format, len(raw), used)
+			}
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			w = must(kernels.NewWeights(format, n, k, raw))
+			runtime.ReadMemStats(&after)
+			used = float64(after.TotalAlloc - before.TotalAlloc)
+		}
 		if w.Bytes() < len(raw) || float64(w.Bytes()) > 1.04*float64(len(raw)) {
 			t.Errorf("%v: %d bytes of weights take %d", format, len(raw), w.Bytes())
 		}

@@ -23,6 +23,8 @@ type location struct {
 	bit int
 }
 
+func aligned(bit int) location { return location{word{offset: bit / 32 * 4}, bit % 32} }
+
 // A move takes the bits that go from one word to another by the same rotation.
 type move struct {
 	from, to word
@@ -45,21 +47,19 @@ func (r route) carry(dst, src []byte, col int) {
 
 type routes struct {
 	fromFile, toFile, fromPanel route
-	fileToPanel                 *arrangement
+	fileToPanel                 Arrangement
 }
 
 func (q *Integers) findRoutes() *routes {
-	var file, unpacked, panel []location
-	phase := q.Codes.at(0, 0) / 8 % 4 // so that the words of the file are quads
+	var file, padded, unpacked, panel []location
+	pad := -(q.Codes.at(0, 0) / 8) & 3 // so that the words of the file are quads
 	add := func(f Field, count, start int, inPanel func(i, bit int) location) {
 		for i := range count {
 			for bit := range f.Bits {
 				at := f.at(i, bit)
-				offset := min(max((at/8-phase)&^3+phase, 0), q.bytes-4)
-				file = append(file, location{word{offset: offset}, at - 8*offset})
-				at = 8*(start+i) + bit
-				unpacked = append(unpacked, location{word{offset: at / 32 * 4}, at % 32})
-				panel = append(panel, inPanel(i, bit))
+				offset := min(max((at/8+pad)&^3-pad, 0), q.bytes-4)
+				file, padded = append(file, location{word{offset: offset}, at - 8*offset}), append(padded, aligned(at+8*pad))
+				unpacked, panel = append(unpacked, aligned(8*(start+i)+bit)), append(panel, inPanel(i, bit))
 			}
 		}
 	}
@@ -79,7 +79,10 @@ func (q *Integers) findRoutes() *routes {
 		p := pieces[slices.IndexFunc(pieces, func(p Piece) bool { return bit < p.To+p.Width })]
 		return location{word{slice(i) + q.LineAt(p.Line), 4}, i%4*8 + p.From + bit - p.To}
 	})
-	return &routes{newRoute(file, unpacked), newRoute(unpacked, file), newRoute(panel, unpacked), newArrangement(newRoute(file, panel))}
+	return &routes{
+		newRoute(file, unpacked), newRoute(unpacked, file), newRoute(panel, unpacked),
+		Arrangement{pad, (pad + q.bytes + 3) / 4, targetsOf(newRoute(padded, panel))},
+	}
 }
 
 func newRoute(from, to []location) (r route) {
@@ -92,4 +95,37 @@ func newRoute(from, to []location) (r route) {
 		r = append(r, m)
 	}
 	return r
+}
+
+// An Arrangement says how a block of a file becomes a column of a step.
+type Arrangement struct {
+	// After Pad bytes that do not matter, the block lies within so many Words of 32 bits.
+	Pad, Words int
+	Targets    []Target
+}
+
+// A Target is a part of a step that has Size bytes for each column, and the bits that go there.
+type Target struct {
+	Offset, Size int
+	Moves        []Move
+}
+
+// A Move shifts a word of the block left, or right if Shift is negative, and keeps the bits of Mask.
+type Move struct {
+	Word, Shift int
+	Mask        uint32
+}
+
+// Arrangement returns the way from a file to a panel.
+func (q *Integers) Arrangement() *Arrangement { return &q.routes().fileToPanel }
+
+func targetsOf(r route) (targets []Target) {
+	for i, m := range r {
+		if i == 0 || m.to != r[i-1].to {
+			targets = append(targets, Target{Offset: m.to.offset, Size: m.to.stride})
+		}
+		t := &targets[len(targets)-1]
+		t.Moves = append(t.Moves, Move{m.from.offset / 4, m.rotation, m.mask})
+	}
+	return targets
 }

@@ -12,11 +12,12 @@ func (f *file) weightTools() string {
 	unpack := func(t format) int { return f.add("unpack_"+t.name, 4, func(g gen) { g.unpack(t) }) }
 	return fmt.Sprintf(`WeightTools{
 Unpack: []Routine{profiles.F32: %d, profiles.F16: %d, profiles.BF16: %d, profiles.SFP: %d},
-Widen: %d, Quantise: %d, QuantiseBF16: %d,
+Widen: %d, Quantise: %d, QuantiseBF16: %d, MoveBits: %d,
 }`,
 		unpack(f32), unpack(f16), unpack(bf16), unpack(sfp),
 		f.add("widen", 4, gen.widen),
-		f.add("quantise", 4, func(g gen) { g.quantise(f32) }), f.add("quantise_bf16", 4, func(g gen) { g.quantise(bf16) }))
+		f.add("quantise", 4, func(g gen) { g.quantise(f32) }), f.add("quantise_bf16", 4, func(g gen) { g.quantise(bf16) }),
+		f.add("move_bits", 4, gen.moveBits))
 }
 
 func (g gen) widen() {

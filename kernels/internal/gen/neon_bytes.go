@@ -87,3 +87,8 @@ func (n *neon) loadBytes(dst vec, src mem, signed bool) {
 
 func (n *neon) shiftRight32(dst, src vec, i int) { n.emit("VUSHR $%d, V%d.S4, V%d.S4", i, src, dst) }
 func (n *neon) copyVector(dst, src vec)          { n.emit("VMOV V%d.B16, V%d.B16", src, dst) }
+
+func (n *neon) shiftLanes(x, left, right, temp vec) {
+	n.do(sub32, temp, left, right) // a negative count shifts right
+	n.word(0x6ea04400, "ushl v%d.4s, v%d.4s, v%d.4s", x, x, temp)
+}

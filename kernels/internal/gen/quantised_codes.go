@@ -26,6 +26,8 @@ type byteDotMachine interface {
 	// loadBytes loads a byte into each lane.
 	loadBytes(dst vec, src mem, signed bool)
 	shiftRight32(dst, src vec, n int)
+	// shiftLanes shifts each lane of x left or right by the counts in the same lanes, of which one is zero.
+	shiftLanes(x, left, right, temp vec)
 	copyVector(dst, src vec)
 }
 

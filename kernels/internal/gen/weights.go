@@ -182,3 +182,23 @@ func (g gen) unpack(f format) {
 		}
 	}, func(int) {})
 }
+
+// moveBits is micro.WeightTools.MoveBits.
+func (g gen) moveBits() {
+	regs, a, aRow, c, cRow := g.newVecs(5), g.argGPR("A"), g.argGPR("ARow"), g.argGPR("C"), g.argGPR("CRow")
+	x, temp, mask, left, right := regs[0], regs[1], regs[2], regs[3], regs[4]
+	g.broadcast(mask, g.arg("Alpha"))
+	g.broadcast(left, g.arg("Beta"))
+	g.broadcast(right, g.arg("Scaled"))
+	g.repeat(g.argGPR("K"), 1, func() {
+		for disp := 0; disp < lineBytes; disp += g.vectorBytes {
+			g.load(x, mem{base: a, disp: disp})
+			g.shiftLanes(x, left, right, temp)
+			g.do(and, x, x, mask)
+			g.do(or, x, x, g.source(temp, mem{base: c, disp: disp}))
+			g.store(mem{base: c, disp: disp}, x)
+		}
+		g.sum(a, a, aRow, 0)
+		g.sum(c, c, cRow, 0)
+	})
+}

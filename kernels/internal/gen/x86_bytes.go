@@ -118,6 +118,11 @@ func (x *x86) loadBytes(dst vec, src mem, signed bool) {
 func (x *x86) shiftRight32(dst, src vec, n int) { x.put("VPSRLD", n, src, dst) }
 func (x *x86) copyVector(dst, src vec)          { x.put("VMOVAPS", src, dst) }
 
+func (x *x86) shiftLanes(v, left, right, _ vec) {
+	x.put("VPSLLVD", left, v, v)
+	x.put("VPSRLVD", right, v, v)
+}
+
 // vbmi is AVX-512 with lookups in tables of bytes.
 type vbmi struct{ x86 }
 

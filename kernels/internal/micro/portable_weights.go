@@ -13,11 +13,14 @@ const (
 	goQuantise
 	goQuantiseBF16
 	goIntegerPeak
+	goMoveBits
 	// goFormats, less a format's type, multiplies by it if it is quantised, and else unpacks it.
 	goFormats
 )
 
-var portableWeightTools = WeightTools{Unpack: portableUnpack(), Widen: goWiden, Quantise: goQuantise, QuantiseBF16: goQuantiseBF16}
+var portableWeightTools = WeightTools{
+	Unpack: portableUnpack(), Widen: goWiden, Quantise: goQuantise, QuantiseBF16: goQuantiseBF16, MoveBits: goMoveBits,
+}
 
 func portableUnpack() []Routine {
 	routines := make([]Routine, math.MaxUint8)
@@ -44,6 +47,8 @@ func callPortableWeights(r Routine, args *Args) {
 		widen(values[float32](args.C, args.K), values[uint16](args.A, args.K))
 	case goQuantise, goQuantiseBF16:
 		quantise(r == goQuantiseBF16, args)
+	case goMoveBits:
+		moveBits(args)
 	case goIntegerPeak:
 		integerPeak(args)
 	default:

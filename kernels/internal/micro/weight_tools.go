@@ -8,4 +8,7 @@ type WeightTools struct {
 	Widen Routine
 	// Quantise and QuantiseBF16 turn K blocks of 32 activations into K [Block] values.
 	Quantise, QuantiseBF16 Routine
+	// MoveBits takes K rows of 16 words of 32 bits. It shifts each left by Beta or right by Scaled, one of
+	// which is zero, and sets in C those of its bits that Alpha has.
+	MoveBits Routine
 }

@@ -681,6 +681,39 @@ test2:
 	VZEROUPPER
 	RET
 
+TEXT autotune_avx2_move_bits(SB), NOSPLIT|NOFRAME, $0
+	MOVQ Args_A(DI), AX
+	MOVQ Args_ARow(DI), BX
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CRow(DI), DX
+	VBROADCASTSS Args_Alpha(DI), Y2
+	VBROADCASTSS Args_Beta(DI), Y3
+	VBROADCASTSS Args_Scaled(DI), Y4
+	MOVQ Args_K(DI), SI
+	ADDQ $1, SI
+	JMP test2
+	PCALIGN $32
+loop1:
+	VMOVUPS (AX), Y0
+	VPSLLVD Y3, Y0, Y0
+	VPSRLVD Y4, Y0, Y0
+	VANDPS Y2, Y0, Y0
+	VORPS (CX), Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(AX), Y0
+	VPSLLVD Y3, Y0, Y0
+	VPSRLVD Y4, Y0, Y0
+	VANDPS Y2, Y0, Y0
+	VORPS 32(CX), Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	ADDQ BX, AX
+	ADDQ DX, CX
+test2:
+	ADDQ $-1, SI
+	JGT loop1
+	VZEROUPPER
+	RET
+
 TEXT autotune_avx2_finish_identity(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), BX

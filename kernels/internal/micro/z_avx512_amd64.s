@@ -791,6 +791,33 @@ test2:
 	VZEROUPPER
 	RET
 
+TEXT autotune_avx512_move_bits(SB), NOSPLIT|NOFRAME, $0
+	MOVQ Args_A(DI), AX
+	MOVQ Args_ARow(DI), BX
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CRow(DI), DX
+	VBROADCASTSS Args_Alpha(DI), Z2
+	VBROADCASTSS Args_Beta(DI), Z3
+	VBROADCASTSS Args_Scaled(DI), Z4
+	MOVQ Args_K(DI), SI
+	ADDQ $1, SI
+	JMP test2
+	PCALIGN $32
+loop1:
+	VMOVUPS (AX), Z0
+	VPSLLVD Z3, Z0, Z0
+	VPSRLVD Z4, Z0, Z0
+	VANDPS Z2, Z0, Z0
+	VORPS (CX), Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ BX, AX
+	ADDQ DX, CX
+test2:
+	ADDQ $-1, SI
+	JGT loop1
+	VZEROUPPER
+	RET
+
 TEXT autotune_avx512_finish_identity(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), BX

@@ -651,6 +651,57 @@ test2:
 	BGT loop1
 	RET
 
+TEXT autotune_neon_move_bits(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_A(R0), R1
+	MOVD Args_ARow(R0), R2
+	MOVD Args_C(R0), R3
+	MOVD Args_CRow(R0), R4
+	FMOVS Args_Alpha(R0), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS Args_Beta(R0), F3
+	VDUP V3.S[0], V3.S4
+	FMOVS Args_Scaled(R0), F4
+	VDUP V4.S[0], V4.S4
+	MOVD Args_K(R0), R5
+	ADD $1, R5
+	B test2
+	PCALIGN $32
+loop1:
+	FMOVQ (R1), F0
+	WORD $0x6ea48461 // sub v1.4s, v3.4s, v4.4s
+	WORD $0x6ea14400 // ushl v0.4s, v0.4s, v1.4s
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	FMOVQ (R3), F1
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVQ F0, (R3)
+	FMOVQ 16(R1), F0
+	WORD $0x6ea48461 // sub v1.4s, v3.4s, v4.4s
+	WORD $0x6ea14400 // ushl v0.4s, v0.4s, v1.4s
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	FMOVQ 16(R3), F1
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R1), F0
+	WORD $0x6ea48461 // sub v1.4s, v3.4s, v4.4s
+	WORD $0x6ea14400 // ushl v0.4s, v0.4s, v1.4s
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	FMOVQ 32(R3), F1
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVQ F0, 32(R3)
+	FMOVQ 48(R1), F0
+	WORD $0x6ea48461 // sub v1.4s, v3.4s, v4.4s
+	WORD $0x6ea14400 // ushl v0.4s, v0.4s, v1.4s
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	FMOVQ 48(R3), F1
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVQ F0, 48(R3)
+	ADD R2, R1, R1
+	ADD R4, R3, R3
+test2:
+	SUBS $1, R5
+	BGT loop1
+	RET
+
 TEXT autotune_neon_finish_identity(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_A(R0), R1
 	MOVD Args_B(R0), R2
