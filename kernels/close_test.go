@@ -3,6 +3,7 @@ package kernels_test
 import (
 	"runtime"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/autotune/autotune/kernels"
@@ -10,11 +11,11 @@ import (
 	"github.com/autotune/autotune/profiles"
 )
 
-// packingCall returns a threaded engine, and a call that needs at least so many bytes of scratch memory on it.
-func packingCall() (e *kernels.Engine, call func(), bytes int64) {
+// packingCall returns an engine, and a call that needs at least so many bytes of scratch memory on it.
+func packingCall(threads int) (e *kernels.Engine, call func(), bytes int64) {
 	const m, n, k = 24, 512, 256
 	plan := threadedPlan(profiles.Problem{M: m, N: n, K: k}, profiles.SplitM)
-	plan.NC = n
+	plan.NC, plan.Threads = n, threads
 	e = engineFor(plan)
 	a, b, c := kernels.Dense(m, k, make([]float32, m*k)), kernels.Dense(k, n, make([]float32, k*n)), kernels.Dense(m, n, make([]float32, m*n))
 	return e, func() { kernels.Gemm(e, 1, a, b, 0, c) }, 4 * k * n
@@ -37,29 +38,37 @@ func heapNow() (stats runtime.MemStats) {
 	return stats
 }
 
-func TestCloseLeavesOtherEnginesWhatTheyUse(t *testing.T) {
-	withinFiveTries(t, "closing engines took the workers or scratch memory of another", func() bool {
-		e, call, bytes := packingCall()
+func TestCloseLeavesOtherEnginesTheirScratchMemory(t *testing.T) {
+	withinFiveTries(t, "closing engines took the scratch memory of another", func() bool {
+		_, call, bytes := packingCall(1)
 		call()
 		before := heapNow().TotalAlloc
-		for range 30 {
-			kernels.NewEngine(kernels.Config{}).Close()
-			time.Sleep(10 * time.Millisecond)
-			call()
-		}
-		allocated := heapNow().TotalAlloc - before
-		time.Sleep(10 * time.Millisecond)
+		synctest.Test(t, func(*testing.T) {
+			for range 30 {
+				kernels.NewEngine(kernels.Config{}).Close()
+				time.Sleep(10 * time.Millisecond)
+				call()
+			}
+		})
+		return int64(heapNow().TotalAlloc-before) < bytes
+	})
+}
+
+func TestCloseLeavesOtherEnginesTheirWorkers(t *testing.T) {
+	withinFiveTries(t, "closing an engine took the workers of another", func() bool {
+		e, call, _ := packingCall(2)
+		call()
+		time.Sleep(5 * time.Millisecond)
 		kernels.NewEngine(kernels.Config{}).Close()
-		time.Sleep(10 * time.Millisecond)
-		// A worker may have joined for the first time.
-		return int64(allocated) < 2*bytes && countWorkers() >= min(e.Threads()-1, 1)
+		time.Sleep(5 * time.Millisecond)
+		return countWorkers() >= min(e.Threads()-1, 1)
 	})
 }
 
 func TestCloseGivesBackWhatNoEngineUses(t *testing.T) {
 	withinFiveTries(t, "workers or scratch memory outlast the last engine", func() bool {
 		scratch.Release()
-		e, call, bytes := packingCall()
+		e, call, bytes := packingCall(2)
 		call()
 		before := heapNow().HeapAlloc
 		e.Close()
