@@ -1,7 +1,6 @@
 package kernels
 
 import (
-	"math/rand/v2"
 	"testing"
 
 	"github.com/autotune/autotune/kernels/internal/plans"
@@ -57,70 +56,5 @@ func TestOtherThreadLimits(t *testing.T) {
 		if plan, _, why := bookOf(t, c.entries...).decide(p, 2); why != c.want || plan != want {
 			t.Errorf("%s: got %v because %s, want %v because %s", c.name, plan, reasons[why], want, reasons[c.want])
 		}
-	}
-}
-
-func TestShapesThatAreNotNear(t *testing.T) {
-	tuned := profiles.Problem{M: 16, N: 400, K: 400}
-	book := bookOf(t, winner(tuned, 1, 101, 10))
-	for name, change := range map[string]func(*profiles.Problem){
-		"a small dimension differs": func(p *profiles.Problem) { p.M = 17 },
-		"too large":                 func(p *profiles.Problem) { p.K = 501 },
-		"too small":                 func(p *profiles.Problem) { p.N = 319 },
-		"another type":              func(p *profiles.Problem) { p.Type = profiles.F64 },
-		"transposed":                func(p *profiles.Problem) { p.TransB = true },
-		"aliased":                   func(p *profiles.Problem) { p.Aliased = true },
-	} {
-		p := tuned
-		change(&p)
-		if plan, _, why := book.decide(p, 1); why != notTuned || plan != plans.Heuristic(p, plans.Host(), 1) {
-			t.Errorf("%s: got %v because %s", name, plan, reasons[why])
-		}
-	}
-}
-
-func TestNearestEntryDecides(t *testing.T) {
-	deep := func(k int) profiles.Problem { return profiles.Problem{M: 96, N: 192, K: k} }
-	book := bookOf(t, winner(deep(600), 1, 101, 2), winner(deep(700), 1, 102, 2), profiles.Entry{Problem: deep(800), ThreadLimit: 1})
-	for k, want := range map[int]int{590: 600, 640: 600, 660: 700, 760: 800} {
-		if _, entry, why := book.decide(deep(k), 1); entry == nil || entry.Problem.K != want || (why == noGain) != (want == 800) {
-			t.Errorf("K=%d: got %+v because %s, want the entry for K=%d", k, entry, reasons[why], want)
-		}
-	}
-}
-
-func TestNearbyShapes(t *testing.T) {
-	r, cpu := rand.New(rand.NewPCG(1, 0)), plans.Host()
-	near := func(n int) int { return n - n/7 + r.IntN(2*n/7) }
-	verdicts := map[verdict]int{}
-	for range 500 {
-		tuned := profiles.Problem{M: 40 + r.IntN(400), N: 16 * (3 + r.IntN(25)), K: 40 + r.IntN(900), TransB: r.IntN(2) == 0}
-		p, limit := tuned, 1+r.IntN(4)
-		if p.M, p.N, p.K = near(p.M), near(p.N), near(p.K); p == tuned {
-			continue
-		}
-		if _, served := bookOf(t, winner(tuned, limit, 101, 1.04)).choose(p, limit); served {
-			t.Fatalf("%v took a gain of 4%% on trust from %v", p, tuned)
-		}
-
-		entry := winner(tuned, limit, 101, 1.2)
-		entry.Plan.MC, entry.Plan.PackB = tuned.M, r.IntN(2) == 0
-		*entry.Plan, _ = plans.Fit(tuned, cpu, *entry.Plan)
-		plan, _, why := bookOf(t, entry).decide(p, limit)
-		switch verdicts[why]++; {
-		case why != tunedNearby:
-			if plan != plans.Heuristic(p, cpu, limit) {
-				t.Fatalf("%v got %v, though %s", p, plan, reasons[why])
-			}
-		case plan.Prefetch != 101 || plan.Threads > limit || plans.Check(p, cpu, plan) != nil:
-			t.Fatalf("%v got %v from %v under limit %d", p, plan, entry.Plan, limit)
-		case !plan.Swap && plan.MC < p.M:
-			t.Fatalf("%v got %v, which leaves a sliver of rows that %v had not", p, plan, tuned)
-		case !plan.Swap && !plan.PackB && p.N%16 != 0:
-			t.Fatalf("%v got %v, which was measured on aligned rows only", p, plan)
-		}
-	}
-	if verdicts[tunedNearby] == 0 || verdicts[unlikeShape] == 0 {
-		t.Errorf("the cases miss an outcome: %v", verdicts)
 	}
 }

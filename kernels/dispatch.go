@@ -2,6 +2,7 @@ package kernels
 
 import (
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/cpu"
@@ -24,27 +25,49 @@ const (
 type planCache struct {
 	book       *planBook
 	processors int
-	sets       [1 << cacheBits][cacheWays]atomic.Pointer[choice]
+	shortcuts  shortcuts
+	sets       [1 << cacheBits]cacheSet
+}
+
+type cacheSet struct {
+	ways [cacheWays]atomic.Pointer[choice]
+	// missed is the hash of the last signature for which there was no room.
+	missed atomic.Uint64
 }
 
 // A choice is how an engine runs the calls of one signature.
 type choice struct {
 	signature signature
-	// These are the bytes from the first element of each operand of a [Gemm] to its last.
-	aBytes, bBytes, cBytes uintptr
-	tuned                  bool
+	tuned     bool
 	// threadable says that the plan could be another with another number of processors.
 	threadable bool
-	call       loops.Call
-	// problem and strides are for the record.
-	problem profiles.Problem
-	strides loops.Strides
+	// borrowed says that the choice is in no cache, and serves one call.
+	borrowed bool
+	call     loops.Call
+}
+
+var spareChoices = sync.Pool{New: func() any { return &choice{borrowed: true} }}
+
+// done ends a call's use of the choice.
+func (c *choice) done() {
+	if c.borrowed {
+		spareChoices.Put(c)
+	}
 }
 
 // callCounts is one of several sets of counters, so that goroutines rarely contend for one.
 type callCounts struct {
 	tuned, heuristic atomic.Uint64
+	small            uint // see [Engine.shortcut]
 	_                cpu.CacheLinePad
+}
+
+const countBits = 6
+
+func (e *Engine) ownCounts() *callCounts { return &e.counts[scratch.GoroutineHash()>>(32-countBits)] }
+
+func (e *Engine) newCache(book *planBook, processors int) *planCache {
+	return &planCache{book: book, processors: processors, shortcuts: newShortcuts(e.config.Plan, book)}
 }
 
 // current returns the engine's cache, which it makes on first use.
@@ -56,25 +79,25 @@ func (e *Engine) current() *planCache {
 }
 
 func (e *Engine) firstCache() *planCache {
-	e.cache.CompareAndSwap(nil, &planCache{processors: quota.Threads()})
+	e.cache.CompareAndSwap(nil, e.newCache(nil, quota.Threads()))
 	return e.cache.Load()
 }
 
 func (e *Engine) book() *planBook { return e.current().book }
 
 func (e *Engine) setBook(book *planBook) {
-	e.cache.Store(&planCache{book: book, processors: quota.Threads()})
+	e.cache.Store(e.newCache(book, quota.Threads()))
 }
 
 func (e *Engine) calls() (tuned, heuristic uint64) {
 	for i := range e.counts {
 		tuned += e.counts[i].tuned.Load()
-		heuristic += e.counts[i].heuristic.Load()
+		heuristic += e.counts[i].heuristic.Load() + e.counts[i].smallCalls()
 	}
 	return tuned, heuristic
 }
 
-// dispatch counts a call and returns how to run it. No operand is empty. It panics if their sizes do not match.
+// dispatch counts a call and returns how to run it, until [choice.done]. The sizes match, and none is 0.
 func (e *Engine) dispatch(s *signature) *choice {
 	if e == nil {
 		e = Default()
@@ -90,28 +113,31 @@ func (e *Engine) dispatch(s *signature) *choice {
 			processors = quota.Threads()
 		}
 		if processors != cache.processors {
-			fresh := &planCache{book: cache.book, processors: processors}
+			fresh := e.newCache(cache.book, processors)
+			c.done()
 			e.cache.CompareAndSwap(cache, fresh)
 			c = e.lookup(fresh, s)
 		}
 	}
-	if counts := &e.counts[scratch.GoroutineHash()>>28]; c.tuned {
+	if counts := e.ownCounts(); c.tuned {
 		counts.tuned.Add(1)
 	} else {
 		counts.heuristic.Add(1)
 	}
 	// An engine with a fixed plan is an experiment, such as the tuner's, and not the program's work.
 	if recording && e.config.Plan == nil {
-		record(c.problem, c.strides.A, c.strides.B, c.strides.C)
+		s.record()
 	}
 	return c
 }
 
+// lookup finds or makes a choice. A full set takes in only a signature that it misses twice in a row,
+// so a stream of ever new shapes allocates nothing, and does not push out those that recur.
 func (e *Engine) lookup(cache *planCache, s *signature) *choice {
-	set := &cache.sets[s.hash()>>(64-cacheBits)]
-	way := 0
+	hash := s.hash()
+	set, way := &cache.sets[hash>>(64-cacheBits)], 0
 	for ; way < cacheWays; way++ {
-		c := set[way].Load()
+		c := set.ways[way].Load()
 		if c == nil {
 			break
 		}
@@ -120,25 +146,24 @@ func (e *Engine) lookup(cache *planCache, s *signature) *choice {
 		}
 	}
 	if way == cacheWays {
+		if set.missed.Swap(hash) != hash {
+			return e.choose(spareChoices.Get().(*choice), cache, s)
+		}
 		way = rand.IntN(cacheWays)
 	}
-	c := e.newChoice(cache, s)
-	set[way].Store(c)
+	c := e.choose(new(choice), cache, s)
+	set.ways[way].Store(c)
 	return c
 }
 
-func (e *Engine) newChoice(cache *planCache, s *signature) *choice {
-	s.checkSizes()
+// choose fills in c and returns it.
+func (e *Engine) choose(c *choice, cache *planCache, s *signature) *choice {
 	p, strides := s.problem()
-	_, size := p.Type.Block()
-	options := pool.Options{Processors: cache.processors, Pin: e.config.PinWorkers, NoSpin: e.config.NoSpin}
 	plan, tuned := e.planFor(cache.book, p, e.limit(cache.processors))
-	return &choice{
-		signature: *s, problem: p, strides: strides, tuned: tuned,
-		aBytes: uintptr(s.a.Length() * size), bBytes: uintptr(s.b.Length() * size), cBytes: uintptr(s.c.Length() * size),
-		threadable: plan.Threads > 1 || e.config.Threads != 1 && plans.Work(p) >= plans.ThreadWork,
-		call:       loops.Bind(p, plan, strides, options),
-	}
+	c.signature, c.tuned = *s, tuned
+	c.threadable = plan.Threads > 1 || e.config.Threads != 1 && plans.Work(p) >= plans.ThreadWork
+	c.call.Bind(p, plan, strides, pool.Options{Processors: cache.processors, Pin: e.config.PinWorkers, NoSpin: e.config.NoSpin})
+	return c
 }
 
 // planFor returns the fitted plan for a problem, and whether it comes from the profile.

@@ -30,7 +30,7 @@ type Engine struct {
 	config Config
 	cache  atomic.Pointer[planCache]
 	closed atomic.Bool
-	counts [16]callCounts
+	counts [1 << countBits]callCounts
 }
 
 // NewEngine returns an engine that has no profile. It panics if config.Threads is negative.

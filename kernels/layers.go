@@ -30,7 +30,11 @@ func LinearAll[T float32 | BFloat16](e *Engine, a Matrix[T], layers ...Layer) {
 		case l.W.k == 0:
 			l.runWithNoDepth()
 		default:
-			*bound = append(*bound, bindLayer(e, l, a))
+			choice := e.dispatch(new(layerSignature(l, a)))
+			if choice.borrowed { // rare, so the cost of a defer in a loop is rare too
+				defer choice.done()
+			}
+			*bound = append(*bound, bindLayer(choice, l, a))
 		}
 	}
 	loops.RunLayers(*bound, func() bool { return rowsAreIndependent(layers) })

@@ -63,14 +63,16 @@ func Linear[T float32 | BFloat16](e *Engine, c Matrix[float32], a Matrix[T], w *
 	case w.k == 0:
 		l.runWithNoDepth()
 	default:
-		bound := bindLayer(e, &l, a)
+		choice := e.dispatch(new(layerSignature(&l, a)))
+		bound := bindLayer(choice, &l, a)
 		bound.Run()
+		choice.done()
 	}
 }
 
 func layerSignature[T float32 | BFloat16](l *Layer, a Matrix[T]) signature {
 	w := l.W
-	return signature{a.v.Layout, view.Stored(w.n, w.k, w.k, true), l.C.v.Layout, kind{profiles.Weights, w.format, unsafe.Sizeof(*a.v.Data) == 2}}
+	return signature{a.v.Layout, view.Stored(w.n, w.k, w.k, true), l.C.v.Layout, kind{op: profiles.Weights, typ: w.format, bf16Input: unsafe.Sizeof(*a.v.Data) == 2}}
 }
 
 func checkLayer[T float32 | BFloat16](l *Layer, a Matrix[T]) {
@@ -114,9 +116,9 @@ func sharesElements[T float32 | BFloat16](c Matrix[float32], m Matrix[T]) bool {
 func (f *Fused) biasRow() Matrix[float32] { return Dense(1, len(f.Bias), f.Bias) }
 
 // bindLayer counts, records and plans a layer that has been checked and is not empty.
-func bindLayer[T float32 | BFloat16](e *Engine, l *Layer, a Matrix[T]) loops.Layer {
-	s, alpha := layerSignature(l, a), micro.ScalarOf(cmp.Or(l.Fused.Scale, 1))
-	return e.dispatch(&s).call.Layer(unsafe.Pointer(a.v.Data), unsafe.Pointer(&l.W.panels[0]), l.W.leastExponent, unsafe.Pointer(l.C.v.Data), alpha, l.Fused.forLoops())
+func bindLayer[T float32 | BFloat16](c *choice, l *Layer, a Matrix[T]) loops.Layer {
+	alpha := micro.ScalarOf(cmp.Or(l.Fused.Scale, 1))
+	return c.call.Layer(unsafe.Pointer(a.v.Data), unsafe.Pointer(&l.W.panels[0]), l.W.leastExponent, unsafe.Pointer(l.C.v.Data), alpha, l.Fused.forLoops())
 }
 
 func (l *Layer) runWithNoDepth() {

@@ -19,7 +19,7 @@ const profileVariable = "AUTOTUNE_PROFILE"
 // planBook holds the matched profile's usable entries and says where they came from.
 // It does not change once an engine has it.
 type planBook struct {
-	families map[profiles.Problem][]profiles.Entry // by family
+	entries  map[profiles.Problem][]profiles.Entry // under each thread limit
 	origin   Origin
 	sources  []string
 	match    profiles.Match
@@ -141,7 +141,7 @@ func newPlanBook(bundle *profiles.Bundle, origin Origin, least profiles.Match) (
 		return nil, fmt.Errorf("no profile matches this CPU, %s, exactly: the nearest is for %s", cpu.Name(), profile.CPU.Name())
 	}
 
-	b := &planBook{families: map[profiles.Problem][]profiles.Entry{}, origin: origin, match: match, cpu: profile.CPU.Name()}
+	b := &planBook{entries: map[profiles.Problem][]profiles.Entry{}, origin: origin, match: match, cpu: profile.CPU.Name()}
 	var illegal []string
 	for _, e := range profile.Entries {
 		if err := usable(e); err != nil {
@@ -152,7 +152,7 @@ func newPlanBook(bundle *profiles.Bundle, origin Origin, least profiles.Match) (
 			e.Plan = new(*e.Plan)
 			b.plans++
 		}
-		b.families[family(e.Problem)] = append(b.families[family(e.Problem)], e)
+		b.entries[e.Problem] = append(b.entries[e.Problem], e)
 		if e.Source != "" && !slices.Contains(b.sources, e.Source) {
 			b.sources = append(b.sources, e.Source)
 		}

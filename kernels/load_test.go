@@ -25,6 +25,9 @@ func squareProblem(n int) profiles.Problem { return profiles.Problem{M: n, N: n,
 
 func markedEntry(p profiles.Problem, limit int) profiles.Entry {
 	plan := probe.Heuristic(p, probe.Host(), limit)
+	if plan.KC == 0 { // the kernel for small products has no prefetch
+		plan, _ = probe.Fit(p, probe.Host(), plainPlan(kernelsFor(p)[0]))
+	}
 	plan.Prefetch = markedPrefetch
 	return profiles.Entry{Problem: p, ThreadLimit: limit, Plan: &plan, Measured: profiles.Measurement{Gain: 1.5, Low: 1.4, High: 1.6}}
 }

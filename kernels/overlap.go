@@ -5,9 +5,9 @@ import "unsafe"
 const overlapMessage = "kernels: the result shares an element with an input"
 
 // rangesMeet is a quick test that views which share an element pass, and most others fail.
-func rangesMeet(x unsafe.Pointer, xBytes uintptr, y unsafe.Pointer, yBytes uintptr) bool {
+func rangesMeet(x unsafe.Pointer, xBytes int, y unsafe.Pointer, yBytes int) bool {
 	gap := uintptr(y) - uintptr(x)
-	return gap < xBytes || -gap < yBytes
+	return gap < uintptr(xBytes) || -gap < uintptr(yBytes)
 }
 
 // A footprint is the bytes of a view that is not empty.
@@ -41,6 +41,52 @@ func (f footprint) rowsOverlap(g footprint) bool {
 		// The row starts within a row of g, or in a gap and runs into the next.
 		if column := (row - g.start) % g.pitch; column < g.width || column+f.width > g.pitch {
 			return true
+		}
+	}
+	return false
+}
+
+// A series is count footprints that lie step bytes apart.
+type series struct {
+	first       footprint
+	count, step uintptr
+}
+
+func (s series) at(i uintptr) footprint {
+	s.first.start += i * s.step
+	return s.first
+}
+
+func (s series) span() uintptr { return s.first.end() - s.first.start }
+
+// overlapsItself reports whether two of at least two footprints share a byte. All have one shape, so it
+// is enough to hold the first against those that start before it ends.
+func (s series) overlapsItself() bool {
+	for i := uintptr(1); i < s.count && i*s.step < s.span(); i++ {
+		if s.first.overlaps(s.at(i)) {
+			return true
+		}
+	}
+	return false
+}
+
+// overlaps reports whether any footprints of two series share a byte.
+func (s series) overlaps(t series) bool {
+	if s.first.start >= t.at(t.count-1).end() || t.first.start >= s.at(s.count-1).end() {
+		return false
+	}
+	if t.step == 0 {
+		t.count, t.step = 1, 1
+	}
+	for i := range s.count {
+		f, j := s.at(i), uintptr(0)
+		if f.start > t.first.end() {
+			j = (f.start - t.first.end()) / t.step // those before it end before f
+		}
+		for ; j < t.count && t.at(j).start < f.end(); j++ {
+			if f.overlaps(t.at(j)) {
+				return true
+			}
 		}
 	}
 	return false

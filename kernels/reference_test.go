@@ -67,6 +67,13 @@ func laneSum[T kernels.Float](a, b []T) (sum T) {
 	for k := range whole {
 		lanes[k%len(lanes)] = fma(a[k], b[k], lanes[k%len(lanes)])
 	}
+	for i := 0; i < len(lanes) && whole < len(a); i++ { // the rest go to the last lanes, and zeros to the others
+		if k := len(a) - len(lanes) + i; k >= whole {
+			lanes[i] = fma(a[k], b[k], lanes[i])
+		} else {
+			lanes[i] += 0
+		}
+	}
 	if !vectorised {
 		for _, lane := range lanes {
 			sum += lane
@@ -78,11 +85,7 @@ func laneSum[T kernels.Float](a, b []T) (sum T) {
 			lanes[i] += lanes[i+len(lanes)/2]
 		}
 	}
-	sum = lanes[0]
-	for k := whole; k < len(a); k++ {
-		sum = fma(a[k], b[k], sum)
-	}
-	return sum
+	return lanes[0]
 }
 
 // element returns one element of a product, from its row of A and its column of B.
@@ -173,7 +176,8 @@ func randomPlan(r *rand.Rand, kernel string) profiles.Plan {
 	return profiles.Plan{
 		Kernel: kernel, KC: pick(r, 4, 8, 16, 256, 512, 1024, 8192), MC: pick(r, 1, 13, 48, 999), NC: pick(r, 1, 50, 128, 999),
 		PackA: coin(), PackB: coin(), Swap: coin(), Down: coin(), Prefetch: pick(r, 0, 8), Lookahead: coin(),
-		Threads: pick(r, 1, 1, 2, 3), Split: profiles.Split(r.IntN(4)), Tasks: pick(r, 1, 2, 5),
+		Threads: pick(r, 1, 1, 2, 3), Split: profiles.Split(r.IntN(5)), Tasks: pick(r, 1, 2, 5), Across: r.IntN(4),
+		Share: coin(), RowsFirst: coin(), ColumnsA: coin(), PrefetchA: pick(r, 0, 4), NoPrefetchC: coin(),
 	}
 }
 

@@ -79,9 +79,14 @@ func checkGemm[T kernels.Float](t *tester, e *kernels.Engine, p profiles.Problem
 			want[i*c.rowStep+j] = element(p, alpha, row, col, beta, want[i*c.rowStep+j])
 		}
 	}
-	if t.r.IntN(4) == 0 {
+	switch t.r.IntN(6) {
+	case 0:
 		kernels.Gemm(e, alpha, b.T(), a.T(), beta, c.T()) // the same problem, by way of a transposed C
-	} else {
+	case 1:
+		kernels.Prepare(e, alpha, b.T(), a.T(), beta, c.T()).Run(c.data, b.data, a.data)
+	case 2:
+		kernels.Prepare(e, alpha, a.Matrix, b.Matrix, beta, c.Matrix).Run(c.data, a.data, b.data)
+	default:
 		kernels.Gemm(e, alpha, a.Matrix, b.Matrix, beta, c.Matrix)
 	}
 	compare(t.T, c.data, want, p, plan, alpha, beta)
@@ -196,6 +201,32 @@ func TestEveryKernel(t *testing.T) {
 	}
 }
 
+// TestSmallKernels runs every width with every height, and then shapes of every kind that is small.
+func TestSmallKernels(t *testing.T) {
+	for _, k := range micro.Kernels {
+		if k.Form != micro.Small || !k.ISA.RunsOn(new(probe.Host())) {
+			continue
+		}
+		t.Run(k.Name, func(t *testing.T) {
+			tester, plan := newTester(t), profiles.Plan{Kernel: k.Name, Threads: 1}
+			r := tester.r
+			for n := 1; n <= k.Widest(1); n++ {
+				for m := 1; m <= 2*k.Strip(n).Tallest+1; m += 1 + r.IntN(10/scaled(10)) {
+					if p := (profiles.Problem{M: m, N: n, K: 1 + r.IntN(6), Type: k.Type, TransA: r.IntN(2) == 0}); !tester.check(p, &plan) {
+						t.Fatal(probe.Check(p, probe.Host(), plan))
+					}
+				}
+			}
+			size := func() int { return 1 + r.IntN(pick(r, 2, 4, 9, 40, 700, 5000)) }
+			for ran := 0; ran < scaled(1000); {
+				if tester.check(profiles.Problem{M: size(), N: size(), K: size(), Type: k.Type, TransA: r.IntN(2) == 0, TransB: r.IntN(2) == 0}, &plan) {
+					ran++
+				}
+			}
+		})
+	}
+}
+
 func TestHeuristicPlans(t *testing.T) {
 	tester := newTester(t)
 	r := tester.r
@@ -245,6 +276,8 @@ func TestLongRuns(t *testing.T) {
 		{profiles.Problem{M: 9, N: 4200, K: 9, TransB: true}, profiles.Plan{Swap: true, PackA: true, Threads: 1}},
 		{profiles.Problem{M: 9, N: 9, K: 9000, TransB: true}, profiles.Plan{PackA: true, Threads: 1}},
 		{profiles.Problem{M: 256, N: 256, K: 1100, Type: profiles.F64}, profiles.Plan{Threads: 2, Split: profiles.SplitK}},
+		{profiles.Problem{M: 8, N: 7, K: 40_965, TransB: true}, profiles.Plan{Threads: 2, Tasks: 3, Split: profiles.SplitK}},
+		{profiles.Problem{M: 3, N: 9, K: 12_290, TransA: true, TransB: true}, profiles.Plan{KC: 4096, Threads: 2, Split: profiles.SplitK}},
 	} {
 		c.plan.Kernel, c.plan.KC, c.plan.MC, c.plan.NC = probe.Heuristic(c.problem, probe.Host(), 1).Kernel, cmp.Or(c.plan.KC, 8192), 8192, 8192
 		if !tester.check(c.problem, &c.plan) {

@@ -39,4 +39,5 @@ func rectify(e *Engine, op profiles.Op, dst, x, y []float32) {
 	}
 	choice := e.dispatch(&signature{view.Stored(1, 1, n, false), view.Stored(1, n, n, false), view.Stored(1, n, n, false), kind{op: op}})
 	choice.call.Rectify(unsafe.Pointer(&dst[0]), unsafe.Pointer(&x[0]), unsafe.Pointer(&y[0]))
+	choice.done()
 }

@@ -19,11 +19,14 @@ type kind struct {
 	op        profiles.Op
 	typ       profiles.Type
 	bf16Input bool
+	// These describe a batch.
+	sharedA, sharedB bool
+	batch            int
 }
 
 func (s *signature) hash() uint64 {
 	return uint64(s.c.Height+s.a.Stride<<20)*0x9e3779b97f4a7c15 + uint64(s.c.Width+s.b.Stride<<20)*0xc2b2ae3d27d4eb4f +
-		uint64(s.a.Width+s.a.Height+s.c.Stride<<20)*0xd6e8feb86659fd93 + uint64(s.kind.typ)<<61
+		uint64(s.a.Width+s.a.Height+s.c.Stride<<20)*0xd6e8feb86659fd93 + uint64(s.kind.batch<<8+int(s.kind.typ))*0xa0761d6478bd642f
 }
 
 // equal spares the call that == would make.
@@ -39,19 +42,23 @@ func (s *signature) checkSizes() {
 	}
 }
 
-// problem describes the call. If C is a transposed view, that is Cᵀ = Bᵀ·Aᵀ.
+// problem describes the call, whose C is not a transposed view.
 func (s *signature) problem() (profiles.Problem, loops.Strides) {
 	a, b, c := s.a, s.b, s.c
-	if c.Transposed() {
-		a, b, c = b.Transpose(), a.Transpose(), c.Transpose()
-	}
 	_, k := a.Dims()
 	p := profiles.Problem{
 		M: c.Height, N: c.Width, K: k, Op: s.kind.op, Type: s.kind.typ,
 		TransA: a.Transposed(), TransB: b.Transposed(), BF16Input: s.kind.bf16Input,
+		Batch: s.kind.batch, SharedA: s.kind.sharedA, SharedB: s.kind.sharedB,
 	}
 	_, size := p.Type.Block()
 	aliases := func(l view.Layout) bool { return profiles.Aliases(l.Height, l.Pitch()*size) }
-	p.Aliased = p.Op == profiles.MatMul && (aliases(a) || aliases(b) || aliases(c))
+	p.Aliased = p.Single().Op == profiles.MatMul && (aliases(a) || aliases(b) || aliases(c))
 	return p, loops.Strides{A: a.Pitch(), B: b.Pitch(), C: c.Pitch()}
+}
+
+// record counts the call in the record.
+func (s *signature) record() {
+	p, strides := s.problem()
+	record(p, strides.A, strides.B, strides.C)
 }

@@ -77,20 +77,17 @@ type Explanation struct {
 	// Tuned says that the plan comes from the profile.
 	Tuned  bool   `json:"tuned"`
 	Reason string `json:"reason"`
-	// Entry is the profile's entry that served the call or came nearest, or nil.
+	// Entry is the profile's entry for the problem, under this thread limit or another, or nil.
 	Entry *profiles.Entry `json:"entry"`
 }
 
 var reasons = [...]string{
 	noProfile:            "no profile is in use",
-	notTuned:             "the profile has no usable entry for this problem or one near it",
+	notTuned:             "the profile has no usable entry for this problem",
 	noGain:               "tuning found no measurable gain",
 	otherLimit:           "what was measured under another thread limit does not hold under this one",
-	unlikeShape:          "the nearest tuned shape runs too differently from this one",
-	smallGain:            "the nearest tuned shape's gain is too small to count on for this one",
 	tunedHere:            "tuned for this problem and thread limit",
 	tunedUnderOtherLimit: "tuned under another thread limit, which changes neither this plan nor the heuristic that it beat",
-	tunedNearby:          "tuned for a nearby shape that runs alike, with a gain to spare",
 }
 
 // Explain returns the plan that a call would get now. It runs nothing and counts no call,

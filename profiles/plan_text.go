@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -23,13 +25,19 @@ func (p *Plan) Set(text string) error {
 
 func (p *Plan) setWord(word string) error {
 	name, value, valued := strings.Cut(word, "=")
-	numbers := map[string]*int{"kc": &p.KC, "mc": &p.MC, "nc": &p.NC, "prefetch": &p.Prefetch, "threads": &p.Threads, "tasks": &p.Tasks}
-	switches := map[string]*bool{"pack-a": &p.PackA, "pack-b": &p.PackB, "swap": &p.Swap, "down": &p.Down, "lookahead": &p.Lookahead}
+	numbers := map[string]*int{
+		"kc": &p.KC, "mc": &p.MC, "nc": &p.NC, "prefetch": &p.Prefetch, "prefetch-a": &p.PrefetchA,
+		"threads": &p.Threads, "tasks": &p.Tasks, "across": &p.Across,
+	}
+	switches := map[string]*bool{
+		"pack-a": &p.PackA, "columns-a": &p.ColumnsA, "pack-b": &p.PackB, "swap": &p.Swap, "down": &p.Down,
+		"rows-first": &p.RowsFirst, "no-prefetch-c": &p.NoPrefetchC, "lookahead": &p.Lookahead, "share": &p.Share,
+	}
 	switch {
 	case numbers[name] != nil:
 		const most = 1 << 24
 		least := 1
-		if name == "prefetch" {
+		if strings.HasPrefix(name, "prefetch") || name == "across" {
 			least = 0
 		}
 		n, err := strconv.Atoi(value)
@@ -50,7 +58,8 @@ func (p *Plan) setWord(word string) error {
 	case !valued && strings.Contains(name, "-") && !strings.HasPrefix(name, "pack"):
 		*p = Plan{Kernel: name, Threads: p.Threads, Split: p.Split, Tasks: p.Tasks}
 	default:
-		return errors.New("want a kernel's name, kernel, kc, mc, nc, pack-a, pack-b, swap, down, prefetch, lookahead, threads, split or tasks")
+		parts := slices.Concat(slices.Sorted(maps.Keys(numbers)), slices.Sorted(maps.Keys(switches)))
+		return fmt.Errorf("want a kernel's name, kernel, %s or split", strings.Join(parts, ", "))
 	}
 	return nil
 }

@@ -5,7 +5,7 @@ type Type uint8
 
 // The types. MatMul takes F32 and F64, Weights all but F64, and ReLU F32.
 //
-//nolint:revive,staticcheck // The formats keep the names that ggml gives them.
+//nolint:revive // The formats keep the names that ggml gives them.
 const (
 	F32 Type = iota
 	F64

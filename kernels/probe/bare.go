@@ -26,7 +26,7 @@ type Kernel struct {
 func Kernels(cpu profiles.CPU) []Kernel {
 	var list []Kernel
 	for _, k := range micro.Kernels {
-		if k.Form != micro.Elementwise && k.ISA.RunsOn(&cpu) {
+		if k.Form != micro.Elementwise && k.Form != micro.Small && k.ISA.RunsOn(&cpu) {
 			list = append(list, Kernel{k.Name, k.ISA.Name, k.Type, k.Rows, k.Cols, k.Unit, k.Chain()})
 		}
 	}
@@ -51,7 +51,7 @@ func NewBare(kernel string, kc, mc, nc int) (Bare, error) {
 	const maxElements = 1 << 26
 	k, cpu := micro.Lookup(kernel), Host()
 	switch {
-	case k == nil || k.Form == micro.Elementwise:
+	case k == nil || k.Form == micro.Elementwise || k.Form == micro.Small:
 		return Bare{}, fmt.Errorf("there is no micro-kernel %q", kernel)
 	case !k.ISA.RunsOn(&cpu):
 		return Bare{}, fmt.Errorf("this CPU cannot run %s", kernel)
@@ -65,7 +65,8 @@ func NewBare(kernel string, kc, mc, nc int) (Bare, error) {
 	stepsA := kc
 	switch layout := micro.LayoutOf(k.Type); k.Form {
 	case micro.Dot:
-		b.Row = size
+		p.K = max(kc, lineBytes/size)
+		b.Row, b.Col, stepsA = size, p.K*size, p.K
 	case micro.Panels:
 		p.Op, p.K, size = profiles.Weights, layout.Padded(kc), 4
 		a.Col, stepsA = size, p.K

@@ -92,8 +92,8 @@ func (w *worker) start(l *library, in *gob.Decoder) (err error) {
 
 // pinToFirstCPU makes all single threads run on one core, since cores differ in what disturbs them.
 func pinToFirstCPU() error {
-	var cpus unix.CPUSet
-	if err := unix.SchedGetaffinity(0, &cpus); err != nil {
+	cpus := unix.NewCPUSet(64 << 10)
+	if err := unix.SchedGetaffinityDynamic(0, cpus); err != nil {
 		return err
 	}
 	first := 0
@@ -102,7 +102,7 @@ func pinToFirstCPU() error {
 	}
 	cpus.Zero()
 	cpus.Set(first)
-	return unix.SchedSetaffinity(0, &cpus)
+	return unix.SchedSetaffinityDynamic(0, cpus)
 }
 
 func (w *worker) answer(in *gob.Decoder) (r reply, err error) {

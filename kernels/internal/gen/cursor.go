@@ -59,6 +59,13 @@ func (c *cursor) twin() *cursor {
 	return &twin
 }
 
+// firstRows returns the cursor with only the pointers that so many rows need.
+func (c *cursor) firstRows(n int) *cursor {
+	part := *c
+	part.pointers = c.pointers[:(n-1)/c.reach()+1]
+	return &part
+}
+
 // start puts the first row at an argument.
 func (c *cursor) start(field string) {
 	c.loadGPR(c.pointers[0], c.arg(field))

@@ -48,8 +48,9 @@ const (
 type condition string
 
 const (
-	positive condition = "GT"
-	negative condition = "LT"
+	positive    condition = "GT"
+	negative    condition = "LT"
+	notPositive condition = "LE"
 )
 
 // A machine chooses the instructions of one architecture.
@@ -69,6 +70,8 @@ type scalarMachine interface {
 	storeGPR(dst mem, src gpr)
 	// sum sets dst = a + b<<shift. a may be empty.
 	sum(dst, a, b gpr, shift int)
+	// addressOf points dst at a place in the data that all routines share.
+	addressOf(dst gpr, place string)
 	negate(r gpr)
 	addImmediate(r gpr, n int)
 	clearGPR(r gpr)
@@ -147,7 +150,9 @@ type wideMachine interface {
 // A routine is the text and the registers of one assembly function.
 type routine struct {
 	*file
-	size           int // of an element
+	size int // of an element
+	// argStruct names the type of the argument.
+	argStruct      string
 	prologue, body bytes.Buffer
 	usedVecs       int
 	usedGPRs       int
@@ -197,7 +202,7 @@ type gen struct {
 
 func (g gen) arg(field string) mem {
 	args, _ := g.registers()
-	return mem{base: args, symbol: "Args_" + field}
+	return mem{base: args, symbol: g.argStruct + "_" + field}
 }
 
 func (g gen) newGPR() gpr {

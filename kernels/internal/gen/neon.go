@@ -76,14 +76,15 @@ func (n *neon) address(m mem) string {
 	return fmt.Sprintf("%s(%s)", m.symbol, m.base)
 }
 
-func (n *neon) loadGPR(dst gpr, src mem)  { n.emit("MOVD %s, %s", n.address(src), dst) }
-func (n *neon) storeGPR(dst mem, src gpr) { n.emit("MOVD %s, %s", src, n.address(dst)) }
-func (n *neon) negate(r gpr)              { n.emit("NEG %s, %[1]s", r) }
-func (n *neon) addImmediate(r gpr, i int) { n.emit("ADD $%d, %s", i, r) }
-func (n *neon) clearGPR(r gpr)            { n.emit("MOVD ZR, %s", r) }
-func (n *neon) jumpIfZero(r gpr, l label) { n.emit("CBZ %s, %s", r, l) }
-func (n *neon) jump(to label)             { n.emit("B %s", to) }
-func (n *neon) ret()                      { n.emit("RET") }
+func (n *neon) loadGPR(dst gpr, src mem)   { n.emit("MOVD %s, %s", n.address(src), dst) }
+func (n *neon) storeGPR(dst mem, src gpr)  { n.emit("MOVD %s, %s", src, n.address(dst)) }
+func (n *neon) addressOf(r gpr, at string) { n.emit("MOVD $%s, %s", at, r) }
+func (n *neon) negate(r gpr)               { n.emit("NEG %s, %[1]s", r) }
+func (n *neon) addImmediate(r gpr, i int)  { n.emit("ADD $%d, %s", i, r) }
+func (n *neon) clearGPR(r gpr)             { n.emit("MOVD ZR, %s", r) }
+func (n *neon) jumpIfZero(r gpr, l label)  { n.emit("CBZ %s, %s", r, l) }
+func (n *neon) jump(to label)              { n.emit("B %s", to) }
+func (n *neon) ret()                       { n.emit("RET") }
 
 func (n *neon) sum(dst, a, b gpr, shift int) {
 	switch {

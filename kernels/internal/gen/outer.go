@@ -6,19 +6,7 @@ func (g gen) outerKernel(s shape, partial bool) {
 	t.partial = partial
 	o := outerLoop{tile: t, a: g.newCursor(s.rows, "ARow", 0).shareOffset(), aCol: g.argGPR("ACol")}
 	o.b, o.ahead, o.bRow = g.newGPR(), g.newGPR(), g.argGPR("BRow")
-	if t.unroll() > 1 {
-		o.threeRows = g.newGPR()
-		g.sum(o.threeRows, o.bRow, o.bRow, 1)
-	}
-	if t.partial {
-		g.loadGPR(t.k, g.arg("Cols"))
-		g.preparePart(t.k, o.b)
-	} else if t.vectors > 1 {
-		t.last = g.newGPR()
-		g.loadGPR(t.last, g.arg("Cols"))
-		g.sum(t.last, "", t.last, log2(g.size))
-		g.addImmediate(t.last, -t.bytesOf(t.vectors-1))
-	}
+	o.spare, t.last = g.newGPR(), g.prepareEdge(s.cols, partial, t.k, o.b)
 	g.eachTile(o.b, t.k, []string{"A", "B", "C", "Carry"}, func() {
 		t.prefetchC(o.b)
 		g.branch("Carry", o.b, t.zeroSums, func() {
@@ -30,13 +18,7 @@ func (g gen) outerKernel(s shape, partial bool) {
 		})
 		o.a.start("A")
 		g.loadGPR(o.b, g.arg("B"))
-		o.betweenBursts(func() {
-			if t.unroll() > 1 {
-				o.unrolled()
-			}
-			g.loadGPR(o.ahead, g.arg("Ahead"))
-			g.repeat(t.k, 1, o.oneStep)
-		})
+		o.betweenBursts(o.steps)
 		t.updateC(o.b)
 	})
 }
@@ -44,9 +26,11 @@ func (g gen) outerKernel(s shape, partial bool) {
 // An outerLoop holds the registers of the loop along K.
 type outerLoop struct {
 	*tile
-	a                         *cursor
-	aCol                      gpr
-	b, bRow, threeRows, ahead gpr
+	a              *cursor
+	aCol           gpr
+	b, bRow, ahead gpr
+	// spare is three rows of B in the unrolled loop, and otherwise where A is prefetched.
+	spare gpr
 }
 
 func (o outerLoop) prefetchRow(row mem) {
@@ -55,16 +39,40 @@ func (o outerLoop) prefetchRow(row mem) {
 	}
 }
 
-func (o outerLoop) oneStep() {
-	o.prefetchRow(mem{base: o.b, index: o.ahead, scale: 1})
-	o.floatStep(func(row int) mem { return o.a.at(row, 0) }, func(dst vec, v int) { o.loadVector(dst, o.b, v) })
-	o.a.moveBy(o.aCol)
-	o.sum(o.b, o.b, o.bRow, 0)
+// steps takes k steps, in the quickest loop that prefetches what is asked for.
+func (o outerLoop) steps() {
+	if o.unroll() > 1 {
+		o.branch("AheadA", o.ahead, o.unrolled, func() {})
+		o.singleSteps(true)
+		return
+	}
+	o.branch("Ahead", o.ahead, func() { o.singleSteps(false) }, func() { o.singleSteps(true) })
+}
+
+func (o outerLoop) singleSteps(prefetch bool) {
+	if prefetch {
+		o.loadGPR(o.ahead, o.arg("Ahead"))
+		o.loadGPR(o.spare, o.arg("AheadA"))
+		if o.sum(o.spare, o.spare, o.a.pointers[0], 0); o.a.offset != "" {
+			o.sum(o.spare, o.spare, o.a.offset, 0)
+		}
+	}
+	o.repeat(o.k, 1, func() {
+		if prefetch {
+			o.prefetchRow(mem{base: o.b, index: o.ahead, scale: 1})
+			o.prefetch(mem{base: o.spare})
+			o.sum(o.spare, o.spare, o.aCol, 0)
+		}
+		o.floatStep(func(row int) mem { return o.a.at(row, 0) }, func(dst vec, v int) { o.loadVector(dst, o.b, v) })
+		o.a.moveBy(o.aCol)
+		o.sum(o.b, o.b, o.bRow, 0)
+	})
 }
 
 // unrolled takes four steps at a time. A is contiguous along K or along its rows, and either way
 // displacements can stand in for most of the additions. For the while, last and ahead are pointers.
 func (o outerLoop) unrolled() {
+	o.sum(o.spare, o.bRow, o.bRow, 1)
 	if o.last != "" {
 		o.sum(o.last, o.last, o.b, 0)
 	}
@@ -101,7 +109,7 @@ func (o outerLoop) fourSteps(alongK, prefetch bool) {
 	o.repeat(o.k, 4, func() {
 		for k := range 4 {
 			rowOf := func(base gpr, disp int) mem {
-				return mem{base: base, index: []gpr{"", o.bRow, o.bRow, o.threeRows}[k], scale: []int{1, 1, 2, 1}[k], disp: disp}
+				return mem{base: base, index: []gpr{"", o.bRow, o.bRow, o.spare}[k], scale: []int{1, 1, 2, 1}[k], disp: disp}
 			}
 			if prefetch {
 				o.prefetchRow(rowOf(o.ahead, 0))

@@ -123,6 +123,7 @@ type form string
 const (
 	outer  form = "Outer"
 	dot    form = "Dot"
+	small  form = "Small"
 	panels form = "Panels"
 )
 

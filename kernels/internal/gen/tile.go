@@ -21,18 +21,37 @@ type tile struct {
 	// last, if set, is the offset of a row's last vector. partial says that a row is part of one.
 	last    gpr
 	partial bool
+	// stripOffset, if set, is added to the address of C.
+	stripOffset gpr
 	// panels is the number of parts of a row of C, which lie Args.CPanel apart.
 	panels int
 }
 
-func (g gen) newTile(s shape, temps int) *tile {
-	t := &tile{gen: g, rows: s.rows, cols: s.cols, vectors: g.vectorsIn(s.cols), k: g.newGPR(), panels: 1}
+func (g gen) newTile(s shape, temps int) *tile { return g.tileOn(s, temps, g.newGPR()) }
+
+// tileOn returns a tile that counts in k.
+func (g gen) tileOn(s shape, temps int, k gpr) *tile {
+	t := &tile{gen: g, rows: s.rows, cols: s.cols, vectors: g.vectorsIn(s.cols), k: k, panels: 1}
 	t.sums = slices.Collect(slices.Chunk(g.newVecs(t.rows*t.vectors), t.vectors))
 	t.temps = g.newVecs(max(temps, 4))
 	return t
 }
 
 func (g gen) vectorsIn(cols int) int { return (cols + g.lanes() - 1) / g.lanes() }
+
+// prepareEdge gets ready for rows of Args.Cols elements, at most cols. It returns the register for
+// tile.last, if there is one, and may change the two that it is given.
+func (g gen) prepareEdge(cols int, partial bool, x, y gpr) (last gpr) {
+	if vectors := g.vectorsIn(cols); partial {
+		g.loadGPR(x, g.arg("Cols"))
+		g.preparePart(x, y)
+	} else if vectors > 1 {
+		last = g.argGPR("Cols")
+		g.sum(last, "", last, log2(g.size))
+		g.addImmediate(last, (vectors-1)*g.vectorBytes-cols*g.size)
+	}
+	return last
+}
 
 // bytesOf returns the size of a row's v-th vector. The last may be a half.
 func (t *tile) bytesOf(v int) int { return min(t.vectorBytes, t.cols*t.size-v*t.vectorBytes) }
@@ -74,7 +93,9 @@ func (t *tile) storeVector(row gpr, v int, src vec) {
 func (t *tile) eachRow(matrix string, row gpr, body func(sums []vec)) {
 	width := t.vectors / t.panels
 	for panel := range t.panels {
-		t.loadGPR(row, t.arg(matrix))
+		if t.loadGPR(row, t.arg(matrix)); t.stripOffset != "" {
+			t.sum(row, row, t.stripOffset, 0)
+		}
 		if panel > 0 {
 			t.loadGPR(t.k, t.arg(matrix+"Panel"))
 		}

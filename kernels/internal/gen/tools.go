@@ -19,8 +19,9 @@ func (f *file) tools() string {
 		add := func(name string, size int, body func(gen, int)) int {
 			return f.add(fmt.Sprintf("%s_%d", name, bytes), size, func(g gen) { g.narrowed(bytes, func() { body(g, bytes) }) })
 		}
-		fmt.Fprintf(&movers, "{%d, %d, [...]Routine{%d, %d}},",
-			bytes, add("copy", 4, gen.copyRows), add("transpose_f32", 4, gen.transpose), add("transpose_f64", 8, gen.transpose))
+		fmt.Fprintf(&movers, "{%d, %d, [...]Routine{%d, %d}, %d},",
+			bytes, add("copy", 4, gen.copyRows), add("transpose_f32", 4, gen.transpose), add("transpose_f64", 8, gen.transpose),
+			add("transpose_narrow", 4, gen.transposeNarrow))
 	}
 	return fmt.Sprintf(`Tools{
 Movers: []Mover{%s},
@@ -65,39 +66,90 @@ func (g gen) copyRows(bytes int) {
 	})
 }
 
-// transpose loads rows so that each 128 bits of a few vectors hold a small square, which zips
+// A transposer loads rows so that each 128 bits of a few vectors hold a small square, which zips
 // then transpose with no traffic between lanes.
+type transposer struct {
+	gen
+	side, rows int
+	x, y       []vec
+	a          *cursor
+	c, cRow, k gpr
+}
+
+func (g gen) newTransposer(bytes int) transposer {
+	side, rows := pieceBytes/g.size, bytes/g.size
+	return transposer{g, side, rows, g.newVecs(side), g.newVecs(side), g.newCursor(rows, "ARow", 0), g.newGPR(), g.argGPR("CRow"), g.newGPR()}
+}
+
+// eachBlock runs body with the pointers at each block of rows.
+func (t transposer) eachBlock(body func()) {
+	t.eachTile(t.c, t.k, []string{"A", "C"}, func() {
+		t.a.start("A")
+		t.loadGPR(t.c, t.arg("C"))
+		t.loadGPR(t.k, t.arg("K"))
+		body()
+	})
+}
+
+// turn reads 16 bytes of each row, and returns a function that stores the i-th column as the next row of C.
+func (t transposer) turn() (store func(i int)) {
+	for i := range t.side {
+		var pieces []mem
+		for row := i; row < t.rows; row += t.side {
+			pieces = append(pieces, t.a.at(row, 0))
+		}
+		t.loadPieces(t.x[i], pieces)
+	}
+	from, to := t.x, t.y
+	if t.side == 4 {
+		for i := range 2 {
+			t.do(zipLow32, t.y[i], t.x[2*i], t.x[2*i+1])
+			t.do(zipHigh32, t.y[i+2], t.x[2*i], t.x[2*i+1])
+		}
+		from, to = t.y, t.x
+	}
+	return func(i int) {
+		t.do(zipLow64+op(i%2), to[i], from[i&^1], from[i|1])
+		t.store(mem{base: t.c}, to[i])
+		t.sum(t.c, t.c, t.cRow, 0)
+	}
+}
+
 func (g gen) transpose(bytes int) {
-	side, lanes := pieceBytes/g.size, bytes/g.size
-	x, y := g.newVecs(side), g.newVecs(side)
-	a, c, cRow, k := g.newCursor(lanes, "ARow", 0), g.newGPR(), g.argGPR("CRow"), g.newGPR()
-	g.eachTile(c, k, []string{"A", "C"}, func() {
-		a.start("A")
-		g.loadGPR(c, g.arg("C"))
-		g.loadGPR(k, g.arg("K"))
-		g.repeat(k, side, func() {
-			for i := range side {
-				var pieces []mem
-				for row := i; row < lanes; row += side {
-					pieces = append(pieces, a.at(row, 0))
-				}
-				g.loadPieces(x[i], pieces)
-			}
-			from, to := x, y
-			if side == 4 {
-				for i := range 2 {
-					g.do(zipLow32, y[i], x[2*i], x[2*i+1])
-					g.do(zipHigh32, y[i+2], x[2*i], x[2*i+1])
-				}
-				from, to = y, x
-			}
-			for i := range side {
-				g.do(zipLow64+op(i%2), to[i], from[i&^1], from[i|1])
-				g.store(mem{base: c}, to[i])
-				g.sum(c, c, cRow, 0)
-			}
-			a.move(pieceBytes)
-		})
+	t := g.newTransposer(bytes)
+	square := func() {
+		store := t.turn()
+		for i := range t.side {
+			store(i)
+		}
+		t.a.move(pieceBytes)
+	}
+	t.eachBlock(func() {
+		g.repeat(t.k, t.side, square)
+		done, back := g.newLabel("done"), g.newLabel("back")
+		g.jumpIfZero(t.k, done)
+		// A ragged end is covered by moving a last square back over what is already done.
+		g.negate(t.cRow)
+		g.addImmediate(t.k, -t.side)
+		g.place(back)
+		t.a.move(-g.size)
+		g.sum(t.c, t.c, t.cRow, 0)
+		g.step(t.k, 1, negative, back)
+		g.negate(t.cRow)
+		square()
+		g.place(done)
+	})
+}
+
+func (g gen) transposeNarrow(bytes int) {
+	t := g.newTransposer(bytes)
+	t.eachBlock(func() {
+		store, done := t.turn(), g.newLabel("done")
+		store(0)
+		store(1)
+		g.step(t.k, -2, notPositive, done)
+		store(2)
+		g.place(done)
 	})
 }
 

@@ -19,13 +19,7 @@ TEXT ·callAssembly(SB), NOSPLIT|NOFRAME, $0-16
 TEXT ·Pause(SB), NOSPLIT|NOFRAME, $0-0
 	PAUSE
 	RET
-
-// 64 bytes of ones and 64 of zeros. A load from between them gives a mask for part of a vector.
-DATA autotune_masks+0(SB)/64, $"` + ones + ones + ones + ones + `"
-GLOBL autotune_masks(SB), RODATA|NOPTR, $128
 `
-
-const ones = `\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff`
 
 func x86Data(name string, data []byte) string {
 	var text strings.Builder
@@ -92,12 +86,13 @@ func (*x86) registers() (gpr, []gpr) {
 
 func (*x86) indexes() bool { return true }
 
-func (x *x86) loadGPR(dst gpr, src mem)  { x.put("MOVQ", src, dst) }
-func (x *x86) storeGPR(dst mem, src gpr) { x.put("MOVQ", src, dst) }
-func (x *x86) negate(r gpr)              { x.put("NEGQ", r) }
-func (x *x86) addImmediate(r gpr, n int) { x.put("ADDQ", n, r) }
-func (x *x86) clearGPR(r gpr)            { x.put("XORL", r, r) }
-func (x *x86) jump(to label)             { x.put("JMP", to) }
+func (x *x86) loadGPR(dst gpr, src mem)   { x.put("MOVQ", src, dst) }
+func (x *x86) storeGPR(dst mem, src gpr)  { x.put("MOVQ", src, dst) }
+func (x *x86) addressOf(r gpr, at string) { x.put("LEAQ", at, r) }
+func (x *x86) negate(r gpr)               { x.put("NEGQ", r) }
+func (x *x86) addImmediate(r gpr, n int)  { x.put("ADDQ", n, r) }
+func (x *x86) clearGPR(r gpr)             { x.put("XORL", r, r) }
+func (x *x86) jump(to label)              { x.put("JMP", to) }
 
 func (x *x86) sum(dst, a, b gpr, shift int) {
 	switch {
@@ -196,7 +191,7 @@ func (x *x86) storeBytes(dst mem, src []vec) {
 
 func (x *x86) preparePart(count, masks gpr) {
 	x.mask = x.newVecs(1)[0]
-	x.put("LEAQ", "autotune_masks+64(SB)", masks)
+	x.addressOf(masks, fallingMask)
 	x.negate(count)
 	x.load(x.mask, mem{base: masks, index: count, scale: x.size})
 	if x.wide() {

@@ -12,6 +12,7 @@ import (
 type runner struct {
 	*Plan
 	thread pool.Thread
+	copies *copies // nil unless the threads share some
 }
 
 func (r *runner) scratch(a plans.Area) Grid {
@@ -56,6 +57,9 @@ func (r *runner) rectangle(p *product) {
 func (r *runner) blocks(p *product) {
 	var b block
 	b.tiling, b.args.Ahead, b.args.PrefetchC = &r.tiling, r.Prefetch*lineBytes, r.prefetchC
+	if r.PrefetchA > 0 {
+		b.args.Ahead = max(b.args.Ahead, 1)
+	}
 	if r.quantised {
 		b.args.Spill = r.scratch(r.areas.Spill).Data
 	}
@@ -65,6 +69,8 @@ func (r *runner) blocks(p *product) {
 	switch r.way {
 	case byColumns:
 		r.byColumns(p, &b)
+	case byRows:
+		r.byRows(p, &b)
 	case carrying:
 		r.carrying(p, &b)
 	case streaming:
@@ -83,6 +89,19 @@ func (r *runner) byColumns(p *product, b *block) {
 					r.takeA(p, b, ic, pc)
 				}
 				r.lookAhead(p, b, ic, jc, pc)
+				r.addToC(p, b, ic, jc, pc)
+			}
+		}
+	}
+}
+
+// byRows has each block of A meet every block of columns of B.
+func (r *runner) byRows(p *product, b *block) {
+	for ic := 0; ic < p.M; ic += r.MC {
+		for pc := 0; pc < p.K; pc += r.KC {
+			r.takeA(p, b, ic, pc)
+			for jc := 0; jc < p.N; jc += r.NC {
+				r.takeB(p, b, pc, jc)
 				r.addToC(p, b, ic, jc, pc)
 			}
 		}
@@ -116,17 +135,23 @@ func (r *runner) takeA(p *product, b *block, ic, pc int) {
 	if r.widened != nil && r.takePairs(p, b, ic, pc) {
 		return
 	}
+	k := min(r.KC, p.K-pc)
 	if b.m = min(r.MC, p.M-ic); p.Rounded {
 		b.a = p.A.from(ic, pc>>r.aShift)
-	} else if b.a = p.A.from(ic, pc); r.PackA {
-		b.a = r.packA(r.scratch(r.areas.PackedA), b.a, b.m, min(r.KC, p.K-pc))
+	} else if b.a = p.A.from(ic, pc); r.PackA && !r.sharedA(b, p.I+ic, pc, k) {
+		packed := r.scratch(r.areas.PackedA)
+		if r.ColumnsA {
+			packed = packed.transposed()
+		}
+		b.a = r.packA(packed, b.a, b.m, k)
 	}
+	b.args.AheadA = r.PrefetchA * b.a.Col
 }
 
 // takeB gives a block its depth, and the columns of B at (pc, jc).
 func (r *runner) takeB(p *product, b *block, pc, jc int) {
 	b.k, b.n = r.layout.Padded(min(r.KC, p.K-pc)), min(r.NC, p.N-jc)
-	if b.b = p.B.from(pc>>r.layout.Shift, jc); r.PackB {
+	if b.b = p.B.from(pc>>r.layout.Shift, jc); r.PackB && !r.sharedB(b, p.J+jc, pc) {
 		b.b = r.packB(r.packedB(b.k, b.n), b.b, b.k, b.n)
 	}
 }

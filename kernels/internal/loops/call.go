@@ -4,42 +4,27 @@ import (
 	"unsafe"
 
 	"github.com/autotune/autotune/kernels/internal/micro"
-	"github.com/autotune/autotune/kernels/internal/plans"
 	"github.com/autotune/autotune/kernels/internal/pool"
 	"github.com/autotune/autotune/profiles"
 )
 
-const (
-	// smallWork is the number of multiply-adds up to which the operands fit the nearest caches.
-	smallWork = 256 << 10
-	// mostListed is the most runs that a call lists.
-	mostListed = 8
-)
-
 // A Call is a plan bound to the strides of its operands. It lacks only their addresses and the scalars.
 type Call struct {
-	// listed is all the runs of a small problem that needs no scratch memory, for which the loops
-	// would cost more than the arithmetic.
-	listed []listedRun
 	Plan
 	options pool.Options
 	product product
-}
-
-type listedRun struct {
-	tile micro.Routine
-	// a, b and c are the offsets of the first tile.
-	a, b, c int
-	args    micro.Args
+	// small and route serve a plan of the Small form, in place of the loops.
+	small *Small
+	route Route
 }
 
 // Strides counts the elements from one stored row of each operand to the next.
 type Strides struct{ A, B, C int }
 
-// Bind prepares a plan that has been fitted to the problem.
-func Bind(p profiles.Problem, plan profiles.Plan, strides Strides, options pool.Options) Call {
-	c := Call{options: options}
+// Bind makes c the call of a plan that has been fitted to the problem.
+func (c *Call) Bind(p profiles.Problem, plan profiles.Plan, strides Strides, options pool.Options) {
 	c.compile(p, plan, strides)
+	c.options, c.small = options, nil
 	c.product = product{
 		M: p.M, N: p.N, K: p.K,
 		A: strided(strides.A, c.size, p.TransA), B: strided(strides.B, c.size, p.TransB), C: strided(strides.C, c.size, false),
@@ -53,10 +38,10 @@ func Bind(p profiles.Problem, plan profiles.Plan, strides Strides, options pool.
 	if plan.Swap {
 		c.product.swap()
 	}
-	if p.Op == profiles.MatMul && c.areas.CallerBytes == 0 && plans.Work(p) < smallWork && p.K <= c.chain {
-		c.listRuns()
+	if c.kernel.Form == micro.Small {
+		c.small = SmallOf(c.kernel)
+		c.route = c.small.Route(new(c.smallArgs(&c.product)), p.TransA, p.TransB)
 	}
-	return c
 }
 
 func strided(stride, size int, transposed bool) Grid {
@@ -66,37 +51,23 @@ func strided(stride, size int, transposed bool) Grid {
 	return Grid{Row: stride * size, Col: size}
 }
 
-func (c *Call) listRuns() {
-	p := &c.product
-	c.cover(p.M, p.N, func(r run) {
-		c.listed = append(c.listed, listedRun{r.tile, p.A.offset(r.i, 0), p.B.offset(0, r.j), p.C.offset(r.i, r.j), micro.Args{
-			Rows: r.rows, Cols: r.cols, K: p.K, Tiles: r.count,
-			ARow: p.A.Row, ACol: p.A.Col, ANext: p.A.offset(r.di, 0),
-			BRow: p.B.Row, BCol: p.B.Col, BNext: p.B.offset(0, r.dj),
-			CRow: p.C.Row, CNext: p.C.offset(r.di, r.dj),
-		}})
-	})
-	if len(c.listed) > mostListed {
-		c.listed = nil
+func (c *Call) smallArgs(p *product) micro.SmallArgs {
+	return micro.SmallArgs{
+		A: p.A.Data, B: p.B.Data, C: p.C.Data, Alpha: p.Alpha, Beta: p.Beta, Scaled: p.Alpha ^ c.small.One,
+		Rows: p.M, Cols: p.N, K: p.K, ARow: p.A.Row, ACol: p.A.Col, BRow: p.B.Row, BCol: p.B.Col, CRow: p.C.Row,
 	}
 }
 
-// Multiply sets C = alpha·A·B + beta·C.
-func (c *Call) Multiply(a, b, out unsafe.Pointer, alpha, beta micro.Scalar) {
+// Multiply sets C = alpha·A·B + beta·C for each of count products, which lie steps apart.
+func (c *Call) Multiply(a, b, out unsafe.Pointer, alpha, beta micro.Scalar, count int, steps Steps) {
 	if c.Swap {
-		a, b = b, a
+		a, b, steps.A, steps.B = b, a, steps.B, steps.A
 	}
-	if alone := c.alone(); !alone || c.listed == nil {
-		p := c.product
-		p.A.Data, p.B.Data, p.C.Data, p.Alpha, p.Beta = a, b, out, alpha, beta
-		c.multiply(&p, alone)
+	p := c.product
+	p.A.Data, p.B.Data, p.C.Data, p.Alpha, p.Beta = a, b, out, alpha, beta
+	if count == 1 && c.small == nil {
+		c.multiply(&p, c.alone())
 		return
 	}
-	for i := range c.listed {
-		r := &c.listed[i]
-		args := r.args
-		args.A, args.B, args.C = unsafe.Add(a, r.a), unsafe.Add(b, r.b), unsafe.Add(out, r.c)
-		args.Alpha, args.Beta, args.Scaled = alpha, beta, alpha^c.one
-		r.tile.Call(&args)
-	}
+	c.multiplyBatch(&p, count, steps)
 }

@@ -88,7 +88,7 @@ type roundings shared
 
 func (s *roundings) Do(task int, _ pool.Thread) {
 	i, m := share(task, s.job.Tasks, s.product.M, 1)
-	s.plan.roundRows(&s.product, i, m)
+	s.call.roundRows(&s.product, i, m)
 }
 
 // roundRows goes along K as the plan does, which keeps each call of assembly as short.

@@ -59,7 +59,8 @@ func oddLines(bytes int) int { return (ceilDiv(bytes, lineBytes) | 1) * lineByte
 // its old values after the last one, so they add up in scratch memory.
 func (r *runner) aside(p *product) {
 	rows, cols := p.Aside.rows, p.Aside.cols
-	sums := Grid{unsafe.Pointer(&r.thread.Scratch[r.areas.CallerBytes]), p.Aside.rowBytes(), r.size}
+	end := len(r.thread.Scratch) - p.Aside.bytes() // after the plan's areas, of which the caller has more
+	sums := Grid{unsafe.Pointer(&r.thread.Scratch[end&^(lineBytes-1)]), p.Aside.rowBytes(), r.size}
 	for j := 0; j < p.N; j += cols {
 		for i := 0; i < p.M; i += rows {
 			part := p.part(i, j, min(rows, p.M-i), min(cols, p.N-j))

@@ -2,14 +2,23 @@ package loops
 
 import (
 	"math/bits"
+	"unsafe"
 
 	"github.com/autotune/autotune/kernels/internal/micro"
 	"github.com/autotune/autotune/profiles"
 )
 
+// A mover copies elements of a size.
+type mover struct {
+	tools *micro.Tools
+	size  int
+}
+
+func (r *runner) move(dst, src Grid, m, n int) { mover{r.tools, r.size}.move(dst, src, m, n) }
+
 // move copies m×n elements. Each matrix is contiguous along its rows or along its columns.
-func (r *runner) move(dst, src Grid, m, n int) {
-	if src.Col != r.size || n == 1 && src.Row == r.size {
+func (v mover) move(dst, src Grid, m, n int) {
+	if src.Col != v.size || n == 1 && src.Row == v.size {
 		dst, src, m, n = dst.transposed(), src.transposed(), n, m
 	}
 	// A call moves a few rows, so that its length does not depend on the size of the block:
@@ -18,44 +27,74 @@ func (r *runner) move(dst, src Grid, m, n int) {
 	for j := 0; j < n; j += callValues {
 		for i := 0; i < m; i += callRows {
 			rows, cols := min(callRows, m-i), min(callValues, n-j)
-			if dst.Col == r.size || n == 1 {
-				r.copyRows(dst.from(i, j), src.from(i, j), rows, cols)
+			if dst.Col == v.size && n > 1 {
+				v.copyRows(dst.from(i, j), src.from(i, j), rows, cols)
 			} else {
-				r.transpose(dst.from(i, j), src.from(i, j), rows, cols)
+				v.transpose(dst.from(i, j), src.from(i, j), rows, cols)
 			}
 		}
 	}
 }
 
-func (r *runner) copyRows(dst, src Grid, m, n int) {
-	r.tools.Mover(n * r.size).Copy.Call(&micro.Args{A: src.Data, ARow: src.Row, C: dst.Data, CRow: dst.Row, Rows: m, K: n * r.size, Tiles: 1})
+func (v mover) copyRows(dst, src Grid, m, n int) {
+	v.tools.Mover(n * v.size).Copy.Call(&micro.Args{A: src.Data, ARow: src.Row, C: dst.Data, CRow: dst.Row, Rows: m, K: n * v.size, Tiles: 1})
 }
 
-// transpose copies from contiguous rows to contiguous columns.
-func (r *runner) transpose(dst, src Grid, m, n int) {
-	element := profiles.F32
-	if r.size == 8 {
-		element = profiles.F64
+// transpose copies from contiguous rows to contiguous columns, or a single column with any strides.
+func (v mover) transpose(dst, src Grid, m, n int) {
+	element, shift := profiles.F32, 2
+	if v.size == 8 {
+		element, shift = profiles.F64, 3
 	}
-	mover, shift := r.tools.Mover(m*r.size), r.size/4+1
-	lanes, side := mover.VectorBytes>>shift, 16>>shift
-	args := micro.Args{ARow: src.Row, ANext: lanes * src.Row, CRow: dst.Col, CNext: lanes * dst.Row}
-	if lanes == 0 || n < side {
-		args.A, args.C, args.Rows, args.K = src.Data, dst.Data, m, n
-		micro.Portable.Movers[0].Transpose[element].Call(&args)
+	narrow := n<<shift < 16
+	if narrow && n > 1 && src.Row == n<<shift && m > 8 {
+		// Reading past a row's end is harmless where the next one follows it at once.
+		m--
+		v.oneByOne(dst.from(m, 0), src.from(m, 0), 1, n)
+	} else if narrow {
+		v.oneByOne(dst, src, m, n)
 		return
 	}
-	// Ragged ends are covered by moving a last block back over what is already done.
-	for i, rows := 0, m&^(lanes-1); ; i, rows = m-lanes, lanes {
-		for j, cols := 0, n&^(side-1); ; j, cols = n-side, side {
-			args.A, args.C, args.K, args.Tiles = src.at(i, j), dst.at(i, j), cols, int(uint32(rows)/uint32(lanes))
-			mover.Transpose[element].Call(&args)
-			if j+cols == n {
+	vectors := v.tools.Mover(m << shift)
+	lanes, routine := vectors.VectorBytes>>shift, vectors.Transpose[element]
+	if lanes == 0 {
+		v.oneByOne(dst, src, m, n)
+		return
+	}
+	if narrow {
+		routine = vectors.TransposeNarrow
+	}
+	args := micro.Args{
+		A: src.Data, ARow: src.Row, ANext: lanes * src.Row, C: dst.Data, CRow: dst.Col, CNext: lanes * dst.Row,
+		K: n, Tiles: m >> bits.TrailingZeros(uint(lanes)),
+	}
+	if routine.Call(&args); m&(lanes-1) != 0 { // a last block moves back over what is already done
+		args.A, args.C, args.Tiles = src.at(m-lanes, 0), dst.at(m-lanes, 0), 1
+		routine.Call(&args)
+	}
+}
+
+// oneByOne copies with any strides, with its inner loop along the longer side.
+func (v mover) oneByOne(dst, src Grid, m, n int) {
+	if m > n {
+		dst, src, m, n = dst.transposed(), src.transposed(), n, m
+	}
+	if v.size == 8 {
+		copyElements[float64](&dst, &src, m, n)
+	} else {
+		copyElements[float32](&dst, &src, m, n)
+	}
+}
+
+func copyElements[T float32 | float64](dst, src *Grid, m, n int) {
+	dstStep, srcStep := dst.Col, src.Col
+	for i := range m {
+		to, from := dst.at(i, 0), src.at(i, 0)
+		for left := n; ; to, from = unsafe.Add(to, dstStep), unsafe.Add(from, srcStep) {
+			*(*T)(to) = *(*T)(from)
+			if left--; left == 0 {
 				break
 			}
-		}
-		if i+rows == m {
-			return
 		}
 	}
 }

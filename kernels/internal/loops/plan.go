@@ -24,6 +24,8 @@ type Plan struct {
 	areas plans.Scratch
 	tools *micro.Tools
 	way   way
+	// adder adds the sums of a split along K to C.
+	adder tiling
 
 	// format and layout are those of B, if it is stored weights.
 	format    profiles.Type
@@ -51,6 +53,7 @@ type way uint8
 
 const (
 	byColumns way = iota
+	byRows
 	carrying
 	streaming
 )
@@ -62,15 +65,18 @@ func (c *Plan) compile(p profiles.Problem, plan profiles.Plan, strides Strides) 
 		Plan: plan, tools: &kernel.ISA.Tools, areas: plans.ScratchFor(p, kernel, plan),
 		class: scratch.ClassOf(work), Long: work >= longWork, skips: int(longWork / work),
 	}
-	if c.size = plans.ElementBytes(p); kernel.Form == micro.Elementwise {
+	if c.kernel, c.size = kernel, plans.ElementBytes(p); kernel.Form == micro.Elementwise || kernel.Form == micro.Small {
 		return
 	}
-	if p.M*p.N > 4096 && plan.KC >= kernel.Chain() && (p.K >= 16 || p.M*p.N > 256<<10) {
+	if plans.PrefetchesC(p, kernel, plan.KC) && !plan.NoPrefetchC {
 		c.prefetchC = 1
 	}
+	if plan.Split == profiles.SplitK {
+		c.adder = newTiling(kernel.Sibling(micro.Outer), c.size, 0)
+	}
 	// A column with a stride of one needs no copy to serve as a row.
-	c.staged = plan.Swap && p.M > 1 && strides.C != 1
-	if p.Op == profiles.MatMul && (!plan.Swap && strides.B == 1 || plan.Swap && strides.A == 1) {
+	c.staged = plan.Swap && p.M > 1 && strides.C != 1 && kernel.Form == micro.Outer
+	if p.Op != profiles.Weights && (!plan.Swap && strides.B == 1 || plan.Swap && strides.A == 1) {
 		c.PackB = false
 	}
 
@@ -81,6 +87,8 @@ func (c *Plan) compile(p profiles.Problem, plan profiles.Plan, strides Strides) 
 		c.way, depth = streaming, kernel.Chain()
 	case plan.KC < kernel.Chain():
 		c.way = carrying
+	case plan.RowsFirst:
+		c.way = byRows
 	}
 	c.tiling = newTiling(kernel, c.size, depth)
 	c.columnsFirst, c.edgeRows = plan.Down, math.MaxInt

@@ -1,14 +1,14 @@
 // Package loops is the one set of loops around the micro-kernels. It serves every type, weight
 // format and instruction set:
 //
-//	for each task, a rectangle of C or a range of K     threads.go
-//	  for NC columns                                    blocks.go
-//	    for KC of depth: pack B                         pack.go
+//	for each task: a rectangle of C, a range of K, or products   threads.go, batch.go
+//	  for NC columns                                             blocks.go
+//	    for KC of depth: pack B                                  pack.go, copies.go
 //	      for MC rows: pack A
-//	        for each run of tiles, for each chain       tiles.go, shallow.go
+//	        for each run of tiles, for each chain                tiles.go, shallow.go
 //
-// Packing is optional wherever the micro-kernel can read the operand in place. Threads share
-// nothing but the list of tasks: each packs for itself, so none waits for another.
+// Packing is optional wherever the micro-kernel can read the operand in place. Each thread packs for
+// itself, unless the plan has them share. Small products skip the loops (small.go).
 //
 // The package trusts its caller to have checked the operands and the plan.
 package loops
@@ -39,7 +39,9 @@ func (m Grid) transposed() Grid { return Grid{m.Data, m.Col, m.Row} }
 // A product is C = Alpha·A·B + Beta·C. No dimension is zero, and the rows of C are contiguous
 // until it is swapped.
 type product struct {
-	M, N, K     int
+	M, N, K int
+	// I and J are the first row and column, counted in the whole call.
+	I, J        int
 	A, B, C     Grid
 	Alpha, Beta micro.Scalar
 
@@ -63,7 +65,7 @@ func (p *product) swap() {
 // part returns the product for m rows and n columns of C, from (i, j).
 func (p *product) part(i, j, m, n int) product {
 	part := *p
-	part.M, part.N = m, n
+	part.M, part.N, part.I, part.J = m, n, p.I+i, p.J+j
 	part.A, part.B, part.C = p.A.from(i, 0), p.B.from(0, j), p.C.from(i, j)
 	part.shift(i, j)
 	return part

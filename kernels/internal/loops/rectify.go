@@ -32,7 +32,7 @@ type ranges shared
 func (s *ranges) Do(task int, _ pool.Thread) {
 	p := &s.product
 	if j, n := share(task, s.job.Tasks, p.N, micro.Granule); n > 0 {
-		rectify(s.plan.tools, p.C.at(0, j), p.A.at(0, j), p.B.at(0, j), n)
+		rectify(s.call.tools, p.C.at(0, j), p.A.at(0, j), p.B.at(0, j), n)
 	}
 }
 

@@ -2,8 +2,10 @@ package loops
 
 import (
 	"sync"
+	"unsafe"
 
 	"github.com/autotune/autotune/kernels/internal/micro"
+	"github.com/autotune/autotune/kernels/internal/plans"
 	"github.com/autotune/autotune/kernels/internal/pool"
 	"github.com/autotune/autotune/kernels/internal/scratch"
 	"github.com/autotune/autotune/profiles"
@@ -31,6 +33,8 @@ func (c *Call) multiply(p *product, alone bool) {
 		r.rectangle(p)
 	case c.Split == profiles.SplitK:
 		s.splitDepth(&r)
+	case c.Share:
+		s.splitSharing(&r)
 	default:
 		s.splitC(&r)
 	}
@@ -39,8 +43,12 @@ func (c *Call) multiply(p *product, alone bool) {
 
 // shared is a call as its threads see it.
 type shared struct {
-	plan    *Plan
+	call    *Call
 	product product
+	copies  copies
+	// count and steps describe a batch.
+	count int
+	steps Steps
 	// across is the number of tasks side by side in C.
 	across int
 	// partials holds one M×N matrix for each chain of a split along K, one below the other.
@@ -52,7 +60,7 @@ var sharedPool = sync.Pool{New: func() any { return new(shared) }}
 
 func newShared(c *Call) *shared {
 	s := sharedPool.Get().(*shared)
-	s.plan = &c.Plan
+	s.call = c
 	job := &s.job
 	job.Options, job.Threads, job.Tasks = c.options, c.Threads, c.Threads*c.Tasks
 	job.Long, job.Class, job.Scratch = c.Long, c.class, c.areas.ThreadBytes
@@ -61,8 +69,16 @@ func newShared(c *Call) *shared {
 
 // recycle is not deferred: after a panic the job is left to the garbage collector.
 func (s *shared) recycle() {
-	s.product, s.partials = product{}, Grid{}
+	s.product, s.partials, s.copies = product{}, Grid{}, copies{}
 	sharedPool.Put(s)
+}
+
+func (s *shared) runner(t pool.Thread) runner {
+	r := runner{Plan: &s.call.Plan, thread: t}
+	if r.Share {
+		r.copies = &s.copies
+	}
+	return r
 }
 
 // share returns the i-th of n nearly equal parts of total, cut at multiples of grain.
@@ -76,43 +92,38 @@ func share(i, n, total, grain int) (start, length int) {
 type rectangles shared
 
 func (s *shared) splitC(r *runner) {
-	tasks := s.job.Tasks
-	switch s.plan.Split {
-	case profiles.SplitM:
-		s.across = 1
-	case profiles.SplitN:
-		s.across = tasks
-	default:
-		// Square tasks pack the least for their area.
-		m, n := float64(s.product.M), float64(s.product.N)
-		for across := 1; across <= tasks; across++ {
-			if tasks%across == 0 && (across == 1 || float64(across*s.across)*m <= float64(tasks)*n) {
-				s.across = across
-			}
-		}
-	}
-	s.job.Work = (*rectangles)(s)
+	s.across, s.job.Work = plans.Across(s.product.M, s.product.N, &r.Plan.Plan), (*rectangles)(s)
 	s.job.Run(r.thread.Scratch)
 }
 
+// splitSharing is splitC in rounds of as much depth as the shared copies hold.
+func (s *shared) splitSharing(r *runner) {
+	whole, p := s.product, &s.product
+	for pc := 0; pc < whole.K; pc, p.Beta = pc+p.K, r.one {
+		p.A, p.B, p.K = whole.A.from(0, pc), whole.B.from(pc, 0), min(r.areas.RoundDepth, whole.K-pc)
+		s.openCopies(r)
+		s.splitC(r)
+	}
+}
+
 func (s *rectangles) Do(task int, t pool.Thread) {
-	p, kernel, down := &s.product, s.plan.kernel, s.job.Tasks/s.across
+	r := (*shared)(s).runner(t)
+	p, kernel, down := &s.product, r.kernel, s.job.Tasks/s.across
 	// Small tasks are cut finer than the tile, as balance then matters more than edges.
 	rowGrain, colGrain := 1, kernel.Unit
-	if s.plan.stored {
+	if r.stored {
 		colGrain = micro.PanelCols
 	}
 	if p.M >= 16*down*kernel.Rows {
 		rowGrain = kernel.Rows
 	}
-	if p.N >= 16*s.across*kernel.Cols {
+	if p.N >= 16*s.across*kernel.Cols || r.areas.SharedB.Lines > 0 {
 		colGrain = kernel.Cols
 	}
 	i, m := share(task%down, down, p.M, rowGrain)
 	j, n := share(task/down, s.across, p.N, colGrain)
 	if m > 0 && n > 0 {
-		r, part := runner{s.plan, t}, p.part(i, j, m, n)
-		r.rectangle(&part)
+		r.rectangle(new(p.part(i, j, m, n)))
 	}
 }
 
@@ -123,34 +134,44 @@ type depths shared
 func (s *shared) splitDepth(r *runner) {
 	whole, p, chain := s.product, &s.product, r.chain
 	s.job.Work, s.partials = (*depths)(s), r.scratch(r.areas.Partials)
-	for pc := 0; pc < whole.K; pc += p.K {
+	// A block of no depth only adds the sums that it is given to C. It needs both as the caller has C.
+	add := block{tiling: &r.adder, m: p.M, n: p.N, c: p.C, alpha: p.Alpha, beta: r.one}
+	if r.Swap {
+		add.m, add.n, add.c = p.N, p.M, p.C.transposed()
+	}
+	for pc := 0; pc < whole.K; pc, p.Beta = pc+p.K, r.one {
 		p.A, p.B, p.K = whole.A.from(0, pc), whole.B.from(pc, 0), min(r.areas.RoundChains*chain, whole.K-pc)
 		s.job.Tasks = min(r.Threads*r.Tasks, ceilDiv(p.K, chain))
 		s.job.Threads = min(r.Threads, s.job.Tasks)
 		s.job.Run(r.thread.Scratch)
-		p.Beta = r.one
-		// A block of no depth only adds the sums that it is given to C.
-		add := block{tiling: &r.tiling, m: p.M, n: p.N, c: p.C, alpha: p.Alpha, beta: p.Beta}
 		for _, k := share(0, s.job.Tasks, p.K, chain); k < p.K; k += chain {
-			add.carry = s.partials.from(k/chain*p.M, 0)
+			add.carry = s.partial(k / chain)
 			add.multiply()
 		}
 	}
 }
 
+// partial returns the sums of the i-th chain of a round.
+func (s *shared) partial(i int) Grid {
+	p := &s.product
+	return Grid{unsafe.Add(s.partials.Data, i*p.M*p.N*s.partials.Col), s.partials.Row, s.partials.Col}
+}
+
 func (s *depths) Do(task int, t pool.Thread) {
-	r, whole := runner{s.plan, t}, &s.product
+	r, whole := (*shared)(s).runner(t), &s.product
 	start, length := share(task, s.job.Tasks, whole.K, r.chain)
 	p := *whole
 	if task == 0 {
 		p.K = length
-		r.blocks(&p)
+		r.rectangle(&p)
 		return
 	}
 	p.Alpha, p.Beta = r.one, 0
 	for k := start; k < start+length; k += r.chain {
 		p.A, p.B, p.K = whole.A.from(0, k), whole.B.from(k, 0), min(r.chain, whole.K-k)
-		p.C = s.partials.from(k/r.chain*p.M, 0)
-		r.blocks(&p)
+		if p.C = (*shared)(s).partial(k / r.chain); r.Swap {
+			p.C = p.C.transposed()
+		}
+		r.rectangle(&p)
 	}
 }

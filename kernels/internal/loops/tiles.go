@@ -30,14 +30,19 @@ type tiling struct {
 
 // newTiling returns the tiling for blocks of a depth.
 func newTiling(kernel *micro.Kernel, size, depth int) tiling {
-	t := tiling{kernel: kernel, size: size, one: micro.ScalarOf[float32](1), chain: kernel.Chain(), edgeRows: kernel.Rows}
-	if size == 8 {
-		t.one = micro.ScalarOf[float64](1)
-	}
+	t := tiling{kernel: kernel, size: size, one: one(size), chain: kernel.Chain(), edgeRows: kernel.Rows}
 	if t.callTiles = chainTiles * t.chain / min(t.chain, depth+t.chain/16); kernel.Form == micro.Dot {
 		t.callTiles /= 4 // its tiles wait for memory
 	}
 	return t
+}
+
+// one returns 1 in the element type of a size.
+func one(size int) micro.Scalar {
+	if size == 8 {
+		return micro.ScalarOf[float64](1)
+	}
+	return micro.ScalarOf[float32](1)
 }
 
 // A run is count equal tiles from (i, j), each di rows and dj columns from the one before.
@@ -117,7 +122,7 @@ func (b *block) multiply() {
 func (b *block) prepare() {
 	args := &b.args
 	args.ACol, args.BRow, args.CarryRow, args.Alpha = b.a.Col, b.b.Row, b.carry.Row, b.alpha
-	args.Scaled = b.alpha ^ b.one
+	args.Scaled, args.CCol = b.alpha^b.one, b.c.Col
 }
 
 // tiles computes a run, a few tiles and one chain at a time.
@@ -134,7 +139,7 @@ func (b *block) tiles(r run) {
 		args.BCol, args.CPanel, r.dj = r.count*args.BCol, r.count*args.CPanel, micro.PanelCols
 	}
 	args.ANext, args.BNext = r.di*b.a.Row, r.dj*b.b.Col
-	args.CNext, args.CarryNext = r.di*b.c.Row+r.dj*b.size, r.di*b.carry.Row+r.dj*b.size
+	args.CNext, args.CarryNext = b.c.offset(r.di, r.dj), r.di*b.carry.Row+r.dj*b.size
 	most := b.callTiles
 	if b.stored && r.dj > 0 && b.k > b.chain {
 		most = 1 // so that each panel of weights is read from end to end

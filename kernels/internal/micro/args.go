@@ -40,9 +40,13 @@ type Args struct {
 	ARow, ACol, ANext   int
 	BRow, BCol, BNext   int
 	CRow, CPanel, CNext int
+	// CCol is for the Dot form. The others need the rows of C to be contiguous.
+	CCol                int
 	CarryRow, CarryNext int
 	// Ahead is the distance from the streamed operand to the address to prefetch.
 	Ahead int
+	// AheadA is the same for the first row of A, in the Outer form. It needs an Ahead that is not zero.
+	AheadA int
 	// PrefetchC, if not zero, asks for each tile of C before its sum begins.
 	PrefetchC int
 
@@ -99,8 +103,25 @@ func (r Routine) Call(args *Args) {
 		callPortable(r, args)
 		return
 	}
-	callAssembly(int(r), args)
+	callAssembly(int(r), unsafe.Pointer(args))
 }
+
+// SmallArgs is the argument of the Small form, which has only what a whole small product needs.
+// The fields are as in [Args], but Rows may be any number, and K at least one. A routine may change A,
+// C and Rows.
+//
+// If Cols is the most that the routine serves, and more than one vector, it covers a row of such
+// tiles: B and C are at the last, and Back is the bytes from there to the first.
+type SmallArgs struct {
+	A, B, C                      unsafe.Pointer
+	Alpha, Beta, Scaled          Scalar
+	Rows, Cols, K                int
+	ARow, ACol, BRow, BCol, CRow int
+	Back                         int
+}
+
+// CallSmall runs a routine of the Small form.
+func (r Routine) CallSmall(args *SmallArgs) { callAssembly(int(r), unsafe.Pointer(args)) }
 
 // Tools are the routines of an instruction set that are not micro-kernels.
 // Each writes C and, unless it says otherwise, reads A.
@@ -123,12 +144,14 @@ type Mover struct {
 	// Copy copies Tiles blocks of Rows rows of K bytes. K is at least one vector.
 	Copy Routine
 	// Transpose, by element type, turns Tiles blocks of one vector's worth of rows, each of K
-	// values, into K rows of one vector. K values fill a multiple of 16 bytes.
+	// values, into K rows of one vector. K values fill at least 16 bytes.
 	Transpose [profiles.F64 + 1]Routine
+	// TransposeNarrow is Transpose for two or three float32 values. It reads four from each row.
+	TransposeNarrow Routine
 }
 
 // Mover returns the widest mover whose vectors fit in so many bytes, or else the portable one, which
-// moves anything.
+// only copies.
 func (t *Tools) Mover(bytes int) *Mover {
 	for i := range t.Movers {
 		if m := &t.Movers[i]; m.VectorBytes <= bytes {

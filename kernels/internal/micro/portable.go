@@ -16,8 +16,6 @@ const (
 	goDot32
 	goDot64
 	goCopy
-	goTranspose32
-	goTranspose64
 	goPeak32
 	goPeak64
 	goRead
@@ -30,7 +28,7 @@ const (
 // Portable is plain Go. Its element-wise routines take any length, so they also finish what a vector
 // routine leaves.
 var Portable = &ISA{Name: "go", VectorBytes: 16, IntegerPeak: goIntegerPeak, Tools: Tools{
-	Movers:       []Mover{{0, goCopy, [...]Routine{goTranspose32, goTranspose64}}},
+	Movers:       []Mover{{Copy: goCopy}},
 	WeightTools:  portableWeightTools,
 	ElementTools: portableElementTools,
 	Peak:         [...]Routine{goPeak32, goPeak64},
@@ -65,10 +63,6 @@ func callPortable(r Routine, args *Args) {
 		dotTiles[float64](args)
 	case goCopy:
 		copyRows(args)
-	case goTranspose32:
-		transpose[float32](args)
-	case goTranspose64:
-		transpose[float64](args)
 	case goPeak32:
 		peak[float32](args, 4)
 	case goPeak64:
@@ -99,15 +93,17 @@ func scalar[T float](s Scalar) T {
 
 // finish adds the sums of row i of a tile to C.
 func finish[T float](args *Args, tile, i int, sums []T) {
-	alpha, beta := scalar[T](args.Alpha), scalar[T](args.Beta)
 	c := unsafe.Slice(at[T](args.C, tile*args.CNext+i*args.CRow), len(sums))
 	for j, sum := range sums {
-		if args.Beta == 0 {
-			c[j] = alpha * sum
-		} else {
-			c[j] = T(alpha*sum) + T(beta*c[j])
-		}
+		update(args, &c[j], sum)
 	}
+}
+
+func update[T float](args *Args, c *T, sum T) {
+	if sum = T(scalar[T](args.Alpha) * sum); args.Beta != 0 {
+		sum += T(scalar[T](args.Beta) * *c)
+	}
+	*c = sum
 }
 
 func outerTiles[T float](args *Args) {
@@ -149,12 +145,11 @@ func sumEight[T float](sums *[8]T, args *Args, a, b int) {
 func dotTiles[T float](args *Args) {
 	for tile := range args.Tiles {
 		for i := range args.Rows {
-			var sums [4]T
 			a := unsafe.Slice(at[T](args.A, tile*args.ANext+i*args.ARow), args.K)
 			for j := range args.Cols {
-				sums[j] = dot(a, unsafe.Slice(at[T](args.B, tile*args.BNext+j*args.BCol), args.K))
+				sum := dot(a, unsafe.Slice(at[T](args.B, tile*args.BNext+j*args.BCol), args.K))
+				update(args, at[T](args.C, tile*args.CNext+i*args.CRow+j*args.CCol), sum)
 			}
-			finish(args, tile, i, sums[:args.Cols])
 		}
 	}
 }
@@ -176,27 +171,6 @@ func copyRows(args *Args) {
 			copy(unsafe.Slice(at[byte](args.C, tile*args.CNext+i*args.CRow), args.K),
 				unsafe.Slice(at[byte](args.A, tile*args.ANext+i*args.ARow), args.K))
 		}
-	}
-}
-
-// transpose turns one block of Rows rows of K values, with its inner loop along the longer side.
-func transpose[T float](args *Args) {
-	size := int(unsafe.Sizeof(T(0)))
-	if args.K >= args.Rows {
-		for i := range args.Rows {
-			copyStrided[T](unsafe.Add(args.C, i*size), args.CRow, unsafe.Add(args.A, i*args.ARow), size, args.K)
-		}
-		return
-	}
-	for k := range args.K {
-		copyStrided[T](unsafe.Add(args.C, k*args.CRow), size, unsafe.Add(args.A, k*size), args.ARow, args.Rows)
-	}
-}
-
-//go:noinline // alone, its loop keeps everything in registers
-func copyStrided[T float](dst unsafe.Pointer, dstStep int, src unsafe.Pointer, srcStep, n int) {
-	for to, from := 0, 0; n > 0; to, from, n = to+dstStep, from+srcStep, n-1 {
-		*(*T)(unsafe.Add(dst, to)) = *(*T)(unsafe.Add(src, from))
 	}
 }
 

@@ -1,6 +1,7 @@
 package micro
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/autotune/autotune/profiles"
@@ -38,10 +39,13 @@ const (
 	// Outer keeps one sum for each element of C, and reads rows of B.
 	Outer Form = iota
 	// Dot reads rows of A and columns of B, which must both be contiguous. It sums in 64 bytes of
-	// lanes, folds these in halves, and then adds what is left of K one term at a time.
+	// lanes, and folds these in halves. Terms that fill no whole line go to the last lanes, and the
+	// line that ends with them must be readable.
 	Dot
 	// Panels is Outer on stored weights; see [Layout].
 	Panels
+	// Small is Outer for a whole small product, with one routine for each width; see [SmallArgs].
+	Small
 	// Elementwise is ReLU, which has no tile.
 	Elementwise
 )
@@ -61,7 +65,8 @@ type Family struct {
 	// shapes lists the tiles that a plan can name, the heuristic's favourite first.
 	shapes []shape
 	// widths holds the routines for tiles of one column, two columns and so on.
-	widths []Strip
+	widths    []Strip
+	favourite *Kernel
 }
 
 // ShallowDepth is the depth of a block that [Family.Shallow] serves.
@@ -69,16 +74,32 @@ const ShallowDepth = 8
 
 type shape struct{ rows, cols int }
 
+// These are the chains of products of the caller's own matrices.
+const OuterChain, DotChain = 256, 4096
+
 // Chain returns how many terms along K are summed before the sum is added to C. Short chains keep
 // the error of deep products small; long ones touch C less often.
 func (f *Family) Chain() int {
 	switch {
 	case f.Form == Dot:
-		return 4096
+		return DotChain
 	case Quantised(f.Type):
 		return 1024
 	}
-	return 256
+	return OuterChain
+}
+
+// Favourite returns the kernel of the family's first shape.
+func (f *Family) Favourite() *Kernel { return f.favourite }
+
+// Sibling returns the favourite kernel of another form, for the same instruction set and element type.
+func (f *Family) Sibling(form Form) *Kernel {
+	for _, k := range Kernels {
+		if k.ISA == f.ISA && k.Type == f.Type && k.Form == form {
+			return k
+		}
+	}
+	return nil
 }
 
 // A Kernel is a tile shape that a plan can name. Its family serves the edges.
@@ -99,7 +120,7 @@ func listKernels() (list []*Kernel, byName map[string]*Kernel) {
 	for _, f := range append(vectorFamilies, portableFamilies()...) {
 		for _, s := range f.shapes {
 			k := &Kernel{Family: f, Name: f.name(s), Rows: s.rows, Cols: s.cols}
-			list = append(list, k)
+			list, f.favourite = append(list, k), cmp.Or(f.favourite, k)
 			byName[k.Name] = k
 		}
 	}
@@ -110,6 +131,8 @@ func (f *Family) name(s shape) string {
 	switch {
 	case f.Form == Elementwise:
 		return "relu-" + f.ISA.Name
+	case f.Form == Small:
+		return fmt.Sprintf("%v-%s-small", f.Type, f.ISA.Name)
 	case f.Form == Dot:
 		return fmt.Sprintf("%v-%s-dot%dx%d", f.Type, f.ISA.Name, s.rows, s.cols)
 	case f.Form == Panels && f.Type == profiles.F32:
@@ -128,6 +151,14 @@ type Strip struct {
 
 // Strip returns the routines for tiles of cols columns, which no kernel of the family exceeds.
 func (f *Family) Strip(cols int) Strip { return f.widths[cols-1] }
+
+// Widest returns the most columns of a tile of at least so many rows.
+func (f *Family) Widest(rows int) (cols int) {
+	for cols < len(f.widths) && f.widths[cols].Tallest >= rows {
+		cols++
+	}
+	return cols
+}
 
 // Tile returns the routine for tiles of the given height.
 func (s Strip) Tile(rows int) Routine {

@@ -32,8 +32,8 @@ var (
 	errWrongKernel   = errors.New("the kernel is for another kind of problem")
 	errBlocks        = fmt.Errorf("kc, mc and nc must be from 1 to %d", maxBlock)
 	errThreads       = fmt.Errorf("threads must be from 1 to %d, and tasks at most %d", maxThreads, maxTasks)
-	errSplit         = errors.New("there is no such split")
-	errPrefetch      = fmt.Errorf("prefetch must be from 0 to %d", maxPrefetch)
+	errSplit         = errors.New("there is no such split or grid")
+	errPrefetch      = fmt.Errorf("prefetch and prefetch-a must be from 0 to %d", maxPrefetch)
 	errScratch       = fmt.Errorf("its blocks need more than %d MiB of scratch memory", maxScratch>>20)
 )
 
@@ -75,13 +75,13 @@ func fit(p profiles.Problem, cpu *profiles.CPU, plan profiles.Plan) (profiles.Pl
 		return plan, errWrongKernel
 	case plan.Threads < 1 || plan.Threads > maxThreads || plan.Tasks < 0 || plan.Tasks > maxTasks:
 		return plan, errThreads
-	case k.Form == micro.Elementwise:
+	case k.Form == micro.Elementwise || k.Form == micro.Small:
 		return fitThreads(p, k, profiles.Plan{Kernel: plan.Kernel, Threads: plan.Threads, Tasks: plan.Tasks}), nil
 	case min(plan.KC, plan.MC, plan.NC) < 1 || max(plan.KC, plan.MC, plan.NC) > maxBlock:
 		return plan, errBlocks
-	case plan.Split > profiles.SplitK:
+	case plan.Split > profiles.SplitBatch || plan.Across < 0:
 		return plan, errSplit
-	case plan.Prefetch < 0 || plan.Prefetch > maxPrefetch:
+	case min(plan.Prefetch, plan.PrefetchA) < 0 || max(plan.Prefetch, plan.PrefetchA) > maxPrefetch:
 		return plan, errPrefetch
 	}
 	plan = fitProduct(p, k, plan)
@@ -89,6 +89,16 @@ func fit(p profiles.Problem, cpu *profiles.CPU, plan profiles.Plan) (profiles.Pl
 		return plan, errScratch
 	}
 	return plan, nil
+}
+
+// SmallKernel returns the best kernel for small products of a type, or nil if the CPU has none.
+func SmallKernel(t profiles.Type, cpu *profiles.CPU) *micro.Kernel {
+	for _, k := range micro.Kernels {
+		if k.Form == micro.Small && k.Type == t && k.ISA.RunsOn(cpu) {
+			return k
+		}
+	}
+	return nil
 }
 
 // BestISA returns the first instruction set in the table that the CPU has.
@@ -101,32 +111,16 @@ func BestISA(cpu *profiles.CPU) *micro.ISA {
 	return micro.Portable
 }
 
-// usesDot reports whether a problem is summed in the Dot form, and if so whether swapped. The form
-// decides the bits, so this rule must never depend on the plan or the CPU.
-func usesDot(p profiles.Problem) (dot, swap bool) {
-	if p.Op != profiles.MatMul || p.K < 16 {
-		return false, false
-	}
-	// The deeper the product, the less it costs to fold the lanes of each sum.
-	narrow, deep := 4, p.K >= 128
-	if p.K < 32 {
-		narrow = 1
-	} else if deep && p.Type == profiles.F32 {
-		narrow = 7
-	}
-	small := deep && max(p.M, p.N) <= 16 && !p.TransA && p.TransB
-	fewCols, fewRows := p.N <= narrow && !p.TransA, p.M <= narrow && p.TransB
-	return fewCols || fewRows || small, fewRows && (!fewCols || p.M < p.N)
-}
-
 // serves reports whether a kernel is of the kind that a problem needs.
 func serves(k *micro.Kernel, p profiles.Problem) bool {
 	switch dot, _ := usesDot(p); {
 	case p.Op.Elementwise():
 		return k.Form == micro.Elementwise
+	case k.Form == micro.Small:
+		return isDense(p) && k.Type == p.Type && IsSmall(p.M, p.N, p.K)
 	case dot:
 		return k.Form == micro.Dot && k.Type == p.Type
-	case p.Op == profiles.MatMul:
+	case isDense(p):
 		return k.Form == micro.Outer && k.Type == p.Type
 	case k.Form == micro.Outer: // on weights that packing has decoded
 		return k.Type == profiles.F32 && !micro.Quantised(p.Type) && k.Cols%micro.PanelCols == 0
@@ -146,18 +140,33 @@ func fitProduct(p profiles.Problem, k *micro.Kernel, plan profiles.Plan) profile
 		q := Swapped(p, plan.Swap)
 		plan.PackB = plan.PackB || q.TransB && q.N > 1
 	}
-	plan.Lookahead = plan.Lookahead && p.Op == profiles.MatMul && k.Form == micro.Outer
-	p = Swapped(p, plan.Swap)
-
-	plan.MC, plan.NC = fitBlock(plan.MC, p.M, k.Rows), fitBlock(plan.NC, p.N, k.Cols)
-	if p.Op == profiles.MatMul && k.Form == micro.Outer && p.M <= maxCarryRows && plan.KC < min(p.K, k.Chain()) {
-		plan.KC, plan.MC = 1<<(bits.Len(uint(plan.KC))-1), roundUp(p.M, k.Rows)
+	q, outer := Swapped(p, plan.Swap), isDense(p) && k.Form == micro.Outer
+	plan.MC, plan.NC = fitBlock(plan.MC, q.M, k.Rows), fitBlock(plan.NC, q.N, k.Cols)
+	if outer && q.M <= maxCarryRows && plan.KC < min(q.K, k.Chain()) {
+		plan.KC, plan.MC = 1<<(bits.Len(uint(plan.KC))-1), roundUp(q.M, k.Rows)
 	} else {
-		plan.KC = fitBlock(plan.KC, p.K, k.Chain())
+		plan.KC = fitBlock(plan.KC, q.K, k.Chain())
 	}
-	plan.Lookahead = plan.Lookahead && (plan.MC < p.M || plan.NC < p.N || plan.KC < p.K)
-	plan.Down = plan.Down && p.M > k.Rows && min(plan.NC, p.N) >= 2*k.Cols
-	return fitThreads(p, k, plan)
+	plan.Down = plan.Down && q.M > k.Rows && min(plan.NC, q.N) >= 2*k.Cols
+	plan.RowsFirst = plan.RowsFirst && outer && plan.KC >= k.Chain() && plan.NC < q.N && (plan.MC < q.M || plan.KC < q.K)
+	plan.Lookahead = plan.Lookahead && outer && !plan.RowsFirst && (plan.MC < q.M || plan.NC < q.N || plan.KC < q.K)
+	plan.NoPrefetchC = plan.NoPrefetchC && k.Form != micro.Dot && PrefetchesC(q, k, plan.KC)
+
+	plan = fitThreads(q, k, plan)
+	plan.Share = plan.Share && canShare(q, k, plan)
+	sharesA, _ := sharedOperands(q, plan)
+	plan.ColumnsA = plan.ColumnsA && outer && plan.PackA && !sharesA
+	if columns := plan.ColumnsA || q.TransA && !plan.PackA; !outer || !columns {
+		plan.PrefetchA = 0
+	}
+	return plan
+}
+
+// PrefetchesC reports whether C is too large to stay in the first-level cache, and its tiles take long
+// enough to hide the fetching.
+func PrefetchesC(p profiles.Problem, k *micro.Kernel, kc int) bool {
+	elements := int64(p.M) * int64(p.N)
+	return elements > 4096 && kc >= k.Chain() && (p.K >= 16 || elements > 256<<10)
 }
 
 // fitBlock rounds a block size to a multiple of grain, and cuts it to what covers the dimension.
@@ -169,24 +178,55 @@ func fitBlock(block, dimension, grain int) int {
 }
 
 // splitsDepth reports whether threads can share a problem along K.
-func splitsDepth(p profiles.Problem, k *micro.Kernel, swap bool) bool {
-	return p.Op == profiles.MatMul && k.Form == micro.Outer && !swap && p.K > k.Chain() && p.M <= maxSplitKElements/p.N
+func splitsDepth(p profiles.Problem, k *micro.Kernel) bool {
+	return isDense(p) && p.K > k.Chain() && p.M <= maxSplitKElements/p.N
 }
 
+// fitThreads fits the threads of a plan to a problem as the loops see it.
 func fitThreads(p profiles.Problem, k *micro.Kernel, plan profiles.Plan) profiles.Plan {
-	if k.Form == micro.Dot || plan.Split == profiles.SplitK && !splitsDepth(p, k, plan.Swap) {
+	switch split := plan.Split; {
+	case k.Form == micro.Small:
+		plan.Split = profiles.SplitBatch
+	case split == profiles.SplitBatch && p.Batch > 1, split == profiles.SplitK && splitsDepth(p, k):
+	case k.Form == micro.Dot || split == profiles.SplitK || split == profiles.SplitBatch:
 		plan.Split = profiles.SplitM
 	}
 	rows, cols := min(p.M, maxBlock), min(ceilDiv(p.N, k.Unit), maxBlock/4)
 	parts := [...]int{
 		profiles.SplitN: cols, profiles.SplitM: rows, profiles.SplitMN: rows * cols, profiles.SplitK: ceilDiv(p.K, k.Chain()),
+		profiles.SplitBatch: max(p.Batch, 1),
 	}[plan.Split]
 	plan.Threads = min(plan.Threads, parts)
 	plan.Tasks = max(min(plan.Tasks, parts/plan.Threads), 1)
 	if plan.Threads == 1 {
 		plan.Split, plan.Tasks = 0, 0
 	}
+	if plan.Split != profiles.SplitMN {
+		plan.Across = 0
+	}
+	tasks := plan.Threads * plan.Tasks
+	for plan.Across = min(plan.Across, tasks); plan.Across > 0 && tasks%plan.Across != 0; {
+		plan.Across--
+	}
 	return plan
+}
+
+// Across returns how many of a fitted plan's tasks lie side by side in a C of m rows and n columns.
+func Across(m, n int, plan *profiles.Plan) (best int) {
+	tasks := plan.Threads * plan.Tasks
+	switch {
+	case plan.Split == profiles.SplitN:
+		return max(tasks, 1)
+	case plan.Split != profiles.SplitMN || plan.Across > 0:
+		return max(plan.Across, 1)
+	}
+	// Square tasks pack the least for their area.
+	for across := 1; across <= tasks; across++ {
+		if tasks%across == 0 && (across == 1 || float64(across*best)*float64(m) <= float64(tasks)*float64(n)) {
+			best = across
+		}
+	}
+	return best
 }
 
 func ceilDiv(a, b int) int { return (a-1)/b + 1 }

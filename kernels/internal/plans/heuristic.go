@@ -32,6 +32,19 @@ type sketch struct {
 
 // Heuristic returns a fitted plan worked out from the cache sizes and the shape.
 func Heuristic(p profiles.Problem, cpu profiles.CPU, limit int) profiles.Plan {
+	if k := SmallKernel(p.Type, &cpu); isDense(p) && k != nil && IsSmall(p.M, p.N, p.K) {
+		threads := int(min(Work(p)/ThreadWork/2, float64(min(limit, maxThreads))))
+		return fitThreads(p, k, profiles.Plan{Kernel: k.Name, Threads: max(threads, 1), Tasks: 1})
+	}
+	if p.Op == profiles.BatchMatMul {
+		plan := Heuristic(p.Single(), cpu, limit)
+		if p.Batch >= limit {
+			plan = Heuristic(p.Single(), cpu, 1)
+			plan.Threads, plan.Split, plan.Tasks = min(limit, maxThreads), profiles.SplitBatch, 1
+		}
+		plan.Share = true
+		return fitProduct(p, micro.Lookup(plan.Kernel), plan)
+	}
 	s := sketch{
 		size: ElementBytes(p),
 		l1:   min(max(cmp.Or(cpu.L1.Bytes, 32<<10), 16<<10), 256<<10),

@@ -45,6 +45,9 @@ func (s source) problem() profiles.Problem {
 		p.K = roundUp(p.K, block)
 	default:
 		p.Type, p.TransA, p.TransB, p.Aliased = pick(s, profiles.F32, profiles.F64), s.coin(), s.coin(), s.coin()
+		if s.IntN(4) == 0 {
+			p.Op, p.Batch, p.SharedA, p.SharedB = profiles.BatchMatMul, 1+size(), s.coin(), s.coin()
+		}
 	}
 	return p
 }
@@ -102,7 +105,7 @@ func checkFitted(t *testing.T, p profiles.Problem, cpu profiles.CPU, plan profil
 		t.Fatalf("%v: %v under a limit of %d threads", p, plan, limit)
 	}
 	k := micro.Lookup(plan.Kernel)
-	if k.Form == micro.Elementwise {
+	if k.Form == micro.Elementwise || k.Form == micro.Small {
 		return
 	}
 	// A block that straddled the end of a chain would change the order of summation.

@@ -10,6 +10,7 @@ import (
 func Swapped(p profiles.Problem, swap bool) profiles.Problem {
 	if swap {
 		p.M, p.N, p.TransA, p.TransB = p.N, p.M, !p.TransB, !p.TransA
+		p.SharedA, p.SharedB = p.SharedB, p.SharedA
 	}
 	return p
 }
@@ -28,7 +29,7 @@ func MostRows(p profiles.Problem) int {
 // counts as eight, which is about what moving it costs.
 func Work(p profiles.Problem) float64 {
 	m, n, k := float64(p.M), float64(p.N), float64(p.K)
-	work := max(m*n*k, 8*(m*k+k*n+m*n))
+	work := max(m*n*k, 8*(m*k+k*n+m*n)) * float64(max(p.Batch, 1))
 	if p.Type == profiles.F64 {
 		return 2 * work
 	}
@@ -41,4 +42,44 @@ func ElementBytes(p profiles.Problem) int {
 		return 8
 	}
 	return 4
+}
+
+// IsSmall reports whether a product of the caller's matrices is so small, about a microsecond, that a
+// kernel of the Small form serves it. An empty one is not.
+func IsSmall(m, n, k int) bool {
+	const mostMultiplies = 40 << 10
+	return uint((m-1)|(n-1)|(k-1)) < 1<<16 && int64(m)*int64(n)*int64(k) <= mostMultiplies
+}
+
+// UsesDot reports whether a product of the caller's matrices, with elements of a size, is summed in the
+// Dot form, and if so whether swapped. The form decides the bits, so this rule must never depend on the
+// plan or the CPU.
+func UsesDot(m, n, k int, transA, transB bool, size int) (dot, swap bool) {
+	if k < 16 {
+		return false, false
+	}
+	return deepUsesDot(m, n, k, transA, transB, size)
+}
+
+func deepUsesDot(m, n, k int, transA, transB bool, size int) (dot, swap bool) {
+	// The deeper the product, the less it costs to fold the lanes of each sum.
+	narrow, deep := 4, k >= 128
+	if k < 32 {
+		narrow = 1
+	} else if deep && size == 4 {
+		narrow = 7
+	}
+	small := deep && max(m, n) <= 16 && !transA && transB
+	fewCols, fewRows := n <= narrow && !transA, m <= narrow && transB
+	return fewCols || fewRows || small, fewRows && (!fewCols || m < n)
+}
+
+// isDense reports whether a problem multiplies the caller's own matrices.
+func isDense(p profiles.Problem) bool { return p.Op == profiles.MatMul || p.Op == profiles.BatchMatMul }
+
+func usesDot(p profiles.Problem) (dot, swap bool) {
+	if !isDense(p) {
+		return false, false
+	}
+	return UsesDot(p.M, p.N, p.K, p.TransA, p.TransB, ElementBytes(p))
 }

@@ -30,7 +30,14 @@ func Space(p profiles.Problem, cpu profiles.CPU, limit int) []Axis {
 		}
 	}
 	addAxis(&s, "kernel", false, names, func(plan *profiles.Plan) *string { return &plan.Kernel })
-	if k := micro.Lookup(s.start.Kernel); k.Form != micro.Elementwise {
+	if s.start.KC == 0 && isDense(p) { // any other kernel than the small one needs blocks
+		set := s.axes[0].Set
+		s.axes[0].Set = func(plan *profiles.Plan, i int) {
+			set(plan, i)
+			plan.KC, plan.MC, plan.NC = maxBlock, maxBlock, maxBlock
+		}
+	}
+	if k := micro.Lookup(s.start.Kernel); k.Form != micro.Elementwise && k.Form != micro.Small {
 		s.addBlocking(p, k)
 	}
 	if limit > 1 && Work(p) >= ThreadWork {
@@ -92,7 +99,7 @@ func (s *space) addThreading(p profiles.Problem, cpu profiles.CPU, limit int) {
 	s.addSizes("threads", counts, limit, func(plan *profiles.Plan) *int { return &plan.Threads })
 	if dot, _ := usesDot(p); !dot && !p.Op.Elementwise() {
 		splits := []profiles.Split{profiles.SplitN, profiles.SplitM, profiles.SplitMN}
-		if splitsDepth(p, micro.Lookup(s.start.Kernel), false) {
+		if splitsDepth(p, micro.Lookup(s.start.Kernel)) {
 			splits = append(splits, profiles.SplitK)
 		}
 		addAxis(s, "split", false, splits, func(plan *profiles.Plan) *profiles.Split { return &plan.Split })

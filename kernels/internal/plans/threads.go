@@ -61,7 +61,7 @@ func (s *sketch) shareWork(limit int) {
 	switch {
 	case k.Form == micro.Dot:
 		s.Split = profiles.SplitM
-	case smallC && splitsDepth(p, k, s.Swap) && p.K >= leastChains*s.Threads*k.Chain():
+	case smallC && !s.Swap && splitsDepth(p, k) && p.K >= leastChains*s.Threads*k.Chain():
 		s.Split = profiles.SplitK
 	case max(down, across) < threads && s.Threads > 3:
 		s.Split, s.Threads, tasks = profiles.SplitMN, s.gridThreads(), 1

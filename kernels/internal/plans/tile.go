@@ -50,7 +50,7 @@ func cheapestKernel(p profiles.Problem, cpu *profiles.CPU) (best *micro.Kernel, 
 	for _, k := range micro.Kernels {
 		unpacks := k.Form == micro.Outer
 		switch {
-		case !serves(k, p) || !k.ISA.RunsOn(cpu) || best != nil && k.ISA != best.ISA:
+		case !serves(k, p) || k.Form == micro.Small || !k.ISA.RunsOn(cpu) || best != nil && k.ISA != best.ISA:
 		case k.Form == micro.Elementwise:
 			return k, false
 		case k.Form == micro.Dot:

@@ -1,0 +1,150 @@
+package kernels
+
+import (
+	"fmt"
+	"math/bits"
+	"unsafe"
+
+	"github.com/autotune/autotune/kernels/internal/loops"
+	"github.com/autotune/autotune/kernels/internal/micro"
+	"github.com/autotune/autotune/kernels/internal/plans"
+	"github.com/autotune/autotune/kernels/internal/view"
+	"github.com/autotune/autotune/profiles"
+)
+
+// Prepared is a [Gemm] that has been checked, and lacks only its data. It never changes, so any
+// number of goroutines may run it at once. It follows its engine's profile as any call does.
+type Prepared[T Float] struct {
+	engine *Engine
+	// small is nil unless the product is small, and is then what route and routine were chosen for.
+	small   *loops.Small
+	route   loops.Route
+	routine micro.Routine
+	args    micro.SmallArgs
+	// These are the elements from the first of each operand to its last.
+	aLength, bLength, cLength int
+	// exchanged says that c is a transposed view, so that signature is of cᵀ = bᵀ·aᵀ.
+	exchanged   bool
+	signature   signature
+	alpha, beta T
+}
+
+// Prepare takes the arguments of [Gemm], and keeps their sizes and strides but not their data.
+// It panics if the sizes do not match.
+func Prepare[T Float](e *Engine, alpha T, a, b Matrix[T], beta T, c Matrix[T]) *Prepared[T] {
+	if e == nil {
+		e = Default()
+	}
+	s := signature{a.v.Layout, b.v.Layout, c.v.Layout, kind{typ: typeOf[T]()}}
+	s.checkSizes()
+	p := &Prepared[T]{engine: e, exchanged: s.c.Transposed(), alpha: alpha, beta: beta}
+	if p.exchanged {
+		s.a, s.b, s.c = s.b.Transpose(), s.a.Transpose(), s.c.Transpose()
+	}
+	p.signature, p.aLength, p.bLength, p.cLength = s, length(s.a), length(s.b), length(s.c)
+
+	args, size := &p.args, int(unsafe.Sizeof(alpha))
+	args.Rows, args.K = s.a.Dims()
+	args.Cols, args.CRow, args.Alpha, args.Beta = s.c.Width, s.c.Stride*size, micro.ScalarOf(alpha), micro.ScalarOf(beta)
+	args.ARow, args.ACol = steps(s.a, size)
+	args.BRow, args.BCol = steps(s.b, size)
+	if small := e.current().shortcuts.byType[s.kind.typ]; small != nil && alpha != 0 && !recording && plans.IsSmall(args.Rows, args.Cols, args.K) {
+		p.small, args.Scaled = small, args.Alpha^small.One
+		if p.route = small.Route(args, s.a.Transposed(), s.b.Transposed()); p.route == loops.Direct {
+			p.routine = small.Routine(args.Cols)
+		}
+	}
+	return p
+}
+
+func length(l view.Layout) int {
+	if l.Empty() {
+		return 0
+	}
+	return l.Length()
+}
+
+// Run sets c = alpha·a·b + beta·c, where each slice starts with the first element of its matrix.
+// It panics, before it touches c, if a slice is too short or c shares an element with a or b.
+func (p *Prepared[T]) Run(c, a, b []T) {
+	if p.exchanged {
+		a, b = b, a
+	}
+	size := int(unsafe.Sizeof(p.alpha))
+	x, y, out := unsafe.Pointer(unsafe.SliceData(a)), unsafe.Pointer(unsafe.SliceData(b)), unsafe.Pointer(unsafe.SliceData(c))
+	if p.small == nil || len(a) < p.aLength || len(b) < p.bLength || len(c) < p.cLength ||
+		rangesMeet(out, p.cLength*size, x, p.aLength*size) || rangesMeet(out, p.cLength*size, y, p.bLength*size) ||
+		p.engine.shortcut(typeOf[T](), p.args.Rows, p.args.Cols, p.args.K) == nil {
+		p.runBatch(1, Steps{}, c, a, b)
+		return
+	}
+	args := p.args
+	if args.A, args.B, args.C = x, y, out; p.route == loops.Direct {
+		p.routine.CallSmall(&args)
+	} else {
+		p.small.Run(p.route, &args, 1, loops.Steps{})
+	}
+}
+
+// Steps counts the elements from the start of one product's matrix to that of the next, in a batch.
+// A step of 0 gives all the products the same a or b. A step may be shorter than a row, as for the
+// heads of attention that lie side by side in one buffer.
+type Steps struct{ C, A, B int }
+
+// RunBatch is [Prepared.Run] for count products that lie steps apart. Each result has the bits that Run
+// gives it. Threads split the batch, and an operand that all share is packed once.
+//
+// It panics, before it touches c, if count or a step is negative, if a slice is too short, or if a result
+// shares an element with another or with any input.
+func (p *Prepared[T]) RunBatch(count int, steps Steps, c, a, b []T) {
+	if min(count, steps.C, steps.A, steps.B) < 0 {
+		panic(fmt.Sprintf("kernels: a batch of %d with steps %+v: none may be negative", count, steps))
+	}
+	if p.exchanged {
+		a, b, steps.A, steps.B = b, a, steps.B, steps.A
+	}
+	if count > 0 {
+		p.runBatch(count, steps, c, a, b)
+	}
+}
+
+func (p *Prepared[T]) runBatch(count int, steps Steps, c, a, b []T) {
+	s, size := p.signature, int(unsafe.Sizeof(p.alpha))
+	if count == 1 {
+		steps = Steps{}
+	}
+	x, y, out := seriesOf(a, s.a, count, steps.A), seriesOf(b, s.b, count, steps.B), seriesOf(c, s.c, count, steps.C)
+	if s.c.Empty() {
+		return
+	}
+	if count > 1 && out.overlapsItself() {
+		panic("kernels: two results of a batch share an element")
+	}
+	if !s.a.Empty() && (out.overlaps(x) || out.overlaps(y)) {
+		panic(overlapMessage)
+	}
+	if s.a.Empty() || p.alpha == 0 {
+		for i := range count {
+			view.Scale(view.Matrix[T]{Data: &c[i*steps.C], Layout: s.c}, p.beta)
+		}
+		return
+	}
+	if count > 1 {
+		s.kind.op, s.kind.batch, s.kind.sharedA, s.kind.sharedB = profiles.BatchMatMul, count, steps.A == 0, steps.B == 0
+	}
+	choice := p.engine.dispatch(&s)
+	choice.call.Multiply(unsafe.Pointer(&a[0]), unsafe.Pointer(&b[0]), unsafe.Pointer(&c[0]), p.args.Alpha, p.args.Beta,
+		count, loops.Steps{A: steps.A * size, B: steps.B * size, C: steps.C * size})
+	choice.done()
+}
+
+// seriesOf returns the bytes of count matrices in data. It panics if data is too short for them.
+func seriesOf[T Float](data []T, l view.Layout, count, step int) series {
+	overflow, last := bits.Mul(uint(count-1), uint(step))
+	if need := length(l); need > 0 && (overflow != 0 || need > len(data) || last > uint(len(data)-need)) {
+		panic(fmt.Sprintf("kernels: a slice of %d elements is too short for %d matrices of %d×%d with stride %d, %d apart",
+			len(data), count, l.Height, l.Width, l.Pitch(), step))
+	}
+	first := Matrix[T]{view.Matrix[T]{Data: unsafe.SliceData(data), Layout: l}}
+	return series{first.footprint(), uintptr(count), uintptr(step) * unsafe.Sizeof(data[0])}
+}
