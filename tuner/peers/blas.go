@@ -29,12 +29,24 @@ enum { row_major = 101, no_trans = 111 };
 			gemv(row_major, no_trans + t, m, n, 1, a, n, x, 1, 0, y, 1);                           \
 	}
 
+#define BATCH(name, scalar)                                                                        \
+	static void name(void *fn, long calls, bool ta, bool tb, int m, int n, int k, void *a, int lda, \
+	                 int step_a, void *b, int ldb, int step_b, void *c, int count) {               \
+		void (*batch)(int, int, int, int, int, int, scalar, void *, int, int, void *, int, int,    \
+		              scalar, void *, int, int, int) = fn;                                         \
+		while (calls--)                                                                            \
+			batch(row_major, no_trans + ta, no_trans + tb, m, n, k, 1, a, lda, step_a,             \
+			      b, ldb, step_b, 0, c, n, m * n, count);                                          \
+	}
+
 GEMM(sgemm, float, 1, 0)
 GEMM(dgemm, double, 1, 0)
 GEMM(cgemm, void *, ((float[]){1, 0}), ((float[]){0, 0}))
 GEMM(zgemm, void *, ((double[]){1, 0}), ((double[]){0, 0}))
 GEMV(sgemv, float)
 GEMV(dgemv, double)
+BATCH(sbatch, float)
+BATCH(dbatch, double)
 
 static void onednn(void *fn, long calls, bool ta, bool tb, int m, int n, int k,
                    void *a, int lda, void *b, int ldb, void *c) {
@@ -80,6 +92,10 @@ func openBLAS(file string) func(setup) (preparer, error) {
 		handle, err := load(filepath.Join(s.Folders.BLAS, file))
 		return func(j job, o operands) ([]method, error) {
 			prefix := "cblas_" + blasLetter(j)
+			if j.batched() {
+				batch, err := batchMethod(handle, prefix+"gemm_batch_strided", j, o)
+				return []method{batch}, err
+			}
 			gemm, err := gemmMethod(handle, prefix+"gemm", j, o)
 			v, ok := asGemv(j, o)
 			if err != nil || !ok {
@@ -119,6 +135,21 @@ func gemmMethod(handle unsafe.Pointer, name string, j job, o operands) (method, 
 			C.zgemm(fn, calls, tA, tB, m, n, k, a, lda, b, ldb, c)
 		case "dnnl_sgemm":
 			C.onednn(fn, calls, tA, tB, m, n, k, a, lda, b, ldb, c)
+		}
+	}}, err
+}
+
+func batchMethod(handle unsafe.Pointer, name string, j job, o operands) (method, error) {
+	fn, err := symbol(handle, name)
+	strideA, strideB := j.strides()
+	stepA, stepB, _ := j.steps()
+	tA, tB, m, n, k := C.bool(j.TransA), C.bool(j.TransB), C.int(j.M), C.int(j.N), C.int(j.K)
+	a, lda, b, ldb, c := pointer(o.a), C.int(strideA), pointer(o.b), C.int(strideB), pointer(o.c)
+	return method{"batch", func(calls int) {
+		if j.Type == profiles.F64 {
+			C.dbatch(fn, C.long(calls), tA, tB, m, n, k, a, lda, C.int(stepA), b, ldb, C.int(stepB), c, C.int(j.Batch))
+		} else {
+			C.sbatch(fn, C.long(calls), tA, tB, m, n, k, a, lda, C.int(stepA), b, ldb, C.int(stepB), c, C.int(j.Batch))
 		}
 	}}, err
 }

@@ -32,6 +32,22 @@ func (j job) String() string {
 
 func (j job) stored() bool { return j.Op == profiles.Weights }
 
+func (j job) batched() bool { return j.Op == profiles.BatchMatMul }
+
+// count is the number of products.
+func (j job) count() int { return max(j.Batch, 1) }
+
+// steps returns the numbers of elements between the products of a batch, which lie end to end.
+func (j job) steps() (a, b, c int) {
+	if !j.SharedA {
+		a = j.M * j.K
+	}
+	if !j.SharedB {
+		b = j.K * j.N
+	}
+	return a, b, j.M * j.N
+}
+
 // inputType is the type of the numbers in A.
 func (j job) inputType() profiles.Type {
 	if j.BF16Input {
@@ -69,16 +85,17 @@ func (j job) realProblem() profiles.Problem {
 // sizes returns the sizes of A, B and C in bytes.
 func (j job) sizes() (a, b, c int) {
 	size := j.elementSize()
-	b = j.K * j.N * size
+	stepA, stepB, stepC := j.steps()
+	others := j.count() - 1
+	a, b, c = (j.M*j.K+others*stepA)*size, (j.K*j.N+others*stepB)*size, j.count()*stepC*size
+	if j.BF16Input {
+		a /= 2
+	}
 	if j.stored() {
 		values, bytes := j.Type.Block()
 		b = j.K / values * j.N * bytes
 	}
-	a = j.M * j.K * size
-	if j.BF16Input {
-		a /= 2
-	}
-	return a, b, j.M * j.N * size
+	return a, b, c
 }
 
 // strides returns the row strides of A and B in elements.
@@ -179,14 +196,16 @@ func (j job) samples(o operands) ([]sample, error) {
 		accuracy = 3e-2 // Activations may be rounded to 8 bits.
 	}
 	rng := rand.New(rand.NewPCG(3, 4))
-	indices := []int{0, j.N - 1, (j.M - 1) * j.N, j.M*j.N - 1}
+	stepA, stepB, stepC := j.steps()
+	total := j.count() * stepC
+	indices := []int{0, j.N - 1, total - j.N, total - 1}
 	for range 60 {
-		indices = append(indices, rng.IntN(j.M*j.N))
+		indices = append(indices, rng.IntN(total))
 	}
 	var samples []sample
 	for _, index := range indices {
-		row, col := index/j.N, index%j.N
-		b, err := j.columnOfB(o.b, col)
+		product, row, col := index/stepC, index%stepC/j.N, index%j.N
+		b, err := j.columnOfB(o.b[product*stepB*j.elementSize():], col)
 		if err != nil {
 			return nil, err
 		}
@@ -197,7 +216,7 @@ func (j job) samples(o operands) ([]sample, error) {
 			if j.TransA {
 				at = k*j.M + row
 			}
-			term := j.elementOfA(o.a, at) * b(k)
+			term := j.elementOfA(o.a, product*stepA+at) * b(k)
 			sum += term
 			squares += real(term)*real(term) + imag(term)*imag(term)
 		}

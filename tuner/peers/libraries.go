@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/cpu"
+
+	"github.com/autotune/autotune/profiles"
 )
 
 // A library is one column of the table.
@@ -47,6 +49,7 @@ var libraries = []*library{
 	{name: "tuned", ours: true, runs: anyJob, open: builtIn(prepareOurs), held: goWithoutAVX512},
 	{name: untuned, ours: true, runs: anyJob, open: builtIn(prepareOurs), held: goWithoutAVX512},
 	{name: "gonumblas", ours: true, onRequest: true, runs: denseJob, open: builtIn(prepareGonumblas), held: goWithoutAVX512},
+	{name: "prepared", ours: true, onRequest: true, runs: realJob, open: builtIn(preparePrepared), held: goWithoutAVX512},
 	{
 		name: "OpenBLAS", native: true, runs: denseJob, open: openBLAS("libopenblas.so"),
 		held: []string{"OPENBLAS_CORETYPE=Haswell", "OPENBLAS_CORETYPE=Zen"},
@@ -58,7 +61,7 @@ var libraries = []*library{
 		avx512: []string{ownChoice, "BLIS_ARCH_TYPE=zen3", "BLIS_ARCH_TYPE=skx"},
 		held:   []string{"BLIS_ARCH_TYPE=haswell", "BLIS_ARCH_TYPE=zen3"},
 	},
-	{name: "MKL", native: true, runs: denseJob, open: openBLAS("libmkl_rt.so"), held: []string{"MKL_ENABLE_INSTRUCTIONS=AVX2"}},
+	{name: "MKL", native: true, runs: unstoredJob, open: openBLAS("libmkl_rt.so"), held: []string{"MKL_ENABLE_INSTRUCTIONS=AVX2"}},
 	{name: "oneDNN", native: true, runs: oneDNNJob, open: openOneDNN, held: []string{"ONEDNN_MAX_CPU_ISA=AVX2"}},
 	{
 		name: "libxsmm", native: true, serial: true, runs: xsmmJob, open: openXSMM,
@@ -100,8 +103,10 @@ func (l *library) threadCounts(limit int) []int {
 	}
 }
 
-func anyJob(job) bool     { return true }
-func denseJob(j job) bool { return !j.stored() }
+func anyJob(job) bool        { return true }
+func denseJob(j job) bool    { return j.Op == profiles.MatMul }
+func unstoredJob(j job) bool { return !j.stored() }
+func realJob(j job) bool     { return !j.stored() && !j.Complex }
 
 func libraryNamed(name string) *library {
 	for _, l := range libraries {

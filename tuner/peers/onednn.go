@@ -13,7 +13,8 @@ import (
 )
 
 func oneDNNJob(j job) bool {
-	return j.BF16Input || !j.stored() && !j.Complex && j.Type == profiles.F32
+	// It broadcasts one operand over a batch, but not both.
+	return j.BF16Input || realJob(j) && j.Type == profiles.F32 && (!j.SharedA || !j.SharedB)
 }
 
 func openOneDNN(s setup) (preparer, error) {
@@ -26,8 +27,7 @@ func openOneDNN(s setup) (preparer, error) {
 	}
 	plain, prepacked := new(C.struct_matmul), new(C.struct_matmul)
 	return func(j job, o operands) (methods []method, err error) {
-		a, b, c := tensor(j.M, j.K, j.TransA, o.a), tensor(j.K, j.N, j.TransB, o.b), tensor(j.M, j.N, false, o.c)
-		a.bf16, b.bf16 = C.bool(j.BF16Input), C.bool(j.BF16Input)
+		a, b, c := tensors(j, o)
 		offer := func(name string, m *C.struct_matmul) {
 			C.matmul_free(m)
 			if C.matmul_build(m, a, b, c, m == prepacked) {
@@ -46,12 +46,19 @@ func openOneDNN(s setup) (preparer, error) {
 	}, nil
 }
 
-// tensor describes a dense matrix.
-func tensor(rows, cols int, transposed bool, data []byte) C.struct_tensor {
-	r, c := C.int64_t(rows), C.int64_t(cols)
-	t := C.struct_tensor{sizes: [3]C.int64_t{1, r, c}, strides: [3]C.int64_t{r * c, c, 1}, data: pointer(data)}
-	if transposed {
-		t.strides[1], t.strides[2] = 1, r
+func tensors(j job, o operands) (a, b, c C.struct_tensor) {
+	tensor := func(rows, cols int, transposed, shared bool, data []byte) C.struct_tensor {
+		count, r, c := C.int64_t(j.count()), C.int64_t(rows), C.int64_t(cols)
+		if shared {
+			count = 1
+		}
+		t := C.struct_tensor{sizes: [3]C.int64_t{count, r, c}, strides: [3]C.int64_t{r * c, c, 1}, data: pointer(data)}
+		if transposed {
+			t.strides[1], t.strides[2] = 1, r
+		}
+		return t
 	}
-	return t
+	a, b = tensor(j.M, j.K, j.TransA, j.SharedA, o.a), tensor(j.K, j.N, j.TransB, j.SharedB, o.b)
+	a.bf16, b.bf16 = C.bool(j.BF16Input), C.bool(j.BF16Input)
+	return a, b, tensor(j.M, j.N, false, false, o.c)
 }

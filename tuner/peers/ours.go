@@ -15,6 +15,8 @@ func prepareOurs(j job, o operands) ([]method, error) {
 		return linear[kernels.BFloat16](j, o)
 	case j.stored():
 		return linear[float32](j, o)
+	case j.batched():
+		return preparePrepared(j, o)
 	case j.Complex:
 		return prepareGonumblas(j, o)
 	case j.Type == profiles.F64:
@@ -31,6 +33,33 @@ func matMul[T kernels.Float](j job, o operands) []method {
 			kernels.MatMul(c, a, b)
 		}
 	}}}
+}
+
+func preparePrepared(j job, o operands) ([]method, error) {
+	if j.Type == profiles.F64 {
+		return []method{prepared[float64](j, o)}, nil
+	}
+	return []method{prepared[float32](j, o)}, nil
+}
+
+func prepared[T kernels.Float](j job, o operands) method {
+	a, b, c := matrices[T](j, o)
+	p := kernels.Prepare(nil, 1, a, b, 0, c)
+	in, other, out := views[T](o)
+	if !j.batched() {
+		return method{"prepared", func(calls int) {
+			for range calls {
+				p.Run(out, in, other)
+			}
+		}}
+	}
+	var steps kernels.Steps
+	steps.A, steps.B, steps.C = j.steps()
+	return method{"batch", func(calls int) {
+		for range calls {
+			p.RunBatch(j.Batch, steps, out, in, other)
+		}
+	}}
 }
 
 func linear[T float32 | kernels.BFloat16](j job, o operands) ([]method, error) {

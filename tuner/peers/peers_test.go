@@ -31,7 +31,7 @@ func TestRunsGoLibrariesInTheirProcesses(t *testing.T) {
 	dir := t.TempDir()
 	o := options{
 		workload: filepath.Join(dir, "shapes.csv"), chart: filepath.Join(dir, "chart.svg"), profile: "off",
-		libraries: []string{"tuned", "untuned", "gonumblas", "gonum"}, threads: []int{1}, complexSizes: []int{9}, rounds: 2, turn: time.Millisecond,
+		libraries: []string{"tuned", "untuned", "gonumblas", "prepared", "gonum"}, threads: []int{1}, complexSizes: []int{9}, rounds: 2, turn: time.Millisecond,
 	}
 	shapes := "type,m,n,k,trans\nf32,1,40,30,NN\nf64,20,1,30,TN\nf32,5,6,7,NT\nq4_0,1,8,64,NT\nbf16+bf16-input,3,9,33,NT\n"
 	if err := os.WriteFile(o.workload, []byte(shapes), 0o600); err != nil {
@@ -42,7 +42,7 @@ func TestRunsGoLibrariesInTheirProcesses(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, want := range []string{
-		"| tuned | untuned | gonumblas | gonum |", "f64 20x1x30 TN", "| q4_0 1x8x64 weights | tuned |", "3x9x33 weights, bf16 input",
+		"| tuned | untuned | gonumblas | prepared | gonum |", "f64 20x1x30 TN", "| q4_0 1x8x64 weights | tuned |", "3x9x33 weights, bf16 input",
 		"c64 9x9x9", "c128 9x9x9", "Geometric mean",
 	} {
 		if !strings.Contains(out.String(), want) {
@@ -60,6 +60,33 @@ func TestRunsGoLibrariesInTheirProcesses(t *testing.T) {
 	o.libraries, o.folders.BLAS = []string{"blis"}, dir
 	if err := run(t.Context(), o, io.Discard, io.Discard); err == nil || !strings.Contains(err.Error(), "libblis.so") {
 		t.Errorf("a missing library gave %v", err)
+	}
+}
+
+func TestBatchesPassTheCheckOnlyAsLaidOut(t *testing.T) {
+	for variant := range 4 {
+		j := job{Problem: profiles.Problem{
+			Op: profiles.BatchMatMul, M: 3, N: 5, K: 7, TransB: true, Batch: 9, SharedA: variant&1 != 0, SharedB: variant&2 != 0,
+		}}
+		a, b, c := j.sizes()
+		o := operands{make([]byte, a), make([]byte, b), make([]byte, c)}
+		if err := j.fill(o); err != nil {
+			t.Fatal(err)
+		}
+		samples, err := j.samples(o)
+		if err != nil {
+			t.Fatal(err)
+		}
+		short, allShared := j, j
+		short.Batch--
+		allShared.SharedA, allShared.SharedB = true, true
+		for _, ran := range []job{j, short, allShared} {
+			o.poison()
+			prepared[float32](ran, o).run(1)
+			if err := j.check(o.c, samples); (err == nil) != (ran == j) {
+				t.Errorf("running %v for %v: %v", ran, j, err)
+			}
+		}
 	}
 }
 

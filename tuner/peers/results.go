@@ -52,7 +52,7 @@ func (r row) fastestPeer() *entry {
 }
 
 func (r row) gflops(e *entry) float64 {
-	return measure.Flops(r.job.realProblem()) / e.times.Median() / 1e9
+	return float64(r.job.count()) * measure.Flops(r.job.realProblem().Single()) / e.times.Median() / 1e9
 }
 
 // streams says whether the job does little but read its weights.

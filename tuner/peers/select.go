@@ -52,7 +52,8 @@ func (o options) items() ([]workload.Item, error) {
 
 // hasPeer says whether some other library multiplies such operands.
 func hasPeer(p profiles.Problem) bool {
-	return p.Op == profiles.MatMul || p.Op == profiles.Weights && (!p.BF16Input || p.Type == profiles.BF16)
+	return p.Op == profiles.MatMul || p.Op == profiles.BatchMatMul ||
+		p.Op == profiles.Weights && (!p.BF16Input || p.Type == profiles.BF16)
 }
 
 // jobs returns the products that the options select.
