@@ -63,20 +63,26 @@ func TestRunsGoLibrariesInTheirProcesses(t *testing.T) {
 	}
 }
 
+func filled(t *testing.T, j job) (operands, []sample) {
+	t.Helper()
+	a, b, c := j.sizes()
+	o := operands{make([]byte, a), make([]byte, b), make([]byte, c)}
+	if err := j.fill(o); err != nil {
+		t.Fatal(err)
+	}
+	samples, err := j.samples(o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return o, samples
+}
+
 func TestBatchesPassTheCheckOnlyAsLaidOut(t *testing.T) {
 	for variant := range 4 {
 		j := job{Problem: profiles.Problem{
 			Op: profiles.BatchMatMul, M: 3, N: 5, K: 7, TransB: true, Batch: 9, SharedA: variant&1 != 0, SharedB: variant&2 != 0,
 		}}
-		a, b, c := j.sizes()
-		o := operands{make([]byte, a), make([]byte, b), make([]byte, c)}
-		if err := j.fill(o); err != nil {
-			t.Fatal(err)
-		}
-		samples, err := j.samples(o)
-		if err != nil {
-			t.Fatal(err)
-		}
+		o, samples := filled(t, j)
 		short, allShared := j, j
 		short.Batch--
 		allShared.SharedA, allShared.SharedB = true, true
@@ -92,15 +98,7 @@ func TestBatchesPassTheCheckOnlyAsLaidOut(t *testing.T) {
 
 func TestCheckRefusesWrongResults(t *testing.T) {
 	j := job{Problem: profiles.Problem{M: 30, N: 30, K: 500}}
-	a, b, c := j.sizes()
-	o := operands{make([]byte, a), make([]byte, b), make([]byte, c)}
-	if err := j.fill(o); err != nil {
-		t.Fatal(err)
-	}
-	samples, err := j.samples(o)
-	if err != nil {
-		t.Fatal(err)
-	}
+	o, samples := filled(t, j)
 	shallow, transposed := j, j
 	shallow.K--
 	transposed.TransB = true
