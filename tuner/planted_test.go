@@ -188,3 +188,25 @@ func BenchmarkTimeToFirstSearch(b *testing.B) {
 		})
 	}
 }
+
+func TestBatchIsTunedAsOneProblem(t *testing.T) {
+	batch := roomy
+	batch.Op, batch.Batch, batch.SharedB = profiles.BatchMatMul, 3, true
+	plant(t, func(plan profiles.Plan, _ profiles.CacheState) float64 {
+		if plan == heuristicOf(batch) {
+			return 10
+		}
+		return 8
+	})
+	result, err := Tune(t.Context(), warm(batch), patient(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	engine := kernels.NewEngine(kernels.Config{Threads: 1})
+	if err := engine.Use(result.Bundle, profiles.Exact); err != nil {
+		t.Fatal(err)
+	}
+	if o, got := result.Outcomes[0], engine.Explain(batch); o.Verdict != Tuned || o.Wrong != nil || got.Plan != *o.Plan {
+		t.Errorf("got %+v, and a program gets %+v", o, got)
+	}
+}

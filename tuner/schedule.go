@@ -108,7 +108,7 @@ func (j *job) sizeToSearch(seconds float64) (profiles.Problem, float64) {
 		cost.Call = j.cost.Call * volume(p) / volume(j.Problem)
 		// Most samples are a plan's first, so they include its check and its warm-up.
 		sample := cost.Round(2, j.Cache, batchLength)/2 + cost.Call
-		largest := slices.MaxFunc([]*int{&p.M, &p.K, &p.N}, func(a, b *int) int { return cmp.Compare(*a, *b) })
+		largest := slices.MaxFunc([]*int{&p.M, &p.K, &p.N, &p.Batch}, func(a, b *int) int { return cmp.Compare(*a, *b) })
 		// A short call is measured no sooner for being shorter, and ReLU's plan is all about its size.
 		if fairSamples*sample <= seconds || *largest < 2*reduceStep || cost.Call < 1e-3 || p.Op.Elementwise() {
 			return p, sample
@@ -117,6 +117,8 @@ func (j *job) sizeToSearch(seconds float64) (profiles.Problem, float64) {
 	}
 }
 
-func volume(p profiles.Problem) float64 { return float64(p.M) * float64(p.N) * float64(p.K) }
+func volume(p profiles.Problem) float64 {
+	return float64(max(1, p.Batch)) * float64(p.M) * float64(p.N) * float64(p.K)
+}
 
 func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }

@@ -86,6 +86,14 @@ func TestSizeToSearch(t *testing.T) {
 	}
 }
 
+func TestLongBatchIsSearchedShorter(t *testing.T) {
+	p := profiles.Problem{Op: profiles.BatchMatMul, M: 16, N: 16, K: 16, Batch: 1 << 20}
+	j := &job{Outcome: &Outcome{Problem: p, Cache: profiles.Warm}, cost: measure.Estimate{Call: 0.1}}
+	if got, sample := j.sizeToSearch(3); got.Single() != p.Single() || got.Batch < p.Batch/25 || fairSamples*sample > 3 {
+		t.Errorf("reduced to %v, at %v s a sample", got, sample)
+	}
+}
+
 func TestTotalGainWeighsByTime(t *testing.T) {
 	tuned := &job{count: 3, cost: measure.Estimate{Call: 2}, Outcome: &Outcome{Plan: &newPlan, Gain: paired.Gain{Ratio: 2, Low: 1.5, High: 3}}}
 	want := paired.Gain{Ratio: 8.0 / 5, Low: 8.0 / 6, High: 8.0 / 4}

@@ -39,12 +39,13 @@ func (o *Operands) Check(s *Subject) error {
 	const samples = 64
 	o.runAfresh(s)
 	p, random := o.problem, rand.New(rand.NewPCG(4, 0))
-	places := [][2]int{{0, 0}, {0, p.N - 1}, {p.M - 1, 0}, {p.M - 1, p.N - 1}}
+	last := max(1, p.Batch) - 1
+	places := [][3]int{{0, 0, 0}, {0, 0, p.N - 1}, {last, p.M - 1, 0}, {last, p.M - 1, p.N - 1}}
 	for range samples {
-		places = append(places, [2]int{random.IntN(p.M), random.IntN(p.N)})
+		places = append(places, [3]int{random.IntN(last + 1), random.IntN(p.M), random.IntN(p.N)})
 	}
 	for _, at := range places {
-		if err := o.checkElement(at[0], at[1], o.reference(at[0], at[1])); err != nil {
+		if err := o.checkElement(at[0], at[1], at[2], o.reference(at[0], at[1], at[2])); err != nil {
 			return err
 		}
 	}
@@ -62,7 +63,7 @@ func (o *Operands) CheckAgainstF32(s *Subject) error {
 	decode := func(from operand, firstRow, rows int) kernels.Matrix[float32] {
 		values := make([]float32, rows*p.K)
 		for i := range values {
-			values[i] = float32(from.at(firstRow, i, false))
+			values[i] = float32(from.at(0, firstRow, i, false))
 		}
 		return kernels.Dense(rows, p.K, values)
 	}
@@ -75,7 +76,7 @@ func (o *Operands) CheckAgainstF32(s *Subject) error {
 		kernels.Gemm(plain, 1, a, decode(o.b, first, cols).T(), 0, kernels.Dense(p.M, cols, want[:p.M*cols]))
 		for i, sum := range want[:p.M*cols] {
 			row, col := i/cols, first+i%cols
-			if err := o.checkElement(row, col, o.fuse(float64(sum), col)); err != nil {
+			if err := o.checkElement(0, row, col, o.fuse(float64(sum), col)); err != nil {
 				return err
 			}
 		}
@@ -83,9 +84,9 @@ func (o *Operands) CheckAgainstF32(s *Subject) error {
 	return nil
 }
 
-func (o *Operands) checkElement(row, col int, want float64) error {
+func (o *Operands) checkElement(product, row, col int, want float64) error {
 	var got float64
-	if at := row*o.c.stride + col; o.problem.Type == profiles.F64 {
+	if at := o.c.index(product, row, col); o.problem.Type == profiles.F64 {
 		got = elements[float64](o.c)[at]
 	} else {
 		got = float64(elements[float32](o.c)[at])
@@ -93,26 +94,29 @@ func (o *Operands) checkElement(row, col int, want float64) error {
 	if math.Abs(got-want) <= o.tolerance() {
 		return nil
 	}
-	return fmt.Errorf("%v: wrong result in row %d, column %d: got %g, want %g within %.2g",
-		o.problem, row, col, got, want, o.tolerance())
+	place := fmt.Sprintf("row %d, column %d", row, col)
+	if o.problem.Op == profiles.BatchMatMul {
+		place += fmt.Sprint(" of product ", product)
+	}
+	return fmt.Errorf("%v: wrong result in %s: got %g, want %g within %.2g", o.problem, place, got, want, o.tolerance())
 }
 
-func (o *Operands) reference(row, col int) float64 {
+func (o *Operands) reference(product, row, col int) float64 {
 	p := o.problem
 	switch p.Op {
 	case profiles.ReLU:
-		return max(o.a.at(row, col, false), 0)
+		return max(o.a.at(product, row, col, false), 0)
 	case profiles.ReLUInPlace:
-		return max(o.c.at(row, col, false), 0)
+		return max(o.c.at(product, row, col, false), 0)
 	case profiles.ReLUGradient:
-		if o.a.at(row, col, false) > 0 {
-			return o.b.at(row, col, false)
+		if o.a.at(product, row, col, false) > 0 {
+			return o.b.at(product, row, col, false)
 		}
 		return 0
 	}
 	sum := 0.0
 	for k := range p.K {
-		sum += o.a.at(row, k, p.TransA) * o.b.at(k, col, p.TransB || p.Op == profiles.Weights)
+		sum += o.a.at(product, row, k, p.TransA) * o.b.at(product, k, col, p.TransB || p.Op == profiles.Weights)
 	}
 	return o.fuse(sum, col)
 }

@@ -20,6 +20,8 @@ var spareMemory = availableMemory // tests replace it
 type Setup struct {
 	// StrideA, StrideB and StrideC are the elements from one stored row of a MatMul operand to the
 	// next. If all are 0 the rows are dense, or padded if that takes it to match the problem's Aliased.
+	// A batch's matrices lie side by side, as the heads of attention do, where the stride has room for
+	// them all, and otherwise one after another.
 	StrideA, StrideB, StrideC int
 	// Scale, Bias and ReLU fuse those steps into a Weights problem.
 	Scale, Bias, ReLU bool
@@ -53,14 +55,37 @@ func (s Setup) spares() (spares [3]operand) {
 type layout struct {
 	rows, cols, stride int
 	values             profiles.Type
+	matrices           int // more than 1 in a batch, unless all its products share the operand
 }
 
-func (l layout) elements() int { return l.rows * l.stride }
+// stacked returns how many matrices lie one after another, and not side by side.
+func (l layout) stacked() int {
+	if l.matrices > 1 && l.stride/l.matrices < l.cols {
+		return l.matrices
+	}
+	return 1
+}
+
+// step returns the elements from one product's matrix to the next one's.
+func (l layout) step() int {
+	switch {
+	case l.matrices <= 1:
+		return 0
+	case l.stacked() == 1:
+		return l.cols
+	}
+	return l.rows * l.stride
+}
+
+// index returns the place of an element of a product's matrix.
+func (l layout) index(product, row, col int) int { return product*l.step() + row*l.stride + col }
+
+func (l layout) elements() int { return l.stacked() * l.rows * l.stride }
 
 // bytes is a float, so that absurd sizes cannot overflow before they are refused.
 func (l layout) bytes() float64 {
 	values, bytes := l.values.Block()
-	return float64(l.rows) * float64(l.stride) / float64(values) * float64(bytes)
+	return float64(l.stacked()) * float64(l.rows) * float64(l.stride) / float64(values) * float64(bytes)
 }
 
 // denseLayouts returns the operands without padding. For ReLU, A is x, B is dy and C is the result.
@@ -69,7 +94,7 @@ func denseLayouts(p profiles.Problem) (a, b, c layout) {
 		if transposed {
 			rows, cols = cols, rows
 		}
-		return layout{rows, cols, cols, p.Type}
+		return layout{rows, cols, cols, p.Type, max(1, p.Batch)}
 	}
 	c = dense(p.M, p.N, false)
 	switch p.Op {
@@ -87,7 +112,14 @@ func denseLayouts(p profiles.Problem) (a, b, c layout) {
 		}
 		return a, b, c
 	default:
-		return dense(p.M, p.K, p.TransA), dense(p.K, p.N, p.TransB), c
+		a, b = dense(p.M, p.K, p.TransA), dense(p.K, p.N, p.TransB)
+		if p.SharedA {
+			a.matrices = 1
+		}
+		if p.SharedB {
+			b.matrices = 1
+		}
+		return a, b, c
 	}
 }
 
@@ -98,7 +130,7 @@ func operandBytes(p profiles.Problem) (a, b, c float64) {
 
 func layouts(p profiles.Problem, s Setup) (a, b, c layout) {
 	a, b, c = denseLayouts(p)
-	if p.Op != profiles.MatMul {
+	if p.Single().Op != profiles.MatMul {
 		return a, b, c
 	}
 	_, size := p.Type.Block()
@@ -120,12 +152,12 @@ func layouts(p profiles.Problem, s Setup) (a, b, c layout) {
 	return a, b, c
 }
 
-// Flops returns the multiplications and additions of a product, and 0 for ReLU.
+// Flops returns the multiplications and additions of a product or a whole batch, and 0 for ReLU.
 func Flops(p profiles.Problem) float64 {
 	if p.Op.Elementwise() {
 		return 0
 	}
-	return 2 * float64(p.M) * float64(p.N) * float64(p.K)
+	return 2 * float64(max(1, p.Batch)) * float64(p.M) * float64(p.N) * float64(p.K)
 }
 
 // Bytes returns the least that a call moves: each operand once. For ReLU, in place or not, that is
@@ -192,6 +224,10 @@ func validateShape(p profiles.Problem, s Setup) error {
 		return fmt.Errorf("%v: every size must be at least 1", p)
 	case !takes(p.Op, p.Type):
 		return fmt.Errorf("%v does not take type %v", p.Op, p.Type)
+	case p.Op == profiles.BatchMatMul && p.Batch < 2:
+		return fmt.Errorf("%v: a batch has at least 2 products", p)
+	case p.Op != profiles.BatchMatMul && (p.Batch != 0 || p.SharedA || p.SharedB):
+		return fmt.Errorf("%v: only %v takes a batch or a shared operand", p, profiles.BatchMatMul)
 	case p.K%block != 0:
 		return fmt.Errorf("%v: K must be a multiple of %d", p, block)
 	}
@@ -207,7 +243,7 @@ func validateShape(p profiles.Problem, s Setup) error {
 // takes reports whether the kernels have an operation for a type.
 func takes(op profiles.Op, t profiles.Type) bool {
 	switch op {
-	case profiles.MatMul:
+	case profiles.MatMul, profiles.BatchMatMul:
 		return t == profiles.F32 || t == profiles.F64
 	case profiles.Weights:
 		_, err := kernels.NewWeights(t, 0, 0, nil)

@@ -100,9 +100,9 @@ func (o *Operands) subject(run func(), threads int, cache profiles.CacheState) *
 
 func (o *Operands) call(e *kernels.Engine) func() {
 	switch p := o.problem; {
-	case p.Op == profiles.MatMul && p.Type == profiles.F64:
+	case p.Single().Op == profiles.MatMul && p.Type == profiles.F64:
 		return gemmCall[float64](o, e)
-	case p.Op == profiles.MatMul:
+	case p.Single().Op == profiles.MatMul:
 		return gemmCall[float32](o, e)
 	case p.Op == profiles.Weights && p.BF16Input:
 		return linearCall[kernels.BFloat16](o, e)
@@ -121,7 +121,12 @@ func (o *Operands) call(e *kernels.Engine) func() {
 
 func gemmCall[T kernels.Float](o *Operands, e *kernels.Engine) func() {
 	a, b, c := matrix[T](o.a, o.problem.TransA), matrix[T](o.b, o.problem.TransB), matrix[T](o.c, false)
-	return func() { kernels.Gemm(e, 1, a, b, 0, c) }
+	if o.problem.Op == profiles.MatMul {
+		return func() { kernels.Gemm(e, 1, a, b, 0, c) }
+	}
+	prepared, steps := kernels.Prepare(e, 1, a, b, 0, c), kernels.Steps{C: o.c.step(), A: o.a.step(), B: o.b.step()}
+	count, out, in, other := o.problem.Batch, elements[T](o.c), elements[T](o.a), elements[T](o.b)
+	return func() { prepared.RunBatch(count, steps, out, in, other) }
 }
 
 func linearCall[T float32 | kernels.BFloat16](o *Operands, e *kernels.Engine) func() {

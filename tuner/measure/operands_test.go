@@ -6,6 +6,7 @@ import (
 	"testing"
 	"weak"
 
+	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/gonum"
 
 	"github.com/autotune/autotune/kernels"
@@ -25,6 +26,10 @@ func everyKind() []profiles.Problem {
 	var all []profiles.Problem
 	for bits := range 16 {
 		all = append(all, profiles.Problem{M: 7, N: 19, K: 33, Type: []profiles.Type{profiles.F32, profiles.F64}[bits&1], TransA: bits&2 != 0, TransB: bits&4 != 0, Aliased: bits&8 != 0})
+	}
+	for i, p := range all {
+		p.Op, p.Batch, p.SharedA, p.SharedB = profiles.BatchMatMul, 2+i, i%3 == 1, i%5 == 2
+		all = append(all, p)
 	}
 	for number := range math.MaxUint8 {
 		if format := profiles.Type(number); takes(profiles.Weights, format) {
@@ -73,6 +78,30 @@ func TestOneWrongElementIsFound(t *testing.T) {
 	lastBit := &Subject{Run: func() { s.Run(); result[700] = math.Float32frombits(math.Float32bits(result[700]) ^ 1) }}
 	if o.Digest(lastBit) == o.Digest(s) {
 		t.Error("the digest missed one bit")
+	}
+}
+
+func TestBatchOfHeadsLiesSideBySide(t *testing.T) {
+	// Four heads of 16 fill the rows of A and B. C has a padded matrix for each.
+	p := profiles.Problem{Op: profiles.BatchMatMul, M: 5, N: 9, K: 16, TransB: true, Batch: 4}
+	setup := Setup{StrideA: 64, StrideB: 64, StrideC: 10}
+	o, s := build(t, p, setup)
+	if err := o.Check(s); err != nil || Memory(p, setup) != 4*(5*64+9*64+4*5*10) {
+		t.Fatalf("%d bytes, %v", Memory(p, setup), err)
+	}
+	a, b, c := elements[float32](o.a), elements[float32](o.b), elements[float32](o.c)
+	byGonum := func(heads int) *Subject {
+		return &Subject{Run: func() {
+			for h := range heads {
+				gonum.Implementation{}.Sgemm(blas.NoTrans, blas.Trans, 5, 9, 16, 1, a[16*h:], 64, b[16*h:], 64, 0, c[50*h:], 10)
+			}
+		}}
+	}
+	if err := o.Check(byGonum(4)); err != nil {
+		t.Error(err)
+	}
+	if err := o.Check(byGonum(3)); err == nil || !strings.Contains(err.Error(), "of product 3") {
+		t.Errorf("without the last head: %v", err)
 	}
 }
 
@@ -126,6 +155,8 @@ func TestRefusals(t *testing.T) {
 		"at least 1":     {M: 0, N: 1, K: 1},
 		"take type q4_0": {M: 1, N: 1, K: 32, Type: profiles.Q4_0},
 		"take type 200":  {Op: profiles.Weights, M: 1, N: 1, K: 32, Type: 200},
+		"at least 2":     {Op: profiles.BatchMatMul, M: 1, N: 1, K: 1, Batch: 1},
+		"takes a batch":  {M: 1, N: 1, K: 1, Batch: 2},
 		"multiple of 32": {Op: profiles.Weights, M: 1, N: 1, K: 33, Type: profiles.Q8_0},
 		"GiB":            {M: math.MaxInt, N: math.MaxInt, K: 64},
 		"shorter than":   {M: 2, N: 2, K: 65},
@@ -167,6 +198,7 @@ func TestSizes(t *testing.T) {
 	}{
 		{profiles.Problem{Type: profiles.F64, M: 2, N: 3, K: 5}, 60, 8 * (10 + 15 + 6), 8 * (10 + 15 + 6)},
 		{profiles.Problem{Op: profiles.Weights, Type: profiles.Q4_0, M: 1, N: 3, K: 64, BF16Input: true}, 384, 128 + 108 + 12, 128 + 2*108 + 12},
+		{profiles.Problem{Op: profiles.BatchMatMul, M: 2, N: 3, K: 5, Batch: 7, SharedB: true}, 420, 4 * (70 + 15 + 42), 4 * (70 + 15 + 42)},
 		{profiles.Problem{Op: profiles.ReLU, M: 1, N: 10, K: 1}, 0, 80, 80},
 		{profiles.Problem{Op: profiles.ReLUInPlace, M: 1, N: 10, K: 1}, 0, 80, 40},
 		{profiles.Problem{Op: profiles.ReLUGradient, M: 1, N: 10, K: 1}, 0, 120, 120},

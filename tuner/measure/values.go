@@ -108,12 +108,12 @@ func (o operand) fill() {
 	}
 }
 
-// at returns the value that fill put in a row and column, counted after any transpose.
-func (o operand) at(row, col int, transposed bool) float64 {
+// at returns the value that fill put in a row and column of a product's matrix, counted after any transpose.
+func (o operand) at(product, row, col int, transposed bool) float64 {
 	if transposed {
 		row, col = col, row
 	}
-	return o.pattern.values[(int64(row)*int64(o.stride)+int64(col))%period]
+	return o.pattern.values[(int64(o.index(product, 0, col))+int64(row)*int64(o.stride))%period]
 }
 
 type element interface {

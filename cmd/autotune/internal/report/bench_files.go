@@ -23,6 +23,7 @@ type series struct {
 	M       int                 `json:"m"`
 	N       int                 `json:"n"`
 	K       int                 `json:"k"`
+	Batch   int                 `json:"batch,omitempty"`
 	Trans   string              `json:"trans,omitempty"`
 	Fused   []string            `json:"fused,omitempty"`
 	Cache   profiles.CacheState `json:"cache"`
@@ -54,7 +55,7 @@ func allSeries(b bench.Result) []series {
 		p := row.Problem
 		add := func(source string, plan profiles.Plan, times measure.Times) {
 			all = append(all, series{
-				Problem: p.String(), Op: p.Op.String(), Type: p.Type.String(), M: p.M, N: p.N, K: p.K, Trans: p.Trans(),
+				Problem: p.String(), Op: p.Op.String(), Type: p.Type.String(), M: p.M, N: p.N, K: p.K, Batch: p.Batch, Trans: p.Trans(),
 				Fused: fusedSteps(row), Cache: row.Cache, Count: row.Count, Label: row.Label, Source: source, Plan: plan,
 				Flops: measure.Flops(p), Bytes: measure.Bytes(p), Limit: row.Floor.By, ShareOfLimit: row.Floor.Seconds / times.Median(),
 				Summary: times.Summary(), Verified: row.Verified, Seconds: times,

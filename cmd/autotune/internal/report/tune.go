@@ -102,8 +102,8 @@ func tuningNotes(r *tuner.Result, notReached int) (lines []string) {
 				lines = append(lines, fmt.Sprintf("%v was skipped: it is too slow for this budget.", o.Problem))
 			}
 		case o.Reduced != nil && o.Verdict.Searched():
-			lines = append(lines, fmt.Sprintf("%v was searched at the reduced size %dx%dx%d and confirmed at its own.",
-				o.Problem, o.Reduced.M, o.Reduced.N, o.Reduced.K))
+			size := fmt.Sprintf("%dx%dx%d", o.Reduced.M, o.Reduced.N, o.Reduced.K) + when(o.Reduced.Batch > 0, fmt.Sprint(",batch=", o.Reduced.Batch))
+			lines = append(lines, fmt.Sprintf("%v was searched at the reduced size %s and confirmed at its own.", o.Problem, size))
 		}
 		if o.Verdict == tuner.NoGain {
 			noisy = max(noisy, o.Detectable)
