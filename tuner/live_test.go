@@ -53,7 +53,7 @@ func TestLiveConfirmation(t *testing.T) {
 	defer func() { timePlans = (*measure.Visit).Time }()
 	// confirmed counts the runs in which a plan of 20 calls is kept over a copy that makes so many.
 	confirmed := func(baseCalls int) (count int) {
-		timePlans = func(v *measure.Visit, ctx context.Context, o measure.Options, cache profiles.CacheState, _ ...profiles.Plan) ([]measure.Times, error) { //nolint:revive // as a method expression has it
+		timePlans = func(v *measure.Visit, ctx context.Context, o measure.Options, cache profiles.CacheState, _ ...profiles.Plan) ([]measure.Times, error) {
 			var subjects []*measure.Subject
 			for _, calls := range []int{baseCalls, 20} {
 				s := v.Subject(kernels.NewEngine(kernels.Config{Threads: threads}), cache)

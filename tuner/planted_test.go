@@ -26,7 +26,7 @@ func plant(t *testing.T, micros func(profiles.Plan, profiles.CacheState) float64
 	t.Cleanup(func() { timePlans, longestGap = measured, gap })
 	longestGap = 0
 	visits := map[*measure.Visit]time.Time{}
-	timePlans = func(v *measure.Visit, ctx context.Context, o measure.Options, cache profiles.CacheState, plans ...profiles.Plan) ([]measure.Times, error) { //nolint:revive // as a method expression has it
+	timePlans = func(v *measure.Visit, ctx context.Context, o measure.Options, cache profiles.CacheState, plans ...profiles.Plan) ([]measure.Times, error) {
 		if _, met := visits[v]; !met {
 			visits[v] = time.Now()
 		}
