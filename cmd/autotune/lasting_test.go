@@ -64,6 +64,9 @@ func TestGainsLast(t *testing.T) {
 	}
 	t.Logf("%d tunings kept %d plans, of which %d lose. Their intervals hold %d of %d means of %d new processes, and %d of %d single ones. %d checks failed.",
 		*tunings, plans, losers, held, plans, processes, samplesHeld, samples, failedChecks)
+	if plans == 0 {
+		t.Skip("no plan was kept, so there is no interval to judge")
+	}
 	if 10*held < 9*plans {
 		t.Error("want at least 90% of the intervals to hold the mean")
 	}
