@@ -15,8 +15,8 @@ import (
 )
 
 var threeTypes = workload.Workload{Items: []workload.Item{
-	{Problem: profiles.Problem{M: 20, N: 20, K: 20}, Cache: profiles.Warm},
-	{Problem: profiles.Problem{Type: profiles.F64, M: 20, N: 20, K: 20}, Cache: profiles.Warm},
+	{Problem: profiles.Problem{M: 50, N: 50, K: 50}, Cache: profiles.Warm},
+	{Problem: profiles.Problem{Type: profiles.F64, M: 50, N: 50, K: 50}, Cache: profiles.Warm},
 	{Problem: profiles.Problem{Op: profiles.Weights, Type: profiles.Q4_0, M: 2, N: 20, K: 64, TransB: true}, Cache: profiles.Warm},
 }}
 
