@@ -24,14 +24,25 @@ type Cache struct {
 	Bytes int `json:"bytes"`
 	// SharedBy is the number of logical CPUs that use the instance.
 	SharedBy int `json:"shared_by,omitempty"`
+	// Ways is the associativity, and LineBytes the size of a line. Each is 0 where the system does not say.
+	Ways      int `json:"ways,omitempty"`
+	LineBytes int `json:"line_bytes,omitempty"`
 }
 
-// newCache returns the zero Cache unless the size is known.
-func newCache(bytes, sharedBy int) Cache {
-	if bytes <= 0 {
+const maxWays, maxLineBytes = 1024, 4096
+
+// known returns the cache without the figures that no cache has, which firmware does report.
+func (c Cache) known() Cache {
+	if c.Bytes <= 0 {
 		return Cache{}
 	}
-	return Cache{Bytes: bytes, SharedBy: sharedBy}
+	if c.Ways > maxWays {
+		c.Ways = 0
+	}
+	if c.LineBytes > maxLineBytes {
+		c.LineBytes = 0
+	}
+	return c
 }
 
 // Topology counts a machine's processors.

@@ -75,9 +75,9 @@ func withCPUID(c CPU, info *cpuid.CPUInfo) CPU {
 	c.Vendor, c.Family, c.Model = strings.TrimSpace(info.VendorString), info.Family, info.Model
 	c.Brand = strings.TrimSpace(info.BrandName)
 	if c.L1.Bytes == 0 {
-		c.L1 = Cache{Bytes: max(info.Cache.L1D, 0)}
-		c.L2 = Cache{Bytes: max(info.Cache.L2, 0)}
-		c.L3 = Cache{Bytes: max(info.Cache.L3, 0)}
+		c.L1 = Cache{Bytes: info.Cache.L1D, LineBytes: info.CacheLine}.known()
+		c.L2 = Cache{Bytes: info.Cache.L2, LineBytes: info.CacheLine}.known()
+		c.L3 = Cache{Bytes: info.Cache.L3, LineBytes: info.CacheLine}.known()
 	}
 	return c
 }

@@ -62,20 +62,42 @@ func TestFeatures(t *testing.T) {
 }
 
 func TestMachineWithoutSystemAnswers(t *testing.T) {
-	info := cpuid.CPUInfo{VendorString: "GenuineIntel", Family: 6, Model: 151, BrandName: "  Core i7 "}
+	info := cpuid.CPUInfo{VendorString: "GenuineIntel", Family: 6, Model: 151, BrandName: "  Core i7 ", CacheLine: 64}
 	info.Cache.L1D, info.Cache.L2, info.Cache.L3 = 32<<10, 2<<20, -1
 	want := CPU{
 		Vendor: "GenuineIntel", Family: 6, Model: 151, Brand: "Core i7",
-		L1: Cache{Bytes: 32 << 10}, L2: Cache{Bytes: 2 << 20}, Topology: Topology{1, 4, 4, 8},
+		L1: Cache{Bytes: 32 << 10, LineBytes: 64}, L2: Cache{Bytes: 2 << 20, LineBytes: 64}, Topology: Topology{1, 4, 4, 8},
 	}
 	if got := withDefaults(withCPUID(CPU{}, &info), 8, 2); !reflect.DeepEqual(got, want) {
 		t.Errorf("x86: got %+v, want %+v", got, want)
 	}
-	if got := withCPUID(CPU{L1: Cache{48 << 10, 2}}, &info); got.L1 != (Cache{48 << 10, 2}) {
+	if got := withCPUID(CPU{L1: Cache{48 << 10, 2, 0, 0}}, &info); got.L1 != (Cache{48 << 10, 2, 0, 0}) {
 		t.Errorf("CPUID replaced the system's cache with %+v", got.L1)
 	}
 	want = CPU{Vendor: "unknown", Topology: Topology{1, 1, 1, 1}}
 	if got := withDefaults(CPU{}, 1, 2); !reflect.DeepEqual(got, want) {
 		t.Errorf("unknown: got %+v, want %+v", got, want)
+	}
+}
+
+func TestCacheGeometryIsBoundedAndNoPartOfMatching(t *testing.T) {
+	plain := CPU{Arch: "amd64", L1: Cache{Bytes: 32 << 10}}
+	for l1, complaint := range map[Cache]string{
+		{32 << 10, 0, 8, 64}:      "",
+		{32 << 10, 0, 65535, 64}:  "ways is 65535",
+		{32 << 10, 0, 8, 1 << 20}: "line_bytes is 1048576",
+	} {
+		c := plain
+		c.L1 = l1
+		if err := checkCPU(c); (err == nil) != (complaint == "") || err != nil && !strings.Contains(err.Error(), complaint) {
+			t.Errorf("%+v: got %v, want %q", l1, err, complaint)
+		}
+		c.L1 = l1.known()
+		if err := checkCPU(c); err != nil {
+			t.Errorf("a system that reports %+v gets a profile that cannot be saved: %v", l1, err)
+		}
+		if _, match := (&Bundle{Profiles: []*Profile{{CPU: plain}}}).Match(c); match != Exact {
+			t.Errorf("%+v: the match is %v, want exact", l1, match)
+		}
 	}
 }

@@ -72,7 +72,8 @@ func checkCPU(c CPU) error {
 	err := cmp.Or(checkName("arch", c.Arch), checkName("vendor", c.Vendor), checkName("brand", c.Brand),
 		within("family", c.Family, 0, math.MaxInt32), within("model", c.Model, 0, math.MaxInt32))
 	for _, cache := range []Cache{c.L1, c.L2, c.L3} {
-		err = cmp.Or(err, within("a cache's bytes", cache.Bytes, 0, math.MaxInt32), within("shared_by", cache.SharedBy, 0, maxThreads))
+		err = cmp.Or(err, within("a cache's bytes", cache.Bytes, 0, math.MaxInt32), within("shared_by", cache.SharedBy, 0, maxThreads),
+			within("ways", cache.Ways, 0, maxWays), within("line_bytes", cache.LineBytes, 0, maxLineBytes))
 	}
 	for _, count := range []int{c.Topology.Sockets, c.Topology.Cores, c.Topology.FastCores, c.Topology.LogicalCPUs} {
 		err = cmp.Or(err, within("a count in topology", count, 0, maxThreads))

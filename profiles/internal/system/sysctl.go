@@ -21,7 +21,7 @@ func (s sysctl) machine() Machine {
 		LogicalCPUs: s.number("hw.logicalcpu"),
 	}
 	cache := func(size string, sharedBy int) Cache {
-		return Cache{cmp.Or(s.number(fast+size), s.number("hw."+size)), sharedBy}
+		return Cache{Bytes: cmp.Or(s.number(fast+size), s.number("hw."+size)), SharedBy: sharedBy, LineBytes: s.number("hw.cachelinesize")}
 	}
 	m.L1 = cache("l1dcachesize", m.Topology.LogicalCPUs/max(m.Topology.Cores, 1))
 	m.L2 = cache("l2cachesize", s.number(fast+"cpusperl2"))

@@ -116,7 +116,10 @@ func (s sysfs) caches(cpu int) (l1, l2, l3 Cache) {
 		}
 		if read("type") != "Instruction" {
 			kibibytes := wholeNumber(strings.TrimSuffix(read("size"), "K"))
-			levels[level] = Cache{kibibytes << 10, len(parseCPUList(read("shared_cpu_list")))}
+			levels[level] = Cache{
+				Bytes: kibibytes << 10, SharedBy: len(parseCPUList(read("shared_cpu_list"))),
+				Ways: wholeNumber(read("ways_of_associativity")), LineBytes: wholeNumber(read("coherency_line_size")),
+			}
 		}
 	}
 }

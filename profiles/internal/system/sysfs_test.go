@@ -34,11 +34,11 @@ func (d deviceTree) each(first, last int, name string, text any) deviceTree {
 	return d
 }
 
-// cache adds a cache such as "1 Data 32K"; the size may be left out.
+// cache adds a cache such as "1 Data 32K 8 64", with its ways and line size; the last three may be left out.
 func (d deviceTree) cache(first, last, index int, description string, sharedBy any) deviceTree {
 	dir := fmt.Sprintf("cache/index%d/", index)
 	for i, value := range strings.Fields(description) {
-		d.each(first, last, dir+[]string{"level", "type", "size"}[i], value)
+		d.each(first, last, dir+[]string{"level", "type", "size", "ways_of_associativity", "coherency_line_size"}[i], value)
 	}
 	return d.each(first, last, dir+"shared_cpu_list", sharedBy)
 }
@@ -64,10 +64,10 @@ func twoSocketEPYC() deviceTree {
 		each(0, 255, socketFile, func(cpu int) string { return []string{"0-63,128-191", "64-127,192-255"}[cpu/64%2] }).
 		each(0, 255, coreFile, apart(128)).
 		each(0, 255, "cpu_capacity", 1024).
-		cache(0, 255, 0, "1 Data 32K", apart(128)).
+		cache(0, 255, 0, "1 Data 32K 8 64", apart(128)).
 		cache(0, 255, 1, "1 Instruction 32K", apart(128)).
 		cache(0, 255, 2, "2 Unified 512K", apart(128)).
-		cache(0, 7, 3, "3 Unified 32768K", "0-7,128-135")
+		cache(0, 7, 3, "3 Unified 32768K 16 64", "0-7,128-135")
 }
 
 func TestSysfs(t *testing.T) {
@@ -78,7 +78,7 @@ func TestSysfs(t *testing.T) {
 	}{
 		"two sockets with SMT": {
 			twoSocketEPYC(),
-			Machine{L1: Cache{32 << 10, 2}, L2: Cache{512 << 10, 2}, L3: Cache{32 << 20, 16}, Topology: Topology{2, 128, 128, 256}},
+			Machine{L1: Cache{32 << 10, 2, 8, 64}, L2: Cache{512 << 10, 2, 0, 0}, L3: Cache{32 << 20, 16, 16, 64}, Topology: Topology{2, 128, 128, 256}},
 			[]int{0, 1, 2, 3},
 		},
 		"sockets numbered in turn": {
@@ -95,7 +95,7 @@ func TestSysfs(t *testing.T) {
 				cache(0, 3, 0, "1 Data 48K", adjacent).cache(4, 7, 0, "1 Data 32K", alone).
 				cache(0, 3, 1, "2 Unified 1280K", adjacent).cache(4, 7, 1, "2 Unified 2048K", "4-7").
 				cache(0, 7, 2, "3 Unified 12288K", "0-7"),
-			Machine{L1: Cache{48 << 10, 2}, L2: Cache{1280 << 10, 2}, L3: Cache{12 << 20, 8}, Topology: Topology{1, 6, 2, 8}},
+			Machine{L1: Cache{48 << 10, 2, 0, 0}, L2: Cache{1280 << 10, 2, 0, 0}, L3: Cache{12 << 20, 8, 0, 0}, Topology: Topology{1, 6, 2, 8}},
 			[]int{0, 2, 4, 5, 6, 7, 1, 3},
 		},
 		"AMD with dense cores": {
@@ -115,14 +115,14 @@ func TestSysfs(t *testing.T) {
 				each(0, 3, midrFile, "0x00000000412fd050").each(4, 7, midrFile, "0x00000000414fd0b0").
 				cache(0, 3, 0, "1 Data 32K", alone).cache(4, 7, 0, "1 Data 64K", alone).
 				cache(0, 3, 1, "2 Unified 128K", alone).cache(4, 7, 1, "2 Unified 512K", alone),
-			Machine{Vendor: "ARM", Model: 0xd0b, L1: Cache{64 << 10, 1}, L2: Cache{512 << 10, 1}, Topology: Topology{1, 8, 4, 8}},
+			Machine{Vendor: "ARM", Model: 0xd0b, L1: Cache{64 << 10, 1, 0, 0}, L2: Cache{512 << 10, 1, 0, 0}, Topology: Topology{1, 8, 4, 8}},
 			[]int{4, 5, 6, 7, 0, 1, 2, 3},
 		},
 		"Arm VM whose firmware gives no cache sizes": {
 			newDeviceTree("0-1").each(0, 1, socketFile, "0-1").each(0, 1, coreFile, alone).
 				each(0, 1, midrFile, "0x00000000c00fac30").
 				cache(0, 1, 0, "1 Data", alone).cache(0, 1, 1, "2 Unified", alone),
-			Machine{Vendor: "Ampere", Model: 0xac3, L1: Cache{0, 1}, L2: Cache{0, 1}, Topology: Topology{1, 2, 2, 2}},
+			Machine{Vendor: "Ampere", Model: 0xac3, L1: Cache{0, 1, 0, 0}, L2: Cache{0, 1, 0, 0}, Topology: Topology{1, 2, 2, 2}},
 			nil,
 		},
 		"Arm vendor that we cannot name": {
@@ -170,7 +170,7 @@ func (c *countingFS) Open(name string) (fs.File, error) {
 func TestSysfsReadsLittleOfABigMachine(t *testing.T) {
 	tree := &countingFS{FS: fstest.MapFS(twoSocketEPYC())}
 	sysfs{tree}.machine()
-	if limit := 128 + 25; tree.opened > limit {
+	if limit := 128 + 31; tree.opened > limit {
 		t.Errorf("opened %d files for 128 cores, want at most %d", tree.opened, limit)
 	}
 }

@@ -12,7 +12,7 @@ type Machine struct {
 }
 
 // Cache is one instance of a cache level.
-type Cache struct{ Bytes, SharedBy int }
+type Cache struct{ Bytes, SharedBy, Ways, LineBytes int }
 
 // Topology counts the processors.
 type Topology struct{ Sockets, Cores, FastCores, LogicalCPUs int }

@@ -25,6 +25,12 @@ func Machine(w io.Writer, m bench.Machine) error {
 		if cache.Bytes > 0 {
 			text = byteSize(cache.Bytes)
 		}
+		if cache.Ways > 0 {
+			text += fmt.Sprintf(", %d-way", cache.Ways)
+		}
+		if cache.LineBytes > 0 {
+			text += fmt.Sprintf(", %d-byte lines", cache.LineBytes)
+		}
 		if cache.SharedBy > 1 {
 			text += fmt.Sprintf(", shared by %d logical CPUs", cache.SharedBy)
 		}
