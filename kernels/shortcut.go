@@ -28,7 +28,7 @@ func newShortcuts(fixed *profiles.Plan, book *planBook) (s shortcuts) {
 	cpu := plans.Host()
 	for _, t := range [...]profiles.Type{profiles.F32, profiles.F64} {
 		if fixed == nil {
-			s.byType[t] = loops.SmallOf(plans.SmallKernel(t, &cpu))
+			s.byType[t] = loops.SmallOf(plans.SmallKernel(t))
 		} else if plans.Check(profiles.Problem{M: 1, N: 1, K: 1, Type: t}, cpu, *fixed) == nil {
 			s.byType[t] = loops.SmallOf(micro.Lookup(fixed.Kernel))
 		}

@@ -91,16 +91,6 @@ func fit(p profiles.Problem, cpu *profiles.CPU, plan profiles.Plan) (profiles.Pl
 	return plan, nil
 }
 
-// SmallKernel returns the best kernel for small products of a type, or nil if the CPU has none.
-func SmallKernel(t profiles.Type, cpu *profiles.CPU) *micro.Kernel {
-	for _, k := range micro.Kernels {
-		if k.Form == micro.Small && k.Type == t && k.ISA.RunsOn(cpu) {
-			return k
-		}
-	}
-	return nil
-}
-
 // BestISA returns the first instruction set in the table that the CPU has.
 func BestISA(cpu *profiles.CPU) *micro.ISA {
 	for _, isa := range micro.ISAs {

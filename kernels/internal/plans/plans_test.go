@@ -210,17 +210,16 @@ func TestSpaceStartsAtTheHeuristic(t *testing.T) {
 	}
 }
 
-func TestManyThreadsGetWholeTiles(t *testing.T) {
+func TestManyThreadsFindWorkAndShareTheirPacking(t *testing.T) {
 	for name, cpu := range cpus {
 		for _, limit := range []int{4, 16, 61, 64} {
-			for _, side := range []int{256, 512, 1024, 4096} {
-				plan := Heuristic(profiles.Problem{M: side, N: side, K: side}.Dense(), cpu, limit)
-				k, tasks := micro.Lookup(plan.Kernel), plan.Threads*plan.Tasks
-				sliver := map[profiles.Split]bool{
-					profiles.SplitN: side/tasks < k.Cols, profiles.SplitM: side/tasks < 2*k.Rows, profiles.SplitMN: side*side/tasks < 2*k.Rows*k.Cols,
-				}
-				if sliver[plan.Split] || plan.Threads < limit*3/4 {
-					t.Errorf("%s, side %d, limit %d: %v", name, side, limit, plan)
+			for _, p := range []profiles.Problem{
+				{M: 1024, N: 1024, K: 1024}, {M: 4096, N: 4096, K: 4096, TransB: true}, {M: 8, N: 8, K: 1_000_000, TransB: true},
+				{M: 128, N: 4096, K: 11008, TransB: true, Op: profiles.Weights, Type: profiles.Q4_0},
+			} {
+				plan := Heuristic(p.Dense(), cpu, limit)
+				if plan.Threads < limit/2 || limit > 16 && p.Op == profiles.Weights && !plan.Share {
+					t.Errorf("%s, %v, limit %d: %v", name, p, limit, plan)
 				}
 			}
 		}

@@ -1,6 +1,7 @@
 package plans
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/autotune/autotune/profiles"
@@ -15,12 +16,22 @@ func Swapped(p profiles.Problem, swap bool) profiles.Problem {
 	return p
 }
 
-// MostRows returns the most rows of A that a tile should read in place, for a problem as the loops
-// see it. If they fall into one set of the first-level cache, they must not outnumber its ways.
-func MostRows(p profiles.Problem) int {
-	const ways = 8
+// A cacheShape is the geometry of the first-level cache.
+type cacheShape struct{ ways, lineBytes int }
+
+// shapeOf takes the usual geometry where the CPU does not say.
+func shapeOf(cpu *profiles.CPU) cacheShape {
+	return cacheShape{max(cmp.Or(cpu.L1.Ways, 8), 4), max(cpu.L1.LineBytes, lineBytes)}
+}
+
+// MostRows returns the most rows of A that a tile should read in place on this machine, for a problem
+// as the loops see it.
+func MostRows(p profiles.Problem) int { return hostHeuristic().shape.mostRows(&p) }
+
+// mostRows is the number of ways, if the rows of A fall into one set.
+func (s cacheShape) mostRows(p *profiles.Problem) int {
 	if p.Aliased && !p.TransA || p.Op == profiles.Weights && profiles.Aliases(p.M, 4*p.K) {
-		return ways
+		return s.ways
 	}
 	return math.MaxInt
 }

@@ -9,6 +9,8 @@ import (
 
 const (
 	lineBytes = 64
+	// pageBytes is the span within which the hardware prefetches.
+	pageBytes = 4096
 	// flatDepth is the greatest K at which B is packed to plain rows.
 	flatDepth = 32
 	// partialBytes bounds the sums that a split along K keeps for a thread before it adds them to C.

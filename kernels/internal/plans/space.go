@@ -21,16 +21,22 @@ type Axis struct {
 // Space returns the choices worth trying for a problem. A point of the space is the heuristic's
 // plan with every axis set, and then fitted; several points may give one plan.
 func Space(p profiles.Problem, cpu profiles.CPU, limit int) []Axis {
+	return SpaceAround(Heuristic(p, cpu, limit), p, cpu, limit)
+}
+
+// SpaceAround is [Space] with another fitted plan in the place of the heuristic's.
+func SpaceAround(start profiles.Plan, p profiles.Problem, cpu profiles.CPU, limit int) []Axis {
 	limit = min(limit, maxThreads)
-	s := space{start: Heuristic(p, cpu, limit)}
+	s := space{start: start}
 	var names []string
 	for _, k := range micro.Kernels {
-		if k.ISA.RunsOn(&cpu) && serves(k, p) && (k.ISA != micro.Portable || BestISA(&cpu) == k.ISA) {
+		// A second kernel for small products would be timed on the short way, but serve on the long one.
+		if k.ISA.RunsOn(&cpu) && serves(k, p) && (k.ISA != micro.Portable || BestISA(&cpu) == k.ISA) && (k.Form != micro.Small || k.Name == start.Kernel) {
 			names = append(names, k.Name)
 		}
 	}
 	addAxis(&s, "kernel", false, names, func(plan *profiles.Plan) *string { return &plan.Kernel })
-	if s.start.KC == 0 && isDense(p) { // any other kernel than the small one needs blocks
+	if s.start.KC == 0 && isDense(p) && len(names) > 1 { // any other kernel than the small one needs blocks
 		set := s.axes[0].Set
 		s.axes[0].Set = func(plan *profiles.Plan, i int) {
 			set(plan, i)
@@ -52,40 +58,41 @@ type space struct {
 }
 
 func (s *space) addBlocking(p profiles.Problem, k *micro.Kernel) {
-	either := []bool{false, true}
+	addSwitch := func(wanted bool, name string, field func(*profiles.Plan) *bool) {
+		if wanted {
+			addAxis(s, name, false, []bool{false, true}, field)
+		}
+	}
 	m, n, chain := p.M, p.N, k.Chain()
 	depths := []int{chain, 2 * chain, 4 * chain, 16 * chain}
-	dense := p.Op == profiles.MatMul && k.Form == micro.Outer
-	if dense {
-		// Swapping pays by putting a long M along the vectors, or by reading a transposed B in place.
-		if min(m, n) <= 256 || p.TransB || s.start.Swap {
-			addAxis(s, "swap", false, either, func(plan *profiles.Plan) *bool { return &plan.Swap })
-			m, n = max(m, n), max(m, n)
-		}
-		if min(p.M, p.N) <= maxCarryRows && p.K > 32 {
-			depths = append(depths, 4, 8, 16, 32, 64)
-		}
+	tiled := k.Form != micro.Dot
+	dense := isDense(p) && tiled
+	// Swapping pays by putting a long M along the vectors, or by reading a transposed B in place.
+	swaps := dense && (min(m, n) <= 256 || p.TransB || s.start.Swap)
+	if addSwitch(swaps, "swap", func(plan *profiles.Plan) *bool { return &plan.Swap }); swaps || !tiled {
+		m, n = max(m, n), max(m, n)
+	}
+	if dense && min(p.M, p.N) <= maxCarryRows && p.K > 32 {
+		depths = append(depths, 4, 8, 16, 32, 64)
 	}
 	s.addSizes("kc", depths, p.K, func(plan *profiles.Plan) *int { return &plan.KC })
-	if k.Form == micro.Dot {
-		m = max(m, n)
-	}
 	s.addSizes("mc", []int{24, 48, 96, 192, 768, 3072}, m, func(plan *profiles.Plan) *int { return &plan.MC })
-	if k.Form != micro.Dot {
+	if tiled {
 		s.addSizes("nc", []int{64, 128, 192, 256, 384, 512, 768, 1536, 6144}, n, func(plan *profiles.Plan) *int { return &plan.NC })
-		if !micro.Quantised(p.Type) && !p.BF16Input {
-			addAxis(s, "pack-a", false, either, func(plan *profiles.Plan) *bool { return &plan.PackA })
-		}
-		if dense {
-			addAxis(s, "pack-b", false, either, func(plan *profiles.Plan) *bool { return &plan.PackB })
-		}
-		addAxis(s, "down", false, either, func(plan *profiles.Plan) *bool { return &plan.Down })
 	}
-	if Work(p) >= taskWork && k.ISA != micro.Portable { // Go cannot prefetch
-		s.addSizes("prefetch", []int{0, 2, 4, 8, 32}, maxPrefetch, func(plan *profiles.Plan) *int { return &plan.Prefetch })
-		if dense {
-			addAxis(s, "lookahead", false, either, func(plan *profiles.Plan) *bool { return &plan.Lookahead })
-		}
+	addSwitch(tiled && !micro.Quantised(p.Type) && !p.BF16Input, "pack-a", func(plan *profiles.Plan) *bool { return &plan.PackA })
+	addSwitch(dense, "pack-b", func(plan *profiles.Plan) *bool { return &plan.PackB })
+	addSwitch(tiled, "down", func(plan *profiles.Plan) *bool { return &plan.Down })
+	if Work(p.Single()) < taskWork || k.ISA == micro.Portable { // Go cannot prefetch
+		return
+	}
+	s.addSizes("prefetch", []int{0, 2, 4, 8, 32}, maxPrefetch, func(plan *profiles.Plan) *int { return &plan.Prefetch })
+	addSwitch(tiled, "no-prefetch-c", func(plan *profiles.Plan) *bool { return &plan.NoPrefetchC })
+	addSwitch(dense, "lookahead", func(plan *profiles.Plan) *bool { return &plan.Lookahead })
+	addSwitch(dense, "columns-a", func(plan *profiles.Plan) *bool { return &plan.ColumnsA })
+	addSwitch(dense, "rows-first", func(plan *profiles.Plan) *bool { return &plan.RowsFirst })
+	if dense {
+		s.addSizes("prefetch-a", []int{0, 8, 32}, maxPrefetch, func(plan *profiles.Plan) *int { return &plan.PrefetchA })
 	}
 }
 
@@ -97,15 +104,23 @@ func (s *space) addThreading(p profiles.Problem, cpu profiles.CPU, limit int) {
 	}
 	counts = slices.DeleteFunc(counts, func(n int) bool { return n < 1 || n > limit })
 	s.addSizes("threads", counts, limit, func(plan *profiles.Plan) *int { return &plan.Threads })
-	if dot, _ := usesDot(p); !dot && !p.Op.Elementwise() {
-		splits := []profiles.Split{profiles.SplitN, profiles.SplitM, profiles.SplitMN}
-		if splitsDepth(p, micro.Lookup(s.start.Kernel)) {
-			splits = append(splits, profiles.SplitK)
-		}
-		addAxis(s, "split", false, splits, func(plan *profiles.Plan) *profiles.Split { return &plan.Split })
-	}
 	s.start.Tasks = max(s.start.Tasks, 1)
 	s.addSizes("tasks", []int{1, 2, 4, 8, 16}, maxTasks, func(plan *profiles.Plan) *int { return &plan.Tasks })
+	if s.start.KC == 0 {
+		return
+	}
+	splits := []profiles.Split{profiles.SplitN, profiles.SplitM, profiles.SplitMN}
+	if splitsDepth(p, micro.Lookup(s.start.Kernel)) {
+		splits = append(splits, profiles.SplitK)
+	}
+	if p.Batch > 1 {
+		splits = append(splits, profiles.SplitBatch)
+	}
+	addAxis(s, "split", false, splits, func(plan *profiles.Plan) *profiles.Split { return &plan.Split })
+	addAxis(s, "share", false, []bool{false, true}, func(plan *profiles.Plan) *bool { return &plan.Share })
+	if limit > 3 { // with as many columns of tasks as there are caches, those that share one share their B
+		s.addSizes("across", []int{0, 2, 4, 8, 16}, limit, func(plan *profiles.Plan) *int { return &plan.Across })
+	}
 }
 
 // addSizes adds an ordered axis of the sizes and the heuristic's own. Of those that reach the
