@@ -227,3 +227,9 @@ func SmallKernel(t profiles.Type) *micro.Kernel {
 	}
 	return nil
 }
+
+// Weighs reports whether a legal plan's kernel is one that the model has costs for.
+func (m *Model) Weighs(plan profiles.Plan) bool {
+	k := micro.Lookup(plan.Kernel)
+	return slices.Contains(m.kernels[k.Form][k.Type], k)
+}
