@@ -2,6 +2,7 @@ package kernels
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/autotune/autotune/kernels/internal/plans"
 	"github.com/autotune/autotune/profiles"
@@ -31,7 +32,7 @@ func isCallable(p profiles.Problem) bool {
 // errNoSuchCall is the reason for a problem that is not callable.
 var errNoSuchCall = errors.New("no call has this operation with this type, shape and layout")
 
-// verdict says why a call gets its plan.
+// verdict says what a profile's entries do for a call.
 type verdict uint8
 
 const (
@@ -43,27 +44,61 @@ const (
 	tunedUnderOtherLimit
 )
 
-// choose returns the plan for a call, and whether it comes from the profile. b may be nil.
-func (b *planBook) choose(p profiles.Problem, limit int) (plan profiles.Plan, tuned bool) {
-	plan, _, why := b.decide(p, limit)
-	return plan, why >= tunedHere
+// A decision is a call's plan, and how it was reached.
+type decision struct {
+	plan profiles.Plan
+	// tuned says that the plan is an entry's, or a cost model's in place of the heuristic's.
+	tuned bool
+	why   verdict
+	entry *profiles.Entry // that was considered, if any
+	model *profiles.Model // that chose, if any
 }
 
-// decide also returns the entry that it considered, if any, and its reason.
-func (b *planBook) decide(p profiles.Problem, limit int) (profiles.Plan, *profiles.Entry, verdict) {
+// choose returns the plan for a call, and whether it comes from the profile. b may be nil.
+func (b *planBook) choose(p profiles.Problem, limit int) (plan profiles.Plan, tuned bool) {
+	d := b.decide(p, limit)
+	return d.plan, d.tuned
+}
+
+func (b *planBook) decide(p profiles.Problem, limit int) (d decision) {
 	cpu := plans.Host()
-	heuristic := plans.Heuristic(p, cpu, limit)
 	if b == nil || b.match == profiles.NoMatch {
-		return heuristic, nil, noProfile
+		return decision{plan: plans.Heuristic(p, cpu, limit)}
 	}
-	switch e, why := b.entry(p, cpu, limit); {
-	case e == nil || why == otherLimit:
-		return heuristic, e, why
-	case e.Plan == nil:
-		return heuristic, e, noGain
-	default:
-		return *e.Plan, e, why
+	if d.entry, d.why = b.entry(p, cpu, limit); d.why >= tunedHere {
+		if d.entry.Plan != nil {
+			d.plan, d.tuned = *d.entry.Plan, true
+			return d
+		}
+		d.why = noGain
 	}
+	m := b.modelFor(limit)
+	if m != nil && limit <= m.stored.ThreadLimit {
+		d.plan, d.tuned = m.Decide(p, limit)
+		d.model = &m.stored
+		return d
+	}
+	// A model knows nothing of more threads than it was fitted on.
+	if d.plan = plans.Heuristic(p, cpu, limit); m != nil && d.plan.Threads <= m.stored.ThreadLimit {
+		d.model = &m.stored
+		if plan, departs := m.Decide(p, m.stored.ThreadLimit); departs {
+			d.plan, d.tuned = plan, plan != d.plan
+		}
+	}
+	return d
+}
+
+// modelFor returns the cost model for a thread limit, or else the one fitted on the most threads.
+// It returns nil if there is none.
+func (b *planBook) modelFor(limit int) *costModel {
+	if b == nil || b.models == nil {
+		return nil
+	}
+	i := slices.IndexFunc(b.models, func(m costModel) bool { return m.stored.ThreadLimit >= limit })
+	if i < 0 {
+		i = len(b.models) - 1
+	}
+	return &b.models[i]
 }
 
 // entry returns the entry for p whose measurement holds under the limit. Failing that it returns one

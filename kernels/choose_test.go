@@ -53,8 +53,24 @@ func TestOtherThreadLimits(t *testing.T) {
 		if c.mark != 0 {
 			want.Prefetch = c.mark
 		}
-		if plan, _, why := bookOf(t, c.entries...).decide(p, 2); why != c.want || plan != want {
-			t.Errorf("%s: got %v because %s, want %v because %s", c.name, plan, reasons[why], want, reasons[c.want])
+		if d := bookOf(t, c.entries...).decide(p, 2); d.why != c.want || d.plan != want {
+			t.Errorf("%s: got %v because %s, want %v because %s", c.name, d.plan, reasons[d.why], want, reasons[c.want])
 		}
+	}
+}
+
+// BenchmarkChoose times the choice of a plan for shapes that have no entry.
+func BenchmarkChoose(b *testing.B) {
+	for name, models := range map[string][]profiles.Model{"heuristic": nil, "model": {{ThreadLimit: 2}}, "smaller model": {{ThreadLimit: 1}}} {
+		b.Run(name, func(b *testing.B) {
+			book, err := newPlanBook(&profiles.Bundle{Profiles: []*profiles.Profile{{CPU: profiles.ThisCPU(), Models: models}}}, FromProgram, profiles.Exact)
+			if err != nil {
+				b.Fatal(err)
+			}
+			b.ReportAllocs()
+			for i := 0; b.Loop(); i++ {
+				book.choose(profiles.Problem{M: 8 + i%509, N: 40 + i%1021, K: 130 + i%251}, 2)
+			}
+		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -16,16 +17,22 @@ import (
 
 const profileVariable = "AUTOTUNE_PROFILE"
 
-// planBook holds the matched profile's usable entries and says where they came from.
+// planBook holds the matched profile's usable entries and cost models, and says where they came from.
 // It does not change once an engine has it.
 type planBook struct {
 	entries  map[profiles.Problem][]profiles.Entry // under each thread limit
+	models   []costModel                           // by rising thread limit
 	origin   Origin
 	sources  []string
 	match    profiles.Match
 	cpu      string
 	plans    int
 	rejected []string
+}
+
+type costModel struct {
+	*plans.Model
+	stored profiles.Model
 }
 
 // loading orders changes of book, each of which starts from the one before. Calls never take it.
@@ -35,8 +42,8 @@ var loading sync.Mutex
 // running, and keeps no reference to b.
 //
 // It fails if the match is worse than least, which is [profiles.Similar] or [profiles.Exact], or if
-// the profile has plans and none can run here. The engine then keeps the profile that it had.
-// Single plans that cannot run are passed over and listed in [Engine.Status].
+// the profile has plans or cost models and none can serve here. The engine then keeps the profile that
+// it had. Single ones that cannot serve are passed over and listed in [Engine.Status].
 //
 // On the default engine, and after [Engine.LoadDefault], the operator has the last word: if
 // AUTOTUNE_PROFILE is set, b is passed over, and it is that variable's profile that must meet least,
@@ -145,7 +152,7 @@ func newPlanBook(bundle *profiles.Bundle, origin Origin, least profiles.Match) (
 	var illegal []string
 	for _, e := range profile.Entries {
 		if err := usable(e); err != nil {
-			illegal = append(illegal, fmt.Sprintf("%s: %v", describe(&e), err))
+			illegal = append(illegal, describe(e.Source, e.Label(), err))
 			continue
 		}
 		if e.Plan != nil {
@@ -153,16 +160,49 @@ func newPlanBook(bundle *profiles.Bundle, origin Origin, least profiles.Match) (
 			b.plans++
 		}
 		b.entries[e.Problem] = append(b.entries[e.Problem], e)
-		if e.Source != "" && !slices.Contains(b.sources, e.Source) {
-			b.sources = append(b.sources, e.Source)
+		b.addSource(e.Source)
+	}
+	var unknown []string
+	for _, m := range profile.Models {
+		if err := m.Check(); err != nil {
+			illegal = append(illegal, describe(m.Source, m.Label(), err))
+			continue
+		}
+		if names := unknownCosts(m); names != nil {
+			unknown = append(unknown, describe(m.Source, m.Label(), fmt.Sprintf("unknown costs %q", names)))
+		}
+		m.Costs = maps.Clone(m.Costs)
+		b.models = append(b.models, costModel{plans.NewModel(&m, plans.Host()), m})
+		b.addSource(m.Source)
+	}
+	if b.plans == 0 && b.models == nil && len(illegal) > 0 {
+		return nil, fmt.Errorf("no plan or cost model can serve here, out of %d: %s", len(illegal), illegal[0])
+	}
+	slices.SortFunc(b.models, func(m, n costModel) int { return m.stored.ThreadLimit - n.stored.ThreadLimit })
+	slices.Sort(b.sources)
+	b.rejected = slices.Concat(illegal, unknown, bundle.PassedOver, profile.PassedOver)
+	return b, nil
+}
+
+// unknownCosts returns the names of a model's costs for which this release has no term.
+func unknownCosts(m profiles.Model) (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(m.Costs)) {
+		if name == "" || !slices.ContainsFunc(plans.Terms(), func(t plans.Term) bool { return t.Name == name }) {
+			names = append(names, name)
 		}
 	}
-	if b.plans == 0 && len(illegal) > 0 {
-		return nil, fmt.Errorf("no plan can run here, out of %d: %s", len(illegal), illegal[0])
+	return names
+}
+
+func (b *planBook) addSource(path string) {
+	if path != "" && !slices.Contains(b.sources, path) {
+		b.sources = append(b.sources, path)
 	}
-	slices.Sort(b.sources)
-	b.rejected = slices.Concat(illegal, bundle.PassedOver, profile.PassedOver)
-	return b, nil
+}
+
+// describe says what is wrong with an entry or a cost model, and names its file if it has one.
+func describe(source, label string, cause any) string {
+	return strings.TrimPrefix(fmt.Sprintf("%s: %s: %v", source, label, cause), ": ")
 }
 
 // usable reports why an entry cannot serve on this CPU and build.

@@ -26,15 +26,19 @@ type Status struct {
 	Origin Origin `json:"origin"`
 	// Match is [profiles.NoMatch] if no profile is in use.
 	Match profiles.Match `json:"match"`
-	// Sources lists the files that the entries in use came from, and CPU names the one they were tuned on.
+	// Sources lists the files that the entries and cost models in use came from, and CPU names the one they were tuned on.
 	Sources []string `json:"sources"`
 	CPU     string   `json:"cpu"`
 	// Plans counts the plans that can run here, whatever thread limit they were tuned under.
 	Plans int `json:"plans"`
-	// Rejected says what was passed over and why: files, profiles, plans and fields.
+	// ModelThreadLimit is the thread limit of the cost model in use, or 0 if there is none. If it is less
+	// than ThreadLimit, the model serves only the problems that the heuristic gives no more threads.
+	ModelThreadLimit int `json:"model_thread_limit"`
+	// Rejected says what was passed over and why: files, profiles, plans, cost models and fields.
 	Rejected    []string `json:"rejected"`
 	ThreadLimit int      `json:"thread_limit"`
-	// TunedCalls and HeuristicCalls count the engine's calls so far by the plan that they got.
+	// TunedCalls and HeuristicCalls count the engine's calls so far by the plan that they got. A call
+	// for which the cost model keeps the heuristic's plan is not tuned.
 	TunedCalls     uint64 `json:"tuned_calls"`
 	HeuristicCalls uint64 `json:"heuristic_calls"`
 }
@@ -52,6 +56,12 @@ func (e *Engine) Status() Status {
 		s.Rejected = slices.Insert(s.Rejected, 0,
 			fmt.Sprintf("every plan: none was tuned under thread limit %d, and none holds under it", s.ThreadLimit))
 	}
+	if m := b.modelFor(s.ThreadLimit); m != nil {
+		if s.ModelThreadLimit = m.stored.ThreadLimit; s.ModelThreadLimit < s.ThreadLimit {
+			s.Rejected = slices.Insert(s.Rejected, 0, describe(m.stored.Source, m.stored.Label(),
+				fmt.Sprintf("under thread limit %d it serves no problem that the heuristic gives more threads than it was fitted on", s.ThreadLimit)))
+		}
+	}
 	return s
 }
 
@@ -63,63 +73,11 @@ func (s Status) LogValue() slog.Value {
 		slog.Any("sources", s.Sources),
 		slog.String("cpu", s.CPU),
 		slog.Int("plans", s.Plans),
+		slog.Int("model_thread_limit", s.ModelThreadLimit),
 		slog.Int("rejected", len(s.Rejected)),
 		slog.Any("reasons", s.Rejected[:min(len(s.Rejected), 10)]),
 		slog.Int("thread_limit", s.ThreadLimit),
 		slog.Uint64("tuned_calls", s.TunedCalls),
 		slog.Uint64("heuristic_calls", s.HeuristicCalls),
 	)
-}
-
-// Explanation says which plan a call gets, and why.
-type Explanation struct {
-	Plan profiles.Plan `json:"plan"`
-	// Tuned says that the plan comes from the profile.
-	Tuned  bool   `json:"tuned"`
-	Reason string `json:"reason"`
-	// Entry is the profile's entry for the problem, under this thread limit or another, or nil.
-	Entry *profiles.Entry `json:"entry"`
-}
-
-var reasons = [...]string{
-	noProfile:            "no profile is in use",
-	notTuned:             "the profile has no usable entry for this problem",
-	noGain:               "tuning found no measurable gain",
-	otherLimit:           "what was measured under another thread limit does not hold under this one",
-	tunedHere:            "tuned for this problem and thread limit",
-	tunedUnderOtherLimit: "tuned under another thread limit, which changes neither this plan nor the heuristic that it beat",
-}
-
-// Explain returns the plan that a call would get now. It runs nothing and counts no call,
-// but panics as the call would if [Config.Plan] cannot run the problem. A problem that is empty, or
-// that no call has, gets only a reason. [profiles.Problem.Dense] describes a call on dense operands.
-func (e *Engine) Explain(p profiles.Problem) Explanation {
-	if min(p.M, p.N, p.K) < 1 {
-		return Explanation{Reason: "an empty problem needs no plan"}
-	}
-	if !isCallable(p) {
-		return Explanation{Reason: errNoSuchCall.Error()}
-	}
-	book, limit := e.book(), e.Threads()
-	plan, tuned := e.planFor(book, p, limit)
-	if e.config.Plan != nil {
-		return Explanation{Plan: plan, Reason: "the engine runs the plan that it was given"}
-	}
-	_, entry, why := book.decide(p, limit)
-	x := Explanation{Plan: plan, Tuned: tuned, Reason: reasons[why]}
-	if entry != nil {
-		x.Entry = new(*entry)
-		if entry.Plan != nil {
-			x.Entry.Plan = new(*entry.Plan)
-		}
-	}
-	return x
-}
-
-// describe names an entry and its file.
-func describe(e *profiles.Entry) string {
-	if e.Source == "" {
-		return e.Label()
-	}
-	return fmt.Sprintf("%s: %s", e.Source, e.Label())
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // TestDeployScripts runs scripts whose profiles must match the machine. The command "expand FILE..."
-// fills in $CPU, $SIMILAR_CPU, and $KERNEL, which is a kernel for float32 products.
+// fills in $CPU, $SIMILAR_CPU, the heuristic's $DIGEST, and $KERNEL, which is a kernel for float32 products.
 func TestDeployScripts(t *testing.T) {
 	similar := profiles.ThisCPU()
 	similar.Features = []string{"asimd", "avx2"}
@@ -28,6 +28,7 @@ func TestDeployScripts(t *testing.T) {
 				env.Setenv(name, string(text))
 			}
 			env.Setenv("KERNEL", probe.Heuristic(profiles.Problem{M: 96, N: 192, K: 600}, probe.Host(), 1).Kernel)
+			env.Setenv("DIGEST", probe.Digest())
 			env.Setenv("GODEBUG", os.Getenv("GODEBUG")) // it may hide features of the CPU
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil

@@ -1,5 +1,5 @@
-// Package audit judges a bundle: whether it fits a machine, whether its plans still gain on this one,
-// and how it differs from another.
+// Package audit judges a bundle: whether it fits a machine, whether its plans and cost models still
+// gain on this one, and how it differs from another.
 package audit
 
 import (
@@ -86,7 +86,7 @@ type Fit struct {
 	// Plans counts the plans that can run, and PlansAtLimit those tuned under the machine's thread limit.
 	Plans        int `json:"plans"`
 	PlansAtLimit int `json:"plans_at_limit"`
-	// Models lists the cost models, and ModelLimit is the thread limit of the one that serves the machine, or 0.
+	// Models lists the cost models, and ModelLimit is the thread limit of the one that serves the machine in full, or 0.
 	Models     []profiles.Model `json:"models,omitempty"`
 	ModelLimit int              `json:"model_thread_limit,omitempty"`
 	// LeftOut holds the profile's own notes: what tuning left out of its workloads.
@@ -129,8 +129,23 @@ func Check(b *profiles.Bundle, m Machine, least profiles.Match) Fit {
 	if !tunedAtLimit {
 		fit.Notes = append(fit.Notes, fmt.Sprintf("nothing was tuned under thread limit %d, so few plans or none will serve", m.Threads))
 	}
-	fit.Notes = append(fit.Notes, outOfDate(profile)...)
+	fit.Notes = slices.Concat(fit.Notes, modelNotes(profile, m.Threads), outOfDate(profile))
 	return fit
+}
+
+// modelNotes says which cost models are out of date, and whether all are for fewer threads.
+func modelNotes(p *profiles.Profile, threads int) (notes []string) {
+	for i, m := range p.Models {
+		if i == len(p.Models)-1 && m.ThreadLimit < threads {
+			notes = append(notes, fmt.Sprintf("no cost model reaches thread limit %d, so the heuristic keeps the problems that it gives more threads than %d",
+				threads, m.ThreadLimit))
+		}
+		if m.Measured.Baseline != probe.Digest() {
+			notes = append(notes, fmt.Sprintf("the %s, is out of date: %s measured it against another heuristic than today's; tune again",
+				m.Label(), strings.TrimSpace("autotune "+m.Measured.Release)))
+		}
+	}
+	return notes
 }
 
 // outOfDate names the entries that were measured against another plan than today's heuristic gives.

@@ -3,26 +3,22 @@ package audit
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
-	"github.com/autotune/autotune/tuner/measure"
 )
 
-const (
-	confidence  = 0.99
-	leastRounds = 10 // gives an interval at that confidence
-	mostRounds  = 200
-)
+// longestGap is the time between two visits to a problem, if the budget allows.
+const longestGap = 150 * time.Millisecond
 
-// Drift is what the plans gain over the heuristic now.
+// Drift is what the plans and cost models gain over the heuristic now.
 type Drift struct {
-	Trials []Trial `json:"trials"`
+	Models []ModelTrial `json:"models,omitempty"`
+	Trials []Trial      `json:"trials"`
 	// Unused counts plans that do not serve under the thread limit, and Unreached those past the budget.
 	Unused    int `json:"unused"`
 	Unreached int `json:"unreached"`
@@ -37,32 +33,90 @@ type Trial struct {
 	Gain  paired.Gain    `json:"gain"`
 }
 
-// Measure times the plans that fit this machine, each under its own thread limit if the machine
-// allows that many. It starts with the quickest, so that a short budget covers as many as it can.
+// Measure times the cost models and the plans that fit this machine, each under its own thread limit
+// if the machine allows that many. Where there are both, the models get at most half of the budget.
 func Measure(ctx context.Context, b *profiles.Bundle, m Machine, budget time.Duration, progress func(float64, string)) (Drift, error) {
-	deadline := time.Now().Add(budget)
+	t := &track{deadline: time.Now().Add(budget), budget: budget, progress: progress}
 	var d Drift
 	entries, err := d.inUse(b, m)
 	if err != nil {
 		return d, err
 	}
-	slices.SortStableFunc(entries, func(a, b profiles.Entry) int { return cmp.Compare(leastSeconds(a), leastSeconds(b)) })
-	for i, e := range entries {
-		left := time.Until(deadline)
-		if leastSeconds(e) > left.Seconds() {
-			d.Unreached = len(entries) - i
-			break
+	profile, _ := b.Match(m.CPU)
+	models := modelsInUse(profile, m.Threads)
+	for i := range models {
+		share := budget / time.Duration(len(models))
+		if entries != nil {
+			share /= 2
 		}
-		progress(max(float64(i)/float64(len(entries)), 1-left.Seconds()/budget.Seconds()), e.Label())
-		// Half shares, because the plans still to come are slower.
-		gain, err := race(ctx, e, min(e.ThreadLimit, m.Threads), left/time.Duration(2*(len(entries)-i)))
+		trial, err := t.timeModel(ctx, &models[i], min(models[i].ThreadLimit, m.Threads), share)
 		if err != nil {
-			return d, fmt.Errorf("%s: %w", e.Label(), err)
+			return d, err
 		}
-		d.Trials = append(d.Trials, Trial{e, gain})
+		d.Models = append(d.Models, trial)
 	}
+	if d.Trials, err = t.timeEntries(ctx, entries, m.Threads); err != nil {
+		return d, err
+	}
+	d.Unreached = len(entries) - len(d.Trials)
 	d.judge()
 	return d, nil
+}
+
+// timeEntries visits the entries by turns, so that each one's visits are spread over the run. It admits
+// the quickest first, so that a short budget covers as many as it can.
+func (t *track) timeEntries(ctx context.Context, entries []profiles.Entry, threads int) (trials []Trial, err error) {
+	type entryRace struct {
+		race
+		entry profiles.Entry
+	}
+	var waiting, admitted []*entryRace
+	for _, e := range entries {
+		limit := min(e.ThreadLimit, threads)
+		r := &entryRace{race{
+			label: e.Label(), problem: e.Problem, cache: e.Measured.Cache, limit: limit,
+			heuristic: probe.Heuristic(e.Problem, probe.Host(), limit), plan: *e.Plan,
+		}, e}
+		if err := t.estimate(ctx, &r.race); err != nil {
+			return nil, err
+		}
+		r.cost.Call = max(r.cost.Call, e.Measured.HeuristicSeconds)
+		waiting = append(waiting, r)
+	}
+	slices.SortStableFunc(waiting, func(a, b *entryRace) int { return cmp.Compare(a.seconds(leastRounds), b.seconds(leastRounds)) })
+
+	owed := 0.0 // seconds, for the later visits of those admitted
+	for i, r := range waiting {
+		left := time.Until(t.deadline).Seconds() - owed
+		if leastVisits*r.seconds(leastRounds) > left {
+			break
+		}
+		// Half shares, because the plans still to come are slower.
+		r.fit(left / float64(2*(len(waiting)-i)*leastVisits))
+		seconds, err := t.visit(ctx, &r.race)
+		if err != nil {
+			return nil, err
+		}
+		if leastVisits*seconds <= left {
+			admitted, owed = append(admitted, r), owed+(leastVisits-1)*seconds
+		}
+	}
+	if admitted == nil {
+		return nil, nil
+	}
+	pause := min(longestGap, time.Until(t.deadline)/leastVisits) - time.Duration(owed/(leastVisits-1)*float64(time.Second))
+	for range leastVisits - 1 {
+		time.Sleep(pause)
+		for _, r := range admitted {
+			if _, err := t.visit(ctx, &r.race); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, r := range admitted {
+		trials = append(trials, Trial{r.entry, r.visits.Gain(0, 1, confidence)})
+	}
+	return trials, nil
 }
 
 // inUse returns the entries whose plans a program here could get, and counts the others.
@@ -87,39 +141,8 @@ func (d *Drift) inUse(b *profiles.Bundle, m Machine) ([]profiles.Entry, error) {
 	return entries, nil
 }
 
-// leastSeconds estimates the shortest trial. The stored time may be missing or from a faster
-// machine, so the problem's size sets a floor.
-func leastSeconds(e profiles.Entry) float64 {
-	const flopsPerSecond, fillBytesPerSecond = 100e9, 1e9
-	call := max(e.Measured.HeuristicSeconds, measure.Flops(e.Problem)/flopsPerSecond/float64(e.ThreadLimit))
-	return 2*(leastRounds+2)*call + measure.Bytes(e.Problem)/fillBytesPerSecond
-}
-
-// race checks the plan's result, then times it against the heuristic for about share.
-func race(ctx context.Context, e profiles.Entry, limit int, share time.Duration) (paired.Gain, error) {
-	start := time.Now()
-	operands, err := measure.NewOperands(e.Problem, measure.Setup{})
-	if err != nil {
-		return paired.Gain{}, err
-	}
-	var subjects []*measure.Subject
-	for _, plan := range []*profiles.Plan{nil, e.Plan} {
-		engine := kernels.NewEngine(kernels.Config{Threads: limit, Plan: plan})
-		defer engine.Close()
-		subjects = append(subjects, operands.Subject(engine, e.Measured.Cache))
-	}
-	if operands.Digest(subjects[0]) != operands.PlanDigest(*e.Plan, limit) {
-		return paired.Gain{}, errors.New("the plan's result differs from the heuristic's")
-	}
-	times, err := measure.Time(ctx, measure.Options{Rounds: mostRounds, LeastRounds: leastRounds, Budget: max(1, share-time.Since(start))}, subjects...)
-	if err != nil {
-		return paired.Gain{}, err
-	}
-	return paired.Compare(times[0], times[1], confidence), nil
-}
-
-// judge fails a plan that clearly loses, and plans that together show no gain. One plan whose
-// small gain is lost in the noise does not fail the rest.
+// judge fails a plan or cost model that clearly loses, and plans that together show no gain. One plan
+// whose small gain is lost in the noise does not fail the rest.
 func (d *Drift) judge() {
 	var gains []paired.Gain
 	for _, t := range d.Trials {
@@ -135,7 +158,12 @@ func (d *Drift) judge() {
 		}
 	case d.Unreached > 0:
 		d.Failures = []string{"the budget is too short to measure any plan"}
-	case d.Unused > 0:
+	case d.Unused > 0 && d.Models == nil:
 		d.Failures = []string{"no plan serves under this thread limit"}
+	}
+	for _, t := range d.Models {
+		if t.Timed > 0 && t.Gain.Slower() {
+			d.Failures = append(d.Failures, profiles.Model{ThreadLimit: t.ThreadLimit}.Label()+": its plans are slower than the heuristic's")
+		}
 	}
 }

@@ -1,15 +1,21 @@
 package audit
 
 import (
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
+	"github.com/autotune/autotune/tuner/measure"
 )
 
 func TestJudge(t *testing.T) {
 	faster := Trial{Gain: paired.Gain{Ratio: 1.5, Low: 1.45, High: 1.55}}
 	unclear := Trial{Gain: paired.Gain{Ratio: 1.01, Low: 0.98, High: 1.04}}
 	slower := Trial{Gain: paired.Gain{Ratio: 0.9, Low: 0.88, High: 0.92}}
+	model := func(t Trial) []ModelTrial { return []ModelTrial{{Timed: 20, Gain: t.Gain}} }
 	for name, c := range map[string]struct {
 		drift    Drift
 		failures int
@@ -19,10 +25,61 @@ func TestJudge(t *testing.T) {
 		"no gain":                            {Drift{Trials: []Trial{unclear}}, 1},
 		"no time":                            {Drift{Unreached: 1}, 1},
 		"no plan in use":                     {Drift{Unused: 1}, 1},
+		"a model in the noise":               {Drift{Models: model(unclear), Unused: 1}, 0},
+		"a model that loses":                 {Drift{Models: model(slower), Trials: []Trial{faster}}, 1},
+		"a model that was not timed":         {Drift{Models: []ModelTrial{{Unreached: true}}}, 0},
 		"no plan at all":                     {Drift{}, 0},
 	} {
 		if c.drift.judge(); len(c.drift.Failures) != c.failures {
 			t.Errorf("%s: failures %q, want %d", name, c.drift.Failures, c.failures)
 		}
+	}
+}
+
+func ignoreProgress(float64, string) {}
+
+func TestEachPlanGetsSeveralVisitsAndMustGiveTheSameBits(t *testing.T) {
+	p, b := profiles.Problem{M: 40, N: 40, K: 40}, new(profiles.Bundle)
+	plan := probe.Heuristic(p, probe.Host(), 1)
+	plan.Prefetch++
+	b.For(profiles.ThisCPU()).Put(profiles.Entry{Problem: p, ThreadLimit: 1, Plan: &plan, Measured: profiles.Measurement{Cache: profiles.Warm}})
+	visits := 0
+	d, err := Measure(t.Context(), b, ThisMachine(1), time.Minute, func(float64, string) { visits++ })
+	if err != nil || len(d.Trials) != 1 || visits != leastVisits || d.Trials[0].Gain.Low == 0 {
+		t.Errorf("%d visits gave %+v, %v", visits, d, err)
+	}
+
+	digest := planDigest
+	t.Cleanup(func() { planDigest = digest })
+	planDigest = func(v *measure.Visit, plan profiles.Plan, threads int) uint64 {
+		return digest(v, plan, threads) + uint64(plan.Prefetch)
+	}
+	if _, err := Measure(t.Context(), b, ThisMachine(1), time.Minute, ignoreProgress); err == nil ||
+		!strings.HasPrefix(err.Error(), "f32 40x40x40 NN, thread limit 1: the plan's result differs") {
+		t.Errorf("other bits give the error %v", err)
+	}
+}
+
+func TestModelIsTimedWhereItDeparts(t *testing.T) {
+	b := new(profiles.Bundle)
+	for _, limit := range []int{2, 4} {
+		b.For(profiles.ThisCPU()).PutModel(profiles.Model{ThreadLimit: limit, Costs: map[string]float64{"broadcast": 1e3, "block": 1e6}})
+	}
+	for budget, timed := range map[time.Duration]bool{time.Nanosecond: false, time.Second: true} {
+		d, err := Measure(t.Context(), b, ThisMachine(1), budget, ignoreProgress)
+		if err != nil || len(d.Models) != 1 {
+			t.Fatalf("got %+v, %v", d, err)
+		}
+		m := d.Models[0]
+		if m.ThreadLimit != 2 || m.Departures == 0 || m.Departures >= m.Drawn || (m.Timed > 0) != timed || (m.Gain.Ratio > 0) != timed || !timed && !m.Unreached {
+			t.Errorf("a budget of %v gives %+v", budget, m)
+		}
+	}
+}
+
+func TestNoteOnModelsForFewerThreads(t *testing.T) {
+	p := &profiles.Profile{Models: []profiles.Model{{ThreadLimit: 2, Measured: profiles.Measurement{Baseline: probe.Digest()}}}}
+	if at, above := modelNotes(p, 2), modelNotes(p, 3); at != nil || len(above) != 1 || !strings.HasPrefix(above[0], "no cost model reaches thread limit 3") {
+		t.Errorf("the notes are %q at the limit, and %q above it", at, above)
 	}
 }

@@ -6,45 +6,9 @@ import (
 	"io"
 
 	"github.com/autotune/autotune/cmd/autotune/internal/audit"
-	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 )
-
-// A Call is a problem with the plan that it gets.
-type Call struct {
-	Problem string `json:"problem"`
-	kernels.Explanation
-}
-
-// Explanation prints the plan that each call gets and why, and then the profile in use.
-func Explanation(w io.Writer, calls []Call, s kernels.Status) error {
-	var out document
-	for _, c := range calls {
-		from := "the heuristic"
-		if c.Tuned {
-			from = "the profile " + c.Entry.Source
-		}
-		call := newTable().Row("problem", c.Problem).Row("thread limit", s.ThreadLimit).Row("plan", c.Plan).Row("from", from).Row("why", c.Reason)
-		if e := c.Entry; e != nil {
-			call.Row("entry", e.Label()).Row("measured", measuredText(e))
-		}
-		out.table(call)
-	}
-
-	profile := newTable().Row("origin", s.Origin)
-	for _, source := range s.Sources {
-		profile.Row("file", source)
-	}
-	if s.Match != profiles.NoMatch {
-		profile.Row("match", fmt.Sprintf("%v, tuned on %s", s.Match, s.CPU)).Row("plans", s.Plans)
-	}
-	for _, reason := range s.Rejected {
-		profile.Row("rejected", reason)
-	}
-	out.table(profile)
-	return out.write(w)
-}
 
 func measuredText(e *profiles.Entry) string {
 	return fmt.Sprintf("%s, %v%s", storedGain(e), e.Measured.Cache, circumstances(e.Measured))
@@ -180,7 +144,7 @@ func PassedOver(w io.Writer, conflicts []profiles.Conflict, bundles ...*profiles
 	return t.Write(w)
 }
 
-// Audit prints how a bundle fits each machine and, if drift is not nil, what its plans gain now.
+// Audit prints how a bundle fits each machine and, if drift is not nil, what its plans and cost models gain now.
 func Audit(w io.Writer, path string, fits []audit.Fit, drift *audit.Drift) error {
 	machines := newTable("machine", "match", "plans", "thread limit", "plans for that limit", "result")
 	models := newTable("machine", "cost model for", "serves", "what it gained")
@@ -220,12 +184,24 @@ func Audit(w io.Writer, path string, fits []audit.Fit, drift *audit.Drift) error
 }
 
 func (d *document) drift(drift *audit.Drift) {
+	models := newTable("cost model for", "drawn shapes", "with another plan", "timed", "gain on those")
+	for _, t := range drift.Models {
+		gain := "none was timed"
+		if t.Timed > 0 {
+			gain = t.Gain.String()
+		}
+		models.Row(plural(t.ThreadLimit, "thread"), t.Drawn, t.Departures, t.Timed, gain)
+	}
+	d.table(models)
 	trials := newTable("problem", "thread limit", "cache", "gain when tuned", "gain now")
 	for _, t := range drift.Trials {
 		trials.Row(t.Entry.Problem, t.Entry.ThreadLimit, t.Entry.Measured.Cache, storedGain(&t.Entry), t.Gain)
 	}
 	d.table(trials)
-	lines := []string{"Measured " + plural(len(drift.Trials), "plan") + "."}
+	var lines []string
+	if drift.Trials != nil || drift.Models == nil {
+		lines = append(lines, "Measured "+plural(len(drift.Trials), "plan")+".")
+	}
 	if len(drift.Trials) > 0 {
 		lines = append(lines, fmt.Sprintf("Geometric mean gain over the heuristic: %v.", drift.Gain))
 	}
@@ -234,6 +210,11 @@ func (d *document) drift(drift *audit.Drift) {
 	}
 	if drift.Unreached > 0 {
 		lines = append(lines, fmt.Sprintf("Left out %s for lack of time: raise --budget.", plural(drift.Unreached, "plan")))
+	}
+	for _, t := range drift.Models {
+		if t.Unreached {
+			lines = append(lines, fmt.Sprintf("Timed too few shapes to judge the cost model for %s: raise --budget.", plural(t.ThreadLimit, "thread")))
+		}
 	}
 	for _, failure := range drift.Failures {
 		lines = append(lines, "FAILED: "+failure)
