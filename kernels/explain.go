@@ -29,7 +29,7 @@ type Prediction struct {
 	// Parts divides Seconds by what it is spent on. The names may change between releases.
 	Parts map[string]float64 `json:"parts"`
 	// RunnerUp is the best of the other plans that were weighed, or nil. It can be the faster one,
-	// where an entry decides or the cost model is not sure enough of the gain.
+	// where the cost model does not decide, or is not sure enough of the gain.
 	RunnerUp        *profiles.Plan `json:"runner_up"`
 	RunnerUpSeconds float64        `json:"runner_up_seconds"`
 }

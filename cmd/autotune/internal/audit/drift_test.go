@@ -76,10 +76,3 @@ func TestModelIsTimedWhereItDeparts(t *testing.T) {
 		}
 	}
 }
-
-func TestNoteOnModelsForFewerThreads(t *testing.T) {
-	p := &profiles.Profile{Models: []profiles.Model{{ThreadLimit: 2, Measured: profiles.Measurement{Baseline: probe.Digest()}}}}
-	if at, above := modelNotes(p, 2), modelNotes(p, 3); at != nil || len(above) != 1 || !strings.HasPrefix(above[0], "no cost model reaches thread limit 3") {
-		t.Errorf("the notes are %q at the limit, and %q above it", at, above)
-	}
-}

@@ -155,10 +155,12 @@ func Audit(w io.Writer, path string, fits []audit.Fit, drift *audit.Drift) error
 			result = "FAILED"
 		}
 		machines.Row(f.Machine.Name, f.Match, f.Plans, f.Machine.Threads, f.PlansAtLimit, result)
-		for _, m := range f.Models {
+		for i, m := range f.Models {
 			serves := "no"
 			if m.ThreadLimit == f.ModelLimit {
 				serves = "yes"
+			} else if f.ModelLimit == 0 && i == len(f.Models)-1 {
+				serves = "in part"
 			}
 			models.Row(f.Machine.Name, plural(m.ThreadLimit, "thread"), serves, modelSummary(&m))
 		}
