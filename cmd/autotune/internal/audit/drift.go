@@ -97,9 +97,10 @@ func (t *track) timeEntries(ctx context.Context, entries []profiles.Entry, threa
 		if err != nil {
 			return nil, err
 		}
-		if leastVisits*seconds <= left {
-			admitted, owed = append(admitted, r), owed+(leastVisits-1)*seconds
+		if leastVisits*seconds > left { // it stays, since a plan that is this slow must not pass unjudged
+			seconds, r.rounds = seconds*leastRounds/float64(r.rounds), leastRounds
 		}
+		admitted, owed = append(admitted, r), owed+(leastVisits-1)*seconds
 	}
 	if admitted == nil {
 		return nil, nil
