@@ -58,7 +58,7 @@ func (b *bench) time(ctx context.Context, rounds int, cache profiles.CacheState,
 	times, err := timePlans(b.visit, ctx, measure.Options{Rounds: rounds, Sample: batchLength}, cache, plans...)
 	for round := 0; b.trial != nil && round < len(times[0]); round++ {
 		for i, plan := range plans {
-			b.trial(Trial{b.problem, plan, cache, confirming, times[i][round]})
+			b.trial(Trial{Problem: b.problem, Plan: plan, Cache: cache, Confirming: confirming, Seconds: times[i][round]})
 		}
 	}
 	return times, err

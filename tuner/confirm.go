@@ -142,21 +142,23 @@ func (r *run) salvage(ctx context.Context) (err error) {
 
 // save rules on a contest, and records that in the outcome and the profile.
 func (r *run) save(ctx context.Context, c *confirmation) error {
-	c.Verdict, c.Plan = c.rule()
+	if c.Verdict, c.Plan = c.rule(); c.Plan == nil && c.modelled != nil {
+		c.Plan, c.ByModel = c.modelled, true
+	}
 	chosen := *cmp.Or(c.Plan, &c.heuristic)
 	before := c.own.Times(0)
 	c.Before, c.After, c.Gain, c.Detectable = before.Median(), c.own.Times(c.place(chosen)).Median(), noGain, c.detectable()
-	if c.cost.Call = c.Before; c.Plan != nil {
+	if c.cost.Call = c.Before; chosen != c.heuristic {
 		c.Gain = c.gain(c.own, c.heuristic, chosen)
 	}
 
 	entry := profiles.Entry{Problem: c.Problem, ThreadLimit: r.Threads}
 	entry.Measured = profiles.Measurement{Cache: c.Cache, Baseline: c.heuristic.String(), Release: release()}
 	switch m := &entry.Measured; {
-	case c.Gain.Faster():
+	case c.Verdict == Pinned || c.Gain.Faster() && !c.ByModel:
 		entry.Plan, m.Gain, m.Low, m.High = c.Plan, c.Gain.Ratio, c.Gain.Low, c.Gain.High
 		m.HeuristicSeconds, m.PlanSeconds, m.Pairs = c.Before, c.After, len(before)
-	case c.Plan != nil || c.foreign:
+	case c.Verdict == Kept || c.foreign:
 		entry = c.entry // with the evidence that it was written on
 	}
 	entry.Measured.Date = time.Now()

@@ -14,17 +14,17 @@ import (
 	"github.com/autotune/autotune/tuner/measure"
 )
 
-// spaceOf lays out the legal plans of a problem, with the heuristic's as the start.
-func spaceOf(p profiles.Problem, threads int) search.Space[profiles.Plan] {
+// spaceOf lays out the legal plans of a problem, around the one to start from.
+func spaceOf(p profiles.Problem, start profiles.Plan, threads int) search.Space[profiles.Plan] {
 	cpu := probe.Host()
-	base, axes := probe.Heuristic(p, cpu, threads), probe.Space(p, cpu, threads)
+	axes := probe.SpaceAround(start, p, cpu, threads)
 	var space search.Space[profiles.Plan]
 	for _, a := range axes {
 		space.Axes = append(space.Axes, search.Axis{Len: a.Len, Ordered: a.Ordered})
 		space.Start = append(space.Start, a.Start)
 	}
 	space.Candidate = func(point search.Point) (profiles.Plan, bool) {
-		plan := base
+		plan := start
 		for i, a := range axes {
 			a.Set(&plan, point[i])
 		}
@@ -33,9 +33,9 @@ func spaceOf(p profiles.Problem, threads int) search.Space[profiles.Plan] {
 	return space
 }
 
-// explore searches j's plans on a bench, which may hold a reduced problem, and returns the winner.
-func (r *run) explore(ctx context.Context, j *job, b *bench, seconds float64) profiles.Plan {
-	space, cpu := spaceOf(j.Problem, r.Threads), probe.Host()
+// explore searches j's plans from a start, on a bench, which may hold a reduced problem, and returns the winner.
+func (r *run) explore(ctx context.Context, j *job, b *bench, start profiles.Plan, seconds float64) profiles.Plan {
+	space, cpu := spaceOf(j.Problem, start, r.Threads), probe.Host()
 	// Plans that differ only at full size are one candidate. The first met stands for them all.
 	atFullSize, fullPlan := map[profiles.Plan]profiles.Plan{}, space.Candidate
 	space.Candidate = func(point search.Point) (profiles.Plan, bool) {

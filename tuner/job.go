@@ -1,7 +1,6 @@
 package tuner
 
 import (
-	"errors"
 	"time"
 
 	"github.com/autotune/autotune/profiles"
@@ -29,9 +28,6 @@ func (j *job) setup() measure.Setup { return measure.SetupOf(*j.item) }
 // jobsOf groups a workload by problem, since a profile holds one plan for each. The jobs write to
 // the outcomes.
 func jobsOf(w workload.Workload) ([]*job, []Outcome, error) {
-	if len(w.Items) == 0 {
-		return nil, nil, errors.New("the workload has no problems")
-	}
 	if err := measure.ValidateAll(w.Items); err != nil {
 		return nil, nil, err
 	}

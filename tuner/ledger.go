@@ -44,13 +44,32 @@ func openLedger(path string, threads int, w workload.Workload) (*ledger, error) 
 			l.bundle = bundle
 		}
 	}
-	l.bundle.For(profiles.ThisCPU()) // an engine refuses a bundle without one, even if nothing was tuned
+	l.profile() // an engine refuses a bundle without one, even if nothing was tuned
 	return l, nil
+}
+
+func (l *ledger) profile() *profiles.Profile { return l.bundle.For(profiles.ThisCPU()) }
+
+// storedModel returns the cost model that serves under the thread limit.
+func (l *ledger) storedModel() (profiles.Model, bool) { return l.profile().ModelFor(l.threads) }
+
+// replaceModel saves a cost model, or for nil none, in place of the one that the run started from. One that
+// another run has stored meanwhile gives way only to a larger gain.
+func (l *ledger) replaceModel(from profiles.Model, to *profiles.Model) error {
+	return l.write(func(profile *profiles.Profile) {
+		now, _ := profile.ModelFor(l.threads)
+		switch other := now.ThreadLimit == l.threads && !now.SameCosts(from); {
+		case to != nil && (!other || to.Measured.Gain > now.Measured.Gain):
+			profile.PutModel(*to)
+		case to == nil && !other:
+			profile.Models = slices.DeleteFunc(profile.Models, func(m profiles.Model) bool { return m.ThreadLimit == l.threads })
+		}
+	})
 }
 
 // stored returns this CPU's entry for a problem, or the zero entry.
 func (l *ledger) stored(p profiles.Problem) profiles.Entry {
-	entry, _ := l.bundle.For(profiles.ThisCPU()).Lookup(p, l.threads)
+	entry, _ := l.profile().Lookup(p, l.threads)
 	return entry
 }
 
@@ -72,27 +91,38 @@ func (l *ledger) saveBefore(job time.Duration) error {
 	return l.save()
 }
 
-// save moves the unsaved changes into the bundle, which keeps them even if the file cannot.
+// save writes the unsaved changes. A plan that another run has stored meanwhile gives way only to a larger gain.
 func (l *ledger) save() error {
 	changes := l.unsaved
 	l.unsaved = nil
 	if len(changes) == 0 {
 		return nil
 	}
-	if l.apply(changes, l.bundle); l.path == "" || l.failed {
+	return l.write(func(profile *profiles.Profile) {
+		for _, c := range changes {
+			now, _ := profile.Lookup(c.to.Problem, c.to.ThreadLimit)
+			if now.Plan == nil || samePlan(now.Plan, c.from.Plan) || c.to.Measured.Gain > now.Measured.Gain {
+				profile.Put(c.to)
+			}
+		}
+	})
+}
+
+// write edits this CPU's profile in the file, and in the bundle, which keeps the edit even if the file cannot.
+func (l *ledger) write(edit func(*profiles.Profile)) error {
+	if edit(l.annotate(l.bundle)); l.path == "" || l.failed {
 		return nil
 	}
 	backup, err := profiles.Update(l.path, func(file *profiles.Bundle) {
-		l.apply(changes, file)
+		edit(l.annotate(file))
 		l.bundle = file
 	})
 	l.backup, l.saved, l.failed = cmp.Or(backup, l.backup), time.Now(), err != nil
 	return err
 }
 
-// apply makes changes in a bundle. A plan that another run has stored meanwhile gives way only to a
-// larger gain. The workload's notes replace those of its last run.
-func (l *ledger) apply(changes []change, bundle *profiles.Bundle) {
+// annotate returns this CPU's profile in a bundle, with the workload's notes in place of those of its last run.
+func (l *ledger) annotate(bundle *profiles.Bundle) *profiles.Profile {
 	profile := bundle.For(profiles.ThisCPU())
 	profile.Notes = slices.DeleteFunc(profile.Notes, func(note string) bool {
 		return l.notePrefix != "" && strings.HasPrefix(note, l.notePrefix) || slices.Contains(l.notes, note)
@@ -100,12 +130,7 @@ func (l *ledger) apply(changes []change, bundle *profiles.Bundle) {
 	for _, note := range l.notes {
 		profile.Notes = append(profile.Notes, l.notePrefix+note)
 	}
-	for _, c := range changes {
-		now, _ := profile.Lookup(c.to.Problem, c.to.ThreadLimit)
-		if now.Plan == nil || samePlan(now.Plan, c.from.Plan) || c.to.Measured.Gain > now.Measured.Gain {
-			profile.Put(c.to)
-		}
-	}
+	return profile
 }
 
 func samePlan(a, b *profiles.Plan) bool { return a == b || a != nil && b != nil && *a == *b }

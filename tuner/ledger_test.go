@@ -79,7 +79,7 @@ func TestNotesReplaceThoseOfTheSameWorkload(t *testing.T) {
 		{Notes: []string{"No name."}}, {Notes: []string{"No name."}}, {Name: "new/a.gguf", Notes: []string{"Left out 2."}},
 	} {
 		l, _ := openLedger("", 1, w)
-		l.apply(nil, bundle)
+		l.annotate(bundle)
 	}
 	want := []string{"b.csv: Left out 1.", "No name.", "a.gguf: Left out 2."}
 	if got := bundle.For(profiles.ThisCPU()).Notes; !slices.Equal(got, want) {

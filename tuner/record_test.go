@@ -49,7 +49,7 @@ func TestRecordSpaces(t *testing.T) {
 	var recordings []recording
 	for _, r := range recorded {
 		p := r.problem.Dense()
-		space := spaceOf(p, r.threads)
+		space := spaceOf(p, startOf(nil, p, r.threads), r.threads)
 		plans, repeats := enumerate(space)
 		costs, noise := measureAll(t, testBench(t, p, r.threads), plans)
 		recordings = append(recordings, recording{

@@ -16,6 +16,8 @@ type Result struct {
 	Unsaved bool `json:"unsaved,omitempty"`
 	// ThreadLimit is the one that the plans are for.
 	ThreadLimit int `json:"thread_limit"`
+	// Model is nil if the run gave a cost model no time.
+	Model *ModelOutcome `json:"model,omitempty"`
 	// Outcomes has one element for each distinct problem, in the workload's order.
 	Outcomes []Outcome `json:"outcomes"`
 	// Gain is that of the whole workload, each call counted as often as it is made. Problems that
@@ -47,15 +49,46 @@ func (r *Result) Searched() (count int) {
 	return count
 }
 
-// Verdict says how the tuning of a problem ended.
+// Concluded reports whether the run reached a verdict on anything: a cost model or a problem.
+func (r *Result) Concluded() bool {
+	return r.Model != nil && r.Model.Verdict.Searched() || r.Searched() > 0
+}
+
+// ModelOutcome is what came of fitting a cost model. The fields after Seconds are set only if it was judged.
+type ModelOutcome struct {
+	// Verdict is Tuned if the new model was saved, and Kept or Removed for the stored one.
+	Verdict Verdict `json:"verdict"`
+	// Cache is the state that it chooses for. With ColdWeights, dense products are warm.
+	Cache profiles.CacheState `json:"cache"`
+	// Fitted and Judged count the shapes that it was fitted on, and the others that it was judged on.
+	Fitted  int     `json:"fitted_shapes"`
+	Judged  int     `json:"judged_shapes"`
+	Seconds float64 `json:"seconds"`
+	// Departures counts the judged shapes to which it gave another plan than the heuristic's, and Losses
+	// those of them that were over 5% slower on two visits.
+	Departures int `json:"departures"`
+	Losses     int `json:"losses"`
+	// Margin is the least predicted gain for which it departs, such as 0.02.
+	Margin float64 `json:"margin"`
+	// Gain is its geometric mean over the heuristic on the judged shapes, and Opposite that on fewer in the
+	// opposite cache state. Stored is the stored model's on the judged shapes, if that took part.
+	Gain     paired.Gain `json:"gain,omitzero"`
+	Opposite paired.Gain `json:"opposite_gain,omitzero"`
+	Stored   paired.Gain `json:"stored_gain,omitzero"`
+	// Findings are those of the stored model if it was kept, and otherwise of the new one.
+	Findings *Findings `json:"findings,omitempty"`
+}
+
+// Verdict says how the tuning of a problem, or of a cost model, ended.
 type Verdict string
 
 // The verdicts.
 const (
 	Tuned         Verdict = "tuned"          // a new plan was confirmed
 	Kept          Verdict = "kept"           // nothing beat the stored plan
-	Removed       Verdict = "removed"        // the stored plan lost to the heuristic, or no longer beats a changed one
-	NoGain        Verdict = "no-gain"        // nothing beat the heuristic measurably
+	Removed       Verdict = "removed"        // the stored plan lost, or no longer beats a changed heuristic
+	Pinned        Verdict = "pinned"         // the cost model's choice lost, so an entry holds the heuristic's plan
+	NoGain        Verdict = "no-gain"        // nothing measurably beat the heuristic and the cost model's choice
 	LosesOpposite Verdict = "loses-opposite" // the winner lost in the opposite cache state
 	TooSlow       Verdict = "too-slow"       // confirming a plan would take too much of the budget
 	NotReached    Verdict = "not-reached"    // the budget or the context ended first
@@ -69,8 +102,9 @@ type Outcome struct {
 	Problem profiles.Problem    `json:"problem"`
 	Cache   profiles.CacheState `json:"cache"`
 	Verdict Verdict             `json:"verdict"`
-	// Plan is nil if the heuristic stands.
-	Plan *profiles.Plan `json:"plan,omitempty"`
+	// Plan is nil if the heuristic stands without an entry. ByModel says that it is the cost model's choice.
+	Plan    *profiles.Plan `json:"plan,omitempty"`
+	ByModel bool           `json:"by_model,omitempty"`
 	// Before and After are the median seconds of a call under the heuristic and under the plan.
 	Before float64 `json:"before_seconds,omitempty"`
 	After  float64 `json:"after_seconds,omitempty"`

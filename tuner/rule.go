@@ -18,10 +18,13 @@ const (
 	likelyLoss = 0.97
 )
 
-// A contest is a search's winner against the heuristic and any stored plan.
+// A contest is a search's winner against the heuristic, the cost model's choice and any stored plan.
 type contest struct {
 	heuristic, winner profiles.Plan
 	stored            *profiles.Plan
+	// modelled is the cost model's choice, if that departs from the heuristic's. modelWrong says that its result does too.
+	modelled   *profiles.Plan
+	modelWrong bool
 	// outdated says that the stored plan beat another heuristic than today's.
 	outdated bool
 	// own and opposite hold the times of the plans in the two cache states.
@@ -32,8 +35,10 @@ type contest struct {
 // its speed and the noise.
 func (c *contest) plans() []profiles.Plan {
 	plans := []profiles.Plan{c.heuristic, c.winner}
-	if c.stored != nil && !slices.Contains(plans, *c.stored) {
-		plans = append(plans, *c.stored)
+	for _, plan := range []*profiles.Plan{c.stored, c.modelled} {
+		if plan != nil && !slices.Contains(plans, *plan) {
+			plans = append(plans, *plan)
+		}
 	}
 	return plans
 }
@@ -53,7 +58,7 @@ func (c *contest) detectable() float64 {
 	return leastGain * g.Ratio / g.Low
 }
 
-// rule returns the verdict, and the plan unless the heuristic stands.
+// rule returns the verdict, and the plan of the entry unless the problem needs none.
 func (c *contest) rule() (Verdict, *profiles.Plan) {
 	verdict := NoGain
 	for _, plan := range c.contenders() {
@@ -66,21 +71,39 @@ func (c *contest) rule() (Verdict, *profiles.Plan) {
 		}
 		verdict = LosesOpposite
 	}
-	if c.stored != nil {
-		verdict = Removed
+	switch {
+	case c.modelled != nil && !c.modelStands():
+		return Pinned, &c.heuristic
+	case c.stored != nil:
+		return Removed, nil
 	}
 	return verdict, nil
 }
 
+// modelStands reports whether the cost model departs from the heuristic, and may. Once it has lost, it must win.
+func (c *contest) modelStands() bool {
+	if c.modelled == nil || c.modelWrong {
+		return false
+	}
+	here, there := c.gain(c.own, c.heuristic, *c.modelled), c.gain(c.opposite, c.heuristic, *c.modelled)
+	return here.Faster() || !here.Slower() && !there.Slower() && !samePlan(c.stored, &c.heuristic)
+}
+
 // contenders returns the plans that pass in the problem's own cache state, in order of precedence.
-// A new plan must show a gain. A stored one that has done so before must only not lose.
+// A new plan must show a gain, over the cost model too. A stored one that has done so before must only not lose.
 func (c *contest) contenders() (plans []profiles.Plan) {
-	if c.stored != nil && *c.stored != c.heuristic {
+	overModel := func(plan profiles.Plan) paired.Gain {
+		if c.modelStands() {
+			return c.gain(c.own, *c.modelled, plan)
+		}
+		return c.gain(c.own, c.heuristic, plan)
+	}
+	if c.stored != nil && *c.stored != c.heuristic && !overModel(*c.stored).Slower() {
 		if g := c.gain(c.own, c.heuristic, *c.stored); worthwhile(g) || !c.outdated && !g.Slower() {
 			plans = append(plans, *c.stored)
 		}
 	}
-	if c.winner != c.heuristic && !samePlan(&c.winner, c.stored) && worthwhile(c.gain(c.own, c.heuristic, c.winner)) {
+	if c.winner != c.heuristic && !samePlan(&c.winner, c.stored) && worthwhile(c.gain(c.own, c.heuristic, c.winner)) && worthwhile(overModel(c.winner)) {
 		plans = append(plans, c.winner)
 		if len(plans) == 2 && worthwhile(c.gain(c.own, *c.stored, c.winner)) {
 			slices.Reverse(plans)

@@ -23,10 +23,8 @@ func TestJobsGroupByProblem(t *testing.T) {
 	if j := jobs[0]; j.count != 9 || j.Cache != profiles.Warm || j.setup().StrideA != 9 {
 		t.Errorf("got %+v", j)
 	}
-	for _, bad := range [][]workload.Item{nil, {{Problem: profiles.Problem{M: 1}}}} {
-		if _, _, err := jobsOf(workload.Workload{Items: bad}); err == nil {
-			t.Errorf("accepted %v", bad)
-		}
+	if _, _, err := jobsOf(warm(profiles.Problem{M: 1})); err == nil {
+		t.Error("accepted a problem without columns")
 	}
 }
 

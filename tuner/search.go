@@ -39,7 +39,7 @@ func (r *run) search(ctx context.Context, j *job, seconds float64) error {
 	}
 	// A job that turns out slower than it seemed borrows from the later ones, so as to search at all.
 	searching := max(seconds-time.Since(start).Seconds()-c.left.seconds(), seconds/4)
-	c.winner = r.explore(ctx, j, b, min(searching, r.left()-c.left.seconds()))
+	c.winner = r.explore(ctx, j, b, startOf(r.model, j.Problem, r.Threads), min(searching, r.left()-c.left.seconds()))
 	if j.Wrong = b.wrong; ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -58,6 +58,9 @@ func (r *run) search(ctx context.Context, j *job, seconds float64) error {
 func (r *run) newConfirmation(j *job) *confirmation {
 	heuristic, entry := probe.Heuristic(j.Problem, probe.Host(), r.Threads), r.ledger.stored(j.Problem)
 	c := &confirmation{job: j, entry: entry, contest: contest{heuristic: heuristic, winner: heuristic}}
+	if chosen := r.unlisted.Explain(j.Problem).Plan; chosen != heuristic {
+		c.modelled = &chosen
+	}
 	c.foreign = entry.Plan != nil && (entry.Plan.Threads > r.Threads || probe.Check(j.Problem, probe.Host(), *entry.Plan) != nil)
 	if !c.foreign {
 		c.stored, c.outdated = entry.Plan, entry.Measured.Baseline != "" && entry.Measured.Baseline != heuristic.String()
@@ -74,6 +77,7 @@ func (c *confirmation) dropWrongPlans(b *bench) {
 	if c.stored != nil && !b.right(*c.stored) {
 		c.stored = nil
 	}
+	c.modelWrong = c.modelled != nil && !b.right(*c.modelled)
 	c.Wrong = b.wrong
 }
 

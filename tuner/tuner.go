@@ -1,11 +1,15 @@
 // Package tuner turns a workload and a time budget into a profile for this machine.
 //
-// [Tune] shares the budget among the workload's problems. For each it searches the legal plans,
-// starting from the heuristic's, and checks every plan's result before its time counts. A search
+// [Tune] first fits a cost model of this CPU on drawn shapes, around the workload's if it has any. The
+// model is kept only if it beats the heuristic on other shapes, and then chooses the plan of every
+// problem that has no entry.
+//
+// The rest of the budget is shared among the workload's problems. For each, Tune searches the legal plans,
+// starting from the model's best, and checks every plan's result before its time counts. A search
 // flatters its winner, and so does one placement of the operands. So the winner then meets the
-// heuristic, and any plan already stored, on several visits that are spread over the rest of the run.
-// It is kept only if the spread between them shows a gain in the problem's cache state, and no loss in
-// the opposite one.
+// heuristic, the model's choice and any plan already stored, on several visits that are spread over the
+// rest of the run. It is kept only if the spread between them shows a gain in the problem's cache state,
+// and no loss in the opposite one.
 package tuner
 
 import (
@@ -15,6 +19,7 @@ import (
 	"time"
 
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search"
 	"github.com/autotune/autotune/tuner/measure"
@@ -35,6 +40,9 @@ type Options struct {
 	Rounds int
 	// Strategy proposes plans; nil means [search.Default].
 	Strategy search.Strategy
+	// Cache, if not nil, is the state of the shapes that are drawn for an empty workload. Otherwise dense
+	// products are warm and stored weights are cold.
+	Cache *profiles.CacheState
 	// Path, if not empty, is a profile file to add to. Each plan is saved once it is confirmed, and
 	// problems that the file has no entry for go first.
 	Path string
@@ -51,6 +59,8 @@ type Trial struct {
 	// Confirming tells the fresh runs that judge a winner from those of the search.
 	Confirming bool
 	Seconds    float64
+	// Learning says that the runs fit a cost model or, with Confirming, judge one.
+	Learning bool
 }
 
 // A run is the state of one call of Tune.
@@ -62,10 +72,14 @@ type run struct {
 	limits          measure.Limits
 	ledger          *ledger
 	result          Result
+
+	model    *probe.Model    // nil if the profile has none for this thread limit
+	unlisted *kernels.Engine // chooses as the profile does for a problem that has no entry
 }
 
-// Tune searches for the best plans of a workload's problems. It should have the machine to itself:
-// other work cannot make it keep a bad plan, but hides good ones.
+// Tune fits a cost model, and searches for the best plans of a workload's problems. An empty workload
+// gives the model the whole budget, and a few problems in a short budget give it none. Tune should have
+// the machine to itself: other work cannot make it keep a bad plan, but hides good ones.
 //
 // If ctx ends, or an error stops the search, Tune returns what it has done so far with the error.
 // The result is nil only if the search never started, as when Path is not writable.
@@ -87,10 +101,23 @@ func Tune(ctx context.Context, w workload.Workload, o Options) (*Result, error) 
 	return &result, err
 }
 
-// tune surveys the machine, searches the problems where the most time is at stake, and confirms and
-// saves their winners.
+// tune surveys the machine, learns a cost model, searches the problems where the most time is at stake,
+// and confirms and saves their winners.
 func (r *run) tune(ctx context.Context) error {
 	if err := r.survey(ctx); err != nil {
+		return err
+	}
+	share := r.modelShare()
+	if len(r.jobs) > 0 {
+		r.result.Needs = needs(r.jobs, time.Since(r.start).Seconds())
+		r.result.Needs.All /= 1 - share
+	}
+	if share > 0 {
+		if err := r.learn(ctx, share); err != nil {
+			return err
+		}
+	}
+	if err := r.useModel(); err != nil {
 		return err
 	}
 	for j, seconds := range schedule(r.jobs, r.left) {
@@ -140,7 +167,6 @@ func (r *run) survey(ctx context.Context) error {
 		_, sample := j.sizeToSearch(0)
 		j.least, j.searched = leastSamples*sample+r.itinerary(j, 2, 0).seconds(), r.ledger.stored(j.Problem).Measured.Date
 	}
-	r.result.Needs = needs(r.jobs, time.Since(r.start).Seconds())
 	return nil
 }
 

@@ -38,7 +38,9 @@ func warm(problems ...profiles.Problem) (w workload.Workload) {
 }
 
 // patient fixes the rounds too, so that a stall cannot cut them to too few to outvote it.
+// It fits no cost model.
 func patient(t *testing.T) Options {
+	plantModel(t, profiles.Model{}, 0)
 	return Options{Budget: time.Hour, Threads: 1, Rounds: 100, Strategy: neighbours{}, Path: filepath.Join(t.TempDir(), "profile.json")}
 }
 
@@ -209,7 +211,7 @@ func TestSpaceStartsAtTheHeuristic(t *testing.T) {
 		}
 		for _, item := range w.Items {
 			for _, threads := range []int{1, 2, 6} {
-				space := spaceOf(item.Problem, threads)
+				space := spaceOf(item.Problem, startOf(nil, item.Problem, threads), threads)
 				if got, _ := space.Candidate(space.Start); got != probe.Heuristic(item.Problem, probe.Host(), threads) {
 					t.Errorf("%v on %d threads starts at %v", item.Problem, threads, got)
 				}
@@ -227,7 +229,7 @@ func TestReducedSearchReturnsFullSizePlan(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := r.explore(t.Context(), j, b, 3600); got != heuristic || got == b.reference {
+	if got := r.explore(t.Context(), j, b, heuristic, 3600); got != heuristic || got == b.reference {
 		t.Errorf("got %v, want %v", got, heuristic)
 	}
 }

@@ -75,6 +75,9 @@ func (c *invocation) workloadFlags() *workloadFlags {
 	return f
 }
 
+// given reports whether the flags name any problems.
+func (f *workloadFlags) given() bool { return f.name != "" || f.problem.shapes != nil }
+
 // check refuses flags that are wrong whatever the workload holds.
 func (f *workloadFlags) check() error {
 	switch shapes := f.problem.shapes != nil; {

@@ -28,11 +28,15 @@ var strategies = map[string]search.Strategy{
 
 func runTune(ctx context.Context, c *invocation) error {
 	c.details = `
-A plan is saved once it has beaten the heuristic on several fresh visits. The file's other plans stay.
-After an interrupt, run the same command again: it starts with the problems not yet tuned.
-Without --workload or --shape it tunes the general suite.`
+Without --workload or --shape it draws its own shapes, and spends the budget on a cost model of this CPU,
+which then chooses the plan of any problem. With them it fits the model around those problems, if they
+are many or the budget is long, and then searches the ones where the most time is at stake.
+
+A model is saved once it has beaten the heuristic on shapes that it was not fitted on, and a plan once it
+has beaten both on several fresh visits. The file's other plans stay. After an interrupt, run the same
+command again: it starts with the problems not yet tuned.`
 	source, cache, threads, budget := c.workloadFlags(), c.cacheFlag(), c.threadsFlag(), c.budgetFlag(tuner.DefaultBudget)
-	output := c.outputFlag("add the plans to `FILE`, or print the profile if it is - (default: the user's store)")
+	output := c.outputFlag("add the cost model and the plans to `FILE`, or print the profile if it is - (default: the user's store)")
 	profile := c.flags.String("profile", "", "the same as -o `FILE`")
 	rounds, strategy := c.iterationsFlag(0), c.strategyFlag()
 	c.flags.Lookup("iterations").Usage = "confirm a winner on `N` fresh rounds in all, at least 6 (default: as many as the budget allows)"
@@ -58,6 +62,9 @@ Without --workload or --shape it tunes the general suite.`
 		return err
 	}
 	cache.apply(&w)
+	if !source.given() {
+		w.Name, w.Items = "", nil
+	}
 	target := report.Target{Path: *output, Override: os.Getenv("AUTOTUNE_PROFILE")}
 	switch *output {
 	case "-":
@@ -74,11 +81,14 @@ Without --workload or --shape it tunes the general suite.`
 	}
 
 	options := tuner.Options{Budget: *budget, Threads: *threads, Rounds: *rounds, Strategy: *strategy, Path: target.Path}
+	if cache.given {
+		options.Cache = &cache.state
+	}
 	result, err := c.tune(ctx, w, options, *trials)
 	if result == nil {
 		return err
 	}
-	if err == nil && result.Searched() == 0 {
+	if err == nil && !result.Concluded() {
 		err = errors.New(report.NothingTuned(result))
 	}
 	switch {
@@ -140,7 +150,7 @@ func (c *invocation) tune(ctx context.Context, w workload.Workload, o tuner.Opti
 
 // printProfile prints the profile, and the summary only to a terminal, because logs mix both streams.
 func (c *invocation) printProfile(result *tuner.Result, notes []string) error {
-	if result.Searched() == 0 {
+	if !result.Concluded() {
 		return nil
 	}
 	data, err := result.Bundle.Encode()

@@ -94,13 +94,18 @@ type Visits [][]Times
 func (v Visits) Gain(baseline, candidate int, confidence float64) paired.Gain {
 	ratios := make([]float64, len(v))
 	for i, times := range v {
-		logs := make(Times, len(times[baseline]))
-		for round := range logs {
-			logs[round] = math.Log(times[baseline][round] / times[candidate][round])
-		}
-		ratios[i] = math.Exp(logs.Median())
+		ratios[i] = Ratio(times[baseline], times[candidate])
 	}
 	return paired.Lasting(ratios, confidence)
+}
+
+// Ratio returns the median, over rounds, of a baseline's time over a candidate's.
+func Ratio(baseline, candidate Times) float64 {
+	logs := make(Times, len(baseline))
+	for round := range logs {
+		logs[round] = math.Log(baseline[round] / candidate[round])
+	}
+	return math.Exp(logs.Median())
 }
 
 // Times returns a plan's times from all visits.

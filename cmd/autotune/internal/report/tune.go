@@ -23,18 +23,38 @@ type Target struct {
 	Override string
 }
 
-// Tuning prints what came of each problem, the gain for the workload, and how to use the profile.
+// Tuning prints what came of each problem and of the cost model, and how to use the profile.
 func Tuning(w io.Writer, r *tuner.Result, notes []string, target Target) error {
+	var out document
+	if len(r.Outcomes) > 0 {
+		out.searches(r, notes)
+	} else {
+		out.paragraph(notes...)
+	}
+	if r.Model != nil {
+		out.learned(r)
+	}
+	if r.Busy {
+		out.paragraph(busyWarning)
+	}
+	if r.Concluded() && target.Path != "" {
+		out.paragraph(profileAdvice(r, target)...)
+	}
+	return out.write(w)
+}
+
+// searches adds a row for each problem that was searched, and the gain for the workload.
+func (d *document) searches(r *tuner.Result, notes []string) {
 	table := newTable("problem", "cache", "plan", "GFLOPS before", "after", "gain (95% interval)", "of the limit")
-	count := map[tuner.Verdict]int{}
+	count, planned := map[tuner.Verdict]int{}, false
 	for _, o := range r.Outcomes {
 		count[o.Verdict]++
 		if !o.Verdict.Searched() {
 			continue
 		}
 		plan := "heuristic"
-		if o.Plan != nil {
-			plan = o.Plan.String()
+		if o.Plan != nil && o.Verdict != tuner.Pinned {
+			plan, planned = o.Plan.String(), true
 		}
 		limit := "-"
 		if o.Floor.Seconds > 0 {
@@ -44,29 +64,21 @@ func Tuning(w io.Writer, r *tuner.Result, notes []string, target Target) error {
 	}
 	searched := r.Searched()
 
-	var out document
-	out.table(table)
-	out.paragraph(append(tuningNotes(r, count[tuner.NotReached]), notes...)...)
+	d.table(table)
+	d.paragraph(append(tuningNotes(r, count[tuner.NotReached]), notes...)...)
 	summary := fmt.Sprintf("Searched %d of %s in %s with a limit of %s: %s, %d kept, %d removed.",
 		searched, plural(len(r.Outcomes), "problem"), duration(r.Seconds), plural(r.ThreadLimit, "thread"),
 		plural(count[tuner.Tuned], "new plan"), count[tuner.Kept], count[tuner.Removed])
 	switch {
 	case searched == 0:
-		out.paragraph(summary)
-	case count[tuner.Tuned]+count[tuner.Kept] > 0:
-		out.paragraph(summary, fmt.Sprintf("Gain for the whole workload: %v.", r.Gain))
+		d.paragraph(summary)
+	case planned:
+		d.paragraph(summary, fmt.Sprintf("Gain for the whole workload: %v.", r.Gain))
 	case searched < len(r.Outcomes):
-		out.paragraph(summary, "No measurable gain for the problems searched.")
+		d.paragraph(summary, "No measurable gain for the problems searched.")
 	default:
-		out.paragraph(summary, "No measurable gain for the whole workload.")
+		d.paragraph(summary, "No measurable gain for the whole workload.")
 	}
-	if r.Busy {
-		out.paragraph(busyWarning)
-	}
-	if searched > 0 && target.Path != "" {
-		out.paragraph(profileAdvice(r, target)...)
-	}
-	return out.write(w)
 }
 
 func tunedSpeed(o tuner.Outcome, seconds float64) string {
@@ -82,6 +94,10 @@ func tunedGain(o tuner.Outcome) string {
 		return o.Gain.String()
 	case o.Verdict == tuner.Kept:
 		return o.Gain.String() + ", as stored"
+	case o.ByModel:
+		return o.Gain.String() + ", by the cost model"
+	case o.Verdict == tuner.Pinned:
+		return "none: pinned, as the cost model's choice lost"
 	case o.Verdict == tuner.Removed:
 		return "none: the stored plan no longer gains"
 	case o.Verdict == tuner.LosesOpposite:
@@ -105,7 +121,7 @@ func tuningNotes(r *tuner.Result, notReached int) (lines []string) {
 			size := fmt.Sprintf("%dx%dx%d", o.Reduced.M, o.Reduced.N, o.Reduced.K) + when(o.Reduced.Batch > 0, fmt.Sprint(",batch=", o.Reduced.Batch))
 			lines = append(lines, fmt.Sprintf("%v was searched at the reduced size %s and confirmed at its own.", o.Problem, size))
 		}
-		if o.Verdict == tuner.NoGain {
+		if o.Verdict == tuner.NoGain && !o.ByModel {
 			noisy = max(noisy, o.Detectable)
 		}
 	}
@@ -132,6 +148,8 @@ func tuningNotes(r *tuner.Result, notReached int) (lines []string) {
 // NothingTuned says why a run searched no problem, and what budget would do.
 func NothingTuned(r *tuner.Result) string {
 	switch {
+	case len(r.Outcomes) == 0:
+		return "nothing was tuned: the budget ended before a cost model was fitted and judged; give it 10s or more"
 	case r.Needs.One == 0:
 		return "nothing was tuned: the budget ended while the machine was being measured; give it a few seconds"
 	case len(r.Outcomes) == 1:
@@ -191,7 +209,9 @@ func NewTrialLog(w io.Writer) *TrialLog {
 // Add logs one measurement.
 func (l *TrialLog) Add(t tuner.Trial) {
 	phase := "search"
-	if t.Confirming {
+	if t.Learning {
+		phase = "learn"
+	} else if t.Confirming {
 		phase = "confirm"
 	}
 	l.write(t.Problem.String(), t.Cache.String(), phase, t.Plan.String(), strconv.FormatFloat(t.Seconds, 'g', 5, 64))
