@@ -14,7 +14,10 @@ const closeGrace = 100 * time.Millisecond
 // memory go a tenth of a second later, unless another engine uses them meanwhile. Without Close they
 // go after a second or two without calls. The default engine stays usable.
 func (e *Engine) Close() {
-	e.closed.Store(e != &defaultEngine)
+	if e != &defaultEngine {
+		e.closed.Store(true)
+		e.gate.Set(nil)
+	}
 	pool.DismissUnused(closeGrace)
 	scratch.ReleaseUnused(closeGrace)
 }

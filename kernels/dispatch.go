@@ -25,7 +25,6 @@ const (
 type planCache struct {
 	book       *planBook
 	processors int
-	shortcuts  shortcuts
 	sets       [1 << cacheBits]cacheSet
 }
 
@@ -58,16 +57,7 @@ func (c *choice) done() {
 // callCounts is one of several sets of counters, so that goroutines rarely contend for one.
 type callCounts struct {
 	tuned, heuristic atomic.Uint64
-	small            uint // see [Engine.shortcut]
 	_                cpu.CacheLinePad
-}
-
-const countBits = 6
-
-func (e *Engine) ownCounts() *callCounts { return &e.counts[scratch.GoroutineHash()>>(32-countBits)] }
-
-func (e *Engine) newCache(book *planBook, processors int) *planCache {
-	return &planCache{book: book, processors: processors, shortcuts: newShortcuts(e.config.Plan, book)}
 }
 
 // current returns the engine's cache, which it makes on first use.
@@ -79,22 +69,24 @@ func (e *Engine) current() *planCache {
 }
 
 func (e *Engine) firstCache() *planCache {
-	e.cache.CompareAndSwap(nil, e.newCache(nil, quota.Threads()))
+	e.cache.CompareAndSwap(nil, &planCache{processors: quota.Threads()})
+	e.openGate()
 	return e.cache.Load()
 }
 
 func (e *Engine) book() *planBook { return e.current().book }
 
 func (e *Engine) setBook(book *planBook) {
-	e.cache.Store(e.newCache(book, quota.Threads()))
+	e.cache.Store(&planCache{book: book, processors: quota.Threads()})
+	e.openGate()
 }
 
 func (e *Engine) calls() (tuned, heuristic uint64) {
 	for i := range e.counts {
 		tuned += e.counts[i].tuned.Load()
-		heuristic += e.counts[i].heuristic.Load() + e.counts[i].smallCalls()
+		heuristic += e.counts[i].heuristic.Load()
 	}
-	return tuned, heuristic
+	return tuned, heuristic + e.gate.Calls()
 }
 
 // dispatch counts a call and returns how to run it, until [choice.done]. The sizes match, and none is 0.
@@ -113,13 +105,13 @@ func (e *Engine) dispatch(s *signature) *choice {
 			processors = quota.Threads()
 		}
 		if processors != cache.processors {
-			fresh := e.newCache(cache.book, processors)
+			fresh := &planCache{book: cache.book, processors: processors}
 			c.done()
 			e.cache.CompareAndSwap(cache, fresh)
 			c = e.lookup(fresh, s)
 		}
 	}
-	if counts := e.ownCounts(); c.tuned {
+	if counts := &e.counts[scratch.GoroutineHash()>>28]; c.tuned {
 		counts.tuned.Add(1)
 	} else {
 		counts.heuristic.Add(1)

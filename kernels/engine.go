@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/autotune/autotune/kernels/internal/quota"
+	"github.com/autotune/autotune/kernels/internal/shortcut"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -27,10 +28,11 @@ type Config struct {
 // goroutines may use it at once. Engines are cheap: they share the process's workers and scratch
 // memory. The zero value is an engine of the zero [Config].
 type Engine struct {
+	gate   shortcut.Gate
 	config Config
 	cache  atomic.Pointer[planCache]
 	closed atomic.Bool
-	counts [1 << countBits]callCounts
+	counts [16]callCounts
 }
 
 // NewEngine returns an engine that has no profile. It panics if config.Threads is negative.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/autotune/autotune/kernels/internal/loops"
 	"github.com/autotune/autotune/kernels/internal/micro"
-	"github.com/autotune/autotune/kernels/internal/plans"
+	"github.com/autotune/autotune/kernels/internal/shortcut"
 	"github.com/autotune/autotune/kernels/internal/view"
 	"github.com/autotune/autotune/profiles"
 )
@@ -21,40 +21,27 @@ func MatMul[T Float](c, a, b Matrix[T]) { Gemm(nil, 1, a, b, 0, c) }
 //
 // Gemm panics, before it touches c, if the sizes do not match or c shares an element with a or b.
 func Gemm[T Float](e *Engine, alpha T, a, b Matrix[T], beta T, c Matrix[T]) {
-	m, k := a.v.Dims()
-	depth, n := b.v.Dims()
-	if rows, cols := c.v.Dims(); rows != m || cols != n || depth != k {
-		(&signature{a: a.v.Layout, b: b.v.Layout, c: c.v.Layout}).checkSizes()
-	}
-	if c.v.Transposed() {
-		a, b, c, m, n = b.T(), a.T(), c.T(), n, m
-	}
+	// The smallest products take as long as these checks, so they avoid every call and copy that they can.
 	size := int(unsafe.Sizeof(alpha))
-	x, y, out := unsafe.Pointer(a.v.Data), unsafe.Pointer(b.v.Data), unsafe.Pointer(c.v.Data)
-	if bytes := c.v.Length() * size; rangesMeet(out, bytes, x, a.v.Length()*size) || rangesMeet(out, bytes, y, b.v.Length()*size) {
+	var p micro.SmallArgs
+	m, k := stepsOf(a.v.Layout, size, &p.ARow, &p.ACol)
+	depth, n := stepsOf(b.v.Layout, size, &p.BRow, &p.BCol)
+	if c.v.Transposed() || c.v.Height != m || c.v.Width != n || depth != k {
+		(&signature{a: a.v.Layout, b: b.v.Layout, c: c.v.Layout}).checkSizes()
+		Gemm(e, alpha, b.T(), a.T(), beta, c.T())
+		return
+	}
+	p.A, p.B, p.C, p.Rows, p.Cols, p.K, p.CRow = unsafe.Pointer(a.v.Data), unsafe.Pointer(b.v.Data), unsafe.Pointer(c.v.Data), m, n, k, c.v.Stride*size
+	if p.Alpha, p.Beta = micro.ScalarOf(alpha), micro.ScalarOf(beta); shortcut.MayOverlap(&p, size) {
 		checkOverlap(c, a, b)
 	}
 	if e == nil {
 		e = Default()
 	}
-	if plans.IsSmall(m, n, k) && alpha != 0 {
-		if small := e.shortcut(typeOf[T](), m, n, k); small != nil {
-			// A composite literal would be built aside and copied, which stalls the smallest calls.
-			var p micro.SmallArgs
-			p.A, p.B, p.C, p.Rows, p.Cols, p.K, p.CRow = x, y, out, m, n, k, c.v.Stride*size
-			p.ARow, p.ACol = steps(a.v.Layout, size)
-			p.BRow, p.BCol = steps(b.v.Layout, size)
-			p.Alpha, p.Beta = micro.ScalarOf(alpha), micro.ScalarOf(beta)
-			if p.Scaled = p.Alpha ^ small.One; recording && e.config.Plan == nil {
-				(&signature{a.v.Layout, b.v.Layout, c.v.Layout, kind{typ: typeOf[T]()}}).record()
-			}
-			if route := small.Route(&p, a.v.Transposed(), b.v.Transposed()); route == loops.Direct {
-				small.Routine(n).CallSmall(&p)
-			} else {
-				small.Run(route, &p, 1, loops.Steps{})
-			}
-			return
-		}
+	if small := e.gate.For(typeOf[T](), m, n, k); small != nil && isSmall(m, n, k) && p.Alpha != 0 {
+		e.gate.Count()
+		small.Multiply(&p, a.v.Transposed(), b.v.Transposed())
+		return
 	}
 	if m == 0 || n == 0 || k == 0 || alpha == 0 {
 		view.Scale(c.v, beta)
@@ -63,7 +50,7 @@ func Gemm[T Float](e *Engine, alpha T, a, b Matrix[T], beta T, c Matrix[T]) {
 	var s signature
 	s.a, s.b, s.c, s.kind.typ = a.v.Layout, b.v.Layout, c.v.Layout, typeOf[T]()
 	choice := e.dispatch(&s)
-	choice.call.Multiply(x, y, out, micro.ScalarOf(alpha), micro.ScalarOf(beta), 1, loops.Steps{})
+	choice.call.Multiply(p.A, p.B, p.C, p.Alpha, p.Beta, 1, loops.Steps{})
 	choice.done()
 }
 
@@ -74,12 +61,14 @@ func typeOf[T Float]() profiles.Type {
 	return profiles.F32
 }
 
-// steps returns the bytes from one row of a view to the next, and from one column to the next.
-func steps(l view.Layout, size int) (row, col int) {
+// stepsOf returns a view's size, and sets the bytes from one row to the next and from one column to the next.
+func stepsOf(l view.Layout, size int, row, col *int) (rows, cols int) {
 	if l.Transposed() {
-		return size, l.Pitch() * size
+		*row, *col = size, ^l.Stride*size
+		return l.Width, l.Height
 	}
-	return l.Stride * size, size
+	*row, *col = l.Stride*size, size
+	return l.Height, l.Width
 }
 
 func checkOverlap[T Float](c, a, b Matrix[T]) {

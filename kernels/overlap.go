@@ -4,12 +4,6 @@ import "unsafe"
 
 const overlapMessage = "kernels: the result shares an element with an input"
 
-// rangesMeet is a quick test that views which share an element pass, and most others fail.
-func rangesMeet(x unsafe.Pointer, xBytes int, y unsafe.Pointer, yBytes int) bool {
-	gap := uintptr(y) - uintptr(x)
-	return gap < uintptr(xBytes) || -gap < uintptr(yBytes)
-}
-
 // A footprint is the bytes of a view that is not empty.
 type footprint struct{ start, rows, width, pitch uintptr }
 

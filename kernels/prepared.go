@@ -7,7 +7,6 @@ import (
 
 	"github.com/autotune/autotune/kernels/internal/loops"
 	"github.com/autotune/autotune/kernels/internal/micro"
-	"github.com/autotune/autotune/kernels/internal/plans"
 	"github.com/autotune/autotune/kernels/internal/view"
 	"github.com/autotune/autotune/profiles"
 )
@@ -44,11 +43,10 @@ func Prepare[T Float](e *Engine, alpha T, a, b Matrix[T], beta T, c Matrix[T]) *
 	p.signature, p.aLength, p.bLength, p.cLength = s, length(s.a), length(s.b), length(s.c)
 
 	args, size := &p.args, int(unsafe.Sizeof(alpha))
-	args.Rows, args.K = s.a.Dims()
-	args.Cols, args.CRow, args.Alpha, args.Beta = s.c.Width, s.c.Stride*size, micro.ScalarOf(alpha), micro.ScalarOf(beta)
-	args.ARow, args.ACol = steps(s.a, size)
-	args.BRow, args.BCol = steps(s.b, size)
-	if small := e.current().shortcuts.byType[s.kind.typ]; small != nil && alpha != 0 && !recording && plans.IsSmall(args.Rows, args.Cols, args.K) {
+	args.Rows, args.K = stepsOf(s.a, size, &args.ARow, &args.ACol)
+	_, args.Cols = stepsOf(s.b, size, &args.BRow, &args.BCol)
+	args.CRow, args.Alpha, args.Beta = s.c.Stride*size, micro.ScalarOf(alpha), micro.ScalarOf(beta)
+	if small := shortcuts(e.config.Plan, nil).ByType[s.kind.typ]; small != nil && alpha != 0 && isSmall(args.Rows, args.Cols, args.K) {
 		p.small, args.Scaled = small, args.Alpha^small.One
 		if p.route = small.Route(args, s.a.Transposed(), s.b.Transposed()); p.route == loops.Direct {
 			p.routine = small.Routine(args.Cols)
@@ -74,15 +72,16 @@ func (p *Prepared[T]) Run(c, a, b []T) {
 	x, y, out := unsafe.Pointer(unsafe.SliceData(a)), unsafe.Pointer(unsafe.SliceData(b)), unsafe.Pointer(unsafe.SliceData(c))
 	if p.small == nil || len(a) < p.aLength || len(b) < p.bLength || len(c) < p.cLength ||
 		rangesMeet(out, p.cLength*size, x, p.aLength*size) || rangesMeet(out, p.cLength*size, y, p.bLength*size) ||
-		p.engine.shortcut(typeOf[T](), p.args.Rows, p.args.Cols, p.args.K) == nil {
+		p.engine.gate.For(typeOf[T](), p.args.Rows, p.args.Cols, p.args.K) == nil {
 		p.runBatch(1, Steps{}, c, a, b)
 		return
 	}
+	p.engine.gate.Count()
 	args := p.args
 	if args.A, args.B, args.C = x, y, out; p.route == loops.Direct {
 		p.routine.CallSmall(&args)
 	} else {
-		p.small.Run(p.route, &args, 1, loops.Steps{})
+		p.small.Follow(p.route, &args)
 	}
 }
 

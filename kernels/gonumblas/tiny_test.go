@@ -13,14 +13,14 @@ import (
 
 // BenchmarkTiny times the three ways into a small product.
 func BenchmarkTiny(b *testing.B) {
-	x, y, out := make([]float32, 1024), make([]float32, 1024), make([]float32, 1024)
+	x, y, out := make([]float32, 300), make([]float32, 300), make([]float32, 300)
 	for i := range x {
 		x[i], y[i] = rand.Float32(), rand.Float32()
 	}
 	for _, s := range []struct {
 		m, n, k int
 		transB  bool
-	}{{2, 2, 2, false}, {7, 7, 7, false}, {3, 8, 4, true}, {24, 10, 3, true}, {4, 64, 2, true}, {15, 2, 64, false}} {
+	}{{2, 2, 2, false}, {7, 7, 7, false}, {3, 8, 4, true}, {24, 10, 3, true}, {4, 64, 2, true}, {7, 2, 40, false}} {
 		va, vb, vc, tB, ldb := kernels.Dense(s.m, s.k, x), kernels.Dense(s.k, s.n, y), kernels.Dense(s.m, s.n, out), blas.NoTrans, s.n
 		if s.transB {
 			vb, tB, ldb = kernels.Dense(s.n, s.k, y).T(), blas.Trans, s.k

@@ -116,3 +116,20 @@ func (f *Format) LeastExponent(panel []byte) int {
 		return 0
 	}
 }
+
+// Value returns the value at the start of stored, in a floating-point format. Unlike a call of Decode,
+// it lets the compiler see that stored is not kept, so that small products can pack on the stack.
+func (f *Format) Value(stored []byte) float32 {
+	var value [1]float32
+	switch f.Type {
+	case profiles.F16:
+		decodeF16(value[:], stored)
+	case profiles.BF16:
+		decodeBF16(value[:], stored)
+	case profiles.SFP:
+		decodeSFP(value[:], stored)
+	default:
+		decodeF32(value[:], stored)
+	}
+	return value[0]
+}

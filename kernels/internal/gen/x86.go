@@ -19,6 +19,13 @@ TEXT ·callAssembly(SB), NOSPLIT|NOFRAME, $0-16
 TEXT ·Pause(SB), NOSPLIT|NOFRAME, $0-0
 	PAUSE
 	RET
+
+// The i-th of these words has its low i bits set.
+DATA autotune_lanes+0(SB)/8, $0x0007000300010000
+DATA autotune_lanes+8(SB)/8, $0x007f003f001f000f
+DATA autotune_lanes+16(SB)/8, $0x07ff03ff01ff00ff
+DATA autotune_lanes+24(SB)/8, $0x7fff3fff1fff0fff
+GLOBL autotune_lanes(SB), RODATA|NOPTR, $32
 `
 
 func x86Data(name string, data []byte) string {
@@ -190,15 +197,15 @@ func (x *x86) storeBytes(dst mem, src []vec) {
 }
 
 func (x *x86) preparePart(count, masks gpr) {
-	x.mask = x.newVecs(1)[0]
+	if x.wide() {
+		x.addressOf(masks, "autotune_lanes(SB)")
+		x.put("KMOVW", mem{base: masks, index: count, scale: 2}, "K1")
+		return
+	}
+	x.mask, x.part = x.newVecs(1)[0], gen{x.routine, x}.newGPR()
 	x.addressOf(masks, fallingMask)
 	x.negate(count)
 	x.load(x.mask, mem{base: masks, index: count, scale: x.size})
-	if x.wide() {
-		x.put(map[int]string{4: "VPMOVD2M", 8: "VPMOVQ2M"}[x.size], x.mask, "K1")
-	} else {
-		x.part = gen{x.routine, x}.newGPR()
-	}
 }
 
 func (x *x86) loadPart(dst vec, src mem) {

@@ -50,7 +50,9 @@ func (v mover) transpose(dst, src Grid, m, n int) {
 	if narrow && n > 1 && src.Row == n<<shift && m > 8 {
 		// Reading past a row's end is harmless where the next one follows it at once.
 		m--
-		v.oneByOne(dst.from(m, 0), src.from(m, 0), 1, n)
+		for j := range n {
+			*(*uint32)(dst.at(m, j)) = *(*uint32)(src.at(m, j))
+		}
 	} else if narrow {
 		v.oneByOne(dst, src, m, n)
 		return
@@ -79,22 +81,16 @@ func (v mover) oneByOne(dst, src Grid, m, n int) {
 	if m > n {
 		dst, src, m, n = dst.transposed(), src.transposed(), n, m
 	}
-	if v.size == 8 {
-		copyElements[float64](&dst, &src, m, n)
-	} else {
-		copyElements[float32](&dst, &src, m, n)
-	}
-}
-
-func copyElements[T float32 | float64](dst, src *Grid, m, n int) {
-	dstStep, srcStep := dst.Col, src.Col
 	for i := range m {
 		to, from := dst.at(i, 0), src.at(i, 0)
-		for left := n; ; to, from = unsafe.Add(to, dstStep), unsafe.Add(from, srcStep) {
-			*(*T)(to) = *(*T)(from)
-			if left--; left == 0 {
-				break
+		if v.size == 8 {
+			for j, k, end := 0, 0, n*dst.Col; j < end; j, k = j+dst.Col, k+src.Col {
+				*(*uint64)(unsafe.Add(to, j)) = *(*uint64)(unsafe.Add(from, k))
 			}
+			continue
+		}
+		for j, k, end := 0, 0, n*dst.Col; j < end; j, k = j+dst.Col, k+src.Col {
+			*(*uint32)(unsafe.Add(to, j)) = *(*uint32)(unsafe.Add(from, k))
 		}
 	}
 }

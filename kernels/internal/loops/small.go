@@ -13,7 +13,7 @@ const (
 	// smallRows is the height from which a small product's tiles get no narrower.
 	smallRows = 4
 	// stackBytes is the most memory that costs less to clear on the stack than to borrow.
-	stackBytes = 512
+	stackBytes = 640
 )
 
 // Small runs the products that [plans.IsSmall] names, of one type and on one instruction set. It
@@ -21,12 +21,14 @@ const (
 // arithmetic.
 type Small struct {
 	mover
-	outer, dot *micro.Family
+	dot *micro.Family
 	// One is 1 in the element type.
 	One       micro.Scalar
 	laneShift int
 	// widest is the most columns of a tile, by its rows.
 	widest [smallRows + 1]int
+	// routines is by columns, of which no tile has more.
+	routines [129]micro.Routine
 }
 
 var smalls = func() map[*micro.Kernel]*Small {
@@ -37,11 +39,14 @@ var smalls = func() map[*micro.Kernel]*Small {
 		}
 		_, size := k.Type.Block()
 		s := &Small{
-			mover: mover{&k.ISA.Tools, size}, outer: k.Family, dot: k.Sibling(micro.Dot).Family,
+			mover: mover{&k.ISA.Tools, size}, dot: k.Sibling(micro.Dot).Family,
 			One: one(size), laneShift: bits.TrailingZeros(uint(k.Unit)),
 		}
 		for rows := range s.widest {
 			s.widest[rows] = k.Widest(rows)
+		}
+		for cols := 1; cols <= s.widest[1]; cols++ {
+			s.routines[cols] = k.Strip(cols).Tile(1)
 		}
 		all[k] = s
 	}
@@ -62,6 +67,37 @@ const (
 	swapped
 	inDotForm
 )
+
+// Multiply chooses a product's route and follows it. It changes p, which needs no Scaled.
+func (s *Small) Multiply(p *micro.SmallArgs, transA, transB bool) {
+	p.Scaled = p.Alpha ^ s.One
+	// The shortest calls are spared the rest of the rule.
+	if p.K < plans.LeastDotDepth && p.Rows <= 2*smallRows && p.BCol == s.size && p.Cols <= s.widest[smallRows] {
+		s.routines[p.Cols].CallSmall(p)
+		return
+	}
+	s.Follow(s.Route(p, transA, transB), p)
+}
+
+// Follow is [Small.Run] for one product, with less ado on the usual routes.
+func (s *Small) Follow(route Route, p *micro.SmallArgs) {
+	b, c := Grid{p.B, p.BRow, p.BCol}, Grid{p.C, p.CRow, s.size}
+	switch row := (p.Cols*s.size + 31) &^ 31; {
+	case route == Direct:
+		s.routines[p.Cols].CallSmall(p)
+	case route == inDotForm && b.Row == s.size:
+		s.coverByDots(p, p.A, b, c)
+	case route == severalCalls && (b.Col == s.size || p.Cols == 1):
+		s.cover(p, p.A, b, c)
+	case route == severalCalls && p.K*row <= stackBytes:
+		var stack [stackBytes + 32]byte
+		packed := Grid{unsafe.Pointer(&stack[-uintptr(unsafe.Pointer(&stack))&31]), row, s.size}
+		s.transpose(packed.transposed(), b.transposed(), p.Cols, p.K)
+		s.cover(p, p.A, packed, c)
+	default:
+		s.Run(route, p, 1, Steps{})
+	}
+}
 
 // Route chooses how to run a product. The transposes are those of its problem.
 func (s *Small) Route(p *micro.SmallArgs, transA, transB bool) Route {
@@ -107,7 +143,7 @@ func (s *Small) turning(m, n int) int {
 }
 
 // Routine returns the routine of a [Direct] product of so many columns.
-func (s *Small) Routine(cols int) micro.Routine { return s.outer.Strip(cols).Tile(1) }
+func (s *Small) Routine(cols int) micro.Routine { return s.routines[cols] }
 
 // Steps is the bytes from one product of a batch to the next.
 type Steps struct{ A, B, C int }

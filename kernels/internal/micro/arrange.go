@@ -72,7 +72,15 @@ func (a *arranger) fill(panel []byte, rows *[PanelCols][]byte) {
 
 func (a *arranger) transpose(words int) {
 	mover := a.tools.Mover(formats.LineBytes)
-	lanes := max(mover.VectorBytes/4, 1)
+	lanes := mover.VectorBytes / 4
+	if lanes == 0 {
+		for word := range words {
+			for col := range PanelCols {
+				*at[[4]byte](unsafe.Pointer(&a.lines), word*formats.LineBytes+4*col) = [4]byte(a.rows[col][4*word:])
+			}
+		}
+		return
+	}
 	mover.Transpose[profiles.F32].Call(&Args{
 		A: unsafe.Pointer(&a.rows), ARow: len(a.rows[0]), ANext: lanes * len(a.rows[0]),
 		C: unsafe.Pointer(&a.lines), CRow: formats.LineBytes, CNext: 4 * lanes,

@@ -87,7 +87,7 @@ func unpack(f *formats.Format, args *Args) {
 		for k := range 1 << f.Shift {
 			row := at[[PanelCols]float32](args.C, (s<<f.Shift+k)*args.CRow)
 			for col := range row {
-				f.Decode(row[col:], step[f.Place(col, k):])
+				row[col] = f.Value(step[f.Place(col, k):])
 			}
 		}
 	}

@@ -62,11 +62,14 @@ func IsSmall(m, n, k int) bool {
 	return uint((m-1)|(n-1)|(k-1)) < 1<<16 && int64(m)*int64(n)*int64(k) <= mostMultiplies
 }
 
+// LeastDotDepth is the K below which nothing is summed in the Dot form.
+const LeastDotDepth = 16
+
 // UsesDot reports whether a product of the caller's matrices, with elements of a size, is summed in the
 // Dot form, and if so whether swapped. The form decides the bits, so this rule must never depend on the
 // plan or the CPU.
 func UsesDot(m, n, k int, transA, transB bool, size int) (dot, swap bool) {
-	if k < 16 {
+	if k < LeastDotDepth {
 		return false, false
 	}
 	return deepUsesDot(m, n, k, transA, transB, size)

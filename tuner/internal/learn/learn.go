@@ -14,6 +14,8 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/measure"
@@ -118,7 +120,7 @@ func (s *sampler) time(ctx context.Context, model *probe.Model, item workload.It
 		return nil
 	}
 	// Flushing the caches takes milliseconds, so it counts as a long call.
-	count, rounds := 20, 4
+	count, rounds := 18, 4
 	if item.Cache != profiles.Warm || ranked[0].Seconds > 1e-3 {
 		count, rounds = 9, 2
 	} else if ranked[0].Seconds > 2e-4 {
@@ -134,15 +136,32 @@ func (s *sampler) time(ctx context.Context, model *probe.Model, item workload.It
 	if err != nil {
 		return err
 	}
+	t.Seconds = steadied(times)
 	for i, plan := range t.Plans {
-		// A disturbance only ever adds time.
-		t.Seconds = append(t.Seconds, slices.Sorted(slices.Values(times[i]))[(rounds-1)/3])
 		for j := 0; s.Trial != nil && j < len(times[i]); j++ {
 			s.Trial(p, plan, item.Cache, times[i][j])
 		}
 	}
 	s.timings = append(s.timings, t)
 	return nil
+}
+
+// steadied returns one time for each plan. The machine's speed shifts from round to round, which the other
+// plans show; and a disturbance of a single sample only ever adds time.
+func steadied(times []measure.Times) (seconds []float64) {
+	speeds, ratios := make([]float64, len(times[0])), make([]float64, len(times))
+	for round := range speeds {
+		for i, t := range times {
+			ratios[i] = t[round] / t.Median()
+		}
+		speeds[round] = median(ratios)
+	}
+	for _, t := range times {
+		levelled := floats.DivTo(make([]float64, len(t)), t, speeds)
+		slices.Sort(levelled)
+		seconds = append(seconds, levelled[(len(t)-1)/2])
+	}
+	return seconds
 }
 
 // plans returns about count plans that are worth timing.
