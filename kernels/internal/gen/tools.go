@@ -25,12 +25,13 @@ func (f *file) tools() string {
 	}
 	return fmt.Sprintf(`Tools{
 Movers: []Mover{%s},
+Interleave: %d,
 WeightTools: %s,
 ElementTools: %s,
 VectorTools: %s,
 Peak: [...]Routine{%d, %d}, PeakFMAs: %d, Read: %d,
 }`,
-		&movers,
+		&movers, f.add("interleave", 4, gen.interleave),
 		f.weightTools(), f.elementTools(), f.vectorTools(),
 		f.add("peak_f32", 4, gen.peak), f.add("peak_f64", 8, gen.peak), f.peakFMAs(), f.add("read", 4, gen.read))
 }
@@ -100,6 +101,11 @@ func (t transposer) turn() (store func(i int)) {
 		}
 		t.loadPieces(t.x[i], pieces)
 	}
+	return t.zip()
+}
+
+// zip is turn for rows that are loaded.
+func (t transposer) zip() (store func(i int)) {
 	from, to := t.x, t.y
 	if t.side == 4 {
 		for i := range 2 {
@@ -150,6 +156,27 @@ func (g gen) transposeNarrow(bytes int) {
 		g.step(t.k, -2, notPositive, done)
 		store(2)
 		g.place(done)
+	})
+}
+
+func (g gen) interleave() {
+	g.narrowed(pieceBytes, func() {
+		t, third := g.newTransposer(pieceBytes), g.argGPR("B")
+		t.a = t.a.firstRows(2)
+		t.a.start("A")
+		g.loadGPR(t.c, g.arg("C"))
+		g.loadGPR(t.k, g.arg("K"))
+		g.repeat(t.k, t.side, func() {
+			g.load(t.x[0], t.a.at(0, 0))
+			g.load(t.x[1], t.a.at(1, 0))
+			g.load(t.x[2], mem{base: third})
+			store := t.zip()
+			for i := range t.side {
+				store(i)
+			}
+			t.a.move(pieceBytes)
+			g.addImmediate(third, pieceBytes)
+		})
 	})
 }
 

@@ -58,6 +58,12 @@ func (v mover) transpose(dst, src Grid, m, n int) {
 		return
 	}
 	vectors := v.tools.Mover(m << shift)
+	if m > 1 && m<<shift < 16 && dst.Col == m<<shift && n > 8 && v.tools.Movers[0].VectorBytes > 0 {
+		// Writing past a column's end is harmless where the next one, which is written later, follows it at once.
+		whole := (n - 1) &^ 3
+		v.tools.Interleave.Call(&micro.Args{A: src.Data, ARow: src.Row, B: src.at(m-1, 0), C: dst.Data, CRow: dst.Col, K: whole})
+		dst, src, n = dst.from(0, whole), src.from(0, whole), n-whole
+	}
 	lanes, routine := vectors.VectorBytes>>shift, vectors.Transpose[element]
 	if lanes == 0 {
 		v.oneByOne(dst, src, m, n)

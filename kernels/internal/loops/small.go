@@ -137,7 +137,7 @@ func (s *Small) swapPays(p *micro.SmallArgs, inPlace bool) bool {
 func (s *Small) turning(m, n int) int {
 	const setUp, aVector = 40, 5
 	if min(m, n)*s.size < 16 {
-		return setUp + m*n
+		return setUp + max(m, n)*2
 	}
 	return setUp + aVector*m*n>>s.laneShift
 }

@@ -128,6 +128,9 @@ func (r Routine) CallSmall(args *SmallArgs) { callAssembly(int(r), unsafe.Pointe
 type Tools struct {
 	// Movers has one for each size of vector, the widest first.
 	Movers []Mover
+	// Interleave turns K float32 values, a multiple of four, from two rows at A and one at B into K rows of C.
+	// It writes them in order, each with a fourth value that means nothing. Only vector instruction sets have it.
+	Interleave Routine
 	WeightTools
 	ElementTools
 	VectorTools

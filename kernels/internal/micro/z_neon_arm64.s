@@ -257,6 +257,46 @@ done3:
 	BGT next1
 	RET
 
+TEXT autotune_neon_interleave(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_ARow(R0), R5
+	MOVD Args_CRow(R0), R7
+	MOVD Args_B(R0), R9
+	MOVD Args_A(R0), R1
+	ADD R5, R1, R2
+	MOVD Args_C(R0), R6
+	MOVD Args_K(R0), R8
+	ADD $1, R8
+	B test2
+	PCALIGN $32
+loop1:
+	FMOVQ (R1), F0
+	FMOVQ (R2), F1
+	FMOVQ (R9), F2
+	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
+	WORD $0x4e817806 // zip2 v6.4s, v0.4s, v1.4s
+	WORD $0x4e833845 // zip1 v5.4s, v2.4s, v3.4s
+	WORD $0x4e837847 // zip2 v7.4s, v2.4s, v3.4s
+	WORD $0x4ec53880 // zip1 v0.2d, v4.2d, v5.2d
+	FMOVQ F0, (R6)
+	ADD R7, R6, R6
+	WORD $0x4ec57881 // zip2 v1.2d, v4.2d, v5.2d
+	FMOVQ F1, (R6)
+	ADD R7, R6, R6
+	WORD $0x4ec738c2 // zip1 v2.2d, v6.2d, v7.2d
+	FMOVQ F2, (R6)
+	ADD R7, R6, R6
+	WORD $0x4ec778c3 // zip2 v3.2d, v6.2d, v7.2d
+	FMOVQ F3, (R6)
+	ADD R7, R6, R6
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R9
+test2:
+	SUBS $4, R8
+	BGT loop1
+	ADD $3, R8
+	RET
+
 TEXT autotune_neon_unpack_f32(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_C(R0), R4
 	MOVD Args_CRow(R0), R5

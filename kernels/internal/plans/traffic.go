@@ -323,6 +323,9 @@ func (t *tally) streamB(count float64, from *origin, foreseen bool) {
 	t.countPages(tile, tiles*tile.jumps())
 }
 
+// staging is the stride of a stand-in for C, whose few rows can be interleaved.
+const staging = math.MaxInt32
+
 // countPack counts the copying of so many blocks, which may be turned on the way.
 func (t *tally) countPack(block patch, count float64, turned bool, from *origin) {
 	if count <= 0 {
@@ -337,6 +340,8 @@ func (t *tally) countPack(block patch, count float64, turned bool, from *origin)
 	case narrow >= 16 || block.contiguous() && block.run > t.size && block.rows > 8:
 		t.add(turnVector, count*block.rows*max(block.run, 16)/min(vector, block.rows*t.size))
 		traffic = turnedBytes
+	case block.rows > 1 && block.stride == staging:
+		t.add(moveElement, bytes/t.size/block.rows)
 	default:
 		t.add(moveElement, bytes/t.size)
 	}
@@ -360,7 +365,7 @@ func (t *tally) countC() {
 		t.addFrom(resultBytes, carried, new(t.after(t.blockBytes())))
 	}
 	if plan.Swap && t.m > 1 && t.n > 1 && t.kernel.Form == micro.Outer {
-		stage := patch{float64(t.mc), float64(t.nc) * t.size, math.MaxInt32}
+		stage := patch{float64(t.mc), float64(t.nc) * t.size, staging}
 		first = t.after(t.blockBytes())
 		again = first
 		t.countPack(stage, bytes/block, true, &origin{})
