@@ -10,6 +10,7 @@ import (
 // A tally counts the terms of one plan on its busiest thread, and adds up their time.
 type tally struct {
 	*Model
+	costs  *[termCount]float64
 	counts *[termCount]float64 // nil unless they are wanted
 	stages [3]float64
 	// repeats is how many tasks or products the thread does.
@@ -26,6 +27,11 @@ type tally struct {
 	rowTiles, colTiles float64
 	// These say where each operand lies when the call first reads it, and when it comes back to it.
 	homeA, homeB, homeC, again origin
+	// These are a block and a tile of each operand as the micro-kernel reads them; see placeBlocks.
+	blockA, blockB, tileA, tileB patch
+	nearA, nearB, afterBlock     origin
+	blockBytes                   float64
+	walksDown                    bool
 }
 
 func (t *tally) add(term term, count float64) {
@@ -47,6 +53,7 @@ func (m *Model) time(p *profiles.Problem, k *micro.Kernel, plan *profiles.Plan, 
 	t.divide(state)
 	t.mc, t.nc, t.kc = min(plan.MC, t.m), min(plan.NC, t.n), min(plan.KC, t.k)
 	t.countTiles()
+	t.placeBlocks()
 	t.countBlocks()
 	t.countA()
 	t.countB()
@@ -57,7 +64,7 @@ func (m *Model) time(p *profiles.Problem, k *micro.Kernel, plan *profiles.Plan, 
 
 // start makes the whole problem one task.
 func (t *tally) start(m *Model, p *profiles.Problem, k *micro.Kernel, swap bool) {
-	t.Model, t.p, t.kernel, t.repeats, t.size = m, Swapped(*p, swap), k, 1, float64(ElementBytes(*p))
+	t.Model, t.costs, t.p, t.kernel, t.repeats, t.size = m, m.costs, Swapped(*p, swap), k, 1, float64(ElementBytes(*p))
 	t.m, t.n, t.k = t.p.M, t.p.N, t.p.K
 }
 
@@ -227,7 +234,7 @@ func (t *tally) countBlocks() {
 	plan := t.plan
 	down, across, deep := blocks(t.m, t.mc), blocks(t.n, t.nc), blocks(t.k, t.kc)
 	chains, runs := max(deep, blocks(t.k, t.kernel.Chain())), t.rowTiles*across
-	if plan.Down || t.nc < 2*t.kernel.Cols {
+	if t.walksDown {
 		runs = t.colTiles * down
 	}
 	if Streams(t.p, t.kernel, *plan) {

@@ -2,6 +2,7 @@ package plans
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"reflect"
@@ -235,6 +236,28 @@ func TestAliasedRowsGetShortTiles(t *testing.T) {
 			if plan := Heuristic(p.Dense(), cpu, 1); micro.Lookup(plan.Kernel).Rows > 8 && !plan.PackA {
 				t.Errorf("%s, %v: %v", name, p, plan)
 			}
+		}
+	}
+}
+
+// BenchmarkChoose times the choice of a plan for a shape's first call, by the heuristic and by a fitted model.
+func BenchmarkChoose(b *testing.B) {
+	s, problems := newSource(), []profiles.Problem{}
+	for len(problems) < 256 {
+		size := func() int { return int(math.Exp(s.Float64() * math.Log(6000))) }
+		p := profiles.Problem{M: size(), N: size(), K: size(), Type: profiles.Type(s.IntN(2)), TransA: s.coin(), TransB: s.coin()}
+		if !IsSmall(p.M, p.N, p.K) && Work(p) < 4e8 {
+			problems = append(problems, p.Dense())
+		}
+	}
+	for name, fitted := range map[string]*profiles.Model{"heuristic": nil, "model": {Measured: profiles.Measurement{Cache: profiles.ColdWeights}}} {
+		for _, limit := range []int{1, 2, 64} {
+			b.Run(fmt.Sprint(name, "/", limit), func(b *testing.B) {
+				m := NewModel(fitted, Host())
+				for i := 0; b.Loop(); i++ {
+					m.Choose(problems[i%len(problems)], limit)
+				}
+			})
 		}
 	}
 }

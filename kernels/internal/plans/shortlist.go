@@ -58,7 +58,7 @@ func (m *Model) cheapest(p profiles.Problem, limit int, log *[]Prediction) candi
 	var other candidate // the best of the other orientation
 	for i := range tiles {
 		c := &tiles[i]
-		if c.kernel == nil || c.time > 1.2*best.time {
+		if c.kernel == nil || c.time > best.time {
 			continue
 		}
 		if s.block(c); c.time < best.time {
@@ -69,7 +69,7 @@ func (m *Model) cheapest(p profiles.Problem, limit int, log *[]Prediction) candi
 		}
 	}
 	if limit = min(limit, maxThreads); limit > 1 && Work(p) >= 2*ThreadWork {
-		near := other.kernel != nil && other.plan.Swap != best.plan.Swap && other.time < 1.2*best.time
+		near := other.kernel != nil && other.plan.Swap != best.plan.Swap && other.time < 1.1*best.time
 		if s.thread(&best, limit); near {
 			if s.thread(&other, limit); other.time < best.time {
 				best = other
@@ -162,8 +162,12 @@ func (s *shortlist) block(c *candidate) {
 	if plan.Swap { // blocks of C pass through scratch memory
 		plan.MC = min(plan.MC, max(min(l2/2, maxScratch/4)/s.size/plan.NC, 4*k.Rows))
 	}
+	if plan.Lookahead = !p.TransB && p.M <= plan.MC && p.K > s.cacheBytes[2]/8/s.size/p.N; plan.Lookahead {
+		plan.Prefetch = streamPrefetch // unforeseen, a walk down a distant B would hide the merits of this way
+	}
 	s.try(c, plan)
-	if p.M > 2*k.Rows {
+	plan.Lookahead, plan.Prefetch = false, 0
+	if p.M > 2*k.Rows && (!p.TransB || p.TransA) && p.K > l1/s.size/p.N {
 		packed := plan
 		packed.PackB, packed.PackA = true, p.TransA && p.N > 2*k.Cols
 		s.try(c, packed)
@@ -233,7 +237,7 @@ func (s *shortlist) thread(c *candidate, limit int) {
 		}
 	}
 	for _, tasks := range [...]int{2, 8} {
-		if plan = c.plan; work >= float64(taskWork*plan.Threads*tasks) {
+		if plan = c.plan; plan.Tasks >= tasks/4 && work >= float64(taskWork*plan.Threads*tasks) {
 			plan.Tasks = tasks
 			s.try(c, plan)
 		}
@@ -246,16 +250,21 @@ func (s *shortlist) thread(c *candidate, limit int) {
 // refine changes one detail of a plan after another, and keeps each change that gains.
 func (s *shortlist) refine(c *candidate) {
 	p, k := Swapped(s.problem, c.plan.Swap), c.kernel
-	for change := range 11 {
+	changes := 11
+	if m, n, depth := float64(p.M), float64(p.N), float64(p.K); s.StateOf(s.problem) == profiles.Warm &&
+		(m*depth+depth*n+m*n)*float64(s.size*max(p.Batch, 1)) < float64(s.cacheBytes[1]/2) {
+		changes = 5 // the others only bring data from beyond L2
+	}
+	for change := range changes {
 		plan := c.plan
 		switch outer := k.Form == micro.Outer; {
-		case change == 0 && k.Form != micro.Dot:
+		case change == 0 && k.Form != micro.Dot && (plan.PackA || p.N > k.Cols):
 			plan.PackA = !plan.PackA
-		case change == 1 && outer && p.TransA:
+		case change == 1 && outer && p.TransA && p.N > k.Cols:
 			plan.PackA, plan.ColumnsA = true, true
-		case change == 2 && outer:
+		case change == 2 && outer && !p.TransB && p.M > k.Rows:
 			plan.PackB = !plan.PackB
-		case change == 3 && plan.Threads > 1:
+		case change == 3 && plan.Threads > 1 && (plan.PackA || plan.PackB):
 			plan.Share = !plan.Share
 		case change == 4 && plan.KC < k.Chain():
 			plan.KC = 32
@@ -268,7 +277,7 @@ func (s *shortlist) refine(c *candidate) {
 		case change == 7 && k.Form != micro.Panels:
 			plan.Prefetch = streamPrefetch - plan.Prefetch
 		case change == 8 && outer:
-			plan.Lookahead = true
+			plan.Lookahead = !plan.Lookahead
 		case change == 9 && outer && p.TransA:
 			plan.PrefetchA = 2 * streamPrefetch
 		case change == 10:

@@ -44,15 +44,14 @@ const (
 	unfetchedBytes
 	narrowStream
 	shallowWalk
-	deepWalk
 	fetchedWalk
 	foreseenWalk
-	walkOfA
 	fetchedWalkOfA
 	rowStart
 	foreseenRowStart
 	resultBytes
 	resultWalk
+	resultRow
 	unfetchedResult
 	lastTraffic
 )
@@ -69,6 +68,8 @@ const (
 	turnedBytes
 	packedRowStart
 	packedSpill
+	deepWalk // the micro-kernel stalls for these two
+	walkOfA
 	lastSerialTraffic
 )
 
@@ -99,6 +100,7 @@ const (
 	straggling
 	sharedLine
 	sharedCopyBytes
+	sharedBlock
 	partialSum
 	termCount
 )
@@ -162,7 +164,7 @@ var Terms = sync.OnceValue(func() []Term {
 		readBytes: "byte", unfetchedBytes: "unfetched-byte", narrowStream: "one-stream-byte", shallowWalk: "shallow-walk",
 		deepWalk: "deep-walk", fetchedWalk: "fetched-walk", foreseenWalk: "foreseen-walk", walkOfA: "walk-of-a",
 		fetchedWalkOfA: "fetched-walk-of-a", rowStart: "row-start", foreseenRowStart: "foreseen-row-start",
-		resultBytes: "result-byte", resultWalk: "result-walk", unfetchedResult: "unfetched-result",
+		resultBytes: "result-byte", resultWalk: "result-walk", resultRow: "result-row", unfetchedResult: "unfetched-result",
 	})
 	name("traffic", map[term]string{pageWalk: "page", sharedL3Bytes: "all-threads-byte-l3", sharedMemoryBytes: "all-threads-byte-memory"})
 	nameTraffic("packing", map[term]string{
@@ -179,7 +181,7 @@ var Terms = sync.OnceValue(func() []Term {
 	})
 	name("threads", map[term]string{
 		handOff: "hand-off", worker: "worker", waking: "wake", extraTask: "task", straggling: "straggler",
-		sharedLine: "shared-line", sharedCopyBytes: "shared-copy-byte", partialSum: "partial-sum",
+		sharedLine: "shared-line", sharedCopyBytes: "shared-copy-byte", sharedBlock: "shared-block", partialSum: "partial-sum",
 	})
 	return terms
 })

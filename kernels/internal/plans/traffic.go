@@ -13,13 +13,14 @@ type origin [levels]float64
 var fromMemory = origin{1, 1, 1}
 
 // after returns the origin of data that was last used so many bytes of other data ago. A cache starts
-// to miss well before it is full, as its sets fill unevenly.
+// to miss well before it is full, as its sets fill unevenly, and the last sooner still, as others use it too.
 func (m *Model) after(bytes float64) (o origin) {
-	for i := range o {
-		if full := bytes * m.perByte[i]; full > 1.5 {
-			o[i] = 1
-		} else if full > 0.5 {
-			o[i] = full - 0.5
+	for i, start := range [levels]float64{0.5, 0.5, 0.1} {
+		share := bytes*m.perByte[i] - start
+		if share <= 0 {
+			break
+		} else if o[i] = 1; share < 1 {
+			o[i] = share
 		}
 	}
 	return o
@@ -161,47 +162,44 @@ func (t *tally) readB(k, n int) patch {
 	return t.storedB(k, n)
 }
 
-// reuse returns where the micro-kernel finds a block's A and B again, for the next tile that needs them.
-func (t *tally) reuse() (a, b origin) {
-	rows, cols := min(t.m, t.kernel.Rows), min(t.n, t.kernel.Cols)
-	if t.plan.Down || t.nc < 2*t.kernel.Cols {
-		panel := t.readB(t.kc, cols).room()
-		return t.after(t.readA(t.mc, t.kc).room() + panel + float64(t.mc)*float64(cols)*t.size),
-			t.after(t.readB(min(t.kc, t.kernel.Chain()), cols).room() + t.readA(rows, min(t.kc, t.kernel.Chain())).bytes())
+// placeBlocks works out where the micro-kernel finds a block's A and B again: for the next tile that
+// needs them, and after a whole block of other work.
+func (t *tally) placeBlocks() {
+	rows, cols, depth := min(t.m, t.kernel.Rows), min(t.n, t.kernel.Cols), min(t.kc, t.kernel.Chain())
+	t.blockA, t.blockB, t.tileA, t.tileB = t.readA(t.mc, t.kc), t.readB(t.kc, t.nc), t.readA(rows, t.kc), t.readB(t.kc, cols)
+	roomA, roomB, ofChain := t.blockA.room(), t.blockB.room(), float64(depth)/float64(t.kc)
+	t.blockBytes = roomA + roomB + float64(t.mc)*float64(t.nc)*t.size
+	t.afterBlock = t.after(t.blockBytes)
+	if t.walksDown = t.plan.Down || t.nc < 2*t.kernel.Cols; t.walksDown {
+		t.nearA = t.after(roomA + t.tileB.room() + float64(t.mc)*float64(cols)*t.size)
+		t.nearB = t.after((t.tileB.room() + t.tileA.bytes()) * ofChain)
+		return
 	}
-	depth := min(t.kc, t.kernel.Chain())
-	return t.after(t.readA(rows, depth).room() + t.readB(depth, cols).bytes()),
-		t.after(t.readB(t.kc, t.nc).room() + t.readA(rows, t.kc).bytes() + float64(rows)*float64(t.nc)*t.size)
-}
-
-// blockBytes returns the size of the blocks of all three operands.
-func (t *tally) blockBytes() float64 {
-	return t.readA(t.mc, t.kc).room() + t.readB(t.kc, t.nc).room() + float64(t.mc)*float64(t.nc)*t.size
+	t.nearA = t.after((t.tileA.room() + t.tileB.bytes()) * ofChain)
+	t.nearB = t.after(roomB + t.tileA.bytes() + float64(rows)*float64(t.nc)*t.size)
 }
 
 // countA counts the packing and the reading of A. It takes a pass for each block of columns.
 func (t *tally) countA() {
 	plan, block := t.plan, t.storedA(t.mc, t.kc)
 	count, passes := float64(t.m)/float64(t.mc)*float64(t.k)/float64(t.kc), blocks(t.n, t.nc)
-	near, _ := t.reuse()
-	again := t.again
-	fetches := passes
+	again, fetches := &t.again, passes
 	if plan.RowsFirst || t.m <= t.mc && t.k <= t.kc {
-		again, fetches = t.after(t.blockBytes()), 1
+		again, fetches = &t.afterBlock, 1
 	}
 	if !plan.PackA {
 		t.streamA(count, &t.homeA)
-		t.streamA(count*(passes-1), &again)
-		t.streamA(count*(t.colTiles-passes), &near)
+		t.streamA(count*(passes-1), again)
+		t.streamA(count*(t.colTiles-passes), &t.nearA)
 		return
 	}
 	sharesA, _ := sharedOperands(t.p, *plan)
 	if sharesA {
 		t.countPack(block, count*t.ownShare(t.p.N, t.n), t.p.TransA, &t.homeA)
-		t.add(sharedCopyBytes, count*fetches*t.readA(t.mc, t.kc).bytes())
+		t.countShared(count*fetches, t.blockA)
 	} else {
 		t.countPack(block, count, t.p.TransA != plan.ColumnsA, &t.homeA)
-		t.countPack(block, count*(fetches-1), t.p.TransA != plan.ColumnsA, &again)
+		t.countPack(block, count*(fetches-1), t.p.TransA != plan.ColumnsA, again)
 	}
 	if t.p.Op == profiles.Weights && (micro.Quantised(t.p.Type) || t.p.BF16Input) {
 		if sharesA {
@@ -209,8 +207,16 @@ func (t *tally) countA() {
 		}
 		t.add(roundValue, fetches*float64(t.m)*float64(t.k))
 	}
-	t.streamA(count*passes, new(t.after(t.blockBytes())))
-	t.streamA(count*(t.colTiles-passes), &near)
+	t.streamA(count*passes, &t.afterBlock)
+	t.streamA(count*(t.colTiles-passes), &t.nearA)
+}
+
+// countShared counts the reading of so many blocks that other threads helped to pack.
+func (t *tally) countShared(count float64, block patch) {
+	if t.plan.Threads > 1 && t.plan.Split != profiles.SplitBatch {
+		t.add(sharedCopyBytes, count*block.bytes())
+		t.add(sharedBlock, count)
+	}
 }
 
 // ownShare returns the part of a shared copy that one task or product packs. It has so much of a whole
@@ -227,7 +233,7 @@ func (t *tally) streamA(count float64, from *origin) {
 	if count <= 0 || from[0] == 0 {
 		return
 	}
-	block := t.readA(t.mc, t.kc)
+	block := t.blockA
 	t.addFrom(readBytes, count*block.bytes(), from)
 	if columns := t.plan.ColumnsA || t.p.TransA && !t.plan.PackA; !columns {
 		if t.kernel.Form == micro.Dot && t.plan.Prefetch == 0 {
@@ -241,13 +247,13 @@ func (t *tally) streamA(count float64, from *origin) {
 		return
 	}
 	// Each tile walks across the stored rows. Only the first to reach a line goes as far as from.
-	tile, walk := t.readA(min(t.m, t.kernel.Rows), t.kc), walkOfA
+	tile, walk := t.tileA, walkOfA
 	if t.plan.PrefetchA > 0 || t.plan.Lookahead {
 		walk = fetchedWalkOfA
 	}
 	steps := count * t.rowTiles / blocks(t.m, t.mc) * tile.jumps()
 	t.addFrom(walk, min(steps, count*tile.jumps()*math.Ceil(block.run/lineBytes)), from)
-	t.addFrom(walkOfA, steps, new(t.after(tile.room()+t.readB(t.kc, min(t.n, t.kernel.Cols)).bytes())))
+	t.addFrom(walkOfA, steps, new(t.after(tile.room()+t.tileB.bytes())))
 	t.countPages(tile, steps)
 }
 
@@ -263,33 +269,32 @@ func (t *tally) countPages(tile patch, steps float64) {
 func (t *tally) countB() {
 	plan, block := t.plan, t.storedB(t.kc, t.nc)
 	count, passes := float64(t.n)/float64(t.nc)*float64(t.k)/float64(t.kc), blocks(t.m, t.mc)
-	_, near := t.reuse()
-	again, fetches := t.after(t.blockBytes()), 1.0
+	again, fetches := &t.afterBlock, 1.0
 	if plan.RowsFirst {
-		again, fetches = t.again, passes
-	} else if !plan.Down && t.nc >= 2*t.kernel.Cols && !plan.PackA {
-		again = near
+		again, fetches = &t.again, passes
+	} else if !t.walksDown && !plan.PackA {
+		again = &t.nearB
 	}
-	t.streamB(count*(t.rowTiles-passes), &near, false)
+	t.streamB(count*(t.rowTiles-passes), &t.nearB, false)
 	if !plan.PackB {
 		t.streamB(count, &t.homeB, plan.Lookahead)
-		t.streamB(count*(passes-1), &again, false)
+		t.streamB(count*(passes-1), again, false)
 		return
 	}
 	turned := t.p.TransB != (t.kernel.Form == micro.Dot) && t.p.Op != profiles.Weights
 	if _, shared := sharedOperands(t.p, *plan); shared {
 		t.countPack(block, count*t.ownShare(t.p.M, t.m), turned, &t.homeB)
-		t.add(sharedCopyBytes, count*fetches*t.readB(t.kc, t.nc).bytes())
+		t.countShared(count*fetches, t.blockB)
 	} else {
 		t.countPack(block, count, turned, &t.homeB)
-		t.countPack(block, count*(fetches-1), turned, &again)
+		t.countPack(block, count*(fetches-1), turned, again)
 	}
 	if t.p.Op == profiles.Weights {
 		t.add(decodeValue, float64(t.n)*float64(t.k))
 	} else if !turned && t.kernel.Form == micro.Outer && t.k > flatDepth {
 		t.add(copyRow, t.colTiles*float64(t.k)) // each panel takes a piece of every row
 	}
-	t.streamB(count*passes, new(t.after(t.blockBytes())), false)
+	t.streamB(count*passes, &t.afterBlock, false)
 }
 
 // streamB counts the micro-kernel's reading of so many blocks of B, which earlier ones may have fetched.
@@ -297,8 +302,8 @@ func (t *tally) streamB(count float64, from *origin, foreseen bool) {
 	if count <= 0 || from[0] == 0 {
 		return
 	}
-	plan, tile := t.plan, t.readB(t.kc, min(t.n, t.kernel.Cols))
-	bytes, tiles := count*t.readB(t.kc, t.nc).bytes(), count*float64(t.nc)/float64(min(t.nc, t.kernel.Cols))
+	plan, tile := t.plan, t.tileB
+	bytes, tiles := count*t.blockB.bytes(), count*float64(t.nc)/float64(min(t.nc, t.kernel.Cols))
 	t.addFrom(readBytes, bytes, from)
 	walk := deepWalk
 	switch {
@@ -317,9 +322,12 @@ func (t *tally) streamB(count float64, from *origin, foreseen bool) {
 	}
 	// The hardware follows only so many rows at once.
 	const streams = 64
-	steps, deep := tiles*tile.jumps()*math.Ceil(tile.run/lineBytes), min(float64(t.kc)/streams, 1)
+	steps, deep := tiles*tile.jumps(), min(float64(t.kc)/streams, 1)
+	if walk != deepWalk { // a stall is for all the lines of a step at once
+		steps *= math.Ceil(tile.run / lineBytes)
+	}
 	t.addFrom(walk, steps*deep, from)
-	t.addFrom(shallowWalk, count*t.readB(t.kc, t.nc).jumps(), from)
+	t.addFrom(shallowWalk, count*t.blockB.jumps(), from)
 	t.countPages(tile, tiles*tile.jumps())
 }
 
@@ -355,18 +363,18 @@ func (t *tally) countC() {
 	plan, chain := t.plan, t.kernel.Chain()
 	bytes, block := float64(t.m)*float64(t.n)*t.size, float64(t.mc)*float64(t.nc)*t.size
 	passes, first := blocks(t.k, max(t.kc, chain)), t.homeC
-	again := t.after(float64(t.m)*float64(t.nc)*t.size + t.blockBytes())
+	again := t.after(float64(t.m)*float64(t.nc)*t.size + t.blockBytes)
 	if plan.RowsFirst {
-		again = t.after(float64(t.mc)*float64(t.n)*t.size + t.blockBytes())
+		again = t.after(float64(t.mc)*float64(t.n)*t.size + t.blockBytes)
 	}
 	if plan.KC < chain {
 		carried := bytes * blocks(t.k, t.kc)
 		t.add(carryVector, carried/float64(t.kernel.ISA.VectorBytes))
-		t.addFrom(resultBytes, carried, new(t.after(t.blockBytes())))
+		t.addFrom(resultBytes, carried, &t.afterBlock)
 	}
 	if plan.Swap && t.m > 1 && t.n > 1 && t.kernel.Form == micro.Outer {
 		stage := patch{float64(t.mc), float64(t.nc) * t.size, staging}
-		first = t.after(t.blockBytes())
+		first = t.afterBlock
 		again = first
 		t.countPack(stage, bytes/block, true, &origin{})
 		t.addFrom(turnedBytes, bytes, &first)
@@ -377,10 +385,15 @@ func (t *tally) countC() {
 }
 
 func (t *tally) passOverC(passes float64, from *origin) {
+	if passes == 0 {
+		return
+	}
 	bytes, rows := passes*float64(t.m)*float64(t.n)*t.size, passes*float64(t.m)*t.colTiles
 	t.addFrom(resultBytes, bytes, from)
-	if tile := (patch{rows, float64(t.kernel.Cols) * t.size, t.stride(t.p.N)}); t.plan.Down || t.nc < 2*t.kernel.Cols {
+	if tile := (patch{rows, float64(t.kernel.Cols) * t.size, t.stride(t.p.N)}); t.walksDown {
 		t.addFrom(resultWalk, tile.jumps(), from)
+	} else { // each row of a tile is a stream for the hardware to follow
+		t.addFrom(resultRow, tile.jumps()*float64(min(t.m, t.kernel.Rows)), from)
 	}
 	if t.kernel.Form != micro.Dot && PrefetchesC(t.p, t.kernel, t.plan.KC) && !t.plan.NoPrefetchC {
 		t.add(resultPrefetch, bytes/lineBytes)

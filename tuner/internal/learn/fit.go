@@ -18,13 +18,13 @@ import (
 const (
 	// levelWeight is how much a timing's overall level counts, beside the ratios within it.
 	levelWeight = 0.15
-	// usualError is the scale of the Cauchy loss: errors far beyond it hardly pull on the costs.
+	// usualError is the scale of a smooth Huber loss: errors beyond it pull no harder on the costs.
 	usualError = 0.06
 	// contention is how far behind the best a plan has a third of the weight. Choosing needs the model
 	// to be right about the good plans, not the bad ones.
-	contention = 0.3
+	contention = 0.4
 	// leaning pulls each cost towards its start, which is all that decides one that no timing counted.
-	leaning = 0.03
+	leaning = 0.01
 	// mostCost is the nanoseconds that a profile allows a cost.
 	mostCost = 1e6
 )
@@ -153,7 +153,7 @@ func linearise(group []observation, costs, slopes []float64) []float64 {
 	errs, weights := judge(group, costs, slopes)
 	centre := median(errs)
 	for i, e := range errs {
-		weights[i] /= 1 + (e-centre)*(e-centre)/(usualError*usualError)
+		weights[i] /= math.Hypot(1, (e-centre)/usualError)
 	}
 	level, meanSlopes, total := stat.Mean(errs, weights), make([]float64, n), floats.Sum(weights)
 	for i, w := range weights {
@@ -179,7 +179,7 @@ func (r *regression) assess(logCosts []float64) (loss, margin, level float64) {
 		centre := median(errs)
 		levels = append(levels, centre)
 		for i, e := range errs {
-			loss, total = loss+weights[i]*math.Log1p((e-centre)*(e-centre)/(usualError*usualError)), total+weights[i]
+			loss, total = loss+weights[i]*(math.Hypot(1, (e-centre)/usualError)-1), total+weights[i]
 			if weights[i] > 0.7 {
 				contenders = append(contenders, math.Abs(e-centre))
 			}
