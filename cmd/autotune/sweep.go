@@ -23,8 +23,9 @@ An axis is one of m, n, k, size (all three; needs no --shape), stride, threads, 
 and nc, with a list of numbers and ranges: 8,16 or 1:300 or 960:1088:8 or 64:4096:x2. Or it is
 kernel=NAME,NAME or kernel=all, or values=normal,subnormal.
 
-The parts of a plan are kernel, kc, mc, nc, prefetch, threads, split and tasks, and the switches
-pack-a, pack-b, swap, down and lookahead, which are on or off.`
+The parts of a plan are kernel, kc, mc, nc, prefetch, prefetch-a, threads, split, tasks and across,
+and the switches pack-a, columns-a, pack-b, swap, down, rows-first, no-prefetch-c, lookahead and share,
+which are on or off. A kernel named *-small has no blocks and packs nothing; pin another to vary those.`
 
 var sweepFormats = map[string]func(io.Writer, *report.Sweep) error{
 	".html": report.SweepHTML,

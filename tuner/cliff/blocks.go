@@ -35,7 +35,7 @@ func (s *Sweep) fitAxes() bool {
 func (s *Sweep) fittedValues(axis Axis, step int) (values []string) {
 	runs, rules := make([][]int, len(axis.Values)), make([]string, len(axis.Values))
 	for i, t := range s.trials {
-		if at := i / step % len(axis.Values); t != (trial{}) {
+		if at := i / step % len(axis.Values); t != (trial{}) && !t.small() {
 			runs[at], rules[at] = append(runs[at], blockOf(t.plan, axis.Name)), t.blockRule(axis.Name)
 		}
 	}
@@ -66,6 +66,8 @@ func (t trial) blockRule(name string) string {
 	k := t.kernel()
 	dot := strings.Contains(k.Name, "-dot")
 	switch {
+	case t.small():
+		return "a kernel for small products has no blocks, so pin another, such as kernel=" + k.Name
 	case name == "mc":
 		return fmt.Sprintf("MC is a multiple of the tile's %d rows, and no more than covers the problem", k.Rows)
 	case name == "nc" && dot:

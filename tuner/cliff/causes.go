@@ -123,9 +123,9 @@ func edgeWaste(slow, fast trial) hypothesis {
 	return h
 }
 
-// advise adds to advice what tuning could find, unless t runs on a BLAS implementation.
+// advise adds to advice what tuning could find, unless t runs on a BLAS implementation or a small kernel.
 func (t trial) advise(advice, find string) string {
-	if t.plan.Kernel == "" {
+	if t.plan.Kernel == "" || t.small() {
 		return advice
 	}
 	return advice + " Or tune this shape, which can choose " + find + "."

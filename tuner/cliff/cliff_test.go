@@ -265,3 +265,22 @@ func TestInterruptKeepsWhatWasMeasured(t *testing.T) {
 		t.Errorf("got %+v, %v; want one run, a warning and the cancellation", r, err)
 	}
 }
+
+func TestSmallKernelGetsNoAdviceOnBlocks(t *testing.T) {
+	r := simulate(t, Options{Problem: shape(9, 0, 20), Vary: []string{"n=16,17"}, Pin: "kc=8,mc=8"}, func(t trial) bool { return t.problem.N%2 == 1 })
+	if !strings.HasSuffix(r.Points[0].Plan.Kernel, "-small") {
+		t.Skip("this CPU has no kernel for small products")
+	}
+	if len(r.Cliffs) != 1 || r.Cliffs[0].Cause != EdgeWaste || !strings.HasPrefix(r.Cliffs[0].Advice, "Make N a multiple") || strings.Contains(r.Cliffs[0].Advice, "tune") {
+		t.Errorf("got %+v", r.Cliffs)
+	}
+	for _, warnings := range [][]string{r.Warnings, newSweep(t, Options{Problem: shape(9, 16, 20), Vary: []string{"kc=8,16"}}).blank.Warnings} {
+		if text := strings.Join(warnings, "\n"); strings.Count(text, "has no blocks") != 1 || strings.Contains(text, "multiple") {
+			t.Errorf("the warnings are %q", warnings)
+		}
+	}
+	_, advised, _ := strings.Cut(strings.Join(r.Warnings, " "), "such as ")
+	if plan := newSweep(t, Options{Problem: shape(9, 16, 20), Vary: []string{"kc=8,16"}, Pin: advised}).trials[0].plan; plan.KC != 8 {
+		t.Errorf("with the pin %q it runs %v", advised, plan)
+	}
+}

@@ -3,9 +3,11 @@ package cliff
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/measure"
 )
 
@@ -81,6 +83,9 @@ func (s *Sweep) planned(point int, t trial, e *kernels.Engine, pins string) (tri
 		s.blank.warnOnce("too many threads: ", "this process may use %d, so higher limits run as that", s.cpus)
 	}
 	plan := e.Explain(t.problem).Plan
+	if p := t.problem; plan.KC == 0 && p.Op == profiles.MatMul { // a kernel that is pinned in place of a small one needs blocks
+		plan.KC, plan.MC, plan.NC = p.K, p.M, p.N
+	}
 	if err := plan.Set(pins); err != nil {
 		return t, err
 	}
@@ -97,7 +102,7 @@ func (s *Sweep) planned(point int, t trial, e *kernels.Engine, pins string) (tri
 				rules = append(rules, "; "+t.blockRule(name))
 			}
 		}
-		s.blank.warnOnce("some plans are adjusted to fit their problem: ", "%s runs %v%s", s.blank.Label(point), t.plan, strings.Join(rules, ""))
+		s.blank.warnOnce("some plans are adjusted to fit their problem: ", "%s runs %v%s", s.blank.Label(point), t.plan, strings.Join(slices.Compact(rules), ""))
 	}
 	return t, err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
@@ -106,14 +107,20 @@ func (t trial) validate() error {
 	return nil
 }
 
-// kernel returns the plan's micro-kernel, which is zero for a BLAS implementation.
+// kernel returns the plan's micro-kernel, which is zero for a BLAS implementation. For a small kernel it
+// returns the first other one of the same type and instruction set.
 func (t trial) kernel() probe.Kernel {
 	kernels := probe.Kernels(probe.Host())
-	if i := slices.IndexFunc(kernels, func(k probe.Kernel) bool { return k.Name == t.plan.Kernel }); i >= 0 {
+	if i := slices.IndexFunc(kernels, func(k probe.Kernel) bool {
+		return k.Name == t.plan.Kernel || t.plan.Kernel == fmt.Sprintf("%v-%s-small", k.Type, k.ISA)
+	}); i >= 0 {
 		return kernels[i]
 	}
 	return probe.Kernel{}
 }
+
+// small reports whether the plan's kernel is one for small products, which has no blocks and packs nothing.
+func (t trial) small() bool { return strings.HasSuffix(t.plan.Kernel, "-small") }
 
 // threads returns the most threads that one call uses.
 func (t trial) threads() int { return cmp.Or(t.plan.Threads, t.limit) }
