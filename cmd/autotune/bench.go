@@ -20,12 +20,14 @@ general suite.
 
   autotune bench --shape 64x64x64 --cache warm
   autotune bench --workload gemma -o gemma.csv
+  autotune bench --workload drawn:7:200 -o predictions.svg
   autotune bench --against heuristic
   autotune bench --against 'kc=256 mc=144 pack-a pack-b'`
 
 var benchFormats = map[string]func(io.Writer, bench.Result) error{
 	".csv":  report.BenchCSV,
 	".json": report.BenchJSON,
+	".svg":  report.BenchSVG,
 	".txt":  report.BenchGo,
 }
 
@@ -45,7 +47,8 @@ func runBench(ctx context.Context, c *invocation) error {
 	})
 	c.flags.BoolVar(&options.Engine.PinWorkers, "pin-workers", false, "bind each worker to a core")
 	c.flags.BoolVar(&options.Engine.NoSpin, "no-spin", false, "park idle workers at once, without spinning first")
-	output := c.outputFlag("also write every iteration to `FILE`: .csv, .json, or .txt for the Go benchmark format")
+	output := c.outputFlag("also write every iteration to `FILE`: .csv, .json, or .txt for the Go benchmark format; " +
+		"or, to a .svg, a plot of predicted against measured time")
 	asJSON := c.jsonFlag()
 	if err := c.parse(); err != nil {
 		return err

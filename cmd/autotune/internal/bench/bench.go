@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 	"github.com/autotune/autotune/tuner/measure"
@@ -78,11 +79,15 @@ type Result struct {
 // Row is one timed item of a workload.
 type Row struct {
 	workload.Item
-	// Plan is the plan in use, and Tuned says that it came from the profile.
-	Plan  profiles.Plan
-	Tuned bool
-	Times measure.Times
-	Floor measure.Floor
+	// Plan is the plan in use, and Tuned says that it came from the profile: from its cost model if
+	// ByModel is set, and else from an entry.
+	Plan           profiles.Plan
+	Tuned, ByModel bool
+	// Predicted is the seconds that the cost model in use, or else the heuristic, expects of the plan in the
+	// row's cache state. It is 0 for a plan that follows a rule.
+	Predicted float64
+	Times     measure.Times
+	Floor     measure.Floor
 	// Verified says that every element was checked against float32 weights.
 	Verified bool
 	// Baseline is nil unless the row was compared with one.
@@ -146,6 +151,7 @@ func runAll(ctx context.Context, w workload.Workload, options Options) (Result, 
 			return Result{}, err
 		}
 	}
+	b.model = modelOf(b.engine)
 	result := Result{
 		Workload: w, CPU: profiles.ThisCPU(), Threads: b.engine.Threads(), Profile: b.engine.Status(),
 		PinWorkers: options.Engine.PinWorkers, NoSpin: options.Engine.NoSpin,
@@ -173,9 +179,19 @@ func runAll(ctx context.Context, w workload.Workload, options Options) (Result, 
 	return result, nil
 }
 
+// modelOf returns an engine's cost model, which it shows for any problem without an entry, or else the heuristic.
+func modelOf(e *kernels.Engine) *probe.Model {
+	for n := 1; ; n++ {
+		if x := e.Explain(profiles.Problem{M: 1, N: n, K: 1}); x.Entry == nil {
+			return probe.NewModel(x.Model, probe.Host())
+		}
+	}
+}
+
 type run struct {
 	Options
 	engine      *kernels.Engine
+	model       *probe.Model
 	limits      measure.Limits
 	copying     effort
 	done, total float64 // estimated seconds
@@ -213,7 +229,8 @@ func (b *run) timeRow(ctx context.Context, j job) (Row, error) {
 		return Row{}, err
 	}
 	why := b.engine.Explain(p)
-	row := Row{Item: j.item, Plan: why.Plan, Tuned: why.Tuned, Times: times[0], Verified: verify}
+	row := Row{Item: j.item, Plan: why.Plan, Tuned: why.Tuned, ByModel: why.Tuned && why.Model != nil, Times: times[0], Verified: verify}
+	row.Predicted, _ = b.model.Predict(p, why.Plan, j.item.Cache)
 	if j.baseline != nil {
 		row.Baseline = &Baseline{*j.baseline, times[1], paired.Compare(times[1], times[0], confidence)}
 	}

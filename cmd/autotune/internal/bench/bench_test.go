@@ -20,6 +20,14 @@ var threeTypes = workload.Workload{Items: []workload.Item{
 	{Problem: profiles.Problem{Op: profiles.Weights, Type: profiles.Q4_0, M: 2, N: 20, K: 64, TransB: true}, Cache: profiles.Warm},
 }}
 
+func TestBaselineMayReplaceASmallKernel(t *testing.T) {
+	kernel := probe.Heuristic(profiles.Problem{M: 99, N: 99, K: 99}, probe.Host(), 1).Kernel
+	b := &run{Options: Options{Against: []string{"kernel=" + kernel}}, engine: kernels.NewEngine(kernels.Config{Threads: 1})}
+	if plan, err := b.baseline(profiles.Problem{M: 8, N: 8, K: 8}); err != nil || plan.Kernel != kernel {
+		t.Errorf("got %v, %v", plan, err)
+	}
+}
+
 func TestRunGivesEachProblemTheFirstLegalBaseline(t *testing.T) {
 	options := Options{Engine: kernels.Config{Threads: 1}, Iterations: 2, Extras: Extras{CopyBytes: 1 << 16, Verify: true}}
 	var names []string

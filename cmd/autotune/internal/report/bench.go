@@ -69,7 +69,10 @@ func benchTable(b bench.Result) *Table {
 }
 
 func planSource(row bench.Row) string {
-	if row.Tuned {
+	switch {
+	case row.ByModel:
+		return "model"
+	case row.Tuned:
 		return "tuned"
 	}
 	return "heuristic"

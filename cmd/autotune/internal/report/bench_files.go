@@ -24,18 +24,24 @@ type series struct {
 	N       int                 `json:"n"`
 	K       int                 `json:"k"`
 	Batch   int                 `json:"batch,omitempty"`
+	SharedA bool                `json:"shared_a,omitempty"`
+	SharedB bool                `json:"shared_b,omitempty"`
+	StrideA int                 `json:"lda,omitempty"`
+	StrideB int                 `json:"ldb,omitempty"`
+	StrideC int                 `json:"ldc,omitempty"`
 	Trans   string              `json:"trans,omitempty"`
 	Fused   []string            `json:"fused,omitempty"`
 	Cache   profiles.CacheState `json:"cache"`
 	Count   int64               `json:"count"`
 	Label   string              `json:"label,omitempty"`
-	// Source is "tuned", "heuristic" or "baseline".
+	// Source is "tuned" for an entry, "model", "heuristic" or "baseline".
 	Source       string        `json:"source,omitempty"`
 	Plan         profiles.Plan `json:"plan,omitzero"`
 	Flops        float64       `json:"flops"`
 	Bytes        float64       `json:"bytes"`
 	Limit        string        `json:"limit,omitempty"`
 	ShareOfLimit float64       `json:"share_of_limit,omitempty"`
+	Predicted    float64       `json:"predicted_seconds,omitempty"`
 	measure.Summary
 	Verified bool          `json:"verified_against_f32,omitempty"`
 	Gain     paired.Gain   `json:"gain,omitzero"`
@@ -56,13 +62,14 @@ func allSeries(b bench.Result) []series {
 		add := func(source string, plan profiles.Plan, times measure.Times) {
 			all = append(all, series{
 				Problem: p.String(), Op: p.Op.String(), Type: p.Type.String(), M: p.M, N: p.N, K: p.K, Batch: p.Batch, Trans: p.Trans(),
+				SharedA: p.SharedA, SharedB: p.SharedB, StrideA: row.StrideA, StrideB: row.StrideB, StrideC: row.StrideC,
 				Fused: fusedSteps(row), Cache: row.Cache, Count: row.Count, Label: row.Label, Source: source, Plan: plan,
 				Flops: measure.Flops(p), Bytes: measure.Bytes(p), Limit: row.Floor.By, ShareOfLimit: row.Floor.Seconds / times.Median(),
 				Summary: times.Summary(), Verified: row.Verified, Seconds: times,
 			})
 		}
 		add(planSource(row), row.Plan, row.Times)
-		if row.Baseline != nil {
+		if all[len(all)-1].Predicted = row.Predicted; row.Baseline != nil {
 			all[len(all)-1].Gain = row.Baseline.Gain
 			add("baseline", row.Baseline.Plan, row.Baseline.Times)
 		}
@@ -100,7 +107,7 @@ func BenchJSON(w io.Writer, b bench.Result) error {
 // BenchCSV writes a line for each iteration of a benchmark.
 func BenchCSV(w io.Writer, b bench.Result) error {
 	lines := [][]string{strings.Fields(`problem op type m n k trans fused cache count label source plan
-		threads pin_workers no_spin iteration seconds gflops gb_per_second`)}
+		threads pin_workers no_spin iteration seconds gflops gb_per_second batch shared_a shared_b lda ldb ldc predicted_seconds`)}
 	for _, s := range allSeries(b) {
 		for i, seconds := range s.Seconds {
 			var line []string
@@ -108,6 +115,7 @@ func BenchCSV(w io.Writer, b bench.Result) error {
 				s.Problem, s.Op, s.Type, s.M, s.N, s.K, s.Trans, strings.Join(s.Fused, " "), s.Cache, s.Count, inert(s.Label),
 				s.Source, when(s.Source != "", s.Plan.String()), b.Threads, b.PinWorkers, b.NoSpin, i + 1,
 				float32(seconds), float32(s.Flops / seconds / 1e9), float32(s.Bytes / seconds / 1e9),
+				given(s.Batch), s.SharedA, s.SharedB, given(s.StrideA), given(s.StrideB), given(s.StrideC), given(float32(s.Predicted)),
 			} {
 				line = append(line, fmt.Sprint(cell))
 			}
@@ -116,6 +124,9 @@ func BenchCSV(w io.Writer, b bench.Result) error {
 	}
 	return csv.NewWriter(w).WriteAll(lines)
 }
+
+// given returns a number, or nothing for 0.
+func given[T int | float32](x T) string { return when(x != 0, fmt.Sprint(x)) }
 
 // inert keeps a spreadsheet from taking a user's text for a formula.
 func inert(text string) string {

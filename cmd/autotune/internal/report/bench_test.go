@@ -105,3 +105,17 @@ func TestBenchGoIsReadByBenchfmt(t *testing.T) {
 		t.Errorf("got %v µs, want %v", micros, want)
 	}
 }
+
+func TestBenchShowsTheCostModel(t *testing.T) {
+	b := sampleBenchmark()
+	b.Profile.ModelThreadLimit, b.Rows[0].ByModel, b.Rows[0].Predicted = 2, true, 25e-6
+	if text := rendered(t, Bench, b); !strings.Contains(text, " model ") || strings.Contains(text, "tuned") {
+		t.Errorf("got\n%s", text)
+	}
+	svg := rendered(t, BenchSVG, b)
+	for _, want := range []string{"The cost model on 1 problem: typically off by 25%", "10.0 µs", "100 µs"} {
+		if !strings.Contains(svg, want) {
+			t.Errorf("the plot lacks %q", want)
+		}
+	}
+}
