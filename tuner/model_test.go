@@ -28,8 +28,8 @@ type fitting struct {
 
 // plantModel makes a fit return a model at once, after drawing so many shapes.
 func plantModel(t *testing.T, model profiles.Model, shapes int) *fitting {
-	real, f := fitModel, &fitting{shapes: map[profiles.Problem]bool{}}
-	t.Cleanup(func() { fitModel = real })
+	usual, f := fitModel, &fitting{shapes: map[profiles.Problem]bool{}}
+	t.Cleanup(func() { fitModel = usual })
 	fitModel = func(_ context.Context, o learn.Options) (profiles.Model, int, error) {
 		for f.Options = o; len(f.shapes) < shapes; {
 			f.shapes[o.Next().Problem] = true
@@ -42,8 +42,8 @@ func plantModel(t *testing.T, model profiles.Model, shapes int) *fitting {
 
 // plantGains gives each plan that a judge times a gain over the heuristic's, and ends samples early.
 func plantGains(t *testing.T, gain func(workload.Item, profiles.Plan) float64) {
-	real, most := timeShape, mostShapes
-	t.Cleanup(func() { timeShape, mostShapes = real, most })
+	usual, most := timeShape, mostShapes
+	t.Cleanup(func() { timeShape, mostShapes = usual, most })
 	mostShapes = 150
 	timeShape = func(_ *run, ctx context.Context, item workload.Item, plans ...profiles.Plan) ([]measure.Times, error) {
 		times := []measure.Times{{1}}
@@ -189,15 +189,14 @@ func TestMarginRisesAboveDeparturesThatLose(t *testing.T) {
 }
 
 func TestInterruptSavesNoModel(t *testing.T) {
-	o, timed := patient(t), 0
+	o, last := patient(t), false
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	plantModel(t, oneModel, 1)
 	plantGains(t, func(item workload.Item, _ profiles.Plan) float64 {
-		if item.Cache == profiles.Cold || timed > 0 && item.Problem.Op != profiles.Weights {
-			if timed++; timed > 20 {
-				cancel()
-			}
+		// The last sample follows the one in the opposite cache state. By then there is evidence enough.
+		if last = last || item.Cache == profiles.Cold; last && item.Cache == profiles.Warm && item.Problem.Op != profiles.Weights {
+			cancel()
 		}
 		return 2
 	})
@@ -323,5 +322,24 @@ func TestFindingsFollowTheCosts(t *testing.T) {
 	if f.Heuristic.SecondThread == 0 || f.Model.SecondThread < 2*f.Heuristic.SecondThread || f.Model.CacheBytes[1] != 128<<10 ||
 		f.Model.LargeKernel == "" || f.Parts[0].Name != "threads" || f.Parts[0].Ratio < 2 {
 		t.Errorf("got %+v", f)
+	}
+}
+
+func TestModelsTrialsAreMarked(t *testing.T) {
+	var trials []Trial
+	r := &run{Options: Options{Threads: 1, Trial: func(trial Trial) { trials = append(trials, trial) }}}
+	p, f := departing(t, oneModel), plantModel(t, oneModel, 0)
+	if _, _, err := r.fit(t.Context(), profiles.Model{}, time.Second, nil); err != nil {
+		t.Fatal(err)
+	}
+	f.Trial(p, heuristicOf(p), profiles.Warm, 1)
+	times, err := r.timeShape(t.Context(), warm(p).Items[0], heuristicOf(p), chooses(oneModel, p))
+	if err != nil || len(times) != 2 || len(trials) != 1+2*shapeRounds {
+		t.Fatalf("got %v, %v and %d trials", times, err, len(trials))
+	}
+	for i, trial := range trials {
+		if !trial.Learning || trial.Confirming != (i > 0) || trial.Problem != p {
+			t.Errorf("trial %d is %+v", i, trial)
+		}
 	}
 }

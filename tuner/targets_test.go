@@ -213,26 +213,26 @@ func TestDistanceFromTheBest(t *testing.T) {
 		}
 	}
 
-	table := fmt.Sprintf("%s, thread limit %d, %v of search each\n", w.Name, threads, *searchTime) +
-		"| Plans of | Time over the best's | Gain over the heuristic | Worst three gains, and timed again |\n|---|---|---|---|\n"
-	var details string
+	var table, details strings.Builder
+	fmt.Fprintf(&table, "%s, thread limit %d, %v of search each\n", w.Name, threads, *searchTime)
+	table.WriteString("| Plans of | Time over the best's | Gain over the heuristic | Worst three gains, and timed again |\n|---|---|---|---|\n")
 	for i, list := range finishes {
 		var distances, gains []float64
 		for _, f := range list {
 			distances, gains = append(distances, f.distance), append(gains, f.gain)
 		}
 		d, g := overShapes(distances), overShapes(gains)
-		table += fmt.Sprintf("| %s | %.3f [%.3f, %.3f] | %.3f [%.3f, %.3f] |", all[i].name, d.Ratio, d.Low, d.High, g.Ratio, g.Low, g.High)
+		fmt.Fprintf(&table, "| %s | %.3f [%.3f, %.3f] | %.3f [%.3f, %.3f] |", all[i].name, d.Ratio, d.Low, d.High, g.Ratio, g.Low, g.High)
 		slices.SortFunc(list, func(a, b finish) int { return cmp.Compare(a.gain, b.gain) })
 		for _, f := range list[:min(3, len(list))] {
 			if f.gain < 1 {
-				table += fmt.Sprintf(" %v: %.3f, %.3f;", f.item.Problem, f.gain, f.gains(8, f.heuristic, f.plan)[f.plan])
-				details += fmt.Sprintf("%s loses on %v:\n\t%v, against\n\t%v\n", all[i].name, f.item.Problem, f.plan, f.heuristic)
+				fmt.Fprintf(&table, " %v: %.3f, %.3f;", f.item.Problem, f.gain, f.gains(8, f.heuristic, f.plan)[f.plan])
+				fmt.Fprintf(&details, "%s loses on %v:\n\t%v, against\n\t%v\n", all[i].name, f.item.Problem, f.plan, f.heuristic)
 			}
 		}
-		table += " |\n"
+		table.WriteString(" |\n")
 		f := slices.MaxFunc(list, func(a, b finish) int { return cmp.Compare(a.distance, b.distance) })
-		details += fmt.Sprintf("%s is furthest from the best on %v, at %.2f:\n\t%v, against\n\t%v\n", all[i].name, f.item.Problem, f.distance, f.plan, f.best)
+		fmt.Fprintf(&details, "%s is furthest from the best on %v, at %.2f:\n\t%v, against\n\t%v\n", all[i].name, f.item.Problem, f.distance, f.plan, f.best)
 	}
-	t.Log(details + "\n" + table)
+	t.Logf("\n%s\n%s", &details, &table)
 }

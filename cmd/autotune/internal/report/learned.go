@@ -44,7 +44,11 @@ func modelVerdict(m *tuner.ModelOutcome) string {
 	case tuner.Kept:
 		return fmt.Sprintf("The stored cost model stays, as the new one, at %v, was not confirmed over it. "+unseen, m.Gain, m.Stored)
 	case tuner.Removed:
-		return fmt.Sprintf("The stored cost model lost, or was measured against an earlier heuristic, and was removed. The new one, at %v, was not confirmed.", m.Gain)
+		why := "it was measured against an earlier heuristic"
+		if m.Stored.Ratio > 0 {
+			why = fmt.Sprintf("it now loses, at %v", m.Stored)
+		}
+		return fmt.Sprintf("The stored cost model was removed, as %s. The new one, at %v, was not confirmed.", why, m.Gain)
 	case tuner.LosesOpposite:
 		return fmt.Sprintf("The cost model gained %v on unseen shapes but lost in the opposite cache state, so it was not saved.", m.Gain)
 	}

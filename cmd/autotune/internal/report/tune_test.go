@@ -1,10 +1,12 @@
 package report
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/autotune/autotune/search/paired"
 	"github.com/autotune/autotune/tuner"
 )
 
@@ -46,5 +48,52 @@ func TestTuningCountsTheProblemsThatItDoesNotList(t *testing.T) {
 	err := Tuning(&out, &r, nil, Target{})
 	if text := out.String(); err != nil || len(text) > 2000 || !strings.Contains(text, "4990 more") || !strings.Contains(text, "before 5000") {
 		t.Errorf("got %v and\n%.2000s", err, text)
+	}
+}
+
+func TestTuningSaysWhatTheModelGainsAndLearned(t *testing.T) {
+	findings := &tuner.Findings{
+		Model:              tuner.Traits{SecondThread: 70, CacheBytes: [3]int{1: 768 << 10}, LargeKernel: "f32-any-6x16", PackB: 12},
+		ReportedCacheBytes: [3]int{1: 1 << 20},
+		Parts:              []tuner.PartCost{{Name: "packing", Share: 0.2, Ratio: 1.5}, {Name: "traffic", Share: 0.3, Ratio: 1.01}},
+	}
+	for verdict, wants := range map[tuner.Verdict][]string{
+		tuner.Tuned: {
+			"Gain on unseen shapes: 1.05× [1.04, 1.06]", "second thread pays, in f32 from 70x70x70 never", "from 12 rows",
+			"L2 cache, of 1 MiB reported 768 KiB", "f32-any-6x16", "predict: packing 1.50× (20% of a call).", "Profile: p.json",
+		},
+		tuner.Kept:          {"stored cost model stays", "Gain on unseen shapes: 1.08×"},
+		tuner.NoGain:        {"No measurable gain on unseen shapes", "not saved"},
+		tuner.LosesOpposite: {"lost in the opposite cache state", "not saved"},
+		tuner.Removed:       {"was removed"},
+		tuner.NotReached:    {"Time ran out before the cost model was judged"},
+	} {
+		r := tuner.Result{ThreadLimit: 2, Model: &tuner.ModelOutcome{
+			Verdict: verdict, Gain: paired.Gain{Ratio: 1.05, Low: 1.04, High: 1.06}, Stored: paired.Gain{Ratio: 1.08, Low: 1.07, High: 1.09}, Findings: findings,
+		}}
+		var out, data strings.Builder
+		if err := errors.Join(Tuning(&out, &r, nil, Target{Path: "p.json"}), TuningJSON(&data, &r, nil, Target{})); err != nil {
+			t.Fatal(err)
+		}
+		text := strings.Join(strings.Fields(out.String()), " ")
+		for _, want := range wants {
+			if !strings.Contains(text, want) || strings.Contains(text, "Searched") {
+				t.Errorf("%s: want %q in\n%s", verdict, want, &out)
+			}
+		}
+		if !strings.Contains(data.String(), `"second_thread_from": 70`) {
+			t.Errorf("%s: got %s", verdict, &data)
+		}
+	}
+}
+
+func TestTrialsNameTheirPhase(t *testing.T) {
+	var out strings.Builder
+	log := NewTrialLog(&out)
+	for _, trial := range []tuner.Trial{{}, {Confirming: true}, {Learning: true}, {Learning: true, Confirming: true}} {
+		log.Add(trial)
+	}
+	if err := log.Flush(); err != nil || strings.Count(out.String(), ",learn,") != 2 || !strings.Contains(out.String(), ",search,") || !strings.Contains(out.String(), ",confirm,") {
+		t.Errorf("got %v and\n%s", err, &out)
 	}
 }
