@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/internal/loops"
 	"github.com/autotune/autotune/kernels/internal/micro"
 	"github.com/autotune/autotune/kernels/internal/plans"
 	"github.com/autotune/autotune/kernels/internal/view"
@@ -93,27 +94,13 @@ func (r routines[T]) applyLeaf(a triangle[T], alpha T, b vector[T], cols int) {
 	}
 }
 
-// transpose copies each line of src across the lines of dst.
-func (r routines[T]) transpose(dst, src view.Matrix[T]) {
-	size := sizeOf[T]()
-	move := func(m *micro.Mover, line, lines, tiles, from, width int) {
-		if lines == 0 || tiles == 0 || width == 0 {
-			return
-		}
-		var args micro.Args
-		args.A, args.ARow = unsafe.Pointer(&src.Line(line)[from]), src.Pitch()*size
-		args.C, args.CRow = unsafe.Pointer(&dst.Line(from)[line]), dst.Pitch()*size
-		args.Rows, args.K, args.Tiles, args.ANext, args.CNext = lines, width, tiles, lines*args.ARow, lines*size
-		m.Transpose[size/8].Call(&args)
-	}
-	done, portable := 0, &micro.Portable.Movers[0]
-	whole := src.Width & -(16 / size)
-	for i := range r.isa.Movers {
-		lanes := r.isa.Movers[i].VectorBytes / size
-		tiles := (src.Height - done) / lanes
-		move(&r.isa.Movers[i], done, lanes, tiles, 0, whole)
-		done += tiles * lanes
-	}
-	move(portable, done, src.Height-done, 1, 0, whole)
-	move(portable, 0, src.Height, 1, whole, src.Width-whole)
+// move copies src to a view of its size, either of which may be transposed.
+func (r routines[T]) move(dst, src view.Matrix[T]) {
+	rows, cols := src.Dims()
+	loops.Move(&r.isa.Tools, sizeOf[T](), gridOf(dst), gridOf(src), rows, cols)
+}
+
+func gridOf[T kernels.Float](m view.Matrix[T]) loops.Grid {
+	row, col := m.Steps()
+	return loops.Grid{Data: unsafe.Pointer(m.Data), Row: row * sizeOf[T](), Col: col * sizeOf[T]()}
 }

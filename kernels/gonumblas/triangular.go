@@ -91,9 +91,9 @@ func (a triangle[T]) applyToPanels(e *kernels.Engine, alpha T, b view.Matrix[T])
 	for j := 0; j < cols; j += width {
 		block := b.Block(0, j, rows, min(width, cols-j))
 		panel := view.Of(work, view.Stored(rows, block.Height, stride, false))
-		r.transpose(panel, block)
+		r.move(panel, block)
 		a.apply(e, alpha, panel)
-		r.transpose(block, panel)
+		r.move(block, panel)
 	}
 }
 

@@ -14,9 +14,13 @@ type mover struct {
 	size  int
 }
 
+// Move copies m×n elements of a size. Each matrix is contiguous along its rows or along its columns.
+func Move(tools *micro.Tools, size int, dst, src Grid, m, n int) {
+	mover{tools, size}.move(dst, src, m, n)
+}
+
 func (r *runner) move(dst, src Grid, m, n int) { mover{r.tools, r.size}.move(dst, src, m, n) }
 
-// move copies m×n elements. Each matrix is contiguous along its rows or along its columns.
 func (v mover) move(dst, src Grid, m, n int) {
 	if src.Col != v.size || n == 1 && src.Row == v.size {
 		dst, src, m, n = dst.transposed(), src.transposed(), n, m
