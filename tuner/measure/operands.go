@@ -63,11 +63,10 @@ func (o *Operands) Subject(e *kernels.Engine, cache profiles.CacheState) *Subjec
 		e = kernels.Default()
 	}
 	s := o.subject(o.call(e), e.Threads(), cache)
-	if touch := s.Prepare; touch != nil && s.Threads > 1 && !o.noSpin {
-		// Weights are cold because other layers have just run, and those leave the workers awake.
-		wake := waker(s.Threads, o.pinWorkers)
-		// Reading large activations outlasts their spinning, so they are woken last.
-		s.Prepare = func() { touch(); wake() }
+	if s.Threads > 1 && !o.noSpin {
+		if threads := e.Explain(o.problem).Plan.Threads; threads > 1 {
+			s.rouse = func() { probe.RouseWorkers(threads, o.pinWorkers) }
+		}
 	}
 	return s
 }
@@ -139,16 +138,4 @@ func blasCall[T kernels.Float](o *Operands, gemm func(tA, tB blas.Transpose, m, 
 	tA, tB := transpose[p.TransA], transpose[p.TransB]
 	a, b, c := elements[T](o.a), elements[T](o.b), elements[T](o.c)
 	return func() { gemm(tA, tB, p.M, p.N, p.K, 1, a, o.a.stride, b, o.b.stride, 0, c, o.c.stride) }
-}
-
-// waker returns a function that leaves so many of the kernels' workers spinning, by giving them
-// small jobs for as long as waking takes.
-func waker(threads int, pinned bool) func() {
-	p := profiles.Problem{Op: profiles.ReLUInPlace, M: 1, N: threads << 10, K: 1}
-	plan := probe.Heuristic(p, probe.Host(), threads)
-	plan.Threads, plan.Tasks = threads, 1
-	plan, _ = probe.Fit(p, probe.Host(), plan)
-	e, values := kernels.NewEngine(kernels.Config{Threads: threads, Plan: &plan, PinWorkers: pinned}), make([]float32, p.N)
-	job := Subject{Run: func() { kernels.ReLU(e, values, values) }}
-	return func() { job.runFor(2 * wakeTime) }
 }

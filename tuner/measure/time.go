@@ -42,6 +42,7 @@ type Subject struct {
 	// Prepare, if not nil, runs untimed before each sample, after any flush.
 	Prepare func()
 
+	rouse    func()        // if not nil, leaves the workers spinning
 	id       uint64        // 0 until it has been warmed up
 	warmCall time.Duration // the shortest call seen
 	flush    []byte        // keeps the flush buffer alive
@@ -115,6 +116,7 @@ func (s *Subject) sample(length time.Duration, threads int) float64 {
 	calls := 1
 	if s.Cache == profiles.Warm {
 		if inCache.Load() != s.id && s.warmCall < longCall {
+			s.rouseWorkers()
 			s.runFor(wakeTime)
 		}
 		calls = int(length/s.warmCall) + 1
@@ -123,6 +125,9 @@ func (s *Subject) sample(length time.Duration, threads int) float64 {
 	}
 	if s.Prepare != nil {
 		s.Prepare()
+	}
+	if s.Cache == profiles.ColdWeights {
+		s.rouseWorkers() // weights are cold because other layers have just run
 	}
 	elapsed := s.batch(calls)
 	inCache.Store(s.id)
@@ -135,9 +140,16 @@ func (s *Subject) sample(length time.Duration, threads int) float64 {
 	return elapsed.Seconds() / float64(calls)
 }
 
+func (s *Subject) rouseWorkers() {
+	if s.rouse != nil {
+		s.rouse()
+	}
+}
+
 // warmUp makes the first calls, which fault in code and scratch memory and start workers, and
 // learns roughly how long a call takes.
 func (s *Subject) warmUp() {
+	s.rouseWorkers()
 	s.warmCall = s.batch(1)
 	if s.warmCall < wakeTime*10 {
 		s.warmCall = s.runFor(wakeTime)
