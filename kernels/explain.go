@@ -13,7 +13,8 @@ type Explanation struct {
 	// Tuned says that the plan comes from the profile: from Model if that is not nil, and else from Entry.
 	Tuned  bool   `json:"tuned"`
 	Reason string `json:"reason"`
-	// Entry is the profile's entry for the problem, under this thread limit or another, or nil.
+	// Entry is the profile's entry for the problem, under this thread limit or another, or nil. If Tuned is
+	// set there is always one, with a plan. For a plan from Model it is made up, and has no measured gain.
 	Entry *profiles.Entry `json:"entry"`
 	// Model is the cost model that chose the plan, or nil. Unless Tuned is set, it chose the heuristic's.
 	Model *profiles.Model `json:"model,omitempty"`
@@ -78,6 +79,10 @@ func (e *Engine) Explain(p profiles.Problem) Explanation {
 	if d.model != nil {
 		x.Model = new(*d.model)
 		x.Model.Costs = maps.Clone(d.model.Costs)
+	}
+	if d.model != nil && d.tuned {
+		d.entry = &profiles.Entry{Problem: p, ThreadLimit: limit, Plan: &x.Plan, Source: d.model.Source}
+		d.entry.Measured.Cache = model.StateOf(p)
 	}
 	if d.entry != nil {
 		x.Entry = new(*d.entry)

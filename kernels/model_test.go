@@ -99,6 +99,9 @@ func TestModelServesWhatNoEntryDoes(t *testing.T) {
 		if counted := e.Status().TunedCalls > before; x.Plan != c.want || x.Tuned != tuned || counted != tuned || (x.Model == nil) != (c.want == *marked.Plan) {
 			t.Errorf("%s: counted as tuned: %v, explained as %+v, want %v", name, counted, x, c.want)
 		}
+		if tuned && (x.Entry == nil || x.Entry.Check() != nil || x.Entry.Problem != p || x.Entry.Plan == nil || *x.Entry.Plan != c.want) {
+			t.Errorf("%s: the entry of a tuned plan is %+v", name, x.Entry)
+		}
 	}
 }
 

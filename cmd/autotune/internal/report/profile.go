@@ -11,6 +11,9 @@ import (
 )
 
 func measuredText(e *profiles.Entry) string {
+	if e.Plan != nil && e.Measured.Gain == 0 { // a cost model's choice, or one written by hand
+		return "gain not measured"
+	}
 	return fmt.Sprintf("%s, %v%s", storedGain(e), e.Measured.Cache, circumstances(e.Measured))
 }
 
