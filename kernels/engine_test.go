@@ -19,7 +19,9 @@ type sampleCall struct {
 	run     func(e *kernels.Engine, out []float32)
 }
 
-func (s sampleCall) newResult() []float32 { return make([]float32, s.problem.M*s.problem.N) }
+func (s sampleCall) newResult() []float32 {
+	return make([]float32, s.problem.M*s.problem.N*max(s.problem.Batch, 1))
+}
 
 // sampleCalls returns a call of every kind.
 func sampleCalls() (calls []sampleCall) {
@@ -32,6 +34,24 @@ func sampleCalls() (calls []sampleCall) {
 	for _, p := range []profiles.Problem{{M: 4, N: 5, K: 6}, {M: 9, N: 20, K: 520}, {M: 30, N: 1, K: 100}} {
 		a, b := kernels.Dense(p.M, p.K, uniform[float32](r, p.M*p.K)), kernels.Dense(p.K, p.N, uniform[float32](r, p.K*p.N))
 		add(p, func(e *kernels.Engine, out []float32) { kernels.Gemm(e, 2, a, b, 0, kernels.Dense(p.M, p.N, out)) })
+	}
+	for _, p := range []profiles.Problem{{M: 4, N: 5, K: 6}, {M: 9, N: 20, K: 520}} {
+		const count = 3
+		a, b := uniform[float32](r, count*p.M*p.K), uniform[float32](r, p.K*p.N)
+		var prepared sync.Map // by engine
+		on := func(e *kernels.Engine, out []float32) *kernels.Prepared[float32] {
+			if _, ok := prepared.Load(e); !ok {
+				prepared.Store(e, kernels.Prepare(e, 2, kernels.Dense(p.M, p.K, a), kernels.Dense(p.K, p.N, b), 0, kernels.Dense(p.M, p.N, out)))
+			}
+			call, _ := prepared.Load(e)
+			return call.(*kernels.Prepared[float32])
+		}
+		add(p, func(e *kernels.Engine, out []float32) { on(e, out).Run(out, a, b) })
+		batch := p
+		batch.Op, batch.Batch, batch.SharedB = profiles.BatchMatMul, count, true
+		add(batch, func(e *kernels.Engine, out []float32) {
+			on(e, out).RunBatch(count, kernels.Steps{C: p.M * p.N, A: p.M * p.K}, out, a, b)
+		})
 	}
 	for i, format := range weightFormats {
 		block, _ := format.Block()
@@ -63,6 +83,58 @@ func TestWarmCallAllocatesNothing(t *testing.T) {
 			alloctest.WantNone(t, fmt.Sprint(call.problem, " on engine ", i), func() { call.run(e, out) })
 		}
 	}
+}
+
+func TestManySmallShapesAllocateNothing(t *testing.T) {
+	const shapes, side = 86_000, 28
+	r := seeded(1)
+	x, y, out := uniform[float64](r, side*side), uniform[float64](r, side*side), make([]float64, side*side)
+	call := func(e *kernels.Engine, i int) {
+		m, n, k := 1+i/4%side, 1+i/4/side%side, 1+i/4/side/side
+		a, b := kernels.Dense(m, k, x), kernels.Dense(k, n, y)
+		if i&1 != 0 {
+			a = kernels.Dense(k, m, x).T()
+		}
+		if i&2 != 0 {
+			b = kernels.Dense(n, k, y).T()
+		}
+		kernels.Gemm(e, 1, a, b, 0, kernels.Dense(m, n, out))
+	}
+	alloctest.WantNone(t, "one small shape", func() { call(nil, shapes) })
+
+	// Each pass has an engine that has seen none of the shapes. A timer may spoil a pass, but not all.
+	var allocations []float64
+	for range 5 {
+		engines := []*kernels.Engine{kernels.NewEngine(kernels.Config{}), kernels.NewEngine(kernels.Config{})}
+		call(engines[1], shapes)
+		allocations = append(allocations, testing.AllocsPerRun(1, func() { // which warms up with a run of its own
+			for i := range shapes {
+				call(engines[0], i)
+			}
+			engines = engines[1:]
+		}))
+		if slices.Contains(allocations, 0) {
+			return
+		}
+	}
+	t.Errorf("passes over %d shapes made %v allocations", shapes, allocations)
+}
+
+func TestEverNewShapesAllocateNothingOnceTheCacheIsFull(t *testing.T) {
+	const least, sides, fill = 36, 16, 16_000
+	e, r, most := kernels.NewEngine(kernels.Config{}), seeded(1), least+sides
+	x, y, out := uniform[float32](r, most*most), uniform[float32](r, most*most), make([]float32, 4*most*most)
+	i := 0
+	next := func() {
+		m, n, k, padding := least+i%sides, least+i/sides%sides, least+i/sides/sides%sides, i/sides/sides/sides
+		kernels.Gemm(e, 1, kernels.Dense(m, k, x), kernels.Dense(k, n, y), 0, kernels.Strided(m, n, n+padding, out))
+		i++
+	}
+	alloctest.WantNone(t, "a stream of new shapes", func() {
+		for next(); i < fill; {
+			next()
+		}
+	})
 }
 
 // TestManyCallersAtOnce shares operands, weights and engines among more goroutines than there are
