@@ -42,7 +42,12 @@ type choice struct {
 	threadable bool
 	// borrowed says that the choice is in no cache, and serves one call.
 	borrowed bool
-	call     loops.Call
+	// watchable says that live tuning may see the call: all but the small products that follow a rule.
+	watchable bool
+	call      loops.Call
+	problem   profiles.Problem
+	work      float64
+	timing    timing
 }
 
 var spareChoices = sync.Pool{New: func() any { return &choice{borrowed: true} }}
@@ -50,7 +55,7 @@ var spareChoices = sync.Pool{New: func() any { return &choice{borrowed: true} }}
 // done ends a call's use of the choice.
 func (c *choice) done() {
 	if c.borrowed {
-		spareChoices.Put(c)
+		c.giveBack(1)
 	}
 }
 
@@ -108,7 +113,7 @@ func (e *Engine) dispatch(s *signature) *choice {
 			fresh := &planCache{book: cache.book, processors: processors}
 			c.done()
 			e.cache.CompareAndSwap(cache, fresh)
-			c = e.lookup(fresh, s)
+			cache, c = fresh, e.lookup(fresh, s)
 		}
 	}
 	if counts := &e.counts[scratch.GoroutineHash()>>28]; c.tuned {
@@ -119,6 +124,9 @@ func (e *Engine) dispatch(s *signature) *choice {
 	// An engine with a fixed plan is an experiment, such as the tuner's, and not the program's work.
 	if recording && e.config.Plan == nil {
 		s.record()
+	}
+	if w := e.watcher.Load(); w != nil && c.watchable {
+		return e.show(*w, cache, c)
 	}
 	return c
 }
@@ -152,23 +160,41 @@ func (e *Engine) lookup(cache *planCache, s *signature) *choice {
 func (e *Engine) choose(c *choice, cache *planCache, s *signature) *choice {
 	p, strides := s.problem()
 	plan, tuned := e.planFor(cache.book, p, e.limit(cache.processors))
-	c.signature, c.tuned = *s, tuned
-	c.threadable = plan.Threads > 1 || e.config.Threads != 1 && plans.Work(p) >= plans.ThreadWork
-	c.call.Bind(p, plan, strides, pool.Options{Processors: cache.processors, Pin: e.config.PinWorkers, NoSpin: e.config.NoSpin})
+	c.signature, c.tuned, c.problem, c.work = *s, tuned, p, plans.Work(p)
+	c.watchable = tuned || p.Op != profiles.MatMul || !plans.IsSmall(p.M, p.N, p.K)
+	c.threadable = plan.Threads > 1 || e.config.Threads != 1 && c.work >= plans.ThreadWork
+	c.call.Bind(p, plan, strides, e.poolOptions(cache))
 	return c
 }
 
-// planFor returns the fitted plan for a problem, and whether it comes from the profile.
+func (e *Engine) poolOptions(cache *planCache) pool.Options {
+	return pool.Options{Processors: cache.processors, Pin: e.config.PinWorkers, NoSpin: e.config.NoSpin}
+}
+
+// planFor returns the fitted plan for a problem, and whether it comes from the profile or live tuning.
 func (e *Engine) planFor(book *planBook, p profiles.Problem, limit int) (plan profiles.Plan, tuned bool) {
+	plan, tuned = e.ownPlan(book, p, limit)
+	if l := e.lesson(p, limit, plan); l != nil {
+		return fitted(p, l.Plan, limit), l.Plan != plans.Heuristic(p, plans.Host(), limit)
+	}
+	return plan, tuned
+}
+
+// ownPlan is planFor without live tuning.
+func (e *Engine) ownPlan(book *planBook, p profiles.Problem, limit int) (plan profiles.Plan, tuned bool) {
 	if e.config.Plan != nil {
 		plan = *e.config.Plan
 	} else {
 		plan, tuned = book.choose(p, limit)
 	}
+	return fitted(p, plan, limit), tuned
+}
+
+func fitted(p profiles.Problem, plan profiles.Plan, limit int) profiles.Plan {
 	plan.Threads = min(plan.Threads, limit)
-	fitted, ok := plans.Fit(p, plans.Host(), plan)
+	fit, ok := plans.Fit(p, plans.Host(), plan)
 	if !ok {
 		panic("kernels: " + plans.Check(p, plans.Host(), plan).Error())
 	}
-	return fitted, tuned
+	return fit
 }

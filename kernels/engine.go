@@ -6,6 +6,7 @@ import (
 
 	"github.com/autotune/autotune/kernels/internal/quota"
 	"github.com/autotune/autotune/kernels/internal/shortcut"
+	"github.com/autotune/autotune/kernels/internal/watch"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -33,6 +34,9 @@ type Engine struct {
 	cache  atomic.Pointer[planCache]
 	closed atomic.Bool
 	counts [16]callCounts
+	// These are nil unless the engine is, or has been, tuned live.
+	watcher atomic.Pointer[watch.Watcher]
+	lessons atomic.Pointer[[]watch.Lesson]
 }
 
 // NewEngine returns an engine that has no profile. It panics if config.Threads is negative.

@@ -13,7 +13,13 @@ type Layer struct {
 	Fused Fused
 }
 
-var boundLayers = sync.Pool{New: func() any { return new([]loops.Layer) }}
+// A layerRun is the memory of one call of LinearAll.
+type layerRun struct {
+	bound    []loops.Layer
+	borrowed []*choice
+}
+
+var layerRuns = sync.Pool{New: func() any { return new(layerRun) }}
 
 // LinearAll has the effect of [Linear] on each layer in turn, to the bit, so a layer's gate or residual
 // may be an earlier one's result. a is rounded to 8 bits once, for all the layers in quantised formats.
@@ -23,7 +29,7 @@ func LinearAll[T float32 | BFloat16](e *Engine, a Matrix[T], layers ...Layer) {
 	for i := range layers {
 		checkLayer(&layers[i], a)
 	}
-	bound := boundLayers.Get().(*[]loops.Layer)
+	run, work := layerRuns.Get().(*layerRun), 0.0
 	for i := range layers {
 		switch l := &layers[i]; {
 		case l.C.v.Empty():
@@ -31,16 +37,19 @@ func LinearAll[T float32 | BFloat16](e *Engine, a Matrix[T], layers ...Layer) {
 			l.runWithNoDepth()
 		default:
 			choice := e.dispatch(new(layerSignature(l, a)))
-			if choice.borrowed { // rare, so the cost of a defer in a loop is rare too
-				defer choice.done()
+			if work += choice.work; choice.borrowed {
+				run.borrowed = append(run.borrowed, choice)
 			}
-			*bound = append(*bound, bindLayer(choice, l, a))
+			run.bound = append(run.bound, bindLayer(choice, l, a))
 		}
 	}
-	loops.RunLayers(*bound, func() bool { return rowsAreIndependent(layers) })
-	clear(*bound) // or the pool would keep the operands alive
-	*bound = (*bound)[:0]
-	boundLayers.Put(bound)
+	loops.RunLayers(run.bound, func() bool { return rowsAreIndependent(layers) })
+	for _, choice := range run.borrowed {
+		choice.giveBack(choice.work / work) // the layers take turns, so only the whole can be timed
+	}
+	clear(run.bound) // or the pool would keep the operands alive
+	run.bound, run.borrowed = run.bound[:0], run.borrowed[:0]
+	layerRuns.Put(run)
 }
 
 // rowsAreIndependent reports whether the layers use each other's results only as they are.

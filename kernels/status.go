@@ -41,6 +41,8 @@ type Status struct {
 	// for which the cost model keeps the heuristic's plan is not tuned.
 	TunedCalls     uint64 `json:"tuned_calls"`
 	HeuristicCalls uint64 `json:"heuristic_calls"`
+	// Live lists the plans that live tuning has put in place of the profile's or the heuristic's, and why.
+	Live []string `json:"live,omitempty"`
 }
 
 // Status returns the engine's status now.
@@ -50,7 +52,7 @@ func (e *Engine) Status() Status {
 	s := Status{
 		Origin: cmp.Or(b.origin, FromNowhere), Match: b.match, Sources: slices.Clone(b.sources), CPU: b.cpu,
 		Plans: b.plans, Rejected: slices.Clone(b.rejected), ThreadLimit: e.Threads(),
-		TunedCalls: tuned, HeuristicCalls: heuristic,
+		TunedCalls: tuned, HeuristicCalls: heuristic, Live: e.liveChanges(e.Threads()),
 	}
 	if b.plans > 0 && !b.servesUnder(s.ThreadLimit) {
 		s.Rejected = slices.Insert(s.Rejected, 0,
@@ -79,5 +81,6 @@ func (s Status) LogValue() slog.Value {
 		slog.Int("thread_limit", s.ThreadLimit),
 		slog.Uint64("tuned_calls", s.TunedCalls),
 		slog.Uint64("heuristic_calls", s.HeuristicCalls),
+		slog.Int("live", len(s.Live)),
 	)
 }

@@ -1,0 +1,164 @@
+package kernels_test
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/internal/alloctest"
+	"github.com/autotune/autotune/kernels/internal/quota"
+	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/profiles"
+)
+
+// An eagerWatcher picks every call, and gives it a plan.
+type eagerWatcher struct {
+	plan         *profiles.Plan
+	picked, done int
+	last         profiles.Problem
+	took         time.Duration
+}
+
+func (w *eagerWatcher) Pick(*profiles.Problem, float64) (probe.Ticket, bool) {
+	w.picked++
+	return probe.Ticket{Plan: w.plan}, true
+}
+
+func (w *eagerWatcher) Done(p *profiles.Problem, _ probe.Ticket, took time.Duration) {
+	w.done, w.last, w.took = w.done+1, *p, w.took+took
+}
+
+func watchedEngine(w probe.Watcher) *kernels.Engine {
+	e := kernels.NewEngine(kernels.Config{})
+	must(probe.Open(e).Watch(w))
+	return e
+}
+
+func TestWatchedCallsKeepTheirBitsAndAllocateNothing(t *testing.T) {
+	for _, call := range sampleCalls() {
+		p := call.problem
+		w := &eagerWatcher{plan: threadedPlan(p, profiles.SplitN)}
+		e, got, want := watchedEngine(w), call.newResult(), call.newResult()
+		call.run(nil, want)
+		call.run(e, got)
+		small := p.Op == profiles.MatMul && p.M*p.N*p.K < 10_000
+		if !slices.Equal(got, want) || w.done != w.picked || (w.picked == 0) != small || !small && w.last.N != p.N {
+			t.Errorf("%v: same bits: %v; the watcher is %+v", p, slices.Equal(got, want), w)
+		}
+		if p.BF16Input {
+			w.plan = nil // binding a kernel that multiplies pairs allocates its fallback
+		}
+		t.Run(fmt.Sprint(p), func(t *testing.T) { alloctest.WantNone(t, p, func() { call.run(e, got) }) })
+
+		probe.Open(e).Unwatch()
+		before := w.picked
+		if call.run(e, got); w.picked != before || w.done != before {
+			t.Errorf("%v is still watched", p)
+		}
+	}
+}
+
+// No result tells one plan from another, but one that cannot run the problem does.
+func TestAWatchersPlanRunsOnlyItsCall(t *testing.T) {
+	w := &eagerWatcher{plan: &profiles.Plan{Kernel: "no-such-kernel", Threads: 1}}
+	e, x := watchedEngine(w), []float32{-1}
+	if got := fmt.Sprint(panicOf(func() { kernels.ReLU(e, x, x) })); !strings.Contains(got, "kernel") {
+		t.Errorf("the call ended with %q", got)
+	}
+	w.plan = nil
+	kernels.ReLU(e, x, x)
+	compare(t, x, []float32{0})
+}
+
+func TestLayersShareTheTimeOfTheirCall(t *testing.T) {
+	const m, n, k = 8, 256, 256
+	r, w := seeded(1), new(eagerWatcher)
+	weights := must(kernels.NewWeights(kernels.Q8_0, n, k, randomWeights(r, kernels.Q8_0, n*k)))
+	layers := make([]kernels.Layer, 8)
+	for i := range layers {
+		layers[i] = kernels.Layer{C: kernels.Dense(m, n, make([]float32, m*n)), W: weights}
+	}
+	e, a := watchedEngine(w), kernels.Dense(m, k, uniform[float32](r, m*k))
+	start := time.Now()
+	kernels.LinearAll(e, a, layers...)
+	if whole := time.Since(start); w.done != len(layers) || w.took > whole {
+		t.Errorf("%d layers took %v of %v", w.done, w.took, whole)
+	}
+}
+
+func TestALessonHoldsUntilTheProfileHasAnotherPlan(t *testing.T) {
+	p := profiles.Problem{M: 100, N: 100, K: 100}
+	withRows := func(rows int) profiles.Plan {
+		plan := probe.Heuristic(p, probe.Host(), 1)
+		plan.MC, plan.NC = rows, 1
+		plan, _ = probe.Fit(p, probe.Host(), plan)
+		return plan
+	}
+	e := kernels.NewEngine(kernels.Config{Threads: 1})
+	call := func() {
+		x := kernels.Dense(p.M, p.K, make([]float32, p.M*p.K))
+		kernels.Gemm(e, 1, x, x, 0, kernels.Dense(p.M, p.N, make([]float32, p.M*p.N)))
+	}
+	call()
+	own, entry := e.Explain(p).Plan, profiles.Entry{Problem: p, ThreadLimit: 1}
+	probe.Open(e).Teach([]probe.Lesson{
+		{Entry: entry, Own: own, Plan: withRows(50), Reason: "the earlier"},
+		{Entry: entry, Own: own, Plan: withRows(1), Reason: "the later"},
+		{Entry: profiles.Entry{Problem: p, ThreadLimit: 2}, Own: own, Plan: withRows(50), Reason: "another limit"},
+	})
+	call()
+	x, status := e.Explain(p), e.Status()
+	if x.Plan != withRows(1) || !x.Tuned ||
+		status.TunedCalls != 1 || len(status.Live) != 1 || !strings.Contains(status.Live[0], "the later") {
+		t.Errorf("with a lesson, got %+v and %+v", x, status)
+	}
+
+	bundle := new(profiles.Bundle)
+	entry.Plan = new(withRows(30))
+	bundle.For(profiles.ThisCPU()).Put(entry)
+	if err := e.Use(bundle, profiles.Exact); err != nil {
+		t.Fatal(err)
+	}
+	if x, status := e.Explain(p), e.Status(); x.Plan != *entry.Plan || len(status.Live) > 0 {
+		t.Errorf("with a new profile, got %+v and %+v", x, status)
+	}
+}
+
+func TestDemandCountsTheProgramsGoroutines(t *testing.T) {
+	defer quota.Oversubscribe()()
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	e := probe.Open(kernels.NewEngine(kernels.Config{}))
+	e.Threads()
+	// The runtime's own goroutines come and go, and its counts are not of one instant.
+	reaches := func(want float64) bool {
+		for start := time.Now(); time.Since(start) < 10*time.Second; {
+			if e.Demand() == want {
+				return true
+			}
+		}
+		return false
+	}
+	if !reaches(0.25) {
+		t.Errorf("one goroutine on four processors has a demand of %v", e.Demand())
+	}
+	var others sync.WaitGroup
+	defer others.Wait()
+	var stop atomic.Bool
+	defer stop.Store(true)
+	for range 7 {
+		others.Go(func() {
+			for !stop.Load() {
+				runtime.Gosched()
+			}
+		})
+	}
+	if !reaches(2) {
+		t.Errorf("eight goroutines on four processors have a demand of %v", e.Demand())
+	}
+}
