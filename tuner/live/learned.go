@@ -1,0 +1,119 @@
+package live
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aclements/go-moremath/stats"
+
+	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/internal/release"
+)
+
+const (
+	// mostLessons bounds each layer. Past it the oldest goes.
+	mostLessons    = 256
+	saveAgainAfter = time.Minute
+)
+
+// learned holds the lessons of each crowding. Those of a crowd lie over the others, while it lasts.
+// Only the tuner's goroutine changes it.
+type learned [crowded + 1][]probe.Lesson
+
+func (l *learned) under(c crowding) []probe.Lesson { return slices.Concat(l[:c+1]...) }
+
+func (l *learned) put(c crowding, lesson probe.Lesson) {
+	layer := slices.DeleteFunc(l[c], func(old probe.Lesson) bool {
+		return old.Entry.Problem == lesson.Entry.Problem && old.Entry.ThreadLimit == lesson.Entry.ThreadLimit
+	})
+	l[c] = append(layer[max(len(layer)+1-mostLessons, 0):], lesson)
+}
+
+// adopt switches to the challenger of a contest, given its last confirmation and the side that had
+// the heuristic's plans.
+func (t *Tuner) adopt(c *contest, scores [][]float64, baseline int) {
+	gain, overHeuristic := t.gain(scores, incumbent), t.gain(scores, baseline)
+	measure := "in the speed of its calls"
+	if c.byThroughput {
+		measure = "in the program's throughput"
+	}
+	for i, p := range c.problems {
+		from, to := c.sides[incumbent][i], c.sides[challenger][i]
+		own, now := t.engine.Plans(p, t.load.limit)
+		if now != from { // the program has loaded another profile meanwhile
+			continue
+		}
+		entry := profiles.Entry{Problem: p, ThreadLimit: t.load.limit, Measured: profiles.Measurement{
+			Date: time.Now(), Baseline: c.sides[heuristic][i].String(), Release: release.Version(), UnderLoad: true,
+		}}
+		m := &entry.Measured
+		if p.Op == profiles.Weights {
+			m.Cache = profiles.ColdWeights
+		}
+		// An entry without a plan would leave the choice to a cost model, which may be the one that lost.
+		if overHeuristic.Faster() || baseline == challenger && t.engine.HasModel(t.load.limit) {
+			entry.Plan, m.Gain, m.Low, m.High, m.Pairs = &to, overHeuristic.Ratio, overHeuristic.Low, overHeuristic.High, confirmRounds
+			if !c.byThroughput {
+				m.HeuristicSeconds, m.PlanSeconds = median(scores[baseline]), median(scores[challenger])
+			}
+		}
+		reason := fmt.Sprintf("in place of %v, for a gain of %v %s while %v", from, gain, measure, t.load.crowding)
+		t.mu.Lock()
+		t.learned.put(t.load.crowding, probe.Lesson{Entry: entry, Own: own, Plan: to, Reason: reason})
+		t.mu.Unlock()
+		t.engine.Teach(t.learned.under(t.load.crowding))
+		t.log.Info("autotune: live tuning changed a plan", "problem", p.String(), "plan", to.String(), "reason", reason)
+	}
+	t.save()
+}
+
+func median(scores []float64) float64 { return stats.Sample{Xs: scores}.Quantile(0.5) }
+
+// Profile returns what has been learned so far, as entries that are marked as measured under load.
+// Those for full cores are included if the program has multiplied longer with them full than not.
+func (t *Tuner) Profile() *profiles.Bundle {
+	bundle := new(profiles.Bundle)
+	profile := bundle.For(profiles.ThisCPU())
+	t.mu.Lock()
+	lessons := t.learned.under(t.census.usual())
+	t.mu.Unlock()
+	for _, l := range lessons {
+		if l.Entry.Plan != nil {
+			l.Entry.Plan = new(*l.Entry.Plan)
+		}
+		profile.Put(l.Entry)
+	}
+	return bundle
+}
+
+// A file is where the profile is saved, and how that last went.
+type file struct {
+	path  string
+	tried time.Time
+	err   error
+}
+
+// save adds all that has been learned to the file, so one save makes up for any that failed.
+func (t *Tuner) save() {
+	entries := t.Profile().Profiles[0].Entries
+	if t.file.path == "" || len(entries) == 0 {
+		return
+	}
+	backup, err := profiles.Update(t.file.path, func(b *profiles.Bundle) {
+		profile := b.For(profiles.ThisCPU())
+		for _, e := range entries {
+			if stored, _ := profile.Lookup(e.Problem, e.ThreadLimit); !stored.Measured.Date.After(e.Measured.Date) {
+				profile.Put(e)
+			}
+		}
+	})
+	if backup != "" {
+		t.log.Warn("autotune: live tuning found its profile damaged, and moved it aside", "backup", backup)
+	}
+	if err != nil && t.file.err == nil {
+		t.log.Warn("autotune: live tuning cannot save its profile, and will try again", "error", err)
+	}
+	t.file.tried, t.file.err = time.Now(), err
+}
