@@ -54,7 +54,7 @@ func generate() (map[string][]byte, error) {
 	var table, list, families strings.Builder
 	for _, isa := range isas {
 		if jumps[isa.arch] == nil {
-			jumps[isa.arch] = new([]string)
+			jumps[isa.arch] = &[]string{""} // no routine has place 0
 		}
 		f := &file{isa: isa, jumps: jumps[isa.arch], constants: make(map[string][]byte)}
 		f.text.WriteString(asmHeader)
@@ -77,8 +77,8 @@ func generate() (map[string][]byte, error) {
 	}
 	for arch, entry := range map[string]string{"amd64": x86Entry, "arm64": neonEntry} {
 		text := bytes.NewBufferString(asmHeader + entry + masks + "\n")
-		for i, name := range *jumps[arch] {
-			fmt.Fprintf(text, "DATA routines<>+%d(SB)/8, $%s(SB)\n", 8*i, name)
+		for i, name := range (*jumps[arch])[1:] {
+			fmt.Fprintf(text, "DATA routines<>+%d(SB)/8, $%s(SB)\n", 8*(i+1), name)
 		}
 		fmt.Fprintf(text, "GLOBL routines<>(SB), RODATA|NOPTR, $%d\n", 8*len(*jumps[arch]))
 		files["z_call_"+arch+".s"] = text.Bytes()

@@ -93,13 +93,14 @@ func ScalarOf[T float32 | float64](x T) Scalar {
 }
 
 // A Routine is a place in the assembly's jump table or, if negative, a portable routine.
+// Zero is none, so that calling one that a table lacks does not run another.
 type Routine int16
 
 // Call runs the routine. Assembly is not preempted, so callers keep each call short.
 //
 //go:noinline // its prologue is where a long loop of calls yields to the garbage collector
 func (r Routine) Call(args *Args) {
-	if r < 0 {
+	if r <= 0 {
 		callPortable(r, args)
 		return
 	}

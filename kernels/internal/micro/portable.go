@@ -53,6 +53,8 @@ func portableFamilies() []*Family {
 
 func callPortable(r Routine, args *Args) {
 	switch r {
+	case 0:
+		panic("kernels: the instruction set has no such routine")
 	case goTile32:
 		outerTiles[float32](args)
 	case goTile64:
