@@ -86,7 +86,8 @@ func (v mover) transpose(dst, src Grid, m, n int) {
 	}
 }
 
-// oneByOne copies with any strides, with its inner loop along the longer side.
+// oneByOne copies with any strides, with its inner loop along the longer side. The offset of its
+// end may wrap around in 32 bits.
 func (v mover) oneByOne(dst, src Grid, m, n int) {
 	if m > n {
 		dst, src, m, n = dst.transposed(), src.transposed(), n, m
@@ -94,12 +95,12 @@ func (v mover) oneByOne(dst, src Grid, m, n int) {
 	for i := range m {
 		to, from := dst.at(i, 0), src.at(i, 0)
 		if v.size == 8 {
-			for j, k, end := 0, 0, n*dst.Col; j < end; j, k = j+dst.Col, k+src.Col {
+			for j, k, end := 0, 0, n*dst.Col; j != end; j, k = j+dst.Col, k+src.Col {
 				*(*uint64)(unsafe.Add(to, j)) = *(*uint64)(unsafe.Add(from, k))
 			}
 			continue
 		}
-		for j, k, end := 0, 0, n*dst.Col; j < end; j, k = j+dst.Col, k+src.Col {
+		for j, k, end := 0, 0, n*dst.Col; j != end; j, k = j+dst.Col, k+src.Col {
 			*(*uint32)(unsafe.Add(to, j)) = *(*uint32)(unsafe.Add(from, k))
 		}
 	}

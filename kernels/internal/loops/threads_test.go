@@ -51,6 +51,9 @@ func requireBits(t *testing.T, c *Call, got, want []float32) {
 func TestACrowdOfThreadsGivesTheBitsOfOne(t *testing.T) {
 	// The pool is sized when the process starts.
 	if os.Getenv("GOMAXPROCS") != strconv.Itoa(crowd) {
+		if testing.Short() {
+			t.Skip("an emulated test cannot start itself")
+		}
 		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$") //nolint:gosec // It is this test.
 		child.Env = append(os.Environ(), "GOMAXPROCS="+strconv.Itoa(crowd))
 		if out, err := child.CombinedOutput(); err != nil {
