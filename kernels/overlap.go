@@ -69,6 +69,9 @@ func (s series) overlaps(t series) bool {
 	if s.first.start >= t.at(t.count-1).end() || t.first.start >= s.at(s.count-1).end() {
 		return false
 	}
+	if s.step == t.step && min(s.count, t.count) > 1 { // every pair lies like one with the first of either
+		return series{s.first, 1, 0}.overlaps(t) || series{t.first, 1, 0}.overlaps(s)
+	}
 	if t.step == 0 {
 		t.count, t.step = 1, 1
 	}

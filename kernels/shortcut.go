@@ -16,9 +16,12 @@ var _ [0]struct{} = [unsafe.Offsetof(Engine{}.gate)]struct{}{}
 // openGate lets those small products take the short way that get the rule's plan, from the engine's
 // book or fixed plan. A program that is being recorded takes the long way, where calls are recorded.
 func (e *Engine) openGate() {
+	if recording && e.config.Plan == nil {
+		return
+	}
 	for {
 		book := e.book()
-		if e.gate.Set(shortcuts(e.config.Plan, book)); e.closed.Load() || recording && e.config.Plan == nil {
+		if e.gate.Set(shortcuts(e.config.Plan, book)); e.closed.Load() {
 			e.gate.Set(nil)
 		}
 		if e.book() == book { // or else a later table may have been overwritten
