@@ -130,7 +130,8 @@ func (d *Drift) inUse(b *profiles.Bundle, m Machine) ([]profiles.Entry, error) {
 	profile, _ := b.Match(m.CPU)
 	var entries []profiles.Entry
 	for _, e := range profile.Entries {
-		if e.Plan == nil {
+		// An entry that pins the heuristic's plan claims no gain.
+		if e.Plan == nil || *e.Plan == probe.Heuristic(e.Problem, probe.Host(), e.ThreadLimit) && e.Measured.Gain == 1 {
 			continue
 		}
 		if x := engine.Explain(e.Problem); e.ThreadLimit <= m.Threads || x.Tuned && x.Plan == *e.Plan {

@@ -76,3 +76,12 @@ func TestModelIsTimedWhereItDeparts(t *testing.T) {
 		}
 	}
 }
+
+func TestAPinnedHeuristicNeedNotGain(t *testing.T) {
+	p, b := profiles.Problem{M: 40, N: 40, K: 40}, new(profiles.Bundle)
+	pin := profiles.Measurement{Cache: profiles.Warm, Gain: 1, Low: 1, High: 1}
+	b.For(profiles.ThisCPU()).Put(profiles.Entry{Problem: p, ThreadLimit: 1, Plan: new(probe.Heuristic(p, probe.Host(), 1)), Measured: pin})
+	if d, err := Measure(t.Context(), b, ThisMachine(1), time.Minute, ignoreProgress); err != nil || d.Trials != nil || d.Failures != nil {
+		t.Errorf("a profile of one pin gives %+v, %v", d, err)
+	}
+}
