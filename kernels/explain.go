@@ -11,6 +11,7 @@ import (
 type Explanation struct {
 	Plan profiles.Plan `json:"plan"`
 	// Tuned says that the plan comes from the profile: from Model if that is not nil, and else from Entry.
+	// If both are nil it comes from live tuning.
 	Tuned  bool   `json:"tuned"`
 	Reason string `json:"reason"`
 	// Entry is the profile's entry for the problem, under this thread limit or another, or nil. If Tuned is
@@ -61,6 +62,10 @@ func (e *Engine) Explain(p profiles.Problem) Explanation {
 	x.Prediction = predict(model, p, x.Plan, limit)
 	if e.config.Plan != nil {
 		x.Reason = "the engine runs the plan that it was given"
+		return x
+	}
+	if l := e.lessonFor(book, p, limit); l != nil {
+		x.Reason = "tuned live, " + l.Reason
 		return x
 	}
 

@@ -114,7 +114,7 @@ func TestALessonHoldsUntilTheProfileHasAnotherPlan(t *testing.T) {
 	})
 	call()
 	x, status := e.Explain(p), e.Status()
-	if x.Plan != withRows(1) || !x.Tuned ||
+	if x.Plan != withRows(1) || !x.Tuned || !strings.Contains(x.Reason, "the later") ||
 		status.TunedCalls != 1 || len(status.Live) != 1 || !strings.Contains(status.Live[0], "the later") {
 		t.Errorf("with a lesson, got %+v and %+v", x, status)
 	}
