@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/internal/release"
 	"github.com/autotune/autotune/tuner/measure"
 )
 
@@ -153,7 +154,7 @@ func (r *run) save(ctx context.Context, c *confirmation) error {
 	}
 
 	entry := profiles.Entry{Problem: c.Problem, ThreadLimit: r.Threads}
-	entry.Measured = profiles.Measurement{Cache: c.Cache, Baseline: c.heuristic.String(), Release: release()}
+	entry.Measured = profiles.Measurement{Cache: c.Cache, Baseline: c.heuristic.String(), Release: release.Version()}
 	switch m := &entry.Measured; {
 	case c.Verdict == Pinned || c.Gain.Faster() && !c.ByModel:
 		entry.Plan, m.Gain, m.Low, m.High = c.Plan, c.Gain.Ratio, c.Gain.Low, c.Gain.High

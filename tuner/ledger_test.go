@@ -3,7 +3,6 @@ package tuner
 import (
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"testing"
 
@@ -84,22 +83,5 @@ func TestNotesReplaceThoseOfTheSameWorkload(t *testing.T) {
 	want := []string{"b.csv: Left out 1.", "No name.", "a.gguf: Left out 2."}
 	if got := bundle.For(profiles.ThisCPU()).Notes; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func TestReleaseIsThisModulesVersion(t *testing.T) {
-	ours, theirs := debug.Module{Path: modulePath, Version: "v1.2.0"}, debug.Module{Path: "example.com/app", Version: "v9.0.0"}
-	replaced := debug.Module{Path: modulePath, Version: "v1.2.0", Replace: &debug.Module{Path: "../autotune"}}
-	for _, c := range []struct {
-		info debug.BuildInfo
-		want string
-	}{
-		{debug.BuildInfo{Main: ours}, "v1.2.0"},
-		{debug.BuildInfo{Main: theirs, Deps: []*debug.Module{&ours}}, "v1.2.0"},
-		{debug.BuildInfo{Main: theirs, Deps: []*debug.Module{&replaced}}, "(devel)"},
-	} {
-		if got := releaseIn(&c.info); got != c.want {
-			t.Errorf("%v: got %q, want %q", &c.info, got, c.want)
-		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/internal/learn"
+	"github.com/autotune/autotune/tuner/internal/release"
 	"github.com/autotune/autotune/tuner/workload"
 )
 
@@ -113,7 +114,7 @@ func (r *run) learn(ctx context.Context, share float64) error {
 		g := outcome.Gain
 		j.fitted.Measured = profiles.Measurement{
 			Cache: outcome.Cache, Gain: g.Ratio, Low: g.Low, High: g.High, Pairs: outcome.Judged,
-			Date: time.Now(), Baseline: probe.Digest(), Release: release(),
+			Date: time.Now(), Baseline: probe.Digest(), Release: release.Version(),
 		}
 		err = r.ledger.replaceModel(stored, &j.fitted)
 	case own && (j.stored == nil || outcome.Verdict == Removed):
