@@ -51,9 +51,6 @@ func TestWatchedCallsKeepTheirBitsAndAllocateNothing(t *testing.T) {
 		if !slices.Equal(got, want) || w.done != w.picked || (w.picked == 0) != small || !small && w.last.N != p.N {
 			t.Errorf("%v: same bits: %v; the watcher is %+v", p, slices.Equal(got, want), w)
 		}
-		if p.BF16Input {
-			w.plan = nil // binding a kernel that multiplies pairs allocates its fallback
-		}
 		t.Run(fmt.Sprint(p), func(t *testing.T) { alloctest.WantNone(t, p, func() { call.run(e, got) }) })
 
 		probe.Open(e).Unwatch()

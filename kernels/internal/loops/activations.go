@@ -18,7 +18,7 @@ func (c *Plan) describeWeights(p profiles.Problem) {
 		c.aShift = bits.TrailingZeros(uint(len(micro.Block{}.Q)))
 	}
 	if c.kernel.MultipliesPairs() {
-		c.widened = new(c.tiling)
+		c.widened = c.tiling
 		c.widened.kernel = c.kernel.Widened()
 	}
 }
@@ -30,7 +30,7 @@ func (r *runner) takePairs(p *product, b *block, ic, pc int) bool {
 	b.a.Col = 2
 	for i := range b.m {
 		if !r.kernel.PackPairs(b.a.at(i, 0), p.A.at(ic+i, pc), min(r.KC, p.K-pc), p.LeastExponent) {
-			b.tiling = r.widened
+			b.tiling = &r.widened
 			return false
 		}
 	}

@@ -132,7 +132,7 @@ func (r *runner) carrying(p *product, b *block) {
 
 // takeA gives a block the rows of A at (ic, pc), packed if the plan says so.
 func (r *runner) takeA(p *product, b *block, ic, pc int) {
-	if r.widened != nil && r.takePairs(p, b, ic, pc) {
+	if r.widened.kernel != nil && r.takePairs(p, b, ic, pc) {
 		return
 	}
 	k := min(r.KC, p.K-pc)

@@ -32,8 +32,8 @@ type Plan struct {
 	layout    micro.Layout
 	quantised bool
 	bf16Input bool
-	// widened, if the kernel multiplies pairs, serves the blocks that it cannot take.
-	widened *tiling
+	// widened serves the blocks that a kernel of pairs cannot take. With other kernels it is zero.
+	widened tiling
 
 	// staged says that the rows of the swapped C are not contiguous, so blocks of it are computed in
 	// scratch memory.
