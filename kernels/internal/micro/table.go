@@ -75,7 +75,10 @@ const ShallowDepth = 8
 type shape struct{ rows, cols int }
 
 // These are the chains of products of the caller's own matrices.
-const OuterChain, DotChain = 256, 4096
+const (
+	OuterChain = 256
+	DotChain   = 4096
+)
 
 // Chain returns how many terms along K are summed before the sum is added to C. Short chains keep
 // the error of deep products small; long ones touch C less often.

@@ -91,7 +91,9 @@ func (t *tally) divide(state profiles.CacheState) {
 	case plan.Split == profiles.SplitK:
 		chain := t.kernel.Chain()
 		ofA, ofB, t.k = ofC, ofC, min(ceilDiv(ceilDiv(p.K, chain), tasks)*chain, p.K)
-		t.add(partialSum, products*blocks(p.K-t.k+1, chain)*float64(p.M)*float64(p.N)*t.size/lineBytes)
+		setAside := products * blocks(p.K-t.k+1, chain)
+		t.add(partialChain, setAside)
+		t.add(partialSum, setAside*float64(p.M)*float64(p.N)*t.size/lineBytes)
 	default:
 		across := Across(p.M, p.N, plan)
 		t.m, t.n = ceilDiv(p.M, tasks/across), min(ceilDiv(ceilDiv(p.N, t.kernel.Unit), across)*t.kernel.Unit, p.N)

@@ -102,6 +102,7 @@ const (
 	sharedCopyBytes
 	sharedBlock
 	partialSum
+	partialChain
 	termCount
 )
 
@@ -182,6 +183,7 @@ var Terms = sync.OnceValue(func() []Term {
 	name("threads", map[term]string{
 		handOff: "hand-off", worker: "worker", waking: "wake", extraTask: "task", straggling: "straggler",
 		sharedLine: "shared-line", sharedCopyBytes: "shared-copy-byte", sharedBlock: "shared-block", partialSum: "partial-sum",
+		partialChain: "partial-chain",
 	})
 	return terms
 })
