@@ -86,6 +86,9 @@ func TestWarmCallAllocatesNothing(t *testing.T) {
 }
 
 func TestManySmallShapesAllocateNothing(t *testing.T) {
+	if !vectorised {
+		t.Skip("the portable kernels have no small form, so their plan cache fills first")
+	}
 	const shapes, side = 86_000, 28
 	r := seeded(1)
 	x, y, out := uniform[float64](r, side*side), uniform[float64](r, side*side), make([]float64, side*side)

@@ -22,14 +22,14 @@ type Call struct {
 func Explanation(w io.Writer, calls []Call, s kernels.Status) error {
 	var out document
 	for _, c := range calls {
-		from := "the heuristic"
-		if c.Tuned && c.Model != nil {
+		from, byModel := "the heuristic", c.Tuned && c.Model != nil
+		if byModel {
 			from = "the cost model of the profile " + c.Model.Source
 		} else if c.Tuned {
 			from = "the profile " + c.Entry.Source
 		}
 		call := newTable().Row("problem", c.Problem).Row("thread limit", s.ThreadLimit).Row("plan", c.Plan).Row("from", from).Row("why", c.Reason)
-		if e := c.Entry; e != nil {
+		if e := c.Entry; e != nil && !byModel {
 			call.Row("entry", e.Label()).Row("measured", measuredText(e))
 		}
 		if c.Model != nil {
