@@ -200,18 +200,20 @@ func overShapes(gains []float64) paired.Gain {
 }
 
 // saferMargin returns the margin, no less than the given one, that would have served the shapes best
-// if a bad loss weighs several times what a gain of its size does.
+// if a bad loss weighs twice what a gain of its size does. No shape counts for more than a quarter
+// either way, or one whose worker came late would cost all the others their gains.
 func saferMargin(heard []hearing, margin float64) float64 {
-	const lossWeight = 5
+	const lossWeight, mostChange = 2, 1.25
 	worth := func(margin float64) float64 {
 		return sum(heard, func(h hearing) float64 {
+			change := math.Log(min(max(h.fitted, 1/mostChange), mostChange))
 			switch {
 			case h.predicted <= 1+margin:
 				return 0
 			case h.lost:
-				return lossWeight * math.Log(h.fitted)
+				return lossWeight * change
 			}
-			return math.Log(h.fitted)
+			return change
 		})
 	}
 	for _, h := range heard {

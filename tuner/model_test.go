@@ -147,7 +147,7 @@ func TestModelVerdicts(t *testing.T) {
 		{"beats the stored model", probe.Digest(), rivals(1.5, 1.01), Tuned, &oneModel},
 		{"beats only the heuristic", probe.Digest(), rivals(1.05, 1.5), Kept, &otherModel},
 		{"neither gains", probe.Digest(), always(1), Kept, &otherModel},
-		{"both lose", probe.Digest(), always(0.96), Removed, nil},
+		{"both lose", probe.Digest(), always(0.9), Removed, nil},
 		{"a stale model gives way", "earlier", rivals(1.05, 1.5), Tuned, &oneModel},
 		{"a stale model goes", "earlier", rivals(1, 1.5), Removed, nil},
 	} {
@@ -341,5 +341,16 @@ func TestModelsTrialsAreMarked(t *testing.T) {
 		if !trial.Learning || trial.Confirming != (i > 0) || trial.Problem != p {
 			t.Errorf("trial %d is %+v", i, trial)
 		}
+	}
+}
+
+func TestOneBadShapeDoesNotRaiseTheMarginOverManyGains(t *testing.T) {
+	bad := hearing{predicted: 1.3, fitted: 0.2, lost: true}
+	heard := append(slices.Repeat([]hearing{{predicted: 1.1, fitted: 1.1}}, 10), bad)
+	if got := saferMargin(heard, 0.04); got != 0.04 {
+		t.Errorf("beside ten gains the margin rises to %v", got)
+	}
+	if got := saferMargin(heard[9:], 0.04); got < 0.3 {
+		t.Errorf("beside one gain the margin is %v, which lets the loss through", got)
 	}
 }

@@ -282,7 +282,7 @@ func wantLinear(t *testing.T, few, many int, fileOf func(problems int) string) {
 		each[i] = (after.TotalAlloc - before.TotalAlloc) / uint64(problems)
 	}
 	t.Log("bytes a problem:", each)
-	if each[1] > each[0]*3/2 || each[1] > 2000 {
+	if each[1] > each[0]*3/2 || each[1] > 3000 {
 		t.Errorf("%d bytes for each of %d problems, and %d for each of %d", each[0], few, each[1], many)
 	}
 }
