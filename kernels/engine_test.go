@@ -86,8 +86,8 @@ func TestWarmCallAllocatesNothing(t *testing.T) {
 }
 
 func TestManySmallShapesAllocateNothing(t *testing.T) {
-	if !vectorised {
-		t.Skip("the portable kernels have no small form, so their plan cache fills first")
+	if testing.Short() || !vectorised {
+		t.Skip("the portable kernels have no small form, and under emulation a timer spoils every pass")
 	}
 	const shapes, side = 86_000, 28
 	r := seeded(1)
