@@ -12,7 +12,7 @@ import (
 type shape struct{ rows, cols int }
 
 // A family lists the tiles that plans can name for one form and type. Every smaller tile is
-// generated too, for the edges. The first shape is the heuristic's choice for large problems.
+// generated too, for the edges. The first shape serves where no cost model chooses.
 type family struct {
 	form   form
 	format format
