@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/autotune/autotune/kernels/internal/plans"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 )
 

@@ -3,8 +3,8 @@ package kernels
 import (
 	"time"
 
-	"github.com/autotune/autotune/kernels/internal/pool"
-	"github.com/autotune/autotune/kernels/internal/scratch"
+	"github.com/autotune/autotune/internal/pool"
+	"github.com/autotune/autotune/internal/scratch"
 )
 
 // closeGrace is how long other engines have to show that they use what a closed one shared with them.

@@ -6,8 +6,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/scratch"
 	"github.com/autotune/autotune/profiles"
 )
 

@@ -7,11 +7,11 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/autotune/autotune/kernels/internal/loops"
-	"github.com/autotune/autotune/kernels/internal/plans"
-	"github.com/autotune/autotune/kernels/internal/pool"
-	"github.com/autotune/autotune/kernels/internal/quota"
-	"github.com/autotune/autotune/kernels/internal/scratch"
+	"github.com/autotune/autotune/internal/loops"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/pool"
+	"github.com/autotune/autotune/internal/quota"
+	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/profiles"
 )
 

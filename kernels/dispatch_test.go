@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"testing"
 
-	"github.com/autotune/autotune/kernels/internal/view"
+	"github.com/autotune/autotune/internal/view"
 )
 
 // Calls that differ in one respect must not crowd into a set, or they would push each other out.

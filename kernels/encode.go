@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/autotune/autotune/kernels/internal/formats"
+	"github.com/autotune/autotune/internal/formats"
 )
 
 // Encode returns values in format f. For F32, F16, BF16, Q8_0, Q4_0, Q4_1, Q5_0 and Q5_1 the bytes are

@@ -4,9 +4,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/autotune/autotune/kernels/internal/quota"
-	"github.com/autotune/autotune/kernels/internal/shortcut"
-	"github.com/autotune/autotune/kernels/internal/watch"
+	"github.com/autotune/autotune/internal/quota"
+	"github.com/autotune/autotune/internal/shortcut"
+	"github.com/autotune/autotune/internal/watch"
 	"github.com/autotune/autotune/profiles"
 )
 

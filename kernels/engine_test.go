@@ -7,8 +7,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/autotune/autotune/internal/alloctest"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/alloctest"
 	"github.com/autotune/autotune/profiles"
 )
 

@@ -3,7 +3,7 @@ package kernels
 import (
 	"maps"
 
-	"github.com/autotune/autotune/kernels/internal/plans"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 )
 

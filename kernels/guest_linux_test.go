@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/scratch"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 )

@@ -8,8 +8,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -153,7 +154,7 @@ func TestResultHashes(t *testing.T) {
 			ran[kernel] = true
 		}
 	}
-	for _, k := range probe.Kernels(probe.Host()) {
+	for _, k := range probe.Kernels(plans.Host()) {
 		if k.ISA != "go" && !ran[k.Name] {
 			t.Errorf("no hash covers %s", k.Name)
 		}

@@ -3,7 +3,7 @@ package kernels
 import (
 	"sync"
 
-	"github.com/autotune/autotune/kernels/internal/loops"
+	"github.com/autotune/autotune/internal/loops"
 )
 
 // A Layer is the result, the weights and the fused steps of one [Linear] call.

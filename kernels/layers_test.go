@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -63,7 +63,7 @@ func TestLinearAllUnderEveryKernel(t *testing.T) {
 		for _, kernel := range formatKernels(format) {
 			for ran := false; !ran; {
 				p := weightsProblem(r, format, 1+r.IntN(scaled(90)), 1+r.IntN(40), 1+r.IntN(2500))
-				if plan := randomPlan(r, kernel); probe.Check(p, probe.Host(), plan) == nil {
+				if plan := randomPlan(r, kernel); plans.Check(p, plans.Host(), plan) == nil {
 					out, layers := chainedLayers(r, p.M, p.N, p.K, format, format)
 					if a := uniform[float32](r, p.M*p.K); p.BF16Input {
 						checkLayers(t, engineFor(&plan), kernels.Dense(p.M, p.K, toBFloat16s(a)), out, layers...)

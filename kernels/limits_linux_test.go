@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/autotune/autotune/internal/probe"
+	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/scratch"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 )

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/autotune/autotune/kernels/internal/loops"
-	"github.com/autotune/autotune/kernels/internal/micro"
-	"github.com/autotune/autotune/kernels/internal/plans"
-	"github.com/autotune/autotune/kernels/internal/view"
+	"github.com/autotune/autotune/internal/loops"
+	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/profiles"
 )
 

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -73,7 +73,7 @@ func TestFusedStepsUnderEveryKernel(t *testing.T) {
 				if r.IntN(3) == 0 { // several chains
 					p = weightsProblem(r, format, 1+r.IntN(16), 1+r.IntN(70), 1025+r.IntN(1500))
 				}
-				if plan := randomPlan(r, kernel); probe.Check(p, probe.Host(), plan) == nil {
+				if plan := randomPlan(r, kernel); plans.Check(p, plans.Host(), plan) == nil {
 					checkFused(tester, p, &plan)
 					ran++
 				}

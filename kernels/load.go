@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/autotune/autotune/kernels/internal/plans"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 )
 

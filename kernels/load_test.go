@@ -13,8 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -24,9 +25,9 @@ const markedPrefetch = 101
 func squareProblem(n int) profiles.Problem { return profiles.Problem{M: n, N: n, K: n}.Dense() }
 
 func markedEntry(p profiles.Problem, limit int) profiles.Entry {
-	plan := probe.Heuristic(p, probe.Host(), limit)
+	plan := plans.Heuristic(p, plans.Host(), limit)
 	if plan.KC == 0 { // the kernel for small products has no prefetch
-		plan, _ = probe.Fit(p, probe.Host(), plainPlan(kernelsFor(p)[0]))
+		plan, _ = plans.Fit(p, plans.Host(), plainPlan(kernelsFor(p)[0]))
 	}
 	plan.Prefetch = markedPrefetch
 	return profiles.Entry{Problem: p, ThreadLimit: limit, Plan: &plan, Measured: profiles.Measurement{Gain: 1.5, Low: 1.4, High: 1.6}}
@@ -235,7 +236,7 @@ func TestProfileOfALargerMachine(t *testing.T) {
 	_, log := asNewUser(t, saveProfile(t, filepath.Join(t.TempDir(), "p.json"), must(bundleFor(profiles.ThisCPU(), entry).Encode())))
 	e := kernels.NewEngine(kernels.Config{Threads: 2})
 	e.LoadDefault()
-	if plan := e.Explain(entry.Problem).Plan; runsTuned(t, e, n) || plan != probe.Heuristic(entry.Problem, probe.Host(), e.Threads()) {
+	if plan := e.Explain(entry.Problem).Plan; runsTuned(t, e, n) || plan != plans.Heuristic(entry.Problem, plans.Host(), e.Threads()) {
 		t.Errorf("the plan is %v", plan)
 	}
 	if !strings.Contains(log.String(), "none was tuned under thread limit") {
@@ -318,7 +319,7 @@ func runWhateverLoads(t *tester, entries string) uint64 {
 
 // oddEntries returns entries with numbers that no search would propose, as a file spells them.
 func oddEntries(count int) (entries []string) {
-	r, table := seeded(2), probe.Kernels(probe.Host())
+	r, table := seeded(2), probe.Kernels(plans.Host())
 	for range count {
 		k := pick(r, table...)
 		size := func() int { return pick(r, 1, 3, 17, 40, 40, 40, 1<<31-2) }
@@ -345,7 +346,7 @@ func TestOddPlansGiveRightResults(t *testing.T) {
 
 // An entry that no call can have, such as one for a dense product of q4_0, must not upset the others.
 func TestImpossibleProblemsDoNoHarm(t *testing.T) {
-	r, table := seeded(3), probe.Kernels(probe.Host())
+	r, table := seeded(3), probe.Kernels(plans.Host())
 	coin, size := func() bool { return r.IntN(2) == 0 }, func() int { return pick(r, 1, 5, 64, 1<<31-2) }
 	for range scaled(3000) {
 		k := pick(r, table...)

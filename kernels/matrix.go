@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"unsafe"
 
-	"github.com/autotune/autotune/kernels/internal/view"
+	"github.com/autotune/autotune/internal/view"
 )
 
 // Float is the element type of a product.

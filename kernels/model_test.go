@@ -7,8 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -20,7 +21,7 @@ func oddModel(r *rand.Rand, limit int) profiles.Model {
 		Measured:   profiles.Measurement{Cache: pick(r, profiles.Warm, profiles.Cold, profiles.ColdWeights)},
 	}
 	usual, odd := pick(r, 0, 1e-300, 1, 1e6), r.Float64()
-	for _, term := range probe.Terms() {
+	for _, term := range plans.Terms() {
 		if term.Name == "" {
 			continue
 		}
@@ -54,7 +55,7 @@ func departingModel(t *testing.T, p profiles.Problem, limit int) (profiles.Model
 	r := seeded(1)
 	for range 1000 {
 		m := modelBundle(profiles.ThisCPU(), oddModel(r, limit)).Profiles[0].Models[0]
-		if plan := probe.NewModel(&m, probe.Host()).Choose(p, 1); plan != probe.Heuristic(p, probe.Host(), 1) {
+		if plan := plans.NewModel(&m, plans.Host()).Choose(p, 1); plan != plans.Heuristic(p, plans.Host(), 1) {
 			return m, plan
 		}
 	}
@@ -74,7 +75,7 @@ func TestModelServesWhatNoEntryDoes(t *testing.T) {
 		b.For(here).Put(e)
 		return b
 	}
-	heuristic := probe.Heuristic(p, probe.Host(), 1)
+	heuristic := plans.Heuristic(p, plans.Host(), 1)
 	for name, c := range map[string]struct {
 		bundle     *profiles.Bundle
 		want       profiles.Plan
@@ -157,7 +158,7 @@ func TestPrediction(t *testing.T) {
 		sum += seconds
 	}
 	if got := usual.Prediction; got.Seconds <= 0 || math.Abs(sum/got.Seconds-1) > 1e-6 || *got.RunnerUp == usual.Plan ||
-		probe.Check(p, probe.Host(), *got.RunnerUp) != nil || got.RunnerUpSeconds <= 0 {
+		plans.Check(p, plans.Host(), *got.RunnerUp) != nil || got.RunnerUpSeconds <= 0 {
 		t.Errorf("%v has the prediction %+v", usual.Plan, got)
 	}
 
@@ -174,17 +175,17 @@ func TestPrediction(t *testing.T) {
 
 // checkOddModel checks that a model gives legal plans at any size, and the reference's bits.
 func checkOddModel(t *testing.T, seed uint64) (tunedCalls uint64) {
-	r, table, checker := seeded(seed), probe.Kernels(probe.Host()), newTester(t)
+	r, table, checker := seeded(seed), probe.Kernels(plans.Host()), newTester(t)
 	stored := oddModel(r, pick(r, 1, 2, 1<<14))
-	e, model := engineWith(t, 2, modelBundle(profiles.ThisCPU(), stored)), probe.NewModel(&stored, probe.Host())
+	e, model := engineWith(t, 2, modelBundle(profiles.ThisCPU(), stored)), plans.NewModel(&stored, plans.Host())
 	for range 10 {
 		size := func() int { return 1 + r.IntN(pick(r, 8, 300, 10_000, 1<<30)) }
 		p, limit := problemFor(r, pick(r, table...), size(), size(), size()), 1+r.IntN(stored.ThreadLimit)
 		if p.Op == profiles.MatMul && r.IntN(4) == 0 {
 			p.Op, p.Batch, p.SharedB = profiles.BatchMatMul, 1+size(), r.IntN(2) == 0
 		}
-		if plan := model.Choose(p, limit); probe.Check(p, probe.Host(), plan) != nil || plan.Threads > limit {
-			t.Fatalf("seed %d: %v under limit %d gets %v: %v", seed, p, limit, plan, probe.Check(p, probe.Host(), plan))
+		if plan := model.Choose(p, limit); plans.Check(p, plans.Host(), plan) != nil || plan.Threads > limit {
+			t.Fatalf("seed %d: %v under limit %d gets %v: %v", seed, p, limit, plan, plans.Check(p, plans.Host(), plan))
 		}
 		if x := e.Explain(p); x.Prediction != nil && !(x.Prediction.Seconds < math.Inf(1)) {
 			t.Fatalf("seed %d: %v has the prediction %+v", seed, p, x.Prediction)

@@ -5,9 +5,9 @@ import (
 	"math/bits"
 	"unsafe"
 
-	"github.com/autotune/autotune/kernels/internal/loops"
-	"github.com/autotune/autotune/kernels/internal/micro"
-	"github.com/autotune/autotune/kernels/internal/view"
+	"github.com/autotune/autotune/internal/loops"
+	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/profiles"
 )
 

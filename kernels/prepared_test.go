@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -158,7 +158,7 @@ func TestSharedCopiesGoInRounds(t *testing.T) {
 	a, b := kernels.Dense(m, k, uniform[float32](r, m*k)), kernels.Dense(k, n, uniform[float32](r, k*n))
 	plan := threadedPlan(p, profiles.SplitMN)
 	plan.Share, plan.Across = true, 2
-	if fitted, _ := probe.Fit(p, probe.Host(), *plan); !fitted.Share {
+	if fitted, _ := plans.Fit(p, plans.Host(), *plan); !fitted.Share {
 		t.Fatalf("%v shares nothing", fitted)
 	}
 	got := uniform[float32](r, m*n)

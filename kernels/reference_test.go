@@ -7,15 +7,16 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 )
 
 // This file restates the documented order of summation in scalar code, as the tests' reference.
 
 // vectorised says that the kernels under test fuse their multiply-adds.
-var vectorised = probe.Kernels(probe.Host())[0].ISA != "go"
+var vectorised = probe.Kernels(plans.Host())[0].ISA != "go"
 
 // fma returns a·b + c, rounded as the kernels under test round it.
 func fma[T kernels.Float](a, b, c T) T {

@@ -10,9 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/micro"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -23,7 +24,7 @@ func TestInstructionSets(t *testing.T) {
 		t.Skip("AUTOTUNE_TEST_ISAS is not set")
 	}
 	var got []string
-	for _, k := range probe.Kernels(probe.Host()) {
+	for _, k := range probe.Kernels(plans.Host()) {
 		got = append(got, k.ISA)
 	}
 	if got = slices.Compact(slices.Sorted(slices.Values(got))); !slices.Equal(got, slices.Sorted(strings.SplitSeq(want, ","))) {
@@ -46,7 +47,7 @@ func newTester(t *testing.T) *tester {
 
 // check reports whether the plan, or the heuristic if it is nil, was legal and so ran.
 func (t *tester) check(p profiles.Problem, plan *profiles.Plan) bool {
-	if plan != nil && probe.Check(p, probe.Host(), *plan) != nil {
+	if plan != nil && plans.Check(p, plans.Host(), *plan) != nil {
 		return false
 	}
 	e := engineFor(plan)
@@ -95,7 +96,7 @@ func checkGemm[T kernels.Float](t *tester, e *kernels.Engine, p profiles.Problem
 // kernelsFor returns the names of the kernels that can run a problem here.
 func kernelsFor(p profiles.Problem) (names []string) {
 	for _, k := range micro.Kernels {
-		if probe.Check(p, probe.Host(), plainPlan(k.Name)) == nil {
+		if plans.Check(p, plans.Host(), plainPlan(k.Name)) == nil {
 			names = append(names, k.Name)
 		}
 	}
@@ -171,7 +172,7 @@ func spanningProblem(r *rand.Rand, k probe.Kernel) profiles.Problem {
 // that span several blocks and chains.
 func TestEveryKernel(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
-	for _, k := range probe.Kernels(probe.Host()) {
+	for _, k := range probe.Kernels(plans.Host()) {
 		if k.ISA == "go" && vectorised {
 			continue // no plan may choose it here; the purego tag tests it
 		}
@@ -182,7 +183,7 @@ func TestEveryKernel(t *testing.T) {
 			for m := 1; m <= k.Rows; m++ {
 				for n := k.Cols; n > 0; n -= 1 + r.IntN(min(n, max(k.Cols/8, 2))) {
 					if p := problemFor(r, k, m, n, 1+r.IntN(15)); !tester.check(p, &whole) {
-						t.Fatal(probe.Check(p, probe.Host(), whole))
+						t.Fatal(plans.Check(p, plans.Host(), whole))
 					}
 				}
 			}
@@ -204,7 +205,7 @@ func TestEveryKernel(t *testing.T) {
 // TestSmallKernels runs every width with every height, and then shapes of every kind that is small.
 func TestSmallKernels(t *testing.T) {
 	for _, k := range micro.Kernels {
-		if k.Form != micro.Small || !k.ISA.RunsOn(new(probe.Host())) {
+		if k.Form != micro.Small || !k.ISA.RunsOn(new(plans.Host())) {
 			continue
 		}
 		t.Run(k.Name, func(t *testing.T) {
@@ -213,7 +214,7 @@ func TestSmallKernels(t *testing.T) {
 			for n := 1; n <= k.Widest(1); n++ {
 				for m := 1; m <= 2*k.Strip(n).Tallest+1; m += 1 + r.IntN(10/scaled(10)) {
 					if p := (profiles.Problem{M: m, N: n, K: 1 + r.IntN(6), Type: k.Type, TransA: r.IntN(2) == 0}); !tester.check(p, &plan) {
-						t.Fatal(probe.Check(p, probe.Host(), plan))
+						t.Fatal(plans.Check(p, plans.Host(), plan))
 					}
 				}
 			}
@@ -279,9 +280,9 @@ func TestLongRuns(t *testing.T) {
 		{profiles.Problem{M: 8, N: 7, K: 40_965, TransB: true}, profiles.Plan{Threads: 2, Tasks: 3, Split: profiles.SplitK}},
 		{profiles.Problem{M: 3, N: 9, K: 12_290, TransA: true, TransB: true}, profiles.Plan{KC: 4096, Threads: 2, Split: profiles.SplitK}},
 	} {
-		c.plan.Kernel, c.plan.KC, c.plan.MC, c.plan.NC = probe.Heuristic(c.problem, probe.Host(), 1).Kernel, cmp.Or(c.plan.KC, 8192), 8192, 8192
+		c.plan.Kernel, c.plan.KC, c.plan.MC, c.plan.NC = plans.Heuristic(c.problem, plans.Host(), 1).Kernel, cmp.Or(c.plan.KC, 8192), 8192, 8192
 		if !tester.check(c.problem, &c.plan) {
-			t.Error(probe.Check(c.problem, probe.Host(), c.plan))
+			t.Error(plans.Check(c.problem, plans.Host(), c.plan))
 		}
 	}
 }

@@ -13,9 +13,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/probe"
+	"github.com/autotune/autotune/internal/quota"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/quota"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -38,8 +39,8 @@ func TestReleasedProfilesOpenWhole(t *testing.T) {
 				if e.Plan == nil {
 					continue
 				}
-				if got, ok := probe.Fit(e.Problem, profile.CPU, *e.Plan); !ok || got != *e.Plan {
-					t.Errorf("%s: %s: %v runs as %v (%v)", name, e.Label(), e.Plan, got, probe.Check(e.Problem, profile.CPU, *e.Plan))
+				if got, ok := plans.Fit(e.Problem, profile.CPU, *e.Plan); !ok || got != *e.Plan {
+					t.Errorf("%s: %s: %v runs as %v (%v)", name, e.Label(), e.Plan, got, plans.Check(e.Problem, profile.CPU, *e.Plan))
 				}
 			}
 		}
@@ -87,7 +88,7 @@ func runsHere(kernel string) bool {
 	if isa == "go" {
 		return !vectorised
 	}
-	return slices.ContainsFunc(probe.Kernels(probe.Host()), func(k probe.Kernel) bool { return k.ISA == isa })
+	return slices.ContainsFunc(probe.Kernels(plans.Host()), func(k probe.Kernel) bool { return k.ISA == isa })
 }
 
 func checkServed(t *testing.T, e *kernels.Engine, entry profiles.Entry) {

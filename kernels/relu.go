@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/autotune/autotune/kernels/internal/view"
+	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/profiles"
 )
 

@@ -3,10 +3,10 @@ package kernels
 import (
 	"unsafe"
 
-	"github.com/autotune/autotune/kernels/internal/loops"
-	"github.com/autotune/autotune/kernels/internal/micro"
-	"github.com/autotune/autotune/kernels/internal/plans"
-	"github.com/autotune/autotune/kernels/internal/shortcut"
+	"github.com/autotune/autotune/internal/loops"
+	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/shortcut"
 	"github.com/autotune/autotune/profiles"
 )
 

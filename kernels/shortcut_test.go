@@ -7,16 +7,16 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/micro"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 )
 
 // An engine's first call takes the long way, so these calls share one.
 func TestTheShortWayOnEveryRoute(t *testing.T) {
 	for _, k := range micro.Kernels {
-		if k.Form != micro.Small || !k.ISA.RunsOn(new(probe.Host())) {
+		if k.Form != micro.Small || !k.ISA.RunsOn(new(plans.Host())) {
 			continue
 		}
 		t.Run(k.Name, func(t *testing.T) {

@@ -3,8 +3,8 @@ package kernels
 import (
 	"fmt"
 
-	"github.com/autotune/autotune/kernels/internal/loops"
-	"github.com/autotune/autotune/kernels/internal/view"
+	"github.com/autotune/autotune/internal/loops"
+	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/profiles"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/autotune/autotune/internal/quota"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/quota"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -24,7 +24,7 @@ func init() {
 // countWorkers returns how many workers the pool has started and not yet let go.
 func countWorkers() int {
 	stacks := make([]byte, 4<<20)
-	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "\ncreated by github.com/autotune/autotune/kernels/internal/pool.")
+	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "\ncreated by github.com/autotune/autotune/internal/pool.")
 }
 
 func TestEveryThreadIsPutToWork(t *testing.T) {

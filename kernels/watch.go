@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/autotune/autotune/kernels/internal/plans"
-	"github.com/autotune/autotune/kernels/internal/pool"
-	"github.com/autotune/autotune/kernels/internal/quota"
-	"github.com/autotune/autotune/kernels/internal/watch"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/pool"
+	"github.com/autotune/autotune/internal/quota"
+	"github.com/autotune/autotune/internal/watch"
 	"github.com/autotune/autotune/profiles"
 )
 

@@ -10,10 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/autotune/autotune/internal/alloctest"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/quota"
+	"github.com/autotune/autotune/internal/watch"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/alloctest"
-	"github.com/autotune/autotune/kernels/internal/quota"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -25,18 +26,18 @@ type eagerWatcher struct {
 	took         time.Duration
 }
 
-func (w *eagerWatcher) Pick(*profiles.Problem, float64) (probe.Ticket, bool) {
+func (w *eagerWatcher) Pick(*profiles.Problem, float64) (watch.Ticket, bool) {
 	w.picked++
-	return probe.Ticket{Plan: w.plan}, true
+	return watch.Ticket{Plan: w.plan}, true
 }
 
-func (w *eagerWatcher) Done(p *profiles.Problem, _ probe.Ticket, took time.Duration) {
+func (w *eagerWatcher) Done(p *profiles.Problem, _ watch.Ticket, took time.Duration) {
 	w.done, w.last, w.took = w.done+1, *p, w.took+took
 }
 
-func watchedEngine(w probe.Watcher) *kernels.Engine {
+func watchedEngine(w watch.Watcher) *kernels.Engine {
 	e := kernels.NewEngine(kernels.Config{})
-	must(probe.Open(e).Watch(w))
+	must(watch.Open(e).Watch(w))
 	return e
 }
 
@@ -53,7 +54,7 @@ func TestWatchedCallsKeepTheirBitsAndAllocateNothing(t *testing.T) {
 		}
 		t.Run(fmt.Sprint(p), func(t *testing.T) { alloctest.WantNone(t, p, func() { call.run(e, got) }) })
 
-		probe.Open(e).Unwatch()
+		watch.Open(e).Unwatch()
 		before := w.picked
 		if call.run(e, got); w.picked != before || w.done != before {
 			t.Errorf("%v is still watched", p)
@@ -92,9 +93,9 @@ func TestLayersShareTheTimeOfTheirCall(t *testing.T) {
 func TestALessonHoldsUntilTheProfileHasAnotherPlan(t *testing.T) {
 	p := profiles.Problem{M: 100, N: 100, K: 100}
 	withRows := func(rows int) profiles.Plan {
-		plan := probe.Heuristic(p, probe.Host(), 1)
+		plan := plans.Heuristic(p, plans.Host(), 1)
 		plan.MC, plan.NC = rows, 1
-		plan, _ = probe.Fit(p, probe.Host(), plan)
+		plan, _ = plans.Fit(p, plans.Host(), plan)
 		return plan
 	}
 	e := kernels.NewEngine(kernels.Config{Threads: 1})
@@ -104,7 +105,7 @@ func TestALessonHoldsUntilTheProfileHasAnotherPlan(t *testing.T) {
 	}
 	call()
 	own, entry := e.Explain(p).Plan, profiles.Entry{Problem: p, ThreadLimit: 1}
-	probe.Open(e).Teach([]probe.Lesson{
+	watch.Open(e).Teach([]watch.Lesson{
 		{Entry: entry, Own: own, Plan: withRows(50), Reason: "the earlier"},
 		{Entry: entry, Own: own, Plan: withRows(1), Reason: "the later"},
 		{Entry: profiles.Entry{Problem: p, ThreadLimit: 2}, Own: own, Plan: withRows(50), Reason: "another limit"},
@@ -130,7 +131,7 @@ func TestALessonHoldsUntilTheProfileHasAnotherPlan(t *testing.T) {
 func TestDemandCountsTheProgramsGoroutines(t *testing.T) {
 	defer quota.Oversubscribe()()
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
-	e := probe.Open(kernels.NewEngine(kernels.Config{}))
+	e := watch.Open(kernels.NewEngine(kernels.Config{}))
 	e.Threads()
 	// The runtime's own goroutines come and go, and its counts are not of one instant.
 	reaches := func(want float64) bool {

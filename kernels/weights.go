@@ -6,10 +6,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/autotune/autotune/kernels/internal/formats"
-	"github.com/autotune/autotune/kernels/internal/plans"
-	"github.com/autotune/autotune/kernels/internal/quota"
-	"github.com/autotune/autotune/kernels/internal/scratch"
+	"github.com/autotune/autotune/internal/formats"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/quota"
+	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/profiles"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/autotune/autotune/internal/quota"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/quota"
 	"github.com/autotune/autotune/profiles"
 )
 

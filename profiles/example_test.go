@@ -7,8 +7,8 @@ import (
 	"log/slog"
 	"testing"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -42,19 +42,19 @@ func ExampleLoadFS() {
 func TestExampleProfileRunsOnItsCPU(t *testing.T) {
 	bundle, err := profiles.LoadFS(embedded, "example")
 	must(t, err)
-	plans := 0
+	count := 0
 	for _, p := range bundle.Profiles {
 		if len(p.PassedOver) > 0 {
 			t.Errorf("passed over: %q", p.PassedOver)
 		}
 		for _, e := range p.Entries {
 			if e.Plan != nil {
-				plans++
-				must(t, probe.Check(e.Problem, p.CPU, *e.Plan))
+				count++
+				must(t, plans.Check(e.Problem, p.CPU, *e.Plan))
 			}
 		}
 	}
-	if plans == 0 {
+	if count == 0 {
 		t.Error("the example has no plan")
 	}
 }

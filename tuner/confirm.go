@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/autotune/autotune/internal/release"
 	"github.com/autotune/autotune/profiles"
-	"github.com/autotune/autotune/tuner/internal/release"
 	"github.com/autotune/autotune/tuner/measure"
 )
 

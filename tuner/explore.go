@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search"
 	"github.com/autotune/autotune/search/paired"
@@ -16,8 +16,8 @@ import (
 
 // spaceOf lays out the legal plans of a problem, around the one to start from.
 func spaceOf(p profiles.Problem, start profiles.Plan, threads int) search.Space[profiles.Plan] {
-	cpu := probe.Host()
-	axes := probe.SpaceAround(start, p, cpu, threads)
+	cpu := plans.Host()
+	axes := plans.SpaceAround(start, p, cpu, threads)
 	var space search.Space[profiles.Plan]
 	for _, a := range axes {
 		space.Axes = append(space.Axes, search.Axis{Len: a.Len, Ordered: a.Ordered})
@@ -28,14 +28,14 @@ func spaceOf(p profiles.Problem, start profiles.Plan, threads int) search.Space[
 		for i, a := range axes {
 			a.Set(&plan, point[i])
 		}
-		return probe.Fit(p, cpu, plan)
+		return plans.Fit(p, cpu, plan)
 	}
 	return space
 }
 
 // explore searches j's plans from a start, on a bench, which may hold a reduced problem, and returns the winner.
 func (r *run) explore(ctx context.Context, j *job, b *bench, start profiles.Plan, seconds float64) profiles.Plan {
-	space, cpu := spaceOf(j.Problem, start, r.Threads), probe.Host()
+	space, cpu := spaceOf(j.Problem, start, r.Threads), plans.Host()
 	// Plans that differ only at full size are one candidate. The first met stands for them all.
 	atFullSize, fullPlan := map[profiles.Plan]profiles.Plan{}, space.Candidate
 	space.Candidate = func(point search.Point) (profiles.Plan, bool) {
@@ -43,7 +43,7 @@ func (r *run) explore(ctx context.Context, j *job, b *bench, start profiles.Plan
 		if !legal || b.problem == j.Problem {
 			return full, legal
 		}
-		plan, legal := probe.Fit(b.problem, cpu, full)
+		plan, legal := plans.Fit(b.problem, cpu, full)
 		if _, met := atFullSize[plan]; legal && !met {
 			atFullSize[plan] = full
 		}

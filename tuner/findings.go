@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/workload"
 )
@@ -41,15 +41,15 @@ type PartCost struct {
 }
 
 func findingsOf(fitted profiles.Model, threads int, next func() workload.Item) *Findings {
-	cpu := probe.Host()
-	model, heuristic := probe.NewModel(&fitted, cpu), probe.NewModel(nil, cpu)
+	cpu := plans.Host()
+	model, heuristic := plans.NewModel(&fitted, cpu), plans.NewModel(nil, cpu)
 	return &Findings{
 		Model: traitsOf(model, threads), Heuristic: traitsOf(heuristic, threads),
 		ReportedCacheBytes: [3]int{cpu.L1.Bytes, cpu.L2.Bytes, cpu.L3.Bytes}, Parts: partCosts(model, heuristic, threads, next),
 	}
 }
 
-func traitsOf(model *probe.Model, threads int) Traits {
+func traitsOf(model *plans.Model, threads int) Traits {
 	const large = 1000 // no power of two, whose strides would alias
 	plan := func(m, n, k int) profiles.Plan { return model.Choose(profiles.Problem{M: m, N: n, K: k}, threads) }
 	// from returns the least size from which something holds. Edges can make it fail at a few above that.
@@ -77,7 +77,7 @@ func traitsOf(model *probe.Model, threads int) Traits {
 }
 
 // partCosts has both models predict the heuristic's plans of drawn shapes, which all count alike.
-func partCosts(model, heuristic *probe.Model, threads int, next func() workload.Item) (costs []PartCost) {
+func partCosts(model, heuristic *plans.Model, threads int, next func() workload.Item) (costs []PartCost) {
 	const shapes = 200
 	fitted, usual, total := map[string]float64{}, map[string]float64{}, 0.0
 	for range shapes {

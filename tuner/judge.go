@@ -11,7 +11,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 	"github.com/autotune/autotune/tuner/measure"
@@ -36,7 +36,7 @@ type judge struct {
 	next   func() workload.Item
 	met    map[profiles.Problem]bool
 	fitted profiles.Model
-	stored *probe.Model // nil if there is none, or if it beat another heuristic than today's
+	stored *plans.Model // nil if there is none, or if it beat another heuristic than today's
 }
 
 // A hearing is what came of one shape. The gains are over the heuristic, and exactly 1 for its own plan.
@@ -107,7 +107,7 @@ func plainLoss(g paired.Gain) bool { return g.High < 1/leastGain }
 func (j *judge) sample(ctx context.Context, within time.Duration, inOpposite bool) (heard []hearing, _ error) {
 	timed, cancel := context.WithTimeout(ctx, within)
 	defer cancel()
-	model := probe.NewModel(&j.fitted, probe.Host())
+	model := plans.NewModel(&j.fitted, plans.Host())
 	// A workload of small sizes has few neighbours, so the shapes that are met again count towards an end too.
 	for tries := 0; len(heard) < mostShapes && tries < 10*mostShapes && timed.Err() == nil; tries++ {
 		item := j.next()
@@ -128,35 +128,35 @@ func (j *judge) sample(ctx context.Context, within time.Duration, inOpposite boo
 }
 
 // hearShape times the distinct plans that a shape gets. With recheck, it looks twice at a bad loss.
-func (j *judge) hearShape(ctx context.Context, model *probe.Model, item workload.Item, recheck bool) (hearing, error) {
+func (j *judge) hearShape(ctx context.Context, model *plans.Model, item workload.Item, recheck bool) (hearing, error) {
 	p, h := item.Problem, hearing{fitted: 1, stored: 1}
-	plans := []profiles.Plan{probe.Heuristic(p, probe.Host(), j.Threads)}
-	place := func(m *probe.Model) int {
+	list := []profiles.Plan{plans.Heuristic(p, plans.Host(), j.Threads)}
+	place := func(m *plans.Model) int {
 		if m == nil {
 			return 0
 		}
 		plan := m.Choose(p, j.Threads)
-		if !slices.Contains(plans, plan) {
-			plans = append(plans, plan)
+		if !slices.Contains(list, plan) {
+			list = append(list, plan)
 		}
-		return slices.Index(plans, plan)
+		return slices.Index(list, plan)
 	}
 	fitted, stored := place(model), place(j.stored)
-	if len(plans) == 1 {
+	if len(list) == 1 {
 		return h, nil
 	}
-	times, err := timeShape(j.run, ctx, item, plans...)
+	times, err := timeShape(j.run, ctx, item, list...)
 	if err != nil {
 		return h, err
 	}
 	if h.fitted, h.stored = measure.Ratio(times[0], times[fitted]), measure.Ratio(times[0], times[stored]); fitted == 0 {
 		return h, nil
 	}
-	usual, _ := model.Predict(p, plans[0], item.Cache)
-	chosen, _ := model.Predict(p, plans[fitted], item.Cache)
+	usual, _ := model.Predict(p, list[0], item.Cache)
+	chosen, _ := model.Predict(p, list[fitted], item.Cache)
 	if h.predicted = usual / chosen; recheck && h.fitted < badLoss {
 		// The first time stands in the mean: to replace only the bad ones would flatter the model.
-		times, err = timeShape(j.run, ctx, item, plans[0], plans[fitted])
+		times, err = timeShape(j.run, ctx, item, list[0], list[fitted])
 		h.lost = err == nil && measure.Ratio(times[0], times[1]) < badLoss
 	}
 	return h, nil

@@ -12,8 +12,8 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 	"github.com/autotune/autotune/tuner/measure"
@@ -103,7 +103,7 @@ func TestLivePlacement(t *testing.T) {
 			heuristic := heuristicOf(p)
 			other := heuristic
 			other.PackA, other.PackB = !other.PackA, !other.PackB
-			other, _ = probe.Fit(p, probe.Host(), other)
+			other, _ = plans.Fit(p, plans.Host(), other)
 			sitting := func(b *bench) paired.Gain {
 				times, err := b.time(t.Context(), rounds, cache, true, heuristic, other)
 				if err != nil {
@@ -140,7 +140,7 @@ func TestWhatTuningBuys(t *testing.T) {
 			var gains []paired.Gain
 			for i, o := range result.Outcomes {
 				if o.Plan != nil {
-					c := contest{heuristic: probe.Heuristic(o.Problem, probe.Host(), result.ThreadLimit), winner: *o.Plan}
+					c := contest{heuristic: plans.Heuristic(o.Problem, plans.Host(), result.ThreadLimit), winner: *o.Plan}
 					gains = append(gains, visitAll(t, jobs[i], result.ThreadLimit, 2, c).own.Gain(0, 1, confidence))
 				} else if o.Verdict.Searched() {
 					gains = append(gains, noGain)

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/autotune/autotune/internal/learn"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/release"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
-	"github.com/autotune/autotune/tuner/internal/learn"
-	"github.com/autotune/autotune/tuner/internal/release"
 	"github.com/autotune/autotune/tuner/workload"
 )
 
@@ -34,7 +34,7 @@ func (r *run) modelShare() float64 {
 		return 1
 	}
 	// A problem whose plan follows a rule has nothing to teach, and nothing to gain.
-	heuristic, weighed := probe.NewModel(nil, probe.Host()), 0.0
+	heuristic, weighed := plans.NewModel(nil, plans.Host()), 0.0
 	for _, j := range r.jobs {
 		if heuristic.Ranked(j.Problem, 1) != nil {
 			weighed++
@@ -92,8 +92,8 @@ func (r *run) learn(ctx context.Context, share float64) error {
 	j := &judge{run: r, next: next, met: map[profiles.Problem]bool{}}
 	stored, found := r.ledger.storedModel()
 	var prior profiles.Model
-	if found && stored.Measured.Baseline == probe.Digest() {
-		prior, j.stored = stored, probe.NewModel(&stored, probe.Host())
+	if found && stored.Measured.Baseline == plans.Digest() {
+		prior, j.stored = stored, plans.NewModel(&stored, plans.Host())
 	}
 	prior.Measured = profiles.Measurement{Cache: outcome.Cache}
 	j.fitted, outcome.Fitted, err = r.fit(ctx, prior, duration((1-judgingShare)*time.Until(end).Seconds()), func() workload.Item {
@@ -114,7 +114,7 @@ func (r *run) learn(ctx context.Context, share float64) error {
 		g := outcome.Gain
 		j.fitted.Measured = profiles.Measurement{
 			Cache: outcome.Cache, Gain: g.Ratio, Low: g.Low, High: g.High, Pairs: outcome.Judged,
-			Date: time.Now(), Baseline: probe.Digest(), Release: release.Version(),
+			Date: time.Now(), Baseline: plans.Digest(), Release: release.Version(),
 		}
 		err = r.ledger.replaceModel(stored, &j.fitted)
 	case own && (j.stored == nil || outcome.Verdict == Removed):
@@ -148,7 +148,7 @@ func (r *run) useModel() error {
 	var models profiles.Bundle
 	models.For(profiles.ThisCPU()).Models = slices.Clone(r.ledger.profile().Models)
 	if stored, found := r.ledger.storedModel(); found {
-		r.model = probe.NewModel(&stored, probe.Host())
+		r.model = plans.NewModel(&stored, plans.Host())
 	}
 	r.unlisted = kernels.NewEngine(kernels.Config{Threads: r.Threads})
 	return r.unlisted.Use(&models, profiles.Exact)
@@ -156,11 +156,11 @@ func (r *run) useModel() error {
 
 // startOf returns the plan that a problem's search starts from: the best that a model knows, however
 // small the gain that it predicts.
-func startOf(model *probe.Model, p profiles.Problem, threads int) profiles.Plan {
+func startOf(model *plans.Model, p profiles.Problem, threads int) profiles.Plan {
 	if model != nil {
 		if ranked := model.Ranked(p, threads); ranked != nil {
 			return ranked[0].Plan
 		}
 	}
-	return probe.Heuristic(p, probe.Host(), threads)
+	return plans.Heuristic(p, plans.Host(), threads)
 }

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/autotune/autotune/internal/learn"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
-	"github.com/autotune/autotune/tuner/internal/learn"
 	"github.com/autotune/autotune/tuner/measure"
 	"github.com/autotune/autotune/tuner/workload"
 )
@@ -62,7 +62,7 @@ func always(gain float64) func(workload.Item, profiles.Plan) float64 {
 var oneModel, otherModel = wrongDefaults(1), wrongDefaults(2)
 
 func chooses(model profiles.Model, p profiles.Problem) profiles.Plan {
-	return probe.NewModel(&model, probe.Host()).Choose(p, 1)
+	return plans.NewModel(&model, plans.Host()).Choose(p, 1)
 }
 
 func storeModel(t *testing.T, path string, model profiles.Model, baseline string) {
@@ -110,7 +110,7 @@ func TestConfirmedModelReachesAProgram(t *testing.T) {
 	}
 	saved, _ := savedModel(t, o.Path)
 	if m := saved.Measured; math.Abs(m.Gain-want) > 1e-3 || m.Low >= m.Gain || m.High <= m.Gain || m.Pairs != got.Judged ||
-		m.Cache != profiles.ColdWeights || m.Date.IsZero() || m.Release == "" || m.Baseline != probe.Digest() {
+		m.Cache != profiles.ColdWeights || m.Date.IsZero() || m.Release == "" || m.Baseline != plans.Digest() {
 		t.Errorf("the file holds %+v", m)
 	}
 	engine := kernels.NewEngine(kernels.Config{Threads: 1})
@@ -144,10 +144,10 @@ func TestModelVerdicts(t *testing.T) {
 		{"a loss when cold", "", func(item workload.Item, _ profiles.Plan) float64 {
 			return map[bool]float64{false: 1.2, true: 0.85}[isCold(item)]
 		}, LosesOpposite, nil},
-		{"beats the stored model", probe.Digest(), rivals(1.5, 1.01), Tuned, &oneModel},
-		{"beats only the heuristic", probe.Digest(), rivals(1.05, 1.5), Kept, &otherModel},
-		{"neither gains", probe.Digest(), always(1), Kept, &otherModel},
-		{"both lose", probe.Digest(), always(0.9), Removed, nil},
+		{"beats the stored model", plans.Digest(), rivals(1.5, 1.01), Tuned, &oneModel},
+		{"beats only the heuristic", plans.Digest(), rivals(1.05, 1.5), Kept, &otherModel},
+		{"neither gains", plans.Digest(), always(1), Kept, &otherModel},
+		{"both lose", plans.Digest(), always(0.9), Removed, nil},
 		{"a stale model gives way", "earlier", rivals(1.05, 1.5), Tuned, &oneModel},
 		{"a stale model goes", "earlier", rivals(1, 1.5), Removed, nil},
 	} {
@@ -162,7 +162,7 @@ func TestModelVerdicts(t *testing.T) {
 			if got.Verdict != c.want || found != (c.saved != nil) || found && math.Abs(saved.Costs["fma"]/c.saved.Costs["fma"]-1) > 1e-3 {
 				t.Errorf("got %+v, and the file has a model: %v", got, found)
 			}
-			if leans := f.Start.Costs != nil; leans != (c.baseline == probe.Digest()) {
+			if leans := f.Start.Costs != nil; leans != (c.baseline == plans.Digest()) {
 				t.Errorf("the fit started from the stored model: %v", leans)
 			}
 		})
@@ -170,7 +170,7 @@ func TestModelVerdicts(t *testing.T) {
 }
 
 func TestMarginRisesAboveDeparturesThatLose(t *testing.T) {
-	o, model := patient(t), probe.NewModel(&oneModel, probe.Host())
+	o, model := patient(t), plans.NewModel(&oneModel, plans.Host())
 	plantModel(t, oneModel, 1)
 	plantGains(t, func(item workload.Item, plan profiles.Plan) float64 {
 		state := model.StateOf(item.Problem)
@@ -270,7 +270,7 @@ func TestEntryMustBeatTheModel(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			o := patient(t)
-			storeModel(t, o.Path, oneModel, probe.Digest())
+			storeModel(t, o.Path, oneModel, plans.Digest())
 			stored, _ := savedModel(t, o.Path)
 			times := map[profiles.Plan]float64{heuristicOf(p): 10, chooses(stored, p): c.modelled}
 			plant(t, func(plan profiles.Plan, _ profiles.CacheState) float64 {

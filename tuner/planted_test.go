@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/measure"
 	"github.com/autotune/autotune/tuner/workload"
@@ -42,7 +42,7 @@ func plant(t *testing.T, micros func(profiles.Plan, profiles.CacheState) float64
 // roomy has many plans.
 var roomy = profiles.Problem{M: 100, N: 100, K: 100}
 
-func heuristicOf(p profiles.Problem) profiles.Plan { return probe.Heuristic(p, probe.Host(), 1) }
+func heuristicOf(p profiles.Problem) profiles.Plan { return plans.Heuristic(p, plans.Host(), 1) }
 
 // allButTheHeuristic makes every other plan of roomy a quarter faster.
 func allButTheHeuristic(plan profiles.Plan, _ profiles.CacheState) float64 {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -56,12 +56,12 @@ func (r *run) search(ctx context.Context, j *job, seconds float64) error {
 
 // newConfirmation returns a job's contest as it is before the search.
 func (r *run) newConfirmation(j *job) *confirmation {
-	heuristic, entry := probe.Heuristic(j.Problem, probe.Host(), r.Threads), r.ledger.stored(j.Problem)
+	heuristic, entry := plans.Heuristic(j.Problem, plans.Host(), r.Threads), r.ledger.stored(j.Problem)
 	c := &confirmation{job: j, entry: entry, contest: contest{heuristic: heuristic, winner: heuristic}}
 	if chosen := r.unlisted.Explain(j.Problem).Plan; chosen != heuristic {
 		c.modelled = &chosen
 	}
-	c.foreign = entry.Plan != nil && (entry.Plan.Threads > r.Threads || probe.Check(j.Problem, probe.Host(), *entry.Plan) != nil)
+	c.foreign = entry.Plan != nil && (entry.Plan.Threads > r.Threads || plans.Check(j.Problem, plans.Host(), *entry.Plan) != nil)
 	if !c.foreign {
 		c.stored, c.outdated = entry.Plan, entry.Measured.Baseline != "" && entry.Measured.Baseline != heuristic.String()
 	}
@@ -86,7 +86,7 @@ func (r *run) bench(j *job, p profiles.Problem, heuristic profiles.Plan) (*bench
 	setup := j.setup()
 	if p != j.Problem {
 		setup.StrideA, setup.StrideB, setup.StrideC = 0, 0, 0
-		heuristic, _ = probe.Fit(p, probe.Host(), heuristic)
+		heuristic, _ = plans.Fit(p, plans.Host(), heuristic)
 	}
 	b, err := newBench(p, setup, r.Threads, r.Trial)
 	if err != nil {

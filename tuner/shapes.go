@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/measure"
 	"github.com/autotune/autotune/tuner/workload"
@@ -40,7 +40,7 @@ type drawer struct {
 
 // newDraw returns an endless source of problems: general ones, and if there are jobs mostly ones around those.
 func (r *run) newDraw(ctx context.Context, state profiles.CacheState, seed uint64) (func() workload.Item, error) {
-	model := probe.NewModel(&profiles.Model{Measured: profiles.Measurement{Cache: state}}, probe.Host())
+	model := plans.NewModel(&profiles.Model{Measured: profiles.Measurement{Cache: state}}, plans.Host())
 	d := &drawer{Rand: rand.New(rand.NewPCG(seed, 0)), stateOf: model.StateOf, formats: weightFormats()}
 	kinds := []kind{{0.52, d.dense}, {0.12, d.large}, {0.06, d.aliased}, {0.05, d.batch}, {0.25, d.weights}}
 	if products := slices.DeleteFunc(slices.Clone(r.jobs), func(j *job) bool { return j.Problem.Op.Elementwise() }); len(products) > 0 {

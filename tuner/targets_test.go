@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search"
 	"github.com/autotune/autotune/tuner/measure"
@@ -35,9 +35,9 @@ var (
 // wrongDefaults stands in for a CPU that the defaults were not fitted on: each cache is off by four, one
 // way or the other, and each cost by up to three.
 func wrongDefaults(seed uint64) profiles.Model {
-	random, right := rand.New(rand.NewPCG(seed, 0)), probe.NewModel(nil, probe.Host())
+	random, right := rand.New(rand.NewPCG(seed, 0)), plans.NewModel(nil, plans.Host())
 	wrong := profiles.Model{Costs: map[string]float64{}, Measured: profiles.Measurement{Cache: profiles.ColdWeights}}
-	for i, term := range probe.Terms() {
+	for i, term := range plans.Terms() {
 		if term.Name != "" {
 			wrong.Costs[term.Name] = right.Costs()[i] * math.Pow(3, 2*random.Float64()-1)
 		}
@@ -65,7 +65,7 @@ func TestFitFromWrongDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	model.Measured.Baseline, model.Measured.Date = probe.Digest(), time.Now()
+	model.Measured.Baseline, model.Measured.Date = plans.Digest(), time.Now()
 	if _, err := profiles.Update(*fitPath, func(b *profiles.Bundle) { b.For(profiles.ThisCPU()).PutModel(model) }); err != nil {
 		t.Fatal(err)
 	}
@@ -82,7 +82,7 @@ type chooser struct {
 // first. The latter never falls back on the heuristic, which a CPU with wrong defaults would not have.
 func choosers(t *testing.T, threads int) []chooser {
 	first := func(name string, m *profiles.Model) chooser {
-		model := probe.NewModel(m, probe.Host())
+		model := plans.NewModel(m, plans.Host())
 		return chooser{name, func(p profiles.Problem) profiles.Plan { return startOf(model, p, threads) }}
 	}
 	all := []chooser{first("heuristic", nil)}

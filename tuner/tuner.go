@@ -18,8 +18,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search"
 	"github.com/autotune/autotune/tuner/measure"
@@ -73,7 +73,7 @@ type run struct {
 	ledger          *ledger
 	result          Result
 
-	model    *probe.Model    // nil if the profile has none for this thread limit
+	model    *plans.Model    // nil if the profile has none for this thread limit
 	unlisted *kernels.Engine // chooses as the profile does for a problem that has no entry
 }
 

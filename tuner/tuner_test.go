@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search"
 	"github.com/autotune/autotune/tuner/workload"
@@ -101,7 +101,7 @@ func TestSearchedProblemIsSavedBeforeALongJob(t *testing.T) {
 func TestStoredPlans(t *testing.T) {
 	// Blocks one deep make a call many times slower. No release has the other plan's kernel.
 	deep := profiles.Problem{M: 8, N: 64, K: 256}
-	poor := probe.Heuristic(deep, probe.Host(), 1)
+	poor := plans.Heuristic(deep, plans.Host(), 1)
 	poor.KC, poor.PackA, poor.PackB = 1, true, true
 	foreign := profiles.Plan{Kernel: "f32-future-1x1", KC: 1, MC: 1, NC: 1, Threads: 1}
 	o := patient(t)
@@ -164,7 +164,7 @@ func TestRunWithNoTimeGivesAUsableBundle(t *testing.T) {
 
 func testBench(t *testing.T, p profiles.Problem, threads int) *bench {
 	r, j := &run{Options: Options{Threads: threads}}, &job{Outcome: &Outcome{Problem: p}, item: new(workload.Item)}
-	b, err := r.bench(j, p, probe.Heuristic(p, probe.Host(), threads))
+	b, err := r.bench(j, p, plans.Heuristic(p, plans.Host(), threads))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -212,7 +212,7 @@ func TestSpaceStartsAtTheHeuristic(t *testing.T) {
 		for _, item := range w.Items {
 			for _, threads := range []int{1, 2, 6} {
 				space := spaceOf(item.Problem, startOf(nil, item.Problem, threads), threads)
-				if got, _ := space.Candidate(space.Start); got != probe.Heuristic(item.Problem, probe.Host(), threads) {
+				if got, _ := space.Candidate(space.Start); got != plans.Heuristic(item.Problem, plans.Host(), threads) {
 					t.Errorf("%v on %d threads starts at %v", item.Problem, threads, got)
 				}
 			}
@@ -224,7 +224,7 @@ func TestReducedSearchReturnsFullSizePlan(t *testing.T) {
 	full := profiles.Problem{M: 24, N: 2000, K: 600}
 	r := &run{Options: Options{Threads: 1, Strategy: startOnly{}}}
 	j := &job{Outcome: &Outcome{Problem: full, Cache: profiles.Warm}, item: new(workload.Item)}
-	heuristic := probe.Heuristic(full, probe.Host(), 1)
+	heuristic := plans.Heuristic(full, plans.Host(), 1)
 	b, err := r.bench(j, profiles.Problem{M: 24, N: 24, K: 24}, heuristic)
 	if err != nil {
 		t.Fatal(err)

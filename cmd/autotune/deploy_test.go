@@ -8,7 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -27,8 +27,8 @@ func TestDeployScripts(t *testing.T) {
 				}
 				env.Setenv(name, string(text))
 			}
-			env.Setenv("KERNEL", probe.Heuristic(profiles.Problem{M: 96, N: 192, K: 600}, probe.Host(), 1).Kernel)
-			env.Setenv("DIGEST", probe.Digest())
+			env.Setenv("KERNEL", plans.Heuristic(profiles.Problem{M: 96, N: 192, K: 600}, plans.Host(), 1).Kernel)
+			env.Setenv("DIGEST", plans.Digest())
 			env.Setenv("GODEBUG", os.Getenv("GODEBUG")) // it may hide features of the CPU
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -18,7 +18,7 @@ func TestExplainFindsTheEntryOfARecordedCallWithAliasingStrides(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err = profiles.Update(profile, func(b *profiles.Bundle) {
-		b.For(profiles.ThisCPU()).Put(profiles.Entry{Problem: p, ThreadLimit: 1, Plan: new(probe.Heuristic(p, probe.Host(), 1))})
+		b.For(profiles.ThisCPU()).Put(profiles.Entry{Problem: p, ThreadLimit: 1, Plan: new(plans.Heuristic(p, plans.Host(), 1))})
 	})
 	if err := errors.Join(err, recorder.Add(p, 1024, 8, 8), recorder.Close()); err != nil {
 		t.Fatal(err)

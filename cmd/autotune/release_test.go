@@ -17,7 +17,8 @@ import (
 
 	"github.com/autotune/autotune/cmd/autotune/internal/bench"
 	"github.com/autotune/autotune/cmd/autotune/internal/report"
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner"
 )
@@ -55,7 +56,7 @@ func TestReleasedCommandsWork(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			cpu, err := json.Marshal(profiles.ThisCPU())
 			env.Setenv("CPU", string(cpu))
-			env.Setenv("KERNEL", probe.Kernels(probe.Host())[slices.IndexFunc(probe.Kernels(probe.Host()), servesSquares)].Name)
+			env.Setenv("KERNEL", probe.Kernels(plans.Host())[slices.IndexFunc(probe.Kernels(plans.Host()), servesSquares)].Name)
 			env.Setenv("AUTOTUNE_PROFILE", "off")
 			env.Setenv("GODEBUG", os.Getenv("GODEBUG")) // it may hide features of the CPU
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
@@ -67,7 +68,7 @@ func TestReleasedCommandsWork(t *testing.T) {
 
 func servesSquares(k probe.Kernel) bool {
 	plan := profiles.Plan{Kernel: k.Name, KC: 1, MC: 1, NC: 1, Threads: 1}
-	return probe.Check(profiles.Problem{M: 256, N: 256, K: 256}, probe.Host(), plan) == nil
+	return plans.Check(profiles.Problem{M: 256, N: 256, K: 256}, plans.Host(), plan) == nil
 }
 
 func wantFields(ts *testscript.TestScript, _ bool, args []string) {

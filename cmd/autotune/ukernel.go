@@ -9,7 +9,7 @@ import (
 
 	"github.com/autotune/autotune/cmd/autotune/internal/bench"
 	"github.com/autotune/autotune/cmd/autotune/internal/report"
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/tuner/workload"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/autotune/autotune/kernels/internal/alloctest"
+	"github.com/autotune/autotune/internal/alloctest"
 )
 
 func TestNoWarmCallAllocates(t *testing.T) {

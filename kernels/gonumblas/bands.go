@@ -3,10 +3,10 @@ package gonumblas
 import (
 	"gonum.org/v1/gonum/blas"
 
+	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/scratch"
+	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/micro"
-	"github.com/autotune/autotune/kernels/internal/scratch"
-	"github.com/autotune/autotune/kernels/internal/view"
 )
 
 // A band is a few rows of a triangle as it is stored: a small triangle at row and column first, and

@@ -3,9 +3,9 @@ package gonumblas
 import (
 	"unsafe"
 
+	"github.com/autotune/autotune/internal/scratch"
+	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/scratch"
-	"github.com/autotune/autotune/kernels/internal/view"
 )
 
 func dense[T any](rows, cols int, data []T) view.Matrix[T] {

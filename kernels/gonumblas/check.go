@@ -5,7 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 
-	"github.com/autotune/autotune/kernels/internal/view"
+	"github.com/autotune/autotune/internal/view"
 )
 
 // Gonum's messages, which callers and its own tests compare against.

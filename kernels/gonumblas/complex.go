@@ -3,8 +3,8 @@ package gonumblas
 import (
 	"gonum.org/v1/gonum/blas"
 
+	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/view"
 )
 
 // The sizes of the blocks that go through scratch, in complex elements.

@@ -3,7 +3,7 @@ package gonumblas
 import (
 	"testing"
 
-	"github.com/autotune/autotune/kernels/internal/micro"
+	"github.com/autotune/autotune/internal/micro"
 )
 
 // UseISA chooses the vector routines until the test ends.

@@ -5,10 +5,10 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 
+	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/shortcut"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/micro"
-	"github.com/autotune/autotune/kernels/internal/plans"
-	"github.com/autotune/autotune/kernels/internal/shortcut"
 	"github.com/autotune/autotune/profiles"
 )
 

@@ -3,10 +3,10 @@ package gonumblas
 import (
 	"gonum.org/v1/gonum/blas"
 
+	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/scratch"
+	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/micro"
-	"github.com/autotune/autotune/kernels/internal/scratch"
-	"github.com/autotune/autotune/kernels/internal/view"
 )
 
 // Calls with a negative increment do not go to gonum, whose assembly for Ger gets them wrong.

@@ -4,8 +4,8 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/autotune/autotune/internal/micro"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/micro"
 )
 
 // Once the products are fast, finding and swapping pivots is much of what is left of a

@@ -3,11 +3,11 @@ package gonumblas
 import (
 	"unsafe"
 
+	"github.com/autotune/autotune/internal/loops"
+	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/loops"
-	"github.com/autotune/autotune/kernels/internal/micro"
-	"github.com/autotune/autotune/kernels/internal/plans"
-	"github.com/autotune/autotune/kernels/internal/view"
 )
 
 // The functions here call the routines of [micro.VectorRoutines]. They go along a matrix's lines,

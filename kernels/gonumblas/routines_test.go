@@ -11,9 +11,9 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 
+	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels/gonumblas"
-	"github.com/autotune/autotune/kernels/internal/micro"
-	"github.com/autotune/autotune/kernels/internal/plans"
 )
 
 func eachVectorISA(t *testing.T, test func(t *testing.T)) {

@@ -3,8 +3,8 @@ package gonumblas
 import (
 	"gonum.org/v1/gonum/blas"
 
+	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/view"
 )
 
 // symmetricLeaf is the size of the diagonal blocks that go through scratch as whole squares.

@@ -3,9 +3,9 @@ package gonumblas
 import (
 	"gonum.org/v1/gonum/blas"
 
+	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/micro"
-	"github.com/autotune/autotune/kernels/internal/view"
 )
 
 // A triangle is a square view of which only one half is read.

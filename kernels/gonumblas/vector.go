@@ -3,8 +3,8 @@ package gonumblas
 import (
 	"unsafe"
 
+	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/internal/view"
 )
 
 // A vector is n elements, inc apart. If inc is negative, the first is the last in memory.

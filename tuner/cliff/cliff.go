@@ -17,8 +17,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/measure"
 )
@@ -95,8 +96,8 @@ func (s *Sweep) parseAxes() error {
 	var names []string
 	p := s.options.Problem
 	p.M, p.N, p.K = cmp.Or(p.M, 32), cmp.Or(p.N, 32), cmp.Or(p.K, 32)
-	for _, k := range probe.Kernels(probe.Host()) {
-		if probe.Check(p, probe.Host(), profiles.Plan{Kernel: k.Name, KC: 1, MC: 1, NC: 1, Threads: 1}) == nil {
+	for _, k := range probe.Kernels(plans.Host()) {
+		if plans.Check(p, plans.Host(), profiles.Plan{Kernel: k.Name, KC: 1, MC: 1, NC: 1, Threads: 1}) == nil {
 			names = append(names, k.Name)
 		}
 	}

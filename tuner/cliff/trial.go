@@ -7,7 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/measure"
 )
@@ -82,8 +83,8 @@ func (t trial) withPlan(plan profiles.Plan) (trial, error) {
 		return t, nil
 	}
 	plan.Threads = min(plan.Threads, t.limit)
-	t.plan, _ = probe.Fit(t.problem, probe.Host(), plan)
-	return t, probe.Check(t.problem, probe.Host(), plan)
+	t.plan, _ = plans.Fit(t.problem, plans.Host(), plan)
+	return t, plans.Check(t.problem, plans.Host(), plan)
 }
 
 func (t trial) setup() measure.Setup {
@@ -110,7 +111,7 @@ func (t trial) validate() error {
 // kernel returns the plan's micro-kernel, which is zero for a BLAS implementation. For a small kernel it
 // returns the first other one of the same type and instruction set.
 func (t trial) kernel() probe.Kernel {
-	kernels := probe.Kernels(probe.Host())
+	kernels := probe.Kernels(plans.Host())
 	if i := slices.IndexFunc(kernels, func(k probe.Kernel) bool {
 		return k.Name == t.plan.Kernel || t.plan.Kernel == fmt.Sprintf("%v-%s-small", k.Type, k.ISA)
 	}); i >= 0 {

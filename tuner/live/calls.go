@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/watch"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -22,7 +22,7 @@ const (
 type watcher Tuner
 
 // Pick samples calls in proportion to their work, and picks all those of a problem on trial.
-func (w *watcher) Pick(p *profiles.Problem, work float64) (ticket probe.Ticket, picked bool) {
+func (w *watcher) Pick(p *profiles.Problem, work float64) (ticket watch.Ticket, picked bool) {
 	if work >= sampleWork*rand.Float64() {
 		ticket.Weight = max(sampleWork/work, 1)
 	}
@@ -34,7 +34,7 @@ func (w *watcher) Pick(p *profiles.Problem, work float64) (ticket probe.Ticket, 
 	return ticket, ticket.Weight > 0 || ticket.Plan != nil
 }
 
-func (w *watcher) Done(p *profiles.Problem, ticket probe.Ticket, took time.Duration) {
+func (w *watcher) Done(p *profiles.Problem, ticket watch.Ticket, took time.Duration) {
 	own, _ := ticket.Turn.(*turn)
 	if own == nil && ticket.Weight == 0 {
 		return

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 )
@@ -104,17 +104,17 @@ func (t *Tuner) challengers(p profiles.Problem) (challengers []profiles.Plan) {
 		limit = 1
 	}
 	own.Threads = min(own.Threads, limit)
-	plans := []profiles.Plan{probe.Heuristic(p, probe.Host(), limit), own}
+	list := []profiles.Plan{plans.Heuristic(p, plans.Host(), limit), own}
 	ranked := t.engine.Ranked(p, t.load.limit)
-	ranked = slices.DeleteFunc(ranked, func(r probe.Prediction) bool { return r.Plan.Threads > limit })
+	ranked = slices.DeleteFunc(ranked, func(r plans.Prediction) bool { return r.Plan.Threads > limit })
 	for i, r := range ranked {
-		firstAlone := r.Plan.Threads == 1 && !slices.ContainsFunc(ranked[:i], func(r probe.Prediction) bool { return r.Plan.Threads == 1 })
+		firstAlone := r.Plan.Threads == 1 && !slices.ContainsFunc(ranked[:i], func(r plans.Prediction) bool { return r.Plan.Threads == 1 })
 		if (i < mostRanked || firstAlone) && r.Seconds <= hopeless*ranked[0].Seconds {
-			plans = append(plans, r.Plan)
+			list = append(list, r.Plan)
 		}
 	}
-	for _, plan := range plans {
-		if plan, ok := probe.Fit(p, probe.Host(), plan); ok && !slices.Contains(challengers, plan) {
+	for _, plan := range list {
+		if plan, ok := plans.Fit(p, plans.Host(), plan); ok && !slices.Contains(challengers, plan) {
 			challengers = append(challengers, plan)
 		}
 	}
@@ -131,7 +131,7 @@ func (t *Tuner) charge(start time.Time) {
 }
 
 func (t *Tuner) duel(p profiles.Problem, plan profiles.Plan) *contest {
-	c := &contest{long: probe.Work(p) >= longWork}
+	c := &contest{long: plans.Work(p) >= longWork}
 	t.enter(c, p, plan)
 	return c
 }
@@ -155,7 +155,7 @@ func (t *Tuner) enter(c *contest, p profiles.Problem, plan profiles.Plan) {
 	}
 	_, now := t.engine.Plans(p, t.load.limit)
 	c.problems = append(c.problems, p)
-	for side, plan := range [...]profiles.Plan{incumbent: now, challenger: plan, heuristic: probe.Heuristic(p, probe.Host(), t.load.limit)} {
+	for side, plan := range [...]profiles.Plan{incumbent: now, challenger: plan, heuristic: plans.Heuristic(p, plans.Host(), t.load.limit)} {
 		c.sides[side] = append(c.sides[side], plan)
 	}
 }

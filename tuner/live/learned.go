@@ -7,9 +7,9 @@ import (
 
 	"github.com/aclements/go-moremath/stats"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/release"
+	"github.com/autotune/autotune/internal/watch"
 	"github.com/autotune/autotune/profiles"
-	"github.com/autotune/autotune/tuner/internal/release"
 )
 
 const (
@@ -20,12 +20,12 @@ const (
 
 // learned holds the lessons of each crowding. Those of a crowd lie over the others, while it lasts.
 // Only the tuner's goroutine changes it.
-type learned [crowded + 1][]probe.Lesson
+type learned [crowded + 1][]watch.Lesson
 
-func (l *learned) under(c crowding) []probe.Lesson { return slices.Concat(l[:c+1]...) }
+func (l *learned) under(c crowding) []watch.Lesson { return slices.Concat(l[:c+1]...) }
 
-func (l *learned) put(c crowding, lesson probe.Lesson) {
-	layer := slices.DeleteFunc(l[c], func(old probe.Lesson) bool {
+func (l *learned) put(c crowding, lesson watch.Lesson) {
+	layer := slices.DeleteFunc(l[c], func(old watch.Lesson) bool {
 		return old.Entry.Problem == lesson.Entry.Problem && old.Entry.ThreadLimit == lesson.Entry.ThreadLimit
 	})
 	l[c] = append(layer[max(len(layer)+1-mostLessons, 0):], lesson)
@@ -61,7 +61,7 @@ func (t *Tuner) adopt(c *contest, scores [][]float64, baseline int) {
 		}
 		reason := fmt.Sprintf("in place of %v, for a gain of %v %s while %v", from, gain, measure, t.load.crowding)
 		t.mu.Lock()
-		t.learned.put(t.load.crowding, probe.Lesson{Entry: entry, Own: own, Plan: to, Reason: reason})
+		t.learned.put(t.load.crowding, watch.Lesson{Entry: entry, Own: own, Plan: to, Reason: reason})
 		t.mu.Unlock()
 		t.engine.Teach(t.learned.under(t.load.crowding))
 		t.log.Info("autotune: live tuning changed a plan", "problem", p.String(), "plan", to.String(), "reason", reason)

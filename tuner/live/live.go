@@ -19,8 +19,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/autotune/autotune/internal/watch"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 )
 
 // Options says how to tune. The zero value writes no file.
@@ -32,7 +32,7 @@ type Options struct {
 
 // A Tuner is the live tuning of one engine. Any number of goroutines may use it at once.
 type Tuner struct {
-	engine probe.Engine
+	engine watch.Engine
 	log    *slog.Logger
 
 	// turn is nil unless calls are being served with plans on trial.
@@ -58,10 +58,10 @@ type Tuner struct {
 // It fails if e is closed, has a fixed plan, or is being tuned already. If AUTOTUNE_PROFILE has turned
 // e's profile off, the operator has the last word: the tuner logs that and stops at once.
 func Start(ctx context.Context, e *kernels.Engine, o Options) (*Tuner, error) {
-	return start(ctx, probe.Open(e), o, slog.Default())
+	return start(ctx, watch.Open(e), o, slog.Default())
 }
 
-func start(ctx context.Context, e probe.Engine, o Options, log *slog.Logger) (*Tuner, error) {
+func start(ctx context.Context, e watch.Engine, o Options, log *slog.Logger) (*Tuner, error) {
 	t := &Tuner{
 		engine: e, log: log, wake: make(chan struct{}, 1),
 		load: load{limit: e.Threads()}, file: file{path: o.Path}, stopped: make(chan struct{}),
@@ -73,7 +73,7 @@ func start(ctx context.Context, e probe.Engine, o Options, log *slog.Logger) (*T
 	t.learned[quiet] = lessons
 	t.mu.Unlock()
 	switch {
-	case errors.Is(err, probe.ErrTurnedOff):
+	case errors.Is(err, watch.ErrTurnedOff):
 		t.log.Info("autotune: no live tuning", "reason", err)
 		close(t.stopped)
 	case err != nil:

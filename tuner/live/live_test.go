@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/live"
 )
@@ -93,7 +93,7 @@ func TestARealEngineLearns(t *testing.T) {
 	next := kernels.NewEngine(kernels.Config{Threads: 1})
 	merged, _ := profiles.Merge(s.poorProfile(1), tuner.Profile())
 	check(next.Use(merged, profiles.Exact))
-	if plan := next.Explain(p).Plan; plan != learned && plan != probe.Heuristic(p, probe.Host(), 1) {
+	if plan := next.Explain(p).Plan; plan != learned && plan != plans.Heuristic(p, plans.Host(), 1) {
 		t.Errorf("merged with the poor profile, what it learned gives %v, want %v", plan, learned)
 	}
 }

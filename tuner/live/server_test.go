@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 	"github.com/autotune/autotune/tuner"
@@ -87,9 +87,9 @@ func (s server) newResult() []float32 {
 func (s server) poorProfile(limit int) *profiles.Bundle {
 	bundle := new(profiles.Bundle)
 	for _, step := range s {
-		plan := probe.Heuristic(step.problem, probe.Host(), limit)
+		plan := plans.Heuristic(step.problem, plans.Host(), limit)
 		plan.MC, plan.NC, plan.PackA, plan.PackB, plan.RowsFirst, plan.Share = 1, 1, true, true, true, false
-		if plan, ok := probe.Fit(step.problem, probe.Host(), plan); ok {
+		if plan, ok := plans.Fit(step.problem, plans.Host(), plan); ok {
 			bundle.For(profiles.ThisCPU()).Put(profiles.Entry{Problem: step.problem, ThreadLimit: limit, Plan: &plan})
 		}
 	}

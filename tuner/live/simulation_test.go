@@ -12,7 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/watch"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -24,7 +25,7 @@ var (
 )
 
 func heuristicPlan(p profiles.Problem) profiles.Plan {
-	return probe.Heuristic(p, probe.Host(), simulatedLimit)
+	return plans.Heuristic(p, plans.Host(), simulatedLimit)
 }
 
 // variant returns the nth of five plans that differ from the heuristic's, from each other, and from
@@ -35,7 +36,7 @@ func variant(p profiles.Problem, n, threads int) profiles.Plan {
 	}
 	taken, plan := []int{heuristicPlan(large).MC, heuristicPlan(medium).MC}, heuristicPlan(p)
 	for plan.Threads, plan.MC = threads, 1; ; plan.MC++ {
-		if fitted, _ := probe.Fit(p, probe.Host(), plan); !slices.Contains(taken, fitted.MC) {
+		if fitted, _ := plans.Fit(p, plans.Host(), plan); !slices.Contains(taken, fitted.MC) {
 			if taken, n = append(taken, fitted.MC), n-1; n == 0 {
 				return fitted
 			}
@@ -64,8 +65,8 @@ type simulation struct {
 	rand      *rand.Rand
 
 	mu      sync.Mutex
-	watcher probe.Watcher
-	lessons []probe.Lesson
+	watcher watch.Watcher
+	lessons []watch.Lesson
 
 	// These count the calls so far: all, those timed, those of each plan on trial, and the seconds
 	// that they took and would have taken without trials, both free of noise.
@@ -88,8 +89,8 @@ func simulate(t *testing.T, seed uint64, test func(*testing.T, *simulation)) {
 }
 
 // Ranked has three variants on two threads, and one on one.
-func (*simulatedEngine) Ranked(p profiles.Problem, _ int) []probe.Prediction {
-	return []probe.Prediction{
+func (*simulatedEngine) Ranked(p profiles.Problem, _ int) []plans.Prediction {
+	return []plans.Prediction{
 		{Plan: heuristicPlan(p), Seconds: 1}, {Plan: variant(p, 1, 2), Seconds: 1.1}, {Plan: variant(p, 2, 2), Seconds: 1.2},
 		{Plan: variant(p, 3, 2), Seconds: 1.3}, {Plan: variant(p, 1, 1), Seconds: 2},
 	}
@@ -112,7 +113,7 @@ func (s *simulation) run(length time.Duration) {
 		plan := s.plan(p)
 		_, cost := s.seconds(p, plan)
 		s.ideal += cost
-		ticket, picked := s.watcher.Pick(&p, probe.Work(p))
+		ticket, picked := s.watcher.Pick(&p, plans.Work(p))
 		if ticket.Plan != nil {
 			plan = *ticket.Plan
 			s.tried[plan]++
@@ -135,7 +136,7 @@ func (s *simulation) run(length time.Duration) {
 
 // seconds returns how long a call takes, and how much it delays the program.
 func (s *simulation) seconds(p profiles.Problem, plan profiles.Plan) (latency, cost float64) {
-	alone := probe.Work(p) / 25e9
+	alone := plans.Work(p) / 25e9
 	if factor, ok := s.slowdown[plan]; ok {
 		alone *= factor
 	}
@@ -157,7 +158,7 @@ func (s *simulation) plan(p profiles.Problem) profiles.Plan {
 
 type simulatedEngine simulation
 
-func (e *simulatedEngine) Watch(w probe.Watcher) ([]probe.Lesson, error) {
+func (e *simulatedEngine) Watch(w watch.Watcher) ([]watch.Lesson, error) {
 	e.watcher = w
 	return nil, nil
 }
@@ -173,7 +174,7 @@ func (e *simulatedEngine) Demand() float64 {
 	return 0.5
 }
 
-func (e *simulatedEngine) Teach(lessons []probe.Lesson) {
+func (e *simulatedEngine) Teach(lessons []watch.Lesson) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.lessons = lessons

@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/watch"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -251,7 +251,7 @@ func TestAProblemThatStopsHoldsUpNoOther(t *testing.T) {
 func TestLessonsAreBounded(t *testing.T) {
 	var l learned
 	for m := range 3 * mostLessons {
-		lesson := probe.Lesson{Entry: profiles.Entry{Problem: profiles.Problem{M: m}}}
+		lesson := watch.Lesson{Entry: profiles.Entry{Problem: profiles.Problem{M: m}}}
 		l.put(quiet, lesson)
 		l.put(quiet, lesson)
 	}

@@ -6,7 +6,7 @@ import (
 	"unsafe"
 	"weak"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/profiles"
 )
 

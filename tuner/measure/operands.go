@@ -6,8 +6,8 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 
+	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 )
 

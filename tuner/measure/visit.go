@@ -5,8 +5,8 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 )
@@ -30,7 +30,7 @@ type runner struct {
 
 // NewVisit starts a visit under a thread limit. It fails as [NewOperands] does.
 func NewVisit(p profiles.Problem, s Setup, threads int) (*Visit, error) {
-	probe.DropScratch()
+	scratch.Release()
 	moveToAnyCore()
 	operands, err := newOperands(p, s, allocateAnywhere)
 	if err != nil {

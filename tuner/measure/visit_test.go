@@ -5,13 +5,13 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 )
 
 func TestVisitsPlaceOperandsAsTheAllocatorDoes(t *testing.T) {
 	p := profiles.Problem{M: 9, N: 1000, K: 10, Type: profiles.F64} // a small A, and a large B
-	plan := probe.Heuristic(p, probe.Host(), 1)
+	plan := plans.Heuristic(p, plans.Host(), 1)
 	small, large := map[uintptr]bool{}, map[uintptr]bool{}
 	for range 20 {
 		v, err := NewVisit(p, Setup{}, 1)
@@ -31,7 +31,7 @@ func TestVisitsPlaceOperandsAsTheAllocatorDoes(t *testing.T) {
 
 func TestVisitTimesAPlanInEachCacheState(t *testing.T) {
 	p := profiles.Problem{M: 4, N: 4, K: 4}
-	plan := probe.Heuristic(p, probe.Host(), 1)
+	plan := plans.Heuristic(p, plans.Host(), 1)
 	v, err := NewVisit(p, Setup{}, 1)
 	if err != nil {
 		t.Fatal(err)

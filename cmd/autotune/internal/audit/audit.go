@@ -15,8 +15,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -34,7 +34,7 @@ type Machine struct {
 func ThisMachine(threads int) Machine {
 	e := kernels.NewEngine(kernels.Config{Threads: threads})
 	defer e.Close()
-	return Machine{Name: "this machine", CPU: profiles.ThisCPU(), Threads: e.Threads(), runs: probe.Host()}
+	return Machine{Name: "this machine", CPU: profiles.ThisCPU(), Threads: e.Threads(), runs: plans.Host()}
 }
 
 // ReadMachines reads the *.json files of a folder.
@@ -114,7 +114,7 @@ func Check(b *profiles.Bundle, m Machine, least profiles.Match) Fit {
 		if e.Plan == nil {
 			continue
 		}
-		if err := probe.Check(e.Problem, m.runs, *e.Plan); err != nil {
+		if err := plans.Check(e.Problem, m.runs, *e.Plan); err != nil {
 			fit.Failures = append(fit.Failures, fmt.Sprintf("%s: %s: %v", e.Source, e.Label(), err))
 			continue
 		}
@@ -140,7 +140,7 @@ func modelNotes(p *profiles.Profile, threads int) (notes []string) {
 			notes = append(notes, fmt.Sprintf("no cost model reaches thread limit %d, so the heuristic keeps the problems that it gives more threads than %d",
 				threads, m.ThreadLimit))
 		}
-		if m.Measured.Baseline != probe.Digest() {
+		if m.Measured.Baseline != plans.Digest() {
 			notes = append(notes, fmt.Sprintf("the %s, is out of date: %s measured it against another heuristic than today's; tune again",
 				m.Label(), strings.TrimSpace("autotune "+m.Measured.Release)))
 		}
@@ -177,6 +177,6 @@ func outOfDate(p *profiles.Profile) (notes []string) {
 // kernel takes, for which there is no heuristic.
 func beatTodaysHeuristic(e profiles.Entry, cpu profiles.CPU) bool {
 	var baseline profiles.Plan
-	return baseline.Set(e.Measured.Baseline) == nil && probe.Check(e.Problem, cpu, baseline) == nil &&
-		probe.Heuristic(e.Problem, cpu, e.ThreadLimit).String() == e.Measured.Baseline
+	return baseline.Set(e.Measured.Baseline) == nil && plans.Check(e.Problem, cpu, baseline) == nil &&
+		plans.Heuristic(e.Problem, cpu, e.ThreadLimit).String() == e.Measured.Baseline
 }

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -25,7 +25,7 @@ func TestCheckNotesWhatIsOutOfDate(t *testing.T) {
 		for i := range c.entries {
 			p := profiles.Problem{M: 500 + i, N: 500, K: 500}
 			b.For(cpu).Put(profiles.Entry{Problem: p, ThreadLimit: 1 + i%2*3, Measured: profiles.Measurement{
-				Baseline: c.baseline(probe.Heuristic(p, cpu, 1+i%2*3)), Release: "v0.1.5",
+				Baseline: c.baseline(plans.Heuristic(p, cpu, 1+i%2*3)), Release: "v0.1.5",
 			}})
 		}
 		fit := Check(b, Machine{CPU: cpu, Threads: 1, runs: cpu}, profiles.Exact)
@@ -38,7 +38,7 @@ func TestCheckNotesWhatIsOutOfDate(t *testing.T) {
 // The heuristic is asked about whatever problem a file holds, even one that no call can make.
 func TestCheckTakesAnyProblem(t *testing.T) {
 	cpu := profiles.CPU{Arch: "amd64", Features: []string{"avx2", "f16c", "fma"}}
-	baseline := probe.Heuristic(profiles.Problem{M: 99, N: 99, K: 99, TransA: true}, cpu, 1).String()
+	baseline := plans.Heuristic(profiles.Problem{M: 99, N: 99, K: 99, TransA: true}, cpu, 1).String()
 	b := new(profiles.Bundle)
 	for op := range profiles.BatchMatMul + 1 {
 		for elements := range profiles.MXFP4 + 1 {

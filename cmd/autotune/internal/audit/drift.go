@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 )
@@ -75,7 +75,7 @@ func (t *track) timeEntries(ctx context.Context, entries []profiles.Entry, threa
 		limit := min(e.ThreadLimit, threads)
 		r := &entryRace{race{
 			label: e.Label(), problem: e.Problem, cache: e.Measured.Cache, limit: limit,
-			heuristic: probe.Heuristic(e.Problem, probe.Host(), limit), plan: *e.Plan,
+			heuristic: plans.Heuristic(e.Problem, plans.Host(), limit), plan: *e.Plan,
 		}, e}
 		if err := t.estimate(ctx, &r.race); err != nil {
 			return nil, err
@@ -131,7 +131,7 @@ func (d *Drift) inUse(b *profiles.Bundle, m Machine) ([]profiles.Entry, error) {
 	var entries []profiles.Entry
 	for _, e := range profile.Entries {
 		// An entry that pins the heuristic's plan claims no gain.
-		if e.Plan == nil || *e.Plan == probe.Heuristic(e.Problem, probe.Host(), e.ThreadLimit) && e.Measured.Gain == 1 {
+		if e.Plan == nil || *e.Plan == plans.Heuristic(e.Problem, plans.Host(), e.ThreadLimit) && e.Measured.Gain == 1 {
 			continue
 		}
 		if x := engine.Explain(e.Problem); e.ThreadLimit <= m.Threads || x.Tuned && x.Plan == *e.Plan {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 	"github.com/autotune/autotune/tuner/measure"
@@ -40,7 +40,7 @@ func ignoreProgress(float64, string) {}
 
 func TestEachPlanGetsSeveralVisitsAndMustGiveTheSameBits(t *testing.T) {
 	p, b := profiles.Problem{M: 40, N: 40, K: 40}, new(profiles.Bundle)
-	plan := probe.Heuristic(p, probe.Host(), 1)
+	plan := plans.Heuristic(p, plans.Host(), 1)
 	plan.Prefetch++
 	b.For(profiles.ThisCPU()).Put(profiles.Entry{Problem: p, ThreadLimit: 1, Plan: &plan, Measured: profiles.Measurement{Cache: profiles.Warm}})
 	visits := 0
@@ -80,7 +80,7 @@ func TestModelIsTimedWhereItDeparts(t *testing.T) {
 func TestAPinnedHeuristicNeedNotGain(t *testing.T) {
 	p, b := profiles.Problem{M: 40, N: 40, K: 40}, new(profiles.Bundle)
 	pin := profiles.Measurement{Cache: profiles.Warm, Gain: 1, Low: 1, High: 1}
-	b.For(profiles.ThisCPU()).Put(profiles.Entry{Problem: p, ThreadLimit: 1, Plan: new(probe.Heuristic(p, probe.Host(), 1)), Measured: pin})
+	b.For(profiles.ThisCPU()).Put(profiles.Entry{Problem: p, ThreadLimit: 1, Plan: new(plans.Heuristic(p, plans.Host(), 1)), Measured: pin})
 	if d, err := Measure(t.Context(), b, ThisMachine(1), time.Minute, ignoreProgress); err != nil || d.Trials != nil || d.Failures != nil {
 		t.Errorf("a profile of one pin gives %+v, %v", d, err)
 	}

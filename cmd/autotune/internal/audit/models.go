@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 	"github.com/autotune/autotune/tuner/measure"
@@ -58,7 +58,7 @@ func (t *track) timeModel(ctx context.Context, stored *profiles.Model, limit int
 	if err != nil {
 		return trial, err
 	}
-	model := probe.NewModel(stored, probe.Host())
+	model := plans.NewModel(stored, plans.Host())
 	var visits measure.Visits
 	for _, item := range items {
 		p := item.Problem
@@ -69,7 +69,7 @@ func (t *track) timeModel(ctx context.Context, stored *profiles.Model, limit int
 		trial.Departures++
 		r := &race{
 			label: fmt.Sprintf("%s, on %v", stored.Label(), p), problem: p, cache: item.Cache, limit: limit,
-			heuristic: probe.Heuristic(p, probe.Host(), limit), plan: plan, rounds: 2 * leastRounds,
+			heuristic: plans.Heuristic(p, plans.Host(), limit), plan: plan, rounds: 2 * leastRounds,
 		}
 		if err := t.estimate(ctx, r); err != nil {
 			return trial, err

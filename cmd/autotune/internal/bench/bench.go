@@ -9,8 +9,8 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 	"github.com/autotune/autotune/tuner/measure"
@@ -180,10 +180,10 @@ func runAll(ctx context.Context, w workload.Workload, options Options) (Result, 
 }
 
 // modelOf returns an engine's cost model, which it shows for any problem without an entry, or else the heuristic.
-func modelOf(e *kernels.Engine) *probe.Model {
+func modelOf(e *kernels.Engine) *plans.Model {
 	for n := 1; ; n++ {
 		if x := e.Explain(profiles.Problem{M: 1, N: n, K: 1}); x.Entry == nil {
-			return probe.NewModel(x.Model, probe.Host())
+			return plans.NewModel(x.Model, plans.Host())
 		}
 	}
 }
@@ -191,7 +191,7 @@ func modelOf(e *kernels.Engine) *probe.Model {
 type run struct {
 	Options
 	engine      *kernels.Engine
-	model       *probe.Model
+	model       *plans.Model
 	limits      measure.Limits
 	copying     effort
 	done, total float64 // estimated seconds

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/kernels/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/workload"
 )
@@ -21,7 +21,7 @@ var threeTypes = workload.Workload{Items: []workload.Item{
 }}
 
 func TestBaselineMayReplaceASmallKernel(t *testing.T) {
-	kernel := probe.Heuristic(profiles.Problem{M: 99, N: 99, K: 99}, probe.Host(), 1).Kernel
+	kernel := plans.Heuristic(profiles.Problem{M: 99, N: 99, K: 99}, plans.Host(), 1).Kernel
 	b := &run{Options: Options{Against: []string{"kernel=" + kernel}}, engine: kernels.NewEngine(kernels.Config{Threads: 1})}
 	if plan, err := b.baseline(profiles.Problem{M: 8, N: 8, K: 8}); err != nil || plan.Kernel != kernel {
 		t.Errorf("got %v, %v", plan, err)
@@ -32,7 +32,7 @@ func TestRunGivesEachProblemTheFirstLegalBaseline(t *testing.T) {
 	options := Options{Engine: kernels.Config{Threads: 1}, Iterations: 2, Extras: Extras{CopyBytes: 1 << 16, Verify: true}}
 	var names []string
 	for _, item := range threeTypes.Items[:2] {
-		names = append(names, probe.Heuristic(item.Problem, probe.Host(), 1).Kernel)
+		names = append(names, plans.Heuristic(item.Problem, plans.Host(), 1).Kernel)
 		options.Against = append(options.Against, "pack-a pack-b kernel="+names[len(names)-1])
 	}
 	var estimate time.Duration

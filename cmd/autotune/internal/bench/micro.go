@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/measure"
 )
@@ -118,7 +119,7 @@ func MicroKernels(ctx context.Context, options MicroOptions) (MicroResult, error
 
 // ChooseKernels returns the micro-kernels of these names, or without any, all that this CPU can run.
 func ChooseKernels(names []string) ([]probe.Kernel, error) {
-	all := probe.Kernels(probe.Host())
+	all := probe.Kernels(plans.Host())
 	if len(names) == 0 {
 		return all, nil
 	}

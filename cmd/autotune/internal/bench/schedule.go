@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/autotune/autotune/kernels/probe"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/measure"
 	"github.com/autotune/autotune/tuner/workload"
@@ -70,9 +70,9 @@ func (b *run) share(e effort, left float64) time.Duration {
 
 // baseline returns the first plan of Against that is legal for p, or why the last is not.
 func (b *run) baseline(p profiles.Problem) (_ *profiles.Plan, err error) {
-	cpu := probe.Host()
+	cpu := plans.Host()
 	for _, text := range b.Against {
-		plan := probe.Heuristic(p, cpu, b.engine.Threads())
+		plan := plans.Heuristic(p, cpu, b.engine.Threads())
 		if text == Heuristic {
 			return &plan, nil
 		}
@@ -83,10 +83,10 @@ func (b *run) baseline(p profiles.Problem) (_ *profiles.Plan, err error) {
 			return nil, err
 		}
 		plan.Threads = min(plan.Threads, b.engine.Threads())
-		if fitted, ok := probe.Fit(p, cpu, plan); ok {
+		if fitted, ok := plans.Fit(p, cpu, plan); ok {
 			plan = fitted
 		}
-		if err = probe.Check(p, cpu, plan); err == nil {
+		if err = plans.Check(p, cpu, plan); err == nil {
 			return &plan, nil
 		}
 	}

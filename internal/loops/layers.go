@@ -1,0 +1,100 @@
+package loops
+
+import (
+	"unsafe"
+
+	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/pool"
+	"github.com/autotune/autotune/internal/scratch"
+)
+
+const (
+	// roundedBytes bounds the rounded activations that layers share.
+	roundedBytes = 16 << 20
+	// roundValues is the number of activations that is worth a thread's while to round.
+	roundValues = 32 << 10
+)
+
+// RunLayers runs layers of the same activations in order, and rounds those once for all the quantised
+// ones. Many rows go through all the layers a batch at a time, if byRows says that no row of a layer
+// needs or overwrites another row of another.
+func RunLayers(layers []Layer, byRows func() bool) {
+	if call := rounder(layers); call != nil {
+		const blockBytes = int(unsafe.Sizeof(micro.Block{}))
+		m := call.product.M
+		blocks := Grid{Row: oddLines(call.product.K >> call.aShift * blockBytes), Col: blockBytes}
+		if most := roundedBytes / blocks.Row; most >= m || most > 0 && byRows() {
+			call.shareRounding(layers, blocks, ceilDiv(m, ceilDiv(m, most)))
+			return
+		}
+	}
+	for i := range layers {
+		layers[i].Run()
+	}
+}
+
+// rounder returns the call of the widest quantised layer, or nil if fewer than two are quantised.
+func rounder(layers []Layer) (widest *Call) {
+	count := 0
+	for i := range layers {
+		if c := layers[i].call; c.quantised {
+			if count++; count == 1 || c.product.N > widest.product.N {
+				widest = c
+			}
+		}
+	}
+	if count < 2 {
+		return nil
+	}
+	return widest
+}
+
+// shareRounding runs the layers on a batch of rows at a time, which it rounds into a grid of blocks.
+func (c *Call) shareRounding(layers []Layer, blocks Grid, batch int) {
+	buffer := scratch.Take(scratch.Outer+c.class, batch*blocks.Row)
+	defer buffer.Return()
+	blocks.Data = unsafe.Pointer(&buffer.Bytes[0])
+	for i := 0; i < c.product.M; i += batch {
+		m := min(batch, c.product.M-i)
+		c.round(blocks, layers[0].product.A.from(i, 0), m, c.product.K)
+		for k := range layers {
+			l := &layers[k]
+			part := l.product.part(i, 0, m, l.product.N)
+			if l.call.quantised {
+				part.A, part.Rounded = blocks, true
+			}
+			l.call.multiply(&part, l.call.alone())
+		}
+	}
+}
+
+// round quantises m rows of k activations, on the call's threads if there are enough.
+func (c *Call) round(blocks, a Grid, m, k int) {
+	p := product{M: m, K: k, A: a, C: blocks}
+	threads := min(c.Threads, m, m*k/roundValues)
+	if threads <= 1 || c.alone() {
+		c.roundRows(&p, 0, m)
+		return
+	}
+	s := newShared(c)
+	s.product = p
+	s.job.Work, s.job.Threads, s.job.Tasks, s.job.Scratch = (*roundings)(s), threads, threads, 0
+	s.job.Run(nil)
+	s.recycle()
+}
+
+// roundings is the work of a threaded round.
+type roundings shared
+
+func (s *roundings) Do(task int, _ pool.Thread) {
+	i, m := share(task, s.job.Tasks, s.product.M, 1)
+	s.call.roundRows(&s.product, i, m)
+}
+
+// roundRows goes along K as the plan does, which keeps each call of assembly as short.
+func (c *Plan) roundRows(p *product, i, m int) {
+	r := runner{Plan: c}
+	for pc := 0; pc < p.K; pc += c.KC {
+		r.packActivations(p.C.from(i, pc>>c.aShift), p.A.from(i, pc), m, min(c.KC, p.K-pc))
+	}
+}

@@ -1,0 +1,168 @@
+package loops
+
+import (
+	"unsafe"
+
+	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/scratch"
+	"github.com/autotune/autotune/profiles"
+)
+
+// chainTiles is the most tiles of a full chain in one call of assembly, which keeps the call under
+// about 100 µs.
+const chainTiles = 16
+
+// A tiling says how a kernel's tiles cover a block.
+type tiling struct {
+	kernel    *micro.Kernel
+	size      int          // of an element of C
+	one       micro.Scalar // in C's type
+	chain     int
+	callTiles int // the most tiles in a call of assembly
+	edgeRows  int // the most rows of a tile at the right edge
+	// columnsFirst walks down each column of tiles, and not along each row.
+	columnsFirst bool
+	// stored says that B is stored weights.
+	stored bool
+	// aShift and bShift turn a position along K into an index of what the micro-kernel reads.
+	aShift, bShift int
+}
+
+// newTiling returns the tiling for blocks of a depth.
+func newTiling(kernel *micro.Kernel, size, depth int) tiling {
+	t := tiling{kernel: kernel, size: size, one: one(size), chain: kernel.Chain(), edgeRows: kernel.Rows}
+	if t.callTiles = chainTiles * t.chain / min(t.chain, depth+t.chain/16); kernel.Form == micro.Dot {
+		t.callTiles /= 4 // its tiles wait for memory
+	}
+	return t
+}
+
+// one returns 1 in the element type of a size.
+func one(size int) micro.Scalar {
+	if size == 8 {
+		return micro.ScalarOf[float64](1)
+	}
+	return micro.ScalarOf[float32](1)
+}
+
+// A run is count equal tiles from (i, j), each di rows and dj columns from the one before.
+type run struct {
+	tile                micro.Routine
+	rows, cols          int
+	i, j, count, di, dj int
+}
+
+// cover divides m×n elements into runs. Columns left over at the right get the tallest tile of their
+// width, so that it still has enough independent sums to keep the FMA units busy.
+func (c *tiling) cover(m, n int, yield func(run)) {
+	kernel := c.kernel
+	across := int(uint32(n) / uint32(kernel.Cols))
+	whole := across * kernel.Cols
+	strip := kernel.Strip(kernel.Cols)
+	strip.Tallest = kernel.Rows
+	if c.columnsFirst || across <= 1 {
+		for j := 0; j < whole; j += kernel.Cols {
+			coverColumn(strip, m, j, kernel.Cols, yield)
+		}
+	} else {
+		for i := 0; i < m; {
+			rows := nextHeight(m-i, kernel.Rows)
+			yield(run{strip.Tile(rows), rows, kernel.Cols, i, 0, across, 0, kernel.Cols})
+			i += rows
+		}
+	}
+	if whole < n {
+		strip = kernel.Strip(n - whole)
+		strip.Tallest = min(strip.Tallest, c.edgeRows)
+		coverColumn(strip, m, whole, n-whole, yield)
+	}
+}
+
+func coverColumn(strip micro.Strip, m, j, cols int, yield func(run)) {
+	for i := 0; i < m; {
+		left := m - i
+		rows, count := nextHeight(left, strip.Tallest), 1
+		if left >= 2*rows {
+			if count = int(uint32(left) / uint32(rows)); nextHeight(left-(count-1)*rows, strip.Tallest) != rows {
+				count--
+			}
+		}
+		yield(run{strip.Tile(rows), rows, cols, i, j, count, rows, 0})
+		i += count * rows
+	}
+}
+
+// nextHeight returns the height of the next tile when so many rows are left. A last tile of a row
+// or two would wait on FMA latency, so it shares the rows of the one before.
+func nextHeight(left, tallest int) int {
+	switch {
+	case left <= tallest:
+		return left
+	case left <= tallest+tallest/2:
+		return (left + 1) / 2
+	}
+	return tallest
+}
+
+// A block is a product whose operands the micro-kernel can read.
+type block struct {
+	*tiling
+	m, n, k        int
+	a, b, c, carry Grid
+	alpha, beta    micro.Scalar
+	args           micro.Args
+}
+
+func (b *block) multiply() {
+	b.prepare()
+	b.cover(b.m, b.n, b.tiles)
+}
+
+// prepare sets the arguments that all runs share.
+func (b *block) prepare() {
+	args := &b.args
+	args.ACol, args.BRow, args.CarryRow, args.Alpha = b.a.Col, b.b.Row, b.carry.Row, b.alpha
+	args.Scaled, args.CCol = b.alpha^b.one, b.c.Col
+}
+
+// tiles computes a run, a few tiles and one chain at a time.
+func (b *block) tiles(r run) {
+	args := &b.args
+	args.Rows, args.Cols = r.rows, r.cols
+	args.ARow, args.BCol, args.CRow, args.CPanel = b.a.Row, b.b.Col, b.c.Row, micro.PanelCols*b.size
+	// A tile takes rows or panels that lie far apart, so that each is followed in memory by the next
+	// tile's, and the hardware's prefetching never has to start anew.
+	switch form := b.kernel.Form; {
+	case form == micro.Dot && r.di > 0:
+		args.ARow, args.CRow, r.di = r.count*args.ARow, r.count*args.CRow, 1
+	case form == micro.Panels && r.dj > 0:
+		args.BCol, args.CPanel, r.dj = r.count*args.BCol, r.count*args.CPanel, micro.PanelCols
+	}
+	args.ANext, args.BNext = r.di*b.a.Row, r.dj*b.b.Col
+	args.CNext, args.CarryNext = b.c.offset(r.di, r.dj), r.di*b.carry.Row+r.dj*b.size
+	most := b.callTiles
+	if b.stored && r.dj > 0 && b.k > b.chain {
+		most = 1 // so that each panel of weights is read from end to end
+	}
+	for i, j, left := r.i, r.j, r.count; left > 0; i, j, left = i+most*r.di, j+most*r.dj, left-most {
+		args.Beta = b.beta
+		for k := 0; ; args.Beta = b.one {
+			args.A, args.B, args.C = b.a.at(i, k>>b.aShift), b.b.at(k>>b.bShift, j), b.c.at(i, j)
+			args.Carry = b.carry.at(i, j)
+			args.K, args.Tiles = min(b.chain, b.k-k)>>b.bShift, min(left, most)
+			r.tile.Call(args)
+			if k += b.chain; k >= b.k {
+				break
+			}
+		}
+	}
+}
+
+// Bare returns a function that runs a kernel over operands that are already packed for it.
+func Bare(p profiles.Problem, kernel string, a, b, c Grid) func() {
+	plan := new(Plan)
+	plan.compile(p, profiles.Plan{Kernel: kernel, KC: p.K, MC: p.M, NC: p.N, Threads: 1}, Strides{})
+	whole := &block{tiling: &plan.tiling, m: p.M, n: p.N, k: p.K, a: a, b: b, c: c, alpha: plan.one, beta: plan.one}
+	whole.args.Spill = unsafe.Pointer(&scratch.Allocate(micro.SpillBytes)[0])
+	return whole.multiply
+}
