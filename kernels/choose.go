@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 )
@@ -20,7 +21,7 @@ func isCallable(p profiles.Problem) bool {
 	case profiles.MatMul:
 		return (p.Type == profiles.F32 || p.Type == profiles.F64) && !p.BF16Input
 	case profiles.Weights:
-		_, err := weightFormat(p.Type)
+		_, err := engine.WeightFormat(p.Type)
 		block, _ := p.Type.Block()
 		return err == nil && p.K%block == 0 && p.TransB && !p.TransA && !p.Aliased
 	case profiles.ReLU, profiles.ReLUInPlace, profiles.ReLUGradient:
@@ -66,11 +67,12 @@ func (b *planBook) decide(p profiles.Problem, limit int) (d decision) {
 		return decision{plan: plans.Heuristic(p, cpu, limit)}
 	}
 	if d.entry, d.why = b.entry(p, cpu, limit); d.why >= tunedHere {
-		if d.entry.Plan != nil {
-			d.plan, d.tuned = *d.entry.Plan, true
-			return d
+		if d.tuned = d.entry.Plan != nil; d.tuned {
+			d.plan = *d.entry.Plan
+		} else {
+			d.plan, d.why = plans.Heuristic(p, cpu, limit), noGain
 		}
-		d.why = noGain
+		return d
 	}
 	m := b.modelFor(limit)
 	if m != nil && limit <= m.stored.ThreadLimit {

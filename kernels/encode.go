@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/formats"
 )
 
@@ -14,7 +15,7 @@ import (
 // The quantised formats take whole blocks of 32 or 256 values. They and SFP have no NaN or infinity,
 // so a value that they cannot hold is an error. SFP ends at ±1.875; see [EncodeScaledSFP].
 func Encode(f Format, values []float32) ([]byte, error) {
-	c, err := weightFormat(f)
+	c, err := engine.WeightFormat(f)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +57,7 @@ func EncodeScaledSFP(values []float32) (raw []byte, scale float32, err error) {
 
 // Decode returns the values that raw stores in format f. SFP's reserved byte, 0x80, gives -0.
 func Decode(f Format, raw []byte) ([]float32, error) {
-	c, err := weightFormat(f)
+	c, err := engine.WeightFormat(f)
 	if err != nil {
 		return nil, err
 	}
@@ -73,10 +74,3 @@ func Decode(f Format, raw []byte) ([]float32, error) {
 
 // ToBFloat16 rounds x to the nearest bfloat16, ties to even, as [Encode] does.
 func ToBFloat16(x float32) BFloat16 { return BFloat16(formats.ToBFloat16(x)) }
-
-func weightFormat(f Format) (*formats.Format, error) {
-	if described := formats.Of(f); described != nil {
-		return described, nil
-	}
-	return nil, fmt.Errorf("kernels: %v is not a weight format", f)
-}

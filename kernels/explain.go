@@ -71,7 +71,7 @@ func (e *Engine) Explain(p profiles.Problem) Explanation {
 
 	d := book.decide(p, limit)
 	switch x.Reason = reasons[d.why]; {
-	case model == nil || d.why >= tunedHere:
+	case model == nil || d.why >= tunedHere || d.why == noGain:
 	case d.model == nil:
 		x.Reason += "; the heuristic gives it more threads than any cost model was fitted on"
 	case d.tuned:

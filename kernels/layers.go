@@ -33,7 +33,7 @@ func LinearAll[T float32 | BFloat16](e *Engine, a Matrix[T], layers ...Layer) {
 	for i := range layers {
 		switch l := &layers[i]; {
 		case l.C.v.Empty():
-		case l.W.k == 0:
+		case a.v.Empty():
 			l.runWithNoDepth()
 		default:
 			choice := e.dispatch(new(layerSignature(l, a)))

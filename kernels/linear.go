@@ -60,7 +60,7 @@ func Linear[T float32 | BFloat16](e *Engine, c Matrix[float32], a Matrix[T], w *
 	checkLayer(&l, a)
 	switch {
 	case c.v.Empty():
-	case w.k == 0:
+	case a.v.Empty():
 		l.runWithNoDepth()
 	default:
 		choice := e.dispatch(new(layerSignature(&l, a)))
@@ -71,8 +71,8 @@ func Linear[T float32 | BFloat16](e *Engine, c Matrix[float32], a Matrix[T], w *
 }
 
 func layerSignature[T float32 | BFloat16](l *Layer, a Matrix[T]) signature {
-	w := l.W
-	return signature{a.v.Layout, view.Stored(w.n, w.k, w.k, true), l.C.v.Layout, kind{op: profiles.Weights, typ: w.format, bf16Input: unsafe.Sizeof(*a.v.Data) == 2}}
+	n, k := l.W.Dims()
+	return signature{a.v.Layout, view.Stored(n, k, k, true), l.C.v.Layout, kind{op: profiles.Weights, typ: l.W.Format(), bf16Input: unsafe.Sizeof(*a.v.Data) == 2}}
 }
 
 func checkLayer[T float32 | BFloat16](l *Layer, a Matrix[T]) {
@@ -82,8 +82,8 @@ func checkLayer[T float32 | BFloat16](l *Layer, a Matrix[T]) {
 	}
 	s.checkSizes()
 	switch {
-	case len(f.Bias) != 0 && len(f.Bias) != l.W.n:
-		panic(fmt.Sprintf("kernels: a bias of %d values for %d columns", len(f.Bias), l.W.n))
+	case len(f.Bias) != 0 && len(f.Bias) != s.c.Width:
+		panic(fmt.Sprintf("kernels: a bias of %d values for %d columns", len(f.Bias), s.c.Width))
 	case f.Activation > SiLU:
 		panic(fmt.Sprintf("kernels: there is no activation %d", f.Activation))
 	case f.ReLU && f.Activation != 0:
@@ -118,7 +118,7 @@ func (f *Fused) biasRow() Matrix[float32] { return Dense(1, len(f.Bias), f.Bias)
 // bindLayer counts, records and plans a layer that has been checked and is not empty.
 func bindLayer[T float32 | BFloat16](c *choice, l *Layer, a Matrix[T]) loops.Layer {
 	alpha := micro.ScalarOf(cmp.Or(l.Fused.Scale, 1))
-	return c.call.Layer(unsafe.Pointer(a.v.Data), unsafe.Pointer(&l.W.panels[0]), l.W.leastExponent, unsafe.Pointer(l.C.v.Data), alpha, l.Fused.forLoops())
+	return c.call.Layer(unsafe.Pointer(a.v.Data), unsafe.Pointer(&l.W.impl().Panels()[0]), l.W.impl().LeastExponent(), unsafe.Pointer(l.C.v.Data), alpha, l.Fused.forLoops())
 }
 
 func (l *Layer) runWithNoDepth() {

@@ -84,7 +84,7 @@ func TestModelServesWhatNoEntryDoes(t *testing.T) {
 		"a model alone":               {modelBundle(here, model), chosen, 4},
 		"on a similar CPU":            {modelBundle(similar, model), chosen, 4},
 		"the least limit that serves": {modelBundle(here, defaults, model), chosen, 4},
-		"an entry without a plan":     {with(profiles.Entry{Problem: p, ThreadLimit: 1}), chosen, 4},
+		"an entry without a plan":     {with(profiles.Entry{Problem: p, ThreadLimit: 1}), heuristic, 4},
 		"an entry that does not hold": {with(threaded), chosen, 4},
 		"an entry that holds":         {with(marked), *marked.Plan, 4},
 		"a model that agrees":         {modelBundle(here, defaults), heuristic, 8},
@@ -97,7 +97,7 @@ func TestModelServesWhatNoEntryDoes(t *testing.T) {
 		before, in := e.Status().TunedCalls, kernels.Dense(p.M, p.M, make([]float32, p.M*p.M))
 		kernels.Gemm(e, 1, in, in, 0, kernels.Dense(p.M, p.M, make([]float32, p.M*p.M)))
 		x := e.Explain(p)
-		if counted := e.Status().TunedCalls > before; x.Plan != c.want || x.Tuned != tuned || counted != tuned || (x.Model == nil) != (c.want == *marked.Plan) {
+		if counted := e.Status().TunedCalls > before; x.Plan != c.want || x.Tuned != tuned || counted != tuned || (x.Model == nil) != (c.want == *marked.Plan || name == "an entry without a plan") {
 			t.Errorf("%s: counted as tuned: %v, explained as %+v, want %v", name, counted, x, c.want)
 		}
 		if tuned && (x.Entry == nil || x.Entry.Check() != nil || x.Entry.Problem != p || x.Entry.Plan == nil || *x.Entry.Plan != c.want) {

@@ -70,8 +70,6 @@ func (e *watched) Ranked(p profiles.Problem, limit int) []plans.Prediction {
 	return plans.NewModel(nil, plans.Host()).Ranked(p, limit)
 }
 
-func (e *watched) HasModel(limit int) bool { return e.book().modelFor(limit) != nil }
-
 func (e *watched) Demand() float64 {
 	metrics.Read(e.goroutines[:])
 	callers := int(e.goroutines[0].Value.Uint64()+e.goroutines[1].Value.Uint64()) - pool.Awake()

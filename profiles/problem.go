@@ -114,6 +114,14 @@ const (
 	Warm                          // the call has just run on the same operands
 )
 
+// Opposite returns cold for warm, and otherwise warm.
+func (s CacheState) Opposite() CacheState {
+	if s == Warm {
+		return Cold
+	}
+	return Warm
+}
+
 var cacheStateNames = []string{"cold", "cold-weights", "warm"}
 
 // String returns the name used in files and flags, such as "cold-weights".

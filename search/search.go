@@ -1,15 +1,9 @@
-// Package search finds the cheapest candidate of a discrete space from few, noisy measurements.
-// It knows nothing of what it measures, and has no clock.
-//
-// A [Strategy] only proposes points. A [Study] judges them, in the same way for every strategy:
-// each new candidate is measured next to the leader, so that drift cancels, and is dropped as soon
-// as it is clearly behind, which for most is after one measurement. The end of the budget goes to a
-// race among the best.
-//
-// A search flatters its winner. Measure it again before believing its gain.
+// Package search proposes points of a discrete space, given those that have been measured. It knows nothing
+// of what they stand for, and has no clock: its caller measures, and decides what has won.
 package search
 
 import (
+	"iter"
 	"math/rand/v2"
 	"slices"
 )
@@ -21,66 +15,79 @@ type Axis struct {
 	Ordered bool
 }
 
-// Point holds a value for each axis.
-type Point []int
+// A Point holds a value for each axis.
+type Point = []int
 
-// with returns a copy of p that has another value on one axis.
-func (p Point) with(axis, value int) Point {
-	q := slices.Clone(p)
-	q[axis] = value
-	return q
+// A Trial is a point that has been measured.
+type Trial struct {
+	Point Point
+	Cost  float64
 }
 
-// Space is a set of candidates of type C, laid out along axes. Its number of points must fit an int.
-type Space[C comparable] struct {
+// A Study is what a strategy knows of a search under way.
+type Study struct {
 	Axes []Axis
-	// Start is the first leader. It must be legal.
-	Start Point
-	// Candidate returns what a point stands for, or false if the point is illegal. Points with equal
-	// candidates share their measurements.
-	Candidate func(Point) (C, bool)
+	Best Point
+	// Trials has the cheapest first.
+	Trials []Trial
 }
 
-// Meter measures candidates, and keeps the budget.
-type Meter[C any] interface {
-	// Measure returns one positive sample of the candidate's cost, or +Inf to rule it out.
-	Measure(C) float64
-	// Spent returns the share of the budget that is gone. The search ends at 1.
-	Spent() float64
-}
+// A Strategy proposes points. It may repeat itself, or propose what has been measured. Its caller takes what
+// it needs, and asks again when it knows more.
+type Strategy func(Study) iter.Seq[Point]
 
-// Strategy decides which points to try.
-type Strategy interface {
-	// Explore passes points to s.Cost until s.Done, or until it has no more to propose.
-	Explore(s *Study)
-}
+// Strategies holds those that users can name.
+var Strategies = map[string]Strategy{"descent": Descent, "exhaustive": Exhaustive, "random": Random, "tpe": TPE}
 
-// Run searches a space, and returns the candidate that seems cheapest. It may leave budget unspent.
-// It panics if the start is illegal.
-func Run[C comparable](strategy Strategy, space Space[C], meter Meter[C], seed uint64) C {
-	var candidates []C
-	known := map[C]*entrant{}
-	s := &Study{
-		Axes:    space.Axes,
-		Rand:    rand.New(rand.NewPCG(seed, 0)),
-		spent:   meter.Spent,
-		measure: func(e *entrant) float64 { return meter.Measure(candidates[e.id]) },
-		find: func(p Point) *entrant {
-			c, legal := space.Candidate(p)
-			if !legal {
-				return nil
+// mostDraws ends a strategy that draws at random, so that it ends in a space where all has been measured.
+const mostDraws = 200
+
+// Exhaustive proposes every point, in order.
+func Exhaustive(s Study) iter.Seq[Point] {
+	return func(yield func(Point) bool) {
+		for p := make(Point, len(s.Axes)); yield(slices.Clone(p)); {
+			axis := 0
+			for ; axis < len(p) && p[axis] == s.Axes[axis].Len-1; axis++ {
+				p[axis] = 0
 			}
-			if known[c] == nil {
-				known[c] = &entrant{id: len(candidates), point: slices.Clone(p)}
-				candidates = append(candidates, c)
+			if axis == len(p) {
+				return
 			}
-			return known[c]
-		},
+			p[axis]++
+		}
 	}
-	if s.leader = s.find(space.Start); s.leader == nil {
-		panic("search: the start is illegal")
+}
+
+// Descent is coordinate descent: it gives the best point every value of one axis after another.
+func Descent(s Study) iter.Seq[Point] {
+	return func(yield func(Point) bool) {
+		for _, axis := range rand.Perm(len(s.Axes)) {
+			for value := range s.Axes[axis].Len {
+				p := slices.Clone(s.Best)
+				if p[axis] = value; !yield(p) {
+					return
+				}
+			}
+		}
 	}
-	s.tried = []*entrant{s.leader}
-	strategy.Explore(s)
-	return candidates[s.race().id]
+}
+
+// Random proposes points from anywhere in the space.
+func Random(s Study) iter.Seq[Point] { return redraw(s, func() int { return len(s.Axes) }) }
+
+// Moves proposes the best point with one to four of its values drawn again.
+func Moves(s Study) iter.Seq[Point] { return redraw(s, func() int { return 1 + rand.IntN(4) }) }
+
+func redraw(s Study, axes func() int) iter.Seq[Point] {
+	return func(yield func(Point) bool) {
+		for range mostDraws {
+			p := slices.Clone(s.Best)
+			for _, axis := range rand.Perm(len(p))[:min(axes(), len(p))] {
+				p[axis] = rand.IntN(s.Axes[axis].Len)
+			}
+			if !yield(p) {
+				return
+			}
+		}
+	}
 }

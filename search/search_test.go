@@ -1,149 +1,81 @@
-// goptuna draws from the global source of math/rand, and only this setting lets tests seed that.
-//
-//go:debug randseednop=0
 package search
 
 import (
+	"cmp"
 	"fmt"
-	"math"
-	global "math/rand"
-	"math/rand/v2"
+	"iter"
+	"slices"
 	"testing"
 )
 
-var strategies = []Strategy{Exhaustive{}, Random{}, Descent{}, TPE{}, Default{}}
+var axes = []Axis{{5, true}, {3, false}, {7, true}, {2, false}, {6, true}}
 
-type cell struct{ x, y, kind int }
-
-// bowl has its minimum on the upper bound of y. Kind 1 is illegal, and x counts only in pairs.
-var bowl = Space[cell]{
-	Axes:      []Axis{{Len: 12, Ordered: true}, {Len: 5, Ordered: true}, {Len: 3}},
-	Start:     Point{0, 0, 0},
-	Candidate: func(p Point) (cell, bool) { return cell{p[0] / 2, p[1], p[2]}, p[2] != 1 },
-}
-
-var bottom = cell{3, 4, 2}
-
-func depth(c cell) float64 {
-	return math.Pow(1.3, math.Abs(float64(c.x-bottom.x))+float64(bottom.y-c.y+bottom.kind-c.kind))
-}
-
-// counter is a meter whose budget is a number of measurements.
-type counter[C any] struct {
-	cost         func(C) float64
-	used, budget int
-}
-
-func (m *counter[C]) Measure(c C) float64 { m.used++; return m.cost(c) }
-func (m *counter[C]) Spent() float64      { return float64(m.used) / float64(m.budget) }
-
-// seedGoptuna makes the next searches repeatable, as long as they run one at a time.
-func seedGoptuna(seed int) {
-	global.Seed(int64(seed)) //nolint:staticcheck // goptuna takes no source of ours for some draws
-}
-
-func eachStrategy(t *testing.T, test func(*testing.T, Strategy)) {
-	for _, strategy := range strategies {
-		seedGoptuna(1)
-		t.Run(fmt.Sprintf("%T", strategy), func(t *testing.T) { test(t, strategy) })
+func differences(p, q Point) (count int) {
+	for i := range p {
+		if p[i] != q[i] {
+			count++
+		}
 	}
+	return count
 }
 
-func TestFindsMinimumAndStops(t *testing.T) {
-	eachStrategy(t, func(t *testing.T, strategy Strategy) {
-		meter := &counter[cell]{budget: math.MaxInt, cost: func(c cell) float64 {
-			if c.kind == 1 {
-				t.Errorf("measured the illegal %v", c)
-			}
-			return depth(c)
-		}}
-		if got := Run(strategy, bowl, meter, 1); got != bottom {
-			t.Errorf("found %v, want %v", got, bottom)
-		}
-	})
+func distinct(points iter.Seq[Point]) int {
+	seen := map[string]bool{}
+	for p := range points {
+		seen[fmt.Sprint(p)] = true
+	}
+	return len(seen)
 }
 
-func TestKeepsBudget(t *testing.T) {
-	eachStrategy(t, func(t *testing.T, strategy Strategy) {
-		for budget := 1; budget < 60; budget += 3 {
-			meter := &counter[cell]{budget: budget, cost: depth}
-			got := Run(strategy, bowl, meter, 1)
-			if meter.used > budget+1 { // the last pair is finished
-				t.Errorf("took %d measurements of %d", meter.used, budget)
+func TestStrategiesStayInTheSpaceAndEnd(t *testing.T) {
+	for _, axes := range [][]Axis{axes, nil} {
+		for _, strategy := range []Strategy{Descent, Exhaustive, Moves, Random, TPE} {
+			s := Study{Axes: axes, Best: make(Point, len(axes))}
+			for p := range strategy(s) {
+				for i, a := range axes {
+					if p[i] < 0 || p[i] >= a.Len {
+						t.Fatalf("%v is outside %v", p, axes)
+					}
+				}
 			}
-			if depth(got) > depth(cell{}) {
-				t.Errorf("budget %d: %v is worse than the start", budget, got)
+			if slices.Max(append(s.Best, 0)) != 0 {
+				t.Errorf("the best point became %v", s.Best)
 			}
-		}
-	})
-}
-
-func TestRuledOutNeverWins(t *testing.T) {
-	eachStrategy(t, func(t *testing.T, strategy Strategy) {
-		meter := &counter[cell]{budget: 2000, cost: func(c cell) float64 {
-			if c == bottom || c == (cell{}) {
-				return math.Inf(1)
-			}
-			return depth(c)
-		}}
-		if got := Run(strategy, bowl, meter, 1); got == bottom || got == (cell{}) {
-			t.Errorf("%v won, though it was ruled out", got)
-		}
-	})
-}
-
-func TestDriftCancels(t *testing.T) {
-	for _, drift := range []float64{0.99, 1.01} { // a measurement; many times the gaps over a search
-		random, speed := rand.New(rand.NewPCG(1, 1)), 1.0
-		meter := &counter[cell]{budget: 400, cost: func(c cell) float64 {
-			speed *= drift
-			return depth(c) * speed * (1 + 0.02*random.ExpFloat64())
-		}}
-		if got := Run(Random{}, bowl, meter, 1); got != bottom {
-			t.Errorf("drift %v: found %v, want %v", drift, got, bottom)
 		}
 	}
 }
 
-func TestClearLosersAreMeasuredOnce(t *testing.T) {
-	space := bowl
-	space.Start = Point{6, 4, 2}
-	times := map[cell]int{}
-	Run(Random{}, space, &counter[cell]{budget: 1000, cost: func(c cell) float64 { times[c]++; return depth(c) }}, 1)
-	if want := 6 * 5 * 2; len(times) != want {
-		t.Errorf("measured %d candidates, want %d", len(times), want)
+func TestWhatEachStrategyCovers(t *testing.T) {
+	s := Study{Axes: axes, Best: Point{1, 1, 1, 1, 1}}
+	if got := distinct(Exhaustive(s)); got != 5*3*7*2*6 {
+		t.Errorf("Exhaustive gives %d points", got)
 	}
-	for c, n := range times {
-		if c != bottom && n != 1 {
-			t.Errorf("measured %v %d times", c, n)
+	if got := distinct(Descent(s)); got != 1+4+2+6+1+5 {
+		t.Errorf("Descent gives %d points", got)
+	}
+	for p := range Moves(s) {
+		if differences(p, s.Best) > 4 {
+			t.Errorf("%v is no move from %v", p, s.Best)
 		}
 	}
 }
 
-func TestSpaceOfOnePoint(t *testing.T) {
-	eachStrategy(t, func(t *testing.T, strategy Strategy) {
-		space := Space[string]{Candidate: func(Point) (string, bool) { return "only", true }}
-		meter := &counter[string]{budget: 100, cost: func(string) float64 { return 1 }}
-		if got := Run(strategy, space, meter, 1); got != "only" || meter.used != 0 {
-			t.Errorf("found %q in %d measurements", got, meter.used)
+func TestTPEFavoursWhatWasCheap(t *testing.T) {
+	goal := Point{4, 2, 0, 1, 3}
+	distance := func(strategy Strategy) (sum float64) {
+		s, n := Study{Axes: axes, Best: goal}, 0.0
+		for p := range Exhaustive(s) {
+			s.Trials = append(s.Trials, Trial{p, float64(differences(p, goal))})
 		}
-	})
-}
-
-func TestRuledOutLate(t *testing.T) {
-	for late := 2; late < 40; late++ {
-		times := 0
-		meter := &counter[cell]{budget: 2000, cost: func(c cell) float64 {
-			if c != bottom {
-				return depth(c)
+		slices.SortFunc(s.Trials, func(a, b Trial) int { return cmp.Compare(a.Cost, b.Cost) })
+		for range 20 {
+			for p := range strategy(s) {
+				sum, n = sum+float64(differences(p, goal)), n+1
 			}
-			if times++; times == late {
-				return math.Inf(1)
-			}
-			return 0.95 * 1.3 // close enough to its neighbours for a race
-		}}
-		if got := Run(Random{}, bowl, meter, 1); (got == bottom) != (times < late) || times > late || depth(got) > 1.3 {
-			t.Errorf("ruled out at measurement %d of %d: %v won", late, times, got)
 		}
+		return sum / n
+	}
+	if tpe, random := distance(TPE), distance(Random); tpe > random-0.3 {
+		t.Errorf("TPE's points differ from the best on %.2f axes, and random ones on %.2f", tpe, random)
 	}
 }

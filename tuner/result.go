@@ -1,6 +1,15 @@
 package tuner
 
 import (
+	"cmp"
+	"slices"
+	"time"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/autotune/autotune/internal/learn"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/release"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 	"github.com/autotune/autotune/tuner/measure"
@@ -16,7 +25,7 @@ type Result struct {
 	Unsaved bool `json:"unsaved,omitempty"`
 	// ThreadLimit is the one that the plans are for.
 	ThreadLimit int `json:"thread_limit"`
-	// Model is nil if the run gave a cost model no time.
+	// Model is nil if the run timed too few problems for a cost model, or ended before it was validated.
 	Model *ModelOutcome `json:"model,omitempty"`
 	// Outcomes has one element for each distinct problem, in the workload's order.
 	Outcomes []Outcome `json:"outcomes"`
@@ -39,103 +48,130 @@ type Needs struct {
 	All float64 `json:"all_problems_seconds"`
 }
 
-// Searched returns the number of problems that were tuned to the end.
-func (r *Result) Searched() (count int) {
+// needsOf returns the budgets for tasks that each take at least so many seconds.
+func needsOf(seconds []float64) Needs {
+	const survey, slack = 0.5, 1.25 // the next run's estimates will differ
+	return Needs{One: survey + slack*slices.Min(seconds), All: survey + slack*floats.Sum(seconds)}
+}
+
+// Count returns the number of problems that ended with a verdict.
+func (r *Result) Count(v Verdict) (count int) {
 	for _, o := range r.Outcomes {
-		if o.Verdict.Searched() {
+		if o.Verdict == v {
 			count++
 		}
 	}
 	return count
 }
 
-// Concluded reports whether the run reached a verdict on anything: a cost model or a problem.
-func (r *Result) Concluded() bool {
-	return r.Model != nil && r.Model.Verdict.Searched() || r.Searched() > 0
-}
-
-// ModelOutcome is what came of fitting a cost model. The fields after Seconds are set only if it was judged.
-type ModelOutcome struct {
-	// Verdict is Tuned if the new model was saved, and Kept or Removed for the stored one.
-	Verdict Verdict `json:"verdict"`
-	// Cache is the state that it chooses for. With ColdWeights, dense products are warm.
-	Cache profiles.CacheState `json:"cache"`
-	// Fitted and Judged count the shapes that it was fitted on, and the others that it was judged on.
-	Fitted  int     `json:"fitted_shapes"`
-	Judged  int     `json:"judged_shapes"`
-	Seconds float64 `json:"seconds"`
-	// Departures counts the judged shapes to which it gave another plan than the heuristic's, and Losses
-	// those of them that were over 5% slower on two visits.
-	Departures int `json:"departures"`
-	Losses     int `json:"losses"`
-	// Margin is the least predicted gain for which it departs, such as 0.02.
-	Margin float64 `json:"margin"`
-	// Gain is its geometric mean over the heuristic on the judged shapes, and Opposite that on fewer in the
-	// opposite cache state. Stored is the stored model's on the judged shapes, if that took part.
-	Gain     paired.Gain `json:"gain,omitzero"`
-	Opposite paired.Gain `json:"opposite_gain,omitzero"`
-	Stored   paired.Gain `json:"stored_gain,omitzero"`
-	// Findings are those of the stored model if it was kept, and otherwise of the new one.
-	Findings *Findings `json:"findings,omitempty"`
-}
+// Concluded reports whether the run decided anything: on a cost model or on a problem.
+func (r *Result) Concluded() bool { return r.Model != nil || r.Count(NotReached) < len(r.Outcomes) }
 
 // Verdict says how the tuning of a problem, or of a cost model, ended.
 type Verdict string
 
 // The verdicts.
 const (
-	Tuned         Verdict = "tuned"          // a new plan was confirmed
-	Kept          Verdict = "kept"           // nothing beat the stored plan
-	Removed       Verdict = "removed"        // the stored plan lost, or no longer beats a changed heuristic
-	Pinned        Verdict = "pinned"         // the cost model's choice lost, so an entry holds the heuristic's plan
-	NoGain        Verdict = "no-gain"        // nothing measurably beat the heuristic and the cost model's choice
-	LosesOpposite Verdict = "loses-opposite" // the winner lost in the opposite cache state
-	TooSlow       Verdict = "too-slow"       // confirming a plan would take too much of the budget
-	NotReached    Verdict = "not-reached"    // the budget or the context ended first
+	Tuned      Verdict = "tuned"       // it is faster than the heuristic, and was saved
+	NoGain     Verdict = "no-gain"     // the heuristic stands
+	NotReached Verdict = "not-reached" // the budget or the context ended first
 )
 
-// Searched reports whether the problem was tuned to the end, whatever came of it.
-func (v Verdict) Searched() bool { return v != TooSlow && v != NotReached }
-
-// Outcome is what came of one problem. The fields after Verdict are complete only if it was searched.
+// Outcome is what came of one problem. The fields after Verdict are complete only if it was reached.
 type Outcome struct {
 	Problem profiles.Problem    `json:"problem"`
 	Cache   profiles.CacheState `json:"cache"`
 	Verdict Verdict             `json:"verdict"`
-	// Plan is nil if the heuristic stands without an entry. ByModel says that it is the cost model's choice.
-	Plan    *profiles.Plan `json:"plan,omitempty"`
-	ByModel bool           `json:"by_model,omitempty"`
+	// Plan is nil unless the problem was tuned. Heuristic is the plan that it beat.
+	Plan      *profiles.Plan `json:"plan,omitempty"`
+	Heuristic *profiles.Plan `json:"heuristic,omitempty"`
 	// Before and After are the median seconds of a call under the heuristic and under the plan.
 	Before float64 `json:"before_seconds,omitempty"`
 	After  float64 `json:"after_seconds,omitempty"`
 	// Gain is the plan's over the heuristic, and exactly 1 if there is no plan.
 	Gain paired.Gain `json:"gain,omitzero"`
-	// Detectable is the smallest gain that the runs could have told from noise, such as 1.02.
+	// Detectable is the smallest gain that the runs could have told from noise, such as 1.02. It is 1 if
+	// the search found no plan to confirm.
 	Detectable float64       `json:"detectable,omitempty"`
 	Floor      measure.Floor `json:"floor,omitzero"`
 	// Tried is the number of plans that the search measured.
 	Tried int `json:"plans_tried,omitempty"`
 	// Reduced is the smaller problem that was searched in this one's place, if any.
 	Reduced *profiles.Problem `json:"reduced,omitempty"`
-	// Wrong lists plans whose results differed from the heuristic's: a fault in the kernels or the machine.
-	Wrong []profiles.Plan `json:"wrong,omitempty"`
 }
 
 var noGain = paired.Gain{Ratio: 1, Low: 1, High: 1}
 
+// conclude fills in the outcome from its confirmation, and returns the entry to save.
+func (o *Outcome) conclude(c *measure.Comparison) profiles.Entry {
+	var gains [][]paired.Gain
+	for i := 1; i < len(c.Plans); i++ {
+		gains = append(gains, c.Gains(i))
+	}
+	best, before := 1+winner(gains), c.Visits[0].Times(0)
+	o.Verdict, o.Plan, o.Heuristic, o.Gain, o.Detectable = NoGain, nil, nil, noGain, 1
+	o.Before, o.After = before.Median(), c.Visits[0].Times(best).Median()
+	if gains != nil {
+		o.Detectable = gains[0][0].Ratio / gains[0][0].Low
+	}
+	m := profiles.Measurement{Cache: o.Cache, Date: time.Now(), Baseline: c.Plans[0].String(), Release: release.Version()}
+	if best > 0 {
+		o.Verdict, o.Plan, o.Heuristic, o.Gain = Tuned, &c.Plans[best], &c.Plans[0], gains[best-1][0]
+		m.Gain, m.Low, m.High = o.Gain.Ratio, o.Gain.Low, o.Gain.High
+		m.HeuristicSeconds, m.PlanSeconds, m.Pairs = o.Before, o.After, len(before)
+	}
+	return profiles.Entry{Problem: o.Problem, ThreadLimit: c.Threads, Plan: o.Plan, Measured: m}
+}
+
+// ModelOutcome is what came of fitting a cost model. It describes the stored one if that did better.
+type ModelOutcome struct {
+	Verdict Verdict `json:"verdict"`
+	// Cache is the state that it chooses for. With ColdWeights, dense products are warm.
+	Cache profiles.CacheState `json:"cache"`
+	// Fitted counts the shapes that it was fitted on, and Unseen the others that it was validated on.
+	// To Departures of those it gave another plan than the heuristic's.
+	Fitted     int `json:"fitted_shapes"`
+	Unseen     int `json:"judged_shapes"`
+	Departures int `json:"departures"`
+	// Margin is the least predicted gain for which it departs, such as 0.02.
+	Margin float64 `json:"margin"`
+	// Gain is its geometric mean over the heuristic on the unseen shapes, and Opposite that in the opposite cache state.
+	Gain     paired.Gain `json:"gain"`
+	Opposite paired.Gain `json:"opposite_gain"`
+}
+
+// concludeModel saves the best of some cost models, or none, and fills in the outcome.
+func (r *run) concludeModel(models []profiles.Model, results []learn.Validation) {
+	var gains [][]paired.Gain
+	for _, v := range results {
+		gains = append(gains, v.Gains)
+	}
+	best := winner(gains)
+	m, v := models[max(best, 0)], results[max(best, 0)]
+	gain := v.Gains[0]
+	r.result.Model = &ModelOutcome{Tuned, m.Measured.Cache, r.problems, v.Shapes, v.Departures, m.Margin, gain, v.Gains[1]}
+	if best < 0 {
+		r.result.Model.Verdict = NoGain
+		r.store.putModel(profiles.Model{})
+		return
+	}
+	m.ThreadLimit, m.Measured = r.Threads, profiles.Measurement{
+		Cache: m.Measured.Cache, Gain: gain.Ratio, Low: gain.Low, High: gain.High, Pairs: v.Shapes,
+		Date: time.Now(), Baseline: plans.Digest(), Release: release.Version(),
+	}
+	r.store.putModel(m)
+}
+
 // totalGain returns the workload's time under the heuristic over its time under the plans. Its
 // bounds take every problem at the same end of its interval, so they err on the wide side.
-func totalGain(jobs []*job) paired.Gain {
+func totalGain(tasks []*task) paired.Gain {
 	var before, after, slowest, fastest float64
-	for _, j := range jobs {
-		gain := noGain
-		if j.Plan != nil {
-			gain = j.Gain
-		}
-		before += j.weight()
-		after += j.weight() / gain.Ratio
-		slowest += j.weight() / gain.Low
-		fastest += j.weight() / gain.High
+	for _, t := range tasks {
+		gain, weight := cmp.Or(t.Gain, noGain), t.count*cmp.Or(t.Before, t.cost.Call)
+		before += weight
+		after += weight / gain.Ratio
+		slowest += weight / gain.Low
+		fastest += weight / gain.High
 	}
 	if before == 0 {
 		return noGain

@@ -5,231 +5,336 @@ import (
 	"context"
 	"errors"
 	"math"
+	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"testing"
 	"time"
 
+	"github.com/autotune/autotune/internal/learn"
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search"
+	"github.com/autotune/autotune/tuner/measure"
 	"github.com/autotune/autotune/tuner/workload"
 )
 
-// neighbours tries the first value of each axis and stops, so that these tests end by themselves
-// and not by the clock.
-type neighbours struct{}
+// These tests run all of Tune on the real kernels, but with times that they make up.
 
-func (neighbours) Explore(s *search.Study) {
-	for axis := range s.Axes {
-		p := s.Best()
-		p[axis] = 0
-		s.Cost(p)
+// plant makes a call take so many microseconds.
+func plant(t *testing.T, micros func(Trial) float64) {
+	measured := timePlans
+	t.Cleanup(func() { timePlans = measured })
+	timePlans = func(v *measure.Visit, ctx context.Context, o measure.Options, cache profiles.CacheState, plans ...profiles.Plan) ([]measure.Times, error) {
+		times := make([]measure.Times, len(plans))
+		for i, plan := range plans {
+			times[i] = slices.Repeat(measure.Times{1e-6 * micros(Trial{Problem: v.Problem(), Plan: plan, Cache: cache})}, o.Rounds)
+		}
+		return times, ctx.Err()
 	}
 }
 
-var small, large = profiles.Problem{M: 8, N: 24, K: 8}, profiles.Problem{M: 40, N: 40, K: 40}
+var roomy = profiles.Problem{M: 100, N: 100, K: 100}
 
-func warm(problems ...profiles.Problem) (w workload.Workload) {
+func heuristicOf(p profiles.Problem) profiles.Plan { return plans.Heuristic(p, plans.Host(), 1) }
+
+// allButTheHeuristic makes every other plan a quarter faster.
+func allButTheHeuristic(t Trial) float64 {
+	if t.Plan == heuristicOf(t.Problem) {
+		return 10
+	}
+	return 8
+}
+
+// patient has a budget that no test reaches, and a strategy that soon runs out of plans.
+func patient(t *testing.T) Options {
+	return Options{Budget: time.Hour, Threads: 1, Rounds: 6, Strategy: search.Descent, Path: filepath.Join(t.TempDir(), "profile.json")}
+}
+
+func workloadOf(problems ...profiles.Problem) (w workload.Workload) {
 	for _, p := range problems {
 		w.Items = append(w.Items, workload.Item{Problem: p, Count: 1, Cache: profiles.Warm})
 	}
 	return w
 }
 
-// patient fixes the rounds too, so that a stall cannot cut them to too few to outvote it.
-// It fits no cost model.
-func patient(t *testing.T) Options {
-	plantModel(t, profiles.Model{}, 0)
-	return Options{Budget: time.Hour, Threads: 1, Rounds: 100, Strategy: neighbours{}, Path: filepath.Join(t.TempDir(), "profile.json")}
-}
-
-func TestInterruptSavesAndResumes(t *testing.T) {
-	o, w := patient(t), warm(small, large)
-	w.Items[1].Count = 1e9 // the heavier, whatever the machine's limits seem to be
-	// firstProblem runs until a second problem is measured.
-	firstProblem := func() (first profiles.Problem) {
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		o.Trial = func(trial Trial) {
-			if first.M == 0 {
-				first = trial.Problem
-			} else if trial.Problem != first {
-				cancel()
-			}
-		}
-		result, err := Tune(ctx, w, o)
-		if !errors.Is(err, context.Canceled) {
-			t.Fatalf("got %v, want an interrupt", err)
-		}
-		for _, outcome := range result.Outcomes {
-			if outcome.Verdict.Searched() != (outcome.Problem == first) {
-				t.Errorf("%v is %s after an interrupt that followed %v", outcome.Problem, outcome.Verdict, first)
-			}
-		}
-		return first
-	}
-	if first, second := firstProblem(), firstProblem(); first != large || second != small {
-		t.Errorf("the runs started with %v and %v", first, second)
-	}
-	bundle, err := profiles.Load(o.Path)
-	if err != nil || len(bundle.For(profiles.ThisCPU()).Entries) != 2 {
-		t.Errorf("the file holds %+v, %v", bundle, err)
-	}
-}
-
-func TestSearchedProblemIsSavedBeforeALongJob(t *testing.T) {
-	o := patient(t)
-	o.Strategy = startOnly{}
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	var first profiles.Problem
-	o.Trial = func(trial Trial) {
-		if first = cmp.Or(first, trial.Problem); trial.Problem == first {
-			return
-		}
-		if bundle, err := profiles.Load(o.Path); err != nil || len(bundle.For(profiles.ThisCPU()).Entries) != 1 {
-			t.Errorf("a kill during the second problem would leave %+v, %v", bundle, err)
-		}
-		cancel()
-	}
-	if _, err := Tune(ctx, warm(small, large), o); !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v, want an interrupt", err)
-	}
-}
-
-func TestStoredPlans(t *testing.T) {
-	// Blocks one deep make a call many times slower. No release has the other plan's kernel.
-	deep := profiles.Problem{M: 8, N: 64, K: 256}
-	poor := plans.Heuristic(deep, plans.Host(), 1)
-	poor.KC, poor.PackA, poor.PackB = 1, true, true
-	foreign := profiles.Plan{Kernel: "f32-future-1x1", KC: 1, MC: 1, NC: 1, Threads: 1}
-	o := patient(t)
-	o.Strategy = startOnly{}
-	measured := profiles.Measurement{Gain: 2, Low: 2, High: 2}
-	if _, err := profiles.Update(o.Path, func(b *profiles.Bundle) {
-		profile := b.For(profiles.ThisCPU())
-		profile.Put(profiles.Entry{Problem: deep, ThreadLimit: 1, Plan: &poor, Measured: measured})
-		profile.Put(profiles.Entry{Problem: deep, ThreadLimit: 2, Plan: &poor, Measured: measured})
-		profile.Put(profiles.Entry{Problem: small, ThreadLimit: 1, Plan: &foreign, Measured: measured})
-	}); err != nil {
-		t.Fatal(err)
-	}
-	result, err := Tune(t.Context(), warm(deep, small), o)
+func mustTune(t *testing.T, w workload.Workload, o Options) *Result {
+	t.Helper()
+	result, err := Tune(t.Context(), w, o)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := result.Outcomes[0].Verdict; got != Removed {
-		t.Errorf("the poor plan is %s", got)
+	return result
+}
+
+func saved(t *testing.T, path string) *profiles.Profile {
+	t.Helper()
+	bundle, err := profiles.Load(path)
+	if err != nil {
+		t.Fatal(err)
 	}
-	for _, want := range []profiles.Entry{
-		{Problem: deep, ThreadLimit: 1}, {Problem: deep, ThreadLimit: 2, Plan: &poor}, {Problem: small, ThreadLimit: 1, Plan: &foreign},
-	} {
-		if got, ok := result.Bundle.For(profiles.ThisCPU()).Lookup(want.Problem, want.ThreadLimit); !ok || !samePlan(got.Plan, want.Plan) {
-			t.Errorf("%s has the plan %v, want %v", want.Label(), got.Plan, want.Plan)
+	return bundle.For(profiles.ThisCPU())
+}
+
+func explain(t *testing.T, path string, p profiles.Problem) kernels.Explanation {
+	t.Helper()
+	engine := kernels.NewEngine(kernels.Config{Threads: 1})
+	if err := engine.Load(path, profiles.Exact); err != nil {
+		t.Fatal(err)
+	}
+	return engine.Explain(p)
+}
+
+func TestPlantedGainReachesAProgram(t *testing.T) {
+	plant(t, allButTheHeuristic)
+	small, batch := profiles.Problem{M: 8, N: 8, K: 8}, profiles.Problem{Op: profiles.BatchMatMul, M: 40, N: 40, K: 40, Batch: 3}
+	weights := profiles.Problem{Op: profiles.Weights, Type: profiles.Q4_0, M: 20, N: 128, K: 64, TransB: true}
+	o, w := patient(t), workloadOf(roomy, small, batch, weights)
+	w.Name, w.Notes = "list", []string{"Left out one."}
+	for range 2 { // the second run starts from the stored plans
+		result := mustTune(t, w, o)
+		if result.Count(Tuned) != 4 || math.Abs(result.Gain.Ratio-1.25) > 1e-9 || result.Model != nil {
+			t.Fatalf("got %+v", result)
+		}
+		for _, outcome := range result.Outcomes {
+			x := explain(t, o.Path, outcome.Problem)
+			if m := x.Entry.Measured; !x.Tuned || x.Plan != *outcome.Plan || m.Gain != 1.25 || m.Low >= m.Gain || m.Pairs != o.Rounds ||
+				m.Cache != profiles.Warm || m.HeuristicSeconds != 10e-6 || m.PlanSeconds != 8e-6 ||
+				m.Baseline != heuristicOf(outcome.Problem).String() || m.Release == "" {
+				t.Errorf("a program gets %v, %+v; want %v", x.Plan, m, outcome.Plan)
+			}
+		}
+		if notes := saved(t, o.Path).Notes; !slices.Equal(notes, []string{"list: Left out one."}) {
+			t.Errorf("the notes are %q", notes)
+		}
+	}
+
+	plant(t, func(Trial) float64 { return 10 })
+	if result := mustTune(t, w, o); result.Count(NoGain) != 4 || explain(t, o.Path, roomy).Tuned {
+		t.Errorf("stored plans that no longer gain give %+v", result)
+	}
+}
+
+func TestGainThatDoesNotLastIsNotSaved(t *testing.T) {
+	o, confirming := patient(t), 0
+	o.Trial = func(t Trial) {
+		if t.Confirming && t.Cache == profiles.Warm {
+			confirming++
+		}
+	}
+	plant(t, func(t Trial) float64 {
+		if confirming/2%3 == 1 && t.Plan != heuristicOf(roomy) { // on one visit in three
+			return 11
+		}
+		return allButTheHeuristic(t)
+	})
+	result := mustTune(t, workloadOf(roomy), o)
+	if x := explain(t, o.Path, roomy); result.Count(NoGain) != 1 || x.Tuned || x.Entry == nil || result.Gain != noGain {
+		t.Errorf("got %+v and %+v", result, x)
+	}
+}
+
+func TestOppositeStateCountsOnlyIfTheStateIsUnknown(t *testing.T) {
+	// Flipping pack-a gains most but loses when cold; any other change gains a little in both states.
+	flipped := func(plan profiles.Plan) bool { return plan.PackA != heuristicOf(roomy).PackA }
+	plant(t, func(t Trial) float64 {
+		if flipped(t.Plan) {
+			return map[profiles.CacheState]float64{profiles.Warm: 5, profiles.Cold: 11}[t.Cache]
+		}
+		return allButTheHeuristic(t)
+	})
+	w := workloadOf(roomy)
+	if o := mustTune(t, w, patient(t)).Outcomes[0]; o.Verdict != Tuned || flipped(*o.Plan) {
+		t.Errorf("an unknown state gets %+v", o)
+	}
+	w.SetCache(profiles.Warm)
+	if o := mustTune(t, w, patient(t)).Outcomes[0]; o.Verdict != Tuned || !flipped(*o.Plan) {
+		t.Errorf("a named state gets %+v", o)
+	}
+}
+
+func TestSearchClimbsThroughSeveralChanges(t *testing.T) {
+	start := heuristicOf(roomy)
+	plant(t, func(t Trial) float64 {
+		micros := 16.0
+		for _, changed := range []bool{t.Plan.PackA != start.PackA, t.Plan.Swap != start.Swap, t.Plan.Prefetch == 32} {
+			if changed {
+				micros /= 2
+			}
+		}
+		return micros
+	})
+	r, err := newRun(workloadOf(roomy), Options{Budget: time.Hour, Threads: 1})
+	if err := cmp.Or(err, r.survey(t.Context())); err != nil {
+		t.Fatal(err)
+	}
+	task := r.tasks[0]
+	for turns := 0; task.progress == nil || task.costs[task.leader] > 0.126; turns++ {
+		if err := r.search(t.Context(), task); err != nil || turns == 500 {
+			t.Fatalf("after %d turns the leader is %v: %v", turns, task.leader, err)
 		}
 	}
 }
 
-type startOnly struct{}
-
-func (startOnly) Explore(*search.Study) {}
-
-func TestUnwritablePathStopsBeforeTheSearch(t *testing.T) {
+// On a machine where transposing, copying and tiles cost far more than the defaults say, a model must
+// learn that from the search alone.
+func TestModelIsFittedOnTheSearchAndSavedIfItWins(t *testing.T) {
+	truth := plans.NewModel(&profiles.Model{Costs: map[string]float64{"turn-vector": 40, "broadcast": 1, "tile": 300}}, plans.Host())
+	var problems []profiles.Problem
+	for i := range leastProblems {
+		problems = append(problems, profiles.Problem{M: 20 + 7*i, N: 300 - 8*i, K: 20 + 37*i%100, TransB: i%2 == 0, Type: profiles.Type(i / 2 % 2)})
+	}
+	defer func(most int) { learn.MostShapes = most }(learn.MostShapes)
+	learn.MostShapes = 100
 	o := patient(t)
-	o.Path = filepath.Dir(o.Path)
-	o.Trial = func(Trial) { t.Fatal("the search started") }
-	if result, err := Tune(t.Context(), warm(small), o); result != nil || err == nil {
-		t.Errorf("got %v, %v", result, err)
+	for _, want := range []Verdict{Tuned, NoGain} {
+		plant(t, func(t Trial) float64 {
+			if want == NoGain {
+				return 10
+			}
+			return min(1e6*truth.Seconds(t.Problem, t.Plan, t.Cache), 1e5)
+		})
+		w := workloadOf(problems...)
+		w.SetCache(profiles.Warm)
+		result := mustTune(t, w, o)
+		if m := result.Model; m == nil || m.Verdict != want || m.Fitted != len(problems) || m.Departures == 0 {
+			t.Fatalf("got %+v, want %v", m, want)
+		}
+		if models := saved(t, o.Path).Models; (len(models) == 1) != (want == Tuned) {
+			t.Fatalf("%v leaves the models %+v", want, models)
+		}
 	}
 }
 
-func TestNegativeOptionsAreErrors(t *testing.T) {
-	for _, o := range []Options{{Budget: -1}, {Threads: -1}, {Rounds: -1}} {
-		if result, err := Tune(t.Context(), warm(small), o); result != nil || err == nil {
-			t.Errorf("%+v: got %v, %v", o, result, err)
+func TestInterruptKeepsWhatWasConfirmedAndTheRestGoesFirst(t *testing.T) {
+	plant(t, allButTheHeuristic)
+	light := profiles.Problem{M: 50, N: 50, K: 50}
+	o, samples := patient(t), 0
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	o.Rounds, o.Trial = 12, func(t Trial) {
+		if t.Confirming && t.Cache == profiles.Cold {
+			if samples++; samples == 2*8 {
+				cancel()
+			}
 		}
+	}
+	result, err := Tune(ctx, workloadOf(roomy), o)
+	if !errors.Is(err, context.Canceled) || !result.Interrupted || !explain(t, o.Path, roomy).Tuned {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+
+	var first []profiles.Problem
+	o.Trial = func(t Trial) { first = append(first, t.Problem) }
+	if mustTune(t, workloadOf(roomy, light), o); first[0] != light {
+		t.Errorf("the second run starts with %v", first[0])
+	}
+}
+
+func TestLongWorkloadStartsWithItsHeaviestProblem(t *testing.T) {
+	var w workload.Workload
+	for i := range 20_000 {
+		w.Items = append(w.Items, workload.Item{Problem: profiles.Problem{M: 1 + i%200, N: 1 + i/200, K: 30}, Count: 1})
+	}
+	w.Items[777].Count = 1e9
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	o := patient(t)
+	o.Trial = func(trial Trial) {
+		if cancel(); trial.Problem != w.Items[777].Problem {
+			t.Errorf("it starts with %v", trial.Problem)
+		}
+	}
+	if result, _ := Tune(ctx, w, o); result.Count(NotReached) != len(w.Items) || result.Concluded() || result.Needs.All <= result.Needs.One {
+		t.Errorf("%d are not reached, and it needs %+v", result.Count(NotReached), result.Needs)
+	}
+}
+
+func TestTurnsGoWhereTimeCanBeWon(t *testing.T) {
+	newTask := func(count, call, floor float64) *task {
+		return &task{
+			Outcome: &Outcome{Floor: measure.Floor{Seconds: floor}}, item: new(workload.Item), count: count, cost: measure.Estimate{Call: call},
+			progress: &progress{costs: map[profiles.Plan]float64{{}: 1}, spent: time.Second},
+		}
+	}
+	rare, nearLimit, far := newTask(1, 1e-3, 1e-4), newTask(100, 1e-3, 0.9e-3), newTask(100, 1e-3, 0.5e-3)
+	r, end := &run{started: []*task{rare, nearLimit, far}}, time.Now().Add(time.Hour)
+	for _, want := range []*task{far, nearLimit, rare} {
+		if got := r.pick(end, 0); got != want {
+			t.Fatalf("got %+v, want %+v", got, want)
+		}
+		want.spent *= 100
+	}
+	if rare.leader.Threads = 1; r.pick(time.Now().Add(time.Millisecond), 0) != nil {
+		t.Error("the search goes on in the time that confirming needs")
+	}
+}
+
+func TestSlowProblemIsSearchedAtAReducedSize(t *testing.T) {
+	whole := profiles.Problem{M: 4100, N: 4096, K: 11008}
+	p := reduced(whole, 0.01)
+	if share := measure.Flops(p) / measure.Flops(whole); share > 0.01 || share < 0.004 || p.M%256 != 4 || p.N%256 != 0 {
+		t.Errorf("got %v", p)
+	}
+	if reduced(whole, 1) != whole || reduced(roomy, 0) != roomy {
+		t.Error("a problem that is quick enough was reduced")
+	}
+}
+
+func TestTasksGroupByProblem(t *testing.T) {
+	w := workloadOf(roomy, profiles.Problem{M: 1, N: 1, K: 1}, roomy)
+	w.Items[2].Count, w.Items[2].Cache = 5, profiles.Cold
+	tasks, outcomes, err := tasksOf(w)
+	if err != nil || len(outcomes) != 2 || tasks[0].count != 6 || outcomes[0].Cache != profiles.Cold {
+		t.Errorf("got %+v, %v", outcomes, err)
+	}
+}
+
+func TestTwoRunsKeepEachOthersPlans(t *testing.T) {
+	path, other := patient(t).Path, profiles.Problem{M: 1, N: 1, K: 1}
+	var stores [3]*store
+	for i := range stores {
+		stores[i], _ = openStore(path, 1, workload.Workload{})
+	}
+	for i, e := range []struct {
+		problem profiles.Problem
+		gain    float64
+	}{{roomy, 1.5}, {other, 1.2}, {roomy, 1.1}} {
+		stores[i].put(profiles.Entry{Problem: e.problem, ThreadLimit: 1, Plan: new(heuristicOf(e.problem)), Measured: profiles.Measurement{Gain: e.gain}})
+		if err := stores[i].save(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if entries := saved(t, path).Entries; len(entries) != 2 || entries[0].Measured.Gain != 1.2 || entries[1].Measured.Gain != 1.5 {
+		t.Errorf("the file holds %+v", entries)
+	}
+}
+
+func TestFailedSaveIsInTheResult(t *testing.T) {
+	plant(t, allButTheHeuristic)
+	o := patient(t)
+	o.Trial = func(Trial) { _ = os.WriteFile(o.Path, []byte(`{"version": 99}`), 0o600) }
+	result, err := Tune(t.Context(), workloadOf(roomy), o)
+	if entry, _ := result.Bundle.For(profiles.ThisCPU()).Lookup(roomy, 1); err == nil || !result.Unsaved || entry.Plan == nil {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+func TestBadOptionsStopBeforeTheSearch(t *testing.T) {
+	for i, o := range []Options{{Budget: -1}, {Threads: -1}, {Rounds: -1}, {Path: filepath.Join(os.Args[0], "profile.json")}} {
+		t.Run(strconv.Itoa(i), func(t *testing.T) {
+			if result, err := Tune(t.Context(), workloadOf(roomy), o); result != nil || err == nil {
+				t.Errorf("%+v gives %+v, %v", o, result, err)
+			}
+		})
 	}
 }
 
 func TestRunWithNoTimeGivesAUsableBundle(t *testing.T) {
-	result, err := Tune(t.Context(), warm(small), Options{Budget: time.Nanosecond})
-	if err != nil || result.Searched() > 0 || result.Interrupted {
-		t.Fatalf("got %+v, %v", result, err)
-	}
-	if err := kernels.NewEngine(kernels.Config{}).Use(result.Bundle, profiles.Exact); err != nil {
-		t.Error(err)
-	}
-}
-
-func testBench(t *testing.T, p profiles.Problem, threads int) *bench {
-	r, j := &run{Options: Options{Threads: threads}}, &job{Outcome: &Outcome{Problem: p}, item: new(workload.Item)}
-	b, err := r.bench(j, p, plans.Heuristic(p, plans.Host(), threads))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return b
-}
-
-func testMeter(t *testing.T, b *bench) *meter {
-	return &meter{ctx: t.Context(), bench: b, cache: profiles.Warm, start: time.Now(), budget: time.Hour, histories: map[profiles.Plan]*history{}}
-}
-
-func TestWrongPlanIsNeverTimed(t *testing.T) {
-	b := testBench(t, small, 1)
-	plan := b.reference
-	plan.Down = !plan.Down
-	b.digest++ // no real plan is wrong, so the reference has to be
-	b.trial = func(trial Trial) { t.Errorf("timed %v", trial.Plan) }
-	if cost := testMeter(t, b).Measure(plan); !math.IsInf(cost, 1) || len(b.wrong) != 1 {
-		t.Errorf("a plan with other bits costs %v, and the wrong plans are %v", cost, b.wrong)
-	}
-}
-
-func TestSearchDropsLoserInOppositeState(t *testing.T) {
-	b := testBench(t, small, 1)
-	b.checked[newPlan] = true
-	plant(t, func(plan profiles.Plan, cache profiles.CacheState) float64 {
-		if plan == newPlan && cache == profiles.Cold {
-			return 2
-		}
-		return 1
-	})
-	m := testMeter(t, b)
-	for sample := 1; sample <= 4; sample++ {
-		if out := math.IsInf(m.Measure(newPlan), 1); out != (sample == 4) {
-			t.Errorf("sample %d: ruled out is %v", sample, out)
-		}
-	}
-}
-
-func TestSpaceStartsAtTheHeuristic(t *testing.T) {
-	for _, name := range workload.Suites() {
-		w, err := workload.Load(name, workload.Options{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, item := range w.Items {
-			for _, threads := range []int{1, 2, 6} {
-				space := spaceOf(item.Problem, startOf(nil, item.Problem, threads), threads)
-				if got, _ := space.Candidate(space.Start); got != plans.Heuristic(item.Problem, plans.Host(), threads) {
-					t.Errorf("%v on %d threads starts at %v", item.Problem, threads, got)
-				}
-			}
-		}
-	}
-}
-
-func TestReducedSearchReturnsFullSizePlan(t *testing.T) {
-	full := profiles.Problem{M: 24, N: 2000, K: 600}
-	r := &run{Options: Options{Threads: 1, Strategy: startOnly{}}}
-	j := &job{Outcome: &Outcome{Problem: full, Cache: profiles.Warm}, item: new(workload.Item)}
-	heuristic := plans.Heuristic(full, plans.Host(), 1)
-	b, err := r.bench(j, profiles.Problem{M: 24, N: 24, K: 24}, heuristic)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := r.explore(t.Context(), j, b, heuristic, 3600); got != heuristic || got == b.reference {
-		t.Errorf("got %v, want %v", got, heuristic)
+	result := mustTune(t, workload.Workload{}, Options{Budget: time.Nanosecond})
+	if err := kernels.NewEngine(kernels.Config{}).Use(result.Bundle, profiles.Exact); err != nil || result.Concluded() {
+		t.Errorf("got %+v, %v", result, err)
 	}
 }

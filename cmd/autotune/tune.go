@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -18,28 +17,19 @@ import (
 	"github.com/autotune/autotune/tuner/workload"
 )
 
-var strategies = map[string]search.Strategy{
-	"default":    search.Default{},
-	"descent":    search.Descent{},
-	"exhaustive": search.Exhaustive{},
-	"random":     search.Random{},
-	"tpe":        search.TPE{},
-}
-
 func runTune(ctx context.Context, c *invocation) error {
 	c.details = `
-Without --workload or --shape it draws its own shapes, and spends the budget on a cost model of this CPU,
-which then chooses the plan of any problem. With them it fits the model around those problems, if they
-are many or the budget is long, and then searches the ones where the most time is at stake.
+It searches the plans of the workload's problems, most of all those where the most time can be won, and
+fits a cost model of this CPU for all other problems. Without --workload or --shape it takes common
+shapes and drawn ones.
 
-A model is saved once it has beaten the heuristic on shapes that it was not fitted on, and a plan once it
-has beaten both on several fresh visits. The file's other plans stay. After an interrupt, run the same
-command again: it starts with the problems not yet tuned.`
+A plan or a model is saved only once it has beaten the heuristic on fresh runs. The file's other plans
+stay. After an interrupt, run the same command again: it starts with the problems not yet tuned.`
 	source, cache, threads, budget := c.workloadFlags(), c.cacheFlag(), c.threadsFlag(), c.budgetFlag(tuner.DefaultBudget)
 	output := c.outputFlag("add the cost model and the plans to `FILE`, or print the profile if it is - (default: the user's store)")
 	profile := c.flags.String("profile", "", "the same as -o `FILE`")
 	rounds, strategy := c.iterationsFlag(0), c.strategyFlag()
-	c.flags.Lookup("iterations").Usage = "confirm a winner on `N` fresh rounds in all, at least 6 (default: as many as the budget allows)"
+	c.flags.Lookup("iterations").Usage = "confirm a winner on `N` fresh rounds in all, at least 6 (default: 12 to 256, by the length of a call)"
 	trials, asJSON := c.flags.String("trials", "", "write every measurement to `FILE`, as CSV"), c.jsonFlag()
 	if err := c.parse(); err != nil {
 		return err
@@ -99,14 +89,14 @@ command again: it starts with the problems not yet tuned.`
 	default:
 		err = errors.Join(err, report.Tuning(c.stdout, result, w.Notes, target))
 	}
-	return errors.Join(err, wrongResults(result))
+	return err
 }
 
 func (c *invocation) strategyFlag() *search.Strategy {
-	names := strings.Join(slices.Sorted(maps.Keys(strategies)), ", ")
+	names := strings.Join(append([]string{"default"}, slices.Sorted(maps.Keys(search.Strategies))...), ", ")
 	strategy := new(search.Strategy)
-	c.flags.Func("strategy", "propose plans by `STRATEGY`: "+names+"; default takes turns between descent and tpe", func(name string) error {
-		if *strategy = strategies[strings.ToLower(name)]; *strategy == nil {
+	c.flags.Func("strategy", "propose plans by `STRATEGY`: "+names+"; the default mixes the cost model, random moves and tpe", func(name string) error {
+		if *strategy = search.Strategies[strings.ToLower(name)]; *strategy == nil && !strings.EqualFold(name, "default") {
 			return errors.New("want one of " + names)
 		}
 		return nil
@@ -161,13 +151,4 @@ func (c *invocation) printProfile(result *tuner.Result, notes []string) error {
 		return err
 	}
 	return report.Tuning(c.stderr, result, notes, report.Target{})
-}
-
-func wrongResults(result *tuner.Result) error {
-	for _, o := range result.Outcomes {
-		if len(o.Wrong) > 0 {
-			return fmt.Errorf("%v: the plan %q gave a wrong result and was left out; the kernels or this machine are at fault", o.Problem, o.Wrong[0])
-		}
-	}
-	return nil
 }

@@ -1,8 +1,13 @@
+// Package learn fits a cost model to the timings of a search, and compares it with the heuristic on drawn shapes.
+//
+// The fit is a robust regression on logarithms, of times and of costs, so an error of 0.01 is 1% and no cost
+// can be negative. Only the ratios among plans that were timed side by side count in full, so the
+// machine's drift cancels.
 package learn
 
 import (
-	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -10,13 +15,13 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/stats"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 )
 
-// The fit is on logarithms, of times and of costs, so an error of 0.01 is 1% and no cost can be negative.
 const (
-	// levelWeight is how much a timing's overall level counts, beside the ratios within it.
+	// levelWeight is how much a group's overall level counts, beside the ratios within it.
 	levelWeight = 0.15
 	// usualError is the scale of a smooth Huber loss: errors beyond it pull no harder on the costs.
 	usualError = 0.06
@@ -25,46 +30,101 @@ const (
 	contention = 0.4
 	// leaning pulls each cost towards its start, which is all that decides one that no timing counted.
 	leaning = 0.01
+	// errorsInMargin is the least gain that a model acts on, in its typical errors. It picks the plan that
+	// it flatters most, so with one such error one shape in twenty would lose, and with five one in a hundred.
+	errorsInMargin = 5
 	// mostCost is the nanoseconds that a profile allows a cost.
 	mostCost = 1e6
+	// mostGroups bounds the time and memory of a fit. Past it, a new group takes the place of an old one.
+	mostGroups = 4000
 )
 
-// A count is how often a plan does the term with an index.
-type count struct {
-	term  int
-	stage uint8
-	times float64
+// A Regression holds timings, and the costs that explain them best.
+type Regression struct {
+	start  *plans.Model
+	model  profiles.Model
+	groups []group
+	// These have an element for each term: the log cost that it leans on, and its latest.
+	prior, logCosts []float64
 }
 
-// An observation is one plan of a timing.
+// A group is plans of one problem that were timed side by side.
+type group struct {
+	observations []observation
+	weight       float64
+}
+
 type observation struct {
 	counts     []count
 	logSeconds float64
 }
 
-// A regression holds the timings as counted for one set of cache sizes.
-type regression struct {
-	groups [][]observation
-	// prior is the log cost that each term leans on.
-	prior []float64
+// A count is how often a plan does the term with an index.
+type count struct {
+	term  uint16
+	stage plans.Stage
+	times float32
 }
 
-func newRegression(timings []timing, cacheBytes [3]int, prior []float64) *regression {
-	model, terms := plans.NewModel(&profiles.Model{CacheBytes: cacheBytes}, plans.Host()), plans.Terms()
-	r := &regression{prior: prior}
-	for _, t := range timings {
-		group := make([]observation, len(t.Plans))
-		for i, plan := range t.Plans {
-			group[i] = observation{make([]count, 0, 40), math.Log(t.Seconds[i] * 1e9)}
-			for term, times := range model.Counts(t.Problem, plan, t.Cache) {
-				if times > 0 {
-					group[i].counts = append(group[i].counts, count{term, uint8(terms[term].Stage), times})
-				}
+// NewRegression starts from a model's costs, and keeps its thread limit and cache state.
+func NewRegression(start profiles.Model) *Regression {
+	r := &Regression{start: plans.NewModel(&start, plans.Host()), model: start}
+	for _, cost := range r.start.Costs() {
+		r.prior = append(r.prior, math.Log(max(cost, 1e-9)))
+	}
+	r.logCosts = slices.Clone(r.prior)
+	return r
+}
+
+// Add takes the seconds of plans that were timed side by side, with the weight that they should have.
+func (r *Regression) Add(p profiles.Problem, cache profiles.CacheState, timed []profiles.Plan, seconds []float64, weight float64) {
+	g, terms := group{weight: weight}, plans.Terms()
+	for i, plan := range timed {
+		if !r.start.Weighs(plan) {
+			continue
+		}
+		o := observation{logSeconds: math.Log(seconds[i] * 1e9)}
+		for term, times := range r.start.Counts(p, plan, cache) {
+			if times > 0 {
+				o.counts = append(o.counts, count{uint16(term), terms[term].Stage, float32(times)})
 			}
 		}
-		r.groups = append(r.groups, group)
+		g.observations = append(g.observations, o)
 	}
-	return r
+	switch {
+	case len(g.observations) < 2:
+	case len(r.groups) < mostGroups:
+		r.groups = append(r.groups, g)
+	default: // the lighter of two, so that what is kept is of many problems
+		i, j := rand.IntN(mostGroups), rand.IntN(mostGroups)
+		if r.groups[j].weight < r.groups[i].weight {
+			i = j
+		}
+		r.groups[i] = g
+	}
+}
+
+// Fit returns the model that explains the timings best.
+func (r *Regression) Fit() profiles.Model {
+	if len(r.groups) == 0 {
+		return r.model
+	}
+	// A machine that is slower all round has all its costs higher, also those that nothing counted.
+	for _, logs := range [][]float64{r.prior, r.logCosts} {
+		_, level := r.assess(logs)
+		floats.AddConst(-level, logs)
+	}
+	for range 3 {
+		r.step()
+	}
+	margin, _ := r.assess(r.logCosts)
+	r.model.Margin, r.model.Costs = min(errorsInMargin*margin, 1), map[string]float64{}
+	for i, cost := range exponentials(r.logCosts) {
+		if name := plans.Terms()[i].Name; name != "" {
+			r.model.Costs[name] = cost
+		}
+	}
+	return r.model
 }
 
 // predict returns the log of the observation's time. If slopes is not nil, it gets the change of that
@@ -72,38 +132,34 @@ func newRegression(timings []timing, cacheBytes [3]int, prior []float64) *regres
 func (o *observation) predict(costs, slopes []float64) float64 {
 	var stages [3]float64
 	for _, c := range o.counts {
-		stages[c.stage] += c.times * costs[c.term]
+		stages[c.stage] += float64(c.times) * costs[c.term]
 	}
 	total, byStage := plans.Combine(stages)
 	for i := 0; slopes != nil && i < len(o.counts); i++ {
 		c := o.counts[i]
-		slopes[c.term] = c.times * costs[c.term] * byStage[c.stage] / total
+		slopes[c.term] = float64(c.times) * costs[c.term] * byStage[c.stage] / total
 	}
 	return math.Log(total)
 }
 
-// judge returns the errors of a group's predictions, and how much each matters. slopes is nil, or has a
+// residuals returns the errors of a group's predictions, and how much each matters. slopes is nil, or has a
 // row of zeros for each observation.
-func judge(group []observation, costs, slopes []float64) (errs, weights []float64) {
-	errs, weights = make([]float64, len(group)), make([]float64, len(group))
+func (g group) residuals(costs, slopes []float64) (errs, weights []float64) {
+	errs, weights = make([]float64, len(g.observations)), make([]float64, len(g.observations))
 	bestSeen, bestPredicted := math.Inf(1), math.Inf(1)
-	for i := range group {
+	for i, o := range g.observations {
 		var row []float64
 		if slopes != nil {
 			row = slopes[i*len(costs):][:len(costs)]
 		}
-		errs[i] = group[i].predict(costs, row)
-		bestSeen, bestPredicted = min(bestSeen, group[i].logSeconds), min(bestPredicted, errs[i])
+		errs[i] = o.predict(costs, row)
+		bestSeen, bestPredicted = min(bestSeen, o.logSeconds), min(bestPredicted, errs[i])
 	}
-	for i, o := range group {
+	for i, o := range g.observations {
 		weights[i] = math.Exp(-min(o.logSeconds-bestSeen, errs[i]-bestPredicted) / contention)
 		errs[i] -= o.logSeconds
 	}
 	return errs, weights
-}
-
-func median(values []float64) float64 {
-	return stat.Quantile(0.5, stat.Empirical, slices.Sorted(slices.Values(values)), nil)
 }
 
 func exponentials(logs []float64) []float64 {
@@ -114,17 +170,17 @@ func exponentials(logs []float64) []float64 {
 	return values
 }
 
-// step is one round of Gauss-Newton with reweighting. It returns better log costs.
-func (r *regression) step(logCosts []float64) []float64 {
-	n, costs := len(logCosts), exponentials(logCosts)
+// step is one round of Gauss-Newton with reweighting.
+func (r *Regression) step() {
+	n, costs := len(r.logCosts), exponentials(r.logCosts)
 	normal, gradient := make([]float64, n*n), make([]float64, n)
 	engine := kernels.NewEngine(kernels.Config{Threads: 1})
 	var slopes, residuals []float64
 	for chunk := range slices.Chunk(r.groups, 32) {
 		slopes, residuals = slopes[:0], residuals[:0]
-		for _, group := range chunk {
-			slopes = append(slopes, make([]float64, len(group)*n)...)
-			residuals = append(residuals, linearise(group, costs, slopes[len(slopes)-len(group)*n:])...)
+		for _, g := range chunk {
+			slopes = append(slopes, make([]float64, len(g.observations)*n)...)
+			residuals = append(residuals, g.linearise(costs, slopes[len(residuals)*n:])...)
 		}
 		rows := kernels.Dense(len(residuals), n, slopes)
 		kernels.Gemm(engine, 1, rows.T(), rows, 1, kernels.Dense(n, n, normal))
@@ -132,28 +188,25 @@ func (r *regression) step(logCosts []float64) []float64 {
 	}
 	for i := range n {
 		normal[i*n+i] += 2 * leaning // half of it damps the step
-		gradient[i] += leaning * (logCosts[i] - r.prior[i])
+		gradient[i] += leaning * (r.logCosts[i] - r.prior[i])
 	}
 	var factors mat.Cholesky
 	var change mat.VecDense
-	if !factors.Factorize(mat.NewSymDense(n, normal)) || factors.SolveVecTo(&change, mat.NewVecDense(n, gradient)) != nil {
-		return logCosts
+	if factors.Factorize(mat.NewSymDense(n, normal)) && factors.SolveVecTo(&change, mat.NewVecDense(n, gradient)) == nil {
+		for i := range r.logCosts {
+			r.logCosts[i] -= min(max(change.AtVec(i), -1), 1)
+		}
 	}
-	next := slices.Clone(logCosts)
-	for i := range next {
-		next[i] -= min(max(change.AtVec(i), -1), 1)
-	}
-	return next
 }
 
 // linearise fills in a group's rows of the least-squares problem, and returns their residuals. Both are
 // taken relative to the group's own level.
-func linearise(group []observation, costs, slopes []float64) []float64 {
+func (g group) linearise(costs, slopes []float64) []float64 {
 	n := len(costs)
-	errs, weights := judge(group, costs, slopes)
-	centre := median(errs)
+	errs, weights := g.residuals(costs, slopes)
+	centre := stats.Median(errs)
 	for i, e := range errs {
-		weights[i] /= math.Hypot(1, (e-centre)/usualError)
+		weights[i] *= g.weight / math.Hypot(1, (e-centre)/usualError)
 	}
 	level, meanSlopes, total := stat.Mean(errs, weights), make([]float64, n), floats.Sum(weights)
 	for i, w := range weights {
@@ -169,92 +222,18 @@ func linearise(group []observation, costs, slopes []float64) []float64 {
 	return errs
 }
 
-// assess returns the mean loss of the ratios within groups, the typical error among the plans that
-// contend, and the typical error of a group's level.
-func (r *regression) assess(logCosts []float64) (loss, margin, level float64) {
+// assess returns the typical error among the plans that contend, and that of a group's level.
+func (r *Regression) assess(logCosts []float64) (margin, level float64) {
 	costs, contenders, levels := exponentials(logCosts), []float64{}, []float64{}
-	var total float64
-	for _, group := range r.groups {
-		errs, weights := judge(group, costs, nil)
-		centre := median(errs)
+	for _, g := range r.groups {
+		errs, weights := g.residuals(costs, nil)
+		centre := stats.Median(errs)
 		levels = append(levels, centre)
 		for i, e := range errs {
-			loss, total = loss+weights[i]*(math.Hypot(1, (e-centre)/usualError)-1), total+weights[i]
 			if weights[i] > 0.7 {
 				contenders = append(contenders, math.Abs(e-centre))
 			}
 		}
 	}
-	return loss / total, median(contenders), median(levels)
-}
-
-func logarithms(m *plans.Model) []float64 {
-	logs := m.Costs()
-	for i, cost := range logs {
-		logs[i] = math.Log(max(cost, 1e-9))
-	}
-	return logs
-}
-
-// fit returns the model that explains the timings best. It leans on start, and sets out from latest.
-func fit(timings []timing, start, latest profiles.Model) profiles.Model {
-	if len(timings) == 0 {
-		return latest
-	}
-	cpu := plans.Host()
-	from := plans.NewModel(&latest, cpu)
-	prior, logCosts, sizes := logarithms(plans.NewModel(&start, cpu)), logarithms(from), from.CacheBytes()
-	r := newRegression(timings, sizes, prior)
-	// A machine that is slower all round has all its costs higher, also those that nothing counted.
-	for _, logs := range [][]float64{prior, logCosts} {
-		_, _, level := r.assess(logs)
-		floats.AddConst(-level, logs)
-	}
-	for range 4 {
-		logCosts = r.step(logCosts)
-	}
-	sizes = fitCaches(timings, sizes, prior, logCosts)
-	r = newRegression(timings, sizes, prior)
-	for range 5 {
-		logCosts = r.step(logCosts)
-	}
-
-	model := profiles.Model{Costs: map[string]float64{}, CacheBytes: sizes, Measured: profiles.Measurement{Cache: start.Measured.Cache}}
-	_, model.Margin, _ = r.assess(logCosts)
-	model.Margin = min(model.Margin, 1)
-	for i, cost := range exponentials(logCosts) {
-		if name := plans.Terms()[i].Name; name != "" {
-			model.Costs[name] = cost
-		}
-	}
-	return model
-}
-
-// fitCaches moves each size up or down for as long as the timings are then explained clearly better.
-func fitCaches(timings []timing, sizes [3]int, prior, logCosts []float64) [3]int {
-	// A cache's size shows in a few hundred timings, and the latest are of the best plans.
-	const mostTimings, clearly = 400, 0.99
-	timings = timings[max(len(timings)-mostTimings, 0):]
-	lossAt := func(sizes [3]int) float64 {
-		r := newRegression(timings, sizes, prior)
-		loss, _, _ := r.assess(r.step(r.step(logCosts)))
-		return loss
-	}
-	least := lossAt(sizes)
-	for _, level := range []int{1, 0, 2} {
-		first := sizes[level]
-		for _, factor := range []float64{1 / 1.6, 1.6} {
-			for sizes[level] == first || cmp.Compare(sizes[level], first) == cmp.Compare(factor, 1) {
-				next := sizes
-				next[level] = int(min(float64(sizes[level])*factor, 1<<30)) &^ 1023
-				next = plans.NewModel(&profiles.Model{CacheBytes: next}, plans.Host()).CacheBytes() // within its bounds
-				loss := lossAt(next)
-				if loss > clearly*least {
-					break
-				}
-				sizes, least = next, loss
-			}
-		}
-	}
-	return sizes
+	return stats.Median(contenders), stats.Median(levels)
 }

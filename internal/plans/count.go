@@ -110,8 +110,8 @@ func (t *tally) divide(state profiles.CacheState) {
 		t.add(straggling, Work(*p)/float64(tasks))
 		t.add(sharedL3Bytes, all*t.homeB[1])
 		t.add(sharedMemoryBytes, all*t.homeB[2])
-		if state == profiles.Cold {
-			t.add(waking, 1)
+		if state == profiles.ColdWeights { // C lies in the caller's cache, and a worker pulls its share over line by line
+			t.add(migratedBytes, min(c, float64(t.cacheBytes[1]))*ofC)
 		}
 	}
 	if plan.PackA || plan.PackB || plan.Swap || plan.KC < t.kernel.Chain() {

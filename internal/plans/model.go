@@ -111,10 +111,13 @@ func (m *Model) Costs() []float64 { return slices.Clone(m.costs[:]) }
 func (m *Model) CacheBytes() [3]int { return m.cacheBytes }
 
 // StateOf returns the cache state in which the model chooses a problem's plan. A model for cold
-// weights takes the caller's own matrices to be warm.
+// weights takes the caller's own matrices to be warm, and no model takes the activations of weights to be cold.
 func (m *Model) StateOf(p profiles.Problem) profiles.CacheState {
-	if m.state == profiles.ColdWeights && p.Op != profiles.Weights {
+	switch stored := p.Op == profiles.Weights; {
+	case m.state == profiles.ColdWeights && !stored:
 		return profiles.Warm
+	case m.state == profiles.Cold && stored:
+		return profiles.ColdWeights
 	}
 	return m.state
 }
@@ -135,10 +138,7 @@ func (m *Model) Decide(p profiles.Problem, limit int) (plan profiles.Plan, depar
 	if m.heuristic == nil {
 		return best.plan, false
 	}
-	usual, opposite := m.heuristic.cheapest(p, limit, nil), profiles.Warm
-	if m.StateOf(p) == profiles.Warm {
-		opposite = profiles.Cold
-	}
+	usual, opposite := m.heuristic.cheapest(p, limit, nil), m.StateOf(p).Opposite()
 	time := func(c *candidate, state profiles.CacheState) float64 {
 		return m.time(&p, c.kernel, &c.plan, state, nil)
 	}
@@ -150,7 +150,7 @@ func (m *Model) Decide(p profiles.Problem, limit int) (plan profiles.Plan, depar
 }
 
 // oppositeSlack is the loss in the opposite cache state that a model cannot tell from none.
-const oppositeSlack = 0.05
+const oppositeSlack = 0.03
 
 // A Prediction is a plan with the time that a model expects of it.
 type Prediction struct {
@@ -158,14 +158,22 @@ type Prediction struct {
 	Seconds float64
 }
 
-// Ranked returns the plans that the model weighs for a problem, the cheapest first. It is empty for a
-// problem that gets its plan by a rule.
+// Ranked returns the plans that the model weighs for a product, the cheapest first. For a small one they
+// are those that it would get without the small kernels.
 func (m *Model) Ranked(p profiles.Problem, limit int) (ranked []Prediction) {
-	if _, ruled := m.byRule(p, limit); !ruled {
+	if !p.Op.Elementwise() {
 		m.cheapest(p, limit, &ranked)
 	}
 	slices.SortStableFunc(ranked, func(a, b Prediction) int { return cmp.Compare(a.Seconds, b.Seconds) })
 	return ranked
+}
+
+// Seconds returns the time of a fitted plan, or +Inf if the model has no costs for its kernel.
+func (m *Model) Seconds(p profiles.Problem, plan profiles.Plan, state profiles.CacheState) float64 {
+	if !m.Weighs(plan) {
+		return math.Inf(1)
+	}
+	return m.time(&p, micro.Lookup(plan.Kernel), &plan, state, nil) / 1e9
 }
 
 // Counts returns how often a legal plan does each of the [Terms], or nil if its kernel follows a rule.
@@ -231,5 +239,5 @@ func SmallKernel(t profiles.Type) *micro.Kernel {
 // Weighs reports whether a legal plan's kernel is one that the model has costs for.
 func (m *Model) Weighs(plan profiles.Plan) bool {
 	k := micro.Lookup(plan.Kernel)
-	return slices.Contains(m.kernels[k.Form][k.Type], k)
+	return k.Form != micro.Small && k.Form != micro.Elementwise && slices.Contains(m.kernels[k.Form][k.Type], k)
 }

@@ -192,19 +192,16 @@ func TestSpaceStartsAtTheHeuristic(t *testing.T) {
 	for range 5000 {
 		p, cpu, limit := s.problem(), s.cpu(), s.limit()
 		heuristic := Heuristic(p, cpu, limit)
-		start, anywhere := heuristic, heuristic
-		for _, axis := range Space(p, cpu, limit) {
-			if axis.Len < 2 || axis.Start < 0 || axis.Start >= axis.Len {
-				t.Fatalf("%v from %v: %s starts at %d of %d", p, heuristic, axis.Name, axis.Start, axis.Len)
-			}
-			axis.Set(&start, axis.Start)
-			axis.Set(&anywhere, s.IntN(axis.Len))
+		space := NewSpace(p, cpu, limit, heuristic)
+		point := space.Point(heuristic)
+		if centre, _ := space.Plan(point); centre != heuristic {
+			t.Fatalf("%v: the space is around %v, want %v", p, centre, heuristic)
 		}
-		if fitted, _ := Fit(p, cpu, start); fitted != heuristic {
-			t.Fatalf("%v: the space starts at %v, want %v", p, fitted, heuristic)
+		for i, axis := range space.Axes {
+			point[i] = s.IntN(axis.Len)
 		}
-		if fitted, ok := Fit(p, cpu, anywhere); ok {
-			checkFitted(t, p, cpu, fitted, limit)
+		if anywhere, ok := space.Plan(point); ok {
+			checkFitted(t, p, cpu, anywhere, limit)
 		} else if err := Check(p, cpu, anywhere); !errors.Is(err, errScratch) {
 			t.Fatalf("the space under a limit of %d holds %v: %v", limit, anywhere, err)
 		}

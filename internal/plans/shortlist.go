@@ -242,51 +242,62 @@ func (s *shortlist) thread(c *candidate, limit int) {
 			s.try(c, plan)
 		}
 	}
-	if alone.time <= c.time {
+	// What a hand-off costs varies with where the cores lie, so threads must gain enough to pay for it twice.
+	if alone.time <= c.time+s.costs[handOff] {
 		*c = alone
 	}
 }
 
-// refine changes one detail of a plan after another, and keeps each change that gains.
+// refine changes one detail of a plan after another, and keeps each change that gains. One that does not
+// apply is undone by fitting, and so costs no prediction.
 func (s *shortlist) refine(c *candidate) {
 	p, k := Swapped(s.problem, c.plan.Swap), c.kernel
-	changes := 11
-	if m, n, depth := float64(p.M), float64(p.N), float64(p.K); s.StateOf(s.problem) == profiles.Warm &&
-		(m*depth+depth*n+m*n)*float64(s.size*max(p.Batch, 1)) < float64(s.cacheBytes[1]/2) {
-		changes = 5 // the others only bring data from beyond L2
-	}
-	for change := range changes {
+	change := func(edit func(plan *profiles.Plan)) {
 		plan := c.plan
-		switch outer := k.Form == micro.Outer; {
-		case change == 0 && k.Form != micro.Dot && (plan.PackA || p.N > k.Cols):
-			plan.PackA = !plan.PackA
-		case change == 1 && outer && p.TransA && p.N > k.Cols:
-			plan.PackA, plan.ColumnsA = true, true
-		case change == 2 && outer && !p.TransB && p.M > k.Rows:
-			plan.PackB = !plan.PackB
-		case change == 3 && plan.Threads > 1 && (plan.PackA || plan.PackB):
-			plan.Share = !plan.Share
-		case change == 4 && plan.KC < k.Chain():
-			plan.KC = 32
-		case change == 4 && outer && plan.KC < p.K: // a narrow block of B leaves room for depth
-			plan.KC = evenBlock(p.K, min(s.cacheBytes[1]/2/s.size/min(plan.NC, ceilDiv(p.N, Across(p.M, p.N, &plan))), 16*plan.KC), k.Chain())
-		case change == 5 && outer && plan.NC >= 4*k.Cols:
-			plan.NC = evenBlock(p.N, plan.NC/2, k.Cols)
-		case change == 6 && outer && plan.NC < p.N && plan.PackA:
-			plan.RowsFirst, plan.MC = true, evenBlock(p.M, s.cacheBytes[2]/8/s.size/plan.KC, k.Rows)
-		case change == 7 && k.Form != micro.Panels:
-			plan.Prefetch = streamPrefetch - plan.Prefetch
-		case change == 8 && outer:
-			plan.Lookahead = !plan.Lookahead
-		case change == 9 && outer && p.TransA:
-			plan.PrefetchA = 2 * streamPrefetch
-		case change == 10:
-			plan.NoPrefetchC = true
-		default:
-			continue
-		}
+		edit(&plan)
 		s.try(c, plan)
 	}
+	change(func(plan *profiles.Plan) { plan.PackA = !plan.PackA && p.N > k.Cols })
+	change(func(plan *profiles.Plan) { plan.Share = !plan.Share })
+	if k.Form == micro.Outer {
+		if p.TransA && p.N > k.Cols {
+			change(func(plan *profiles.Plan) { plan.PackA, plan.ColumnsA = true, true })
+		}
+		change(func(plan *profiles.Plan) { plan.PackB = !plan.PackB && p.M > k.Rows })
+		change(func(plan *profiles.Plan) { plan.KC = s.otherDepth(p, k, plan) })
+	}
+
+	// The rest only bring data from beyond L2.
+	m, n, depth := float64(p.M), float64(p.N), float64(p.K)
+	if s.StateOf(s.problem) == profiles.Warm && (m*depth+depth*n+m*n)*float64(s.size*max(p.Batch, 1)) < float64(s.cacheBytes[1]/2) {
+		return
+	}
+	if k.Form == micro.Outer && c.plan.NC >= 4*k.Cols {
+		change(func(plan *profiles.Plan) { plan.NC = evenBlock(p.N, plan.NC/2, k.Cols) })
+	}
+	if k.Form == micro.Outer && c.plan.KC < k.Chain() { // longer rows stream better
+		change(func(plan *profiles.Plan) { plan.NC = evenBlock(p.N, 4*plan.NC, k.Cols) })
+	}
+	if k.Form == micro.Outer && c.plan.NC < p.N && c.plan.PackA {
+		change(func(plan *profiles.Plan) {
+			plan.RowsFirst, plan.MC = true, evenBlock(p.M, s.cacheBytes[2]/8/s.size/plan.KC, k.Rows)
+		})
+	}
+	if k.Form != micro.Panels {
+		change(func(plan *profiles.Plan) { plan.Prefetch = streamPrefetch - plan.Prefetch })
+	}
+	change(func(plan *profiles.Plan) { plan.Lookahead = !plan.Lookahead })
+	change(func(plan *profiles.Plan) { plan.PrefetchA = 2 * streamPrefetch })
+	change(func(plan *profiles.Plan) { plan.NoPrefetchC = true })
+}
+
+// otherDepth returns the other KC that is worth weighing. A narrow block of B leaves room for depth.
+func (s *shortlist) otherDepth(p profiles.Problem, k *micro.Kernel, plan *profiles.Plan) int {
+	if plan.KC < k.Chain() {
+		return 32
+	}
+	width := min(plan.NC, ceilDiv(p.N, Across(p.M, p.N, plan)))
+	return evenBlock(p.K, min(s.cacheBytes[1]/2/s.size/width, 16*plan.KC), k.Chain())
 }
 
 // evenBlock returns a multiple of grain that cuts a dimension into nearly equal blocks of about the

@@ -7,140 +7,138 @@ import (
 	"github.com/autotune/autotune/profiles"
 )
 
-// An Axis is one choice that a plan makes.
+// A Space is the plans worth trying for a problem, laid out around one of them. Several points may give one plan.
+type Space struct {
+	Axes    []Axis
+	problem profiles.Problem
+	cpu     profiles.CPU
+	centre  profiles.Plan
+}
+
+// An Axis is one field of a plan, with the values worth trying.
 type Axis struct {
 	Name string
-	// Len is the number of values, and Start the index of the heuristic's.
-	Len, Start int
+	Len  int
 	// Ordered says that values with near indices are alike.
 	Ordered bool
-	// Set gives a plan the value with an index.
-	Set func(*profiles.Plan, int)
+	set     func(*profiles.Plan, int)
+	index   func(*profiles.Plan) int
 }
 
-// Space returns the choices worth trying for a problem. A point of the space is the heuristic's
-// plan with every axis set, and then fitted; several points may give one plan.
-func Space(p profiles.Problem, cpu profiles.CPU, limit int) []Axis {
-	return SpaceAround(Heuristic(p, cpu, limit), p, cpu, limit)
+// NewSpace returns the space around a fitted plan, under a thread limit. It offers every field, and leaves
+// it to [Fit] to say which values make a difference.
+func NewSpace(p profiles.Problem, cpu profiles.CPU, limit int, centre profiles.Plan) *Space {
+	type plan = profiles.Plan
+	if centre.KC == 0 { // any other kernel than the small one needs blocks
+		centre.KC, centre.MC, centre.NC = maxBlock, maxBlock, maxBlock
+	}
+	centre.Tasks = max(centre.Tasks, 1)
+	if limit = min(limit, maxThreads); Work(p) < ThreadWork {
+		limit = 1
+	}
+	s := &Space{problem: p, cpu: cpu, centre: centre}
+	switches := []bool{false, true}
+	splits := []profiles.Split{profiles.SplitN, profiles.SplitM, profiles.SplitMN, profiles.SplitK, profiles.SplitBatch}
+
+	addAxis(s, limit, "kernel", func(p *plan) *string { return &p.Kernel }, kernelNames(&cpu))
+	addSizes(s, limit, "kc", func(p *plan) *int { return &p.KC }, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 4096)
+	addSizes(s, limit, "mc", func(p *plan) *int { return &p.MC }, 12, 24, 48, 96, 192, 384, 768, 3072)
+	addSizes(s, limit, "nc", func(p *plan) *int { return &p.NC }, 32, 64, 128, 192, 256, 384, 512, 768, 1536, 6144)
+	addAxis(s, limit, "swap", func(p *plan) *bool { return &p.Swap }, switches)
+	addAxis(s, limit, "pack-a", func(p *plan) *bool { return &p.PackA }, switches)
+	addAxis(s, limit, "columns-a", func(p *plan) *bool { return &p.ColumnsA }, switches)
+	addAxis(s, limit, "pack-b", func(p *plan) *bool { return &p.PackB }, switches)
+	addAxis(s, limit, "down", func(p *plan) *bool { return &p.Down }, switches)
+	addAxis(s, limit, "rows-first", func(p *plan) *bool { return &p.RowsFirst }, switches)
+	addSizes(s, limit, "prefetch", func(p *plan) *int { return &p.Prefetch }, 0, 2, 4, 8, 16, 32)
+	addSizes(s, limit, "prefetch-a", func(p *plan) *int { return &p.PrefetchA }, 0, 8, 32)
+	addAxis(s, limit, "no-prefetch-c", func(p *plan) *bool { return &p.NoPrefetchC }, switches)
+	addAxis(s, limit, "lookahead", func(p *plan) *bool { return &p.Lookahead }, switches)
+	addSizes(s, limit, "threads", func(p *plan) *int { return &p.Threads }, threadCounts(cpu.Topology, limit)...)
+	addAxis(s, limit, "split", func(p *plan) *profiles.Split { return &p.Split }, splits)
+	addSizes(s, limit, "tasks", func(p *plan) *int { return &p.Tasks }, 1, 2, 4, 8, 16)
+	addAxis(s, limit, "share", func(p *plan) *bool { return &p.Share }, switches)
+	if limit > 3 { // with as many columns of tasks as there are caches, those that share one share their B
+		addSizes(s, limit, "across", func(p *plan) *int { return &p.Across }, 0, 2, 4, 8, 16)
+	}
+	return s
 }
 
-// SpaceAround is [Space] with another fitted plan in the place of the heuristic's.
-func SpaceAround(start profiles.Plan, p profiles.Problem, cpu profiles.CPU, limit int) []Axis {
-	limit = min(limit, maxThreads)
-	s := space{start: start}
-	var names []string
+// Plan returns the fitted plan at a point, and whether it is legal.
+func (s *Space) Plan(point []int) (profiles.Plan, bool) {
+	plan := s.centre
+	for i, a := range s.Axes {
+		a.set(&plan, point[i])
+	}
+	plan, err := fit(s.problem, &s.cpu, plan)
+	return plan, err == nil
+}
+
+// Point returns the point that is nearest to a plan.
+func (s *Space) Point(plan profiles.Plan) []int {
+	point := make([]int, len(s.Axes))
+	for i, a := range s.Axes {
+		point[i] = a.index(&plan)
+	}
+	return point
+}
+
+// kernelNames leaves out all but the first kernel for small products of each type: another would be timed
+// without the plan cache, but serve through it.
+func kernelNames(cpu *profiles.CPU) (names []string) {
 	for _, k := range micro.Kernels {
-		// A second kernel for small products would be timed on the short way, but serve on the long one.
-		if k.ISA.RunsOn(&cpu) && serves(k, p) && (k.ISA != micro.Portable || BestISA(&cpu) == k.ISA) && (k.Form != micro.Small || k.Name == start.Kernel) {
+		if k.Form != micro.Small || slices.Index(heuristicFor(cpu).kernels[micro.Small][k.Type], k) == 0 {
 			names = append(names, k.Name)
 		}
 	}
-	addAxis(&s, "kernel", false, names, func(plan *profiles.Plan) *string { return &plan.Kernel })
-	if s.start.KC == 0 && isDense(p) && len(names) > 1 { // any other kernel than the small one needs blocks
-		set := s.axes[0].Set
-		s.axes[0].Set = func(plan *profiles.Plan, i int) {
-			set(plan, i)
-			plan.KC, plan.MC, plan.NC = maxBlock, maxBlock, maxBlock
-		}
-	}
-	if k := micro.Lookup(s.start.Kernel); k.Form != micro.Elementwise && k.Form != micro.Small {
-		s.addBlocking(p, k)
-	}
-	if limit > 1 && Work(p) >= ThreadWork {
-		s.addThreading(p, cpu, limit)
-	}
-	return s.axes
+	return names
 }
 
-type space struct {
-	start profiles.Plan
-	axes  []Axis
-}
-
-func (s *space) addBlocking(p profiles.Problem, k *micro.Kernel) {
-	addSwitch := func(wanted bool, name string, field func(*profiles.Plan) *bool) {
-		if wanted {
-			addAxis(s, name, false, []bool{false, true}, field)
-		}
-	}
-	m, n, chain := p.M, p.N, k.Chain()
-	depths := []int{chain, 2 * chain, 4 * chain, 16 * chain}
-	tiled := k.Form != micro.Dot
-	dense := isDense(p) && tiled
-	// Swapping pays by putting a long M along the vectors, or by reading a transposed B in place.
-	swaps := dense && (min(m, n) <= 256 || p.TransB || s.start.Swap)
-	if addSwitch(swaps, "swap", func(plan *profiles.Plan) *bool { return &plan.Swap }); swaps || !tiled {
-		m, n = max(m, n), max(m, n)
-	}
-	if dense && min(p.M, p.N) <= maxCarryRows && p.K > 32 {
-		depths = append(depths, 4, 8, 16, 32, 64)
-	}
-	s.addSizes("kc", depths, p.K, func(plan *profiles.Plan) *int { return &plan.KC })
-	s.addSizes("mc", []int{24, 48, 96, 192, 768, 3072}, m, func(plan *profiles.Plan) *int { return &plan.MC })
-	if tiled {
-		s.addSizes("nc", []int{64, 128, 192, 256, 384, 512, 768, 1536, 6144}, n, func(plan *profiles.Plan) *int { return &plan.NC })
-	}
-	addSwitch(tiled && !micro.Quantised(p.Type) && !p.BF16Input, "pack-a", func(plan *profiles.Plan) *bool { return &plan.PackA })
-	addSwitch(dense, "pack-b", func(plan *profiles.Plan) *bool { return &plan.PackB })
-	addSwitch(tiled, "down", func(plan *profiles.Plan) *bool { return &plan.Down })
-	if Work(p.Single()) < taskWork || k.ISA == micro.Portable { // Go cannot prefetch
-		return
-	}
-	s.addSizes("prefetch", []int{0, 2, 4, 8, 32}, maxPrefetch, func(plan *profiles.Plan) *int { return &plan.Prefetch })
-	addSwitch(tiled, "no-prefetch-c", func(plan *profiles.Plan) *bool { return &plan.NoPrefetchC })
-	addSwitch(dense, "lookahead", func(plan *profiles.Plan) *bool { return &plan.Lookahead })
-	addSwitch(dense, "columns-a", func(plan *profiles.Plan) *bool { return &plan.ColumnsA })
-	addSwitch(dense, "rows-first", func(plan *profiles.Plan) *bool { return &plan.RowsFirst })
-	if dense {
-		s.addSizes("prefetch-a", []int{0, 8, 32}, maxPrefetch, func(plan *profiles.Plan) *int { return &plan.PrefetchA })
-	}
-}
-
-func (s *space) addThreading(p profiles.Problem, cpu profiles.CPU, limit int) {
-	t := cpu.Topology
+// threadCounts returns the powers of two, and the counts that follow the topology.
+func threadCounts(t profiles.Topology, limit int) []int {
 	counts := []int{limit, t.Cores, t.FastCores, t.Cores / max(t.Sockets, 1), t.LogicalCPUs / max(t.Sockets, 1)}
 	for n := 1; n < limit; n *= 2 {
 		counts = append(counts, n)
 	}
-	counts = slices.DeleteFunc(counts, func(n int) bool { return n < 1 || n > limit })
-	s.addSizes("threads", counts, limit, func(plan *profiles.Plan) *int { return &plan.Threads })
-	s.start.Tasks = max(s.start.Tasks, 1)
-	s.addSizes("tasks", []int{1, 2, 4, 8, 16}, maxTasks, func(plan *profiles.Plan) *int { return &plan.Tasks })
-	if s.start.KC == 0 {
-		return
-	}
-	splits := []profiles.Split{profiles.SplitN, profiles.SplitM, profiles.SplitMN}
-	if splitsDepth(p, micro.Lookup(s.start.Kernel)) {
-		splits = append(splits, profiles.SplitK)
-	}
-	if p.Batch > 1 {
-		splits = append(splits, profiles.SplitBatch)
-	}
-	addAxis(s, "split", false, splits, func(plan *profiles.Plan) *profiles.Split { return &plan.Split })
-	addAxis(s, "share", false, []bool{false, true}, func(plan *profiles.Plan) *bool { return &plan.Share })
-	if limit > 3 { // with as many columns of tasks as there are caches, those that share one share their B
-		s.addSizes("across", []int{0, 2, 4, 8, 16}, limit, func(plan *profiles.Plan) *int { return &plan.Across })
-	}
+	return slices.DeleteFunc(counts, func(n int) bool { return n < 1 || n > limit })
 }
 
-// addSizes adds an ordered axis of the sizes and the heuristic's own. Of those that reach the
-// dimension, which all act alike, it keeps one.
-func (s *space) addSizes(name string, sizes []int, dimension int, field func(*profiles.Plan) *int) {
-	own := *field(&s.start)
-	sizes = append(sizes, own)
-	slices.Sort(sizes)
-	sizes = slices.Compact(sizes)
-	if i, _ := slices.BinarySearch(sizes, dimension); i < len(sizes) {
-		sizes = append(sizes[:i], max(sizes[i], own))
-	}
-	addAxis(s, name, true, sizes, field)
-}
-
-func addAxis[T comparable](s *space, name string, ordered bool, values []T, field func(*profiles.Plan) *T) {
-	if len(values) > 1 {
-		s.axes = append(s.axes, Axis{
-			Name: name, Len: len(values), Start: slices.Index(values, *field(&s.start)), Ordered: ordered,
-			Set: func(plan *profiles.Plan, i int) { *field(plan) = values[i] },
+func addAxis[T comparable](s *Space, limit int, name string, field func(*profiles.Plan) *T, values []T) {
+	if values = distinct(s, limit, field, values); len(values) > 1 {
+		s.Axes = append(s.Axes, Axis{
+			Name: name, Len: len(values),
+			set:   func(plan *profiles.Plan, i int) { *field(plan) = values[i] },
+			index: func(plan *profiles.Plan) int { return max(slices.Index(values, *field(plan)), 0) },
 		})
 	}
+}
+
+func addSizes(s *Space, limit int, name string, field func(*profiles.Plan) *int, sizes ...int) {
+	if sizes = slices.Sorted(slices.Values(distinct(s, limit, field, sizes))); len(sizes) > 1 {
+		s.Axes = append(s.Axes, Axis{
+			Name: name, Len: len(sizes), Ordered: true,
+			set: func(plan *profiles.Plan, i int) { *field(plan) = sizes[i] },
+			index: func(plan *profiles.Plan) int {
+				i, _ := slices.BinarySearch(sizes, *field(plan))
+				return min(i, len(sizes)-1)
+			},
+		})
+	}
+}
+
+// distinct returns the centre's value of a field, and those others that are legal and give another plan:
+// in the centre, or once that packs and has threads, which many fields need to have an effect.
+func distinct[T comparable](s *Space, limit int, field func(*profiles.Plan) *T, values []T) (kept []T) {
+	var seen [][2]profiles.Plan
+	for _, value := range append([]T{*field(&s.centre)}, values...) {
+		plain, full := s.centre, s.centre
+		full.PackA, full.ColumnsA, full.PackB, full.Threads = true, true, true, limit
+		*field(&plain), *field(&full) = value, value
+		plain, err := fit(s.problem, &s.cpu, plain)
+		full, _ = fit(s.problem, &s.cpu, full)
+		if both := [2]profiles.Plan{plain, full}; err == nil && !slices.Contains(seen, both) {
+			seen, kept = append(seen, both), append(kept, value)
+		}
+	}
+	return kept
 }

@@ -95,7 +95,7 @@ const (
 	decodeValue
 	handOff
 	worker
-	waking
+	migratedBytes
 	extraTask
 	straggling
 	sharedLine
@@ -181,7 +181,7 @@ var Terms = sync.OnceValue(func() []Term {
 		fold: "fold", burst: "burst",
 	})
 	name("threads", map[term]string{
-		handOff: "hand-off", worker: "worker", waking: "wake", extraTask: "task", straggling: "straggler",
+		handOff: "hand-off", worker: "worker", migratedBytes: "migrated-byte", extraTask: "task", straggling: "straggler",
 		sharedLine: "shared-line", sharedCopyBytes: "shared-copy-byte", sharedBlock: "shared-block", partialSum: "partial-sum",
 		partialChain: "partial-chain",
 	})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/autotune/autotune/internal/loops"
 	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/profiles"
 )
@@ -49,7 +50,7 @@ type Bare struct {
 // steps of a weight format.
 func NewBare(kernel string, kc, mc, nc int) (Bare, error) {
 	const maxElements = 1 << 26
-	k, cpu := micro.Lookup(kernel), Host()
+	k, cpu := micro.Lookup(kernel), plans.Host()
 	switch {
 	case k == nil || k.Form == micro.Elementwise || k.Form == micro.Small:
 		return Bare{}, fmt.Errorf("there is no micro-kernel %q", kernel)

@@ -1,43 +1,27 @@
-// Package probe shows the tuner what the kernels keep to themselves: legal plans, bare
-// micro-kernels, and loops that find the machine's limits. It is not a stable API.
+// Package probe holds the loops that measure a machine: bare micro-kernels, peak arithmetic, reading
+// memory, and evicting it from the caches.
 package probe
 
 import (
+	"cmp"
+	"math/rand/v2"
 	"unsafe"
 
 	"github.com/autotune/autotune/internal/micro"
 	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/profiles"
 )
 
-// Host returns this CPU, less the features that this build cannot use.
-func Host() profiles.CPU { return plans.Host() }
+const (
+	lineBytes = 64
+	// callBytes bounds what one call of assembly goes through.
+	callBytes = 256 << 10
+	// assumedCache stands in for the caches of a machine that does not tell them.
+	assumedCache = 32 << 20
+)
 
-// Heuristic returns the plan that a problem gets when no profile applies.
-func Heuristic(p profiles.Problem, cpu profiles.CPU, limit int) profiles.Plan {
-	return plans.Heuristic(p, cpu, limit)
-}
-
-// Check returns why a plan cannot run a problem on a CPU, or nil if it can.
-func Check(p profiles.Problem, cpu profiles.CPU, plan profiles.Plan) error {
-	return plans.Check(p, cpu, plan)
-}
-
-// Fit returns the plan as it would run the problem, and whether it can. Plans that fit to the same
-// value run alike.
-func Fit(p profiles.Problem, cpu profiles.CPU, plan profiles.Plan) (profiles.Plan, bool) {
-	return plans.Fit(p, cpu, plan)
-}
-
-// An Axis is one choice that a plan makes: its Name, its number of values Len, the heuristic's index
-// Start, whether the values are Ordered, and a function to Set one on a plan.
-type Axis = plans.Axis
-
-// Space returns the choices worth trying for a problem. A point of the space is the heuristic's
-// plan with every axis set, passed through [Fit].
-func Space(p profiles.Problem, cpu profiles.CPU, limit int) []Axis { return plans.Space(p, cpu, limit) }
-
-var widest = plans.BestISA(new(Host()))
+var widest = plans.BestISA(new(plans.Host()))
 
 // Peak runs about 50 µs of independent FMAs of type F32 or F64, on the widest vectors that the CPU
 // has, and returns the number of floating-point operations.
@@ -49,14 +33,45 @@ func Peak(t profiles.Type) (flops float64) {
 	return float64(2 * rounds * widest.PeakFMAs * widest.VectorBytes / size)
 }
 
+// IntegerPeak runs about 50 µs of independent dot products of bytes, as the kernels for 4-bit weights
+// form them on the CPU's best instruction set. It returns the number of multiplications and additions.
+func IntegerPeak() (operations float64) {
+	const dots = 200_000
+	rounds := dots / widest.PeakFMAs
+	widest.IntegerPeak.Call(&micro.Args{K: rounds})
+	return float64(2 * rounds * widest.PeakFMAs * widest.VectorBytes)
+}
+
 // Read loads buf as fast as the CPU can, but for a remainder of under 256 bytes.
 func Read(buf []byte) {
 	// Several streams keep more cache lines in flight than one does.
-	const callBytes = 256 << 10
 	stream := len(buf) / micro.ReadBytes * lineBytes
 	for done := 0; done < stream; done += callBytes {
 		widest.Read.Call(&micro.Args{A: unsafe.Pointer(&buf[done]), ARow: stream, Ahead: 4 * lineBytes, K: min(callBytes, stream-done)})
 	}
 }
 
-const lineBytes = 64
+// Readable returns size bytes that really lie in memory: untouched pages all map to one.
+func Readable(size int) []byte {
+	buffer := scratch.Allocate(size)
+	for i := 0; i < size; i += 512 {
+		buffer[i] = byte(rand.Uint32()) // unlike pages, which a hypervisor cannot merge
+	}
+	return buffer
+}
+
+// CacheBytes returns how much cache each of so many threads can fill.
+func CacheBytes(threads int) int { return cacheShare(plans.Host(), threads) }
+
+func cacheShare(cpu profiles.CPU, threads int) int {
+	share := 0
+	for _, level := range []profiles.Cache{cpu.L1, cpu.L2, cpu.L3} {
+		instances := 1
+		if level.SharedBy > 0 {
+			instances = max(1, cpu.Topology.LogicalCPUs/level.SharedBy)
+		}
+		// Threads that spread over all instances have the most cache between them.
+		share += level.Bytes / max(1, threads/instances)
+	}
+	return cmp.Or(share, assumedCache/threads)
+}

@@ -50,8 +50,6 @@ type Engine interface {
 	Plans(p profiles.Problem, limit int) (own, now profiles.Plan)
 	// Ranked returns the short list of the engine's cost model, or else of the heuristic, cheapest first.
 	Ranked(p profiles.Problem, limit int) []plans.Prediction
-	// HasModel reports whether a cost model chooses where the profile has no plan.
-	HasModel(limit int) bool
 	// Threads returns the thread limit.
 	Threads() int
 	// Demand returns the program's goroutines that run or wait to, for each processor. It takes the

@@ -5,20 +5,16 @@ import (
 	"slices"
 )
 
-// However well its visits agree, a gain is in doubt by leastDoubt, or by doubtfulShare of itself if that
-// is more. Some things change only from one process or one hour to the next, and no visit sees them.
-const (
-	leastDoubt    = 0.01
-	doubtfulShare = 0.15
-)
+// leastDoubt is for what changes only from one process or one hour to the next, which no visit sees.
+const leastDoubt = 0.01
 
 // Lasting returns a gain from the ratios that separate visits measured, one for each. Its interval
-// comes from their spread, and bounds what as many visits would measure another time. It panics if
-// there are none.
+// comes from their spread, and bounds what as many visits would measure another time. However well
+// they agree, the gain is in doubt by doubtfulShare of itself. It panics if there are none.
 //
 // Pairs that were timed in one sitting share whatever favours one side just then, so [Compare] on
 // them narrows towards a gain that the next sitting will not find.
-func Lasting(ratios []float64, confidence float64) Gain {
+func Lasting(ratios []float64, confidence, doubtfulShare float64) Gain {
 	g := Compare(ratios, slices.Repeat([]float64{1}, len(ratios)), confidence)
 	floor := max(leastDoubt, doubtfulShare*math.Abs(math.Log(g.Ratio)))
 	// The next measurement errs as much as this one, which doubles the variance of their difference.

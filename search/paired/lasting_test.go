@@ -15,7 +15,7 @@ func TestLastingIntervalHoldsTheNextMeasurement(t *testing.T) {
 		for i := range ratios {
 			ratios[i] = math.Exp(0.05 * random.NormFloat64())
 		}
-		return Lasting(ratios, 0.95)
+		return Lasting(ratios, 0.95, 0.15)
 	}
 	held := 0
 	for range runs {
@@ -30,11 +30,11 @@ func TestLastingIntervalHoldsTheNextMeasurement(t *testing.T) {
 
 func TestLastingIntervalHasAFloor(t *testing.T) {
 	for ratio, want := range map[float64]string{1: "1.00× [0.99, 1.01]", 2: "2.00× [1.80, 2.22]", 0.5: "0.50× [0.45, 0.55]"} {
-		if got := Lasting(slices.Repeat([]float64{ratio}, 6), 0.95).String(); got != want {
+		if got := Lasting(slices.Repeat([]float64{ratio}, 6), 0.95, 0.15).String(); got != want {
 			t.Errorf("six visits that agree give %s, want %s", got, want)
 		}
 	}
-	if got := Lasting(slices.Repeat([]float64{2}, 5), 0.95); got.Low != 0 || !math.IsInf(got.High, 1) {
+	if got := Lasting(slices.Repeat([]float64{2}, 5), 0.95, 0.15); got.Low != 0 || !math.IsInf(got.High, 1) {
 		t.Errorf("five visits give %+v, want no interval", got)
 	}
 }

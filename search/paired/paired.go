@@ -1,7 +1,7 @@
 // Package paired compares two things that were timed side by side.
 //
 // Timings on a real machine drift and have long tails, so neither means nor unpaired samples can be
-// trusted. [Compare] takes the log of the ratio within each pair, which cancels drift, and gives
+// trusted. [Sample] takes the times in interleaved rounds. [Compare] takes the log of the ratio within each pair, which cancels drift, and gives
 // the Hodges-Lehmann estimate of their centre with the Wilcoxon signed-rank interval. That asks
 // only that the log ratios be independent and symmetric, which holds for equally fast subjects
 // run in random order, whatever the noise looks like.
@@ -13,9 +13,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/aclements/go-moremath/stats"
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/autotune/autotune/internal/stats"
 )
 
 // Gain is a baseline's time over a candidate's, so 1.25 means that the candidate is a quarter
@@ -67,7 +68,7 @@ func Compare(baseline, candidate []float64, confidence float64) Gain {
 		}
 	}
 	slices.Sort(averages)
-	gain := Gain{Ratio: math.Exp(stats.Sample{Xs: averages, Sorted: true}.Quantile(0.5)), High: math.Inf(1)}
+	gain := Gain{Ratio: math.Exp(stats.Median(averages)), High: math.Inf(1)}
 	if rank := criticalRank(len(logs), (1-confidence)/2); rank >= 0 {
 		gain.Low, gain.High = math.Exp(averages[rank]), math.Exp(averages[len(averages)-1-rank])
 	}
@@ -123,4 +124,19 @@ func GeoMean(gains []Gain) Gain {
 	}
 	n := float64(len(gains))
 	return Gain{math.Exp(centre / n), math.Exp((centre - below) / n), math.Exp((centre + above) / n)}
+}
+
+// Mean returns the geometric mean of the ratios of different problems, with a Student's t interval from
+// their spread. Most may be exactly 1, so no median would do. It panics if there are none.
+func Mean(ratios []float64, confidence float64) Gain {
+	logs, n := make([]float64, len(ratios)), float64(len(ratios))
+	for i, ratio := range ratios {
+		logs[i] = math.Log(ratio)
+	}
+	if len(logs) < 2 {
+		return Gain{Ratio: ratios[0], High: math.Inf(1)}
+	}
+	mean, deviation := stat.MeanStdDev(logs, nil)
+	margin := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile((1+confidence)/2) * stat.StdErr(deviation, n)
+	return Gain{math.Exp(mean), math.Exp(mean - margin), math.Exp(mean + margin)}
 }

@@ -17,8 +17,8 @@ const engineBytes = 64 << 10
 // A bench times trials in bounded memory.
 type bench struct {
 	blas measure.BLAS // nil for the kernels
-	// largest lends its memory to every trial whose operands fit in it.
-	largest *measure.Operands
+	// arena has room for the largest trial, and so for most others.
+	arena *measure.Arena
 	// ready holds the trials run lately. It is emptied when their own memory passes room bytes.
 	ready      map[trial]readyTrial
 	used, room float64
@@ -30,10 +30,11 @@ type readyTrial struct {
 }
 
 func newBench(blas measure.BLAS, largest trial) (*bench, error) {
-	operands, err := measure.NewOperands(largest.problem, largest.setup())
+	arena := new(measure.Arena)
+	_, err := measure.NewOperands(largest.problem, largest.setup(arena))
 	// An experiment alternates between three trials, a little larger than the points at most.
 	room := min(max(256<<20, 4*largest.memory(nil)), float64(measure.MemoryLimit()))
-	return &bench{blas: blas, largest: operands, ready: map[trial]readyTrial{}, room: room}, err
+	return &bench{blas: blas, arena: arena, ready: map[trial]readyTrial{}, room: room}, err
 }
 
 // cost takes one sample of a trial and returns its seconds for 10⁹ operations.
@@ -44,7 +45,7 @@ func (b *bench) cost(t trial) (float64, error) {
 	}
 	r, ok := b.ready[t]
 	if !ok {
-		bytes := t.memory(b.largest) + engineBytes
+		bytes := t.memory(b.arena) + engineBytes
 		if b.used += bytes; b.used > b.room {
 			clear(b.ready)
 			b.used = bytes
@@ -69,17 +70,17 @@ func sample(s *measure.Subject) (seconds float64, err error) {
 
 func (b *bench) prepare(t trial) (readyTrial, error) {
 	gflop := measure.Flops(t.problem) / 1e9
-	first, err := b.subject(t, b.largest)
+	first, err := b.subject(t, b.arena)
 	if t.callers == 0 || err != nil {
 		return readyTrial{first, gflop}, err
 	}
-	calls := []func(){first.Run}
-	for len(calls) < t.callers {
+	subjects := []*measure.Subject{first}
+	for len(subjects) < t.callers {
 		other, err := b.subject(t, nil) // callers must not share a result
 		if err != nil {
 			return readyTrial{}, err
 		}
-		calls = append(calls, other.Run)
+		subjects = append(subjects, other)
 	}
 	// Starting a goroutine on an idle core takes 100 µs, so each caller works for a few milliseconds.
 	const burstSeconds = 3e-3
@@ -88,30 +89,35 @@ func (b *bench) prepare(t trial) (readyTrial, error) {
 		return readyTrial{}, err
 	}
 	burst := int(math.Ceil(burstSeconds / alone))
-	first.Threads *= t.callers
-	first.Run = func() {
+	all := &measure.Subject{Cache: t.cache}
+	all.Prepare = func() {
+		for _, s := range subjects {
+			if s.Prepare != nil {
+				s.Prepare()
+			}
+		}
+	}
+	all.Run = func() {
 		var callers sync.WaitGroup
-		for _, call := range calls {
+		for _, s := range subjects {
 			callers.Go(func() {
 				for range burst {
-					call()
+					s.Run()
 				}
 			})
 		}
 		callers.Wait()
 	}
-	return readyTrial{first, gflop * float64(burst*t.callers)}, nil
+	return readyTrial{all, gflop * float64(burst*t.callers)}, nil
 }
 
-func (b *bench) subject(t trial, reuse *measure.Operands) (*measure.Subject, error) {
-	setup := t.setup()
-	setup.Reuse = reuse
-	operands, err := measure.NewOperands(t.problem, setup)
+func (b *bench) subject(t trial, arena *measure.Arena) (*measure.Subject, error) {
+	operands, err := measure.NewOperands(t.problem, t.setup(arena))
 	if err != nil {
 		return nil, err
 	}
 	if b.blas != nil {
-		return operands.BLASSubject(b.blas, t.limit, t.cache)
+		return operands.BLASSubject(b.blas, t.cache)
 	}
 	return operands.Subject(kernels.NewEngine(kernels.Config{Threads: t.limit, Plan: &t.plan}), t.cache), nil
 }

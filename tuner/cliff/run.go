@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -32,7 +31,6 @@ func (s *Sweep) Run(ctx context.Context) (*Result, error) {
 		return nil, err
 	}
 	var limits measure.Limits
-	defer runtime.KeepAlive(&limits) // it holds the buffer that flushes the caches
 	roof, err := s.measureRoof(ctx, &limits, cores)
 	if err != nil {
 		return nil, err

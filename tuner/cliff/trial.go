@@ -87,19 +87,17 @@ func (t trial) withPlan(plan profiles.Plan) (trial, error) {
 	return t, plans.Check(t.problem, plans.Host(), plan)
 }
 
-func (t trial) setup() measure.Setup {
-	return measure.Setup{StrideA: t.strides[0], StrideB: t.strides[1], StrideC: t.strides[2], Subnormal: t.subnormal}
+func (t trial) setup(arena *measure.Arena) measure.Setup {
+	return measure.Setup{StrideA: t.strides[0], StrideB: t.strides[1], StrideC: t.strides[2], Subnormal: t.subnormal, Arena: arena}
 }
 
-// memory returns the bytes of all callers' operands, but for those that the first can borrow.
-func (t trial) memory(lender *measure.Operands) float64 {
-	own, borrowing := t.setup(), t.setup()
-	borrowing.Reuse = lender
-	return float64(measure.Memory(t.problem, borrowing)) + float64(max(0, t.callers-1))*float64(measure.Memory(t.problem, own))
+// memory returns the bytes of all callers' operands, but for those that the first finds in an arena.
+func (t trial) memory(arena *measure.Arena) float64 {
+	return float64(measure.Memory(t.problem, t.setup(arena))) + float64(max(0, t.callers-1))*float64(measure.Memory(t.problem, t.setup(nil)))
 }
 
 func (t trial) validate() error {
-	if err := measure.Validate(t.problem, t.setup()); err != nil {
+	if err := measure.Validate(t.problem, t.setup(nil)); err != nil {
 		return err
 	}
 	if t.callers > 1 && t.memory(nil) > float64(measure.MemoryLimit()) {

@@ -5,9 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/aclements/go-moremath/stats"
-
 	"github.com/autotune/autotune/internal/release"
+	"github.com/autotune/autotune/internal/stats"
 	"github.com/autotune/autotune/internal/watch"
 	"github.com/autotune/autotune/profiles"
 )
@@ -52,11 +51,10 @@ func (t *Tuner) adopt(c *contest, scores [][]float64, baseline int) {
 		if p.Op == profiles.Weights {
 			m.Cache = profiles.ColdWeights
 		}
-		// An entry without a plan would leave the choice to a cost model, which may be the one that lost.
-		if overHeuristic.Faster() || baseline == challenger && t.engine.HasModel(t.load.limit) {
+		if overHeuristic.Faster() {
 			entry.Plan, m.Gain, m.Low, m.High, m.Pairs = &to, overHeuristic.Ratio, overHeuristic.Low, overHeuristic.High, confirmRounds
 			if !c.byThroughput {
-				m.HeuristicSeconds, m.PlanSeconds = median(scores[baseline]), median(scores[challenger])
+				m.HeuristicSeconds, m.PlanSeconds = stats.Median(scores[baseline]), stats.Median(scores[challenger])
 			}
 		}
 		reason := fmt.Sprintf("in place of %v, for a gain of %v %s while %v", from, gain, measure, t.load.crowding)
@@ -68,8 +66,6 @@ func (t *Tuner) adopt(c *contest, scores [][]float64, baseline int) {
 	}
 	t.save()
 }
-
-func median(scores []float64) float64 { return stats.Sample{Xs: scores}.Quantile(0.5) }
 
 // Profile returns what has been learned so far, as entries that are marked as measured under load.
 // Those for full cores are included if the program has multiplied longer with them full than not.

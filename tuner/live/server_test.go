@@ -204,6 +204,9 @@ func BenchmarkServer(b *testing.B) {
 			s.serve(e, results, *learnFor)
 			s.compare(b, [2]*kernels.Engine{engineWith(good), e}, results, *compareFor)
 		}, poor)
+		run("good-untuned", func(b *testing.B, e *kernels.Engine) { // shows the noise
+			s.compare(b, [2]*kernels.Engine{engineWith(good), e}, results, 2**compareFor)
+		}, good)
 		// This compares from the first call on, when the trials are at their thickest. If they changed a
 		// plan, the engine serves again without them, to show whether that was a gain.
 		run("good", func(b *testing.B, e *kernels.Engine) {

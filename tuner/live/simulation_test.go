@@ -56,7 +56,6 @@ type simulation struct {
 	// own is the profile, and slowdown says how plans differ from the heuristic's.
 	own      map[profiles.Problem]profiles.Plan
 	slowdown map[profiles.Plan]float64
-	hasModel bool
 	// On free cores a second thread nearly halves a call's time. In a crowd it still makes the call end
 	// sooner, but the program loses threadTax by it.
 	crowd     bool
@@ -163,10 +162,8 @@ func (e *simulatedEngine) Watch(w watch.Watcher) ([]watch.Lesson, error) {
 	return nil, nil
 }
 
-func (e *simulatedEngine) Unwatch()          {}
-func (e *simulatedEngine) Threads() int      { return simulatedLimit }
-func (e *simulatedEngine) HasModel(int) bool { return e.hasModel }
-
+func (e *simulatedEngine) Unwatch()     {}
+func (e *simulatedEngine) Threads() int { return simulatedLimit }
 func (e *simulatedEngine) Demand() float64 {
 	if e.crowd {
 		return 1

@@ -50,18 +50,6 @@ func TestPoorPlansGiveWayToTheBest(t *testing.T) {
 	})
 }
 
-func TestTheHeuristicsPlanIsWrittenOutWhereACostModelWouldChoose(t *testing.T) {
-	simulate(t, 1, func(t *testing.T, s *simulation) {
-		s.own[large], s.hasModel = variant(large, 4, 2), true
-		s.slowdown[s.own[large]] = 2
-		s.start(t, "")
-		s.run(5 * time.Second)
-		if e := entryOf(t, s.Profile(), large); e.Plan == nil || *e.Plan != heuristicPlan(large) || e.Measured.Gain != 1 {
-			t.Errorf("the entry is %+v", e)
-		}
-	})
-}
-
 // The heuristic is neither side of this contest, and is not the plan that the gain is over.
 func TestAGainIsStatedOverTheHeuristic(t *testing.T) {
 	simulate(t, 1, func(t *testing.T, s *simulation) {

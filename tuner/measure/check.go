@@ -19,17 +19,37 @@ func (o *Operands) Digest(s *Subject) uint64 {
 	return maphash.Bytes(digestSeed, o.c.data)
 }
 
-// PlanDigest returns the digest of a plan under a thread limit. The call is split as the plan says,
-// even if it is so short that an engine would keep it on one thread.
-func (o *Operands) PlanDigest(plan profiles.Plan, threads int) uint64 {
-	engine := kernels.NewEngine(kernels.Config{Threads: threads, Plan: &plan, NoSpin: true})
-	return o.Digest(o.Subject(engine, profiles.Warm))
+// CheckPlans checks the result of the first plan, and that the others give its bits.
+func (o *Operands) CheckPlans(threads int, plans ...profiles.Plan) error {
+	var want uint64
+	for i, plan := range plans {
+		s := subjectToCheck(o, threads, plan)
+		if i == 0 {
+			if err := o.Check(s); err != nil {
+				return err
+			}
+			want = maphash.Bytes(digestSeed, o.c.data)
+		} else if o.Digest(s) != want {
+			return fmt.Errorf("%v: the plan %q gives other bits than %q; the kernels or this machine are at fault", o.problem, plan, plans[0])
+		}
+	}
+	return nil
+}
+
+// subjectToCheck splits the call as the plan says, even if it is so short that an engine would keep it on
+// one thread. It is a variable because no legal plan gives other bits, which a test needs.
+var subjectToCheck = func(o *Operands, threads int, plan profiles.Plan) *Subject {
+	return o.Subject(kernels.NewEngine(kernels.Config{Threads: threads, Plan: &plan, NoSpin: true}), profiles.Warm)
 }
 
 // runAfresh wipes the last result first, so that a subject cannot pass on another's work.
 func (o *Operands) runAfresh(s *Subject) {
-	o.c.fill()
-	s.Run()
+	o.c.fill(o.c.data)
+	if s.home != nil {
+		s.home()
+	} else {
+		s.Run()
+	}
 	inCache.Store(0)
 }
 

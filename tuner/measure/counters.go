@@ -66,14 +66,10 @@ func Counters(s *Subject) (counts map[string]float64, notes []string) {
 
 // countAll gives each counter a batch to itself, so that none has to share the hardware.
 func countAll(events []event, s *Subject) (counts map[string]float64, notes []string) {
-	if s.warmCall == 0 {
-		s.warmUp()
-	}
-	calls := int(defaultSample/s.warmCall) + 1
+	calls := int(defaultSample/s.runFor(wakeTime)) + 1
 	counts = map[string]float64{}
 	var reasons []string
 	missing := map[string][]string{}
-	s.runFor(wakeTime)
 	for _, e := range events {
 		total, err := e.count(func() { s.batch(calls) })
 		if err == nil {

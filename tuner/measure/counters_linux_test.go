@@ -36,7 +36,7 @@ func TestCountersWithSoftwareEvents(t *testing.T) {
 		{"weighted", []counter{faults, {faults.kind, faults.config, 4}}},
 		{"missing", absent},
 		{"unknown", nil},
-	}, &Subject{Run: touchFreshPages, warmCall: 300 * time.Microsecond})
+	}, &Subject{Run: touchFreshPages, call: 300 * time.Microsecond})
 	for name, want := range map[string]float64{"faults": pages, "weighted": 5 * pages} {
 		if got := counts[name]; got < want || got > 1.5*want {
 			t.Errorf("%s: %v a call, want about %v", name, got, want)

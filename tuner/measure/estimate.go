@@ -14,6 +14,7 @@ const (
 	callOverhead = 50e-9 // seconds
 	sharedCall   = 20e-6 // seconds below which more threads do not shorten a call
 	fillRate     = 1e9   // bytes a second at which operands are built
+	evictRate    = 8e9   // and evicted
 )
 
 // An Estimate says roughly how many seconds it takes to measure a problem.
@@ -21,9 +22,7 @@ type Estimate struct {
 	// Call is the time of one call. Whoever has measured that should set it.
 	Call float64
 
-	build   float64
-	threads int
-	limits  *Limits
+	build, evict float64
 }
 
 // Estimate works from the machine's limits alone. It neither runs nor plans the problem, so it suits
@@ -34,7 +33,7 @@ func (l *Limits) Estimate(ctx context.Context, p profiles.Problem, s Setup, cach
 		floor, err = l.Floor(ctx, p, cache, threads)
 		floor.Seconds = max(floor.Seconds, sharedCall)
 	}
-	return Estimate{floor.Seconds/usualShare + callOverhead, float64(Memory(p, s)) / fillRate, threads, l}, err
+	return Estimate{floor.Seconds/usualShare + callOverhead, float64(Memory(p, s)) / fillRate, Bytes(p) / evictRate}, err
 }
 
 // SetUp returns the time to build the operands, and to make the first call of so many subjects.
@@ -43,7 +42,7 @@ func (e Estimate) SetUp(subjects int) float64 { return e.build + float64(subject
 // Round returns the time of a round of [Time] with so many subjects. sample is as in [Options].
 func (e Estimate) Round(subjects int, cache profiles.CacheState, sample time.Duration) float64 {
 	if cache != profiles.Warm {
-		return float64(subjects) * (e.Call + e.limits.usualFlush(e.threads))
+		return float64(subjects) * (e.Call + e.evict)
 	}
 	seconds := e.Call + cmp.Or(sample, defaultSample).Seconds()
 	if subjects > 1 && e.Call < longCall.Seconds() {
@@ -52,10 +51,15 @@ func (e Estimate) Round(subjects int, cache profiles.CacheState, sample time.Dur
 	return float64(subjects) * seconds
 }
 
-// usualFlush remembers FlushSeconds. A plan of one thread flushes alone, which can take longer.
-func (l *Limits) usualFlush(threads int) float64 {
-	if l.flush == 0 {
-		l.flush = max(l.FlushSeconds(threads), l.FlushSeconds(1))
+// Comparison returns the time of a [Comparison] of so many plans, with its Rounds and States.
+func (e Estimate) Comparison(plans, rounds int, states ...profiles.CacheState) float64 {
+	visit, round := e.Call, 0.0
+	for _, cache := range states {
+		each := e.Round(plans, cache, ShortSample)
+		visit, round = visit+max(2*each, float64(plans)*visitTime.Seconds()), round+each
 	}
-	return l.flush
+	if rounds > 0 {
+		return e.SetUp(plans+min(rounds, mostVisits)) + float64(rounds)*round
+	}
+	return e.SetUp(plans) + min(max(enoughTime.Seconds(), LeastVisits*visit), mostVisits*visit)
 }

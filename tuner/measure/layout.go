@@ -28,11 +28,10 @@ type Setup struct {
 	// Subnormal fills A with subnormal values.
 	Subnormal bool
 	// PinWorkers and NoSpin repeat the [kernels.Config] of the engines that will run the problem, so
-	// that cold weights find the workers as another layer would have left them.
+	// that a sample finds the workers as another call would have left them.
 	PinWorkers, NoSpin bool
-	// Reuse, if not nil, lends its memory to each operand that fits in it and holds the same kind
-	// of values. The two sets then share their result.
-	Reuse *Operands
+	// Arena, if not nil, holds the operands.
+	Arena *Arena
 }
 
 // SetupOf returns the strides and fused steps of a workload's item.
@@ -41,14 +40,6 @@ func SetupOf(item workload.Item) Setup {
 		StrideA: item.StrideA, StrideB: item.StrideB, StrideC: item.StrideC,
 		Scale: item.Scale, Bias: item.Bias, ReLU: item.ReLU,
 	}
-}
-
-// spares returns the A, B and C that Reuse lends.
-func (s Setup) spares() (spares [3]operand) {
-	if o := s.Reuse; o != nil {
-		return [3]operand{o.a, o.b, o.c}
-	}
-	return spares
 }
 
 // A layout places one operand in memory, as stored: before any transpose.
@@ -170,17 +161,19 @@ func Bytes(p profiles.Problem) float64 {
 	return a + b + c
 }
 
-// Memory returns the most bytes that [NewOperands] holds at once, beyond those that s.Reuse lends.
+// Memory returns the most bytes that [NewOperands] holds at once, beyond those that s.Arena has already.
 func Memory(p profiles.Problem, s Setup) int64 {
 	a, b, c := layouts(p, s)
-	total, keys, spares := 0.0, patternKeys(a, b, c, s), s.spares()
+	total, keys := 0.0, patternKeys(a, b, c, s)
 	for i, l := range [...]layout{a, b, c} {
-		if !spares[i].canHold(l, keys[i]) {
+		switch {
+		case i == 1 && p.Op == profiles.Weights:
+			if !s.Arena.hasWeights(l) {
+				total += 2 * l.bytes() // they are copied as they are rearranged
+			}
+		case !s.Arena.has(keys[i], l):
 			total += l.bytes()
 		}
-	}
-	if p.Op == profiles.Weights {
-		total += b.bytes() // stored weights are copied as they are rearranged
 	}
 	return int64(min(total, 1<<62))
 }

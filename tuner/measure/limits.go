@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"math/bits"
+	"slices"
 	"time"
 
+	"github.com/autotune/autotune/internal/pool"
 	"github.com/autotune/autotune/internal/probe"
+	"github.com/autotune/autotune/internal/quota"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -18,8 +22,7 @@ type Limits struct {
 	Probe time.Duration
 
 	known  map[limitKey]limit
-	flush  float64 // seconds; 0 until an [Estimate] needs it
-	buffer []byte  // keeps the buffer of probes and flushes alive between them
+	buffer []byte // that bandwidth probes read
 }
 
 type limitKey struct {
@@ -44,8 +47,8 @@ func (l *Limits) Peak(ctx context.Context, t profiles.Type, threads int) (float6
 		t = profiles.F32
 	}
 	return atLeastOneThread(threads, func(threads int) (float64, error) {
-		return l.rate(ctx, limitKey{true, int(t), threads}, func() (float64, func(int)) {
-			return run(), func(int) { run() }
+		return l.rate(ctx, limitKey{true, int(t), threads}, func() (float64, *Subject) {
+			return run(), together(threads, func(int) { run() })
 		})
 	})
 }
@@ -63,67 +66,53 @@ func atLeastOneThread(threads int, limit func(threads int) (float64, error)) (fl
 	if err != nil {
 		return 0, err
 	}
-	all, err := limit(crewSize(threads))
+	all, err := limit(min(max(threads, 1), quota.Threads()))
 	return max(one, all), err
 }
 
 func (l *Limits) bandwidth(ctx context.Context, bytes, threads int) (float64, error) {
-	share := 4 * cacheShare(profiles.ThisCPU(), threads)
-	if bytes > 0 && bytes/threads < share {
-		// Rounding down bounds the number of probes, and can only raise the limit.
-		const smallest = 8 << 10
-		for share = smallest; 2*share <= bytes/threads; {
-			share *= 2
-		}
+	// Rounding down bounds the number of probes, and can only raise the limit.
+	const smallest = 8 << 10
+	share := max(smallest, min(1<<bits.Len(uint(bytes/threads))>>1, stretch))
+	cold := bytes == 0 || bytes/threads > probe.CacheBytes(threads)
+	key := limitKey{false, share, threads}
+	if cold {
+		share, key.kind = stretch, 0
 	}
-	return l.rate(ctx, limitKey{false, share, threads}, func() (float64, func(int)) {
-		buffer := readable(threads * share)
-		l.buffer = buffer
-		if share <= stretch {
-			passes := stretch / share
-			return float64(passes * share), func(member int) {
-				for range passes {
-					probe.Read(buffer[member*share:][:share])
-				}
+	return l.rate(ctx, key, func() (float64, *Subject) {
+		if len(l.buffer) < threads*share {
+			l.buffer = probe.Readable(threads * share)
+		}
+		s := together(threads, func(thread int) {
+			for range stretch / share {
+				probe.Read(l.buffer[thread*share:][:share])
 			}
+		})
+		if cold {
+			s.Cache, s.Prepare = profiles.Cold, func() { probe.Evict(l.buffer) }
 		}
-		// Go round and round each share, a stretch at a time, after one full lap.
-		probe.Read(buffer)
-		next := make([]int, threads)
-		return stretch, func(member int) {
-			probe.Read(buffer[member*share+next[member]*stretch:][:stretch])
-			next[member] = (next[member] + 1) % (share / stretch)
-		}
+		return stretch, s
 	})
-}
-
-// FlushSeconds returns the time that [Time] spends flushing the caches before a sample that is not
-// warm, of a subject with so many threads.
-func (l *Limits) FlushSeconds(threads int) float64 {
-	// A whole run is planned from this figure, so one stall must not decide it.
-	flush := &Subject{Run: func() { l.buffer = flushCaches(threads) }, Cache: profiles.Warm}
-	times, _ := Time(context.Background(), Options{Rounds: 3}, flush) // only its context can fail it
-	return times[0].Median()
 }
 
 // stretch is how many bytes a thread reads in one sample: enough to dwarf the hand-off, yet so few
 // that some samples run undisturbed on a busy machine.
 const stretch = 8 << 20
 
-// rate returns the limit under key. build gives the work of one thread, and the amount it does.
-func (l *Limits) rate(ctx context.Context, key limitKey, build func() (float64, func(member int))) (float64, error) {
+// rate returns the limit under key. build gives the amount that one thread does, and all of them doing it.
+func (l *Limits) rate(ctx context.Context, key limitKey, build func() (float64, *Subject)) (float64, error) {
 	best := l.known[key]
 	if time.Now().Before(best.expires) {
 		return best.rate, nil
 	}
-	amount, work := build()
+	amount, subject := build()
 	start := time.Now()
-	opts := Options{Rounds: math.MaxInt, LeastRounds: 2, Budget: cmp.Or(l.Probe, 10*time.Millisecond), Sample: 100 * time.Microsecond}
-	times, err := timeCrew(ctx, opts, key.threads, work)
+	opts := Options{Rounds: math.MaxInt, LeastRounds: 2, Budget: cmp.Or(l.Probe, 10*time.Millisecond), Sample: ShortSample}
+	times, err := Time(ctx, opts, subject)
 	if err != nil {
 		return 0, err
 	}
-	best.rate = max(best.rate, float64(key.threads)*amount/times.Summary().Min)
+	best.rate = max(best.rate, float64(key.threads)*amount/slices.Min(times[0]))
 	best.expires = time.Now().Add(50 * time.Since(start)) // so that a probe takes 2% of the time at most
 	if l.known == nil {
 		l.known = map[limitKey]limit{}
@@ -132,13 +121,10 @@ func (l *Limits) rate(ctx context.Context, key limitKey, build func() (float64, 
 	return best.rate, nil
 }
 
-// timeCrew times so many threads that each do the work once.
-func timeCrew(ctx context.Context, opts Options, threads int, work func(member int)) (Times, error) {
-	members := startCrew(threads, work)
-	defer members.stop()
-	members.run()
-	times, err := Time(ctx, opts, &Subject{Run: members.run, Cache: profiles.Warm, Threads: threads})
-	return times[0], err
+// together returns a subject of so many threads that each do the work once.
+func together(threads int, work func(thread int)) *Subject {
+	o := pool.Options{Processors: quota.Threads()}
+	return &Subject{Run: pool.Together(threads, o, work), Cache: profiles.Warm, rouse: pool.Together(threads, o, func(int) {})}
 }
 
 // Floor is the least time in which the machine could run a problem. Over a measured time, it gives
@@ -169,9 +155,9 @@ func (l *Limits) Floor(ctx context.Context, p profiles.Problem, cache profiles.C
 	case cache == profiles.ColdWeights && !p.Op.Elementwise():
 		bytes = b
 	case cache == profiles.Warm:
-		threads := crewSize(threads)
+		threads := min(max(threads, 1), quota.Threads())
 		workingSet = int(min(size, 1<<30))
-		if workingSet/threads <= cacheShare(profiles.ThisCPU(), threads) {
+		if workingSet/threads <= probe.CacheBytes(threads) {
 			level = ByCache
 		}
 	}

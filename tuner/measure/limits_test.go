@@ -11,10 +11,10 @@ func TestFloorTakesTheLimitThatBinds(t *testing.T) {
 	const peak, cached, memory = 100e9, 200e9, 10e9
 	later := time.Now().Add(time.Hour)
 	limits := Limits{known: map[limitKey]limit{
-		{true, int(profiles.F32), 1}:                      {peak, later},
-		{true, int(profiles.Q4_0), 1}:                     {4 * peak, later},
-		{false, 16 << 10, 1}:                              {cached, later},
-		{false, 4 * cacheShare(profiles.ThisCPU(), 1), 1}: {memory, later},
+		{true, int(profiles.F32), 1}:  {peak, later},
+		{true, int(profiles.Q4_0), 1}: {4 * peak, later},
+		{false, 16 << 10, 1}:          {cached, later},
+		{false, 0, 1}:                 {memory, later},
 	}}
 	square, vector := profiles.Problem{M: 40, N: 40, K: 40}, profiles.Problem{Op: profiles.ReLU, M: 1, N: 3000, K: 1}
 	for _, c := range []struct {

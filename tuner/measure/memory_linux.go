@@ -11,11 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// adviseHugePages keeps TLB misses from passing for a limit of the memory.
-func adviseHugePages(buffer []byte) {
-	_ = unix.Madvise(buffer, unix.MADV_HUGEPAGE) // only advice: small pages work too
-}
-
 // runtimeRoom is the address space to leave for threads, scratch memory and the heap's own growth.
 const runtimeRoom = 512 << 20
 

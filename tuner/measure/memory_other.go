@@ -4,6 +4,4 @@ package measure
 
 import "math"
 
-func adviseHugePages([]byte) {}
-
 func availableMemory() int64 { return math.MaxInt64 }

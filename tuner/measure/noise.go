@@ -2,8 +2,12 @@ package measure
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/autotune/autotune/internal/quota"
+	"github.com/autotune/autotune/profiles"
 )
 
 // Noise says how steadily the machine runs the same work.
@@ -22,26 +26,26 @@ func (n Noise) Busy() bool { return n.Lost > 0.35 }
 // ProbeNoise runs fixed work on so many threads for about a tenth of a second.
 func ProbeNoise(ctx context.Context, threads int) (Noise, error) {
 	work := func(int) { chain() }
-	alone, err := timeCrew(ctx, Options{Rounds: 20, Sample: 100 * time.Microsecond}, 1, work)
+	alone, err := Time(ctx, Options{Rounds: 20, Sample: ShortSample}, together(1, work))
 	if err != nil {
 		return Noise{}, err
 	}
 	opts := Options{Rounds: 400, Budget: 80 * time.Millisecond, Sample: 200 * time.Microsecond}
-	together, err := timeCrew(ctx, opts, crewSize(threads), work)
+	all, err := Time(ctx, opts, together(min(max(threads, 1), quota.Threads()), work))
 	if err != nil {
 		return Noise{}, err
 	}
-	s := together.Summary()
-	return Noise{s.Spread, s.MedianOverMin, 1 - min(s.Min, alone.Summary().Min)/s.Mean}, nil
+	s := all[0].Summary()
+	return Noise{s.Spread, s.MedianOverMin, 1 - min(s.Min, slices.Min(alone[0]))/s.Mean}, nil
 }
 
 // ClockRate estimates the cycles a second of one core from a chain of dependent instructions.
 func ClockRate(ctx context.Context) (float64, error) {
-	times, err := timeCrew(ctx, Options{Rounds: 25, Sample: 200 * time.Microsecond}, 1, func(int) { chain() })
+	times, err := Time(ctx, Options{Rounds: 25, Sample: 200 * time.Microsecond}, &Subject{Run: chain, Cache: profiles.Warm})
 	if err != nil {
 		return 0, err
 	}
-	return chainCycles / times.Summary().Min, nil
+	return chainCycles / slices.Min(times[0]), nil
 }
 
 const chainCycles = 1 << 17

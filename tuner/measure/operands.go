@@ -6,7 +6,10 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 
+	"github.com/autotune/autotune/internal/engine"
+	"github.com/autotune/autotune/internal/pool"
 	"github.com/autotune/autotune/internal/probe"
+	"github.com/autotune/autotune/internal/quota"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 )
@@ -23,50 +26,57 @@ type Operands struct {
 }
 
 // NewOperands builds the operands of a problem, or says why it cannot before it allocates.
-func NewOperands(p profiles.Problem, s Setup) (*Operands, error) { return newOperands(p, s, allocate) }
-
-func newOperands(p profiles.Problem, s Setup, allocate func(size int) []byte) (*Operands, error) {
+func NewOperands(p profiles.Problem, s Setup) (*Operands, error) {
+	s.Arena.makeRoom(Memory(p, s))
 	if err := Validate(p, s); err != nil {
 		return nil, err
 	}
 	o := &Operands{problem: p, pinWorkers: s.PinWorkers, noSpin: s.NoSpin}
 	a, b, c := layouts(p, s)
-	keys, spares := patternKeys(a, b, c, s), s.spares()
+	keys := patternKeys(a, b, c, s)
 	var errA, errB, errC error
-	o.a, errA = newOperand(a, keys[0], spares[0], allocate)
-	o.b, errB = newOperand(b, keys[1], spares[1], allocate)
-	o.c, errC = newOperand(c, keys[2], spares[2], allocate)
+	o.a, errA = s.Arena.operand(a, keys[0])
+	o.c, errC = s.Arena.operand(c, keys[2])
+	if p.Op == profiles.Weights {
+		o.b, o.weights, errB = s.Arena.storedWeights(b, keys[1])
+	} else {
+		o.b, errB = s.Arena.operand(b, keys[1])
+	}
 	if err := cmp.Or(errA, errB, errC); err != nil {
 		return nil, err
 	}
 	if p.Op != profiles.Weights {
 		return o, nil
 	}
-	var err error
-	if o.weights, err = kernels.NewWeights(p.Type, p.N, p.K, o.b.data); err != nil {
-		return nil, err
-	}
-	o.b.data = nil
 	o.fused.ReLU = s.ReLU
 	if s.Scale {
 		o.fused.Scale = 0.75
 	}
 	if s.Bias {
-		o.fused.Bias = append([]float32(nil), elements[float32](o.c)[:p.N]...)
+		o.fused.Bias = make([]float32, p.N)
+		for i := range o.fused.Bias {
+			o.fused.Bias[i] = float32(o.c.at(0, 0, i, false))
+		}
 	}
 	return o, nil
 }
+
+// Problem returns what the operands are for.
+func (o *Operands) Problem() profiles.Problem { return o.problem }
 
 // Subject returns the problem run on an engine, which may be nil for the default one.
 func (o *Operands) Subject(e *kernels.Engine, cache profiles.CacheState) *Subject {
 	if e == nil {
 		e = kernels.Default()
 	}
-	s := o.subject(o.call(e), e.Threads(), cache)
-	if s.Threads > 1 && !o.noSpin {
-		if threads := e.Explain(o.problem).Plan.Threads; threads > 1 {
-			s.rouse = func() { probe.RouseWorkers(threads, o.pinWorkers) }
-		}
+	return o.planSubject(e, e.Explain(o.problem).Plan, cache)
+}
+
+// planSubject is Subject for a caller that knows the engine's plan.
+func (o *Operands) planSubject(e *kernels.Engine, plan profiles.Plan, cache profiles.CacheState) *Subject {
+	s := o.subject(func(o *Operands) func() { return o.call(e) }, cache)
+	if plan.Threads > 1 && !o.noSpin {
+		s.rouse = pool.Together(plan.Threads, pool.Options{Processors: quota.Threads(), Pin: o.pinWorkers}, func(int) {})
 	}
 	return s
 }
@@ -77,24 +87,44 @@ type BLAS interface {
 	Dgemm(tA, tB blas.Transpose, m, n, k int, alpha float64, a []float64, lda int, b []float64, ldb int, beta float64, c []float64, ldc int)
 }
 
-// BLASSubject returns a MatMul problem run on a gonum BLAS that uses at most so many threads.
-func (o *Operands) BLASSubject(impl BLAS, threads int, cache profiles.CacheState) (*Subject, error) {
+// BLASSubject returns a MatMul problem run on a gonum BLAS.
+func (o *Operands) BLASSubject(impl BLAS, cache profiles.CacheState) (*Subject, error) {
 	switch p := o.problem; {
 	case p.Op != profiles.MatMul:
 		return nil, fmt.Errorf("%v: BLAS has no such operation", p)
 	case p.Type == profiles.F64:
-		return o.subject(blasCall(o, impl.Dgemm), threads, cache), nil
+		return o.subject(func(o *Operands) func() { return blasCall(o, impl.Dgemm) }, cache), nil
 	default:
-		return o.subject(blasCall(o, impl.Sgemm), threads, cache), nil
+		return o.subject(func(o *Operands) func() { return blasCall(o, impl.Sgemm) }, cache), nil
 	}
 }
 
-func (o *Operands) subject(run func(), threads int, cache profiles.CacheState) *Subject {
-	s := &Subject{Run: run, Cache: cache, Threads: threads}
-	if cache == profiles.ColdWeights && !o.problem.Op.Elementwise() {
-		s.Prepare = func() { probe.Read(o.c.data); probe.Read(o.a.data) }
+// subject returns the call that bind makes of operands. Before a cold sample they move and are evicted,
+// which times a call much as operands do that rotate through more memory than the caches hold.
+func (o *Operands) subject(bind func(*Operands) func(), cache profiles.CacheState) *Subject {
+	s := &Subject{Run: bind(o), Cache: cache}
+	switch {
+	case cache == profiles.ColdWeights && !o.problem.Op.Elementwise():
+		s.Prepare = func() {
+			probe.Evict(o.bytesOfB())
+			probe.Read(o.c.data)
+			probe.Read(o.a.data)
+		}
+	case cache != profiles.Warm:
+		s.home, s.Prepare = s.Run, func() {
+			moved := o.moved()
+			s.Run = bind(moved)
+			probe.Evict(moved.a.data, moved.bytesOfB(), moved.c.data)
+		}
 	}
 	return s
+}
+
+func (o *Operands) bytesOfB() []byte {
+	if o.weights != nil {
+		return (*engine.Weights)(o.weights).Panels()
+	}
+	return o.b.data
 }
 
 func (o *Operands) call(e *kernels.Engine) func() {

@@ -108,7 +108,7 @@ func TestBatchOfHeadsLiesSideBySide(t *testing.T) {
 func TestGonumAgreesWithTheReference(t *testing.T) {
 	for _, p := range everyKind() {
 		o, _ := build(t, p, Setup{StrideB: 41})
-		s, err := o.BLASSubject(gonum.Implementation{}, 1, profiles.Warm)
+		s, err := o.BLASSubject(gonum.Implementation{}, profiles.Warm)
 		if err == nil {
 			err = o.Check(s)
 		}
@@ -133,14 +133,16 @@ func TestStridesMatchAliased(t *testing.T) {
 	}
 }
 
-func TestReuseAndSubnormals(t *testing.T) {
-	large, _ := build(t, profiles.Problem{M: 40, N: 40, K: 40}, Setup{})
-	small, s := build(t, profiles.Problem{M: 9, N: 30, K: 20}, Setup{Reuse: large, Subnormal: true})
+func TestArenaAndSubnormals(t *testing.T) {
+	arena := new(Arena)
+	large, _ := build(t, profiles.Problem{M: 40, N: 40, K: 40}, Setup{Arena: arena})
+	p, setup := profiles.Problem{M: 9, N: 30, K: 20}, Setup{Arena: arena, Subnormal: true}
+	if got := Memory(p, setup); got != 4*9*20 {
+		t.Errorf("%d bytes are counted, but only those of A are new", got)
+	}
+	small, s := build(t, p, setup)
 	if &small.b.data[0] != &large.b.data[0] || &small.a.data[0] == &large.a.data[0] {
 		t.Error("want B shared, and A, which holds other values, apart")
-	}
-	if got := Memory(small.problem, Setup{Reuse: large, Subnormal: true}); got != int64(len(small.a.data)) {
-		t.Errorf("%d bytes are counted, but only the %d of A are new", got, len(small.a.data))
 	}
 	if x := math.Abs(float64(elements[float32](small.a)[0])); x == 0 || x >= 0x1p-126 {
 		t.Errorf("A starts with %g, which is not subnormal", x)
@@ -168,7 +170,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestEarlierOperandsDoNotCountAgainstTheLimit(t *testing.T) {
-	earlier := weak.Make(&allocate(1 << 20)[0])
+	earlier := weak.Make(&make([]byte, 1<<20)[0])
 	defer func() { spareMemory = availableMemory }()
 	spareMemory = func() int64 {
 		if earlier.Value() != nil {
@@ -181,12 +183,13 @@ func TestEarlierOperandsDoNotCountAgainstTheLimit(t *testing.T) {
 	}
 }
 
-func TestLentOperandsDoNotCountAgainstTheLimit(t *testing.T) {
+func TestOperandsInAnArenaDoNotCountAgainstTheLimit(t *testing.T) {
 	p := profiles.Problem{M: 1, N: 1 << 12, K: 1<<12 + 1}
-	large, _ := build(t, p, Setup{})
+	arena := new(Arena)
+	build(t, p, Setup{Arena: arena})
 	defer func() { spareMemory = availableMemory }()
 	spareMemory = func() int64 { return 0 }
-	if _, err := NewOperands(p, Setup{Reuse: large}); err != nil || Validate(p, Setup{}) == nil {
+	if _, err := NewOperands(p, Setup{Arena: arena}); err != nil || Validate(p, Setup{}) == nil {
 		t.Errorf("got %v, want only new operands refused", err)
 	}
 }
@@ -206,5 +209,20 @@ func TestSizes(t *testing.T) {
 		if Flops(c.p) != c.flops || Bytes(c.p) != c.bytes || float64(Memory(c.p, Setup{})) != c.memory {
 			t.Errorf("%v: %v flops, %v bytes moved, %v held; want %+v", c.p, Flops(c.p), Bytes(c.p), Memory(c.p, Setup{}), c)
 		}
+	}
+}
+
+func TestArenaKeepsWeightsUntilMemoryRunsShort(t *testing.T) {
+	setup, p := Setup{Arena: new(Arena)}, profiles.Problem{Op: profiles.Weights, Type: profiles.Q4_0, M: 1, N: 32, K: 32, TransB: true}
+	first, _ := build(t, p, setup)
+	p.M++
+	if second, _ := build(t, p, setup); second.weights != first.weights {
+		t.Error("the same weights were built twice")
+	}
+	defer func() { spareMemory = availableMemory }()
+	spareMemory = func() int64 { return 0 }
+	p.N++
+	if build(t, p, setup); len(setup.Arena.weights) != 1 {
+		t.Errorf("the arena holds %d weights", len(setup.Arena.weights))
 	}
 }

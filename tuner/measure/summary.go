@@ -3,8 +3,9 @@ package measure
 import (
 	"slices"
 
-	"github.com/aclements/go-moremath/stats"
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/autotune/autotune/internal/stats"
 )
 
 // Times holds the seconds that a call took, once for each round. Its methods panic if it is empty.
@@ -23,12 +24,12 @@ type Summary struct {
 }
 
 // Median returns the middle time.
-func (t Times) Median() float64 { return t.Summary().Median }
+func (t Times) Median() float64 { return stats.Median(t) }
 
 // Summary returns the statistics of the times.
 func (t Times) Summary() Summary {
 	sorted := slices.Sorted(slices.Values(t))
-	median := stats.Sample{Xs: sorted, Sorted: true}.Quantile(0.5) // gonum's is the lower of two middles
+	median := stats.Median(sorted)
 	quartile := func(p float64) float64 { return stat.Quantile(p, stat.Empirical, sorted, nil) }
 	return Summary{
 		Runs:          len(sorted),

@@ -1,29 +1,28 @@
 // Package measure times calls on a machine that is never quiet.
 //
-// [Time] is the only timing routine. It runs subjects in interleaved rounds, in a random order and
-// then in its reverse, so that drift falls on all alike and the samples of a round can be compared in
-// pairs. Before each sample it puts the caches in the subject's state. It batches short warm calls,
-// and takes the timer's own cost off every sample.
+// [Time] runs subjects in interleaved rounds, so that drift falls on all alike and the samples of a round
+// can be compared in pairs. It batches short warm calls, and takes the timer's own cost off every sample.
 //
-// [Operands] turns a problem into a subject and checks its result. A [Visit] varies what differs
-// between processes. [Limits] measures what the machine can do at best, and [ProbeNoise] how steadily.
+// [Operands] turns a problem into a subject in a cache state, and checks its result. A [Visit] varies what
+// differs between processes, and [Compare] decides from several whether one plan beats another. [Limits]
+// measures what the machine can do at best, and [ProbeNoise] how steadily.
 package measure
 
 import (
+	"cmp"
 	"context"
-	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/search/paired"
 )
 
 const (
 	defaultSample = time.Millisecond
-	// longCall is so much longer than refilling the caches and waking workers that warming cannot matter.
-	longCall = 200 * time.Millisecond
+	// longCall is so much longer than refilling a core's caches that it needs no warm-up.
+	longCall = 3 * time.Millisecond
 	// wakeTime is how long parked workers may take to join in.
 	wakeTime = 150 * time.Microsecond
 	// tooShort stands for a time that the clock cannot tell from zero.
@@ -34,18 +33,16 @@ const (
 type Subject struct {
 	// Run makes one call.
 	Run func()
-	// Cache is the state that each sample starts from. Unless it is warm, the caches are flushed and
-	// a sample is one call.
+	// Cache is the state that each sample starts from. Unless it is warm, a sample is one call, and
+	// Prepare must bring that state about.
 	Cache profiles.CacheState
-	// Threads is the most threads that Run uses; 0 means 1.
-	Threads int
-	// Prepare, if not nil, runs untimed before each sample, after any flush.
+	// Prepare, if not nil, runs untimed before each sample. It may change Run.
 	Prepare func()
 
-	rouse    func()        // if not nil, leaves the workers spinning
-	id       uint64        // 0 until it has been warmed up
-	warmCall time.Duration // the shortest call seen
-	flush    []byte        // keeps the flush buffer alive
+	home  func()        // if not nil, is the call whose result can be checked
+	rouse func()        // if not nil, leaves the workers spinning
+	id    uint64        // 0 until its first sample
+	call  time.Duration // the shortest call seen
 }
 
 // Options says how long to measure.
@@ -71,72 +68,48 @@ var (
 // Time returns the times of each subject, all of one length and paired by index. If ctx ends it
 // returns the complete rounds, if any, and ctx's error. A call under way is never interrupted.
 func Time(ctx context.Context, opts Options, subjects ...*Subject) ([]Times, error) {
-	if opts.Sample == 0 {
-		opts.Sample = defaultSample
-	}
-	threads := 1
-	for _, s := range subjects {
-		threads = max(threads, s.Threads)
-	}
-	times := make([]Times, len(subjects))
-	round := make([]float64, len(subjects))
 	start := time.Now()
-	var order []int
-	for done := 1; done <= max(1, opts.Rounds); done++ {
-		// Going first can cost more than plans differ by, so each subject does as often as last.
-		if slices.Reverse(order); done%2 == 1 {
-			order = rand.Perm(len(subjects))
-		}
-		for _, i := range order {
-			if err := ctx.Err(); err != nil {
-				return times, err
-			}
-			round[i] = subjects[i].sample(opts.Sample, threads)
-		}
-		for i, seconds := range round {
-			times[i] = append(times[i], seconds)
-		}
+	take := func(i int) (float64, error) { return subjects[i].sample(cmp.Or(opts.Sample, defaultSample)), nil }
+	seconds, err := paired.Sample(ctx, len(subjects), take, func(seconds [][]float64) bool {
+		done, taken := len(seconds[0]), time.Since(start)
 		if opts.Progress != nil {
 			opts.Progress(done)
 		}
-		if taken := time.Since(start); opts.Budget != 0 && done >= opts.LeastRounds && taken+taken/time.Duration(done) > opts.Budget {
-			break
-		}
+		return done < opts.Rounds && (opts.Budget == 0 || done < opts.LeastRounds || taken+taken/time.Duration(done) <= opts.Budget)
+	})
+	times := make([]Times, len(seconds))
+	for i := range times {
+		times[i] = seconds[i]
 	}
-	return times, nil
+	return times, err
 }
 
-// sample returns the seconds that one call takes. threads is the most that any subject of the
-// round uses, since any of them may have left shared operands in another core's cache.
-func (s *Subject) sample(length time.Duration, threads int) float64 {
-	if s.id == 0 {
+// sample returns the seconds that one call takes.
+func (s *Subject) sample(length time.Duration) float64 {
+	first, warm, calls := s.id == 0, s.Cache == profiles.Warm, 1
+	if first {
 		s.id = subjectIDs.Add(1)
+	}
+	if first || warm && inCache.Load() != s.id {
 		s.warmUp()
 	}
-	calls := 1
-	if s.Cache == profiles.Warm {
-		if inCache.Load() != s.id && s.warmCall < longCall {
-			s.rouseWorkers()
-			s.runFor(wakeTime)
-		}
-		calls = int(length/s.warmCall) + 1
-	} else {
-		s.flush = flushCaches(threads)
+	if warm {
+		calls = int(length/s.call) + 1
 	}
 	if s.Prepare != nil {
 		s.Prepare()
 	}
-	if s.Cache == profiles.ColdWeights {
-		s.rouseWorkers() // weights are cold because other layers have just run
+	if !warm {
+		s.rouseWorkers() // operands are cold because other calls have just run
 	}
 	elapsed := s.batch(calls)
 	inCache.Store(s.id)
 	shortest := elapsed / time.Duration(calls)
 	if elapsed == tooShort {
 		// A coarse clock did not tick. Taking it at its word would make the next batch last minutes.
-		shortest = s.warmCall / 2
+		shortest = s.call / 2
 	}
-	s.warmCall = min(s.warmCall, max(1, shortest))
+	s.call = min(s.call, max(1, shortest))
 	return elapsed.Seconds() / float64(calls)
 }
 
@@ -146,15 +119,15 @@ func (s *Subject) rouseWorkers() {
 	}
 }
 
-// warmUp makes the first calls, which fault in code and scratch memory and start workers, and
-// learns roughly how long a call takes.
+// warmUp brings in code, scratch memory, operands and workers, and learns roughly how long a call takes.
 func (s *Subject) warmUp() {
-	s.rouseWorkers()
-	s.warmCall = s.batch(1)
-	if s.warmCall < wakeTime*10 {
-		s.warmCall = s.runFor(wakeTime)
+	switch s.rouseWorkers(); {
+	case s.call >= longCall:
+	case s.Cache == profiles.Warm:
+		s.call = s.runFor(wakeTime)
+	default:
+		s.call = s.batch(1)
 	}
-	inCache.Store(s.id)
 }
 
 // runFor makes calls, at least one, for about d, and returns the time of one in the last batch.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -52,14 +51,14 @@ func wantTimes(t *testing.T, got Times, rounds int, want time.Duration) {
 func TestInterleavedSubjectsAreRewarmedAndShuffled(t *testing.T) {
 	onFakeClock(t, func(t *testing.T) {
 		var log script
-		a, b := log.subject("a", 10*time.Microsecond, profiles.Warm), log.subject("b", 5*time.Millisecond, profiles.Warm)
+		a, b := log.subject("a", 10*time.Microsecond, profiles.Warm), log.subject("b", time.Millisecond, profiles.Warm)
 		var lastOfRound string
 		times, err := Time(t.Context(), Options{Rounds: 64, Progress: func(int) { lastOfRound += log.last }}, a, b)
 		if err != nil {
 			t.Fatal(err)
 		}
 		wantTimes(t, times[0], 64, 10*time.Microsecond)
-		wantTimes(t, times[1], 64, 5*time.Millisecond)
+		wantTimes(t, times[1], 64, time.Millisecond)
 		if strings.Count(lastOfRound, "a") != 32 || !strings.Contains(lastOfRound, "aa") {
 			t.Errorf("the order is not balanced and random: %s", lastOfRound)
 		}
@@ -86,8 +85,8 @@ func TestColdSamplesAreOneCallAndPrepareIsNotTimed(t *testing.T) {
 		s.Prepare = func() { time.Sleep(time.Hour); log.WriteString("|") }
 		times, _ := Time(t.Context(), Options{Rounds: 3}, s)
 		wantTimes(t, times[0], 3, time.Microsecond)
-		if !strings.HasSuffix(log.String(), "a|a|a|a") || len(s.flush) < 2*profiles.ThisCPU().L3.Bytes {
-			t.Errorf("calls %s after a flush of %d bytes", &log, len(s.flush))
+		if !strings.HasSuffix(log.String(), "a|a|a|a") {
+			t.Errorf("calls %s", &log)
 		}
 	})
 }
@@ -140,36 +139,5 @@ func TestSummary(t *testing.T) {
 	got := Times{9, 2, 4, 40, 5, 3, 6, 7}.Summary()
 	if want := (Summary{Runs: 8, Median: 5.5, Mean: 9.5, Min: 2, Spread: (7 - 3) / 5.5, MedianOverMin: 2.75}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
-	}
-}
-
-func TestCrewRunsEveryMemberEachTurn(t *testing.T) {
-	var turns [3]atomic.Int32
-	c := startCrew(len(turns), func(member int) { turns[member].Add(1) })
-	defer c.stop()
-	for want := int32(1); want <= 4; want++ {
-		c.run()
-		for member := range turns {
-			if got := turns[member].Load(); got != want {
-				t.Fatalf("member %d has worked %d times, want %d", member, got, want)
-			}
-		}
-	}
-}
-
-func TestCacheShare(t *testing.T) {
-	const k, m = 1 << 10, 1 << 20
-	// Sixteen cores with SMT, in two groups with an L3 each.
-	cpu := profiles.CPU{
-		L1: profiles.Cache{Bytes: 32 * k, SharedBy: 2}, L2: profiles.Cache{Bytes: m, SharedBy: 2},
-		L3: profiles.Cache{Bytes: 32 * m, SharedBy: 16}, Topology: profiles.Topology{LogicalCPUs: 32},
-	}
-	for threads, want := range map[int]int{1: 32*k + m + 32*m, 2: 32*k + m + 32*m, 8: 32*k + m + 8*m, 32: 16*k + m/2 + 2*m} {
-		if got := cacheShare(cpu, threads); got != want {
-			t.Errorf("%d threads: got %d, want %d", threads, got, want)
-		}
-	}
-	if got := cacheShare(profiles.CPU{}, 2); got != assumedCache/2 {
-		t.Errorf("unknown caches: got %d", got)
 	}
 }

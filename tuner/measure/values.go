@@ -1,7 +1,6 @@
 package measure
 
 import (
-	"math"
 	"math/rand/v2"
 	"sync"
 	"unsafe"
@@ -17,7 +16,6 @@ const period = 256 * 257
 
 // A pattern is one period of ordinary random values in (-1, 1).
 type pattern struct {
-	key    patternKey
 	stored []byte
 	values []float64 // what stored decodes to
 }
@@ -61,7 +59,7 @@ func newPattern(key patternKey) (*pattern, error) {
 		narrow[i] = float32(values[i])
 	}
 	if key.values == profiles.F64 {
-		return &pattern{key, unsafe.Slice((*byte)(unsafe.Pointer(&values[0])), 8*period), values}, nil
+		return &pattern{unsafe.Slice((*byte)(unsafe.Pointer(&values[0])), 8*period), values}, nil
 	}
 	stored, err := kernels.Encode(key.values, narrow)
 	if err != nil {
@@ -73,39 +71,22 @@ func newPattern(key patternKey) (*pattern, error) {
 	for i, v := range narrow {
 		values[i] = float64(v)
 	}
-	return &pattern{key, stored, values}, nil
+	return &pattern{stored, values}, nil
+}
+
+// fill repeats the pattern through some memory.
+func (p *pattern) fill(memory []byte) {
+	for len(memory) > 0 {
+		memory = memory[copy(memory, p.stored):]
+	}
 }
 
 // An operand is a pattern laid out in memory.
 type operand struct {
 	layout
 	*pattern
-	data []byte
-}
-
-func (o operand) canHold(l layout, key patternKey) bool {
-	return o.pattern != nil && o.key == key && float64(len(o.data)) >= math.Round(l.bytes())
-}
-
-// newOperand fills an operand, unless it can be a view of spare.
-func newOperand(l layout, key patternKey, spare operand, allocate func(size int) []byte) (operand, error) {
-	p, err := patternFor(key)
-	if err != nil {
-		return operand{}, err
-	}
-	size := int(math.Round(l.bytes()))
-	if spare.canHold(l, key) {
-		return operand{l, p, spare.data[:size]}, nil
-	}
-	o := operand{l, p, allocate(size)}
-	o.fill()
-	return o, nil
-}
-
-func (o operand) fill() {
-	for rest := o.data; len(rest) > 0; {
-		rest = rest[copy(rest, o.stored):]
-	}
+	// data lies within room.
+	data, room []byte
 }
 
 // at returns the value that fill put in a row and column of a product's matrix, counted after any transpose.

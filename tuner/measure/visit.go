@@ -1,9 +1,10 @@
 package measure
 
 import (
+	"cmp"
 	"context"
 	"math"
-	"math/rand/v2"
+	"time"
 
 	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/kernels"
@@ -11,39 +12,35 @@ import (
 	"github.com/autotune/autotune/search/paired"
 )
 
-// mostEngines bounds those that a visit keeps, since a search tries thousands of plans.
-const mostEngines = 64
-
-// A Visit times plans of a problem as one process would find them: on operands that lie wherever the
-// allocator puts them, with new engines and scratch memory, starting on any core. Each of those can
-// favour a plan by several percent, so a gain is known to last only after several [Visits].
+// A Visit times plans of a problem as one process would find them: on operands that may lie anywhere,
+// with new engines and scratch memory. Each of those can favour a plan by several percent, so a gain
+// is known to last only after several [Visits].
 type Visit struct {
 	*Operands
-	threads int
-	runners map[profiles.Plan]*runner
+	placed   *Operands
+	threads  int
+	subjects map[planInState]*Subject
+	call     time.Duration // of the first plan
 }
 
-type runner struct {
-	engine  *kernels.Engine
-	subject *Subject // in the cache state last asked for
+type planInState struct {
+	plan  profiles.Plan
+	cache profiles.CacheState
 }
 
 // NewVisit starts a visit under a thread limit. It fails as [NewOperands] does.
 func NewVisit(p profiles.Problem, s Setup, threads int) (*Visit, error) {
 	scratch.Release()
-	moveToAnyCore()
-	operands, err := newOperands(p, s, allocateAnywhere)
+	s.Arena = cmp.Or(s.Arena, new(Arena))
+	operands, err := NewOperands(p, s)
 	if err != nil {
 		return nil, err
 	}
-	return &Visit{operands, threads, map[profiles.Plan]*runner{}}, nil
+	return &Visit{Operands: operands, placed: operands.moved(), threads: threads, subjects: map[planInState]*Subject{}}, nil
 }
 
 // Time is [Time] for legal plans in a cache state. An even number of rounds favours none of them.
 func (v *Visit) Time(ctx context.Context, o Options, cache profiles.CacheState, plans ...profiles.Plan) ([]Times, error) {
-	if len(v.runners) >= mostEngines {
-		clear(v.runners)
-	}
 	subjects := make([]*Subject, len(plans))
 	for i, plan := range plans {
 		subjects[i] = v.subjectOf(plan, cache)
@@ -52,34 +49,17 @@ func (v *Visit) Time(ctx context.Context, o Options, cache profiles.CacheState, 
 }
 
 func (v *Visit) subjectOf(plan profiles.Plan, cache profiles.CacheState) *Subject {
-	r := v.runners[plan]
-	switch {
-	case r == nil:
+	key := planInState{plan, cache}
+	if v.subjects[key] == nil {
 		engine := kernels.NewEngine(kernels.Config{Threads: v.threads, Plan: &plan, PinWorkers: v.pinWorkers, NoSpin: v.noSpin})
-		r = &runner{engine, v.Subject(engine, cache)}
-		v.runners[plan] = r
-	case r.subject.Cache != cache:
-		// A second warm-up would cost a long call for nothing.
-		s := v.Subject(r.engine, cache)
-		s.id, s.warmCall, s.flush = r.subject.id, r.subject.warmCall, r.subject.flush
-		r.subject = s
-		inCache.Store(0)
+		s := v.placed.planSubject(engine, plan, cache)
+		if v.call == 0 {
+			s.warmUp()
+			v.call = s.call
+		}
+		v.subjects[key], s.call = s, v.call // which spares a long call its warm-up
 	}
-	return r.subject
-}
-
-// allocateAnywhere returns size bytes where a program's make could have put them: a small slice in any
-// slot of its size class, and a large one at the start of any page.
-func allocateAnywhere(size int) (buffer []byte) {
-	const largestClass, page, choices = 32 << 10, 8 << 10, 32
-	if size > largestClass {
-		skip := page * rand.IntN(choices) // or the last visit's pages would be used again in the same order
-		return make([]byte, skip+size)[skip:]
-	}
-	for range 1 + rand.IntN(choices) {
-		buffer = make([]byte, size)
-	}
-	return buffer
+	return v.subjects[key]
 }
 
 // LeastVisits is the fewest that give an interval at 95%. At 99% it takes eight.
@@ -92,11 +72,19 @@ type Visits [][]Times
 // Gain returns one plan's gain over another, both given by their places among the plans. Each visit
 // counts once, with the median ratio of its rounds; see [paired.Lasting].
 func (v Visits) Gain(baseline, candidate int, confidence float64) paired.Gain {
+	return paired.Lasting(v.ratios(baseline, candidate), confidence, doubtOnOneThread)
+}
+
+// These are the shares of a gain by which other processes have been seen to differ from all visits. What a
+// second thread is worth also depends on where the host puts it, which changes within minutes.
+const doubtOnOneThread, doubtOnThreads = 0.25, 0.5
+
+func (v Visits) ratios(baseline, candidate int) []float64 {
 	ratios := make([]float64, len(v))
 	for i, times := range v {
 		ratios[i] = Ratio(times[baseline], times[candidate])
 	}
-	return paired.Lasting(ratios, confidence)
+	return ratios
 }
 
 // Ratio returns the median, over rounds, of a baseline's time over a candidate's.

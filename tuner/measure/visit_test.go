@@ -1,7 +1,9 @@
 package measure
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"testing"
 	"unsafe"
 
@@ -9,38 +11,67 @@ import (
 	"github.com/autotune/autotune/profiles"
 )
 
-func TestVisitsPlaceOperandsAsTheAllocatorDoes(t *testing.T) {
-	p := profiles.Problem{M: 9, N: 1000, K: 10, Type: profiles.F64} // a small A, and a large B
-	plan := plans.Heuristic(p, plans.Host(), 1)
-	small, large := map[uintptr]bool{}, map[uintptr]bool{}
-	for range 20 {
-		v, err := NewVisit(p, Setup{}, 1)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if err := v.Check(v.subjectOf(plan, profiles.Warm)); err != nil {
-			t.Fatal(err)
-		}
-		small[uintptr(unsafe.Pointer(&v.a.data[0]))%4096] = true
-		large[uintptr(unsafe.Pointer(&v.b.data[0]))%4096] = true
+func TestOperandsMoveBetweenVisitsAndBetweenColdSamples(t *testing.T) {
+	p, setup := profiles.Problem{M: 9, N: 1000, K: 10, Type: profiles.F64}, Setup{Arena: new(Arena)}
+	visits, samples := map[uintptr]int{}, map[uintptr]int{}
+	inPage := func(o *Operands) uintptr { return uintptr(unsafe.Pointer(&o.b.data[0])) % pageBytes }
+	var v *Visit
+	for range 100 {
+		v, _ = NewVisit(p, setup, 1)
+		visits[inPage(v.placed)]++
 	}
-	if len(small) < 3 || len(large) != 1 {
-		t.Errorf("within a page, the small operand lay at %v and the large one at %v", small, large)
+	s := v.subject(func(o *Operands) func() { return func() { samples[inPage(o)]++ } }, profiles.Cold)
+	if _, err := Time(t.Context(), Options{Rounds: 100}, s); err != nil {
+		t.Fatal(err)
+	}
+	for _, places := range []map[uintptr]int{visits, samples} {
+		if len(places) < 10 || places[0] < 20 {
+			t.Errorf("within a page, B lay at %v", places)
+		}
+	}
+
+	s = v.Subject(nil, profiles.Cold)
+	if _, err := Time(t.Context(), Options{Rounds: 3}, s); cmp.Or(err, v.Check(s)) != nil {
+		t.Errorf("after moving: %v, %v", err, v.Check(s))
 	}
 }
 
-func TestVisitTimesAPlanInEachCacheState(t *testing.T) {
-	p := profiles.Problem{M: 4, N: 4, K: 4}
+func TestComparisonTakesItsRoundsInEachState(t *testing.T) {
+	p := profiles.Problem{M: 40, N: 40, K: 40}
 	plan := plans.Heuristic(p, plans.Host(), 1)
-	v, err := NewVisit(p, Setup{}, 1)
-	if err != nil {
-		t.Fatal(err)
+	like := Comparison{
+		Problem: p, Setup: Setup{Arena: new(Arena)}, Threads: 1,
+		Plans: []profiles.Plan{plan, plan}, States: []profiles.CacheState{profiles.Warm, profiles.ColdWeights},
 	}
-	for _, cache := range []profiles.CacheState{profiles.Warm, profiles.ColdWeights} {
-		times, err := v.Time(t.Context(), Options{Rounds: 2}, cache, plan)
-		if s := v.runners[plan].subject; err != nil || len(times[0]) != 2 || (s.flush == nil) != (cache == profiles.Warm) {
-			t.Errorf("%v: got %v, %v after a flush of %d bytes", cache, times, err, len(s.flush))
+	few, many, unset := like, like, like
+	few.Rounds, many.Rounds = 7, 37
+	if err := Compare(t.Context(), &few, &many, &unset); err != nil || unset.Visited() < LeastVisits {
+		t.Fatalf("got %d visits and %v", unset.Visited(), err)
+	}
+	for _, c := range []Comparison{few, many} {
+		if got := len(c.Visits[1].Times(1)); got != c.Rounds || c.Visited() != min(c.Rounds, mostVisits) || len(c.Gains(1)) != 2 {
+			t.Errorf("%d rounds on %d visits, want %d", got, c.Visited(), c.Rounds)
 		}
+	}
+}
+
+func TestPlanWithOtherBitsIsNeverTimed(t *testing.T) {
+	p := profiles.Problem{M: 40, N: 40, K: 40}
+	right := plans.Heuristic(p, plans.Host(), 1)
+	wrong := right
+	wrong.Prefetch++
+	honest := subjectToCheck
+	defer func() { subjectToCheck = honest }()
+	subjectToCheck = func(o *Operands, threads int, plan profiles.Plan) *Subject {
+		return &Subject{Run: func() {
+			if honest(o, threads, plan).Run(); plan == wrong {
+				o.c.data[4*777] ^= 1
+			}
+		}}
+	}
+	c := Comparison{Problem: p, Threads: 1, Plans: []profiles.Plan{right, wrong}, States: []profiles.CacheState{profiles.Warm}}
+	if err := Compare(t.Context(), &c); err == nil || !strings.Contains(err.Error(), "other bits") || c.Visited() > 0 {
+		t.Errorf("got %d visits and %v", c.Visited(), err)
 	}
 }
 

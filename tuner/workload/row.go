@@ -98,7 +98,7 @@ func (w *Workload) parseRow(r row, sizes []string) (Item, error) {
 	if item.Count, err = parseWhole("count", cmp.Or(r[countColumn], "1"), maxCount); err != nil {
 		return Item{}, err
 	}
-	if r[cacheColumn] != "" {
+	if item.CacheKnown = r[cacheColumn] != ""; item.CacheKnown {
 		if err := item.Cache.UnmarshalText([]byte(r[cacheColumn])); err != nil {
 			return Item{}, err
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/autotune/autotune/profiles"
 )
 
-// General names the suite of common float32 and float64 problems, for users who name no workload.
+// General names the suite of common problems, for users who name no workload.
 const General = "general"
 
 const reluName = "relu"
@@ -63,6 +63,10 @@ func generalSuite(Options) Workload {
 		dense(f64, 512, 512, 64, "NN", "update in a factorisation"),
 		dense(f64, 32, 32, 5000, "TN", "covariance"),
 		dense(f64, 5000, 10, 100, "NN", "projection onto a few components"),
+		weights(profiles.Q4_K, 1, 4096, 4096, "language model, one token"),
+		weights(profiles.Q4_K, 32, 2048, 2048, "language model, prompt"),
+		weights(profiles.Q8_0, 1, 2048, 2048, "language model, one token"),
+		weights(profiles.F16, 128, 768, 768, "encoder layer"),
 	}
 	for i, item := range items {
 		items[i].Count = max(1, 1<<27/int64(item.Problem.M*item.Problem.N*item.Problem.K))

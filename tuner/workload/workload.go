@@ -52,7 +52,10 @@ type Item struct {
 	Problem profiles.Problem
 	// Count is how often the workload makes the call. It is at least 1.
 	Count int64
-	Cache profiles.CacheState
+	// Cache is the state of the operands when a call starts. CacheKnown says that the user named it.
+	// Otherwise it is a guess, and a plan must also hold in the opposite state.
+	Cache      profiles.CacheState
+	CacheKnown bool
 	// Label says where the problem comes from. It may be empty, and may be a user's text.
 	Label string
 
@@ -94,10 +97,18 @@ func printable(text string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "?"), isBlank), " ")
 }
 
-// SetCache gives every item the same cache state.
+// States returns the item's cache state and then, unless that is known, the opposite one.
+func (item Item) States() []profiles.CacheState {
+	if item.CacheKnown {
+		return []profiles.CacheState{item.Cache}
+	}
+	return []profiles.CacheState{item.Cache, item.Cache.Opposite()}
+}
+
+// SetCache names the cache state of every item.
 func (w *Workload) SetCache(state profiles.CacheState) {
 	for i := range w.Items {
-		w.Items[i].Cache = state
+		w.Items[i].Cache, w.Items[i].CacheKnown = state, true
 	}
 }
 

@@ -121,7 +121,7 @@ func TestSuites(t *testing.T) {
 		"1 × f32 128x4096x11008 weights, cold-weights: Llama 7B feed-forward")
 	wantNotes(t, w, "batch sizes are not used", "channels")
 
-	for name, items := range map[string]int{General: 24, "whisper": 14, "gemma": 16} {
+	for name, items := range map[string]int{General: 28, "whisper": 14, "gemma": 16} {
 		if w, err := Load(name, Options{}); err != nil || len(w.Items) != items {
 			t.Errorf("%s has %d items and error %v, want %d", name, len(w.Items), err, items)
 		}

@@ -3,17 +3,17 @@ package audit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/autotune/autotune/internal/learn"
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
+	"github.com/autotune/autotune/tuner/measure"
 )
-
-// longestGap is the time between two visits to a problem, if the budget allows.
-const longestGap = 150 * time.Millisecond
 
 // Drift is what the plans and cost models gain over the heuristic now.
 type Drift struct {
@@ -33,91 +33,80 @@ type Trial struct {
 	Gain  paired.Gain    `json:"gain"`
 }
 
+// ModelTrial is a cost model timed against the heuristic, on shapes that were drawn for the purpose.
+type ModelTrial struct {
+	ThreadLimit int `json:"thread_limit"`
+	// Of Drawn shapes, the model gave Departures another plan than the heuristic's.
+	Drawn      int `json:"drawn"`
+	Departures int `json:"departures"`
+	// Unreached says that the budget left too few for a Gain, which is their geometric mean.
+	Unreached bool        `json:"unreached"`
+	Gain      paired.Gain `json:"gain,omitzero"`
+}
+
 // Measure times the cost models and the plans that fit this machine, each under its own thread limit
-// if the machine allows that many. Where there are both, the models get at most half of the budget.
-func Measure(ctx context.Context, b *profiles.Bundle, m Machine, budget time.Duration, progress func(float64, string)) (Drift, error) {
-	t := &track{deadline: time.Now().Add(budget), budget: budget, progress: progress}
-	var d Drift
+// if the machine allows that many. Where there are both, the models get half of the budget.
+func Measure(ctx context.Context, b *profiles.Bundle, m Machine, budget time.Duration, progress func(float64, string)) (d Drift, err error) {
+	start := time.Now()
 	entries, err := d.inUse(b, m)
 	if err != nil {
 		return d, err
 	}
+	like := measure.Comparison{Setup: measure.Setup{Arena: new(measure.Arena)}}
+	like.Timer = func(v *measure.Visit, ctx context.Context, o measure.Options, cache profiles.CacheState, plans ...profiles.Plan) ([]measure.Times, error) {
+		progress(float64(time.Since(start))/float64(budget), v.Problem().String())
+		return v.Time(ctx, o, cache, plans...)
+	}
 	profile, _ := b.Match(m.CPU)
-	models := modelsInUse(profile, m.Threads)
-	for i := range models {
-		share := budget / time.Duration(len(models))
-		if entries != nil {
-			share /= 2
-		}
-		trial, err := t.timeModel(ctx, &models[i], min(models[i].ThreadLimit, m.Threads), share)
-		if err != nil {
+	models := profile.Models
+	if last := slices.IndexFunc(models, func(model profiles.Model) bool { return model.ThreadLimit >= m.Threads }); last >= 0 {
+		models = models[:last+1] // no program gets the others under this thread limit or a lower one
+	}
+	for _, model := range models {
+		like.Threads = min(model.ThreadLimit, m.Threads)
+		if err := d.measureModel(ctx, like, model, budget/time.Duration(len(models)*min(len(entries)+1, 2))); err != nil {
 			return d, err
 		}
-		d.Models = append(d.Models, trial)
 	}
-	if d.Trials, err = t.timeEntries(ctx, entries, m.Threads); err != nil {
+
+	// The quickest go first, so that a short budget covers as many as it can.
+	slices.SortStableFunc(entries, func(a, b profiles.Entry) int { return cmp.Compare(plans.Work(a.Problem), plans.Work(b.Problem)) })
+	var comparisons []*measure.Comparison
+	for _, e := range entries {
+		c := like
+		c.Problem, c.Threads, c.States = e.Problem, min(e.ThreadLimit, m.Threads), []profiles.CacheState{e.Measured.Cache}
+		c.Plans = []profiles.Plan{plans.Heuristic(e.Problem, plans.Host(), c.Threads), *e.Plan}
+		comparisons = append(comparisons, &c)
+	}
+	ctx, cancel := context.WithDeadline(ctx, start.Add(budget))
+	defer cancel()
+	if err := measure.Compare(ctx, comparisons...); err != nil && !errors.Is(err, context.DeadlineExceeded) {
 		return d, err
 	}
+	for i, c := range comparisons {
+		if c.Visited() >= measure.LeastVisits {
+			d.Trials = append(d.Trials, Trial{entries[i], c.Gains(1)[0]})
+		}
+	}
 	d.Unreached = len(entries) - len(d.Trials)
-	d.judge()
+	d.listFailures()
 	return d, nil
 }
 
-// timeEntries visits the entries by turns, so that each one's visits are spread over the run. It admits
-// the quickest first, so that a short budget covers as many as it can.
-func (t *track) timeEntries(ctx context.Context, entries []profiles.Entry, threads int) (trials []Trial, err error) {
-	type entryRace struct {
-		race
-		entry profiles.Entry
+func (d *Drift) measureModel(ctx context.Context, like measure.Comparison, model profiles.Model, within time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, within)
+	defer cancel()
+	results, err := learn.Validate(ctx, like, plans.NewModel(&model, plans.Host()))
+	if err != nil {
+		return err
 	}
-	var waiting, admitted []*entryRace
-	for _, e := range entries {
-		limit := min(e.ThreadLimit, threads)
-		r := &entryRace{race{
-			label: e.Label(), problem: e.Problem, cache: e.Measured.Cache, limit: limit,
-			heuristic: plans.Heuristic(e.Problem, plans.Host(), limit), plan: *e.Plan,
-		}, e}
-		if err := t.estimate(ctx, &r.race); err != nil {
-			return nil, err
-		}
-		r.cost.Call = max(r.cost.Call, e.Measured.HeuristicSeconds)
-		waiting = append(waiting, r)
+	v := results[0]
+	trial := ModelTrial{ThreadLimit: model.ThreadLimit, Drawn: v.Shapes, Departures: v.Departures, Unreached: v.Gains == nil}
+	if v.Gains != nil {
+		trial.Gain = v.Gains[0]
 	}
-	slices.SortStableFunc(waiting, func(a, b *entryRace) int { return cmp.Compare(a.seconds(leastRounds), b.seconds(leastRounds)) })
-
-	owed := 0.0 // seconds, for the later visits of those admitted
-	for i, r := range waiting {
-		left := time.Until(t.deadline).Seconds() - owed
-		if leastVisits*r.seconds(leastRounds) > left {
-			break
-		}
-		// Half shares, because the plans still to come are slower.
-		r.fit(left / float64(2*(len(waiting)-i)*leastVisits))
-		seconds, err := t.visit(ctx, &r.race)
-		if err != nil {
-			return nil, err
-		}
-		if leastVisits*seconds > left { // it stays, since a plan that is this slow must not pass unjudged
-			seconds, r.rounds = seconds*leastRounds/float64(r.rounds), leastRounds
-		}
-		admitted, owed = append(admitted, r), owed+(leastVisits-1)*seconds
-	}
-	if admitted == nil {
-		return nil, nil
-	}
-	pause := min(longestGap, time.Until(t.deadline)/leastVisits) - time.Duration(owed/(leastVisits-1)*float64(time.Second))
-	for range leastVisits - 1 {
-		time.Sleep(pause)
-		for _, r := range admitted {
-			if _, err := t.visit(ctx, &r.race); err != nil {
-				return nil, err
-			}
-		}
-	}
-	for _, r := range admitted {
-		trials = append(trials, Trial{r.entry, r.visits.Gain(0, 1, confidence)})
-	}
-	return trials, nil
+	d.Models = append(d.Models, trial)
+	return nil
 }
 
 // inUse returns the entries whose plans a program here could get, and counts the others.
@@ -143,9 +132,9 @@ func (d *Drift) inUse(b *profiles.Bundle, m Machine) ([]profiles.Entry, error) {
 	return entries, nil
 }
 
-// judge fails a plan or cost model that clearly loses, and plans that together show no gain. One plan
+// listFailures fails a plan or cost model that clearly loses, and plans that together show no gain. One plan
 // whose small gain is lost in the noise does not fail the rest.
-func (d *Drift) judge() {
+func (d *Drift) listFailures() {
 	var gains []paired.Gain
 	for _, t := range d.Trials {
 		gains = append(gains, t.Gain)
@@ -164,7 +153,7 @@ func (d *Drift) judge() {
 		d.Failures = []string{"no plan serves under this thread limit"}
 	}
 	for _, t := range d.Models {
-		if t.Timed > 0 && t.Gain.Slower() {
+		if !t.Unreached && t.Gain.Slower() {
 			d.Failures = append(d.Failures, profiles.Model{ThreadLimit: t.ThreadLimit}.Label()+": its plans are slower than the heuristic's")
 		}
 	}

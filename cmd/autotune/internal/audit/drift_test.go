@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -11,11 +10,11 @@ import (
 	"github.com/autotune/autotune/tuner/measure"
 )
 
-func TestJudge(t *testing.T) {
+func TestFailures(t *testing.T) {
 	faster := Trial{Gain: paired.Gain{Ratio: 1.5, Low: 1.45, High: 1.55}}
 	unclear := Trial{Gain: paired.Gain{Ratio: 1.01, Low: 0.98, High: 1.04}}
 	slower := Trial{Gain: paired.Gain{Ratio: 0.9, Low: 0.88, High: 0.92}}
-	model := func(t Trial) []ModelTrial { return []ModelTrial{{Timed: 20, Gain: t.Gain}} }
+	model := func(t Trial) []ModelTrial { return []ModelTrial{{Gain: t.Gain}} }
 	for name, c := range map[string]struct {
 		drift    Drift
 		failures int
@@ -30,7 +29,7 @@ func TestJudge(t *testing.T) {
 		"a model that was not timed":         {Drift{Models: []ModelTrial{{Unreached: true}}}, 0},
 		"no plan at all":                     {Drift{}, 0},
 	} {
-		if c.drift.judge(); len(c.drift.Failures) != c.failures {
+		if c.drift.listFailures(); len(c.drift.Failures) != c.failures {
 			t.Errorf("%s: failures %q, want %d", name, c.drift.Failures, c.failures)
 		}
 	}
@@ -38,25 +37,15 @@ func TestJudge(t *testing.T) {
 
 func ignoreProgress(float64, string) {}
 
-func TestEachPlanGetsSeveralVisitsAndMustGiveTheSameBits(t *testing.T) {
+func TestEachPlanGetsSeveralVisits(t *testing.T) {
 	p, b := profiles.Problem{M: 40, N: 40, K: 40}, new(profiles.Bundle)
 	plan := plans.Heuristic(p, plans.Host(), 1)
 	plan.Prefetch++
 	b.For(profiles.ThisCPU()).Put(profiles.Entry{Problem: p, ThreadLimit: 1, Plan: &plan, Measured: profiles.Measurement{Cache: profiles.Warm}})
 	visits := 0
 	d, err := Measure(t.Context(), b, ThisMachine(1), time.Minute, func(float64, string) { visits++ })
-	if err != nil || len(d.Trials) != 1 || visits != leastVisits || d.Trials[0].Gain.Low == 0 {
+	if err != nil || len(d.Trials) != 1 || visits < measure.LeastVisits || d.Trials[0].Gain.Low == 0 {
 		t.Errorf("%d visits gave %+v, %v", visits, d, err)
-	}
-
-	digest := planDigest
-	t.Cleanup(func() { planDigest = digest })
-	planDigest = func(v *measure.Visit, plan profiles.Plan, threads int) uint64 {
-		return digest(v, plan, threads) + uint64(plan.Prefetch)
-	}
-	if _, err := Measure(t.Context(), b, ThisMachine(1), time.Minute, ignoreProgress); err == nil ||
-		!strings.HasPrefix(err.Error(), "f32 40x40x40 NN, thread limit 1: the plan's result differs") {
-		t.Errorf("other bits give the error %v", err)
 	}
 }
 
@@ -65,13 +54,13 @@ func TestModelIsTimedWhereItDeparts(t *testing.T) {
 	for _, limit := range []int{2, 4} {
 		b.For(profiles.ThisCPU()).PutModel(profiles.Model{ThreadLimit: limit, Costs: map[string]float64{"broadcast": 1e3, "block": 1e6}})
 	}
-	for budget, timed := range map[time.Duration]bool{time.Nanosecond: false, time.Second: true} {
+	for budget, timed := range map[time.Duration]bool{time.Nanosecond: false, 5 * time.Second: true} {
 		d, err := Measure(t.Context(), b, ThisMachine(1), budget, ignoreProgress)
 		if err != nil || len(d.Models) != 1 {
 			t.Fatalf("got %+v, %v", d, err)
 		}
 		m := d.Models[0]
-		if m.ThreadLimit != 2 || m.Departures == 0 || m.Departures >= m.Drawn || (m.Timed > 0) != timed || (m.Gain.Ratio > 0) != timed || !timed && !m.Unreached {
+		if m.ThreadLimit != 2 || timed && (m.Departures == 0 || m.Departures >= m.Drawn) || (m.Gain.Ratio > 0) != timed || m.Unreached == timed {
 			t.Errorf("a budget of %v gives %+v", budget, m)
 		}
 	}

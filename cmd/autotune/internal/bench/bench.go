@@ -17,9 +17,6 @@ import (
 	"github.com/autotune/autotune/tuner/workload"
 )
 
-// confidence is that of a benchmark's intervals.
-const confidence = 0.95
-
 // Heuristic names the heuristic's own plan in [Options.Against].
 const Heuristic = "heuristic"
 
@@ -193,6 +190,7 @@ type run struct {
 	engine      *kernels.Engine
 	model       *plans.Model
 	limits      measure.Limits
+	arena       measure.Arena
 	copying     effort
 	done, total float64 // estimated seconds
 	setUps      float64 // the part of total that is still to be spent on other things than samples
@@ -200,42 +198,52 @@ type run struct {
 
 func (b *run) timeRow(ctx context.Context, j job) (Row, error) {
 	p, setup := j.item.Problem, measure.SetupOf(j.item)
-	setup.PinWorkers, setup.NoSpin = b.Engine.PinWorkers, b.Engine.NoSpin
+	setup.PinWorkers, setup.NoSpin, setup.Arena = b.Engine.PinWorkers, b.Engine.NoSpin, &b.arena
 	operands, err := measure.NewOperands(p, setup)
 	if err != nil {
 		return Row{}, err
 	}
 	runtime.GC() // now, and not in the middle of a sample
-	subjects := []*measure.Subject{operands.Subject(b.engine, j.item.Cache)}
-	if j.baseline != nil {
-		config := b.Engine
-		config.Plan = j.baseline
-		engine := kernels.NewEngine(config)
-		defer engine.Close()
-		subjects = append(subjects, operands.Subject(engine, j.item.Cache))
-	}
+	subject, why := subjectOf(operands, b.engine, j.item.Cache), b.engine.Explain(p)
 	block, _ := p.Type.Block()
-	check, verify := operands.Check, b.Extras.Verify && block > 1
-	if verify {
+	row := Row{Item: j.item, Plan: why.Plan, Tuned: why.Tuned, ByModel: why.Tuned && why.Model != nil, Verified: b.Extras.Verify && block > 1}
+	check := operands.Check
+	if row.Verified {
 		check = operands.CheckAgainstF32
 	}
-	for _, s := range subjects {
-		if err := check(s); err != nil {
-			return Row{}, err
-		}
+	if err := check(subject); err != nil {
+		return Row{}, err
 	}
-	times, err := b.time(ctx, j.effort, p.String(), subjects...)
+	if j.baseline == nil {
+		row.Times, err = b.time(ctx, j.effort, p.String(), subject)
+	} else {
+		row.Times, row.Baseline, err = b.compare(ctx, j, setup, why.Plan)
+	}
 	if err != nil {
 		return Row{}, err
 	}
-	why := b.engine.Explain(p)
-	row := Row{Item: j.item, Plan: why.Plan, Tuned: why.Tuned, ByModel: why.Tuned && why.Model != nil, Times: times[0], Verified: verify}
 	row.Predicted, _ = b.model.Predict(p, why.Plan, j.item.Cache)
-	if j.baseline != nil {
-		row.Baseline = &Baseline{*j.baseline, times[1], paired.Compare(times[1], times[0], confidence)}
-	}
 	row.Floor, err = b.limits.Floor(ctx, p, j.item.Cache, b.engine.Threads())
 	return row, err
+}
+
+// subjectOf is a variable because the kernels give no wrong result, which a test needs.
+var subjectOf = (*measure.Operands).Subject
+
+// compare times the plan in use against a job's baseline.
+func (b *run) compare(ctx context.Context, j job, setup measure.Setup, plan profiles.Plan) (measure.Times, *Baseline, error) {
+	defer func() { b.done += j.seconds }()
+	c := &measure.Comparison{
+		Problem: j.item.Problem, Setup: setup, Threads: b.engine.Threads(), Rounds: j.rounds,
+		Plans: []profiles.Plan{*j.baseline, plan}, States: []profiles.CacheState{j.item.Cache},
+	}
+	if budget := b.start(ctx, j.effort, j.item.Problem.String()).Budget; budget > 0 {
+		c.Rounds = min(j.rounds, max(j.fewest, int(float64(j.rounds)*budget.Seconds()/(j.seconds-j.setUp))))
+	}
+	if err := measure.Compare(ctx, c); err != nil {
+		return nil, nil, err
+	}
+	return c.Visits[0].Times(1), &Baseline{*j.baseline, c.Visits[0].Times(0), c.Gains(1)[0]}, nil
 }
 
 func (b *run) timeCopy(ctx context.Context, size int) (measure.Times, error) {
@@ -243,15 +251,20 @@ func (b *run) timeCopy(ctx context.Context, size int) (measure.Times, error) {
 	for i := 0; i < size; i += 512 {
 		from[i], to[i] = 1, 1 // untouched pages all map to one
 	}
-	times, err := b.time(ctx, b.copying, "memcpy", &measure.Subject{Run: func() { copy(to, from) }, Cache: profiles.Warm})
+	return b.time(ctx, b.copying, "memcpy", &measure.Subject{Run: func() { copy(to, from) }, Cache: profiles.Warm})
+}
+
+func (b *run) time(ctx context.Context, e effort, doing string, subject *measure.Subject) (measure.Times, error) {
+	defer func() { b.done += e.seconds }()
+	times, err := measure.Time(ctx, b.start(ctx, e, doing), subject)
 	if err != nil {
 		return nil, err
 	}
 	return times[0], nil
 }
 
-func (b *run) time(ctx context.Context, e effort, doing string, subjects ...*measure.Subject) ([]measure.Times, error) {
-	defer func() { b.done += e.seconds }()
+// start shows that an effort has begun, and returns how long it may take.
+func (b *run) start(ctx context.Context, e effort, doing string) measure.Options {
 	opts := measure.Options{Rounds: e.rounds, LeastRounds: e.fewest}
 	b.setUps -= e.setUp
 	if deadline, ok := ctx.Deadline(); ok {
@@ -261,7 +274,7 @@ func (b *run) time(ctx context.Context, e effort, doing string, subjects ...*mea
 		opts.Progress = func(rounds int) { b.Progress((b.done+e.seconds*float64(rounds)/float64(e.rounds))/b.total, doing) }
 		opts.Progress(0)
 	}
-	return measure.Time(ctx, opts, subjects...)
+	return opts
 }
 
 // copySize halves the size of a memory copy until its two buffers take at most half the memory.

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/measure"
 	"github.com/autotune/autotune/tuner/workload"
 )
 
@@ -104,5 +106,19 @@ func TestSamplesShareWhatTheSetUpsLeaveOfABudget(t *testing.T) {
 	// Of 10 s, the second set-up takes 2, and the first has three quarters of the samples.
 	if got := b.share(first, 10); got < 5*time.Second || got > 6*time.Second {
 		t.Errorf("the first has %v, want a little under 6 s", got)
+	}
+}
+
+func TestWrongResultEndsTheBenchmark(t *testing.T) {
+	defer func() { subjectOf = (*measure.Operands).Subject }()
+	subjectOf = func(*measure.Operands, *kernels.Engine, profiles.CacheState) *measure.Subject {
+		return &measure.Subject{Run: func() {}}
+	}
+	for _, verify := range []bool{false, true} {
+		w, _ := workload.FromShape("4x32x32", "q4_0", "")
+		result, err := Run(t.Context(), w, Options{Iterations: 1, Extras: Extras{Verify: verify}})
+		if err == nil || !strings.Contains(err.Error(), "wrong result") || result.Rows != nil {
+			t.Errorf("a call that does nothing gives %d rows and the error %v", len(result.Rows), err)
+		}
 	}
 }

@@ -189,13 +189,13 @@ func Audit(w io.Writer, path string, fits []audit.Fit, drift *audit.Drift) error
 }
 
 func (d *document) drift(drift *audit.Drift) {
-	models := newTable("cost model for", "drawn shapes", "with another plan", "timed", "gain on those")
+	models := newTable("cost model for", "drawn shapes", "with another plan", "gain")
 	for _, t := range drift.Models {
-		gain := "none was timed"
-		if t.Timed > 0 {
+		gain := "too few to tell"
+		if !t.Unreached {
 			gain = t.Gain.String()
 		}
-		models.Row(plural(t.ThreadLimit, "thread"), t.Drawn, t.Departures, t.Timed, gain)
+		models.Row(plural(t.ThreadLimit, "thread"), t.Drawn, t.Departures, gain)
 	}
 	d.table(models)
 	trials := newTable("problem", "thread limit", "cache", "gain when tuned", "gain now")

@@ -1,18 +1,18 @@
 package report
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner"
-	"github.com/autotune/autotune/tuner/measure"
 )
-
-// tooNoisy is the gain that a search must be able to detect before "no measurable gain" means much.
-const tooNoisy = 1.05
 
 // Target says where a profile was saved. It is zero if none was.
 type Target struct {
@@ -23,17 +23,13 @@ type Target struct {
 	Override string
 }
 
-// Tuning prints what came of each problem and of the cost model, and how to use the profile.
+// Tuning prints the gain on the workload, the problems that gained most, what came of the cost model,
+// and how to use the profile.
 func Tuning(w io.Writer, r *tuner.Result, notes []string, target Target) error {
 	var out document
-	if len(r.Outcomes) > 0 {
-		out.searches(r, notes)
-	} else {
-		out.paragraph(notes...)
-	}
-	if r.Model != nil {
-		out.learned(r)
-	}
+	out.paragraph(tuningSummary(r)...)
+	out.table(bestGains(r))
+	out.paragraph(append(tuningNotes(r), notes...)...)
 	if r.Busy {
 		out.paragraph(busyWarning)
 	}
@@ -43,104 +39,80 @@ func Tuning(w io.Writer, r *tuner.Result, notes []string, target Target) error {
 	return out.write(w)
 }
 
-// searches adds a row for each problem that was searched, and the gain for the workload.
-func (d *document) searches(r *tuner.Result, notes []string) {
-	table := newTable("problem", "cache", "plan", "GFLOPS before", "after", "gain (95% interval)", "of the limit")
-	count, planned := map[tuner.Verdict]int{}, false
+func tuningSummary(r *tuner.Result) (lines []string) {
+	faster, unreached, tried := r.Count(tuner.Tuned), r.Count(tuner.NotReached), 0
 	for _, o := range r.Outcomes {
-		count[o.Verdict]++
-		if !o.Verdict.Searched() {
-			continue
-		}
-		plan := "heuristic"
-		if o.Plan != nil && o.Verdict != tuner.Pinned {
-			plan, planned = o.Plan.String(), true
-		}
-		limit := "-"
-		if o.Floor.Seconds > 0 {
-			limit = percent(o.Floor.Seconds/o.After) + " of " + o.Floor.By
-		}
-		table.Row(o.Problem, o.Cache, plan, tunedSpeed(o, o.Before), tunedSpeed(o, o.After), tunedGain(o), limit)
+		tried += o.Tried
 	}
-	searched := r.Searched()
-
-	d.table(table)
-	d.paragraph(append(tuningNotes(r, count[tuner.NotReached]), notes...)...)
-	summary := fmt.Sprintf("Searched %d of %s in %s with a limit of %s: %s, %d kept, %d removed.",
-		searched, plural(len(r.Outcomes), "problem"), duration(r.Seconds), plural(r.ThreadLimit, "thread"),
-		plural(count[tuner.Tuned], "new plan"), count[tuner.Kept], count[tuner.Removed])
 	switch {
-	case searched == 0:
-		d.paragraph(summary)
-	case planned:
-		d.paragraph(summary, fmt.Sprintf("Gain for the whole workload: %v.", r.Gain))
-	case searched < len(r.Outcomes):
-		d.paragraph(summary, "No measurable gain for the problems searched.")
+	case faster > 0:
+		lines = []string{fmt.Sprintf("The workload runs %v as fast as untuned.", r.Gain)}
+	case unreached < len(r.Outcomes):
+		lines = []string{"No measurable gain on the workload."}
+	}
+	if m := r.Model; m != nil && m.Verdict == tuner.Tuned {
+		lines = append(lines, fmt.Sprintf("Other shapes run %v as fast by the cost model, in the mean of %d that it had not seen.", m.Gain, m.Unseen))
+	} else if m != nil {
+		lines = append(lines, fmt.Sprintf("No cost model was saved: on unseen shapes it gained %v, and %v in the opposite cache state.", m.Gain, m.Opposite))
+	}
+	return append(lines, fmt.Sprintf("Of %s, %d faster, %d without a gain and %d not reached, from %s in %s on %s.",
+		plural(len(r.Outcomes), "problem"), faster, r.Count(tuner.NoGain), unreached,
+		plural(tried, "plan"), duration(r.Seconds), plural(r.ThreadLimit, "thread")))
+}
+
+// mostGains is how many problems the summary shows.
+const mostGains = 12
+
+func bestGains(r *tuner.Result) *Table {
+	tuned := slices.DeleteFunc(slices.Clone(r.Outcomes), func(o tuner.Outcome) bool { return o.Verdict != tuner.Tuned })
+	slices.SortStableFunc(tuned, func(a, b tuner.Outcome) int { return cmp.Compare(b.Gain.Ratio, a.Gain.Ratio) })
+	table := newTable("problem", "cache", "gain (95% interval)", "of the limit", "what changed")
+	for _, o := range tuned[:min(len(tuned), mostGains)] {
+		table.Row(o.Problem, o.Cache, o.Gain, percent(o.Floor.Seconds/o.After)+" of "+o.Floor.By, planChanges(*o.Heuristic, *o.Plan))
+	}
+	return table
+}
+
+// planChanges returns the words of a plan that another lacks, and those of the other that it has cleared.
+func planChanges(from, to profiles.Plan) string {
+	before, after := strings.Fields(from.String()), strings.Fields(to.String())
+	changes := slices.DeleteFunc(slices.Clone(after), func(word string) bool { return slices.Contains(before, word) })
+	for _, word := range before[1:] {
+		name, _, number := strings.Cut(word, "=")
+		kept := slices.ContainsFunc(after, func(word string) bool { return word == name || strings.HasPrefix(word, name+"=") })
+		if !kept && name != "split" && name != "tasks" { // those go with the threads
+			changes = append(changes, name+cmp.Or(when(number, "=0"), "=off"))
+		}
+	}
+	return strings.Join(changes, " ")
+}
+
+func tuningNotes(r *tuner.Result) (lines []string) {
+	const tooNoisy = 1.1 // a gain that should never go unnoticed
+	noisy, reduced := 0, 0
+	for _, o := range r.Outcomes {
+		if o.Verdict == tuner.NoGain && o.Detectable > tooNoisy {
+			noisy++
+		}
+		if o.Reduced != nil {
+			reduced++
+		}
+	}
+	if more := r.Count(tuner.Tuned) - mostGains; more > 0 {
+		lines = append(lines, plural(more, "more problem")+" gained less; --json lists all.")
+	}
+	if reduced > 0 {
+		lines = append(lines, plural(reduced, "slow problem")+" had the search at a reduced size, and the confirmation at full size.")
+	}
+	if noisy > 0 {
+		lines = append(lines, "Noise could have hidden a gain of a tenth on "+plural(noisy, "problem")+". Tune on a quieter machine.")
+	}
+	switch {
+	case r.Count(tuner.NotReached) == 0 || !r.Concluded():
+	case r.Interrupted:
+		lines = append(lines, "Tuning again starts with the problems not reached.")
 	default:
-		d.paragraph(summary, "No measurable gain for the whole workload.")
-	}
-}
-
-func tunedSpeed(o tuner.Outcome, seconds float64) string {
-	if flops := measure.Flops(o.Problem); flops > 0 {
-		return gflops(flops / seconds)
-	}
-	return gbPerSecond(measure.Bytes(o.Problem)/seconds) + " GB/s"
-}
-
-func tunedGain(o tuner.Outcome) string {
-	switch {
-	case o.Verdict == tuner.Tuned:
-		return o.Gain.String()
-	case o.Verdict == tuner.Kept:
-		return o.Gain.String() + ", as stored"
-	case o.ByModel:
-		return o.Gain.String() + ", by the cost model"
-	case o.Verdict == tuner.Pinned:
-		return "none: pinned, as the cost model's choice lost"
-	case o.Verdict == tuner.Removed:
-		return "none: the stored plan no longer gains"
-	case o.Verdict == tuner.LosesOpposite:
-		return "none: the winner lost in the opposite cache state"
-	case o.Detectable > tooNoisy:
-		return "too noisy to tell under " + percent(o.Detectable-1)
-	}
-	return "no measurable gain"
-}
-
-func tuningNotes(r *tuner.Result, notReached int) (lines []string) {
-	const mostNamed = 10
-	noisy, tooSlow := 1.0, 0
-	for _, o := range r.Outcomes {
-		switch {
-		case o.Verdict == tuner.TooSlow:
-			if tooSlow++; tooSlow <= mostNamed {
-				lines = append(lines, fmt.Sprintf("%v was skipped: it is too slow for this budget.", o.Problem))
-			}
-		case o.Reduced != nil && o.Verdict.Searched():
-			size := fmt.Sprintf("%dx%dx%d", o.Reduced.M, o.Reduced.N, o.Reduced.K) + when(o.Reduced.Batch > 0, fmt.Sprint(",batch=", o.Reduced.Batch))
-			lines = append(lines, fmt.Sprintf("%v was searched at the reduced size %s and confirmed at its own.", o.Problem, size))
-		}
-		if o.Verdict == tuner.NoGain && !o.ByModel {
-			noisy = max(noisy, o.Detectable)
-		}
-	}
-	if tooSlow > mostNamed {
-		lines = append(lines, "Also too slow for this budget: "+plural(tooSlow-mostNamed, "more problem")+".")
-	}
-	if noisy > tooNoisy {
-		lines = append(lines, "The machine was too noisy to tell for some problems: the smallest gain it could detect was as high as "+
-			percent(noisy-1)+". Quiet it, or raise --budget.")
-	}
-	if notReached > 0 {
-		cause := "Time ran out"
-		if r.Interrupted {
-			cause = "Interrupted"
-		}
-		lines = append(lines, cause+" before "+plural(notReached, "problem")+". Tuning again starts with those not yet tuned.")
-	}
-	if n := r.Searched(); n > 0 && n < len(r.Outcomes) && !r.Interrupted {
-		lines = append(lines, "To search every problem in one run, give at least --budget "+roughBudget(r.Needs.All)+".")
+		lines = append(lines, "Tuning again starts with the problems not reached. To reach all in one run, give at least --budget "+roughBudget(r.Needs.All)+".")
 	}
 	return lines
 }
@@ -148,8 +120,6 @@ func tuningNotes(r *tuner.Result, notReached int) (lines []string) {
 // NothingTuned says why a run searched no problem, and what budget would do.
 func NothingTuned(r *tuner.Result) string {
 	switch {
-	case len(r.Outcomes) == 0:
-		return "nothing was tuned: the budget ended before a cost model was fitted and judged; give it 10s or more"
 	case r.Needs.One == 0:
 		return "nothing was tuned: the budget ended while the machine was being measured; give it a few seconds"
 	case len(r.Outcomes) == 1:
@@ -209,9 +179,7 @@ func NewTrialLog(w io.Writer) *TrialLog {
 // Add logs one measurement.
 func (l *TrialLog) Add(t tuner.Trial) {
 	phase := "search"
-	if t.Learning {
-		phase = "learn"
-	} else if t.Confirming {
+	if t.Confirming {
 		phase = "confirm"
 	}
 	l.write(t.Problem.String(), t.Cache.String(), phase, t.Plan.String(), strconv.FormatFloat(t.Seconds, 'g', 5, 64))

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 	"github.com/autotune/autotune/tuner"
 )
@@ -17,9 +18,9 @@ func TestTuningSaysWhyProblemsAreLeft(t *testing.T) {
 		result    tuner.Result
 		want, not string
 	}{
-		{tuner.Result{Outcomes: []tuner.Outcome{left}}, "Searched 0 of 1", "measurable gain"},
-		{tuner.Result{Outcomes: []tuner.Outcome{done, left}, Needs: needs}, "--budget 3m", "whole workload"},
-		{tuner.Result{Outcomes: []tuner.Outcome{done, left}, Interrupted: true}, "Interrupted before 1 problem", "Time ran out"},
+		{tuner.Result{Outcomes: []tuner.Outcome{left}}, "Of 1 problem, 0 faster, 0 without a gain and 1 not reached", "measurable gain"},
+		{tuner.Result{Outcomes: []tuner.Outcome{done, left}, Needs: needs}, "--budget 3m", "as fast"},
+		{tuner.Result{Outcomes: []tuner.Outcome{done, left}, Interrupted: true}, "Tuning again starts", "--budget"},
 	} {
 		var out strings.Builder
 		if err := Tuning(&out, &c.result, nil, Target{}); err != nil || !strings.Contains(out.String(), c.want) || strings.Contains(out.String(), c.not) {
@@ -34,7 +35,7 @@ func TestTuningSaysWhyProblemsAreLeft(t *testing.T) {
 func TestTuningPromisesNothingOfAnUnsavedProfile(t *testing.T) {
 	for _, unsaved := range []bool{false, true} {
 		var out strings.Builder
-		r := tuner.Result{Outcomes: []tuner.Outcome{{Verdict: tuner.Tuned, Before: 2, After: 1}}, Unsaved: unsaved}
+		r := tuner.Result{Outcomes: []tuner.Outcome{{Verdict: tuner.NoGain}}, Unsaved: unsaved}
 		err := Tuning(&out, &r, nil, Target{Path: "store.json", Store: true})
 		if text := out.String(); err != nil || strings.Contains(text, "load it") == unsaved || strings.Contains(text, "Not saved") != unsaved {
 			t.Errorf("unsaved is %v: got %v and\n%s", unsaved, err, text)
@@ -42,47 +43,24 @@ func TestTuningPromisesNothingOfAnUnsavedProfile(t *testing.T) {
 	}
 }
 
-func TestTuningCountsTheProblemsThatItDoesNotList(t *testing.T) {
-	r := tuner.Result{Outcomes: slices.Repeat([]tuner.Outcome{{Verdict: tuner.TooSlow}, {Verdict: tuner.NotReached}}, 5000)}
+func TestTuningLeadsWithTheGainAndSaysWhatChanged(t *testing.T) {
+	var from, to profiles.Plan
+	if err := errors.Join(from.Set("f32-any-6x16 kc=256 mc=6 nc=16 pack-b prefetch=4 threads=2 tasks=1"), to.Set("f32-any-6x16 kc=32 mc=6 nc=16 swap threads=1")); err != nil {
+		t.Fatal(err)
+	}
+	gain := paired.Gain{Ratio: 1.05, Low: 1.04, High: 1.06}
+	r := tuner.Result{Gain: gain, Model: &tuner.ModelOutcome{Verdict: tuner.Tuned, Gain: gain, Unseen: 300}}
+	r.Outcomes = slices.Repeat([]tuner.Outcome{{Verdict: tuner.Tuned, Heuristic: &from, Plan: &to, After: 1}, {Verdict: tuner.NotReached}}, 5000)
+	r.Outcomes[9998].Gain.Ratio = 3
 	var out strings.Builder
 	err := Tuning(&out, &r, nil, Target{})
-	if text := out.String(); err != nil || len(text) > 2000 || !strings.Contains(text, "4990 more") || !strings.Contains(text, "before 5000") {
-		t.Errorf("got %v and\n%.2000s", err, text)
+	text := out.String()
+	if err != nil || len(text) > 3000 || !strings.HasPrefix(text, "The workload runs 1.05× [1.04, 1.06] as fast") {
+		t.Fatalf("got %v and\n%.3000s", err, text)
 	}
-}
-
-func TestTuningSaysWhatTheModelGainsAndLearned(t *testing.T) {
-	findings := &tuner.Findings{
-		Model:              tuner.Traits{SecondThread: 70, CacheBytes: [3]int{1: 768 << 10}, LargeKernel: "f32-any-6x16", PackB: 12},
-		ReportedCacheBytes: [3]int{1: 1 << 20},
-		Parts:              []tuner.PartCost{{Name: "packing", Share: 0.2, Ratio: 1.5}, {Name: "traffic", Share: 0.3, Ratio: 1.01}},
-	}
-	for verdict, wants := range map[tuner.Verdict][]string{
-		tuner.Tuned: {
-			"Gain on unseen shapes: 1.05× [1.04, 1.06]", "second thread pays, in f32 from 70x70x70 never", "from 12 rows",
-			"L2 cache, of 1 MiB reported 768 KiB", "f32-any-6x16", "predict: packing 1.50× (20% of a call).", "Profile: p.json",
-		},
-		tuner.Kept:          {"stored cost model stays", "Gain on unseen shapes: 1.08×"},
-		tuner.NoGain:        {"No measurable gain on unseen shapes", "not saved"},
-		tuner.LosesOpposite: {"lost in the opposite cache state", "not saved"},
-		tuner.Removed:       {"was removed"},
-		tuner.NotReached:    {"Time ran out before the cost model was judged"},
-	} {
-		r := tuner.Result{ThreadLimit: 2, Model: &tuner.ModelOutcome{
-			Verdict: verdict, Gain: paired.Gain{Ratio: 1.05, Low: 1.04, High: 1.06}, Stored: paired.Gain{Ratio: 1.08, Low: 1.07, High: 1.09}, Findings: findings,
-		}}
-		var out, data strings.Builder
-		if err := errors.Join(Tuning(&out, &r, nil, Target{Path: "p.json"}), TuningJSON(&data, &r, nil, Target{})); err != nil {
-			t.Fatal(err)
-		}
-		text := strings.Join(strings.Fields(out.String()), " ")
-		for _, want := range wants {
-			if !strings.Contains(text, want) || strings.Contains(text, "Searched") {
-				t.Errorf("%s: want %q in\n%s", verdict, want, &out)
-			}
-		}
-		if !strings.Contains(data.String(), `"second_thread_from": 70`) {
-			t.Errorf("%s: got %s", verdict, &data)
+	for _, want := range []string{"300 that it had not seen", "3.00×", "  kc=32 swap threads=1 pack-b=off prefetch=0\n", "4988 more", "5000 not reached"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("want %q in\n%s", want, text)
 		}
 	}
 }
@@ -90,10 +68,9 @@ func TestTuningSaysWhatTheModelGainsAndLearned(t *testing.T) {
 func TestTrialsNameTheirPhase(t *testing.T) {
 	var out strings.Builder
 	log := NewTrialLog(&out)
-	for _, trial := range []tuner.Trial{{}, {Confirming: true}, {Learning: true}, {Learning: true, Confirming: true}} {
-		log.Add(trial)
-	}
-	if err := log.Flush(); err != nil || strings.Count(out.String(), ",learn,") != 2 || !strings.Contains(out.String(), ",search,") || !strings.Contains(out.String(), ",confirm,") {
+	log.Add(tuner.Trial{})
+	log.Add(tuner.Trial{Confirming: true})
+	if err := log.Flush(); err != nil || !strings.Contains(out.String(), ",search,") || !strings.Contains(out.String(), ",confirm,") {
 		t.Errorf("got %v and\n%s", err, &out)
 	}
 }

@@ -5,11 +5,11 @@ package curve
 import (
 	"context"
 	"math"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 
-	"github.com/aclements/go-moremath/stats"
-
+	"github.com/autotune/autotune/internal/stats"
 	"github.com/autotune/autotune/search/paired"
 )
 
@@ -78,13 +78,13 @@ func withoutDrift(samples []sample, points int) [][]float64 {
 	usual, excess := make([]float64, points), make([]float64, len(samples))
 	for range passes {
 		for i, logCosts := range corrected() {
-			usual[i] = stats.Sample{Xs: logCosts}.Quantile(0.5)
+			usual[i] = stats.Median(logCosts)
 		}
 		for t, s := range samples {
 			excess[t] = s.logCost - usual[s.index]
 		}
 		for t := range samples {
-			drift[t] = stats.Sample{Xs: around(excess, t, reach)}.Quantile(0.5)
+			drift[t] = stats.Median(around(excess, t, reach))
 		}
 	}
 	return corrected()
@@ -102,27 +102,19 @@ func rateOf(logCosts []float64) Rate {
 	return Rate{g.Ratio, max(g.Low, slices.Min(rates)), min(g.High, slices.Max(rates)), len(rates)}
 }
 
-// Rounds runs points in shuffled rounds until enough is content with the costs of each so far,
+// Rounds runs points side by side until enough is content with the costs of each so far,
 // or ctx ends. It asks after 8 rounds and after each doubling, and stops at 64.
 func (m Meter) Rounds(ctx context.Context, points []int, enough func(costs [][]float64) bool) ([][]float64, error) {
 	const first, last = 8, 64
-	costs := make([][]float64, len(points))
-	for round, look := 1, first; round <= last && ctx.Err() == nil; round++ {
-		for _, i := range m.Rand.Perm(len(points)) {
-			cost, err := m.Sample(points[i])
-			if err != nil {
-				return nil, err
-			}
-			costs[i] = append(costs[i], cost)
-		}
-		if round == look {
-			if enough(costs) {
-				break
-			}
-			look *= 2
-		}
+	costs, err := paired.Sample(ctx, len(points), func(i int) (float64, error) { return m.Sample(points[i]) }, func(costs [][]float64) bool {
+		rounds := len(costs[0])
+		look := rounds >= first && bits.OnesCount(uint(rounds)) == 1
+		return !look || !enough(costs) && rounds < last
+	})
+	if ctx.Err() != nil {
+		err = nil
 	}
-	return costs, nil
+	return costs, err
 }
 
 // around returns a copy of the elements within reach of s[i], without s[i].

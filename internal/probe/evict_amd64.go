@@ -1,0 +1,8 @@
+//go:build !purego
+
+package probe
+
+// hasCLFLUSHOPT is read by evict. Neither x/sys/cpu nor cpuid reports the feature.
+var hasCLFLUSHOPT = detectCLFLUSHOPT() //nolint:unused // The linter does not read assembly.
+
+func detectCLFLUSHOPT() bool

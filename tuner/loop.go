@@ -1,0 +1,244 @@
+package tuner
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/autotune/autotune/internal/learn"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/search/paired"
+	"github.com/autotune/autotune/tuner/measure"
+)
+
+const (
+	// leastPeriod is the shortest time between two saves.
+	leastPeriod = 30 * time.Second
+	// Problems that have had no race yet get at most firstPassShare of the time, and firstRaces each.
+	firstPassShare, firstRaces = 0.6, 3
+	// validationShare is the part of the time in which a cost model meets shapes that it has not seen. One
+	// that was fitted on fewer than leastProblems only proposes plans.
+	validationShare, leastProblems = 0.05, 32
+	// leastGain is the smallest that makes a plan the leader, and mostLoss the largest that it may
+	// show in the opposite cache state.
+	leastGain, mostLoss = 1.01, 1.02
+)
+
+// loop searches, confirms and saves. It cuts the budget into periods, so that an interrupt loses only one.
+func (r *run) loop(ctx context.Context) error {
+	if err := r.survey(ctx); err != nil {
+		return err
+	}
+	period := max(leastPeriod, r.Budget/10, duration(4*r.leastSeconds(r.waiting[0])))
+	for periods := max(r.Budget/period, 1); periods > 0; periods-- {
+		end := time.Now().Add(time.Until(r.deadline) / periods)
+		validation := duration(validationShare * time.Until(end).Seconds())
+		t := r.pick(end, validation)
+		if t == nil {
+			break
+		}
+		for ; t != nil; t = r.pick(end, validation) {
+			if err := r.search(ctx, t); err != nil {
+				return err
+			}
+		}
+		if err := r.confirm(ctx); err != nil {
+			return err
+		}
+		if err := cmp.Or(r.validate(ctx, validation), r.store.save()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pick returns the task to search next, or nil once the time until the end is needed for confirming. Each
+// has a quick first turn, the heaviest first. Further turns go where the most time can be won.
+func (r *run) pick(end time.Time, validation time.Duration) *task {
+	left := (time.Until(end) - measure.ComparisonPauses).Seconds()
+	if r.problems >= leastProblems {
+		left -= validation.Seconds()
+	}
+	var best *task
+	for _, t := range r.started {
+		if t.leader != t.confirmed {
+			left -= r.confirmSeconds(t)
+		}
+		if t.priority() > 0 && (best == nil || t.priority() > best.priority()) {
+			best = t
+		}
+	}
+	if left <= 0 {
+		return nil
+	}
+	if elapsed := r.Budget - r.deadline.Sub(end); best != nil && r.firstPass.Seconds() > firstPassShare*elapsed.Seconds() {
+		return best
+	}
+	if i := slices.IndexFunc(r.waiting, func(t *task) bool { return r.leastSeconds(t) < left }); i >= 0 {
+		t := r.waiting[i]
+		copy(r.waiting[1:], r.waiting[:i]) // those that are too slow for now keep their turn
+		r.waiting = r.waiting[1:]
+		return t
+	}
+	if r.draws {
+		return r.drawTask()
+	}
+	return best
+}
+
+// search gives a task one turn, and fits the model again whenever the timings have grown by half.
+func (r *run) search(ctx context.Context, t *task) error {
+	start, first, races := time.Now(), t.progress == nil, 1
+	if first {
+		if err := r.begin(ctx, t); err != nil {
+			return err
+		}
+		if r.problems, races = r.problems+1, firstRaces; t.count > 0 {
+			r.started = append(r.started, t)
+		}
+	}
+	for ; races > 0 && !t.exhausted; races-- {
+		proposed := r.propose(t)
+		if err := r.race(ctx, t, proposed); err != nil {
+			return err
+		}
+		t.exhausted, t.Tried = proposed == nil, len(t.costs)
+	}
+	if t.spent += time.Since(start); first {
+		r.firstPass += time.Since(start)
+	}
+	if r.races > 3*r.fittedOn/2+16 {
+		r.refit()
+	}
+	return nil
+}
+
+func (r *run) refit() {
+	r.fitted, r.fittedOn = r.regression.Fit(), r.races
+	r.model = plans.NewModel(&r.fitted, plans.Host())
+}
+
+// race times challengers against a task's leader, in heats of 1, 2, 4 and 8 rounds. After each, those that
+// are behind drop out, and so does the slower half. One that stays ahead to the end becomes the leader.
+func (r *run) race(ctx context.Context, t *task, challengers []profiles.Plan) error {
+	v, err := measure.NewVisit(t.problem, r.setup(t, t.problem), r.Threads)
+	if err != nil {
+		return err
+	}
+	entered, times := append([]profiles.Plan{t.leader}, challengers...), map[profiles.Plan]measure.Times{}
+	gain := func(plan profiles.Plan) float64 {
+		return measure.Ratio(times[t.leader][:len(times[plan])], times[plan])
+	}
+	for heat, least := range []float64{0.97, 1, leastGain, leastGain} {
+		field := append([]profiles.Plan{t.leader}, challengers...)
+		more, err := r.timer(false)(v, ctx, measure.Options{Rounds: 1 << heat, Sample: measure.ShortSample}, t.Cache, field...)
+		if err != nil {
+			return err
+		}
+		for i, plan := range field {
+			times[plan] = append(times[plan], more[i]...)
+		}
+		slices.SortFunc(challengers, func(a, b profiles.Plan) int { return cmp.Compare(gain(b), gain(a)) })
+		challengers = slices.DeleteFunc(challengers[:(len(challengers)+1)/2], func(plan profiles.Plan) bool { return gain(plan) < least })
+		if len(challengers) == 0 || heat > 0 && gain(challengers[0]) > 1+0.2/float64(heat) { // a clear win needs no more
+			break
+		}
+	}
+
+	call, seconds := times[t.leader].Median(), make([]float64, len(entered))
+	for i, plan := range entered {
+		seconds[i], t.costs[plan] = call/gain(plan), t.costs[t.leader]/gain(plan)
+	}
+	t.cost.Call = call / t.costs[t.leader] * plans.Work(t.Problem) / plans.Work(t.problem)
+	r.races, t.races = r.races+1, t.races+1
+	r.regression.Add(t.problem, t.Cache, entered, seconds, 1/math.Sqrt(float64(t.races))) // many problems teach more than one
+
+	if len(challengers) == 0 {
+		return nil
+	}
+	// Only a plan that holds in the opposite cache state may lead, or the search would climb to one that is refused.
+	for _, state := range t.item.States()[1:] {
+		pair := []profiles.Plan{t.baseline, challengers[0]}
+		there, err := r.timer(false)(v, ctx, measure.Options{Rounds: 4, Sample: measure.ShortSample}, state, pair...)
+		if err != nil {
+			return err
+		}
+		ratio := measure.Ratio(there[0], there[1])
+		if r.regression.Add(t.problem, state, pair, []float64{there[0].Median(), there[0].Median() / ratio}, 1); !holds(ratio) {
+			return nil
+		}
+	}
+	t.leader = challengers[0]
+	return nil
+}
+
+// holds reports whether a gain in the opposite cache state is no loss that could be told from none.
+func holds(gain float64) bool { return gain >= 1/mostLoss }
+
+// winner returns the place of the best of several gains over the heuristic, or -1 if none is sure. Each has
+// an element for its own cache state, and may have one for the opposite state.
+func winner(gains [][]paired.Gain) (best int) {
+	best = -1
+	for i, g := range gains {
+		if g[0].Faster() && holds(g[len(g)-1].Ratio) && (best < 0 || g[0].Ratio > gains[best][0].Ratio) {
+			best = i
+		}
+	}
+	return best
+}
+
+// confirm compares each new leader, and any stored plan, with the heuristic on fresh visits.
+func (r *run) confirm(ctx context.Context) error {
+	var tasks []*task
+	var comparisons []*measure.Comparison
+	for _, t := range r.started {
+		if t.leader == t.confirmed {
+			continue
+		}
+		c := &measure.Comparison{
+			Problem: t.Problem, Setup: r.setup(t, t.Problem), Threads: r.Threads, States: t.item.States(), Timer: r.timer(true),
+			Plans: []profiles.Plan{r.heuristic(t.Problem)},
+		}
+		if r.Rounds > 0 {
+			c.Rounds = max(r.Rounds, measure.LeastVisits)
+		}
+		if leader, legal := plans.Fit(t.Problem, plans.Host(), t.leader); legal && t.leader != t.baseline {
+			c.Plans = append(c.Plans, leader)
+		}
+		if stored := r.storedPlan(t); stored != nil && !slices.Contains(c.Plans, *stored) {
+			c.Plans = append(c.Plans, *stored)
+		}
+		tasks, comparisons = append(tasks, t), append(comparisons, c)
+	}
+	err := measure.Compare(ctx, comparisons...)
+	for i, t := range tasks {
+		if c := comparisons[i]; c.Visited() >= measure.LeastVisits {
+			t.confirmed = t.leader
+			r.store.put(t.conclude(c))
+		}
+	}
+	return err
+}
+
+// validate compares the fitted cost model, and any stored one, with the heuristic on newly drawn shapes.
+func (r *run) validate(ctx context.Context, within time.Duration) error {
+	if r.problems < leastProblems {
+		return nil
+	}
+	r.refit()
+	candidates, models := []profiles.Model{r.fitted}, []*plans.Model{r.model}
+	if stored := r.store.model(); stored != nil {
+		candidates, models = append(candidates, *stored), append(models, plans.NewModel(stored, plans.Host()))
+	}
+	ctx, cancel := context.WithTimeout(ctx, within)
+	defer cancel()
+	like := measure.Comparison{Setup: measure.Setup{Arena: &r.arena}, Threads: r.Threads, Timer: r.timer(true)}
+	results, err := learn.Validate(ctx, like, models...)
+	if err == nil && results[0].Gains != nil {
+		r.concludeModel(candidates, results)
+	}
+	return err
+}

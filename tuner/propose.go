@@ -1,0 +1,90 @@
+package tuner
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/search"
+)
+
+// A race has so many challengers. Of those, the cost model proposes byModel and TPE byTPE, and the rest are
+// random moves from the leader.
+const challengers, byModel, byTPE = 8, 4, 1
+
+// propose returns plans that have not been timed, or none if it finds no more.
+func (r *run) propose(t *task) (proposed []profiles.Plan) {
+	add := func(from iter.Seq[profiles.Plan], until int) {
+		for plan := range from {
+			if _, timed := t.costs[plan]; !timed && !slices.Contains(proposed, plan) {
+				if proposed = append(proposed, plan); len(proposed) >= until {
+					return
+				}
+			}
+		}
+	}
+	space := plans.NewSpace(t.problem, plans.Host(), r.Threads, t.leader)
+	study := t.study(space)
+	if r.Strategy != nil {
+		add(plansAt(space, r.Strategy(study)), challengers)
+		return proposed
+	}
+	add(slices.Values(r.favourites(t, plansAt(space, search.Moves(study)))), byModel)
+	if len(t.costs) > 4*challengers { // it needs something to go by
+		add(plansAt(space, search.TPE(study)), len(proposed)+byTPE)
+	}
+	add(plansAt(space, search.Moves(study)), challengers)
+	return proposed
+}
+
+// favourites returns, in the order that the cost model ranks them, its own short list, moves from the
+// leader, and the leaders of some other problems.
+func (r *run) favourites(t *task, moves iter.Seq[profiles.Plan]) []profiles.Plan {
+	const borrowed = 16
+	pool := slices.Collect(moves)
+	for _, p := range r.model.Ranked(t.problem, r.Threads) {
+		pool = append(pool, p.Plan)
+	}
+	for range min(borrowed, len(r.started)) {
+		if plan, legal := plans.Fit(t.problem, plans.Host(), r.started[rand.IntN(len(r.started))].leader); legal {
+			pool = append(pool, plan)
+		}
+	}
+	seconds := map[profiles.Plan]float64{}
+	for _, plan := range pool {
+		// The model errs, and without noise its favourites would differ only in what it thinks of no account.
+		seconds[plan] = r.model.Seconds(t.problem, plan, t.Cache) * (1 + 0.05*rand.Float64())
+	}
+	return cheapestFirst(seconds)
+}
+
+// study lays out what is known of a task's plans in a space.
+func (t *task) study(space *plans.Space) search.Study {
+	s := search.Study{Best: space.Point(t.leader)}
+	for _, a := range space.Axes {
+		s.Axes = append(s.Axes, search.Axis{Len: a.Len, Ordered: a.Ordered})
+	}
+	for _, plan := range cheapestFirst(t.costs) {
+		s.Trials = append(s.Trials, search.Trial{Point: space.Point(plan), Cost: t.costs[plan]})
+	}
+	return s
+}
+
+// plansAt returns the legal plans at some points.
+func plansAt(space *plans.Space, points iter.Seq[search.Point]) iter.Seq[profiles.Plan] {
+	return func(yield func(profiles.Plan) bool) {
+		for point := range points {
+			if plan, legal := space.Plan(point); legal && !yield(plan) {
+				return
+			}
+		}
+	}
+}
+
+func cheapestFirst(costs map[profiles.Plan]float64) []profiles.Plan {
+	return slices.SortedFunc(maps.Keys(costs), func(a, b profiles.Plan) int { return cmp.Compare(costs[a], costs[b]) })
+}

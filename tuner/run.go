@@ -1,0 +1,117 @@
+package tuner
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/autotune/autotune/internal/learn"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/measure"
+	"github.com/autotune/autotune/tuner/workload"
+)
+
+// A run is the state of one call of Tune.
+type run struct {
+	Options
+	deadline time.Time
+	// tasks are the workload's problems. Of those, waiting have had no race yet, and started have.
+	tasks, waiting, started []*task
+	// draws says that drawn shapes follow the waiting ones.
+	draws bool
+	// problems counts those that have been timed, and firstPass is the time that their first races took.
+	problems  int
+	firstPass time.Duration
+
+	regression *learn.Regression
+	fitted     profiles.Model
+	model      *plans.Model // of fitted
+	// races counts them all, and fittedOn those that the model knows of.
+	races, fittedOn int
+
+	arena  measure.Arena
+	limits measure.Limits
+	store  *store
+	result Result
+}
+
+func newRun(w workload.Workload, o Options) (r *run, err error) {
+	r = &run{Options: o, draws: len(w.Items) == 0, result: Result{ThreadLimit: o.Threads}}
+	if r.draws {
+		if w, err = workload.Load(workload.General, workload.Options{}); err != nil {
+			return nil, err
+		}
+		if o.Cache != nil {
+			w.SetCache(*o.Cache)
+		}
+	}
+	if r.tasks, r.result.Outcomes, err = tasksOf(w); err != nil {
+		return nil, err
+	}
+	r.store, err = openStore(o.Path, o.Threads, w)
+	return r, err
+}
+
+// survey measures the machine, and queues the tasks by estimates from that, since running them all
+// could already take more than the budget.
+func (r *run) survey(ctx context.Context) error {
+	noise, err := measure.ProbeNoise(ctx, r.Threads)
+	if err != nil {
+		return err
+	}
+	r.result.Busy = noise.Busy()
+	needs := make([]float64, len(r.tasks))
+	for i, t := range r.tasks {
+		if t.cost, err = r.limits.Estimate(ctx, t.Problem, measure.SetupOf(*t.item), t.Cache, r.Threads); err != nil {
+			return err
+		}
+		t.searched, needs[i] = r.store.entry(t.Problem).Measured.Date, r.leastSeconds(t)
+	}
+	r.result.Needs = needsOf(needs)
+	r.waiting = slices.SortedFunc(slices.Values(r.tasks), func(a, b *task) int {
+		return cmp.Or(a.searched.Compare(b.searched), cmp.Compare(b.weight(), a.weight()))
+	})
+
+	r.fitted = profiles.Model{ThreadLimit: r.Threads, Measured: profiles.Measurement{Cache: profiles.Cold}}
+	if !r.draws || r.Cache != nil {
+		r.fitted.Measured.Cache = slices.MaxFunc(r.tasks, func(a, b *task) int { return cmp.Compare(a.weight(), b.weight()) }).Cache
+	}
+	if stored := r.store.model(); stored != nil {
+		r.fitted.Costs = stored.Costs
+	}
+	r.regression, r.model = learn.NewRegression(r.fitted), plans.NewModel(&r.fitted, plans.Host())
+	return nil
+}
+
+// timePlans is where all of the tuner's times come from. Tests plant gains in it.
+var timePlans measure.Timer = (*measure.Visit).Time
+
+// timer returns a timer that reports its samples to Options.Trial.
+func (r *run) timer(confirming bool) measure.Timer {
+	return func(v *measure.Visit, ctx context.Context, o measure.Options, cache profiles.CacheState, plans ...profiles.Plan) ([]measure.Times, error) {
+		times, err := timePlans(v, ctx, o, cache, plans...)
+		for round := 0; r.Trial != nil && round < len(times[0]); round++ {
+			for i, plan := range plans {
+				r.Trial(Trial{v.Problem(), plan, cache, confirming, times[i][round]})
+			}
+		}
+		return times, err
+	}
+}
+
+// setup returns that of a task's problem, or of a reduced one, which its strides may not suit.
+func (r *run) setup(t *task, p profiles.Problem) measure.Setup {
+	s := measure.SetupOf(*t.item)
+	if s.Arena = &r.arena; p != t.Problem {
+		s.StrideA, s.StrideB, s.StrideC = 0, 0, 0
+	}
+	return s
+}
+
+func (r *run) heuristic(p profiles.Problem) profiles.Plan {
+	return plans.Heuristic(p, plans.Host(), r.Threads)
+}
+
+func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }

@@ -1,0 +1,146 @@
+package tuner
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/autotune/autotune/internal/learn"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/measure"
+	"github.com/autotune/autotune/tuner/workload"
+)
+
+const (
+	// A problem is searched at a reduced size if the budget has room for fewer than leastCalls of it.
+	leastCalls = 3000
+	// reduceStep is what a size shrinks by, so that it keeps its edges, blocks and aliasing.
+	reduceStep = 256
+)
+
+// A task is one distinct problem to tune. There may be a million, so it is kept small.
+type task struct {
+	*Outcome
+	item *workload.Item // the most frequent, which gives the cache state, strides and fused steps
+	// count is how often the workload makes the call, and 0 for a drawn shape, which only teaches the model.
+	count    float64
+	searched time.Time // when an earlier run last did
+	cost     measure.Estimate
+	*progress
+}
+
+// progress is how far the search of a task has got.
+type progress struct {
+	// problem is the one that is timed, which may be reduced. The plans are fitted to it.
+	problem          profiles.Problem
+	baseline, leader profiles.Plan
+	// costs holds each plan's time as a multiple of the first leader's.
+	costs     map[profiles.Plan]float64
+	races     int
+	spent     time.Duration
+	exhausted bool
+	// confirmed is the leader that the outcome is about.
+	confirmed profiles.Plan
+}
+
+// tasksOf groups a workload by problem, since a profile holds one plan for each. The tasks write to
+// the outcomes.
+func tasksOf(w workload.Workload) ([]*task, []Outcome, error) {
+	if err := measure.ValidateAll(w.Items); err != nil {
+		return nil, nil, err
+	}
+	var tasks []*task
+	outcomes, byProblem := make([]Outcome, len(w.Items)), make(map[profiles.Problem]*task, len(w.Items))
+	for i, item := range w.Items {
+		t := byProblem[item.Problem]
+		if t == nil {
+			t = &task{Outcome: &outcomes[len(tasks)]}
+			t.Problem, t.Verdict = item.Problem, NotReached
+			tasks, byProblem[item.Problem] = append(tasks, t), t
+		}
+		t.count += float64(max(1, item.Count))
+		if t.item == nil || item.Count > t.item.Count {
+			t.item, t.Cache = &w.Items[i], item.Cache
+		}
+	}
+	return tasks, outcomes[:len(tasks)], nil
+}
+
+// drawTask returns a drawn shape in the model's cache state or, one time in three, in the opposite one.
+func (r *run) drawTask() *task {
+	item := learn.Draw()
+	if item.Cache, item.CacheKnown = r.model.StateOf(item.Problem), true; r.problems%3 == 0 {
+		item.Cache = item.Cache.Opposite()
+	}
+	return &task{Outcome: &Outcome{Problem: item.Problem, Cache: item.Cache}, item: &item}
+}
+
+// begin starts a task's search from its stored plan, or else from the heuristic's.
+func (r *run) begin(ctx context.Context, t *task) (err error) {
+	p := reduced(t.Problem, r.Budget.Seconds()/leastCalls/t.cost.Call)
+	if p != t.Problem {
+		t.Reduced = &p
+	}
+	t.progress = &progress{problem: p}
+	t.baseline, _ = plans.Fit(p, plans.Host(), r.heuristic(t.Problem))
+	if t.leader = t.baseline; r.storedPlan(t) != nil {
+		t.leader, _ = plans.Fit(p, plans.Host(), *r.storedPlan(t))
+	}
+	t.costs = map[profiles.Plan]float64{t.leader: 1}
+	t.Floor, err = r.limits.Floor(ctx, t.Problem, t.Cache, r.Threads)
+	return err
+}
+
+// storedPlan returns that of a task's entry, or nil if it has none that can run here.
+func (r *run) storedPlan(t *task) *profiles.Plan {
+	if plan := r.store.entry(t.Problem).Plan; plan != nil && plan.Threads <= r.Threads {
+		if fitted, legal := plans.Fit(t.Problem, plans.Host(), *plan); legal {
+			return &fitted
+		}
+	}
+	return nil
+}
+
+// reduced halves a problem's largest size until it has at most a share of its work, or is no longer large.
+// ReLU stays as it is, since its plan is all about its size.
+func reduced(whole profiles.Problem, share float64) profiles.Problem {
+	const leastOps = 1e8 // a shorter call is measured no sooner for being shorter still
+	p := whole
+	for measure.Flops(p) > max(share*measure.Flops(whole), leastOps) {
+		largest := slices.MaxFunc([]*int{&p.M, &p.K, &p.N, &p.Batch}, func(a, b *int) int { return cmp.Compare(*a, *b) })
+		if *largest < 2*reduceStep {
+			break
+		}
+		*largest -= *largest / 2 / reduceStep * reduceStep
+	}
+	return p
+}
+
+// weight returns the seconds that the workload spends on the task under the heuristic.
+func (t *task) weight() float64 { return t.count * t.cost.Call }
+
+// priority is the time that another second of search should win. What is left to find shrinks with
+// the plans tried, and each costs what the others did.
+func (t *task) priority() float64 {
+	const leastRoom = 0.05 // the limit is only an estimate
+	if t.exhausted {
+		return 0
+	}
+	call := t.cost.Call * t.costs[t.leader]
+	return t.count * max(call-t.Floor.Seconds, leastRoom*call) / float64(len(t.costs)) / t.spent.Seconds()
+}
+
+// confirmSeconds estimates the time that it takes to confirm a task's leader.
+func (r *run) confirmSeconds(t *task) float64 {
+	const overrun = 1.25
+	sides := 2
+	if t.Verdict == Tuned { // the stored plan takes part too
+		sides++
+	}
+	return overrun * t.cost.Comparison(sides, r.Rounds, t.item.States()...)
+}
+
+// leastSeconds estimates the shortest time in which a task can be searched and confirmed.
+func (r *run) leastSeconds(t *task) float64 { return 1.25 * r.confirmSeconds(t) }
