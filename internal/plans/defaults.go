@@ -4,7 +4,7 @@ package plans
 // narrower ones. They are fitted as "autotune tune" fits any model; docs/model.md says how to renew them.
 var defaultCosts = map[string]struct{ wide, narrow float64 }{
 	"all-threads-byte-l3":       {0.0017, 0.0037},
-	"all-threads-byte-memory":   {0.015, 0.011},
+	"all-threads-byte-memory":   {0.01, 0.008},
 	"block":                     {58, 44},
 	"borrow":                    {110, 120},
 	"broadcast":                 {0.024, 0.055},
@@ -48,7 +48,7 @@ var defaultCosts = map[string]struct{ wide, narrow float64 }{
 	"load":                      {0.04, 0.066},
 	"load-bound":                {0.0012, 0.086},
 	"masked-load":               {0.025, 0.3},
-	"migrated-byte":             {0.1, 0.1},
+	"migrated-byte":             {0.05, 0.05},
 	"move-element":              {0.92, 0.79},
 	"multiply-iq4_nl":           {4.5, 4.5},
 	"multiply-iq4_xs":           {4.2, 4.1},

@@ -60,6 +60,7 @@ const (
 	pageWalk = lastTraffic + iota
 	sharedL3Bytes
 	sharedMemoryBytes
+	migratedBytes
 	firstSerial
 )
 
@@ -95,7 +96,6 @@ const (
 	decodeValue
 	handOff
 	worker
-	migratedBytes
 	extraTask
 	straggling
 	sharedLine

@@ -20,7 +20,7 @@ const (
 	enoughTime = 500 * time.Millisecond
 	// A visit has mostRounds, or as few as two once it has taken visitTime for each plan.
 	mostRounds = 16
-	visitTime  = time.Millisecond
+	visitTime  = 2 * time.Millisecond
 	// Visits are from leastGap to about mostGap apart, so that they see a shared host in several moods.
 	leastGap, mostGap = 10 * time.Millisecond, 250 * time.Millisecond
 	// ComparisonPauses is the most time that [Compare] waits between visits.
