@@ -1,12 +1,13 @@
 package kernels
 
 import (
+	"log/slog"
 	"sync"
-	"sync/atomic"
+	"time"
 
-	"github.com/autotune/autotune/internal/quota"
-	"github.com/autotune/autotune/internal/shortcut"
-	"github.com/autotune/autotune/internal/watch"
+	"github.com/autotune/autotune/internal/engine"
+	"github.com/autotune/autotune/internal/pool"
+	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -28,27 +29,10 @@ type Config struct {
 // An Engine chooses the plan for each call, from its profile and thread limit. Any number of
 // goroutines may use it at once. Engines are cheap: they share the process's workers and scratch
 // memory. The zero value is an engine of the zero [Config].
-type Engine struct {
-	gate   shortcut.Gate
-	config Config
-	cache  atomic.Pointer[planCache]
-	closed atomic.Bool
-	counts [16]callCounts
-	// These are nil unless the engine is, or has been, tuned live.
-	watcher atomic.Pointer[watch.Watcher]
-	lessons atomic.Pointer[[]watch.Lesson]
-}
+type Engine engine.Engine
 
 // NewEngine returns an engine that has no profile. It panics if config.Threads is negative.
-func NewEngine(config Config) *Engine {
-	if config.Threads < 0 {
-		panic("kernels: negative thread limit")
-	}
-	if config.Plan != nil {
-		config.Plan = new(*config.Plan)
-	}
-	return &Engine{config: config}
-}
+func NewEngine(config Config) *Engine { return (*Engine)(engine.New(engine.Config(config))) }
 
 var (
 	defaultEngine     Engine
@@ -63,11 +47,53 @@ func Default() *Engine {
 }
 
 // Threads returns the most threads that a call may use now.
-func (e *Engine) Threads() int { return e.limit(quota.Threads()) }
+func (e *Engine) Threads() int { return (*engine.Engine)(e).Threads() }
 
-func (e *Engine) limit(processors int) int {
-	if e.config.Threads > 0 {
-		return min(e.config.Threads, processors)
+// Use switches the engine to the profile in b that fits this CPU. It is safe while calls are
+// running, and keeps no reference to b.
+//
+// It fails if the match is worse than least, which is [profiles.Similar] or [profiles.Exact], or if
+// the profile has plans or cost models and none can serve here. The engine then keeps the profile that
+// it had. Single ones that cannot serve are passed over and listed in [Engine.Status].
+//
+// On the default engine, and after [Engine.LoadDefault], the operator has the last word: if
+// AUTOTUNE_PROFILE is set, b is passed over, and it is that variable's profile that must meet least,
+// unless the variable says "off".
+func (e *Engine) Use(b *profiles.Bundle, least profiles.Match) error {
+	return (*engine.Engine)(e).Use(b, least)
+}
+
+// Load is [Engine.Use] for a profile file or folder.
+func (e *Engine) Load(path string, least profiles.Match) error {
+	return (*engine.Engine)(e).Load(path, least)
+}
+
+// LoadDefault gives an engine from [NewEngine] the profile that [Default] starts with: the file or
+// folder named by AUTOTUNE_PROFILE, none if that says "off", and the user's store if it is unset.
+// Whatever goes wrong is listed in [Engine.Status] and logged in one warning through [slog.Default].
+func (e *Engine) LoadDefault() {
+	(*engine.Engine)(e).LoadDefault()
+	if status := e.Status(); len(status.Rejected) > 0 {
+		slog.Warn("autotune: a profile was passed over, in whole or in part", "profile", status)
 	}
-	return processors
+}
+
+// Close ends the use of an engine: calls under way finish, and later ones panic. Workers and scratch
+// memory go a tenth of a second later, unless another engine uses them meanwhile. Without Close they
+// go after a second or two without calls. The default engine stays usable.
+func (e *Engine) Close() {
+	const grace = 100 * time.Millisecond
+	if e != &defaultEngine {
+		(*engine.Engine)(e).Close()
+	}
+	pool.DismissUnused(grace)
+	scratch.ReleaseUnused(grace)
+}
+
+// orDefault returns the engine that serves a call.
+func (e *Engine) orDefault() *engine.Engine {
+	if e == nil {
+		e = Default()
+	}
+	return (*engine.Engine)(e)
 }

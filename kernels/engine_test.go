@@ -57,7 +57,7 @@ func sampleCalls() (calls []sampleCall) {
 		block, _ := format.Block()
 		p := profiles.Problem{M: 3, N: 37, K: max(64, block), Op: profiles.Weights, Type: format, TransB: true, BF16Input: i%2 == 1}
 		w := must(kernels.NewWeights(format, p.N, p.K, randomWeights(r, format, p.N*p.K)))
-		a, fused := uniform[float32](r, p.M*p.K), kernels.Fused{Scale: 2, Bias: uniform[float32](r, p.N), ReLU: true}
+		a, fused := uniform[float32](r, p.M*p.K), kernels.Fused{Scale: 2, Bias: uniform[float32](r, p.N), Activation: kernels.ReLUActivation}
 		short := toBFloat16s(a)
 		add(p, func(e *kernels.Engine, out []float32) {
 			if c := kernels.Dense(p.M, p.N, out); p.BF16Input {

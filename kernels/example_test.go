@@ -68,7 +68,7 @@ func ExampleLinear() {
 		log.Fatal(err)
 	}
 	in, out := []kernels.BFloat16{kernels.ToBFloat16(4), kernels.ToBFloat16(0.5)}, make([]float32, 2)
-	kernels.Linear(nil, kernels.Dense(1, 2, out), kernels.Dense(1, 2, in), w, kernels.Fused{Scale: 2, Bias: []float32{1, 1}, ReLU: true})
+	kernels.Linear(nil, kernels.Dense(1, 2, out), kernels.Dense(1, 2, in), w, kernels.Fused{Scale: 2, Bias: []float32{1, 1}, Activation: kernels.ReLUActivation})
 	fmt.Println(out)
 	// Output: [11 0]
 }

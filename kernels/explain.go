@@ -3,6 +3,7 @@ package kernels
 import (
 	"maps"
 
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 )
@@ -36,15 +37,6 @@ type Prediction struct {
 	RunnerUpSeconds float64        `json:"runner_up_seconds"`
 }
 
-var reasons = [...]string{
-	noProfile:            "no profile is in use",
-	notTuned:             "the profile has no usable entry for this problem",
-	noGain:               "tuning found no measurable gain",
-	otherLimit:           "what was measured under another thread limit does not hold under this one",
-	tunedHere:            "tuned for this problem and thread limit",
-	tunedUnderOtherLimit: "tuned under another thread limit, which changes neither this plan nor the heuristic that it beat",
-}
-
 // Explain returns the plan that a call would get now. It runs nothing and counts no call,
 // but panics as the call would if [Config.Plan] cannot run the problem. A problem that is empty, or
 // that no call has, gets only a reason. [profiles.Problem.Dense] describes a call on dense operands.
@@ -52,54 +44,31 @@ func (e *Engine) Explain(p profiles.Problem) Explanation {
 	if min(p.M, p.N, p.K) < 1 {
 		return Explanation{Reason: "an empty problem needs no plan"}
 	}
-	if !isCallable(p) {
-		return Explanation{Reason: errNoSuchCall.Error()}
+	if !engine.IsCallable(p) {
+		return Explanation{Reason: engine.ErrNoSuchCall.Error()}
 	}
-	book, limit := e.book(), e.Threads()
-	var x Explanation
-	x.Plan, x.Tuned = e.planFor(book, p, limit)
-	model := book.modelFor(limit)
-	x.Prediction = predict(model, p, x.Plan, limit)
-	if e.config.Plan != nil {
-		x.Reason = "the engine runs the plan that it was given"
-		return x
+	settings, limit := (*engine.Engine)(e).Settings(), e.Threads()
+	d := settings.Choose(p, limit)
+	x := Explanation{Plan: d.Plan, Tuned: d.Tuned, Reason: d.Reason(), Prediction: predict(settings.Profile.ModelFor(limit), p, d.Plan, limit)}
+	if d.Model != nil {
+		x.Model = new(d.Model.Stored)
+		x.Model.Costs = maps.Clone(x.Model.Costs)
 	}
-	if l := e.lessonFor(book, p, limit); l != nil {
-		x.Reason = "tuned live, " + l.Reason
-		return x
+	if d.Source == engine.ModelDeparts {
+		d.Entry = &profiles.Entry{Problem: p, ThreadLimit: limit, Plan: &d.Plan, Source: x.Model.Source}
+		d.Entry.Measured.Cache = d.Model.StateOf(p)
 	}
-
-	d := book.decide(p, limit)
-	switch x.Reason = reasons[d.why]; {
-	case model == nil || d.why >= tunedHere || d.why == noGain:
-	case d.model == nil:
-		x.Reason += "; the heuristic gives it more threads than any cost model was fitted on"
-	case d.tuned:
-		x.Reason += "; the cost model predicts a gain above its margin"
-	case x.Prediction == nil:
-		x.Reason += "; it follows a rule, and not the cost model"
-	default:
-		x.Reason += "; the cost model predicts no sure gain over the heuristic"
-	}
-	if d.model != nil {
-		x.Model = new(*d.model)
-		x.Model.Costs = maps.Clone(d.model.Costs)
-	}
-	if d.model != nil && d.tuned {
-		d.entry = &profiles.Entry{Problem: p, ThreadLimit: limit, Plan: &x.Plan, Source: d.model.Source}
-		d.entry.Measured.Cache = model.StateOf(p)
-	}
-	if d.entry != nil {
-		x.Entry = new(*d.entry)
-		if d.entry.Plan != nil {
-			x.Entry.Plan = new(*d.entry.Plan)
+	if d.Entry != nil {
+		x.Entry = new(*d.Entry)
+		if d.Entry.Plan != nil {
+			x.Entry.Plan = new(*d.Entry.Plan)
 		}
 	}
 	return x
 }
 
 // predict uses the default costs if model is nil.
-func predict(model *costModel, p profiles.Problem, plan profiles.Plan, limit int) *Prediction {
+func predict(model *engine.CostModel, p profiles.Problem, plan profiles.Plan, limit int) *Prediction {
 	m := plans.NewModel(nil, plans.Host())
 	if model != nil {
 		m = model.Model

@@ -1,11 +1,13 @@
 package kernels
 
 import (
+	"fmt"
 	"unsafe"
 
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/loops"
 	"github.com/autotune/autotune/internal/micro"
-	"github.com/autotune/autotune/internal/shortcut"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/profiles"
 )
@@ -27,31 +29,45 @@ func Gemm[T Float](e *Engine, alpha T, a, b Matrix[T], beta T, c Matrix[T]) {
 	m, k := stepsOf(a.v.Layout, size, &p.ARow, &p.ACol)
 	depth, n := stepsOf(b.v.Layout, size, &p.BRow, &p.BCol)
 	if c.v.Transposed() || c.v.Height != m || c.v.Width != n || depth != k {
-		(&signature{a: a.v.Layout, b: b.v.Layout, c: c.v.Layout}).checkSizes()
+		checkSizes(a.v.Layout, b.v.Layout, c.v.Layout)
 		Gemm(e, alpha, b.T(), a.T(), beta, c.T())
 		return
 	}
 	p.A, p.B, p.C, p.Rows, p.Cols, p.K, p.CRow = unsafe.Pointer(a.v.Data), unsafe.Pointer(b.v.Data), unsafe.Pointer(c.v.Data), m, n, k, c.v.Stride*size
-	if p.Alpha, p.Beta = micro.ScalarOf(alpha), micro.ScalarOf(beta); shortcut.MayOverlap(&p, size) {
-		checkOverlap(c, a, b)
+	p.Alpha, p.Beta = micro.ScalarOf(alpha), micro.ScalarOf(beta)
+	on := e.orDefault()
+	if isSmall(m, n, k) && p.Alpha != 0 {
+		if small := on.Small(typeOf[T](), shapeHash(m, n, k), p.A, p.B, p.C, (m-1)*p.ARow+(k-1)*p.ACol+size, (k-1)*p.BRow+(n-1)*p.BCol+size, (m-1)*p.CRow+n*size); small != nil {
+			small.Multiply(&p, a.v.Transposed(), b.v.Transposed())
+			return
+		}
 	}
-	if e == nil {
-		e = Default()
-	}
-	if small := e.gate.For(typeOf[T](), m, n, k); small != nil && isSmall(m, n, k) && p.Alpha != 0 {
-		e.gate.Count()
-		small.Multiply(&p, a.v.Transposed(), b.v.Transposed())
-		return
+	if sharesElements(c, a) || sharesElements(c, b) {
+		panic(overlapMessage)
 	}
 	if m == 0 || n == 0 || k == 0 || alpha == 0 {
 		view.Scale(c.v, beta)
 		return
 	}
-	var s signature
-	s.a, s.b, s.c, s.kind.typ = a.v.Layout, b.v.Layout, c.v.Layout, typeOf[T]()
-	choice := e.dispatch(&s)
-	choice.call.Multiply(p.A, p.B, p.C, p.Alpha, p.Beta, 1, loops.Steps{})
-	choice.done()
+	var s engine.Signature
+	s.A, s.B, s.C, s.Type = a.v.Layout, b.v.Layout, c.v.Layout, typeOf[T]()
+	choice := on.Dispatch(&s)
+	choice.Call.Multiply(p.A, p.B, p.C, p.Alpha, p.Beta, 1, loops.Steps{})
+	choice.Done(1)
+}
+
+// isSmall is here because generic code is compiled in its user's package, where functions of our internal
+// packages are inlined only by way of ours.
+func isSmall(m, n, k int) bool { return plans.IsSmall(m, n, k) }
+
+func shapeHash(m, n, k int) uint32 { return engine.ShapeHash(m, n, k) }
+
+func checkSizes(a, b, c view.Layout) {
+	m, k := a.Dims()
+	depth, n := b.Dims()
+	if rows, cols := c.Dims(); rows != m || cols != n || depth != k {
+		panic(fmt.Sprintf("kernels: cannot multiply %d×%d by %d×%d into %d×%d", m, k, depth, n, rows, cols))
+	}
 }
 
 func typeOf[T Float]() profiles.Type {
@@ -69,13 +85,4 @@ func stepsOf(l view.Layout, size int, row, col *int) (rows, cols int) {
 	}
 	*row, *col = l.Stride*size, size
 	return l.Height, l.Width
-}
-
-func checkOverlap[T Float](c, a, b Matrix[T]) {
-	if a.v.Empty() || b.v.Empty() {
-		return
-	}
-	if out := c.footprint(); out.overlaps(a.footprint()) || out.overlaps(b.footprint()) {
-		panic(overlapMessage)
-	}
 }

@@ -221,7 +221,7 @@ func hashedLinear(r *rand.Rand, p profiles.Problem) func(*kernels.Engine) uint64
 	short, bias := toBFloat16s(a), uniform[float32](r, p.N)
 	return func(e *kernels.Engine) uint64 {
 		c := make([]float32, 2*p.M*p.N)
-		for i, fused := range []kernels.Fused{{}, {Scale: 0.3, Bias: bias, ReLU: true}} {
+		for i, fused := range []kernels.Fused{{}, {Scale: 0.3, Bias: bias, Activation: kernels.ReLUActivation}} {
 			if out := kernels.Dense(p.M, p.N, c[i*p.M*p.N:]); p.BF16Input {
 				kernels.Linear(e, out, kernels.Dense(p.M, p.K, short), w, fused)
 			} else {

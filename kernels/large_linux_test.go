@@ -45,7 +45,7 @@ func TestOffsetsPast32Bits(t *testing.T) {
 			copy(data[i*stride:], values[i*3*side:][:3*side])
 		}
 		if a, c := operand(0, p.M, p.K, p.TransA), operand(2, p.M, p.N, false); w != nil {
-			kernels.Linear(e, c, a, w, kernels.Fused{ReLU: true})
+			kernels.Linear(e, c, a, w, kernels.Fused{Activation: kernels.ReLUActivation})
 		} else {
 			kernels.Gemm(e, 2, a, operand(1, p.K, p.N, p.TransB), 3, c)
 		}

@@ -3,6 +3,7 @@ package kernels
 import (
 	"sync"
 
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/loops"
 )
 
@@ -15,8 +16,8 @@ type Layer struct {
 
 // A layerRun is the memory of one call of LinearAll.
 type layerRun struct {
-	bound    []loops.Layer
-	borrowed []*choice
+	bound   []loops.Layer
+	choices []*engine.Choice
 }
 
 var layerRuns = sync.Pool{New: func() any { return new(layerRun) }}
@@ -36,19 +37,18 @@ func LinearAll[T float32 | BFloat16](e *Engine, a Matrix[T], layers ...Layer) {
 		case a.v.Empty():
 			l.runWithNoDepth()
 		default:
-			choice := e.dispatch(new(layerSignature(l, a)))
-			if work += choice.work; choice.borrowed {
-				run.borrowed = append(run.borrowed, choice)
-			}
-			run.bound = append(run.bound, bindLayer(choice, l, a))
+			choice := e.orDefault().Dispatch(new(layerSignature(l, a)))
+			work += choice.Work
+			run.choices, run.bound = append(run.choices, choice), append(run.bound, bindLayer(choice, l, a))
 		}
 	}
 	loops.RunLayers(run.bound, func() bool { return rowsAreIndependent(layers) })
-	for _, choice := range run.borrowed {
-		choice.giveBack(choice.work / work) // the layers take turns, so only the whole can be timed
+	for _, choice := range run.choices {
+		choice.Done(choice.Work / work) // the layers take turns, so only the whole can be timed
 	}
+	clear(run.choices)
 	clear(run.bound) // or the pool would keep the operands alive
-	run.bound, run.borrowed = run.bound[:0], run.borrowed[:0]
+	run.bound, run.choices = run.bound[:0], run.choices[:0]
 	layerRuns.Put(run)
 }
 

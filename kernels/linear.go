@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/loops"
 	"github.com/autotune/autotune/internal/micro"
 	"github.com/autotune/autotune/internal/plans"
@@ -15,9 +16,9 @@ import (
 // MatMul sets c = a·wᵀ on the default engine. It is [Linear] with nothing fused.
 func (w *Weights) MatMul(c, a Matrix[float32]) { Linear(nil, c, a, w, Fused{}) }
 
-// An Activation is a smooth function that [Linear] can apply. The zero value is none.
+// An Activation is a function that [Linear] can apply. The zero value is none.
 //
-// For any x the error is at most 3e-7·|x| + 2⁻¹⁴⁹. It is also at most 2e-5 of the exact result, unless
+// For GELU and SiLU the error is at most 3e-7·|x| + 2⁻¹⁴⁹. It is also at most 2e-5 of the exact result, unless
 // that is smaller than 1e-35. NaN and +Inf are kept, and −Inf gives −0.
 type Activation uint8
 
@@ -27,6 +28,8 @@ const (
 	GELU Activation = 1
 	// SiLU is x / (1 + e⁻ˣ).
 	SiLU Activation = 2
+	// ReLUActivation replaces what is at most 0 by 0, as [ReLU] does.
+	ReLUActivation Activation = 3
 )
 
 // Fused is what [Linear] does to each block of its result while that is still in cache, in the order
@@ -36,9 +39,7 @@ type Fused struct {
 	Scale float32
 	// Bias, unless empty, is added to every row.
 	Bias []float32
-	// ReLU replaces what is at most 0 by 0.
-	ReLU bool
-	// Activation is applied to each element. It cannot be set together with ReLU.
+	// Activation is applied to each element.
 	Activation Activation
 	// Gate, if set, multiplies the result element by element, and Residual, if set, is then added.
 	// Each has the size of c, and may be c itself.
@@ -63,31 +64,30 @@ func Linear[T float32 | BFloat16](e *Engine, c Matrix[float32], a Matrix[T], w *
 	case a.v.Empty():
 		l.runWithNoDepth()
 	default:
-		choice := e.dispatch(new(layerSignature(&l, a)))
+		choice := e.orDefault().Dispatch(new(layerSignature(&l, a)))
 		bound := bindLayer(choice, &l, a)
 		bound.Run()
-		choice.done()
+		choice.Done(1)
 	}
 }
 
-func layerSignature[T float32 | BFloat16](l *Layer, a Matrix[T]) signature {
+func layerSignature[T float32 | BFloat16](l *Layer, a Matrix[T]) engine.Signature {
 	n, k := l.W.Dims()
-	return signature{a.v.Layout, view.Stored(n, k, k, true), l.C.v.Layout, kind{op: profiles.Weights, typ: l.W.Format(), bf16Input: unsafe.Sizeof(*a.v.Data) == 2}}
+	kind := engine.Kind{Op: profiles.Weights, Type: l.W.Format(), BF16Input: unsafe.Sizeof(*a.v.Data) == 2}
+	return engine.Signature{A: a.v.Layout, B: view.Stored(n, k, k, true), C: l.C.v.Layout, Kind: kind}
 }
 
 func checkLayer[T float32 | BFloat16](l *Layer, a Matrix[T]) {
 	s, f := layerSignature(l, a), &l.Fused
-	if s.a.Transposed() || s.c.Transposed() {
+	if s.A.Transposed() || s.C.Transposed() {
 		panic("kernels: activations and their result cannot be transposed views")
 	}
-	s.checkSizes()
+	checkSizes(s.A, s.B, s.C)
 	switch {
-	case len(f.Bias) != 0 && len(f.Bias) != s.c.Width:
-		panic(fmt.Sprintf("kernels: a bias of %d values for %d columns", len(f.Bias), s.c.Width))
-	case f.Activation > SiLU:
+	case len(f.Bias) != 0 && len(f.Bias) != s.C.Width:
+		panic(fmt.Sprintf("kernels: a bias of %d values for %d columns", len(f.Bias), s.C.Width))
+	case f.Activation > ReLUActivation:
 		panic(fmt.Sprintf("kernels: there is no activation %d", f.Activation))
-	case f.ReLU && f.Activation != 0:
-		panic("kernels: ReLU and Activation cannot both be set")
 	}
 	checkOperand("gate", f.Gate, l.C)
 	checkOperand("residual", f.Residual, l.C)
@@ -109,35 +109,20 @@ func checkOperand(name string, m, c Matrix[float32]) {
 	}
 }
 
-func sharesElements[T float32 | BFloat16](c Matrix[float32], m Matrix[T]) bool {
-	return !c.v.Empty() && !m.v.Empty() && c.footprint().overlaps(m.footprint())
-}
-
 func (f *Fused) biasRow() Matrix[float32] { return Dense(1, len(f.Bias), f.Bias) }
 
-// bindLayer counts, records and plans a layer that has been checked and is not empty.
-func bindLayer[T float32 | BFloat16](c *choice, l *Layer, a Matrix[T]) loops.Layer {
+// bindLayer gives a choice the operands of a layer that has been checked and is not empty.
+func bindLayer[T float32 | BFloat16](c *engine.Choice, l *Layer, a Matrix[T]) loops.Layer {
 	alpha := micro.ScalarOf(cmp.Or(l.Fused.Scale, 1))
-	return c.call.Layer(unsafe.Pointer(a.v.Data), unsafe.Pointer(&l.W.impl().Panels()[0]), l.W.impl().LeastExponent(), unsafe.Pointer(l.C.v.Data), alpha, l.Fused.forLoops())
+	return c.Call.Layer(unsafe.Pointer(a.v.Data), unsafe.Pointer(&l.W.impl().Panels()[0]), l.W.impl().LeastExponent(), unsafe.Pointer(l.C.v.Data), alpha, l.Fused.forLoops())
 }
 
 func (l *Layer) runWithNoDepth() {
 	cpu, f := plans.Host(), l.Fused.forLoops()
-	f.WithNoDepth(&plans.BestISA(&cpu).Tools, gridOf(l.C), l.C.v.Height, l.C.v.Width)
+	f.WithNoDepth(&plans.BestISA(&cpu).Tools, loops.GridOf(l.C.v), l.C.v.Height, l.C.v.Width)
 }
 
 func (f *Fused) forLoops() loops.Fused {
-	activation := [...]micro.Activation{GELU: micro.GELU, SiLU: micro.SiLU}[f.Activation]
-	if f.ReLU {
-		activation = micro.ReLU
-	}
-	return loops.Fused{Bias: gridOf(f.biasRow()).Data, Activation: activation, Gate: gridOf(f.Gate), Residual: gridOf(f.Residual)}
-}
-
-// gridOf returns the zero Grid for an empty matrix.
-func gridOf(m Matrix[float32]) loops.Grid {
-	if m.v.Empty() {
-		return loops.Grid{}
-	}
-	return loops.Grid{Data: unsafe.Pointer(m.v.Data), Row: 4 * m.v.Stride, Col: 4}
+	activation := [...]micro.Activation{GELU: micro.GELU, SiLU: micro.SiLU, ReLUActivation: micro.ReLU}[f.Activation]
+	return loops.Fused{Bias: loops.GridOf(f.biasRow().v).Data, Activation: activation, Gate: loops.GridOf(f.Gate.v), Residual: loops.GridOf(f.Residual.v)}
 }

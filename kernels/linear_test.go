@@ -20,7 +20,7 @@ func someWeights(r *rand.Rand, format kernels.Format, n, k int) *kernels.Weights
 }
 
 func someActivation(r *rand.Rand) kernels.Fused {
-	return pick(r, kernels.Fused{}, kernels.Fused{ReLU: true}, kernels.Fused{Activation: kernels.GELU}, kernels.Fused{Activation: kernels.SiLU})
+	return pick(r, kernels.Fused{}, kernels.Fused{Activation: kernels.ReLUActivation}, kernels.Fused{Activation: kernels.GELU}, kernels.Fused{Activation: kernels.SiLU})
 }
 
 // formatKernels returns the kernels for a format, with those that take only bfloat16 activations.
@@ -57,7 +57,7 @@ func checkFused(t *tester, p profiles.Problem, plan *profiles.Plan) {
 		}
 		want[i*c.rowStep+j] = x
 	}
-	f.ReLU, f.Activation, f.Gate, f.Residual = activation.ReLU, activation.Activation, gate.Matrix, residual.Matrix
+	f.Activation, f.Gate, f.Residual = activation.Activation, gate.Matrix, residual.Matrix
 	linear(engineFor(plan), c.Matrix, f)
 	compare(t.T, c.data, want, p, plan, activation, f.Gate == c.Matrix, f.Residual == c.Matrix)
 }
@@ -109,7 +109,7 @@ func TestFusedStepsWithNoDepth(t *testing.T) {
 	kernels.Linear(nil, c, a, w, kernels.Fused{Activation: kernels.SiLU, Residual: c})
 	compare(t, got, old)
 
-	kernels.Linear(nil, c, a, w, kernels.Fused{Bias: bias, ReLU: true, Gate: kernels.Dense(m, n, gate), Residual: c})
+	kernels.Linear(nil, c, a, w, kernels.Fused{Bias: bias, Activation: kernels.ReLUActivation, Gate: kernels.Dense(m, n, gate), Residual: c})
 	for i := range old {
 		old[i] += float32(max(bias[i%n], 0) * gate[i])
 	}
@@ -125,8 +125,7 @@ func TestFusedMisusePanicsBeforeAnyResultIsTouched(t *testing.T) {
 		want string
 		kernels.Fused
 	}{
-		{"no activation 3", kernels.Fused{Activation: 3}},
-		{"cannot both be set", kernels.Fused{ReLU: true, Activation: kernels.GELU}},
+		{"no activation 4", kernels.Fused{Activation: 4}},
 		{"a gate of 2×3 for a result of 2×2", kernels.Fused{Gate: dense(2, 3, in)}},
 		{"a residual of 0×2 for a result of 2×2", kernels.Fused{Residual: dense(0, 2, nil)}},
 		{"the gate cannot be a transposed view", kernels.Fused{Gate: x.T()}},
@@ -182,7 +181,7 @@ func BenchmarkFusedOverhead(b *testing.B) {
 					medianRatio(b, func() { kernels.Linear(e, c, a, w, kernels.Fused{}) }, func() { kernels.Linear(e, c, a, w, f) })
 				})
 			}
-			run("relu", kernels.Fused{ReLU: true})
+			run("relu", kernels.Fused{Activation: kernels.ReLUActivation})
 			run("gelu", kernels.Fused{Activation: kernels.GELU})
 			run("silu", kernels.Fused{Activation: kernels.SiLU})
 			run("gated", kernels.Fused{Activation: kernels.SiLU, Gate: other})

@@ -12,6 +12,10 @@ func (m Matrix[T]) footprint() footprint {
 	return footprint{uintptr(unsafe.Pointer(m.v.Data)), uintptr(l.Height), uintptr(l.Width) * size, uintptr(l.Pitch()) * size}
 }
 
+func sharesElements[S, T Float | BFloat16](c Matrix[S], m Matrix[T]) bool {
+	return !c.v.Empty() && !m.v.Empty() && c.footprint().overlaps(m.footprint())
+}
+
 func sliceFootprint(s []float32) footprint { return Dense(1, len(s), s).footprint() }
 
 func (f footprint) end() uintptr { return f.start + (f.rows-1)*f.pitch + f.width }

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/loops"
 	"github.com/autotune/autotune/internal/micro"
 	"github.com/autotune/autotune/internal/view"
@@ -14,9 +15,10 @@ import (
 // Prepared is a [Gemm] that has been checked, and lacks only its data. It never changes, so any
 // number of goroutines may run it at once. It follows its engine's profile as any call does.
 type Prepared[T Float] struct {
-	engine *Engine
+	engine *engine.Engine
 	// small is nil unless the product is small, and is then what route and routine were chosen for.
 	small   *loops.Small
+	shape   uint32
 	route   loops.Route
 	routine micro.Routine
 	args    micro.SmallArgs
@@ -24,31 +26,28 @@ type Prepared[T Float] struct {
 	aLength, bLength, cLength int
 	// exchanged says that c is a transposed view, so that signature is of cᵀ = bᵀ·aᵀ.
 	exchanged   bool
-	signature   signature
+	signature   engine.Signature
 	alpha, beta T
 }
 
 // Prepare takes the arguments of [Gemm], and keeps their sizes and strides but not their data.
 // It panics if the sizes do not match.
 func Prepare[T Float](e *Engine, alpha T, a, b Matrix[T], beta T, c Matrix[T]) *Prepared[T] {
-	if e == nil {
-		e = Default()
-	}
-	s := signature{a.v.Layout, b.v.Layout, c.v.Layout, kind{typ: typeOf[T]()}}
-	s.checkSizes()
-	p := &Prepared[T]{engine: e, exchanged: s.c.Transposed(), alpha: alpha, beta: beta}
+	s := engine.Signature{A: a.v.Layout, B: b.v.Layout, C: c.v.Layout, Kind: engine.Kind{Type: typeOf[T]()}}
+	checkSizes(s.A, s.B, s.C)
+	p := &Prepared[T]{engine: e.orDefault(), exchanged: s.C.Transposed(), alpha: alpha, beta: beta}
 	if p.exchanged {
-		s.a, s.b, s.c = s.b.Transpose(), s.a.Transpose(), s.c.Transpose()
+		s.A, s.B, s.C = s.B.Transpose(), s.A.Transpose(), s.C.Transpose()
 	}
-	p.signature, p.aLength, p.bLength, p.cLength = s, length(s.a), length(s.b), length(s.c)
+	p.signature, p.aLength, p.bLength, p.cLength = s, length(s.A), length(s.B), length(s.C)
 
 	args, size := &p.args, int(unsafe.Sizeof(alpha))
-	args.Rows, args.K = stepsOf(s.a, size, &args.ARow, &args.ACol)
-	_, args.Cols = stepsOf(s.b, size, &args.BRow, &args.BCol)
-	args.CRow, args.Alpha, args.Beta = s.c.Stride*size, micro.ScalarOf(alpha), micro.ScalarOf(beta)
-	if small := shortcuts(e.config.Plan, nil).ByType[s.kind.typ]; small != nil && alpha != 0 && isSmall(args.Rows, args.Cols, args.K) {
-		p.small, args.Scaled = small, args.Alpha^small.One
-		if p.route = small.Route(args, s.a.Transposed(), s.b.Transposed()); p.route == loops.Direct {
+	args.Rows, args.K = stepsOf(s.A, size, &args.ARow, &args.ACol)
+	_, args.Cols = stepsOf(s.B, size, &args.BRow, &args.BCol)
+	args.CRow, args.Alpha, args.Beta = s.C.Stride*size, micro.ScalarOf(alpha), micro.ScalarOf(beta)
+	if small := p.engine.Settings().SmallKernel(s.Type); small != nil && alpha != 0 && isSmall(args.Rows, args.Cols, args.K) {
+		p.small, p.shape, args.Scaled = small, shapeHash(args.Rows, args.Cols, args.K), args.Alpha^small.One
+		if p.route = small.Route(args, s.A.Transposed(), s.B.Transposed()); p.route == loops.Direct {
 			p.routine = small.Routine(args.Cols)
 		}
 	}
@@ -71,12 +70,10 @@ func (p *Prepared[T]) Run(c, a, b []T) {
 	size := int(unsafe.Sizeof(p.alpha))
 	x, y, out := unsafe.Pointer(unsafe.SliceData(a)), unsafe.Pointer(unsafe.SliceData(b)), unsafe.Pointer(unsafe.SliceData(c))
 	if p.small == nil || len(a) < p.aLength || len(b) < p.bLength || len(c) < p.cLength ||
-		rangesMeet(out, p.cLength*size, x, p.aLength*size) || rangesMeet(out, p.cLength*size, y, p.bLength*size) ||
-		p.engine.gate.For(typeOf[T](), p.args.Rows, p.args.Cols, p.args.K) == nil {
+		p.engine.Small(typeOf[T](), p.shape, x, y, out, p.aLength*size, p.bLength*size, p.cLength*size) == nil {
 		p.runBatch(1, Steps{}, c, a, b)
 		return
 	}
-	p.engine.gate.Count()
 	args := p.args
 	if args.A, args.B, args.C = x, y, out; p.route == loops.Direct {
 		p.routine.CallSmall(&args)
@@ -112,29 +109,29 @@ func (p *Prepared[T]) runBatch(count int, steps Steps, c, a, b []T) {
 	if count == 1 {
 		steps = Steps{}
 	}
-	x, y, out := seriesOf(a, s.a, count, steps.A), seriesOf(b, s.b, count, steps.B), seriesOf(c, s.c, count, steps.C)
-	if s.c.Empty() {
+	x, y, out := seriesOf(a, s.A, count, steps.A), seriesOf(b, s.B, count, steps.B), seriesOf(c, s.C, count, steps.C)
+	if s.C.Empty() {
 		return
 	}
 	if count > 1 && out.overlapsItself() {
 		panic("kernels: two results of a batch share an element")
 	}
-	if !s.a.Empty() && (out.overlaps(x) || out.overlaps(y)) {
+	if !s.A.Empty() && (out.overlaps(x) || out.overlaps(y)) {
 		panic(overlapMessage)
 	}
-	if s.a.Empty() || p.alpha == 0 {
+	if s.A.Empty() || p.alpha == 0 {
 		for i := range count {
-			view.Scale(view.Matrix[T]{Data: &c[i*steps.C], Layout: s.c}, p.beta)
+			view.Scale(view.Matrix[T]{Data: &c[i*steps.C], Layout: s.C}, p.beta)
 		}
 		return
 	}
 	if count > 1 {
-		s.kind.op, s.kind.batch, s.kind.sharedA, s.kind.sharedB = profiles.BatchMatMul, count, steps.A == 0, steps.B == 0
+		s.Op, s.Batch, s.SharedA, s.SharedB = profiles.BatchMatMul, count, steps.A == 0, steps.B == 0
 	}
-	choice := p.engine.dispatch(&s)
-	choice.call.Multiply(unsafe.Pointer(&a[0]), unsafe.Pointer(&b[0]), unsafe.Pointer(&c[0]), p.args.Alpha, p.args.Beta,
+	choice := p.engine.Dispatch(&s)
+	choice.Call.Multiply(unsafe.Pointer(&a[0]), unsafe.Pointer(&b[0]), unsafe.Pointer(&c[0]), p.args.Alpha, p.args.Beta,
 		count, loops.Steps{A: steps.A * size, B: steps.B * size, C: steps.C * size})
-	choice.done()
+	choice.Done(1)
 }
 
 // seriesOf returns the bytes of count matrices in data. It panics if data is too short for them.

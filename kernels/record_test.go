@@ -5,14 +5,12 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/autotune/autotune/profiles"
 )
@@ -93,46 +91,4 @@ func TestUnusableRecordWarnsOnce(t *testing.T) {
 	if err != nil || strings.Count(string(output), "AUTOTUNE_RECORD") != 1 || !strings.Contains(string(output), "no such folder") {
 		t.Errorf("got %v and output %q, want success and one warning that names the file", err, output)
 	}
-}
-
-// BenchmarkRecordOverhead alternates batches with and without recording, and reports the median pair.
-func BenchmarkRecordOverhead(b *testing.B) {
-	const n, batch = 64, 50
-	r, err := profiles.OpenRecorder(filepath.Join(b.TempDir(), "calls.record"))
-	if err != nil {
-		b.Fatal(err)
-	}
-	wasRecorder, wasRecording := recorder, recording
-	recorder = r
-	b.Cleanup(func() {
-		recorder, recording = wasRecorder, wasRecording
-		if err := r.Close(); err != nil {
-			b.Error(err)
-		}
-	})
-
-	random := rand.New(rand.NewPCG(1, 2))
-	values := make([]float32, 3*n*n)
-	for i := range values {
-		values[i] = random.Float32()
-	}
-	engine := NewEngine(Config{Threads: 1})
-	defer engine.Close()
-	x, y, z := Dense(n, n, values[:n*n]), Dense(n, n, values[n*n:2*n*n]), Dense(n, n, values[2*n*n:])
-	timeBatch := func(on bool) float64 {
-		recording = on
-		start := time.Now()
-		for range batch {
-			Gemm(engine, 1, x, y, 0, z)
-		}
-		return time.Since(start).Seconds()
-	}
-
-	var ratios []float64
-	for b.Loop() {
-		ratios = append(ratios, timeBatch(true)/timeBatch(false))
-	}
-	slices.Sort(ratios)
-	b.ReportMetric(100*(ratios[len(ratios)/2]-1), "%overhead")
-	b.ReportMetric(0, "ns/op")
 }

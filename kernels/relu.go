@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/profiles"
 )
@@ -37,7 +38,8 @@ func rectify(e *Engine, op profiles.Op, dst, x, y []float32) {
 	if n == 0 {
 		return
 	}
-	choice := e.dispatch(&signature{view.Stored(1, 1, n, false), view.Stored(1, n, n, false), view.Stored(1, n, n, false), kind{op: op}})
-	choice.call.Rectify(unsafe.Pointer(&dst[0]), unsafe.Pointer(&x[0]), unsafe.Pointer(&y[0]))
-	choice.done()
+	row := view.Stored(1, n, n, false)
+	choice := e.orDefault().Dispatch(&engine.Signature{A: view.Stored(1, 1, n, false), B: row, C: row, Kind: engine.Kind{Op: op}})
+	choice.Call.Rectify(unsafe.Pointer(&dst[0]), unsafe.Pointer(&x[0]), unsafe.Pointer(&y[0]))
+	choice.Done(1)
 }

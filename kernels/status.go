@@ -1,24 +1,24 @@
 package kernels
 
 import (
-	"cmp"
 	"fmt"
 	"log/slog"
 	"slices"
 
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/profiles"
 )
 
 // Origin says where an engine looked for its profile.
-type Origin string
+type Origin = engine.Origin
 
 // The origins.
 const (
-	FromVariable Origin = "AUTOTUNE_PROFILE"
-	FromProgram  Origin = "program"
-	FromStore    Origin = "store"
-	FromNowhere  Origin = "none"
-	TurnedOff    Origin = "off" // AUTOTUNE_PROFILE asks for the heuristic alone
+	FromVariable = engine.FromVariable // "AUTOTUNE_PROFILE"
+	FromProgram  = engine.FromProgram  // "program"
+	FromStore    = engine.FromStore    // "store"
+	FromNowhere  = engine.FromNowhere  // "none"
+	TurnedOff    = engine.TurnedOff    // "off": AUTOTUNE_PROFILE asks for the heuristic alone
 )
 
 // Status says which profile an engine uses and how much it is used. It is a [slog.LogValuer].
@@ -47,21 +47,19 @@ type Status struct {
 
 // Status returns the engine's status now.
 func (e *Engine) Status() Status {
-	b := cmp.Or(e.book(), new(planBook))
-	tuned, heuristic := e.calls()
+	settings := (*engine.Engine)(e).Settings()
+	p, limit := settings.Profile, e.Threads()
 	s := Status{
-		Origin: cmp.Or(b.origin, FromNowhere), Match: b.match, Sources: slices.Clone(b.sources), CPU: b.cpu,
-		Plans: b.plans, Rejected: slices.Clone(b.rejected), ThreadLimit: e.Threads(),
-		TunedCalls: tuned, HeuristicCalls: heuristic, Live: e.liveChanges(e.Threads()),
+		Origin: p.Origin, Match: p.Match, Sources: slices.Clone(p.Sources), CPU: p.CPU,
+		Plans: p.Plans, Rejected: p.RejectedUnder(limit), ThreadLimit: limit,
 	}
-	if b.plans > 0 && !b.servesUnder(s.ThreadLimit) {
-		s.Rejected = slices.Insert(s.Rejected, 0,
-			fmt.Sprintf("every plan: none was tuned under thread limit %d, and none holds under it", s.ThreadLimit))
+	s.TunedCalls, s.HeuristicCalls = (*engine.Engine)(e).Calls()
+	if m := p.ModelFor(limit); m != nil {
+		s.ModelThreadLimit = m.Stored.ThreadLimit
 	}
-	if m := b.modelFor(s.ThreadLimit); m != nil {
-		if s.ModelThreadLimit = m.stored.ThreadLimit; s.ModelThreadLimit < s.ThreadLimit {
-			s.Rejected = slices.Insert(s.Rejected, 0, describe(m.stored.Source, m.stored.Label(),
-				fmt.Sprintf("under thread limit %d it serves no problem that the heuristic gives more threads than it was fitted on", s.ThreadLimit)))
+	for i := range settings.Overrides {
+		if o := &settings.Overrides[i]; settings.Choose(o.Entry.Problem, limit).Override == o {
+			s.Live = append(s.Live, fmt.Sprintf("%v: %v, %s", o.Entry.Problem, o.Plan, o.Reason))
 		}
 	}
 	return s

@@ -32,7 +32,7 @@ func checkLinear(t *tester, e *kernels.Engine, p profiles.Problem, plan *profile
 	c.fill(float32(math.NaN()))
 	raw := randomWeights(t.r, p.Type, p.N*p.K)
 	w, want := must(kernels.NewWeights(p.Type, p.N, p.K, raw)), slices.Clone(c.data)
-	fused := kernels.Fused{Scale: pick[float32](t.r, 1, 0.3), ReLU: t.r.IntN(4) == 0}
+	fused := kernels.Fused{Scale: pick[float32](t.r, 1, 0.3), Activation: pick(t.r, 0, 0, 0, kernels.ReLUActivation)}
 	bias, beta := make([]float32, p.N), float32(0)
 	if t.r.IntN(2) == 0 {
 		bias, beta = guarded[float32](t.b, p.N, true), 1
@@ -66,12 +66,12 @@ func checkLinear(t *tester, e *kernels.Engine, p profiles.Problem, plan *profile
 					return blockSum(blocks, groups[j], from, to)
 				})
 			}
-			if fused.ReLU && *x <= 0 {
+			if fused.Activation != 0 && *x <= 0 {
 				*x = 0
 			}
 		}
 	}
-	compare(t.T, c.data, want, p, plan, fused.Scale, beta, fused.ReLU)
+	compare(t.T, c.data, want, p, plan, fused.Scale, beta, fused.Activation)
 }
 
 func TestQuantisedErrorBound(t *testing.T) {
@@ -326,6 +326,6 @@ func TestNewWeightsErrors(t *testing.T) {
 func TestLinearWithNoDepth(t *testing.T) {
 	c := []float32{9, 9, 9, 9}
 	w := must(kernels.NewWeights(kernels.Q4_0, 2, 0, nil))
-	kernels.Linear(nil, kernels.Dense(2, 2, c), kernels.Dense[float32](2, 0, nil), w, kernels.Fused{Bias: []float32{-1, 2}, ReLU: true})
+	kernels.Linear(nil, kernels.Dense(2, 2, c), kernels.Dense[float32](2, 0, nil), w, kernels.Fused{Bias: []float32{-1, 2}, Activation: kernels.ReLUActivation})
 	compare(t, c, []float32{0, 2, 0, 2})
 }

@@ -33,12 +33,15 @@ func (r *run) loop(ctx context.Context) error {
 		return err
 	}
 	period := max(leastPeriod, r.Budget/10, duration(4*r.leastSeconds(r.waiting[0])))
-	for periods := max(r.Budget/period, 1); periods > 0; periods-- {
-		end := time.Now().Add(time.Until(r.deadline) / periods)
-		validation := duration(validationShare * time.Until(end).Seconds())
+	for periods := max(r.Budget/period, 1); ; periods-- {
+		end, validation := r.deadline, time.Duration(0) // periods past the last use up what confirming has left
+		if periods > 0 {
+			end = time.Now().Add(time.Until(r.deadline) / periods)
+			validation = duration(validationShare * time.Until(end).Seconds())
+		}
 		t := r.pick(end, validation)
 		if t == nil {
-			break
+			return nil
 		}
 		for ; t != nil; t = r.pick(end, validation) {
 			if err := r.search(ctx, t); err != nil {
@@ -52,7 +55,6 @@ func (r *run) loop(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
 }
 
 // pick returns the task to search next, or nil once the time until the end is needed for confirming. Each
@@ -105,7 +107,7 @@ func (r *run) search(ctx context.Context, t *task) error {
 		if err := r.race(ctx, t, proposed); err != nil {
 			return err
 		}
-		t.exhausted, t.Tried = proposed == nil, len(t.costs)
+		t.exhausted, t.Tried = proposed == nil, len(t.timed)
 	}
 	if t.spent += time.Since(start); first {
 		r.firstPass += time.Since(start)
@@ -150,9 +152,10 @@ func (r *run) race(ctx context.Context, t *task, challengers []profiles.Plan) er
 
 	call, seconds := times[t.leader].Median(), make([]float64, len(entered))
 	for i, plan := range entered {
-		seconds[i], t.costs[plan] = call/gain(plan), t.costs[t.leader]/gain(plan)
+		seconds[i] = call / gain(plan)
+		t.note(plan, t.leaderCost/gain(plan))
 	}
-	t.cost.Call = call / t.costs[t.leader] * plans.Work(t.Problem) / plans.Work(t.problem)
+	t.cost.Call = call * plans.Work(t.Problem) / plans.Work(t.problem)
 	r.races, t.races = r.races+1, t.races+1
 	r.regression.Add(t.problem, t.Cache, entered, seconds, 1/math.Sqrt(float64(t.races))) // many problems teach more than one
 
@@ -171,7 +174,7 @@ func (r *run) race(ctx context.Context, t *task, challengers []profiles.Plan) er
 			return nil
 		}
 	}
-	t.leader = challengers[0]
+	t.leader, t.leaderCost = challengers[0], t.leaderCost/gain(challengers[0])
 	return nil
 }
 
@@ -225,7 +228,7 @@ func (r *run) confirm(ctx context.Context) error {
 
 // validate compares the fitted cost model, and any stored one, with the heuristic on newly drawn shapes.
 func (r *run) validate(ctx context.Context, within time.Duration) error {
-	if r.problems < leastProblems {
+	if r.problems < leastProblems || within == 0 {
 		return nil
 	}
 	r.refit()

@@ -1,9 +1,7 @@
 package tuner
 
 import (
-	"cmp"
 	"iter"
-	"maps"
 	"math/rand/v2"
 	"slices"
 
@@ -16,11 +14,14 @@ import (
 // random moves from the leader.
 const challengers, byModel, byTPE = 8, 4, 1
 
-// propose returns plans that have not been timed, or none if it finds no more.
+// nearMisses is how many of the best plans so far can be given another chance.
+const nearMisses = 32
+
+// propose returns plans to time, or none if it finds no more.
 func (r *run) propose(t *task) (proposed []profiles.Plan) {
 	add := func(from iter.Seq[profiles.Plan], until int) {
 		for plan := range from {
-			if _, timed := t.costs[plan]; !timed && !slices.Contains(proposed, plan) {
+			if !t.hasTimed(plan) && !slices.Contains(proposed, plan) {
 				if proposed = append(proposed, plan); len(proposed) >= until {
 					return
 				}
@@ -34,10 +35,14 @@ func (r *run) propose(t *task) (proposed []profiles.Plan) {
 		return proposed
 	}
 	add(slices.Values(r.favourites(t, plansAt(space, search.Moves(study)))), byModel)
-	if len(t.costs) > 4*challengers { // it needs something to go by
+	if len(t.timed) > 4*challengers { // it needs something to go by
 		add(plansAt(space, search.TPE(study)), len(proposed)+byTPE)
 	}
 	add(plansAt(space, search.Moves(study)), challengers)
+	// One disturbed sample must not lose a good plan for ever.
+	if again := t.best[rand.IntN(min(len(t.best), nearMisses))].plan; proposed != nil && again != t.leader {
+		proposed = append(proposed, again)
+	}
 	return proposed
 }
 
@@ -54,12 +59,16 @@ func (r *run) favourites(t *task, moves iter.Seq[profiles.Plan]) []profiles.Plan
 			pool = append(pool, plan)
 		}
 	}
-	seconds := map[profiles.Plan]float64{}
-	for _, plan := range pool {
+	ranked := make([]costedPlan, len(pool))
+	for i, plan := range pool {
 		// The model errs, and without noise its favourites would differ only in what it thinks of no account.
-		seconds[plan] = r.model.Seconds(t.problem, plan, t.Cache) * (1 + 0.05*rand.Float64())
+		ranked[i] = costedPlan{plan, r.model.Seconds(t.problem, plan, t.Cache) * (1 + 0.05*rand.Float64())}
 	}
-	return cheapestFirst(seconds)
+	slices.SortFunc(ranked, byCost)
+	for i, c := range ranked {
+		pool[i] = c.plan
+	}
+	return pool
 }
 
 // study lays out what is known of a task's plans in a space.
@@ -68,8 +77,8 @@ func (t *task) study(space *plans.Space) search.Study {
 	for _, a := range space.Axes {
 		s.Axes = append(s.Axes, search.Axis{Len: a.Len, Ordered: a.Ordered})
 	}
-	for _, plan := range cheapestFirst(t.costs) {
-		s.Trials = append(s.Trials, search.Trial{Point: space.Point(plan), Cost: t.costs[plan]})
+	for _, c := range t.best {
+		s.Trials = append(s.Trials, search.Trial{Point: space.Point(c.plan), Cost: c.cost})
 	}
 	return s
 }
@@ -83,8 +92,4 @@ func plansAt(space *plans.Space, points iter.Seq[search.Point]) iter.Seq[profile
 			}
 		}
 	}
-}
-
-func cheapestFirst(costs map[profiles.Plan]float64) []profiles.Plan {
-	return slices.SortedFunc(maps.Keys(costs), func(a, b profiles.Plan) int { return cmp.Compare(costs[a], costs[b]) })
 }

@@ -3,6 +3,8 @@ package tuner
 import (
 	"cmp"
 	"context"
+	"hash/maphash"
+	"math"
 	"slices"
 	"time"
 
@@ -36,13 +38,38 @@ type progress struct {
 	// problem is the one that is timed, which may be reduced. The plans are fitted to it.
 	problem          profiles.Problem
 	baseline, leader profiles.Plan
-	// costs holds each plan's time as a multiple of the first leader's.
-	costs     map[profiles.Plan]float64
-	races     int
-	spent     time.Duration
-	exhausted bool
+	// Costs are times as multiples of the first leader's. best has the cheapest plans so far, in order.
+	leaderCost float64
+	best       []costedPlan
+	timed      map[uint64]bool // by the hash of a plan, since there may be millions
+	races      int
+	spent      time.Duration
+	exhausted  bool
 	// confirmed is the leader that the outcome is about.
 	confirmed profiles.Plan
+}
+
+type costedPlan struct {
+	plan profiles.Plan
+	cost float64
+}
+
+func byCost(a, b costedPlan) int { return cmp.Compare(a.cost, b.cost) }
+
+var planSeed = maphash.MakeSeed()
+
+func (p *progress) hasTimed(plan profiles.Plan) bool {
+	return p.timed[maphash.Comparable(planSeed, plan)]
+}
+
+// note records the latest cost of a plan.
+func (p *progress) note(plan profiles.Plan, cost float64) {
+	const mostKept = 256
+	p.timed[maphash.Comparable(planSeed, plan)] = true
+	p.best = slices.DeleteFunc(p.best, func(old costedPlan) bool { return old.plan == plan })
+	i, _ := slices.BinarySearchFunc(p.best, costedPlan{plan, cost}, byCost)
+	p.best = slices.Insert(p.best, i, costedPlan{plan, cost})
+	p.best = p.best[:min(len(p.best), mostKept)]
 }
 
 // tasksOf groups a workload by problem, since a profile holds one plan for each. The tasks write to
@@ -83,12 +110,12 @@ func (r *run) begin(ctx context.Context, t *task) (err error) {
 	if p != t.Problem {
 		t.Reduced = &p
 	}
-	t.progress = &progress{problem: p}
+	t.progress = &progress{problem: p, leaderCost: 1, timed: map[uint64]bool{}}
 	t.baseline, _ = plans.Fit(p, plans.Host(), r.heuristic(t.Problem))
 	if t.leader = t.baseline; r.storedPlan(t) != nil {
 		t.leader, _ = plans.Fit(p, plans.Host(), *r.storedPlan(t))
 	}
-	t.costs = map[profiles.Plan]float64{t.leader: 1}
+	t.note(t.leader, 1)
 	t.Floor, err = r.limits.Floor(ctx, t.Problem, t.Cache, r.Threads)
 	return err
 }
@@ -118,18 +145,19 @@ func reduced(whole profiles.Problem, share float64) profiles.Problem {
 	return p
 }
 
-// weight returns the seconds that the workload spends on the task under the heuristic.
+// weight returns the seconds that the workload spends on the task.
 func (t *task) weight() float64 { return t.count * t.cost.Call }
 
-// priority is the time that another second of search should win. What is left to find shrinks with
-// the plans tried, and each costs what the others did.
+// priority is what another second of search should win. That grows with the task's distance from the machine's
+// limit and with its weight, though only as the root, so that light problems get their due. What is left to
+// find shrinks with the plans tried, and each costs what the others did.
 func (t *task) priority() float64 {
 	const leastRoom = 0.05 // the limit is only an estimate
 	if t.exhausted {
 		return 0
 	}
-	call := t.cost.Call * t.costs[t.leader]
-	return t.count * max(call-t.Floor.Seconds, leastRoom*call) / float64(len(t.costs)) / t.spent.Seconds()
+	room := max(1-t.Floor.Seconds/t.cost.Call, leastRoom)
+	return room * math.Sqrt(t.weight()) / float64(t.Tried) / t.spent.Seconds()
 }
 
 // confirmSeconds estimates the time that it takes to confirm a task's leader.

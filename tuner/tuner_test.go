@@ -171,7 +171,7 @@ func TestSearchClimbsThroughSeveralChanges(t *testing.T) {
 		t.Fatal(err)
 	}
 	task := r.tasks[0]
-	for turns := 0; task.progress == nil || task.costs[task.leader] > 0.126; turns++ {
+	for turns := 0; task.progress == nil || task.leaderCost > 0.126; turns++ {
 		if err := r.search(t.Context(), task); err != nil || turns == 500 {
 			t.Fatalf("after %d turns the leader is %v: %v", turns, task.leader, err)
 		}
@@ -255,11 +255,11 @@ func TestLongWorkloadStartsWithItsHeaviestProblem(t *testing.T) {
 func TestTurnsGoWhereTimeCanBeWon(t *testing.T) {
 	newTask := func(count, call, floor float64) *task {
 		return &task{
-			Outcome: &Outcome{Floor: measure.Floor{Seconds: floor}}, item: new(workload.Item), count: count, cost: measure.Estimate{Call: call},
-			progress: &progress{costs: map[profiles.Plan]float64{{}: 1}, spent: time.Second},
+			Outcome: &Outcome{Tried: 1, Floor: measure.Floor{Seconds: floor}}, item: new(workload.Item), count: count, cost: measure.Estimate{Call: call},
+			progress: &progress{leaderCost: 1, spent: time.Second},
 		}
 	}
-	rare, nearLimit, far := newTask(1, 1e-3, 1e-4), newTask(100, 1e-3, 0.9e-3), newTask(100, 1e-3, 0.5e-3)
+	rare, nearLimit, far := newTask(1, 1e-3, 0.5e-3), newTask(100, 1e-3, 0.9e-3), newTask(100, 1e-3, 0.5e-3)
 	r, end := &run{started: []*task{rare, nearLimit, far}}, time.Now().Add(time.Hour)
 	for _, want := range []*task{far, nearLimit, rare} {
 		if got := r.pick(end, 0); got != want {

@@ -17,6 +17,7 @@ import (
 	"unsafe"
 
 	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/view"
 )
 
 // A Grid is the addresses of an operand of any type: (i, j) lies i·Row + j·Col bytes from Data.
@@ -69,4 +70,14 @@ func (p *product) part(i, j, m, n int) product {
 	part.A, part.B, part.C = p.A.from(i, 0), p.B.from(0, j), p.C.from(i, j)
 	part.shift(i, j)
 	return part
+}
+
+// GridOf returns the grid of a view, or the zero one if that is empty.
+func GridOf[T any](m view.Matrix[T]) Grid {
+	if m.Empty() {
+		return Grid{}
+	}
+	row, col := m.Steps()
+	size := int(unsafe.Sizeof(*m.Data))
+	return Grid{unsafe.Pointer(m.Data), row * size, col * size}
 }

@@ -5,9 +5,9 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/micro"
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/shortcut"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 )
@@ -48,9 +48,7 @@ func multiplySmall(e *kernels.Engine, t profiles.Type, p *micro.SmallArgs, tA, t
 		e = kernels.Default()
 	}
 	m, n, k, lda, ldb, ldc, size := p.Rows, p.Cols, p.K, p.ARow, p.BRow, p.CRow, 4<<(t&1)
-	gate := (*shortcut.Gate)(unsafe.Pointer(e))
-	small := gate.For(t, m, n, k)
-	if small == nil || !plans.IsSmall(m, n, k) || p.Alpha == 0 || uint(lda|ldb|ldc) >= 1<<30 {
+	if !plans.IsSmall(m, n, k) || p.Alpha == 0 || uint(lda|ldb|ldc) >= 1<<30 {
 		return false
 	}
 	// These return the elements from an operand's first to its last, or too many if it is wrong.
@@ -64,12 +62,13 @@ func multiplySmall(e *kernels.Engine, t profiles.Type, p *micro.SmallArgs, tA, t
 		return length(cols, rows, stride)
 	}
 	needA, needB, needC := operand(tA, m, k, lda, &p.ARow, &p.ACol), operand(tB, k, n, ldb, &p.BRow, &p.BCol), length(m, n, ldc)
-	if needA > uint(a) || needB > uint(b) || needC > uint(c) || tA != blas.NoTrans && tA != blas.Trans || tB != blas.NoTrans && tB != blas.Trans ||
-		shortcut.RangesMeet(p.C, int(needC)*size, p.A, int(needA)*size) || shortcut.RangesMeet(p.C, int(needC)*size, p.B, int(needB)*size) {
+	if needA > uint(a) || needB > uint(b) || needC > uint(c) || tA != blas.NoTrans && tA != blas.Trans || tB != blas.NoTrans && tB != blas.Trans {
 		return false
 	}
 	p.CRow = ldc * size
-	gate.Count()
-	small.Multiply(p, tA != blas.NoTrans, tB != blas.NoTrans)
-	return true
+	small := (*engine.Engine)(e).Small(t, engine.ShapeHash(m, n, k), p.A, p.B, p.C, int(needA)*size, int(needB)*size, int(needC)*size)
+	if small != nil {
+		small.Multiply(p, tA != blas.NoTrans, tB != blas.NoTrans)
+	}
+	return small != nil
 }

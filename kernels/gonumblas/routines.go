@@ -97,10 +97,5 @@ func (r routines[T]) applyLeaf(a triangle[T], alpha T, b vector[T], cols int) {
 // move copies src to a view of its size, either of which may be transposed.
 func (r routines[T]) move(dst, src view.Matrix[T]) {
 	rows, cols := src.Dims()
-	loops.Move(&r.isa.Tools, sizeOf[T](), gridOf(dst), gridOf(src), rows, cols)
-}
-
-func gridOf[T kernels.Float](m view.Matrix[T]) loops.Grid {
-	row, col := m.Steps()
-	return loops.Grid{Data: unsafe.Pointer(m.Data), Row: row * sizeOf[T](), Col: col * sizeOf[T]()}
+	loops.Move(&r.isa.Tools, sizeOf[T](), loops.GridOf(dst), loops.GridOf(src), rows, cols)
 }

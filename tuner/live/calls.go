@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/autotune/autotune/internal/watch"
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -17,38 +17,38 @@ const (
 	tickEvery = 250 * time.Millisecond
 )
 
-// A watcher is a tuner as its engine sees it. Its methods run within the program's calls, so they
+// An observer is a tuner as its engine sees it. Its methods run within the program's calls, so they
 // allocate nothing and leave all reasoning to the tuner's goroutine.
-type watcher Tuner
+type observer Tuner
 
 // Pick samples calls in proportion to their work, and picks all those of a problem on trial.
-func (w *watcher) Pick(p *profiles.Problem, work float64) (ticket watch.Ticket, picked bool) {
+func (w *observer) Pick(p *profiles.Problem, work float64) (sample engine.Sample, picked bool) {
 	if work >= sampleWork*rand.Float64() {
-		ticket.Weight = max(sampleWork/work, 1)
+		sample.Weight = max(sampleWork/work, 1)
 	}
 	if turn := w.turn.Load(); turn != nil {
-		if ticket.Plan = turn.admit(p, work); ticket.Plan != nil && !turn.byThroughput {
-			ticket.Turn = turn
+		if sample.Plan = turn.admit(p, work); sample.Plan != nil && !turn.byThroughput {
+			sample.Turn = turn
 		}
 	}
-	return ticket, ticket.Weight > 0 || ticket.Plan != nil
+	return sample, sample.Weight > 0 || sample.Plan != nil
 }
 
-func (w *watcher) Done(p *profiles.Problem, ticket watch.Ticket, took time.Duration) {
-	own, _ := ticket.Turn.(*turn)
-	if own == nil && ticket.Weight == 0 {
+func (w *observer) Done(p *profiles.Problem, sample engine.Sample, took time.Duration) {
+	own, _ := sample.Turn.(*turn)
+	if own == nil && sample.Weight == 0 {
 		return
 	}
 	t, now := (*Tuner)(w), time.Now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if ticket.Weight > 0 {
-		t.sample(p, ticket.Weight*took.Seconds(), now)
+	if sample.Weight > 0 {
+		t.count(p, sample.Weight*took.Seconds(), now)
 	}
 	if t.trial == nil || t.trial.over {
 		return
 	}
-	next := t.trial.advance(own, took, now, &t.census.credit)
+	next := t.trial.advance(own, took, now, &t.usage.credit)
 	if next != t.turn.Load() {
 		t.turn.Store(next)
 	}
@@ -57,9 +57,9 @@ func (w *watcher) Done(p *profiles.Problem, ticket watch.Ticket, took time.Durat
 	}
 }
 
-// sample counts a call that stands for so many seconds of calls.
-func (t *Tuner) sample(p *profiles.Problem, seconds float64, now time.Time) {
-	c := &t.census
+// count takes in a call that stands for so many seconds of calls.
+func (t *Tuner) count(p *profiles.Problem, seconds float64, now time.Time) {
+	c := &t.usage
 	before := c.load
 	if now.Sub(c.lastRead) >= readEvery {
 		c.lastRead = now

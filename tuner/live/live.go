@@ -6,7 +6,7 @@
 // the program sees nothing but speed. No call runs twice, and no operand is copied or kept.
 //
 // While the program's goroutines fill the cores, a call's own time says too little: one that takes a
-// second core ends sooner, and others wait for it. Threads are then judged by the work that the whole
+// second core ends sooner, and others wait for it. Threads are then compared by the work that the whole
 // program gets done, and what is learned serves only while that lasts.
 package live
 
@@ -15,12 +15,17 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/metrics"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/autotune/autotune/internal/watch"
+	"github.com/autotune/autotune/internal/engine"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/pool"
+	"github.com/autotune/autotune/internal/quota"
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/profiles"
 )
 
 // Options says how to tune. The zero value writes no file.
@@ -30,9 +35,34 @@ type Options struct {
 	Path string
 }
 
+// A target is an engine with the program around it. Tests simulate one.
+type target interface {
+	Observe(engine.Observer) ([]engine.Override, error)
+	StopObserving()
+	SetOverrides([]engine.Override)
+	Plans(p profiles.Problem, limit int) (own, now profiles.Plan)
+	Ranked(p profiles.Problem, limit int) []plans.Prediction
+	Threads() int
+	Demand() float64
+}
+
+type program struct {
+	*engine.Engine
+	goroutines [2]metrics.Sample
+}
+
+// Demand returns the program's goroutines that run or wait to, for each processor. It takes the
+// scheduler's lock, and only one goroutine may call it at a time.
+func (p *program) Demand() float64 {
+	p.goroutines[0].Name, p.goroutines[1].Name = "/sched/goroutines/running:goroutines", "/sched/goroutines/runnable:goroutines"
+	metrics.Read(p.goroutines[:])
+	callers := int(p.goroutines[0].Value.Uint64()+p.goroutines[1].Value.Uint64()) - pool.Awake()
+	return float64(callers) / float64(quota.Recent())
+}
+
 // A Tuner is the live tuning of one engine. Any number of goroutines may use it at once.
 type Tuner struct {
-	engine watch.Engine
+	engine target
 	log    *slog.Logger
 
 	// turn is nil unless calls are being served with plans on trial.
@@ -40,16 +70,17 @@ type Tuner struct {
 	// wake is all that moves the tuner's goroutine, and only calls send on it. So an idle program stays idle.
 	wake chan struct{}
 
-	mu      sync.Mutex
-	census  census
-	trial   *trial
-	learned learned
+	mu    sync.Mutex
+	usage usage
+	trial *trial
+	found found
 
 	// These belong to the tuner's goroutine, until stopped is closed.
-	load      load // that the engine's plans are for
-	file      file
-	oneThread progress // of the contest of one thread for each call
-	stopped   chan struct{}
+	load     load // that the engine's plans are for
+	file     file
+	progress map[progressKey]progress
+	samples  []share // a copy of the recent ones
+	stopped  chan struct{}
 }
 
 // Start tunes engine e, or [kernels.Default] if e is nil, until ctx ends. The engine then keeps what
@@ -58,22 +89,25 @@ type Tuner struct {
 // It fails if e is closed, has a fixed plan, or is being tuned already. If AUTOTUNE_PROFILE has turned
 // e's profile off, the operator has the last word: the tuner logs that and stops at once.
 func Start(ctx context.Context, e *kernels.Engine, o Options) (*Tuner, error) {
-	return start(ctx, watch.Open(e), o, slog.Default())
+	if e == nil {
+		e = kernels.Default()
+	}
+	return start(ctx, &program{Engine: (*engine.Engine)(e)}, o, slog.Default())
 }
 
-func start(ctx context.Context, e watch.Engine, o Options, log *slog.Logger) (*Tuner, error) {
+func start(ctx context.Context, e target, o Options, log *slog.Logger) (*Tuner, error) {
 	t := &Tuner{
 		engine: e, log: log, wake: make(chan struct{}, 1),
-		load: load{limit: e.Threads()}, file: file{path: o.Path}, stopped: make(chan struct{}),
+		load: load{limit: e.Threads()}, file: file{path: o.Path}, stopped: make(chan struct{}), progress: map[progressKey]progress{},
 	}
-	t.census = census{problems: make([]tally, 0, mostProblems), load: t.load, lastTick: time.Now()}
+	t.usage = usage{load: t.load, lastTick: time.Now()}
 
 	t.mu.Lock()
-	lessons, err := t.engine.Watch((*watcher)(t))
-	t.learned[quiet] = lessons
+	overrides, err := t.engine.Observe((*observer)(t))
+	t.found[coresFree] = overrides
 	t.mu.Unlock()
 	switch {
-	case errors.Is(err, watch.ErrTurnedOff):
+	case errors.Is(err, engine.ErrTurnedOff):
 		t.log.Info("autotune: no live tuning", "reason", err)
 		close(t.stopped)
 	case err != nil:
@@ -99,10 +133,10 @@ func (t *Tuner) run(ctx context.Context) {
 		}
 	}
 	t.mu.Lock()
-	lessons := t.learned.under(t.census.usual())
+	overrides := t.found.under(t.usage.usual())
 	t.mu.Unlock()
-	t.engine.Teach(lessons) // nothing will follow the load from now on
-	t.engine.Unwatch()
+	t.engine.SetOverrides(overrides) // nothing will follow the load from now on
+	t.engine.StopObserving()
 	t.save()
 }
 
@@ -117,11 +151,11 @@ func (t *Tuner) await(ctx context.Context) bool {
 		t.save()
 	}
 	t.mu.Lock()
-	now, before := t.census.load, t.load
+	now, before := t.usage.load, t.load
 	t.mu.Unlock()
-	if t.load = now; now.crowding != before.crowding && len(t.learned[crowded]) > 0 {
-		t.engine.Teach(t.learned.under(now.crowding))
-		t.log.Info("autotune: live tuning follows the load", "now", now.crowding.String(), "plans", len(t.learned[crowded]))
+	if t.load = now; now.pressure != before.pressure && len(t.found[coresFull]) > 0 {
+		t.engine.SetOverrides(t.found.under(now.pressure))
+		t.log.Info("autotune: live tuning follows the load", "now", now.pressure.String(), "plans", len(t.found[coresFull]))
 	}
 	return now == before
 }

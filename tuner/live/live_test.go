@@ -67,7 +67,7 @@ func TestTrialsKeepTheBits(t *testing.T) {
 	}
 }
 
-// The poor plan is far slower than the heuristic's, so this needs no quiet machine.
+// The poor plan is far slower than the heuristic's, so this needs no coresFree machine.
 func TestARealEngineLearns(t *testing.T) {
 	s, e := smallServer(), kernels.NewEngine(kernels.Config{Threads: 1})
 	check(e.Use(s.poorProfile(1), profiles.Exact))

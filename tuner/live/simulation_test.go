@@ -12,8 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/watch"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -56,16 +56,16 @@ type simulation struct {
 	// own is the profile, and slowdown says how plans differ from the heuristic's.
 	own      map[profiles.Problem]profiles.Plan
 	slowdown map[profiles.Plan]float64
-	// On free cores a second thread nearly halves a call's time. In a crowd it still makes the call end
+	// On free cores a second thread nearly halves a call's time. With the cores full it still makes the call end
 	// sooner, but the program loses threadTax by it.
 	crowd     bool
 	threadTax float64
 	noise     float64
 	rand      *rand.Rand
 
-	mu      sync.Mutex
-	watcher watch.Watcher
-	lessons []watch.Lesson
+	mu        sync.Mutex
+	observer  engine.Observer
+	overrides []engine.Override
 
 	// These count the calls so far: all, those timed, those of each plan on trial, and the seconds
 	// that they took and would have taken without trials, both free of noise.
@@ -112,9 +112,9 @@ func (s *simulation) run(length time.Duration) {
 		plan := s.plan(p)
 		_, cost := s.seconds(p, plan)
 		s.ideal += cost
-		ticket, picked := s.watcher.Pick(&p, plans.Work(p))
-		if ticket.Plan != nil {
-			plan = *ticket.Plan
+		sample, picked := s.observer.Pick(&p, plans.Work(p))
+		if sample.Plan != nil {
+			plan = *sample.Plan
 			s.tried[plan]++
 		}
 		latency, cost := s.seconds(p, plan)
@@ -127,7 +127,7 @@ func (s *simulation) run(length time.Duration) {
 		time.Sleep(time.Duration(noise * cost * 1e9))
 		if picked {
 			s.timed++
-			s.watcher.Done(&p, ticket, time.Duration(noise*latency*1e9))
+			s.observer.Done(&p, sample, time.Duration(noise*latency*1e9))
 		}
 	}
 	synctest.Wait()
@@ -157,13 +157,13 @@ func (s *simulation) plan(p profiles.Problem) profiles.Plan {
 
 type simulatedEngine simulation
 
-func (e *simulatedEngine) Watch(w watch.Watcher) ([]watch.Lesson, error) {
-	e.watcher = w
+func (e *simulatedEngine) Observe(w engine.Observer) ([]engine.Override, error) {
+	e.observer = w
 	return nil, nil
 }
 
-func (e *simulatedEngine) Unwatch()     {}
-func (e *simulatedEngine) Threads() int { return simulatedLimit }
+func (e *simulatedEngine) StopObserving() {}
+func (e *simulatedEngine) Threads() int   { return simulatedLimit }
 func (e *simulatedEngine) Demand() float64 {
 	if e.crowd {
 		return 1
@@ -171,10 +171,10 @@ func (e *simulatedEngine) Demand() float64 {
 	return 0.5
 }
 
-func (e *simulatedEngine) Teach(lessons []watch.Lesson) {
+func (e *simulatedEngine) SetOverrides(overrides []engine.Override) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.lessons = lessons
+	e.overrides = overrides
 }
 
 func (e *simulatedEngine) Plans(p profiles.Problem, _ int) (own, now profiles.Plan) {
@@ -187,7 +187,7 @@ func (e *simulatedEngine) Plans(p profiles.Problem, _ int) (own, now profiles.Pl
 			e.own[p] = own
 		}
 	}
-	for _, l := range slices.Backward(e.lessons) {
+	for _, l := range slices.Backward(e.overrides) {
 		if l.Entry.Problem == p && l.Own == own {
 			return own, l.Plan
 		}

@@ -11,14 +11,14 @@ import (
 )
 
 const (
-	// A turn that is judged by its calls' own times passes over those that start within warmUp, which
+	// A turn that is scored by its calls' own times passes over those that start within warmUp, which
 	// find the workers and caches as the last plan left them, and takes the median of the next timedCalls.
 	warmUp     = 300 * time.Microsecond
 	timedCalls = 3
 	// longWork is the multiply-adds from which one call, of some milliseconds, is a turn by itself.
 	longWork = 4 * sampleWork
 
-	// A turn that is judged by throughput spans several of the scheduler's time slices, and many calls.
+	// A turn that is scored by throughput spans several of the scheduler's time slices, and many calls.
 	window      = 40 * time.Millisecond
 	windowCalls = 128
 
@@ -30,21 +30,21 @@ const (
 	stalledTicks = 20
 )
 
-// The sides of a contest.
+// The sides of a comparison.
 const (
 	incumbent = iota
 	challenger
 	heuristic // only in a confirmation, and if it is neither of the others
 )
 
-// A contest sets plans against each other, for one problem or for several at once.
-type contest struct {
+// A comparison sets plans against each other, for one problem or for several at once.
+type comparison struct {
 	problems []profiles.Problem
 	// sides has a plan for each problem.
 	sides [][]profiles.Plan
-	// byThroughput judges by the work that all the engine's calls get done, not by the problem's own times.
+	// byThroughput scores by the work that all the engine's calls get done, not by the problem's own times.
 	byThroughput bool
-	// cores is how many the program fills in such a contest.
+	// cores is how many the program fills in such a comparison.
 	cores int
 	// long says that the problem has longWork.
 	long bool
@@ -52,7 +52,7 @@ type contest struct {
 
 // A turn is a stretch of calls that one side serves.
 type turn struct {
-	*contest
+	*comparison
 	side int
 	// served counts the calls that got the side's plans. calls and work count all of the engine's.
 	served, calls, work atomic.Int64
@@ -114,7 +114,7 @@ type trial struct {
 	dropped       bool
 }
 
-func newTrial(c *contest, rounds int) *trial {
+func newTrial(c *comparison, rounds int) *trial {
 	sides := len(c.sides)
 	t := &trial{turns: make([]turn, rounds*sides), waiting: true}
 	for range sides {
@@ -122,7 +122,7 @@ func newTrial(c *contest, rounds int) *trial {
 	}
 	for round := range rounds {
 		for i, side := range rand.Perm(sides) {
-			t.turns[round*sides+i].contest, t.turns[round*sides+i].side = c, side
+			t.turns[round*sides+i].comparison, t.turns[round*sides+i].side = c, side
 		}
 	}
 	return t
@@ -173,17 +173,17 @@ func (t *trial) isFarBehind(rounds int) bool {
 
 // measure has the program's calls play rounds, and returns the scores. It returns nil if the challenger
 // was dropped, the calls stopped coming, the load changed or ctx ended.
-func (t *Tuner) measure(ctx context.Context, c *contest, rounds int) [][]float64 {
+func (t *Tuner) measure(ctx context.Context, c *comparison, rounds int) [][]float64 {
 	trial := newTrial(c, rounds)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.trial = trial
-	for next, since, same := 0, t.census.ticks, true; same && !trial.over && t.census.ticks-since < stalledTicks; {
+	for next, since, same := 0, t.usage.ticks, true; same && !trial.over && t.usage.ticks-since < stalledTicks; {
 		t.mu.Unlock()
 		same = t.await(ctx)
 		t.mu.Lock()
 		if trial.next != next || trial.waiting {
-			next, since = trial.next, t.census.ticks
+			next, since = trial.next, t.usage.ticks
 		}
 		trial.dropped = trial.dropped || !same
 	}
@@ -201,7 +201,7 @@ func (t *Tuner) pause(ctx context.Context) bool {
 	reads := func() int {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		return t.census.reads
+		return t.usage.reads
 	}
 	for end := reads() + 2*readings; reads() < end; {
 		if !t.await(ctx) {

@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/autotune/autotune/internal/watch"
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -50,7 +50,7 @@ func TestPoorPlansGiveWayToTheBest(t *testing.T) {
 	})
 }
 
-// The heuristic is neither side of this contest, and is not the plan that the gain is over.
+// The heuristic is neither side of this comparison, and is not the plan that the gain is over.
 func TestAGainIsStatedOverTheHeuristic(t *testing.T) {
 	simulate(t, 1, func(t *testing.T, s *simulation) {
 		s.own[large] = variant(large, 4, 2)
@@ -72,7 +72,7 @@ func TestNoiseChangesNoPlan(t *testing.T) {
 		simulate(t, uint64(seed), func(t *testing.T, s *simulation) {
 			s.noise, s.crowd = 0.15, seed%4 == 3
 			s.start(t, "")
-			if s.run(10 * time.Second); len(s.lessons) > 0 {
+			if s.run(10 * time.Second); len(s.overrides) > 0 {
 				changed++
 			}
 			if len(s.tried) < 4 {
@@ -95,8 +95,8 @@ func TestAGainThatPassesChangesNoPlan(t *testing.T) {
 			s.run(time.Millisecond)
 		}
 		s.slowdown[lucky] = 1
-		if s.run(10 * time.Second); len(s.lessons) > 0 || s.tried[lucky] < (heatRounds+2*confirmRounds)*turnCalls {
-			t.Errorf("after %d calls of the plan, the lessons are %v", s.tried[lucky], s.lessons)
+		if s.run(10 * time.Second); len(s.overrides) > 0 || s.tried[lucky] < (heatRounds+2*confirmRounds)*turnCalls {
+			t.Errorf("after %d calls of the plan, the overrides are %v", s.tried[lucky], s.overrides)
 		}
 	})
 }
@@ -115,12 +115,12 @@ func TestThreadsFollowTheLoad(t *testing.T) {
 		wantThreads("on free cores", 2)
 		s.crowd = true
 		s.run(15 * time.Second)
-		wantThreads("in a crowd", 1)
+		wantThreads("with the cores full", 1)
 		s.crowd = false
 		s.run(2 * time.Second)
 		wantThreads("after the crowd", 2)
 		if e := entryOf(t, s.Profile(), large); e.Plan.Threads != 1 || math.Abs(e.Measured.Gain-1.15) > 0.05 {
-			t.Errorf("a program that is mostly crowded has the entry %+v", e)
+			t.Errorf("a program that is mostly coresFull has the entry %+v", e)
 		}
 		s.crowd = true
 		s.run(time.Second) // too short to learn it again
@@ -129,13 +129,13 @@ func TestThreadsFollowTheLoad(t *testing.T) {
 		s.crowd = false
 		s.run(40 * time.Second)
 		if entries := s.Profile().Profiles[0].Entries; len(entries) > 0 {
-			t.Errorf("a program that is mostly quiet has the entries %v", entries)
+			t.Errorf("a program that is mostly coresFree has the entries %v", entries)
 		}
 		s.crowd = true
 		s.run(time.Second)
 		s.stop()
 		synctest.Wait()
-		wantThreads("after tuning a program that is mostly quiet", 2)
+		wantThreads("after tuning a program that is mostly coresFree", 2)
 	})
 }
 
@@ -216,8 +216,8 @@ func TestAProblemIsFoundInAFloodOfShapes(t *testing.T) {
 		}
 		s.start(t, "")
 		s.run(15 * time.Second)
-		if s.plan(large) != variant(large, 1, 2) || len(s.census.problems) > mostProblems || len(s.lessons) != 1 {
-			t.Errorf("with %d problems in the census, the lessons are %v", len(s.census.problems), s.lessons)
+		if s.plan(large) != variant(large, 1, 2) || len(s.overrides) != 1 {
+			t.Errorf("the overrides are %v", s.overrides)
 		}
 	})
 }
@@ -236,15 +236,15 @@ func TestAProblemThatStopsHoldsUpNoOther(t *testing.T) {
 	})
 }
 
-func TestLessonsAreBounded(t *testing.T) {
-	var l learned
-	for m := range 3 * mostLessons {
-		lesson := watch.Lesson{Entry: profiles.Entry{Problem: profiles.Problem{M: m}}}
-		l.put(quiet, lesson)
-		l.put(quiet, lesson)
+func TestOverridesAreBounded(t *testing.T) {
+	var l found
+	for m := range 3 * mostOverrides {
+		override := engine.Override{Entry: profiles.Entry{Problem: profiles.Problem{M: m}}}
+		l.put(coresFree, override)
+		l.put(coresFree, override)
 	}
-	if kept := l.under(crowded); len(kept) != mostLessons || kept[0].Entry.Problem.M != 2*mostLessons {
-		t.Errorf("%d lessons are kept, from %v on", len(kept), kept[0].Entry.Problem)
+	if kept := l.under(coresFull); len(kept) != mostOverrides || kept[0].Entry.Problem.M != 2*mostOverrides {
+		t.Errorf("%d overrides are kept, from %v on", len(kept), kept[0].Entry.Problem)
 	}
 }
 

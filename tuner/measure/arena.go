@@ -89,12 +89,17 @@ func filled(p *pattern, size int) []byte {
 }
 
 // moved returns the operands at other places, where their values differ but their sizes do not. Where they
-// lie can favour a plan by a tenth. Half of the time they start on pages, as large slices from make do, and
-// otherwise on any cache line.
-func (o *Operands) moved() *Operands {
-	moved, grain := *o, [...]int{pageBytes, lineBytes}[rand.IntN(2)]
+// lie within a page can favour a plan by a tenth, so plans that are compared draw that from equal sources. Half
+// of the time they start on pages, as large slices from make do, and otherwise on any cache line.
+func (o *Operands) moved(within *rand.Rand) *Operands {
+	moved, aligned := *o, within.IntN(2)
 	for _, x := range []*operand{&moved.a, &moved.b, &moved.c} {
-		x.data = x.room[grain*rand.IntN((len(x.room)-len(x.data))/grain+1):][:len(x.data)]
+		if pages := (len(x.room) - len(x.data)) / pageBytes; pages > 0 {
+			x.data = x.room[pageBytes*rand.IntN(pages)+(1-aligned)*lineBytes*within.IntN(pageBytes/lineBytes):][:len(x.data)]
+		}
 	}
 	return &moved
 }
+
+// placements returns a source for [Operands.moved], which starts the same each time.
+func (o *Operands) placements() *rand.Rand { return rand.New(rand.NewPCG(o.seed, 0)) }

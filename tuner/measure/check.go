@@ -148,7 +148,7 @@ func (o *Operands) fuse(sum float64, col int) float64 {
 	if o.fused.Bias != nil {
 		sum += float64(o.fused.Bias[col])
 	}
-	if o.fused.ReLU {
+	if o.fused.Activation == kernels.ReLUActivation {
 		return max(sum, 0)
 	}
 	return sum

@@ -3,6 +3,7 @@ package measure
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 
 	"gonum.org/v1/gonum/blas"
 
@@ -22,6 +23,7 @@ type Operands struct {
 	weights *kernels.Weights // stands in for b's data
 	fused   kernels.Fused
 
+	seed               uint64 // of their placements
 	pinWorkers, noSpin bool
 }
 
@@ -31,7 +33,7 @@ func NewOperands(p profiles.Problem, s Setup) (*Operands, error) {
 	if err := Validate(p, s); err != nil {
 		return nil, err
 	}
-	o := &Operands{problem: p, pinWorkers: s.PinWorkers, noSpin: s.NoSpin}
+	o := &Operands{problem: p, seed: rand.Uint64(), pinWorkers: s.PinWorkers, noSpin: s.NoSpin}
 	a, b, c := layouts(p, s)
 	keys := patternKeys(a, b, c, s)
 	var errA, errB, errC error
@@ -48,7 +50,9 @@ func NewOperands(p profiles.Problem, s Setup) (*Operands, error) {
 	if p.Op != profiles.Weights {
 		return o, nil
 	}
-	o.fused.ReLU = s.ReLU
+	if s.ReLU {
+		o.fused.Activation = kernels.ReLUActivation
+	}
 	if s.Scale {
 		o.fused.Scale = 0.75
 	}
@@ -111,8 +115,9 @@ func (o *Operands) subject(bind func(*Operands) func(), cache profiles.CacheStat
 			probe.Read(o.a.data)
 		}
 	case cache != profiles.Warm:
+		within := o.placements()
 		s.home, s.Prepare = s.Run, func() {
-			moved := o.moved()
+			moved := o.moved(within)
 			s.Run = bind(moved)
 			probe.Evict(moved.a.data, moved.bytesOfB(), moved.c.data)
 		}

@@ -36,7 +36,7 @@ func NewVisit(p profiles.Problem, s Setup, threads int) (*Visit, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Visit{Operands: operands, placed: operands.moved(), threads: threads, subjects: map[planInState]*Subject{}}, nil
+	return &Visit{Operands: operands, placed: operands.moved(operands.placements()), threads: threads, subjects: map[planInState]*Subject{}}, nil
 }
 
 // Time is [Time] for legal plans in a cache state. An even number of rounds favours none of them.

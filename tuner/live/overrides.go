@@ -5,34 +5,34 @@ import (
 	"slices"
 	"time"
 
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/release"
 	"github.com/autotune/autotune/internal/stats"
-	"github.com/autotune/autotune/internal/watch"
 	"github.com/autotune/autotune/profiles"
 )
 
 const (
-	// mostLessons bounds each layer. Past it the oldest goes.
-	mostLessons    = 256
+	// mostOverrides bounds each layer. Past it the oldest goes.
+	mostOverrides  = 256
 	saveAgainAfter = time.Minute
 )
 
-// learned holds the lessons of each crowding. Those of a crowd lie over the others, while it lasts.
+// found holds the overrides of each pressure. Those for full cores lie over the others, while that lasts.
 // Only the tuner's goroutine changes it.
-type learned [crowded + 1][]watch.Lesson
+type found [coresFull + 1][]engine.Override
 
-func (l *learned) under(c crowding) []watch.Lesson { return slices.Concat(l[:c+1]...) }
+func (l *found) under(c pressure) []engine.Override { return slices.Concat(l[:c+1]...) }
 
-func (l *learned) put(c crowding, lesson watch.Lesson) {
-	layer := slices.DeleteFunc(l[c], func(old watch.Lesson) bool {
-		return old.Entry.Problem == lesson.Entry.Problem && old.Entry.ThreadLimit == lesson.Entry.ThreadLimit
+func (l *found) put(c pressure, override engine.Override) {
+	layer := slices.DeleteFunc(l[c], func(old engine.Override) bool {
+		return old.Entry.Problem == override.Entry.Problem && old.Entry.ThreadLimit == override.Entry.ThreadLimit
 	})
-	l[c] = append(layer[max(len(layer)+1-mostLessons, 0):], lesson)
+	l[c] = append(layer[max(len(layer)+1-mostOverrides, 0):], override)
 }
 
-// adopt switches to the challenger of a contest, given its last confirmation and the side that had
+// adopt switches to the challenger of a comparison, given its last confirmation and the side that had
 // the heuristic's plans.
-func (t *Tuner) adopt(c *contest, scores [][]float64, baseline int) {
+func (t *Tuner) adopt(c *comparison, scores [][]float64, baseline int) {
 	gain, overHeuristic := t.gain(scores, incumbent), t.gain(scores, baseline)
 	measure := "in the speed of its calls"
 	if c.byThroughput {
@@ -57,11 +57,11 @@ func (t *Tuner) adopt(c *contest, scores [][]float64, baseline int) {
 				m.HeuristicSeconds, m.PlanSeconds = stats.Median(scores[baseline]), stats.Median(scores[challenger])
 			}
 		}
-		reason := fmt.Sprintf("in place of %v, for a gain of %v %s while %v", from, gain, measure, t.load.crowding)
+		reason := fmt.Sprintf("in place of %v, for a gain of %v %s while %v", from, gain, measure, t.load.pressure)
 		t.mu.Lock()
-		t.learned.put(t.load.crowding, watch.Lesson{Entry: entry, Own: own, Plan: to, Reason: reason})
+		t.found.put(t.load.pressure, engine.Override{Entry: entry, Own: own, Plan: to, Reason: reason})
 		t.mu.Unlock()
-		t.engine.Teach(t.learned.under(t.load.crowding))
+		t.engine.SetOverrides(t.found.under(t.load.pressure))
 		t.log.Info("autotune: live tuning changed a plan", "problem", p.String(), "plan", to.String(), "reason", reason)
 	}
 	t.save()
@@ -73,9 +73,9 @@ func (t *Tuner) Profile() *profiles.Bundle {
 	bundle := new(profiles.Bundle)
 	profile := bundle.For(profiles.ThisCPU())
 	t.mu.Lock()
-	lessons := t.learned.under(t.census.usual())
+	overrides := t.found.under(t.usage.usual())
 	t.mu.Unlock()
-	for _, l := range lessons {
+	for _, l := range overrides {
 		if l.Entry.Plan != nil {
 			l.Entry.Plan = new(*l.Entry.Plan)
 		}

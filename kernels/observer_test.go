@@ -2,70 +2,66 @@ package kernels_test
 
 import (
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/autotune/autotune/internal/alloctest"
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/quota"
-	"github.com/autotune/autotune/internal/watch"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 )
 
-// An eagerWatcher picks every call, and gives it a plan.
-type eagerWatcher struct {
+// An eagerObserver picks every call, and gives it a plan.
+type eagerObserver struct {
 	plan         *profiles.Plan
 	picked, done int
 	last         profiles.Problem
 	took         time.Duration
 }
 
-func (w *eagerWatcher) Pick(*profiles.Problem, float64) (watch.Ticket, bool) {
+func (w *eagerObserver) Pick(*profiles.Problem, float64) (engine.Sample, bool) {
 	w.picked++
-	return watch.Ticket{Plan: w.plan}, true
+	return engine.Sample{Plan: w.plan}, true
 }
 
-func (w *eagerWatcher) Done(p *profiles.Problem, _ watch.Ticket, took time.Duration) {
+func (w *eagerObserver) Done(p *profiles.Problem, _ engine.Sample, took time.Duration) {
 	w.done, w.last, w.took = w.done+1, *p, w.took+took
 }
 
-func watchedEngine(w watch.Watcher) *kernels.Engine {
+func observedEngine(w engine.Observer) *kernels.Engine {
 	e := kernels.NewEngine(kernels.Config{})
-	must(watch.Open(e).Watch(w))
+	must((*engine.Engine)(e).Observe(w))
 	return e
 }
 
-func TestWatchedCallsKeepTheirBitsAndAllocateNothing(t *testing.T) {
+func TestObservedCallsKeepTheirBitsAndAllocateNothing(t *testing.T) {
 	for _, call := range sampleCalls() {
 		p := call.problem
-		w := &eagerWatcher{plan: threadedPlan(p, profiles.SplitN)}
-		e, got, want := watchedEngine(w), call.newResult(), call.newResult()
+		w := &eagerObserver{plan: threadedPlan(p, profiles.SplitN)}
+		e, got, want := observedEngine(w), call.newResult(), call.newResult()
 		call.run(nil, want)
 		call.run(e, got)
 		small := p.Op == profiles.MatMul && p.M*p.N*p.K < 10_000
 		if !slices.Equal(got, want) || w.done != w.picked || (w.picked == 0) != small || !small && w.last.N != p.N {
-			t.Errorf("%v: same bits: %v; the watcher is %+v", p, slices.Equal(got, want), w)
+			t.Errorf("%v: same bits: %v; the observer is %+v", p, slices.Equal(got, want), w)
 		}
 		t.Run(fmt.Sprint(p), func(t *testing.T) { alloctest.WantNone(t, p, func() { call.run(e, got) }) })
 
-		watch.Open(e).Unwatch()
+		(*engine.Engine)(e).StopObserving()
 		before := w.picked
 		if call.run(e, got); w.picked != before || w.done != before {
-			t.Errorf("%v is still watched", p)
+			t.Errorf("%v is still observed", p)
 		}
 	}
 }
 
 // No result tells one plan from another, but one that cannot run the problem does.
-func TestAWatchersPlanRunsOnlyItsCall(t *testing.T) {
-	w := &eagerWatcher{plan: &profiles.Plan{Kernel: "no-such-kernel", Threads: 1}}
-	e, x := watchedEngine(w), []float32{-1}
+func TestAnObserversPlanRunsOnlyItsCall(t *testing.T) {
+	w := &eagerObserver{plan: &profiles.Plan{Kernel: "no-such-kernel", Threads: 1}}
+	e, x := observedEngine(w), []float32{-1}
 	if got := fmt.Sprint(panicOf(func() { kernels.ReLU(e, x, x) })); !strings.Contains(got, "kernel") {
 		t.Errorf("the call ended with %q", got)
 	}
@@ -76,13 +72,13 @@ func TestAWatchersPlanRunsOnlyItsCall(t *testing.T) {
 
 func TestLayersShareTheTimeOfTheirCall(t *testing.T) {
 	const m, n, k = 8, 256, 256
-	r, w := seeded(1), new(eagerWatcher)
+	r, w := seeded(1), new(eagerObserver)
 	weights := must(kernels.NewWeights(kernels.Q8_0, n, k, randomWeights(r, kernels.Q8_0, n*k)))
 	layers := make([]kernels.Layer, 8)
 	for i := range layers {
 		layers[i] = kernels.Layer{C: kernels.Dense(m, n, make([]float32, m*n)), W: weights}
 	}
-	e, a := watchedEngine(w), kernels.Dense(m, k, uniform[float32](r, m*k))
+	e, a := observedEngine(w), kernels.Dense(m, k, uniform[float32](r, m*k))
 	start := time.Now()
 	kernels.LinearAll(e, a, layers...)
 	if whole := time.Since(start); w.done != len(layers) || w.took > whole {
@@ -90,7 +86,7 @@ func TestLayersShareTheTimeOfTheirCall(t *testing.T) {
 	}
 }
 
-func TestALessonHoldsUntilTheProfileHasAnotherPlan(t *testing.T) {
+func TestAnOverrideHoldsUntilTheProfileHasAnotherPlan(t *testing.T) {
 	p := profiles.Problem{M: 100, N: 100, K: 100}
 	withRows := func(rows int) profiles.Plan {
 		plan := plans.Heuristic(p, plans.Host(), 1)
@@ -105,7 +101,7 @@ func TestALessonHoldsUntilTheProfileHasAnotherPlan(t *testing.T) {
 	}
 	call()
 	own, entry := e.Explain(p).Plan, profiles.Entry{Problem: p, ThreadLimit: 1}
-	watch.Open(e).Teach([]watch.Lesson{
+	(*engine.Engine)(e).SetOverrides([]engine.Override{
 		{Entry: entry, Own: own, Plan: withRows(50), Reason: "the earlier"},
 		{Entry: entry, Own: own, Plan: withRows(1), Reason: "the later"},
 		{Entry: profiles.Entry{Problem: p, ThreadLimit: 2}, Own: own, Plan: withRows(50), Reason: "another limit"},
@@ -114,7 +110,7 @@ func TestALessonHoldsUntilTheProfileHasAnotherPlan(t *testing.T) {
 	x, status := e.Explain(p), e.Status()
 	if x.Plan != withRows(1) || !x.Tuned || !strings.Contains(x.Reason, "the later") ||
 		status.TunedCalls != 1 || len(status.Live) != 1 || !strings.Contains(status.Live[0], "the later") {
-		t.Errorf("with a lesson, got %+v and %+v", x, status)
+		t.Errorf("with an override, got %+v and %+v", x, status)
 	}
 
 	bundle := new(profiles.Bundle)
@@ -125,38 +121,5 @@ func TestALessonHoldsUntilTheProfileHasAnotherPlan(t *testing.T) {
 	}
 	if x, status := e.Explain(p), e.Status(); x.Plan != *entry.Plan || len(status.Live) > 0 {
 		t.Errorf("with a new profile, got %+v and %+v", x, status)
-	}
-}
-
-func TestDemandCountsTheProgramsGoroutines(t *testing.T) {
-	defer quota.Oversubscribe()()
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
-	e := watch.Open(kernels.NewEngine(kernels.Config{}))
-	e.Threads()
-	// The runtime's own goroutines come and go, and its counts are not of one instant.
-	reaches := func(want float64) bool {
-		for start := time.Now(); time.Since(start) < 10*time.Second; {
-			if e.Demand() == want {
-				return true
-			}
-		}
-		return false
-	}
-	if !reaches(0.25) {
-		t.Errorf("one goroutine on four processors has a demand of %v", e.Demand())
-	}
-	var others sync.WaitGroup
-	defer others.Wait()
-	var stop atomic.Bool
-	defer stop.Store(true)
-	for range 7 {
-		others.Go(func() {
-			for !stop.Load() {
-				runtime.Gosched()
-			}
-		})
-	}
-	if !reaches(2) {
-		t.Errorf("eight goroutines on four processors have a demand of %v", e.Demand())
 	}
 }

@@ -27,25 +27,24 @@ const (
 	// When all its challengers have had their trial a problem rests, each time for twice as long.
 	firstRest   = 2 * time.Minute
 	longestRest = time.Hour
+	// mostProgress bounds the problems that are remembered, in a program whose shapes keep changing.
+	mostProgress = 4096
 )
 
 // progress says how far the challengers of a problem have got, under one load.
 type progress struct {
-	limit int
 	tried int
 	rest  time.Duration
 	until time.Time
 }
 
-func (p progress) isDue(limit int) bool { return p.limit != limit || !time.Now().Before(p.until) }
-
-// under returns p, or a new start if that is for another thread limit.
-func (p progress) under(limit int) progress {
-	if p.limit != limit {
-		return progress{limit: limit}
-	}
-	return p
+// A progressKey has the zero problem for the comparison of one thread for each call.
+type progressKey struct {
+	problem profiles.Problem
+	load    load
 }
+
+func (p progress) isDue() bool { return !time.Now().Before(p.until) }
 
 // step returns the progress after one more of so many challengers.
 func (p progress) step(challengers int) progress {
@@ -56,51 +55,53 @@ func (p progress) step(challengers int) progress {
 	return p
 }
 
-// tryNext holds the contest with the most at stake, and reports whether any was due.
+// tryNext runs the comparison with the most at stake, and reports whether any was due.
 func (t *Tuner) tryNext(ctx context.Context) bool {
+	start, load := time.Now(), t.load
 	t.mu.Lock()
-	heavy, load := t.census.heavy(), t.load
+	t.samples = append(t.samples[:0], t.usage.recent[:min(t.usage.samples, recentSamples)]...)
 	t.mu.Unlock()
+	heavy := heavy(t.samples)
+	if t.charge(start); len(t.progress) > mostProgress {
+		clear(t.progress)
+	}
 
-	if load.crowding == crowded && len(heavy) > 0 && t.oneThread.isDue(load.limit) {
-		if t.hold(ctx, t.oneThreadEach(heavy)); t.load == load {
-			t.oneThread = t.oneThread.under(load.limit).step(1)
+	if key := (progressKey{load: load}); load.pressure == coresFull && len(heavy) > 0 && t.progress[key].isDue() {
+		if t.compare(ctx, t.oneThreadEach(heavy)); t.load == load {
+			t.progress[key] = t.progress[key].step(1)
 		}
 		return true
 	}
 
 	// The first challengers are the likeliest, so every problem meets those before any meets its last.
-	var best *tally
+	var best progressKey
 	var most float64
-	for i := range heavy {
-		p := heavy[i].progress[load.crowding].under(load.limit)
-		if stake := heavy[i].seconds / float64(int(1)<<p.tried); p.isDue(load.limit) && stake > most {
-			best, most = &heavy[i], stake
+	for _, s := range heavy {
+		key := progressKey{s.problem, load}
+		if stake := s.seconds / float64(int(1)<<t.progress[key].tried); t.progress[key].isDue() && stake > most {
+			best, most = key, stake
 		}
 	}
-	if best == nil {
+	if most == 0 {
 		return false
 	}
-	p, progress := best.problem, best.progress[load.crowding].under(load.limit)
-	challengers := t.challengers(p)
-	if progress.tried < len(challengers) {
-		t.hold(ctx, t.duel(p, challengers[progress.tried]))
+	challengers := t.challengers(best.problem)
+	if tried := t.progress[best].tried; tried < len(challengers) {
+		t.compare(ctx, t.oneProblem(best.problem, challengers[tried]))
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if tally := t.census.find(&p); tally != nil && t.load == load {
-		tally.progress[load.crowding] = progress.step(len(challengers))
+	if t.load == load {
+		t.progress[best] = t.progress[best].step(len(challengers))
 	}
 	return true
 }
 
-// challengers returns the plans to try for a problem, the likeliest first. In a crowd they have one
+// challengers returns the plans to try for a problem, the likeliest first. With the cores full they have one
 // thread: only then is a call that ends sooner sure to have cost the program less.
 func (t *Tuner) challengers(p profiles.Problem) (challengers []profiles.Plan) {
 	defer t.charge(time.Now())
 	own, _ := t.engine.Plans(p, t.load.limit)
 	limit := t.load.limit
-	if t.load.crowding == crowded {
+	if t.load.pressure == coresFull {
 		limit = 1
 	}
 	own.Threads = min(own.Threads, limit)
@@ -127,29 +128,29 @@ func (t *Tuner) charge(start time.Time) {
 	seconds := min(time.Since(start), most).Seconds()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.census.credit -= seconds / max(t.census.demand, 1)
+	t.usage.credit -= seconds / max(t.usage.demand, 1)
 }
 
-func (t *Tuner) duel(p profiles.Problem, plan profiles.Plan) *contest {
-	c := &contest{long: plans.Work(p) >= longWork}
+func (t *Tuner) oneProblem(p profiles.Problem, plan profiles.Plan) *comparison {
+	c := &comparison{long: plans.Work(p) >= longWork}
 	t.enter(c, p, plan)
 	return c
 }
 
 // oneThreadEach sets one thread against the threads of all the heavy problems at once. The share of
 // any one would be lost in the noise of the program's throughput.
-func (t *Tuner) oneThreadEach(heavy []tally) *contest {
-	c := &contest{byThroughput: true, cores: t.load.limit}
-	for _, tally := range heavy {
-		if _, now := t.engine.Plans(tally.problem, t.load.limit); now.Threads > 1 {
-			t.enter(c, tally.problem, t.challengers(tally.problem)[0])
+func (t *Tuner) oneThreadEach(heavy []share) *comparison {
+	c := &comparison{byThroughput: true, cores: t.load.limit}
+	for _, s := range heavy {
+		if _, now := t.engine.Plans(s.problem, t.load.limit); now.Threads > 1 {
+			t.enter(c, s.problem, t.challengers(s.problem)[0])
 		}
 	}
 	return c
 }
 
-// enter adds a problem and its challenger to a contest.
-func (t *Tuner) enter(c *contest, p profiles.Problem, plan profiles.Plan) {
+// enter adds a problem and its challenger to a comparison.
+func (t *Tuner) enter(c *comparison, p profiles.Problem, plan profiles.Plan) {
 	if c.sides == nil {
 		c.sides = make([][]profiles.Plan, heuristic+1)
 	}
@@ -160,8 +161,8 @@ func (t *Tuner) enter(c *contest, p profiles.Problem, plan profiles.Plan) {
 	}
 }
 
-// hold runs a contest, and switches to the challenger if it wins.
-func (t *Tuner) hold(ctx context.Context, c *contest) {
+// compare runs a comparison, and switches to the challenger if it wins.
+func (t *Tuner) compare(ctx context.Context, c *comparison) {
 	if len(c.problems) == 0 || slices.Equal(c.sides[incumbent], c.sides[challenger]) {
 		return
 	}

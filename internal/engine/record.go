@@ -1,4 +1,4 @@
-package kernels
+package engine
 
 import (
 	"log/slog"
@@ -25,6 +25,10 @@ func openRecorder(path string) *profiles.Recorder {
 	}
 	return r
 }
+
+// records reports whether calls are recorded. An engine with a forced plan is an experiment, such as the
+// tuner's, and not the program's work.
+func (s *Settings) records() bool { return recording && s.Forced == nil }
 
 // record counts one call. Call it only if recording is set.
 func record(p profiles.Problem, strideA, strideB, strideC int) {

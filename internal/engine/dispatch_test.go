@@ -1,4 +1,4 @@
-package kernels
+package engine
 
 import (
 	"cmp"
@@ -17,16 +17,16 @@ func TestSimilarCallsAreAllRemembered(t *testing.T) {
 	}
 	for transposes := range 8 {
 		for varied, name := range []string{"m", "n", "k", "stride of a", "stride of b", "stride of c"} {
-			e, first := new(Engine), make(map[signature]*choice)
+			e, first := new(Engine), make(map[Signature]*Choice)
 			for range 2 {
 				for step := range 40 {
 					v := [...]int{8, 8, 8, 64, 64, 64}
 					v[varied] += step
-					s := signature{
-						a: stored(v[0], v[2], v[3], transposes&1 != 0), b: stored(v[2], v[1], v[4], transposes&2 != 0),
-						c: stored(v[0], v[1], v[5], transposes&4 != 0),
+					s := Signature{
+						A: stored(v[0], v[2], v[3], transposes&1 != 0), B: stored(v[2], v[1], v[4], transposes&2 != 0),
+						C: stored(v[0], v[1], v[5], transposes&4 != 0),
 					}
-					c := e.dispatch(&s)
+					c := e.Dispatch(&s)
 					if first[s] = cmp.Or(first[s], c); first[s] != c {
 						t.Fatalf("as %s varies, %+v is planned twice", name, s)
 					}
@@ -37,29 +37,21 @@ func TestSimilarCallsAreAllRemembered(t *testing.T) {
 }
 
 // BenchmarkDispatch times plan lookup and dispatch, which cost the same with a profile as without.
-// Its last case is the whole of the smallest call: checks, dispatch and one multiply-add.
 func BenchmarkDispatch(b *testing.B) {
 	for _, test := range []struct {
 		name         string
 		side, shapes int // shapes is a power of two
 	}{{"small", 8, 1}, {"threaded", 512, 1}, {"256-shapes", 8, 256}} {
 		b.Run(test.name, func(b *testing.B) {
-			e, calls := NewEngine(Config{}), make([]signature, test.shapes)
+			e, calls := New(Config{}), make([]Signature, test.shapes)
 			for i := range calls {
 				m, n, k := test.side+i%16, test.side+i/16, test.side
-				calls[i] = signature{a: view.Stored(m, k, k, false), b: view.Stored(k, n, n, false), c: view.Stored(m, n, n, false)}
-				e.dispatch(&calls[i])
+				calls[i] = Signature{A: view.Stored(m, k, k, false), B: view.Stored(k, n, n, false), C: view.Stored(m, n, n, false)}
+				e.Dispatch(&calls[i])
 			}
 			for i := 0; b.Loop(); i++ {
-				e.dispatch(&calls[i&(test.shapes-1)])
+				e.Dispatch(&calls[i&(test.shapes-1)])
 			}
 		})
 	}
-	b.Run("whole-1x1x1", func(b *testing.B) {
-		x, c := Dense(1, 1, []float32{3}), Dense(1, 1, []float32{0})
-		MatMul(c, x, x)
-		for b.Loop() {
-			MatMul(c, x, x)
-		}
-	})
 }

@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/autotune/autotune/internal/loops"
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/pool"
+	"github.com/autotune/autotune/internal/quota"
+	"github.com/autotune/autotune/profiles"
+)
+
+const (
+	cacheBits = 9
+	cacheWays = 8
+)
+
+// A planCache remembers the choices made under some settings.
+type planCache struct {
+	Settings
+	small [2]*loops.Small // by type
+	sets  *[1 << cacheBits]cacheSet // nil once the engine is closed
+}
+
+type cacheSet struct {
+	ways [cacheWays]atomic.Pointer[Choice]
+	// missed is the hash of the last signature for which there was no room.
+	missed atomic.Uint64
+}
+
+// A Choice is how an engine runs the calls of one signature.
+type Choice struct {
+	signature Signature
+	tuned     bool
+	// threadable says that the plan could be another with another number of processors.
+	threadable bool
+	// borrowed says that the choice is in no cache, and serves one call.
+	borrowed bool
+	// observable says that live tuning may see the call: all but the small products that follow a rule.
+	observable bool
+	Call       loops.Call
+	// Work is as [plans.Work] counts it.
+	Work    float64
+	problem profiles.Problem
+	timing  timing
+}
+
+var spareChoices = sync.Pool{New: func() any { return &Choice{borrowed: true} }}
+
+// Done ends a call's use of the choice. The call had a share of the time since it was dispatched.
+func (c *Choice) Done(share float64) {
+	if c.borrowed {
+		c.giveBack(share)
+	}
+}
+
+func (c *Choice) giveBack(share float64) {
+	if t := &c.timing; t.observer != nil {
+		t.observer.Done(&c.problem, t.sample, time.Duration(share*float64(time.Since(t.start))))
+		*t = timing{}
+	}
+	spareChoices.Put(c)
+}
+
+// Dispatch counts a call and returns how to run it, until [Choice.Done]. The sizes match, and none is 0.
+func (e *Engine) Dispatch(s *Signature) *Choice {
+	cache := e.current()
+	if cache.closed {
+		panic("kernels: the engine is closed")
+	}
+	c := e.lookup(cache, s)
+	if c.threadable {
+		processors := quota.Recent()
+		if c.Call.Long {
+			processors = quota.Threads()
+		}
+		if processors != cache.processors {
+			c.Done(1)
+			cache = e.update(func(*Settings) {})
+			c = e.lookup(cache, s)
+		}
+	}
+	if counts := e.ownCounts(); c.tuned {
+		counts.tuned.Add(1)
+	} else {
+		counts.heuristic.Add(1)
+	}
+	if cache.records() {
+		s.record()
+	}
+	if cache.observer != nil && c.observable {
+		return e.observe(cache, c)
+	}
+	return c
+}
+
+// lookup finds or makes a choice. A full set takes in only a signature that it misses twice in a row,
+// so a stream of ever new shapes allocates nothing, and does not push out those that recur.
+func (e *Engine) lookup(cache *planCache, s *Signature) *Choice {
+	hash := s.hash()
+	set, way := &cache.sets[hash>>(64-cacheBits)], 0
+	for ; way < cacheWays; way++ {
+		c := set.ways[way].Load()
+		if c == nil {
+			break
+		}
+		if c.signature.equal(s) {
+			return c
+		}
+	}
+	if way == cacheWays {
+		if set.missed.Swap(hash) != hash {
+			return e.bind(spareChoices.Get().(*Choice), cache, s)
+		}
+		way = rand.IntN(cacheWays)
+	}
+	c := e.bind(new(Choice), cache, s)
+	set.ways[way].Store(c)
+	return c
+}
+
+// bind fills in c and returns it.
+func (e *Engine) bind(c *Choice, cache *planCache, s *Signature) *Choice {
+	p, strides := s.problem()
+	d := cache.Choose(p, e.limit(cache.processors))
+	c.signature, c.tuned, c.problem, c.Work = *s, d.Tuned, p, plans.Work(p)
+	c.observable = d.Tuned || p.Op != profiles.MatMul || !plans.IsSmall(p.M, p.N, p.K)
+	c.threadable = d.Plan.Threads > 1 || e.config.Threads != 1 && c.Work >= plans.ThreadWork
+	c.Call.Bind(p, d.Plan, strides, e.poolOptions(cache))
+	return c
+}
+
+func (e *Engine) poolOptions(cache *planCache) pool.Options {
+	return pool.Options{Processors: cache.processors, Pin: e.config.PinWorkers, NoSpin: e.config.NoSpin}
+}
