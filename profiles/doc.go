@@ -8,6 +8,6 @@
 // reads them back.
 //
 // A profile is untrusted input. This package checks its syntax and bounds; whether a plan can run is
-// for package kernels to say. Whatever a later release adds within the same format version is passed
-// over with a reason and written back unchanged, so that rolling back loses nothing.
+// for package kernels to say. A file is read whole or not at all: one of a later version, or with a
+// field or a name that this release does not know, is refused.
 package profiles

@@ -1,58 +1,87 @@
 package profiles
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
-
-	"github.com/autotune/autotune/profiles/internal/jsondoc"
+	"slices"
+	"strings"
 )
 
 // Encode returns the bundle as a profile file. Equal bundles give equal bytes, whatever order they
 // were built in. It fails rather than return a file that [Parse] would refuse.
 func (b *Bundle) Encode() ([]byte, error) {
-	b = combine(b)
-	profiles := make([]string, len(b.Profiles))
-	for i, p := range b.Profiles {
-		var err error
-		if profiles[i], err = p.encode(); err != nil {
-			return nil, fmt.Errorf("cannot write the profile: %w", err)
-		}
+	data, err := encode(combine(b))
+	if err == nil {
+		_, err = parse("", data)
 	}
-	data := []byte(b.unknown.Object(fmt.Sprintf(`"version": %d`, version), `"profiles": `+jsondoc.Array(profiles)) + "\n")
-	if _, err := parse("", data); err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("cannot write the profile: %w", err)
 	}
 	return data, nil
 }
 
-func (p *Profile) encode() (string, error) {
-	var entries []string
-	for _, e := range p.Entries {
-		text, err := e.MarshalJSON()
-		if err != nil {
-			return "", fmt.Errorf("%s: %w", e.Label(), err)
+func encode(b *Bundle) ([]byte, error) {
+	type profile struct {
+		CPU    CPU      `json:"cpu"`
+		Plans  []Entry  `json:"plans"`
+		Models []Model  `json:"models"`
+		Notes  []string `json:"notes"`
+	}
+	var profiles []profile
+	for _, p := range b.Profiles {
+		for _, m := range p.Models {
+			if err := m.Check(); err != nil { // unlike json, it says which cost is NaN
+				return nil, fmt.Errorf("%s: %w", m.Label(), err)
+			}
 		}
-		entries = append(entries, jsondoc.FieldPerLine(text))
+		profiles = append(profiles, profile{p.CPU, notNull(p.Entries), notNull(p.Models), notNull(p.Notes)})
 	}
-	for _, text := range p.unknownEntries {
-		entries = append(entries, jsondoc.FieldPerLine([]byte(text)))
+	text, err := json.Marshal(struct {
+		Version  int       `json:"version"`
+		Profiles []profile `json:"profiles"`
+	}{version, notNull(profiles)})
+	if err != nil {
+		return nil, err
 	}
-	fields := maps.Clone(p.unknown)
-	for _, m := range p.Models {
-		text, err := m.MarshalJSON()
-		if err := cmp.Or(m.Check(), err); err != nil {
-			return "", fmt.Errorf("%s: %w", m.Label(), err)
-		}
-		fields.Add(m.field(), string(text))
+	return []byte(indent(text) + "\n"), nil
+}
+
+// notNull makes json write a nil list as [].
+func notNull[T any](list []T) []T { return append([]T{}, list...) }
+
+// multiline names the fields whose values get a line for each of their parts. Any other field takes one line.
+var multiline = []string{"profiles", "cpu", "plans", "models", "costs", "notes"}
+
+// indent lays out what [json.Marshal] returned, so that a diff shows which field changed.
+func indent(text []byte) string {
+	var lines []string
+	d := newDecoder(text)
+	next := func() (value json.RawMessage) {
+		_ = d.Decode(&value) // text is valid, so nothing here fails
+		return value
 	}
-	for _, note := range p.Notes {
-		text, _ := json.Marshal(note) // a string always marshals
-		fields.Add(noteField(note), string(text))
+	switch text[0] {
+	case '[':
+		_ = d.array(func() error {
+			lines = append(lines, indent(next()))
+			return nil
+		})
+	case '{':
+		_ = d.object(func(name string) error {
+			value := next()
+			if slices.Contains(multiline, name) {
+				value = []byte(indent(value))
+			}
+			quoted, _ := json.Marshal(name)
+			lines = append(lines, fmt.Sprintf("%s: %s", quoted, value))
+			return nil
+		})
 	}
-	cpu, err := p.cpuText.Marshal(p.CPU)
-	return fields.Object(`"cpu": `+jsondoc.FieldPerLine(cpu), `"plans": `+jsondoc.Array(entries)), err
+	if lines == nil {
+		return string(text)
+	}
+	body := strings.ReplaceAll(strings.Join(lines, ",\n"), "\n", "\n  ")
+	return fmt.Sprintf("%c\n  %s\n%c", text[0], body, text[len(text)-1])
 }
 
 // MarshalJSON returns the entry as a profile file spells it.
@@ -63,7 +92,7 @@ func (e Entry) MarshalJSON() ([]byte, error) {
 		Type Type `json:"type"`
 		Problem
 	}
-	return e.text.Marshal(struct {
+	return json.Marshal(struct {
 		Problem kindFirst `json:"problem"`
 		fields
 	}{kindFirst{e.Problem.Op, e.Problem.Type, e.Problem}, fields(e)})

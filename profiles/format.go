@@ -9,16 +9,17 @@ import (
 	"unicode"
 )
 
-// version is the major format that this release reads and writes.
-const version = 1
+// version is the format that this release writes. Any addition to the format must raise it, because
+// readers refuse what they do not know.
+const version = 2
 
 // The bounds of the format. They keep the time and memory that any file can cost small.
 const (
 	maxFileBytes  = 16 << 20 // also of a folder's files together
 	maxFiles      = 1000     // in a folder
-	maxItems      = 50_000   // entries and unknown fields in a file
+	maxItems      = 50_000   // entries, models, notes and CPUs in a file
 	maxProfiles   = 1000
-	maxValueBytes = 8 << 10 // of an entry, a CPU, a model or another field
+	maxValueBytes = 8 << 10 // of an entry, a CPU, a model or a note
 	maxNameBytes  = 128
 	maxPlanBytes  = 512 // of a baseline
 	maxBlock      = 1 << 30

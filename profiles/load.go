@@ -62,7 +62,7 @@ func loadFolder(fsys fs.FS, folder string) (*Bundle, error) {
 			items += b.items()
 		}
 		if total += len(data); total > maxFileBytes || items > maxItems {
-			return nil, fmt.Errorf("profile %s: the folder's files together are past the limit of %d MiB or %d entries and fields",
+			return nil, fmt.Errorf("profile %s: the folder's files together are past the limit of %d MiB or %d entries, models and notes",
 				folder, maxFileBytes>>20, maxItems)
 		}
 	}
@@ -73,10 +73,9 @@ func loadFolder(fsys fs.FS, folder string) (*Bundle, error) {
 }
 
 // items counts what a bundle holds in memory.
-func (b *Bundle) items() int {
-	n := len(b.unknown)
+func (b *Bundle) items() (n int) {
 	for _, p := range b.Profiles {
-		n += 1 + len(p.Entries) + len(p.Models) + len(p.Notes) + len(p.unknownEntries) + len(p.unknown)
+		n += 1 + len(p.Entries) + len(p.Models) + len(p.Notes)
 	}
 	return n
 }

@@ -19,7 +19,7 @@ func TestLoadConfigMap(t *testing.T) {
 	if err := os.Symlink(filepath.Base(dated), filepath.Join(mount, "..data")); err != nil {
 		t.Skip(err)
 	}
-	for name, text := range map[string]string{"a.json": v1, "b.json": encode(t, bundleOf(zen3(), square(8, 1, 256, 1)))} {
+	for name, text := range map[string]string{"a.json": v2, "b.json": encode(t, bundleOf(zen3(), square(8, 1, 256, 1)))} {
 		must(t, os.WriteFile(filepath.Join(dated, name), []byte(text), 0o444))
 		must(t, os.Symlink(filepath.Join("..data", name), filepath.Join(mount, name)))
 	}
@@ -39,10 +39,10 @@ func TestLoadFolder(t *testing.T) {
 	fsys := fstest.MapFS{
 		"p/old.json":      file(encode(t, bundleOf(zen3(), square(8, 1, 256, 1)))),
 		"p/NEW.JSON":      file(encode(t, bundleOf(zen3(), square(8, 1, 512, 2)))),
-		"p/cut.json":      file(v1[:100]),
+		"p/cut.json":      file(v2[:100]),
 		"p/._old.json":    file("macOS metadata"),
 		"p/README.md":     file("notes"),
-		"p/deeper/x.json": file(v1),
+		"p/deeper/x.json": file(v2),
 	}
 	b, err := profiles.LoadFS(fsys, "p")
 	if err == nil || !strings.HasPrefix(err.Error(), "profile p/cut.json") || strings.Contains(err.Error(), "\n") {

@@ -48,21 +48,16 @@ func Merge(bundles ...*Bundle) (*Bundle, []Conflict) {
 	for _, b := range bundles {
 		all = append(all, b.Profiles...)
 		merged.PassedOver = append(merged.PassedOver, b.PassedOver...)
-		for name, text := range b.unknown {
-			merged.unknown.Add(name, text)
-		}
 	}
 	// Machines of one identity may differ in brand or topology; the first to sort describes them all.
 	slices.SortFunc(all, func(p, q *Profile) int {
-		a, _ := p.cpuText.Marshal(p.CPU)
-		b, _ := q.cpuText.Marshal(q.CPU)
-		return cmp.Or(cmp.Compare(p.CPU.Name(), q.CPU.Name()), cmp.Compare(len(b), len(a)), bytes.Compare(a, b))
+		return cmp.Or(cmp.Compare(p.CPU.Name(), q.CPU.Name()), compareJSON(p.CPU, q.CPU))
 	})
 	byIdentity := map[identity]*Profile{}
 	for _, p := range all {
 		into := byIdentity[p.CPU.identity()]
 		if into == nil {
-			into = &Profile{CPU: p.CPU, cpuText: p.cpuText}
+			into = &Profile{CPU: p.CPU}
 			byIdentity[p.CPU.identity()] = into
 			merged.Profiles = append(merged.Profiles, into)
 		}
@@ -90,16 +85,11 @@ func (p *Profile) absorb(other *Profile) {
 	p.Models = append(p.Models, other.Models...)
 	p.Notes = append(p.Notes, other.Notes...)
 	p.PassedOver = append(p.PassedOver, other.PassedOver...)
-	p.unknownEntries = append(p.unknownEntries, other.unknownEntries...)
-	for name, text := range other.unknown {
-		p.unknown.Add(name, text)
-	}
 }
 
 // settle sorts the profile's parts and keeps the best for each key.
 func (p *Profile) settle() (conflicts []Conflict) {
-	slices.Sort(p.unknownEntries)
-	p.unknownEntries, p.Notes = slices.Compact(p.unknownEntries), tidyNotes(p.Notes)
+	p.Notes = tidyNotes(p.Notes)
 	p.Models = keepBest(p.Models, compareLimits, func(kept, dropped Model) {
 		if !kept.SameCosts(dropped) {
 			conflicts = append(conflicts, Conflict{CPU: p.CPU, KeptModel: &kept, DroppedModel: &dropped})
@@ -114,10 +104,7 @@ func (p *Profile) settle() (conflicts []Conflict) {
 }
 
 // result is an outcome of tuning: an entry or a model.
-type result interface {
-	json.Marshaler
-	evidence() Measurement
-}
+type result interface{ evidence() Measurement }
 
 func (e Entry) evidence() Measurement { return e.Measured }
 func (m Model) evidence() Measurement { return m.Measured }
@@ -129,7 +116,7 @@ func keepBest[R result](results []R, compareKeys func(a, b R) int, drop func(kep
 			return order
 		}
 		x, y := a.evidence(), b.evidence()
-		return cmp.Or(y.Date.Compare(x.Date), cmp.Compare(y.Low, x.Low), compareText(a, b))
+		return cmp.Or(y.Date.Compare(x.Date), cmp.Compare(y.Low, x.Low), compareJSON(a, b))
 	})
 	kept := results[:0]
 	for _, r := range results {
@@ -142,10 +129,10 @@ func keepBest[R result](results []R, compareKeys func(a, b R) int, drop func(kep
 	return kept
 }
 
-// compareText puts the longer text first, since that one may carry unknown fields.
-func compareText(a, b json.Marshaler) int {
-	x, _ := a.MarshalJSON() // Encode reports what cannot be written
-	y, _ := b.MarshalJSON()
+// compareJSON breaks ties, so that the order of the inputs cannot. The value that says more comes first.
+func compareJSON(a, b any) int {
+	x, _ := json.Marshal(a) // Encode reports what cannot be written
+	y, _ := json.Marshal(b)
 	return cmp.Or(cmp.Compare(len(y), len(x)), bytes.Compare(x, y))
 }
 

@@ -16,11 +16,11 @@ func TestMergeIgnoresOrderAndGrouping(t *testing.T) {
 		bundleOf(branded, square(64, 1, 512, 2), square(128, 1, 256, 1)),
 		bundleOf(zen3(), square(128, 1, 768, 1)),
 		bundleOf(arm, square(64, 1, 256, 1)),
-		parse(t, v1),
+		parse(t, v2),
 		everything(),
 		withModels(model(2, 7, 1)),
 		withNotes("two things", "three things"),
-		parse(t, futureFile(t)),
+		parse(t, v1),
 	}
 	merged, _ := profiles.Merge(inputs...)
 	want := encode(t, merged)

@@ -2,13 +2,11 @@ package profiles
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"time"
-
-	"github.com/autotune/autotune/profiles/internal/jsondoc"
 )
 
 const maxCost = 1e6 // nanoseconds
@@ -36,8 +34,6 @@ type Model struct {
 	Measured Measurement `json:"measured"`
 	// Source is the file that the model was read from. It is not written.
 	Source string `json:"-"`
-
-	text jsondoc.Original
 }
 
 // ModelFor returns the model that serves under a thread limit: of those fitted on at least that many
@@ -87,28 +83,9 @@ func (m Model) Check() error {
 	if err != nil {
 		return err
 	}
-	text, err := m.MarshalJSON()
+	text, err := json.Marshal(m)
 	if len(text) > maxValueBytes {
 		return fmt.Errorf("with its %d costs it is larger than the limit of %d KiB", len(m.Costs), maxValueBytes>>10)
 	}
 	return err
 }
-
-// MarshalJSON returns the model as a profile file spells it, rounded. The date comes first: a release that
-// does not know models merges them by keeping the greater text, which is then the later model.
-func (m Model) MarshalJSON() ([]byte, error) {
-	type fields Model
-	type dateFirst struct {
-		Date time.Time `json:"date"`
-		Measurement
-	}
-	m = m.rounded()
-	return m.text.Marshal(struct {
-		Measured dateFirst `json:"measured"`
-		fields
-	}{dateFirst{m.Measured.Date, m.Measured}, fields(m)})
-}
-
-// field names the model in its profile. Each model is a field of its own, because a release that does
-// not know them keeps unknown fields by name, and only up to maxValueBytes each.
-func (m Model) field() string { return fmt.Sprintf("model_%d", m.ThreadLimit) }

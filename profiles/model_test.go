@@ -17,7 +17,7 @@ import (
 // model returns a small model with one cost of its own, measured on the given day.
 func model(limit int, step float64, day int) profiles.Model {
 	return profiles.Model{
-		ThreadLimit: limit, Costs: map[string]float64{"step": step, "wake": 500}, CacheBytes: [3]int{32 << 10, 0, 8 << 20}, Margin: 0.02,
+		ThreadLimit: limit, Costs: map[string]float64{"step": step, "worker": 500}, CacheBytes: [3]int{32 << 10, 0, 8 << 20}, Margin: 0.02,
 		Measured: profiles.Measurement{
 			Gain: 1.05, Low: 1.03, High: 1.07, Pairs: 100, Date: time.Date(2026, 1, day, 0, 0, 0, 0, time.UTC), Baseline: "abc", Release: "v0.2.0",
 		},
@@ -45,7 +45,7 @@ func batch(count int, sharedA, sharedB bool) profiles.Entry {
 	return e
 }
 
-// everything holds all that was added to version 1 after its first release.
+// everything holds models, notes and batches.
 func everything() *profiles.Bundle {
 	b, _ := profiles.Merge(withModels(model(2, 1.5, 1), model(16, 2.5, 1)), withNotes("one <thing>", "two things"),
 		bundleOf(zen3(), batch(2, false, false), batch(3, false, false), batch(3, true, false), batch(3, false, true), square(8, 1, 256, 1)))
@@ -77,26 +77,16 @@ func TestPutModelRoundsACopy(t *testing.T) {
 	}
 }
 
-// The first release refuses a field over 8 KiB, and of two fields with one name keeps the greater text.
-func TestTheFirstReleaseCanKeepModels(t *testing.T) {
-	field := func(m profiles.Model) []byte {
-		var file struct{ Profiles []map[string]json.RawMessage }
-		text := []byte(encode(t, withModels(m)))
-		must(t, json.Unmarshal(text, &file))
-		var indented bytes.Buffer
-		must(t, json.Indent(&indented, text, "", "    "))
-		if encode(t, parse(t, indented.String())) != string(text) {
-			t.Error("indenting the file changed it")
-		}
-		return file.Profiles[0]["model_2"]
-	}
-	earlier, later := model(2, 9, 1), model(2, 1, 2)
-	earlier.Measured.Cache = profiles.Warm
+func TestAModelOf160CostsSurvivesIndenting(t *testing.T) {
+	m := model(2, 1, 1)
 	for i := range 160 {
-		later.Costs[fmt.Sprintf("%032d", i)] = math.Pi / 1e6
+		m.Costs[fmt.Sprintf("%032d", i)] = math.Pi / 1e6
 	}
-	if a, b := field(earlier), field(later); len(b) > 8<<10 || bytes.Compare(a, b) >= 0 {
-		t.Errorf("the later model has %d bytes, and the texts start\n%.60s\n%.60s", len(b), a, b)
+	text := encode(t, withModels(m))
+	var indented bytes.Buffer
+	must(t, json.Indent(&indented, []byte(text), "", "        "))
+	if encode(t, parse(t, indented.String())) != text {
+		t.Error("indenting the file changed it")
 	}
 }
 
@@ -105,7 +95,7 @@ func TestBadModels(t *testing.T) {
 		"the cost step is NaN":      func(m *profiles.Model) { m.Costs["step"] = math.NaN() },
 		"the cost step is -1":       func(m *profiles.Model) { m.Costs["step"] = -1 },
 		"the cost step is +Inf":     func(m *profiles.Model) { m.Costs["step"] = math.Inf(1) },
-		"the cost wake is 2e+06":    func(m *profiles.Model) { m.Costs["wake"] = 2e6 },
+		"the cost worker is 2e+06":    func(m *profiles.Model) { m.Costs["worker"] = 2e6 },
 		"control characters":        func(m *profiles.Model) { m.Costs["\x1b[2J"] = -1 },
 		"margin is 1.5":             func(m *profiles.Model) { m.Margin = 1.5 },
 		"margin is NaN":             func(m *profiles.Model) { m.Margin = math.NaN() },
@@ -135,13 +125,13 @@ func TestBadModels(t *testing.T) {
 func TestBadModelsAndBatchesInFiles(t *testing.T) {
 	good := encode(t, everything())
 	for _, c := range []struct{ old, bad, want string }{
-		{`"step":1.5`, `"step":-1.5`, "model_2: the cost step is -1.5"},
-		{`"step":1.5`, `"step":1e999`, "model_2: costs"},
-		{`"step":1.5`, `"step":"NaN"`, "model_2: costs"},
-		{`"step":1.5`, `"step":NaN`, "not JSON"},
-		{`"margin":0.02`, `"margin":2`, "margin is 2"},
+		{`"step": 1.5`, `"step": -1.5`, "cost model, thread limit 2: the cost step is -1.5"},
+		{`"step": 1.5`, `"step": 1e999`, "cost model: costs"},
+		{`"step": 1.5`, `"step": "NaN"`, "cost model: costs"},
+		{`"step": 1.5`, `"step": NaN`, "not JSON"},
+		{`"margin": 0.02`, `"margin": 2`, "margin is 2"},
 		{`[32768,0,`, `[32768,1000000000,`, "level 2 is 1000000000"},
-		{`"model_2"`, `"model_3"`, "model_3: thread_limit is 2"},
+		{`"thread_limit": 16`, `"thread_limit": 0`, "thread_limit is 0"},
 		{`"two things"`, `2`, "cannot be the number"},
 		{`"batch":2`, `"batch":1`, "batch is 1"},
 		{`"op":"matmul"`, `"op":"matmul","shared_b":true`, "for the operation batch-matmul, not matmul"},
@@ -149,23 +139,6 @@ func TestBadModelsAndBatchesInFiles(t *testing.T) {
 	} {
 		if _, err := profiles.Parse("p.json", []byte(strings.Replace(good, c.old, c.bad, 1))); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("with %s: got %v, want an error with %q", c.bad, err, c.want)
-		}
-	}
-}
-
-func TestModelsOfALaterReleaseSurvive(t *testing.T) {
-	for _, c := range []struct {
-		old, later, reason string
-		models             int
-	}{
-		{`"margin":0.02`, `"margin":0.02,"trees":[1]`, "trees", 1},
-		{`"cache":"cold"`, `"cache":"tepid"`, "tepid", 0},
-		{`"model_2"`, `"model_gpu"`, "model_gpu", 0},
-	} {
-		text := strings.Replace(encode(t, withModels(model(2, 1, 1))), c.old, c.later, 1)
-		b := parse(t, text)
-		if p := b.Profiles[0]; len(p.Models) != c.models || !strings.Contains(fmt.Sprint(p.PassedOver), c.reason) || encode(t, b) != text {
-			t.Errorf("with %s: read %+v, and wrote\n%s", c.later, p, encode(t, b))
 		}
 	}
 }

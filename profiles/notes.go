@@ -1,8 +1,6 @@
 package profiles
 
 import (
-	"fmt"
-	"hash/crc32"
 	"slices"
 	"strings"
 	"unicode"
@@ -14,10 +12,6 @@ const (
 	// moreNotes starts with a bracket, so that it sorts before the notes that are left out.
 	moreNotes = "(there were more notes than a profile keeps)"
 )
-
-// noteField names a note by its content. A release that does not know notes merges unknown fields
-// by name, and so keeps them all.
-func noteField(note string) string { return fmt.Sprintf("note_%08x", crc32.ChecksumIEEE([]byte(note))) }
 
 // tidyNotes sorts notes, drops repeats, and makes them short and safe to show. It refuses nothing,
 // because a note, which may quote a file's name, must not cost the results of a tuning run.

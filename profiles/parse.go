@@ -6,26 +6,26 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"strconv"
-	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"github.com/autotune/autotune/profiles/internal/jsondoc"
 )
 
 var (
 	errEmpty    = errors.New("the file is empty")
 	errTooLarge = fmt.Errorf("larger than the limit of %d MiB", maxFileBytes>>20)
-	errNewer    = errors.New("written by a newer release of autotune")
 )
+
+// An unsupportedError refuses a file that need not be damaged.
+type unsupportedError string
+
+func (e unsupportedError) Error() string      { return string(e) }
+func (unsupportedError) Is(target error) bool { return target == errors.ErrUnsupported }
 
 // Parse reads the content of a profile file. source names it in errors and in [Entry.Source].
 //
-// Bad syntax, a number out of bounds or a newer major format is an error. Fields, types and other
-// names that this release does not know are listed in PassedOver and kept for [Bundle.Encode].
+// It reads a file whole or not at all. Bad syntax or a number out of bounds is an error. So is a later
+// version of the format, or an unknown field or name, and that error matches [errors.ErrUnsupported].
 func Parse(source string, data []byte) (*Bundle, error) {
 	b, err := parse(source, data)
 	if err != nil {
@@ -39,10 +39,14 @@ func parse(source string, data []byte) (*Bundle, error) {
 		return nil, errTooLarge
 	}
 	data = toUTF8(data)
-	p := parser{source: source, data: data, Walker: jsondoc.Walk(data)}
+	found, err := readVersion(data)
+	if err != nil {
+		return nil, err
+	}
+	p := parser{decoder: newDecoder(data), source: source, version: found}
 	b, err := p.bundle()
 	if err != nil {
-		return nil, cmp.Or(diagnose(data), err)
+		return nil, fmt.Errorf("line %d: %w", lineAt(data, p.InputOffset()), err)
 	}
 	return b, nil
 }
@@ -53,204 +57,140 @@ func toUTF8(data []byte) []byte {
 	return text
 }
 
-// diagnose looks for a deeper cause than the place where the parser stopped: a newer format may have
-// any shape. It costs two more passes, which good files are spared.
-func diagnose(data []byte) error {
+// readVersion checks that data is JSON of a known version. It is a pass of its own, because the version
+// may come last, and a later format may have any shape.
+func readVersion(data []byte) (int, error) {
 	if len(bytes.TrimSpace(data)) == 0 {
-		return errEmpty
+		return 0, errEmpty
 	}
 	var head struct{ Version float64 }
-	err := json.Unmarshal(data, &head)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("line %d: truncated or not JSON: %w", lineAt(data, syntax.Offset), err)
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, &head)); ok {
+		return 0, fmt.Errorf("line %d: truncated or not JSON: %w", lineAt(data, syntax.Offset), syntax)
 	}
-	return checkVersion(head.Version)
-}
-
-func checkVersion(found float64) error {
 	switch {
-	case found < 1:
-		return errors.New(`not a profile: it has no "version" number of 1 or more`)
-	case found >= version+1:
-		return fmt.Errorf("%w: the format is version %v, and this release reads version %d", errNewer, found, version)
+	case head.Version < 1:
+		return 0, errors.New(`not a profile: it has no "version" number of 1 or more`)
+	case head.Version > version:
+		return 0, unsupportedError(fmt.Sprintf(
+			"written by a newer release of autotune: the format is version %v, and this release reads up to version %d", head.Version, version))
 	}
-	return nil
+	return int(head.Version), nil
 }
 
 func lineAt(data []byte, offset int64) int { return 1 + bytes.Count(data[:offset], []byte("\n")) }
 
 // parser reads a file within the bounds of the format.
 type parser struct {
-	jsondoc.Walker
-	source string
-	data   []byte
-	items  int
+	decoder
+	source  string
+	version int
+	items   int
 }
 
 func (p *parser) bundle() (*Bundle, error) {
-	b := new(Bundle)
-	listed, found := false, 0.0
-	err := p.Object(func(name string) error {
+	b, listed := new(Bundle), false
+	err := p.object(func(name string) error {
 		switch name {
 		case "version":
-			return p.Decode(&found)
+			return p.Decode(new(float64))
 		case "profiles":
 			listed = true
-			return p.Array(func() error {
-				if len(b.Profiles) == maxProfiles {
-					return fmt.Errorf("more than the limit of %d profiles", maxProfiles)
-				}
-				profile, err := p.profile()
-				b.Profiles = append(b.Profiles, profile)
-				return err
-			})
+			return p.array(func() error { return p.profile(b) })
 		}
-		return p.keep(name, &b.unknown, &b.PassedOver)
+		return unknownField(name)
 	})
-	if err != nil {
-		return nil, fmt.Errorf("line %d: %w", lineAt(p.data, p.InputOffset()), err)
+	if err == nil && !listed {
+		err = errors.New(`not a profile: it has no "profiles" list`)
 	}
-	if _, err := p.Token(); !errors.Is(err, io.EOF) {
-		return nil, errors.New("there is text after the end")
-	}
-	if !listed {
-		return nil, errors.New(`not a profile: it has no "profiles" list`)
-	}
-	return b, checkVersion(found)
+	return b, err
 }
 
-func (p *parser) profile() (*Profile, error) {
+func (p *parser) profile(b *Bundle) error {
+	if len(b.Profiles) == maxProfiles {
+		return fmt.Errorf("more than the limit of %d profiles", maxProfiles)
+	}
 	profile := new(Profile)
-	err := p.Object(func(name string) error {
+	b.Profiles = append(b.Profiles, profile)
+	err := p.object(func(name string) error {
 		switch {
 		case name == "cpu":
 			return p.cpu(profile)
 		case name == "plans":
-			return p.Array(func() error { return p.entry(profile) })
-		case numbered(name, "model_", 10):
-			return p.model(profile, name)
-		case numbered(name, "note_", 16):
-			return p.note(profile, name)
+			return p.array(func() error { return p.entry(profile) })
+		case name == "models":
+			return p.array(func() error { return p.model(profile) })
+		case name == "notes":
+			return p.array(func() error { return p.note(profile) })
+		case p.version == 1:
+			return p.format1Field(profile, name)
 		}
-		return p.keep(name, &profile.unknown, &profile.PassedOver)
+		return unknownField(name)
 	})
 	if err == nil && profile.CPU.Arch == "" {
 		err = errors.New(`a profile has no "cpu"`)
 	}
-	return profile, err
+	return err
 }
 
-// numbered reports whether name is prefix and then a number in the given base.
-func numbered(name, prefix string, base int) bool {
-	digits, found := strings.CutPrefix(name, prefix)
-	_, err := strconv.ParseUint(digits, base, 32)
-	return found && err == nil
+func unknownField(name string) error {
+	return unsupportedError(fmt.Sprintf("unknown field %.128q", name))
 }
 
 func (p *parser) cpu(profile *Profile) error {
-	text, err := p.value()
-	if err != nil {
-		return err
-	}
-	profile.CPU = CPU{}
-	profile.cpuText, err = jsondoc.Decode(text, &profile.CPU)
+	err := p.value(&profile.CPU)
 	if err := cmp.Or(err, checkCPU(profile.CPU)); err != nil {
 		return fmt.Errorf("cpu: %w", err)
 	}
-	p.passOver(profile, "cpu", profile.cpuText.Unknown)
 	return nil
 }
 
 func (p *parser) entry(profile *Profile) error {
-	text, err := p.value()
-	if err != nil {
-		return err
-	}
 	e := Entry{Source: p.source}
-	if e.text, err = jsondoc.Decode(text, &e); errors.As(err, new(jsondoc.NameError)) {
-		profile.unknownEntries = append(profile.unknownEntries, string(text))
-		p.passOver(profile, "an entry", err.Error())
-		return nil
-	} else if err != nil {
+	if err := p.value(&e); err != nil {
 		return err
 	}
 	if err := e.Check(); err != nil {
 		return fmt.Errorf("%s: %w", e.Label(), err)
 	}
-	if e.text.Unknown != "" {
-		p.passOver(profile, e.Label(), e.text.Unknown)
-	}
 	profile.Entries = append(profile.Entries, e)
 	return nil
 }
 
-func (p *parser) model(profile *Profile, name string) error {
-	text, err := p.value()
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
+func (p *parser) model(profile *Profile) error {
 	m := Model{Source: p.source}
-	if m.text, err = jsondoc.Decode(text, &m); errors.As(err, new(jsondoc.NameError)) {
-		profile.unknown.Add(name, string(text))
-		p.passOver(profile, name, err.Error())
-		return nil
+	if err := p.value(&m); err != nil {
+		return fmt.Errorf("cost model: %w", err)
 	}
-	if err == nil && m.field() != name {
-		err = fmt.Errorf("thread_limit is %d, which is not the number in the field's name", m.ThreadLimit)
+	if err := m.Check(); err != nil {
+		return fmt.Errorf("%s: %w", m.Label(), err)
 	}
-	if err := cmp.Or(err, m.Check()); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	p.passOver(profile, name, m.text.Unknown)
 	profile.Models = append(profile.Models, m)
 	return nil
 }
 
-func (p *parser) note(profile *Profile, name string) error {
-	text, err := p.value()
+func (p *parser) note(profile *Profile) error {
 	var note string
-	if err == nil {
-		_, err = jsondoc.Decode(text, &note)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+	if err := p.value(&note); err != nil {
+		return fmt.Errorf("note: %w", err)
 	}
 	profile.Notes = append(profile.Notes, note)
 	return nil
 }
 
-// passOver lists the reason, if there is one.
-func (p *parser) passOver(profile *Profile, what, reason string) {
-	if reason != "" {
-		profile.PassedOver = append(profile.PassedOver, fmt.Sprintf("%s: %s: %s", p.source, what, reason))
-	}
-}
-
-// keep stores the value of an unknown field and says so.
-func (p *parser) keep(name string, unknown *jsondoc.Fields, passedOver *[]string) error {
-	text, err := p.value()
-	if err := cmp.Or(err, checkName("a field's name", name)); err != nil {
-		return err
-	}
-	unknown.Add(name, string(text))
-	*passedOver = append(*passedOver, fmt.Sprintf("%s: unknown field %q", p.source, name))
-	return nil
-}
-
-// value returns the next value unparsed. It drops white space first, so that a file which
+// value reads the next value into v. White space does not count towards its size, so that a file which
 // a formatter has indented is within the bounds if the original was.
-func (p *parser) value() ([]byte, error) {
+func (p *parser) value(v any) error {
 	var text json.RawMessage
 	if err := p.Decode(&text); err != nil {
-		return nil, err
+		return err
 	}
 	var line bytes.Buffer
 	_ = json.Compact(&line, text) // it is valid
 	switch p.items++; {
 	case p.items > maxItems:
-		return nil, fmt.Errorf("more than the limit of %d entries and fields", maxItems)
+		return fmt.Errorf("more than the limit of %d entries, models and notes", maxItems)
 	case line.Len() > maxValueBytes:
-		return nil, fmt.Errorf("a value is larger than the limit of %d KiB", maxValueBytes>>10)
+		return fmt.Errorf("a value is larger than the limit of %d KiB", maxValueBytes>>10)
 	}
-	return line.Bytes(), nil
+	return unmarshalStrict(line.Bytes(), v)
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/autotune/autotune/profiles/internal/jsondoc"
 )
 
 // Bundle is the content of a profile file: the profiles of one CPU or of many.
@@ -16,8 +14,6 @@ type Bundle struct {
 	Profiles []*Profile
 	// PassedOver says what the files held, outside any profile, that this release does not know.
 	PassedOver []string
-
-	unknown jsondoc.Fields
 }
 
 // Profile holds one CPU's cost models and best plans.
@@ -30,13 +26,9 @@ type Profile struct {
 	// Notes say what tuning left out of its workloads, a sentence each. Reading, merging and writing
 	// sort them, drop repeats, and keep 64 of up to 500 characters.
 	Notes []string
-	// PassedOver says which of the profile's fields and entries this release does not know.
-	// They are still written back.
+	// PassedOver lists the entries and models that lost to another for the same key when a file or a
+	// folder was read. It is not written.
 	PassedOver []string
-
-	unknown        jsondoc.Fields
-	unknownEntries []string
-	cpuText        jsondoc.Original
 }
 
 // Entry is the outcome of tuning one problem under one thread limit.
@@ -48,8 +40,6 @@ type Entry struct {
 	Measured Measurement `json:"measured"`
 	// Source is the file that the entry was read from. It is not written.
 	Source string `json:"-"`
-
-	text jsondoc.Original
 }
 
 // Measurement is the evidence behind an entry or a cost model.

@@ -25,8 +25,8 @@ func StorePath() (string, error) {
 // a lock throughout, so processes that update one file at once lose nothing of each other's.
 //
 // A missing folder is created. A missing file starts empty, and so does a damaged one, which is first moved
-// to the returned backup. A file of a newer format, or one that plainly never was a profile, is left
-// alone, with an error.
+// to the returned backup. A file of a newer format, one with an unknown field or name, and one that
+// plainly never was a profile are left alone, with an error.
 func Update(path string, change func(*Bundle)) (backup string, err error) {
 	t, err := openTarget(path)
 	if err != nil {
@@ -85,7 +85,7 @@ func (t *target) read() error {
 	switch b, err := parse(t.Path, data); {
 	case err == nil:
 		t.bundle = combine(b)
-	case errors.Is(err, errNewer):
+	case errors.Is(err, errors.ErrUnsupported):
 		return err
 	case neverProfile(data) && !isStore(t.Path):
 		return errForeign

@@ -46,7 +46,7 @@ func entriesIn(t *testing.T, path string) []profiles.Entry {
 
 func TestUpdatesAtOnceLoseNothing(t *testing.T) {
 	const writers, each = 6, 4
-	path := fileWith(t, v1)
+	path := fileWith(t, v2)
 	var wg sync.WaitGroup
 	for w := range writers {
 		wg.Go(func() {
@@ -89,7 +89,7 @@ func TestUpdateCreatesTheStore(t *testing.T) {
 func TestUpdateKeepsEveryDamagedFile(t *testing.T) {
 	path := fileWith(t, "")
 	backups := map[string]string{}
-	for _, damaged := range []string{v1[:500], "\x00\x00\x00", edited(t, `"m":48`, `"m":-48`)} {
+	for _, damaged := range []string{v2[:500], "\x00\x00\x00", edited(t, `"m":48`, `"m":-48`)} {
 		must(t, os.WriteFile(path, []byte(damaged), 0o644))
 		backup, err := put(path, square(8, 1, 256, 1))
 		must(t, err)
@@ -106,11 +106,11 @@ func TestUpdateKeepsEveryDamagedFile(t *testing.T) {
 }
 
 func TestUnwritableTargets(t *testing.T) {
-	newer := fileWith(t, `{"version":2}`)
+	newer := fileWith(t, `{"version":3}`)
 	targets := []string{"", newer, filepath.Dir(newer), filepath.Join(newer, "p.json"), fileWith(t, "my notes"), fileWith(t, "m,n,k\n1,2,3"),
 		fileWith(t, `{"name":"package","version":"1.0.0"}`), fileWith(t, `{"cpu":{"arch":"amd64"},"threads":2}`), newer + ".d" + string(filepath.Separator)}
 	if os.Geteuid() != 0 {
-		readOnly := fileWith(t, v1)
+		readOnly := fileWith(t, v2)
 		must(t, os.Chmod(readOnly, 0o444))
 		targets = append(targets, readOnly)
 	}
@@ -121,11 +121,20 @@ func TestUnwritableTargets(t *testing.T) {
 			t.Errorf("%q: CheckWritable gives %v, and Update %v", path, early, late)
 		}
 	}
-	if got := content(t, newer); got != `{"version":2}` {
+	if got := content(t, newer); got != `{"version":3}` {
 		t.Errorf("a newer file became %s", got)
 	}
 	if _, err := os.Stat(newer + ".d"); err == nil {
 		t.Error("a refused target left a folder")
+	}
+}
+
+func TestUpdateLeavesUnknownFieldsAndNamesAlone(t *testing.T) {
+	for _, text := range []string{edited(t, `"mc":48`, `"mc":48,"unroll":2`), edited(t, `"q4_0"`, `"fp4"`)} {
+		path := fileWith(t, text)
+		if backup, err := put(path, square(8, 1, 256, 1)); !errors.Is(err, errors.ErrUnsupported) || backup != "" || content(t, path) != text {
+			t.Errorf("got error %v and backup %q, and the file holds\n%s", err, backup, content(t, path))
+		}
 	}
 }
 
@@ -149,7 +158,7 @@ func TestUpdateRepairsAStoreBehindALink(t *testing.T) {
 }
 
 func TestUpdateWritesThroughALink(t *testing.T) {
-	path, link := fileWith(t, v1), filepath.Join(t.TempDir(), "link.json")
+	path, link := fileWith(t, v2), filepath.Join(t.TempDir(), "link.json")
 	if err := os.Symlink(path, link); err != nil {
 		t.Skip(err)
 	}

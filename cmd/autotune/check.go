@@ -15,10 +15,10 @@ import (
 )
 
 func runCheck(ctx context.Context, c *invocation) error {
-	c.details = `PATH is the same as --profile. The exit status is 1 if a file is damaged, no profile matches,
+	c.details = `PATH is the same as --profile. The exit status is 1 if a file cannot be read, no profile matches,
 or a plan cannot run; with --measure, also if a plan or a cost model is slower than the heuristic,
-or the plans together show no gain. What tuning left out, entries and cost models that beat an
-earlier heuristic, and fields and types of a later release are noted and do not fail.`
+or the plans together show no gain. What tuning left out, and entries and cost models that beat an
+earlier heuristic, are noted and do not fail.`
 	flagged := c.flags.String("profile", "", "check the profile file or folder at `PATH` (default: $AUTOTUNE_PROFILE, else the user's store)")
 	folder := c.flags.String("machines", "", "check for each 'autotune info --json' output in `FOLDER`, not for this machine")
 	exact := c.flags.Bool("exact", false, "fail if the match is only similar")

@@ -11,8 +11,7 @@ import (
 func runMerge(_ context.Context, c *invocation) error {
 	c.details = `Each PATH is a profile, a bundle or a folder of them; their order does not matter.
 Where two hold different cost models for one CPU and thread limit, or different plans for one
-problem there, the later measurement is kept and the conflict is reported on standard error.
-Fields and types of a later release are reported too, and kept.`
+problem there, the later measurement is kept and the conflict is reported on standard error.`
 	output := c.outputFlag("replace `FILE` with the bundle (default: standard output)")
 	if err := c.parse("PATH..."); err != nil {
 		return err

@@ -91,7 +91,7 @@ type Fit struct {
 	ModelLimit int              `json:"model_thread_limit,omitempty"`
 	// LeftOut holds the profile's own notes: what tuning left out of its workloads.
 	LeftOut []string `json:"left_out,omitempty"`
-	// Failures make the check fail. Notes, such as of a later release's fields, do not.
+	// Failures make the check fail. Notes, such as of an entry that is out of date, do not.
 	Failures []string `json:"failures"`
 	Notes    []string `json:"notes"`
 }
