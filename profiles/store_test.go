@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -175,5 +176,40 @@ func TestUpdateCreatesTheFolder(t *testing.T) {
 	must(t, err)
 	if got := len(entriesIn(t, path)); got != 1 {
 		t.Errorf("the file has %d entries, want 1", got)
+	}
+}
+
+func TestUpdateClearsAwayAKilledSave(t *testing.T) {
+	path := fileWith(t, v2)
+	must(t, os.WriteFile(path+".lock", nil, 0o644))
+	must(t, os.WriteFile(path+".autotune-tmp", []byte(v2+v2), 0o444))
+	_, err := put(path, square(8, 1, 256, 1))
+	must(t, err)
+	if got := len(entriesIn(t, path)); got != 4 {
+		t.Errorf("the file has %d entries, want 4", got)
+	}
+	left, _ := filepath.Glob(path + "?*")
+	if runtime.GOOS == "windows" { // it keeps the lock's file
+		left = slices.DeleteFunc(left, func(name string) bool { return name == path+".lock" })
+	}
+	if len(left) > 0 {
+		t.Errorf("%q are left", left)
+	}
+}
+
+func TestUpdateKeepsPermissions(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no modes")
+	}
+	for _, mode := range []fs.FileMode{0o600, 0o666} {
+		path := fileWith(t, v2)
+		must(t, os.Chmod(path, mode))
+		_, err := put(path, square(8, 1, 256, 1))
+		must(t, err)
+		info, err := os.Stat(path)
+		must(t, err)
+		if info.Mode() != mode {
+			t.Errorf("mode %v became %v", mode, info.Mode())
+		}
 	}
 }

@@ -3,7 +3,7 @@
 package lockedfile
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
-	"github.com/natefinch/atomic"
 )
 
 // ErrIrregular refuses folders, and pipes and devices, which could block for ever.
@@ -73,11 +72,32 @@ func (f *File) Read(limit int64) ([]byte, error) {
 
 // Replace writes the file atomically. It keeps its permissions, and anyone may read a new one.
 func (f *File) Replace(data []byte) error {
-	_, missing := os.Stat(f.Path)
-	if err := atomic.WriteFile(f.Path, bytes.NewReader(data)); err != nil || missing == nil {
+	mode := fs.FileMode(0o644)
+	if info, err := os.Stat(f.Path); err == nil {
+		mode = info.Mode()
+	}
+	// Under the lock one name serves all writers, so each clears away what a killed one left.
+	temp := f.Path + ".autotune-tmp"
+	_ = os.Remove(temp)
+	err := create(temp, data, mode)
+	if err == nil {
+		err = os.Rename(temp, f.Path)
+	}
+	if err != nil {
+		_ = os.Remove(temp)
+	}
+	return err
+}
+
+// create writes a new file through to the disk, so that a crash cannot leave it renamed but empty.
+func create(path string, data []byte, mode fs.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
 		return err
 	}
-	return os.Chmod(f.Path, 0o644)
+	_ = file.Chmod(mode) // this only undoes the umask, and some file systems have no modes
+	_, err = file.Write(data)
+	return cmp.Or(err, file.Sync(), file.Close())
 }
 
 // MoveAside adds suffix and a random number to the file's name, and returns the new one.
