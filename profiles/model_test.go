@@ -95,7 +95,7 @@ func TestBadModels(t *testing.T) {
 		"the cost step is NaN":      func(m *profiles.Model) { m.Costs["step"] = math.NaN() },
 		"the cost step is -1":       func(m *profiles.Model) { m.Costs["step"] = -1 },
 		"the cost step is +Inf":     func(m *profiles.Model) { m.Costs["step"] = math.Inf(1) },
-		"the cost worker is 2e+06":    func(m *profiles.Model) { m.Costs["worker"] = 2e6 },
+		"the cost worker is 2e+06":  func(m *profiles.Model) { m.Costs["worker"] = 2e6 },
 		"control characters":        func(m *profiles.Model) { m.Costs["\x1b[2J"] = -1 },
 		"margin is 1.5":             func(m *profiles.Model) { m.Margin = 1.5 },
 		"margin is NaN":             func(m *profiles.Model) { m.Margin = math.NaN() },

@@ -29,7 +29,7 @@ type Record struct {
 	// If it is not zero, some of Calls may have run more often than they say.
 	Dropped uint64
 	// DroppedShare is the missing calls' share of the cost of all calls, from 0 to 1, as estimated from
-	// their sizes. It is 0 if that is unknown, because the first release dropped some without weighing them.
+	// their sizes. It is 0 if that is unknown, because a file of version 1 does not hold it.
 	DroppedShare float64
 }
 
@@ -69,7 +69,7 @@ type Recorder struct{ table *tally.Table }
 // OpenRecorder opens the record at path to add to it. It creates a file that is missing or empty,
 // and leaves untouched one that holds anything else.
 func OpenRecorder(path string) (*Recorder, error) {
-	table, err := tally.Open(path, tally.Scheme{Cost: cost, InFirstVersion: inFirstVersion})
+	table, err := tally.Open(path, cost)
 	if err != nil {
 		return nil, err
 	}
@@ -131,12 +131,6 @@ func possible(k tally.Key) bool {
 	setKey(&again, &p, c.StrideA, c.StrideB, c.StrideC)
 	return again == k && int(p.Op) < len(opNames) && int(p.Type) < len(typeNames) && (p.Op != BatchMatMul || p.Batch >= 2) &&
 		min(p.M, p.N, p.K) > 0 && min(c.StrideA, c.StrideB, c.StrideC) >= 0
-}
-
-// inFirstVersion reports whether the first release knows the call's operation and type.
-func inFirstVersion(k tally.Key) bool {
-	p := callOf(k, 0).Problem
-	return p.Op <= ReLUGradient && p.Type <= Q4_1
 }
 
 // cost estimates a call's time, in floating-point operations. Thin products are bound by their

@@ -118,9 +118,6 @@ func TestFullRecordKeepsWhatCostsMost(t *testing.T) {
 			record := mustReadRecord(t, path)
 			wantCalls(t, record, c.want, c.lost)
 			wantAccounts(t, record, c.made)
-			if got := recordVersion(t, path); (got == 2) != (record.Dropped > 0) {
-				t.Errorf("the file has version %d after dropping %d calls", got, record.Dropped)
-			}
 		})
 	}
 }

@@ -2,7 +2,9 @@ package profiles
 
 import (
 	"bytes"
+	"compress/gzip"
 	"encoding/binary"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -160,6 +162,9 @@ func TestRecorderCompletesANewFile(t *testing.T) {
 		if got := mustReadRecord(t, path); !reflect.DeepEqual(got, Record{Calls: recordedCalls}) {
 			t.Errorf("%s: got %+v", name, got)
 		}
+		if got := recordVersion(t, path); got != 2 {
+			t.Errorf("%s: the file has version %d, want 2", name, got)
+		}
 	}
 }
 
@@ -189,30 +194,66 @@ func TestRecordersRaceToCreateAndFill(t *testing.T) {
 	}
 }
 
-// The file says version 2 only once it holds what the first release cannot read.
 func TestRecorderAddsToVersionOne(t *testing.T) {
-	for name, c := range map[string]struct {
-		problem Problem
-		version uint64
-	}{
-		"a plain call":   {Problem{M: 2, N: 3, K: 4}, 1},
-		"a later format": {Problem{M: 2, N: 3, K: 256, Op: Weights, Type: MXFP4, TransB: true}, 2},
-		"a batch":        {Problem{M: 2, N: 3, K: 4, Op: BatchMatMul, Batch: math.MaxInt32, SharedA: true}, 2},
-		"a shared B":     {Problem{M: 2, N: 3, K: 4, Op: BatchMatMul, Batch: 2, SharedB: true}, 2},
+	for name, problem := range map[string]Problem{
+		"a plain call": {M: 2, N: 3, K: 4},
+		"weights":      {M: 2, N: 3, K: 256, Op: Weights, Type: MXFP4, TransB: true},
+		"a batch":      {M: 2, N: 3, K: 4, Op: BatchMatMul, Batch: math.MaxInt32, SharedA: true},
+		"a shared B":   {M: 2, N: 3, K: 4, Op: BatchMatMul, Batch: 2, SharedB: true},
 	} {
 		path := recordPath(t)
 		if err := os.WriteFile(path, versionOneRecord(), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		added := Call{c.problem, 4, 3, 3, 100}
+		added := Call{problem, 4, 3, 3, 100}
 		addCalls(t, mustOpenRecorder(t, path), added, recordedCalls[0])
 		want := Record{Calls: append([]Call{added}, recordedCalls...), Dropped: 7}
 		want.Calls[1].Count *= 2
 		if got := mustReadRecord(t, path); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v", name, got)
 		}
-		if got := recordVersion(t, path); got != c.version {
-			t.Errorf("%s: the file has version %d, want %d", name, got, c.version)
+	}
+}
+
+func gunzip(t *testing.T, path string) []byte {
+	packed, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		t.Fatal(err)
+	}
+	data, err := io.ReadAll(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func TestReleasedRecordsOpenWholeAndGrow(t *testing.T) {
+	calls := []Call{
+		{Problem{M: 64, N: 48, K: 32}, 32, 48, 48, 5},
+		{Problem{M: 1, N: 64, K: 256, Op: Weights, Type: Q4_0, TransB: true}, 256, 256, 64, 4},
+		{Problem{M: 8, N: 6, K: 4, Op: BatchMatMul, Batch: 12, SharedB: true}, 4, 6, 6, 2},
+		{Problem{M: 1, N: 64, K: 256, Op: Weights, Type: MXFP4, TransB: true}, 256, 256, 64, 1},
+	}
+	for name, held := range map[string][]Call{"19e463b-v1": calls[:2], "df058f4-v1": calls[:2], "df058f4-v2": calls} {
+		path := recordPath(t)
+		if err := os.WriteFile(path, gunzip(t, filepath.Join("testdata", name+".record.gz")), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got := mustReadRecord(t, path); !reflect.DeepEqual(got, Record{Calls: held}) {
+			t.Errorf("%s: got %+v", name, got)
+		}
+
+		addCalls(t, mustOpenRecorder(t, path), calls...)
+		want := slices.Clone(calls)
+		for i := range held {
+			want[i].Count *= 2
+		}
+		if got, version := mustReadRecord(t, path), recordVersion(t, path); !reflect.DeepEqual(got, Record{Calls: want}) || version != 2 {
+			t.Errorf("%s: after more calls it has version %d, and holds %+v", name, version, got)
 		}
 	}
 }

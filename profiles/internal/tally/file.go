@@ -20,8 +20,8 @@ import (
 const Magic = "autotune record\n"
 
 const (
-	// A file of the first version is also one of the second, in which nothing was evicted.
-	firstVersion, version = 1, 2
+	// A file of version 1 is also one of version 2, in which nothing was evicted.
+	version = 2
 
 	preambleBytes = len(Magic) + 8 // with the version
 	slotBytes     = int(unsafe.Sizeof(slot{}))
@@ -29,8 +29,8 @@ const (
 )
 
 // Open opens the table at path to add to it. It creates a file that is missing or empty, and leaves
-// untouched one that holds anything else.
-func Open(path string, scheme Scheme) (*Table, error) {
+// untouched one that holds anything else. cost weighs one count of a key.
+func Open(path string, cost func(Key) float64) (*Table, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
 		return nil, err
@@ -44,14 +44,14 @@ func Open(path string, scheme Scheme) (*Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mapping %s: %w", path, err)
 	}
-	return &Table{memory, (*layout)(unsafe.Pointer(&memory[0])), scheme}, nil
+	return &Table{memory, (*layout)(unsafe.Pointer(&memory[0])), cost}, nil
 }
 
 // Close releases the file. No call of Add may be under way.
 func (t *Table) Close() error { return t.memory.Unmap() }
 
-// prepare checks a file, and completes a new one. Processes may race here, since each step has the
-// same outcome however often it is taken.
+// prepare checks a file, marks it with this version, and completes it if it is new. Processes may race
+// here, since each step has the same outcome however often it is taken.
 func prepare(f *os.File) error {
 	info, err := f.Stat()
 	if err != nil {
@@ -60,19 +60,18 @@ func prepare(f *os.File) error {
 	if !info.Mode().IsRegular() {
 		return errors.New("not a regular file")
 	}
-	head := binary.NativeEndian.AppendUint64([]byte(Magic), firstVersion)
-	if info.Size() == 0 {
-		if _, err := f.WriteAt(head, 0); err != nil {
+	if info.Size() > 0 {
+		head := make([]byte, preambleBytes)
+		n, err := f.ReadAt(head, 0)
+		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		return f.Truncate(fileBytes)
+		if err := check(head[:n], info.Size()); err != nil {
+			return err
+		}
 	}
-
-	n, err := f.ReadAt(head, 0)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	if err := check(head[:n], info.Size()); err != nil || info.Size() == fileBytes {
+	preamble := binary.NativeEndian.AppendUint64([]byte(Magic), version)
+	if _, err := f.WriteAt(preamble, 0); err != nil || info.Size() == fileBytes {
 		return err
 	}
 	return f.Truncate(fileBytes)
@@ -84,7 +83,7 @@ func check(head []byte, size int64) error {
 	switch {
 	case !bytes.HasPrefix(head, []byte(Magic)):
 		return errors.New("not a record file")
-	case len(head) >= preambleBytes && (wordAt(head, 2) < firstVersion || wordAt(head, 2) > version):
+	case len(head) >= preambleBytes && (wordAt(head, 2) < 1 || wordAt(head, 2) > version):
 		return fmt.Errorf("record has format version %d, and this release knows up to version %d", wordAt(head, 2), version)
 	case size > fileBytes:
 		return fmt.Errorf("record is damaged: it is longer than %d bytes", fileBytes)

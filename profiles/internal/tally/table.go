@@ -32,29 +32,21 @@ const (
 	Ready   = 3
 )
 
-// Scheme says what keys mean to the table.
-type Scheme struct {
-	// Cost weighs one count of a key.
-	Cost func(Key) float64
-	// InFirstVersion reports whether readers of the first version know the key.
-	InFirstVersion func(Key) bool
-}
-
 // Table is an open file. Any number of goroutines and processes may share one.
 type Table struct {
 	memory mmap.MMap
 	*layout
-	scheme Scheme
+	cost func(Key) float64
 }
 
 // layout is the file: a header as long as a slot, and the slots.
 type layout struct {
-	magic   [len(Magic)]byte
-	version atomic.Uint64
-	// Writers of the first version count in unweighed what they drop. droppedCost is a float64.
-	unweighed, dropped, droppedCost atomic.Uint64
-	_                               [2]uint64
-	slots                           [slots]slot
+	magic       [len(Magic)]byte
+	_           [2]uint64 // the version, and the count of what writers of version 1 dropped
+	dropped     atomic.Uint64
+	droppedCost atomic.Uint64 // a float64
+	_           [2]uint64
+	slots       [slots]slot
 }
 
 // A slot's key changes only while its count is 0, and then its generation changes too. So whoever reads
@@ -85,9 +77,6 @@ func (t *Table) Add(key *Key) (err error) {
 			return nil
 		}
 		if s.key[0].Load() == free && s.key[0].CompareAndSwap(free, claimed) {
-			if !t.scheme.InFirstVersion(*key) {
-				t.upgrade()
-			}
 			s.fill(key)
 			return nil
 		}
@@ -101,21 +90,13 @@ func (t *Table) slot(home uint64, probe int) *slot {
 	return &t.slots[(home+uint64(probe*(probe+1)/2))%slots]
 }
 
-// upgrade is put off until it is needed, so that the first release can share the file for as long as possible.
-func (t *Table) upgrade() {
-	if t.version.Load() == firstVersion {
-		t.version.Store(version)
-	}
-}
-
 // evictFor gives a key the slot of a cheap one. A new key always gets in, however cheap it is, since
 // only its count can show that it matters.
 func (t *Table) evictFor(key *Key, home uint64) {
-	t.upgrade()
 	for {
 		v := t.cheapest(home)
 		if v.slot == nil { // all are being written
-			t.drop(1, t.scheme.Cost(*key))
+			t.drop(1, t.cost(*key))
 			return
 		}
 		if emptied := (v.state | countMask) + 1; v.slot.state.CompareAndSwap(v.state, emptied) {
@@ -148,7 +129,7 @@ func (t *Table) cheapest(home uint64) victim {
 		for i := range key {
 			key[i] = s.key[i].Load()
 		}
-		switch v := (victim{s, state, float64(state&countMask) * t.scheme.Cost(key)}); {
+		switch v := (victim{s, state, float64(state&countMask) * t.cost(key)}); {
 		case v.cost < first.cost:
 			first, second = v, first
 		case v.cost < second.cost:
@@ -193,8 +174,8 @@ func (s *slot) holds(key *Key) bool {
 	return true
 }
 
-// fill writes a key, counted once, into a slot that this writer has claimed or emptied. Writers of
-// the first version look only at the key, so its first word goes in last.
+// fill writes a key, counted once, into a slot that this writer has claimed or emptied. Readers
+// copy the file with no atomic instructions, so the first word says claimed until the rest is there.
 func (s *slot) fill(key *Key) {
 	s.key[0].Store(claimed)
 	for i := len(key) - 1; i >= 0; i-- {
