@@ -25,7 +25,7 @@ var recordedCalls = []Call{
 	{Problem{M: 1, N: math.MaxInt32, K: 1, Op: ReLUGradient}, 0, 0, 0, 1},
 }
 
-// versionOneRecord spells out recordedCalls as docs/recording.md describes the format. It must
+// versionOneRecord spells out recordedCalls as docs/formats.md describes the format. It must
 // always load. Slot s is at byte 64·s.
 func versionOneRecord() []byte {
 	data := make([]byte, 64+64*16384)

@@ -1,6 +1,6 @@
 // Package tally counts keys in a hash table that is a file, mapped into the memory of every process
 // that adds to it. There is nothing to flush, so a kill loses nothing, and no lock to leave held.
-// A full table evicts the keys whose counts cost least. docs/recording.md has the format.
+// A full table evicts the keys whose counts cost least. docs/formats.md has the format.
 package tally
 
 import (
