@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/autotune/autotune/internal/alloctest"
 )
 
 const preambleBytes, recordBytes = 24, 64 + 64*16384
@@ -318,14 +320,25 @@ func TestRecorderSurvivesLosingItsFile(t *testing.T) {
 }
 
 func TestRecorderDoesNotAllocate(t *testing.T) {
-	r, next := mustOpenRecorder(t, recordPath(t)), 0
-	if allocs := testing.AllocsPerRun(1, func() {
-		for range 20_000 { // enough to evict
-			next++
-			addCalls(t, r, attention(next), attention(next))
+	path := recordPath(t)
+	r := mustOpenRecorder(t, path)
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	zeros := make([]byte, recordBytes-preambleBytes)
+	// Each run empties the record first, so that it takes free slots, counts again and evicts.
+	alloctest.WantNone(t, "adding calls", func() {
+		if _, err := file.WriteAt(zeros, preambleBytes); err != nil {
+			t.Fatal(err)
 		}
-	}); allocs != 0 {
-		t.Errorf("adding calls allocates %v times", allocs)
+		for i := range 20_000 {
+			addCalls(t, r, attention(i), attention(i))
+		}
+	})
+	if mustReadRecord(t, path).Dropped == 0 {
+		t.Error("no call was evicted")
 	}
 }
 
