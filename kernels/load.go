@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -105,7 +106,7 @@ func defaultBook() *planBook {
 		return &planBook{origin: TurnedOff}
 	}
 	if path == "" {
-		path, _ = profiles.StorePath() // a user without a home has no store, which is no fault
+		path, _ = profilestore.DefaultPath() // a user without a home has no store, which is no fault
 		origin = FromStore
 	}
 
@@ -180,7 +181,7 @@ func newPlanBook(bundle *profiles.Bundle, origin Origin, least profiles.Match) (
 	}
 	slices.SortFunc(b.models, func(m, n costModel) int { return m.stored.ThreadLimit - n.stored.ThreadLimit })
 	slices.Sort(b.sources)
-	b.rejected = slices.Concat(illegal, unknown, bundle.PassedOver, profile.PassedOver)
+	b.rejected = slices.Concat(illegal, unknown, profile.PassedOver)
 	return b, nil
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/internal/probe"
+	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 )
@@ -85,7 +86,7 @@ func asNewUser(t *testing.T, variable string) (store string, log *bytes.Buffer) 
 	log, previous := new(bytes.Buffer), slog.Default()
 	slog.SetDefault(slog.New(slog.NewJSONHandler(log, nil)))
 	t.Cleanup(func() { slog.SetDefault(previous) })
-	return must(profiles.StorePath()), log
+	return must(profilestore.DefaultPath()), log
 }
 
 func TestVariableThenProgramThenStore(t *testing.T) {
@@ -137,7 +138,7 @@ func unusableProfiles() map[string][]byte {
 	return map[string][]byte{
 		"the file is empty":  nil,
 		"truncated":          good[:len(good)/2],
-		"newer release":      bytes.Replace(good, []byte(`"version": 1`), []byte(`"version": 2`), 1),
+		"newer release":      bytes.Replace(good, []byte(`"version": 2`), []byte(`"version": 3`), 1),
 		"m is -5":            bytes.Replace(good, []byte(`"m":5`), []byte(`"m":-5`), 1),
 		"no profile matches": must(bundleFor(foreign, markedEntry(squareProblem(5), 1)).Encode()),
 		"no such kernel":     must(bundleFor(profiles.ThisCPU(), unknown).Encode()),

@@ -5,21 +5,22 @@ import (
 	"os"
 	"sync"
 
+	"github.com/autotune/autotune/internal/recorder"
 	"github.com/autotune/autotune/profiles"
 )
 
 var (
-	// recorder counts calls in the file that AUTOTUNE_RECORD names. It is open until the program ends.
-	recorder      = openRecorder(os.Getenv("AUTOTUNE_RECORD"))
-	recording     = recorder != nil
+	// callRecorder counts calls in the file that AUTOTUNE_RECORD names. It is open until the program ends.
+	callRecorder  = openRecorder(os.Getenv("AUTOTUNE_RECORD"))
+	recording     = callRecorder != nil
 	recordWarning sync.Once
 )
 
-func openRecorder(path string) *profiles.Recorder {
+func openRecorder(path string) *recorder.Recorder {
 	if path == "" {
 		return nil
 	}
-	r, err := profiles.OpenRecorder(path)
+	r, err := recorder.Open(path)
 	if err != nil {
 		warnNotRecording(err)
 	}
@@ -28,7 +29,7 @@ func openRecorder(path string) *profiles.Recorder {
 
 // record counts one call. Call it only if recording is set.
 func record(p profiles.Problem, strideA, strideB, strideC int) {
-	if err := recorder.Add(p, strideA, strideB, strideC); err != nil {
+	if err := callRecorder.Add(p, strideA, strideB, strideC); err != nil {
 		warnNotRecording(err)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/autotune/autotune/internal/recorder"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -98,14 +99,14 @@ func TestUnusableRecordWarnsOnce(t *testing.T) {
 // BenchmarkRecordOverhead alternates batches with and without recording, and reports the median pair.
 func BenchmarkRecordOverhead(b *testing.B) {
 	const n, batch = 64, 50
-	r, err := profiles.OpenRecorder(filepath.Join(b.TempDir(), "calls.record"))
+	r, err := recorder.Open(filepath.Join(b.TempDir(), "calls.record"))
 	if err != nil {
 		b.Fatal(err)
 	}
-	wasRecorder, wasRecording := recorder, recording
-	recorder = r
+	wasRecorder, wasRecording := callRecorder, recording
+	callRecorder = r
 	b.Cleanup(func() {
-		recorder, recording = wasRecorder, wasRecording
+		callRecorder, recording = wasRecorder, wasRecording
 		if err := r.Close(); err != nil {
 			b.Error(err)
 		}

@@ -9,36 +9,29 @@ import (
 
 	"github.com/klauspost/cpuid/v2"
 	"golang.org/x/sys/cpu"
+
+	"github.com/autotune/autotune/internal/sysinfo"
 )
 
 // ThisCPU describes the machine that the program runs on. The topology is the whole machine's,
 // whatever share of it the process may use. Where cores differ, the model and the caches are those
 // of a fast core. Features honour GODEBUG settings such as cpu.avx512f=off.
 func ThisCPU() CPU {
-	c := thisMachine().CPU
+	c := thisCPU()
 	c.Features = slices.Clone(c.Features)
 	return c
 }
 
-// CPUOrder returns the operating system's numbers for this machine's logical CPUs, in the order in
-// which threads should take them: fast cores, then slow cores, then SMT siblings, each socket by
-// socket. It is empty except on Linux.
-func CPUOrder() []int { return slices.Clone(thisMachine().order) }
-
-// machine is what an operating system says of its processors. What it does not say is zero.
-type machine struct {
-	CPU
-	order []int
-}
-
-var thisMachine = sync.OnceValue(func() machine {
-	m := askSystem()
-	m.Arch, m.Features = runtime.GOARCH, features()
-	if m.Arch == "amd64" || m.Arch == "386" {
-		m.CPU = withCPUID(m.CPU, &cpuid.CPU)
+var thisCPU = sync.OnceValue(func() CPU {
+	m := sysinfo.This()
+	c := CPU{
+		Arch: runtime.GOARCH, Vendor: m.Vendor, Brand: m.Brand, Family: m.Family, Model: m.Model, Features: features(),
+		L1: Cache(m.L1).known(), L2: Cache(m.L2).known(), L3: Cache(m.L3).known(), Topology: Topology(m.Topology),
 	}
-	m.CPU = withDefaults(m.CPU, runtime.NumCPU(), cpuid.CPU.ThreadsPerCore)
-	return m
+	if c.Arch == "amd64" || c.Arch == "386" {
+		c = withCPUID(c, &cpuid.CPU)
+	}
+	return withDefaults(c, runtime.NumCPU(), cpuid.CPU.ThreadsPerCore)
 })
 
 // features lists the usable features that kernels depend on.

@@ -46,14 +46,17 @@ func (e Entry) Check() error {
 }
 
 func checkProblem(p Problem) error {
-	err := cmp.Or(within("m", p.M, 1, math.MaxInt32), within("n", p.N, 1, math.MaxInt32), within("k", p.K, 1, math.MaxInt32))
+	return cmp.Or(checkBatch(p), within("m", p.M, 1, math.MaxInt32), within("n", p.N, 1, math.MaxInt32), within("k", p.K, 1, math.MaxInt32))
+}
+
+func checkBatch(p Problem) error {
 	switch {
 	case p.Op == BatchMatMul:
-		return cmp.Or(err, within("batch", p.Batch, 2, math.MaxInt32))
+		return within("batch", p.Batch, 2, math.MaxInt32)
 	case p.Batch != 0 || p.SharedA || p.SharedB:
 		return fmt.Errorf("batch, shared_a and shared_b are for the operation %v, not %v", BatchMatMul, p.Op)
 	}
-	return err
+	return nil
 }
 
 func (m Measurement) check() error {

@@ -21,6 +21,13 @@ import (
 //go:embed testdata/v2.json
 var v2 string
 
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func parse(t testing.TB, text string) *profiles.Bundle {
 	t.Helper()
 	b, err := profiles.Parse("p.json", []byte(text))

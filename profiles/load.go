@@ -9,8 +9,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/autotune/autotune/profiles/internal/lockedfile"
 )
 
 // Load reads a profile file, or merges those of a folder; see [LoadFS].
@@ -87,7 +85,7 @@ func readFile(fsys fs.FS, name string) (data []byte, err error) {
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():
-		return nil, lockedfile.ErrIrregular
+		return nil, errors.New("not a regular file") // a pipe or a device could block for ever
 	case info.Size() > maxFileBytes:
 		return nil, errTooLarge
 	}

@@ -47,7 +47,6 @@ func Merge(bundles ...*Bundle) (*Bundle, []Conflict) {
 	var all []*Profile
 	for _, b := range bundles {
 		all = append(all, b.Profiles...)
-		merged.PassedOver = append(merged.PassedOver, b.PassedOver...)
 	}
 	// Machines of one identity may differ in brand or topology; the first to sort describes them all.
 	slices.SortFunc(all, func(p, q *Profile) int {

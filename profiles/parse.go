@@ -11,10 +11,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-var (
-	errEmpty    = errors.New("the file is empty")
-	errTooLarge = fmt.Errorf("larger than the limit of %d MiB", maxFileBytes>>20)
-)
+var errTooLarge = fmt.Errorf("larger than the limit of %d MiB", maxFileBytes>>20)
 
 // An unsupportedError refuses a file that need not be damaged.
 type unsupportedError string
@@ -61,7 +58,7 @@ func toUTF8(data []byte) []byte {
 // may come last, and a later format may have any shape.
 func readVersion(data []byte) (int, error) {
 	if len(bytes.TrimSpace(data)) == 0 {
-		return 0, errEmpty
+		return 0, errors.New("the file is empty")
 	}
 	var head struct{ Version float64 }
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, &head)); ok {

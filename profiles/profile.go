@@ -12,8 +12,6 @@ import (
 // The zero value is empty and ready to use.
 type Bundle struct {
 	Profiles []*Profile
-	// PassedOver says what the files held, outside any profile, that this release does not know.
-	PassedOver []string
 }
 
 // Profile holds one CPU's cost models and best plans.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/workload"
 )
@@ -33,7 +34,7 @@ func openStore(path string, threads int, w workload.Workload) (*store, error) {
 		s.notePrefix = filepath.Base(w.Name) + ": "
 	}
 	if path != "" {
-		if err := profiles.CheckWritable(path); err != nil {
+		if err := profilestore.CheckWritable(path); err != nil {
 			return nil, err
 		}
 		// A writable file that does not load is missing, empty or damaged, and Update deals with those.
@@ -103,7 +104,7 @@ func (s *store) save() error {
 	if apply(s.bundle); s.path == "" || s.failed {
 		return nil
 	}
-	backup, err := profiles.Update(s.path, apply)
+	backup, err := profilestore.Update(s.path, apply)
 	s.backup, s.failed = cmp.Or(backup, s.backup), err != nil
 	return err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/autotune/autotune/cmd/autotune/internal/audit"
 	"github.com/autotune/autotune/cmd/autotune/internal/report"
+	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -93,7 +94,7 @@ func loadNamedOrDefault(path string) (string, *profiles.Bundle, error) {
 	case isOff(path):
 		return "", nil, errors.New("the profile is off, so there is nothing to check")
 	case path == "":
-		if path, err = profiles.StorePath(); err != nil {
+		if path, err = profilestore.DefaultPath(); err != nil {
 			return "", nil, err
 		}
 	}

@@ -7,20 +7,22 @@ import (
 	"testing"
 
 	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/profilestore"
+	"github.com/autotune/autotune/internal/recorder"
 	"github.com/autotune/autotune/profiles"
 )
 
 func TestExplainFindsTheEntryOfARecordedCallWithAliasingStrides(t *testing.T) {
 	record, profile := filepath.Join(t.TempDir(), "calls.rec"), filepath.Join(t.TempDir(), "p.json")
 	p := profiles.Problem{M: 200, N: 8, K: 300, Aliased: true}
-	recorder, err := profiles.OpenRecorder(record)
+	r, err := recorder.Open(record)
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = profiles.Update(profile, func(b *profiles.Bundle) {
+	_, err = profilestore.Update(profile, func(b *profiles.Bundle) {
 		b.For(profiles.ThisCPU()).Put(profiles.Entry{Problem: p, ThreadLimit: 1, Plan: new(plans.Heuristic(p, plans.Host(), 1))})
 	})
-	if err := errors.Join(err, recorder.Add(p, 1024, 8, 8), recorder.Close()); err != nil {
+	if err := errors.Join(err, r.Add(p, 1024, 8, 8), r.Close()); err != nil {
 		t.Fatal(err)
 	}
 	var out strings.Builder

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/workload"
@@ -206,7 +207,7 @@ func (f *profileFlag) load(e *kernels.Engine) error {
 func (f *profileFlag) files() []string {
 	path := cmp.Or(f.path, strings.TrimSpace(os.Getenv("AUTOTUNE_PROFILE")))
 	if path == "" {
-		path, _ = profiles.StorePath() // without a store there is nothing to read
+		path, _ = profilestore.DefaultPath() // without a store there is nothing to read
 	}
 	files := []string{path}
 	entries, _ := os.ReadDir(path) // none unless it is a folder

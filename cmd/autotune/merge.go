@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/autotune/autotune/cmd/autotune/internal/report"
+	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -31,7 +32,7 @@ problem there, the later measurement is kept and the conflict is reported on sta
 		}
 		return err
 	}
-	backup, err := profiles.Update(*output, func(b *profiles.Bundle) { *b = *merged })
+	backup, err := profilestore.Update(*output, func(b *profiles.Bundle) { *b = *merged })
 	if backup != "" {
 		fmt.Fprintf(c.stderr, "%s was not a valid profile, and is kept as %s\n", *output, backup)
 	}

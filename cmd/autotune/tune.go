@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/autotune/autotune/cmd/autotune/internal/report"
-	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/search"
 	"github.com/autotune/autotune/tuner"
 	"github.com/autotune/autotune/tuner/workload"
@@ -61,7 +61,7 @@ stay. After an interrupt, run the same command again: it starts with the problem
 		target.Path = ""
 	case "":
 		target.Store = true
-		if target.Path, err = profiles.StorePath(); err != nil {
+		if target.Path, err = profilestore.DefaultPath(); err != nil {
 			return err
 		}
 	}

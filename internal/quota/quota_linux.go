@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/internal/sysinfo"
 )
 
 var thisCgroup = cgroup{root: os.DirFS("/")}
@@ -25,7 +25,7 @@ func systemLimit() int {
 }
 
 // Pin binds the calling goroutine to its thread, and the thread to the worker-th CPU that the
-// process may use, in the order of [profiles.CPUOrder] and wrapping around. Both last until the
+// process may use, in the order of [sysinfo.CPUOrder] and wrapping around. Both last until the
 // goroutine exits, which ends the thread.
 func Pin(worker int) error {
 	affinity.Lock()
@@ -33,7 +33,7 @@ func Pin(worker int) error {
 	if err := affinity.read(); err != nil {
 		return fmt.Errorf("reading the affinity mask: %w", err)
 	}
-	cpus := inOrder(affinity.allowed, profiles.CPUOrder())
+	cpus := inOrder(affinity.allowed, sysinfo.CPUOrder())
 	cpu := cpus[worker%len(cpus)]
 
 	runtime.LockOSThread()

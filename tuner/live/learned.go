@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/internal/release"
 	"github.com/autotune/autotune/internal/stats"
 	"github.com/autotune/autotune/internal/watch"
@@ -97,7 +98,7 @@ func (t *Tuner) save() {
 	if t.file.path == "" || len(entries) == 0 {
 		return
 	}
-	backup, err := profiles.Update(t.file.path, func(b *profiles.Bundle) {
+	backup, err := profilestore.Update(t.file.path, func(b *profiles.Bundle) {
 		profile := b.For(profiles.ThisCPU())
 		for _, e := range entries {
 			if stored, _ := profile.Lookup(e.Problem, e.ThreadLimit); !stored.Measured.Date.After(e.Measured.Date) {

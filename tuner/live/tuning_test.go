@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/internal/watch"
 	"github.com/autotune/autotune/profiles"
 )
@@ -298,7 +299,7 @@ func TestSavingKeepsTheFilesOtherEntries(t *testing.T) {
 		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("before anything is learned, the file gives %v", err)
 		}
-		if _, err := profiles.Update(path, func(b *profiles.Bundle) { b.For(profiles.ThisCPU()).Put(other) }); err != nil {
+		if _, err := profilestore.Update(path, func(b *profiles.Bundle) { b.For(profiles.ThisCPU()).Put(other) }); err != nil {
 			t.Fatal(err)
 		}
 		s.run(5 * time.Second)

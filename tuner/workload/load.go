@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/autotune/autotune/internal/recordfile"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/internal/gguf"
 )
@@ -116,7 +117,7 @@ func read(file io.Reader, at place, o Options) (w Workload, err error) {
 		w, err = readGGUF(r, at, o)
 	case bytes.HasPrefix(head, []byte(whisperMagic)):
 		w, err = readWhisper(r, o)
-	case profiles.IsRecord(head):
+	case bytes.HasPrefix(head, []byte(recordfile.Magic)):
 		w, err = readRecord(r)
 	case isSafetensors(head):
 		w, err = readSafetensors(r, at, o)

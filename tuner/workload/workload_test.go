@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/autotune/autotune/internal/recorder"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -166,7 +167,7 @@ func TestLoadErrors(t *testing.T) {
 
 func TestRecord(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "calls")
-	r, err := profiles.OpenRecorder(path)
+	r, err := recorder.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -197,7 +198,7 @@ func TestRecord(t *testing.T) {
 func recordOf(t *testing.T, calls int) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "calls")
-	r, err := profiles.OpenRecorder(path)
+	r, err := recorder.Open(path)
 	for i := 0; i < calls && err == nil; i++ {
 		err = r.Add(profiles.Problem{M: 1 + i%200, N: 1 + i/200, K: 1}, 1, 500, 500)
 	}

@@ -123,7 +123,7 @@ func Check(b *profiles.Bundle, m Machine, least profiles.Match) Fit {
 			fit.PlansAtLimit++
 		}
 	}
-	for _, reason := range slices.Concat(b.PassedOver, profile.PassedOver) {
+	for _, reason := range profile.PassedOver {
 		fit.Notes = append(fit.Notes, "passed over: "+reason)
 	}
 	if !tunedAtLimit {

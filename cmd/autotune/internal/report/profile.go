@@ -127,18 +127,14 @@ func storedCost(m *profiles.Model, name string) string {
 	return "default"
 }
 
-// PassedOver prints what bundles held that could not be used, and the conflicts of merging them.
+// PassedOver prints what lost a conflict as the bundles were read, and the conflicts of merging them.
 func PassedOver(w io.Writer, conflicts []profiles.Conflict, bundles ...*profiles.Bundle) error {
 	t := newTable()
-	add := func(reasons []string) {
-		for _, reason := range reasons {
-			t.Row("passed over:", reason)
-		}
-	}
 	for _, b := range bundles {
-		add(b.PassedOver)
 		for _, p := range b.Profiles {
-			add(p.PassedOver)
+			for _, reason := range p.PassedOver {
+				t.Row("passed over:", reason)
+			}
 		}
 	}
 	for _, c := range conflicts {

@@ -1,4 +1,4 @@
-package profiles
+package recorder
 
 import (
 	"bytes"
@@ -16,15 +16,16 @@ import (
 	"testing"
 
 	"github.com/autotune/autotune/internal/alloctest"
+	"github.com/autotune/autotune/profiles"
 )
 
 const preambleBytes, recordBytes = 24, 64 + 64*16384
 
-var recordedCalls = []Call{
-	{Problem{M: 64, N: 48, K: 32, Type: F64, TransA: true, Aliased: true}, 128, 48, 50, 9},
-	{Problem{M: 1, N: 4096, K: 256, Op: Weights, Type: Q4_1, TransB: true, BF16Input: true}, 256, 0, 4096, 5},
-	{Problem{M: 64, N: 48, K: 32, Type: F64, TransA: true, Aliased: true}, 128, 48, 51, 2},
-	{Problem{M: 1, N: math.MaxInt32, K: 1, Op: ReLUGradient}, 0, 0, 0, 1},
+var recordedCalls = []profiles.Call{
+	newCall(profiles.Problem{M: 64, N: 48, K: 32, Type: profiles.F64, TransA: true, Aliased: true}, 128, 48, 50, 9),
+	newCall(profiles.Problem{M: 1, N: 4096, K: 256, Op: profiles.Weights, Type: profiles.Q4_1, TransB: true, BF16Input: true}, 256, 0, 4096, 5),
+	newCall(profiles.Problem{M: 64, N: 48, K: 32, Type: profiles.F64, TransA: true, Aliased: true}, 128, 48, 51, 2),
+	newCall(profiles.Problem{M: 1, N: math.MaxInt32, K: 1, Op: profiles.ReLUGradient}, 0, 0, 0, 1),
 }
 
 // versionOneRecord spells out recordedCalls as docs/formats.md describes the format. It must
@@ -48,9 +49,13 @@ func versionOneRecord() []byte {
 	return data
 }
 
+func newCall(p profiles.Problem, strideA, strideB, strideC int, count uint64) profiles.Call {
+	return profiles.Call{Problem: p, StrideA: strideA, StrideB: strideB, StrideC: strideC, Count: count}
+}
+
 func TestReadRecordVersionOne(t *testing.T) {
-	got, err := ReadRecord(bytes.NewReader(versionOneRecord()))
-	if want := (Record{Calls: recordedCalls, Dropped: 7}); err != nil || !reflect.DeepEqual(got, want) {
+	got, err := profiles.ReadRecord(bytes.NewReader(versionOneRecord()))
+	if want := (profiles.Record{Calls: recordedCalls, Dropped: 7}); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v\nwant %+v", got, err, want)
 	}
 }
@@ -74,6 +79,8 @@ func TestReadRecordRefusesBadFiles(t *testing.T) {
 		"unknown op":      {withWord(64, 0x00ff03), "damaged"},
 		"unknown type":    {withWord(64, 0xff0003), "damaged"},
 		"unknown flag":    {withWord(64, 0x000083), "damaged"},
+		"unused bit":      {withWord(64, 1<<24|0x000003), "damaged"},
+		"never claimed":   {withWord(64, 0x000002), "damaged"},
 		"no rows":         {withWord(64+8, 0), "damaged"},
 		"negative stride": {withWord(64+32, math.MaxUint64), "damaged"},
 		"batch of one":    {withWord(64, 1<<32|0x000503), "damaged"},
@@ -81,7 +88,7 @@ func TestReadRecordRefusesBadFiles(t *testing.T) {
 		"NaN dropped":     {withWord(40, math.Float64bits(math.NaN())), "damaged"},
 		"drops overflow":  {withWord(32, math.MaxUint64), "damaged"},
 	} {
-		if _, err := ReadRecord(bytes.NewReader(test.data)); err == nil || !strings.Contains(err.Error(), test.want) {
+		if _, err := profiles.ReadRecord(bytes.NewReader(test.data)); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got error %v, want one with %q", name, err, test.want)
 		}
 	}
@@ -94,16 +101,16 @@ func FuzzReadRecord(f *testing.F) {
 		[]uint64{2, 0, 9, math.Float64bits(1e6), 0, 0, 12<<32 | 0x0005c3, 4, 4, 4, 4, 4, 4, 3<<52 | 5})
 	f.Add(evicted)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		record, err := ReadRecord(bytes.NewReader(data))
+		record, err := profiles.ReadRecord(bytes.NewReader(data))
 		if err != nil && len(data) < recordBytes { // whole files are too big to mutate well
-			record, _ = ReadRecord(bytes.NewReader(slices.Concat(data, make([]byte, recordBytes-len(data)))))
+			record, _ = profiles.ReadRecord(bytes.NewReader(slices.Concat(data, make([]byte, recordBytes-len(data)))))
 		}
 		if !(record.DroppedShare >= 0 && record.DroppedShare <= 1) {
 			t.Fatalf("the dropped share is %v", record.DroppedShare)
 		}
 		for i, c := range record.Calls {
 			p := c.Problem
-			if min(p.M, p.N, p.K) < 1 || p.Op > BatchMatMul || p.Type > MXFP4 || (p.Op == BatchMatMul) != (p.Batch > 1) || min(c.StrideA, c.StrideB, c.StrideC) < 0 {
+			if min(p.M, p.N, p.K) < 1 || p.Op > profiles.BatchMatMul || p.Type > profiles.MXFP4 || (p.Op == profiles.BatchMatMul) != (p.Batch > 1) || min(c.StrideA, c.StrideB, c.StrideC) < 0 {
 				t.Fatalf("accepted %+v", c)
 			}
 			if c.Count == 0 || i > 0 && c.Count > record.Calls[i-1].Count {
@@ -115,9 +122,9 @@ func FuzzReadRecord(f *testing.F) {
 
 func recordPath(t testing.TB) string { return filepath.Join(t.TempDir(), "calls.record") }
 
-func mustOpenRecorder(t testing.TB, path string) *Recorder {
+func mustOpen(t testing.TB, path string) *Recorder {
 	t.Helper()
-	r, err := OpenRecorder(path)
+	r, err := Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -129,20 +136,20 @@ func mustOpenRecorder(t testing.TB, path string) *Recorder {
 	return r
 }
 
-func mustReadRecord(t *testing.T, path string) Record {
+func mustReadRecord(t *testing.T, path string) profiles.Record {
 	t.Helper()
 	data, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	record, err := ReadRecord(bytes.NewReader(data))
+	record, err := profiles.ReadRecord(bytes.NewReader(data))
 	if err != nil {
 		t.Fatal(err)
 	}
 	return record
 }
 
-func addCalls(t testing.TB, r *Recorder, calls ...Call) {
+func addCalls(t testing.TB, r *Recorder, calls ...profiles.Call) {
 	for _, c := range calls {
 		for range c.Count {
 			if err := r.Add(c.Problem, c.StrideA, c.StrideB, c.StrideC); err != nil {
@@ -158,10 +165,10 @@ func TestRecorderCompletesANewFile(t *testing.T) {
 		if err := os.WriteFile(path, start, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		r := mustOpenRecorder(t, path)
+		r := mustOpen(t, path)
 		addCalls(t, r, recordedCalls...)
-		addCalls(t, r, Call{Problem: Problem{M: 3, N: 3}, Count: 1}) // empty, so not counted
-		if got := mustReadRecord(t, path); !reflect.DeepEqual(got, Record{Calls: recordedCalls}) {
+		addCalls(t, r, profiles.Call{Problem: profiles.Problem{M: 3, N: 3}, Count: 1}) // empty, so not counted
+		if got := mustReadRecord(t, path); !reflect.DeepEqual(got, profiles.Record{Calls: recordedCalls}) {
 			t.Errorf("%s: got %+v", name, got)
 		}
 		if got := recordVersion(t, path); got != 2 {
@@ -176,13 +183,13 @@ func TestRecordersRaceToCreateAndFill(t *testing.T) {
 	var wg sync.WaitGroup
 	for range writers {
 		wg.Go(func() {
-			r, err := OpenRecorder(path)
+			r, err := Open(path)
 			if err != nil {
 				t.Error(err)
 				return
 			}
 			for n := range shapes {
-				addCalls(t, r, Call{Problem: Problem{M: 1, N: 1 + n, K: 1}, Count: 2})
+				addCalls(t, r, profiles.Call{Problem: profiles.Problem{M: 1, N: 1 + n, K: 1}, Count: 2})
 			}
 			if err := r.Close(); err != nil {
 				t.Error(err)
@@ -197,19 +204,19 @@ func TestRecordersRaceToCreateAndFill(t *testing.T) {
 }
 
 func TestRecorderAddsToVersionOne(t *testing.T) {
-	for name, problem := range map[string]Problem{
+	for name, problem := range map[string]profiles.Problem{
 		"a plain call": {M: 2, N: 3, K: 4},
-		"weights":      {M: 2, N: 3, K: 256, Op: Weights, Type: MXFP4, TransB: true},
-		"a batch":      {M: 2, N: 3, K: 4, Op: BatchMatMul, Batch: math.MaxInt32, SharedA: true},
-		"a shared B":   {M: 2, N: 3, K: 4, Op: BatchMatMul, Batch: 2, SharedB: true},
+		"weights":      {M: 2, N: 3, K: 256, Op: profiles.Weights, Type: profiles.MXFP4, TransB: true},
+		"a batch":      {M: 2, N: 3, K: 4, Op: profiles.BatchMatMul, Batch: math.MaxInt32, SharedA: true},
+		"a shared B":   {M: 2, N: 3, K: 4, Op: profiles.BatchMatMul, Batch: 2, SharedB: true},
 	} {
 		path := recordPath(t)
 		if err := os.WriteFile(path, versionOneRecord(), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		added := Call{problem, 4, 3, 3, 100}
-		addCalls(t, mustOpenRecorder(t, path), added, recordedCalls[0])
-		want := Record{Calls: append([]Call{added}, recordedCalls...), Dropped: 7}
+		added := newCall(problem, 4, 3, 3, 100)
+		addCalls(t, mustOpen(t, path), added, recordedCalls[0])
+		want := profiles.Record{Calls: append([]profiles.Call{added}, recordedCalls...), Dropped: 7}
 		want.Calls[1].Count *= 2
 		if got := mustReadRecord(t, path); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v", name, got)
@@ -234,27 +241,27 @@ func gunzip(t *testing.T, path string) []byte {
 }
 
 func TestReleasedRecordsOpenWholeAndGrow(t *testing.T) {
-	calls := []Call{
-		{Problem{M: 64, N: 48, K: 32}, 32, 48, 48, 5},
-		{Problem{M: 1, N: 64, K: 256, Op: Weights, Type: Q4_0, TransB: true}, 256, 256, 64, 4},
-		{Problem{M: 8, N: 6, K: 4, Op: BatchMatMul, Batch: 12, SharedB: true}, 4, 6, 6, 2},
-		{Problem{M: 1, N: 64, K: 256, Op: Weights, Type: MXFP4, TransB: true}, 256, 256, 64, 1},
+	calls := []profiles.Call{
+		newCall(profiles.Problem{M: 64, N: 48, K: 32}, 32, 48, 48, 5),
+		newCall(profiles.Problem{M: 1, N: 64, K: 256, Op: profiles.Weights, Type: profiles.Q4_0, TransB: true}, 256, 256, 64, 4),
+		newCall(profiles.Problem{M: 8, N: 6, K: 4, Op: profiles.BatchMatMul, Batch: 12, SharedB: true}, 4, 6, 6, 2),
+		newCall(profiles.Problem{M: 1, N: 64, K: 256, Op: profiles.Weights, Type: profiles.MXFP4, TransB: true}, 256, 256, 64, 1),
 	}
-	for name, held := range map[string][]Call{"19e463b-v1": calls[:2], "df058f4-v1": calls[:2], "df058f4-v2": calls} {
+	for name, held := range map[string][]profiles.Call{"19e463b-v1": calls[:2], "df058f4-v1": calls[:2], "df058f4-v2": calls} {
 		path := recordPath(t)
 		if err := os.WriteFile(path, gunzip(t, filepath.Join("testdata", name+".record.gz")), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got := mustReadRecord(t, path); !reflect.DeepEqual(got, Record{Calls: held}) {
+		if got := mustReadRecord(t, path); !reflect.DeepEqual(got, profiles.Record{Calls: held}) {
 			t.Errorf("%s: got %+v", name, got)
 		}
 
-		addCalls(t, mustOpenRecorder(t, path), calls...)
+		addCalls(t, mustOpen(t, path), calls...)
 		want := slices.Clone(calls)
 		for i := range held {
 			want[i].Count *= 2
 		}
-		if got, version := mustReadRecord(t, path), recordVersion(t, path); !reflect.DeepEqual(got, Record{Calls: want}) || version != 2 {
+		if got, version := mustReadRecord(t, path), recordVersion(t, path); !reflect.DeepEqual(got, profiles.Record{Calls: want}) || version != 2 {
 			t.Errorf("%s: after more calls it has version %d, and holds %+v", name, version, got)
 		}
 	}
@@ -270,11 +277,11 @@ func recordVersion(t *testing.T, path string) uint64 {
 
 func TestRecorderTakesBatchesOfNoneAndOne(t *testing.T) {
 	path := recordPath(t)
-	r := mustOpenRecorder(t, path)
+	r := mustOpen(t, path)
 	for count := range 2 {
-		addCalls(t, r, Call{Problem{M: 2, N: 3, K: 4, Op: BatchMatMul, Batch: count, SharedB: true}, 4, 3, 3, 1})
+		addCalls(t, r, newCall(profiles.Problem{M: 2, N: 3, K: 4, Op: profiles.BatchMatMul, Batch: count, SharedB: true}, 4, 3, 3, 1))
 	}
-	if got := mustReadRecord(t, path).Calls; !slices.Equal(got, []Call{{Problem{M: 2, N: 3, K: 4}, 4, 3, 3, 1}}) {
+	if got := mustReadRecord(t, path).Calls; !slices.Equal(got, []profiles.Call{newCall(profiles.Problem{M: 2, N: 3, K: 4}, 4, 3, 3, 1)}) {
 		t.Errorf("got %+v, want one plain call", got)
 	}
 }
@@ -289,7 +296,7 @@ func TestRecorderLeavesOtherFilesAlone(t *testing.T) {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := OpenRecorder(path); err == nil || !strings.Contains(err.Error(), path) {
+		if _, err := Open(path); err == nil || !strings.Contains(err.Error(), path) {
 			t.Errorf("%s: got error %v, want one that names the file", name, err)
 		}
 		if after, err := os.ReadFile(path); err != nil || !bytes.Equal(after, content) {
@@ -306,11 +313,11 @@ func TestRecorderSurvivesLosingItsFile(t *testing.T) {
 		"emptied": {}, "cut": versionOneRecord()[:64], "overwritten": make([]byte, recordBytes),
 	} {
 		path := recordPath(t)
-		r := mustOpenRecorder(t, path)
+		r := mustOpen(t, path)
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if err := r.Add(Problem{M: 64, N: 64, K: 64}, 64, 64, 64); err == nil {
+		if err := r.Add(profiles.Problem{M: 64, N: 64, K: 64}, 64, 64, 64); err == nil {
 			t.Errorf("%s: no error", name)
 		}
 		if after, err := os.ReadFile(path); err != nil || !bytes.Equal(after, content) {
@@ -321,7 +328,7 @@ func TestRecorderSurvivesLosingItsFile(t *testing.T) {
 
 func TestRecorderDoesNotAllocate(t *testing.T) {
 	path := recordPath(t)
-	r := mustOpenRecorder(t, path)
+	r := mustOpen(t, path)
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		t.Fatal(err)
@@ -344,7 +351,7 @@ func TestRecorderDoesNotAllocate(t *testing.T) {
 
 // BenchmarkRecorderEvict adds a new call every time, which is the most that Add can cost.
 func BenchmarkRecorderEvict(b *testing.B) {
-	r, next := mustOpenRecorder(b, recordPath(b)), 0
+	r, next := mustOpen(b, recordPath(b)), 0
 	for b.Loop() {
 		next++
 		addCalls(b, r, attention(next))
@@ -352,9 +359,9 @@ func BenchmarkRecorderEvict(b *testing.B) {
 }
 
 func BenchmarkRecorderAdd(b *testing.B) {
-	r := mustOpenRecorder(b, recordPath(b))
+	r := mustOpen(b, recordPath(b))
 	for b.Loop() {
-		if err := r.Add(Problem{M: 64, N: 64, K: 64}, 64, 64, 64); err != nil {
+		if err := r.Add(profiles.Problem{M: 64, N: 64, K: 64}, 64, 64, 64); err != nil {
 			b.Fatal(err)
 		}
 	}

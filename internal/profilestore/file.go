@@ -1,6 +1,4 @@
-// Package lockedfile lets processes take turns to read and replace a file, so that none loses
-// another's change and no reader sees half of one.
-package lockedfile
+package profilestore
 
 import (
 	"cmp"
@@ -13,37 +11,37 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// ErrIrregular refuses folders, and pipes and devices, which could block for ever.
-var ErrIrregular = errors.New("not a regular file")
+// errIrregular refuses folders, and pipes and devices, which could block for ever.
+var errIrregular = errors.New("not a regular file")
 
-// File is a file, perhaps a missing one, whose lock is held.
-type File struct {
-	// Path has its symbolic links resolved, so that they survive a replacement.
-	Path string
+// lockedFile is a file, perhaps a missing one, whose lock is held.
+type lockedFile struct {
+	// path has its symbolic links resolved, so that they survive a replacement.
+	path string
 	lock *flock.Flock
 }
 
-// Lock creates the file's folder and waits for its lock, which the system releases if the process
+// lockFile creates the file's folder and waits for its lock, which the system releases if the process
 // dies. Creating the lock proves that the folder is writable.
-func Lock(path string) (*File, error) {
+func lockFile(path string) (*lockedFile, error) {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	}
 	_, name := filepath.Split(path)
 	if info, err := os.Stat(path); name == "" || err == nil && !info.Mode().IsRegular() {
-		return nil, ErrIrregular
+		return nil, errIrregular
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, err
 	}
-	for { // Unlock removes the lock's file, so a waiter that gets a removed one tries again
+	for { // unlock removes the lock's file, so a waiter that gets a removed one tries again
 		lock := flock.New(path+".lock", flock.SetPermissions(0o644))
 		if err := lock.Lock(); err != nil {
 			return nil, err
 		}
 		held, err := lock.Stat()
 		if current, _ := os.Stat(lock.Path()); err == nil && os.SameFile(held, current) {
-			return &File{path, lock}, nil
+			return &lockedFile{path, lock}, nil
 		}
 		if err := errors.Join(err, lock.Unlock()); err != nil {
 			return nil, err
@@ -51,16 +49,16 @@ func Lock(path string) (*File, error) {
 	}
 }
 
-// Unlock gives the next process its turn.
-func (f *File) Unlock() {
+// unlock gives the next process its turn.
+func (f *lockedFile) unlock() {
 	_ = os.Remove(f.lock.Path()) // Windows refuses, which leaves a harmless empty file
 	_ = f.lock.Unlock()
 }
 
-// Read returns at most limit bytes. A missing file is empty.
-func (f *File) Read(limit int64) ([]byte, error) {
+// read returns at most limit bytes. A missing file is empty.
+func (f *lockedFile) read(limit int64) ([]byte, error) {
 	// A rename would replace even a read-only file, so ask for the right to write it.
-	file, err := os.OpenFile(f.Path, os.O_RDWR, 0)
+	file, err := os.OpenFile(f.path, os.O_RDWR, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -70,18 +68,18 @@ func (f *File) Read(limit int64) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, limit))
 }
 
-// Replace writes the file atomically. It keeps its permissions, and anyone may read a new one.
-func (f *File) Replace(data []byte) error {
+// replace writes the file atomically. It keeps its permissions, and anyone may read a new one.
+func (f *lockedFile) replace(data []byte) error {
 	mode := fs.FileMode(0o644)
-	if info, err := os.Stat(f.Path); err == nil {
+	if info, err := os.Stat(f.path); err == nil {
 		mode = info.Mode()
 	}
 	// Under the lock one name serves all writers, so each clears away what a killed one left.
-	temp := f.Path + ".autotune-tmp"
+	temp := f.path + ".autotune-tmp"
 	_ = os.Remove(temp)
 	err := create(temp, data, mode)
 	if err == nil {
-		err = os.Rename(temp, f.Path)
+		err = os.Rename(temp, f.path)
 	}
 	if err != nil {
 		_ = os.Remove(temp)
@@ -100,11 +98,11 @@ func create(path string, data []byte, mode fs.FileMode) error {
 	return cmp.Or(err, file.Sync(), file.Close())
 }
 
-// MoveAside adds suffix and a random number to the file's name, and returns the new one.
-func (f *File) MoveAside(suffix string) (string, error) {
-	aside, err := os.CreateTemp(filepath.Dir(f.Path), filepath.Base(f.Path)+suffix+"*")
+// moveAside adds suffix and a random number to the file's name, and returns the new one.
+func (f *lockedFile) moveAside(suffix string) (string, error) {
+	aside, err := os.CreateTemp(filepath.Dir(f.path), filepath.Base(f.path)+suffix+"*")
 	if err != nil {
 		return "", err
 	}
-	return aside.Name(), errors.Join(aside.Close(), os.Rename(f.Path, aside.Name()))
+	return aside.Name(), errors.Join(aside.Close(), os.Rename(f.path, aside.Name()))
 }

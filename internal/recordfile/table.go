@@ -1,4 +1,4 @@
-package tally
+package recordfile
 
 import (
 	"errors"
@@ -22,21 +22,10 @@ const (
 	goldenRatio = 0x9e3779b97f4a7c15
 )
 
-// Key is what is counted. Its first word must have the bits of Ready.
-type Key [7]uint64
-
-// The low bits of a key's first word say how far its slot has got.
-const (
-	free    = 0
-	claimed = 1 // a writer is filling in the key, or died doing so
-	Ready   = 3
-)
-
 // Table is an open file. Any number of goroutines and processes may share one.
 type Table struct {
 	memory mmap.MMap
 	*layout
-	cost func(Key) float64
 }
 
 // layout is the file: a header as long as a slot, and the slots.
@@ -96,7 +85,7 @@ func (t *Table) evictFor(key *Key, home uint64) {
 	for {
 		v := t.cheapest(home)
 		if v.slot == nil { // all are being written
-			t.drop(1, t.cost(*key))
+			t.drop(1, key.Cost())
 			return
 		}
 		if emptied := (v.state | countMask) + 1; v.slot.state.CompareAndSwap(v.state, emptied) {
@@ -129,7 +118,7 @@ func (t *Table) cheapest(home uint64) victim {
 		for i := range key {
 			key[i] = s.key[i].Load()
 		}
-		switch v := (victim{s, state, float64(state&countMask) * t.cost(key)}); {
+		switch v := (victim{s, state, float64(state&countMask) * key.Cost()}); {
 		case v.cost < first.cost:
 			first, second = v, first
 		case v.cost < second.cost:
@@ -182,12 +171,4 @@ func (s *slot) fill(key *Key) {
 		s.key[i].Store(key[i])
 	}
 	s.state.Add(1)
-}
-
-// hash is the same in every process, so that they all count a key in the same slot.
-func (k *Key) hash() (h uint64) {
-	for _, word := range k {
-		h = (h + word) * goldenRatio
-	}
-	return h >> 48 // the top bits depend on all the others
 }

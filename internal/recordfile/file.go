@@ -1,7 +1,7 @@
-// Package tally counts keys in a hash table that is a file, mapped into the memory of every process
+// Package recordfile counts calls in a hash table that is a file, mapped into the memory of every process
 // that adds to it. There is nothing to flush, so a kill loses nothing, and no lock to leave held.
-// A full table evicts the keys whose counts cost least. docs/formats.md has the format.
-package tally
+// A full table evicts the calls whose counts cost least. docs/formats.md has the format.
+package recordfile
 
 import (
 	"bytes"
@@ -29,8 +29,8 @@ const (
 )
 
 // Open opens the table at path to add to it. It creates a file that is missing or empty, and leaves
-// untouched one that holds anything else. cost weighs one count of a key.
-func Open(path string, cost func(Key) float64) (*Table, error) {
+// untouched one that holds anything else.
+func Open(path string) (*Table, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func Open(path string, cost func(Key) float64) (*Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mapping %s: %w", path, err)
 	}
-	return &Table{memory, (*layout)(unsafe.Pointer(&memory[0])), cost}, nil
+	return &Table{memory, (*layout)(unsafe.Pointer(&memory[0]))}, nil
 }
 
 // Close releases the file. No call of Add may be under way.

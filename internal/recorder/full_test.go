@@ -1,4 +1,4 @@
-package profiles
+package recorder
 
 import (
 	"encoding/binary"
@@ -8,14 +8,18 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"github.com/autotune/autotune/profiles"
 )
 
-func product(m, n, k int, count uint64) Call { return Call{Problem{M: m, N: n, K: k}, k, n, n, count} }
+func product(m, n, k int, count uint64) profiles.Call {
+	return newCall(profiles.Problem{M: m, N: n, K: k}, k, n, n, count)
+}
 
-func attention(token int) Call { return product(1, 1+token, 64, 1) }
+func attention(token int) profiles.Call { return product(1, 1+token, 64, 1) }
 
-func callsOf(n int, call func(i int) Call) []Call {
-	calls := make([]Call, n)
+func callsOf(n int, call func(i int) profiles.Call) []profiles.Call {
+	calls := make([]profiles.Call, n)
 	for i := range calls {
 		calls[i] = call(i)
 	}
@@ -23,21 +27,21 @@ func callsOf(n int, call func(i int) Call) []Call {
 }
 
 // sparseSolver returns different small calls, in no order.
-func sparseSolver(n int) []Call {
+func sparseSolver(n int) []profiles.Call {
 	random := rand.New(rand.NewPCG(1, 2))
-	return callsOf(n, func(i int) Call {
+	return callsOf(n, func(i int) profiles.Call {
 		c := product(1+random.IntN(40), 1+i%40, 1+i/40%24, 1)
-		c.Problem.Type, c.StrideC = F64, c.StrideC+i/960
+		c.Problem.Type, c.StrideC = profiles.F64, c.StrideC+i/960
 		return c
 	})
 }
 
-func largeShapes() []Call {
-	return callsOf(20, func(i int) Call { return product(512+i, 768, 512, uint64(1+i)) })
+func largeShapes() []profiles.Call {
+	return callsOf(20, func(i int) profiles.Call { return product(512+i, 768, 512, uint64(1+i)) })
 }
 
 // inTurns spreads the calls out, one of each and then another of each.
-func inTurns(calls []Call) (single []Call) {
+func inTurns(calls []profiles.Call) (single []profiles.Call) {
 	for turn, more := uint64(0), true; more; turn++ {
 		more = false
 		for _, c := range calls {
@@ -50,14 +54,14 @@ func inTurns(calls []Call) (single []Call) {
 	return single
 }
 
-func shuffled(calls ...[]Call) []Call {
+func shuffled(calls ...[]profiles.Call) []profiles.Call {
 	all := slices.Concat(calls...)
 	rand.New(rand.NewPCG(3, 4)).Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 	return all
 }
 
 // totals returns the number of calls and their cost, as docs/recording.md defines it.
-func totals(calls []Call) (count uint64, cost float64) {
+func totals(calls []profiles.Call) (count uint64, cost float64) {
 	for _, c := range calls {
 		m, n, k := float64(c.Problem.M), float64(c.Problem.N), float64(c.Problem.K)
 		count += c.Count
@@ -67,21 +71,21 @@ func totals(calls []Call) (count uint64, cost float64) {
 }
 
 // wantCalls checks that the record has each call, with at most lost of its count missing.
-func wantCalls(t *testing.T, record Record, calls []Call, lost uint64) {
+func wantCalls(t *testing.T, record profiles.Record, calls []profiles.Call, lost uint64) {
 	t.Helper()
-	counts := map[Call]uint64{}
+	counts := map[profiles.Call]uint64{}
 	for _, c := range record.Calls {
-		counts[Call{c.Problem, c.StrideA, c.StrideB, c.StrideC, 0}] = c.Count
+		counts[newCall(c.Problem, c.StrideA, c.StrideB, c.StrideC, 0)] = c.Count
 	}
 	for _, c := range calls {
-		if got := counts[Call{c.Problem, c.StrideA, c.StrideB, c.StrideC, 0}]; got > c.Count || got+lost < c.Count {
+		if got := counts[newCall(c.Problem, c.StrideA, c.StrideB, c.StrideC, 0)]; got > c.Count || got+lost < c.Count {
 			t.Errorf("%v has a count of %d, want %d", c.Problem, got, c.Count)
 		}
 	}
 }
 
 // wantAccounts checks that all that was made is either in the record or reported as dropped.
-func wantAccounts(t *testing.T, record Record, made []Call) {
+func wantAccounts(t *testing.T, record profiles.Record, made []profiles.Call) {
 	t.Helper()
 	count, cost := totals(made)
 	keptCount, keptCost := totals(record.Calls)
@@ -92,14 +96,14 @@ func wantAccounts(t *testing.T, record Record, made []Call) {
 
 func TestFullRecordKeepsWhatCostsMost(t *testing.T) {
 	small, middling, large := sparseSolver(86_000), callsOf(100_000, attention), largeShapes()
-	oneOffs := callsOf(50_000, func(i int) Call { return product(1000+i%250, 1000+i/250, 1000, 1) })
-	frequent := []Call{product(4, 4, 4, 100_000)}
-	rivals := callsOf(500, func(i int) Call { return product(1+i, 4, 4, 200) })
-	batches := callsOf(20, func(i int) Call {
-		return Call{Problem{M: 4, N: 4, K: 4, Op: BatchMatMul, Batch: 100_000 + i}, 4, 4, 4, 1}
+	oneOffs := callsOf(50_000, func(i int) profiles.Call { return product(1000+i%250, 1000+i/250, 1000, 1) })
+	frequent := []profiles.Call{product(4, 4, 4, 100_000)}
+	rivals := callsOf(500, func(i int) profiles.Call { return product(1+i, 4, 4, 200) })
+	batches := callsOf(20, func(i int) profiles.Call {
+		return newCall(profiles.Problem{M: 4, N: 4, K: 4, Op: profiles.BatchMatMul, Batch: 100_000 + i}, 4, 4, 4, 1)
 	})
 	for name, c := range map[string]struct {
-		made, want []Call
+		made, want []profiles.Call
 		lost       uint64
 	}{
 		"ten thousand all fit":      {small[:10_000], small[:10_000], 0},
@@ -109,12 +113,12 @@ func TestFullRecordKeepsWhatCostsMost(t *testing.T) {
 		"large among both":          {shuffled(small, middling, inTurns(large)), large, 0},
 		"batches among small":       {shuffled(small, batches), batches, 0},
 		"frequent after one-offs":   {slices.Concat(oneOffs, frequent), frequent, 0},
-		"frequent among middling":   {shuffled(middling, inTurns([]Call{product(64, 64, 64, 50_000)})), []Call{product(64, 64, 64, 50_000)}, 2500},
+		"frequent among middling":   {shuffled(middling, inTurns([]profiles.Call{product(64, 64, 64, 50_000)})), []profiles.Call{product(64, 64, 64, 50_000)}, 2500},
 		"rivals for the same slots": {slices.Concat(oneOffs, inTurns(rivals)), rivals, 20},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := recordPath(t)
-			addCalls(t, mustOpenRecorder(t, path), c.made...)
+			addCalls(t, mustOpen(t, path), c.made...)
 			record := mustReadRecord(t, path)
 			wantCalls(t, record, c.want, c.lost)
 			wantAccounts(t, record, c.made)
@@ -133,7 +137,7 @@ func TestFullRecordOfVersionOneTakesLargeShapes(t *testing.T) {
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	addCalls(t, mustOpenRecorder(t, path), largeShapes()...)
+	addCalls(t, mustOpen(t, path), largeShapes()...)
 	record := mustReadRecord(t, path)
 	wantCalls(t, record, largeShapes(), 0)
 	if record.Dropped != 7+20 || record.DroppedShare != 0 {
@@ -148,7 +152,7 @@ func TestRecordersRaceToEvict(t *testing.T) {
 	path := recordPath(t)
 	var wg sync.WaitGroup
 	for range writers {
-		r := mustOpenRecorder(t, path)
+		r := mustOpen(t, path)
 		wg.Go(func() { addCalls(t, r, made...) })
 	}
 	wg.Wait()
@@ -164,7 +168,7 @@ func TestRecordersRaceToEvict(t *testing.T) {
 func TestRecordOutlivesKilledEvictions(t *testing.T) {
 	for name, c := range map[string]struct {
 		deadOneIn int
-		want      []Call
+		want      []profiles.Call
 	}{
 		"many slots": {4, largeShapes()},
 		"all slots":  {1, nil},
@@ -177,7 +181,7 @@ func TestRecordOutlivesKilledEvictions(t *testing.T) {
 			words := []uint64{1 | uint64(slot/4%2)<<1, 2, 2, 2, 2, 2, uint64(2 + slot), 4095 << 52}
 			if slot%c.deadOneIn != 0 {
 				words[0], words[7] = 3, words[7]+1
-				made = append(made, Call{Problem{M: 2, N: 2, K: 2}, 2, 2, 2 + slot, 1})
+				made = append(made, newCall(profiles.Problem{M: 2, N: 2, K: 2}, 2, 2, 2+slot, 1))
 			}
 			if _, err := binary.Encode(data[64+64*slot:], binary.NativeEndian, words); err != nil {
 				t.Fatal(err)
@@ -188,7 +192,7 @@ func TestRecordOutlivesKilledEvictions(t *testing.T) {
 			if err := os.WriteFile(path, data, 0o600); err != nil {
 				t.Fatal(err)
 			}
-			addCalls(t, mustOpenRecorder(t, path), largeShapes()...)
+			addCalls(t, mustOpen(t, path), largeShapes()...)
 			record := mustReadRecord(t, path)
 			wantCalls(t, record, c.want, 0)
 			wantAccounts(t, record, made)

@@ -1,19 +1,25 @@
-package profiles
+// Package profilestore lets processes take turns to change a profile file, so that none loses
+// another's change and no reader sees half of one.
+package profilestore
 
 import (
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
-	"github.com/autotune/autotune/profiles/internal/lockedfile"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/autotune/autotune/profiles"
 )
 
-// StorePath returns the user's store: autotune/profiles.json under [os.UserConfigDir].
+// DefaultPath returns the user's store: autotune/profiles.json under [os.UserConfigDir].
 // It holds a profile for each CPU that the user has tuned.
-func StorePath() (string, error) {
+func DefaultPath() (string, error) {
 	dir, err := os.UserConfigDir()
 	if err != nil {
 		return "", fmt.Errorf("no profile store: %w", err)
@@ -27,12 +33,12 @@ func StorePath() (string, error) {
 // A missing folder is created. A missing file starts empty, and so does a damaged one, which is first moved
 // to the returned backup. A file of a newer format, one with an unknown field or name, and one that
 // plainly never was a profile are left alone, with an error.
-func Update(path string, change func(*Bundle)) (backup string, err error) {
+func Update(path string, change func(*profiles.Bundle)) (backup string, err error) {
 	t, err := openTarget(path)
 	if err != nil {
 		return "", err
 	}
-	defer t.Unlock()
+	defer t.unlock()
 
 	change(t.bundle)
 	data, err := t.bundle.Encode()
@@ -40,12 +46,12 @@ func Update(path string, change func(*Bundle)) (backup string, err error) {
 		return "", err
 	}
 	if t.damaged {
-		if backup, err = t.MoveAside(".damaged-"); err != nil {
+		if backup, err = t.moveAside(".damaged-"); err != nil {
 			return "", fmt.Errorf("cannot keep a copy of the damaged profile %s: %w", path, err)
 		}
 	}
-	if err := t.Replace(data); err != nil {
-		return backup, fmt.Errorf("cannot write %w", fileError(path, err))
+	if err := t.replace(data); err != nil {
+		return backup, writeError(path, err)
 	}
 	return backup, nil
 }
@@ -55,52 +61,64 @@ func Update(path string, change func(*Bundle)) (backup string, err error) {
 func CheckWritable(path string) error {
 	t, err := openTarget(path)
 	if err == nil {
-		t.Unlock()
+		t.unlock()
 	}
 	return err
 }
 
 // target is a profile file that is locked and has been read.
 type target struct {
-	*lockedfile.File
-	bundle  *Bundle
+	*lockedFile
+	bundle  *profiles.Bundle
 	damaged bool
 }
 
 func openTarget(path string) (t target, err error) {
-	if t.File, err = lockedfile.Lock(path); err == nil {
-		if err = t.read(); err == nil {
-			return t, nil
-		}
-		t.Unlock()
+	if t.lockedFile, err = lockFile(path); err != nil {
+		return t, writeError(path, err)
 	}
-	return t, fmt.Errorf("cannot write %w", fileError(path, err))
+	if err = t.load(path); err != nil {
+		t.unlock()
+	}
+	return t, err
 }
 
-func (t *target) read() error {
-	data, err := t.Read(maxFileBytes + 1)
+// maxBytes is more than a profile may have, so Parse refuses whatever is cut at it.
+const maxBytes = 32 << 20
+
+// load reads the file, which errors call name.
+func (t *target) load(name string) error {
+	data, err := t.read(maxBytes)
 	if err != nil {
-		return err
+		return writeError(name, err)
 	}
-	switch b, err := parse(t.Path, data); {
-	case err == nil:
-		t.bundle = combine(b)
-	case errors.Is(err, errors.ErrUnsupported):
-		return err
-	case neverProfile(data) && !isStore(t.Path):
-		return errForeign
-	default:
-		t.bundle, t.damaged = new(Bundle), !errors.Is(err, errEmpty)
+	if t.bundle, err = profiles.Parse(name, data); err == nil {
+		return nil
+	} else if errors.Is(err, errors.ErrUnsupported) {
+		return fmt.Errorf("cannot write %w", err)
 	}
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if neverProfile(text) && !isStore(t.path) {
+		return writeError(name, errForeign)
+	}
+	t.bundle, t.damaged = new(profiles.Bundle), len(bytes.TrimSpace(text)) > 0
 	return nil
+}
+
+// writeError names the file once, in place of the system call and its argument.
+func writeError(path string, err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		err = e.Err
+	}
+	return fmt.Errorf("cannot write profile %s: %w", path, err)
 }
 
 var errForeign = errors.New("the file holds something other than a profile; name another, or delete it")
 
-// neverProfile reports whether data is what no damage makes of a profile: text that starts otherwise,
+// neverProfile reports whether text is what no damage makes of a profile: text that starts otherwise,
 // or sound JSON with other fields and no "profiles". A crash can leave zeros.
-func neverProfile(data []byte) bool {
-	text := bytes.TrimLeft(toUTF8(data), " \t\r\n\x00")
+func neverProfile(text []byte) bool {
+	text = bytes.TrimLeft(text, " \t\r\n\x00")
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(text, &fields) == nil && fields != nil {
 		delete(fields, "version")
@@ -111,7 +129,7 @@ func neverProfile(data []byte) bool {
 
 // isStore reports whether path is the user's store, under any name.
 func isStore(path string) bool {
-	store, _ := StorePath()
+	store, _ := DefaultPath()
 	a, _ := os.Stat(store)
 	b, _ := os.Stat(path)
 	return os.SameFile(a, b)

@@ -1,4 +1,4 @@
-package profiles_test
+package profilestore
 
 import (
 	"errors"
@@ -13,6 +13,16 @@ import (
 
 	"github.com/autotune/autotune/profiles"
 )
+
+const stored = `{"version":2,"profiles":[{"cpu":{"arch":"amd64"},"plans":[
+	{"problem":{"type":"f32","m":48,"n":48,"k":48},"thread_limit":1}
+]}]}`
+
+var cpu = profiles.CPU{Arch: "amd64"}
+
+func square(n, limit int) profiles.Entry {
+	return profiles.Entry{Problem: profiles.Problem{M: n, N: n, K: n}, ThreadLimit: limit}
+}
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -35,32 +45,32 @@ func fileWith(t *testing.T, text string) string {
 }
 
 func put(path string, e profiles.Entry) (backup string, err error) {
-	return profiles.Update(path, func(b *profiles.Bundle) { b.For(zen3()).Put(e) })
+	return Update(path, func(b *profiles.Bundle) { b.For(cpu).Put(e) })
 }
 
 func entriesIn(t *testing.T, path string) []profiles.Entry {
 	t.Helper()
 	b, err := profiles.Load(path)
 	must(t, err)
-	return b.For(zen3()).Entries
+	return b.For(cpu).Entries
 }
 
 func TestUpdatesAtOnceLoseNothing(t *testing.T) {
 	const writers, each = 6, 4
-	path := fileWith(t, v2)
+	path := fileWith(t, stored)
 	var wg sync.WaitGroup
 	for w := range writers {
 		wg.Go(func() {
 			for i := range each {
-				if _, err := put(path, square(100+i, 1+w, 256, 1)); err != nil {
+				if _, err := put(path, square(100+i, 1+w)); err != nil {
 					t.Error(err)
 				}
 			}
 		})
 	}
 	wg.Wait()
-	if got := len(entriesIn(t, path)); got != 3+writers*each {
-		t.Errorf("%d entries are left of %d", got, 3+writers*each)
+	if got := len(entriesIn(t, path)); got != 1+writers*each {
+		t.Errorf("%d entries are left of %d", got, 1+writers*each)
 	}
 	if files, _ := os.ReadDir(filepath.Dir(path)); len(files) != 1 && runtime.GOOS != "windows" {
 		t.Errorf("the folder holds %v", files)
@@ -72,13 +82,13 @@ func TestUpdateCreatesTheStore(t *testing.T) {
 	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "AppData"} {
 		t.Setenv(name, home)
 	}
-	path, err := profiles.StorePath()
+	path, err := DefaultPath()
 	must(t, err)
-	must(t, profiles.CheckWritable(path))
+	must(t, CheckWritable(path))
 	if _, err := profiles.Load(path); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("after CheckWritable, Load gives %v", err)
 	}
-	_, err = put(path, square(8, 1, 256, 1))
+	_, err = put(path, square(8, 1))
 	must(t, err)
 	info, err := os.Stat(path)
 	must(t, err)
@@ -90,9 +100,9 @@ func TestUpdateCreatesTheStore(t *testing.T) {
 func TestUpdateKeepsEveryDamagedFile(t *testing.T) {
 	path := fileWith(t, "")
 	backups := map[string]string{}
-	for _, damaged := range []string{v2[:500], "\x00\x00\x00", edited(t, `"m":48`, `"m":-48`)} {
+	for _, damaged := range []string{stored[:100], "\x00\x00\x00", strings.Replace(stored, `"m":48`, `"m":-48`, 1)} {
 		must(t, os.WriteFile(path, []byte(damaged), 0o644))
-		backup, err := put(path, square(8, 1, 256, 1))
+		backup, err := put(path, square(8, 1))
 		must(t, err)
 		backups[backup] = damaged
 	}
@@ -111,13 +121,13 @@ func TestUnwritableTargets(t *testing.T) {
 	targets := []string{"", newer, filepath.Dir(newer), filepath.Join(newer, "p.json"), fileWith(t, "my notes"), fileWith(t, "m,n,k\n1,2,3"),
 		fileWith(t, `{"name":"package","version":"1.0.0"}`), fileWith(t, `{"cpu":{"arch":"amd64"},"threads":2}`), newer + ".d" + string(filepath.Separator)}
 	if os.Geteuid() != 0 {
-		readOnly := fileWith(t, v2)
+		readOnly := fileWith(t, stored)
 		must(t, os.Chmod(readOnly, 0o444))
 		targets = append(targets, readOnly)
 	}
 	for _, path := range targets {
-		early := profiles.CheckWritable(path)
-		_, late := put(path, square(8, 1, 256, 1))
+		early := CheckWritable(path)
+		_, late := put(path, square(8, 1))
 		if early == nil || late == nil || early.Error() != late.Error() {
 			t.Errorf("%q: CheckWritable gives %v, and Update %v", path, early, late)
 		}
@@ -131,9 +141,9 @@ func TestUnwritableTargets(t *testing.T) {
 }
 
 func TestUpdateLeavesUnknownFieldsAndNamesAlone(t *testing.T) {
-	for _, text := range []string{edited(t, `"mc":48`, `"mc":48,"unroll":2`), edited(t, `"q4_0"`, `"fp4"`)} {
+	for _, text := range []string{strings.Replace(stored, `"k":48`, `"k":48,"unroll":2`, 1), strings.Replace(stored, `"f32"`, `"fp4"`, 1)} {
 		path := fileWith(t, text)
-		if backup, err := put(path, square(8, 1, 256, 1)); !errors.Is(err, errors.ErrUnsupported) || backup != "" || content(t, path) != text {
+		if backup, err := put(path, square(8, 1)); !errors.Is(err, errors.ErrUnsupported) || backup != "" || content(t, path) != text {
 			t.Errorf("got error %v and backup %q, and the file holds\n%s", err, backup, content(t, path))
 		}
 	}
@@ -147,11 +157,11 @@ func TestUpdateRepairsAStoreBehindALink(t *testing.T) {
 	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "AppData"} {
 		t.Setenv(name, home)
 	}
-	store, err := profiles.StorePath()
+	store, err := DefaultPath()
 	must(t, err)
-	must(t, profiles.CheckWritable(store))
+	must(t, CheckWritable(store))
 	must(t, os.WriteFile(store, []byte("junk"), 0o644))
-	backup, err := put(store, square(8, 1, 256, 1))
+	backup, err := put(store, square(8, 1))
 	must(t, err)
 	if got := entriesIn(t, store); len(got) != 1 || content(t, backup) != "junk" {
 		t.Errorf("entries %v, and backup %q", got, content(t, backup))
@@ -159,20 +169,20 @@ func TestUpdateRepairsAStoreBehindALink(t *testing.T) {
 }
 
 func TestUpdateWritesThroughALink(t *testing.T) {
-	path, link := fileWith(t, v2), filepath.Join(t.TempDir(), "link.json")
+	path, link := fileWith(t, stored), filepath.Join(t.TempDir(), "link.json")
 	if err := os.Symlink(path, link); err != nil {
 		t.Skip(err)
 	}
-	_, err := put(link, square(8, 1, 256, 1))
+	_, err := put(link, square(8, 1))
 	must(t, err)
-	if got := len(entriesIn(t, path)); got != 4 {
-		t.Errorf("the linked file has %d entries, want 4", got)
+	if got := len(entriesIn(t, path)); got != 2 {
+		t.Errorf("the linked file has %d entries, want 2", got)
 	}
 }
 
 func TestUpdateCreatesTheFolder(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "results", "new", "p.json")
-	_, err := put(path, square(8, 1, 256, 1))
+	_, err := put(path, square(8, 1))
 	must(t, err)
 	if got := len(entriesIn(t, path)); got != 1 {
 		t.Errorf("the file has %d entries, want 1", got)
@@ -180,13 +190,13 @@ func TestUpdateCreatesTheFolder(t *testing.T) {
 }
 
 func TestUpdateClearsAwayAKilledSave(t *testing.T) {
-	path := fileWith(t, v2)
+	path := fileWith(t, stored)
 	must(t, os.WriteFile(path+".lock", nil, 0o644))
-	must(t, os.WriteFile(path+".autotune-tmp", []byte(v2+v2), 0o444))
-	_, err := put(path, square(8, 1, 256, 1))
+	must(t, os.WriteFile(path+".autotune-tmp", []byte(stored+stored), 0o444))
+	_, err := put(path, square(8, 1))
 	must(t, err)
-	if got := len(entriesIn(t, path)); got != 4 {
-		t.Errorf("the file has %d entries, want 4", got)
+	if got := len(entriesIn(t, path)); got != 2 {
+		t.Errorf("the file has %d entries, want 2", got)
 	}
 	left, _ := filepath.Glob(path + "?*")
 	if runtime.GOOS == "windows" { // it keeps the lock's file
@@ -202,9 +212,9 @@ func TestUpdateKeepsPermissions(t *testing.T) {
 		t.Skip("Windows has no modes")
 	}
 	for _, mode := range []fs.FileMode{0o600, 0o666} {
-		path := fileWith(t, v2)
+		path := fileWith(t, stored)
 		must(t, os.Chmod(path, mode))
-		_, err := put(path, square(8, 1, 256, 1))
+		_, err := put(path, square(8, 1))
 		must(t, err)
 		info, err := os.Stat(path)
 		must(t, err)
