@@ -9,8 +9,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/autotune/autotune/profiles/internal/lockedfile"
 )
 
 // Load reads a profile file, or merges those of a folder; see [LoadFS].
@@ -62,7 +60,7 @@ func loadFolder(fsys fs.FS, folder string) (*Bundle, error) {
 			items += b.items()
 		}
 		if total += len(data); total > maxFileBytes || items > maxItems {
-			return nil, fmt.Errorf("profile %s: the folder's files together are past the limit of %d MiB or %d entries and fields",
+			return nil, fmt.Errorf("profile %s: the folder's files together are past the limit of %d MiB or %d entries, models and notes",
 				folder, maxFileBytes>>20, maxItems)
 		}
 	}
@@ -73,10 +71,9 @@ func loadFolder(fsys fs.FS, folder string) (*Bundle, error) {
 }
 
 // items counts what a bundle holds in memory.
-func (b *Bundle) items() int {
-	n := len(b.unknown)
+func (b *Bundle) items() (n int) {
 	for _, p := range b.Profiles {
-		n += 1 + len(p.Entries) + len(p.Models) + len(p.Notes) + len(p.unknownEntries) + len(p.unknown)
+		n += 1 + len(p.Entries) + len(p.Models) + len(p.Notes)
 	}
 	return n
 }
@@ -88,7 +85,7 @@ func readFile(fsys fs.FS, name string) (data []byte, err error) {
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():
-		return nil, lockedfile.ErrIrregular
+		return nil, errors.New("not a regular file") // a pipe or a device could block for ever
 	case info.Size() > maxFileBytes:
 		return nil, errTooLarge
 	}

@@ -11,14 +11,15 @@ import (
 
 	"github.com/autotune/autotune/cmd/autotune/internal/audit"
 	"github.com/autotune/autotune/cmd/autotune/internal/report"
+	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/profiles"
 )
 
 func runCheck(ctx context.Context, c *invocation) error {
-	c.details = `PATH is the same as --profile. The exit status is 1 if a file is damaged, no profile matches,
+	c.details = `PATH is the same as --profile. The exit status is 1 if a file cannot be read, no profile matches,
 or a plan cannot run; with --measure, also if a plan or a cost model is slower than the heuristic,
-or the plans together show no gain. What tuning left out, entries and cost models that beat an
-earlier heuristic, and fields and types of a later release are noted and do not fail.`
+or the plans together show no gain. What tuning left out, and entries and cost models that beat an
+earlier heuristic, are noted and do not fail.`
 	flagged := c.flags.String("profile", "", "check the profile file or folder at `PATH` (default: $AUTOTUNE_PROFILE, else the user's store)")
 	folder := c.flags.String("machines", "", "check for each 'autotune info --json' output in `FOLDER`, not for this machine")
 	exact := c.flags.Bool("exact", false, "fail if the match is only similar")
@@ -93,7 +94,7 @@ func loadNamedOrDefault(path string) (string, *profiles.Bundle, error) {
 	case isOff(path):
 		return "", nil, errors.New("the profile is off, so there is nothing to check")
 	case path == "":
-		if path, err = profiles.StorePath(); err != nil {
+		if path, err = profilestore.DefaultPath(); err != nil {
 			return "", nil, err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -99,7 +100,7 @@ func defaultProfile() *Profile {
 		return &Profile{Origin: TurnedOff}
 	}
 	if path == "" {
-		path, _ = profiles.StorePath() // a user without a home has no store, which is no fault
+		path, _ = profilestore.DefaultPath() // a user without a home has no store, which is no fault
 		origin = FromStore
 	}
 
@@ -178,7 +179,7 @@ func newProfile(bundle *profiles.Bundle, origin Origin, least profiles.Match) (*
 	}
 	slices.SortFunc(pr.models, func(m, n CostModel) int { return m.Stored.ThreadLimit - n.Stored.ThreadLimit })
 	slices.Sort(pr.Sources)
-	pr.rejected = slices.Concat(illegal, unknown, bundle.PassedOver, profile.PassedOver)
+	pr.rejected = slices.Concat(illegal, unknown, profile.PassedOver)
 	return pr, nil
 }
 
