@@ -45,9 +45,9 @@ func (c *cgroup) cpus() int {
 	cpus := int64(unlimited)
 	for _, files := range c.quotas {
 		first, second, _ := bytes.Cut(c.read(files.quota), []byte(" "))
-		quota, period := microseconds(first), microseconds(second)
+		quota, period := number(first), number(second)
 		if files.period != nil {
-			period = microseconds(c.read(files.period))
+			period = number(c.read(files.period))
 		}
 		if quota > 0 && period > 0 {
 			cpus = min(cpus, max(quota/period, 1))
@@ -64,12 +64,8 @@ func (c *cgroup) findQuotas() {
 	}
 	c.quotas = nil
 
-	mountinfo, err := fs.ReadFile(c.root, "proc/self/mountinfo")
-	if err != nil {
-		return
-	}
-	group, v1 := cpuGroup(c.member)
-	for _, dir := range groupDirs(string(mountinfo), group, v1) {
+	dirs, v1 := groupDirs(c.root, c.member, "cpu")
+	for _, dir := range dirs {
 		var files quotaFiles
 		if v1 {
 			files = quotaFiles{c.open(dir, "cpu.cfs_quota_us"), c.open(dir, "cpu.cfs_period_us")}
@@ -80,14 +76,31 @@ func (c *cgroup) findQuotas() {
 	}
 }
 
-// cpuGroup finds in /proc/self/cgroup the group that governs CPU time. Where both versions are
-// mounted, version 1 does if it has the controller.
-func cpuGroup(membership string) (group string, v1 bool) {
+// memoryLimit returns the bytes of the tightest limit on the process's group and its ancestors.
+func memoryLimit(root fs.FS) int64 {
+	limit := int64(math.MaxInt64)
+	dirs, _ := groupDirs(root, readFile(root, "proc/self/cgroup"), "memory")
+	for _, dir := range dirs {
+		// Version 1 also gives the limit of ancestors that the mount does not show.
+		_, inherited, _ := strings.Cut(readFile(root, dir, "memory.stat"), "hierarchical_memory_limit ")
+		for _, text := range []string{readFile(root, dir, "memory.max"), readFile(root, dir, "memory.limit_in_bytes"), inherited} {
+			line, _, _ := strings.Cut(text, "\n")
+			if n := number([]byte(line)); n > 0 {
+				limit = min(limit, n)
+			}
+		}
+	}
+	return limit
+}
+
+// groupOf finds in /proc/self/cgroup the group of a controller. Where both versions are
+// mounted, it is that of version 1 if that has the controller.
+func groupOf(membership, controller string) (group string, v1 bool) {
 	for line := range strings.SplitSeq(membership, "\n") {
 		fields := strings.SplitN(line, ":", 3) // hierarchy, controllers, path
 		switch {
 		case len(fields) < 3:
-		case namesCPU(fields[1]):
+		case lists(fields[1], controller):
 			return fields[2], true
 		case fields[1] == "":
 			group = fields[2]
@@ -99,9 +112,10 @@ func cpuGroup(membership string) (group string, v1 bool) {
 // unescape undoes the quoting of paths in mountinfo.
 var unescape = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
 
-// groupDirs returns the folders of a group and of its ancestors, in every mount that shows them.
-func groupDirs(mountinfo, group string, v1 bool) (dirs []string) {
-	for line := range strings.SplitSeq(mountinfo, "\n") {
+// groupDirs returns the folders of a controller's group and of its ancestors, in every mount that shows them.
+func groupDirs(root fs.FS, membership, controller string) (dirs []string, v1 bool) {
+	group, v1 := groupOf(membership, controller)
+	for line := range strings.SplitSeq(readFile(root, "proc/self/mountinfo"), "\n") {
 		before, after, _ := strings.Cut(line, " - ")
 		mount, source := strings.Split(before, " "), strings.Split(after, " ")
 		if len(mount) < 5 || len(source) < 3 {
@@ -110,7 +124,7 @@ func groupDirs(mountinfo, group string, v1 bool) (dirs []string) {
 		top, mountPoint, fsType, options := unescape(mount[3]), unescape(mount[4]), source[0], source[2]
 		governs := fsType == "cgroup2"
 		if v1 {
-			governs = fsType == "cgroup" && namesCPU(options)
+			governs = fsType == "cgroup" && lists(options, controller)
 		}
 		// A container's mount starts at its own group. One outside its namespace has ".." in its path.
 		below, shown := strings.CutPrefix(group+"/", strings.TrimSuffix(top, "/")+"/")
@@ -124,13 +138,13 @@ func groupDirs(mountinfo, group string, v1 bool) (dirs []string) {
 			}
 		}
 	}
-	return dirs
+	return dirs, v1
 }
 
-func namesCPU(list string) bool { return slices.Contains(strings.Split(list, ","), "cpu") }
+func lists(list, name string) bool { return slices.Contains(strings.Split(list, ","), name) }
 
-// microseconds parses a quota or a period. It gives 0 for "max" and "-1", which mean no quota.
-func microseconds(text []byte) int64 {
+// number parses a limit or a period. It gives 0 for "max" and "-1", which mean no limit.
+func number(text []byte) int64 {
 	if len(text) == 0 || text[0] < '0' || text[0] > '9' {
 		return 0 // ParseInt would allocate its error
 	}
@@ -139,6 +153,11 @@ func microseconds(text []byte) int64 {
 		return 0
 	}
 	return n
+}
+
+func readFile(root fs.FS, elem ...string) string {
+	text, _ := fs.ReadFile(root, path.Join(elem...)) // a missing or forbidden file sets no limit
+	return string(text)
 }
 
 // open returns nil for a file that is missing or forbidden: such a file sets no quota.

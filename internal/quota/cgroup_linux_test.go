@@ -1,6 +1,7 @@
 package quota
 
 import (
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -85,6 +86,31 @@ func TestCgroup(t *testing.T) {
 	}
 	if got := (&cgroup{root: fstest.MapFS{}}).cpus(); got != unlimited {
 		t.Errorf("without /proc: got %d CPUs", got)
+	}
+}
+
+func TestMemoryLimit(t *testing.T) {
+	const mountMemory = "34 30 0:30 / /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory\n"
+	for name, test := range map[string]struct {
+		tree tree
+		want int64
+	}{
+		"v2 container": {tree{"0::/", mountV2, map[string]string{"memory.max": "8589934592"}}, 8 << 30},
+		"v2 no limit":  {tree{"0::/", mountV2, map[string]string{"memory.max": "max"}}, math.MaxInt64},
+		"v2 tighter parent": {tree{"0::/pod/app", mountV2, map[string]string{
+			"pod/memory.max": "4096", "pod/app/memory.max": "8192",
+		}}, 4096},
+		"v1 beside v2": {tree{"0::/\n4:cpu,cpuacct:/\n6:memory:/app", mountV1 + mountMemory, map[string]string{
+			"memory/memory.limit_in_bytes": "9223372036854771712", "memory/app/memory.limit_in_bytes": "8192",
+		}}, 8192},
+		"v1 hidden parent": {tree{"6:memory:/", mountMemory, map[string]string{
+			"memory/memory.limit_in_bytes": "8192", "memory/memory.stat": "rss 1\nhierarchical_memory_limit 4096\ntotal_rss 1",
+		}}, 4096},
+		"not mounted": {tree{"0::/app", "", nil}, math.MaxInt64},
+	} {
+		if got := memoryLimit(test.tree.mapFS()); got != test.want {
+			t.Errorf("%s: got %d bytes, want %d", name, got, test.want)
+		}
 	}
 }
 

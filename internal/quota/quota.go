@@ -1,4 +1,5 @@
-// Package quota says how many threads the process may keep busy, and on which CPUs.
+// Package quota says how many threads the process may keep busy, on which CPUs, and how much
+// memory its cgroup allows.
 //
 // Three things bound the count, and each can change while a program runs: GOMAXPROCS, the affinity
 // mask and the cgroup's CPU quota. The Go runtime follows the last two only in part: it rounds a

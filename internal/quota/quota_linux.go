@@ -24,6 +24,9 @@ func systemLimit() int {
 	return min(cpus, thisCgroup.cpus())
 }
 
+// Memory returns the memory limit of the process's cgroup in bytes, or math.MaxInt64 if it has none.
+func Memory() int64 { return memoryLimit(thisCgroup.root) }
+
 // Pin binds the calling goroutine to its thread, and the thread to the worker-th CPU that the
 // process may use, in the order of [profiles.CPUOrder] and wrapping around. Both last until the
 // goroutine exits, which ends the thread.

@@ -7,22 +7,21 @@ import (
 	"runtime/metrics"
 	"strconv"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
 	"golang.org/x/sys/unix"
+
+	"github.com/autotune/autotune/internal/quota"
 )
 
 // runtimeRoom is the address space to leave for threads, scratch memory and the heap's own growth.
 const runtimeRoom = 512 << 20
 
-var cgroupLimit = memlimit.FromCgroup // tests replace it
+var cgroupLimit = quota.Memory // tests replace it
 
 // availableMemory returns the bytes that the process can still get from the machine, from its cgroup
 // and that one's parents, and from its address space.
 func availableMemory() int64 {
 	available := procBytes("/proc/meminfo", "MemAvailable", math.MaxInt64)
-	if limit, err := cgroupLimit(); err == nil {
-		available = min(available, int64(min(limit, math.MaxInt64))-procBytes("/proc/self/status", "VmRSS", 0))
-	}
+	available = min(available, cgroupLimit()-procBytes("/proc/self/status", "VmRSS", 0))
 	var space unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_AS, &space) == nil && space.Cur < math.MaxInt64/2 {
 		// The heap keeps the addresses of what it frees, and uses them again.

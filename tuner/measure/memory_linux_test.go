@@ -9,7 +9,7 @@ func TestCgroupLimitCountsWhatTheProcessHolds(t *testing.T) {
 	if held == 0 {
 		t.Skip("no /proc")
 	}
-	cgroupLimit = func() (uint64, error) { return uint64(held), nil }
+	cgroupLimit = func() int64 { return held }
 	if got := MemoryLimit(); got > held/2 {
 		t.Errorf("%d bytes are to spare in a cgroup that the process fills with %d", got, held)
 	}
