@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/perf/benchfmt"
-
 	"github.com/autotune/autotune/cmd/autotune/internal/bench"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
@@ -91,18 +89,17 @@ func TestBenchJSON(t *testing.T) {
 	}
 }
 
-func TestBenchGoIsReadByBenchfmt(t *testing.T) {
-	var micros []float64
-	for reader := benchfmt.NewReader(strings.NewReader(rendered(t, BenchGo, sampleBenchmark())), ""); reader.Scan(); {
-		result, ok := reader.Result().(*benchfmt.Result)
-		if !ok || result.GetConfig("workload") != "two lines" {
-			t.Fatalf("read %v", reader.Result())
-		}
-		seconds, _ := result.Value("sec/op")
-		micros = append(micros, math.Round(seconds*1e6))
-	}
-	if want := []float64{250000, 10, 20, 90, 30, 30, 30, 1000}; !slices.Equal(micros, want) {
-		t.Errorf("got %v µs, want %v", micros, want)
+func TestBenchGoFormat(t *testing.T) {
+	header, results, _ := strings.Cut(rendered(t, BenchGo, sampleBenchmark()), "Benchmark")
+	const product = "BenchmarkAutotune/f32_100x100x50_NN/cache=cold"
+	want := "Autotune/memcpy_1073741824/cache=warm-2\t1\t250000000.00 ns/op\t4294.97 MB/s\n" +
+		product + "-2\t1\t10000.00 ns/op\t100 GFLOPS\n" +
+		product + "-2\t1\t20000.00 ns/op\t50 GFLOPS\n" +
+		product + "-2\t1\t90000.00 ns/op\t11.1111 GFLOPS\n" +
+		strings.Repeat(product+"/plan=baseline-2\t1\t30000.00 ns/op\t33.3333 GFLOPS\n", 3) +
+		"BenchmarkAutotune/relu-gradient_1000/cache=cold-2\t1\t1000000.00 ns/op\t12 MB/s\n"
+	if !strings.Contains(header, "\nworkload: two lines\n") || results != want {
+		t.Errorf("got\n%sBenchmark%s", header, results)
 	}
 }
 

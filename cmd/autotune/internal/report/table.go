@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/rivo/uniseg"
+	"golang.org/x/text/width"
 )
 
 // Table is text in aligned columns. A column that starts every cell with a digit is aligned right,
@@ -39,6 +39,20 @@ func printable(text string) string {
 	}, text)
 }
 
+// textWidth returns the columns that text takes on a terminal.
+func textWidth(text string) (columns int) {
+	for _, r := range text {
+		switch kind := width.LookupRune(r).Kind(); {
+		case unicode.In(r, unicode.Mn, unicode.Cf): // accents and joiners
+		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
+			columns += 2
+		default:
+			columns++
+		}
+	}
+	return columns
+}
+
 type column struct {
 	width int
 	text  bool
@@ -52,14 +66,14 @@ func (t *Table) columns() []column {
 				columns = append(columns, column{text: t.header == nil})
 			}
 			if cell != "" {
-				columns[i].width = max(columns[i].width, uniseg.StringWidth(cell))
+				columns[i].width = max(columns[i].width, textWidth(cell))
 				columns[i].text = columns[i].text || cell != "-" && (cell[0] < '0' || cell[0] > '9')
 			}
 		}
 	}
 	for i := range min(len(columns), len(t.header)) {
 		if columns[i].width > 0 {
-			columns[i].width = max(columns[i].width, uniseg.StringWidth(t.header[i]))
+			columns[i].width = max(columns[i].width, textWidth(t.header[i]))
 		}
 	}
 	return columns
@@ -75,7 +89,7 @@ func (t *Table) Write(w io.Writer) error {
 	for _, row := range rows {
 		var cells []string
 		for i, cell := range row[:min(len(row), len(columns))] {
-			switch padding := strings.Repeat(" ", max(0, columns[i].width-uniseg.StringWidth(cell))); {
+			switch padding := strings.Repeat(" ", max(0, columns[i].width-textWidth(cell))); {
 			case columns[i].width == 0:
 			case columns[i].text:
 				cells = append(cells, cell+padding)

@@ -3,6 +3,7 @@ package report
 import (
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestTableLayout(t *testing.T) {
@@ -20,7 +21,7 @@ func TestTableLayout(t *testing.T) {
 func TestUnits(t *testing.T) {
 	for _, c := range [][2]string{
 		{duration(125), "125 s"}, {duration(0.9999), "1.00 s"}, {duration(0.01234), "12.3 ms"}, {duration(99.99e-6), "100 µs"}, {duration(5e-9), "5.00 ns"},
-		{gflops(1234.4e9), "1234"}, {gflops(0.5e9), "0.500"}, {gflops(0), "0"},
+		{giga(1234.4e9), "1234"}, {giga(0.5e9), "0.500"}, {giga(0), "0"},
 		{byteSize(1000), "1000 B"}, {byteSize(32 << 10), "32 KiB"}, {byteSize(1280 << 10), "1.25 MiB"},
 		{percent(0.034), "3.4%"}, {percent(0.856), "86%"},
 	} {
@@ -37,5 +38,15 @@ func TestProgressIsSilentOffATerminal(t *testing.T) {
 	bar.Close()
 	if out.Len() > 0 {
 		t.Errorf("printed %q", &out)
+	}
+}
+
+func TestProgressFitsItsLineAndIsErased(t *testing.T) {
+	var out strings.Builder
+	bar := &Progress{w: &out, label: "timing", width: 44, start: time.Now()}
+	bar.Set(0.5, "f32\n64x64x64")
+	bar.Close()
+	if want := "\r 50% |██████████          | [0s] timing f32 \r" + strings.Repeat(" ", 44) + "\r"; out.String() != want {
+		t.Errorf("printed %q, want %q", &out, want)
 	}
 }
