@@ -1,13 +1,13 @@
 package pool
 
 // Awake returns how many workers have a processor or wait for one.
-func Awake() (workers int) {
-	for _, crew := range [...][]worker{floating, pinned} {
-		for i := range crew {
-			if state := crew[i].offered.Load(); state != parked && state != absent {
-				workers++
+func Awake() (count int) {
+	for _, workers := range [...][]worker{floating, pinned} {
+		for i := range workers {
+			if state := workers[i].offered.Load(); state != parked && state != absent {
+				count++
 			}
 		}
 	}
-	return workers
+	return count
 }

@@ -73,7 +73,7 @@ var lastAlone struct {
 // HelpWouldBeLate reports whether a short call would be over before a worker arrived, so needs no job.
 // One that follows closely on another does wake the workers, for the sake of those to come.
 func (o Options) HelpWouldBeLate() bool {
-	if crew := crewOf(o.Pin); o.NoSpin || len(crew) > 0 && crew[0].offered.Load() == nil {
+	if workers := workersOf(o.Pin); o.NoSpin || len(workers) > 0 && workers[0].offered.Load() == nil {
 		return false
 	}
 	t := now()
@@ -104,7 +104,7 @@ func (j *Job) Run(own []byte) {
 
 func (j *Job) vacantRun() *run {
 	for _, r := range j.runs {
-		if r.guests.Load() == 0 {
+		if r.helpers.Load() == 0 {
 			return r
 		}
 	}
@@ -116,7 +116,7 @@ func (j *Job) vacantRun() *run {
 func (j *Job) finish(r *run, start time.Duration) {
 	r.withdraw()
 	// A worker that has left is ready for the next job, so that is worth a short wait.
-	if _, left := spinUntil(r.patience(start), func() bool { return r.guests.Load() == 0 }); !left {
+	if _, left := spinUntil(r.patience(start), func() bool { return r.helpers.Load() == 0 }); !left {
 		r.awaitTasks()
 	}
 	busy.Add(-1)
@@ -145,10 +145,10 @@ func DismissUnused(grace time.Duration) {
 		return
 	}
 	time.AfterFunc(grace, func() {
-		for _, crew := range [][]worker{floating, pinned} {
-			for i := range crew {
+		for _, workers := range [][]worker{floating, pinned} {
+			for i := range workers {
 				// Half the grace is for a worker to stop spinning.
-				if w := &crew[i]; w.offered.Load() == parked && now()-time.Duration(w.parkedAt.Load()) >= grace/2 {
+				if w := &workers[i]; w.offered.Load() == parked && now()-time.Duration(w.parkedAt.Load()) >= grace/2 {
 					w.exit.Reset(0)
 				}
 			}

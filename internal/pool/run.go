@@ -25,10 +25,10 @@ type run struct {
 	given int64 // the tasks left to workers, in all runs since the caller last added them to owed
 	_     cpu.CacheLinePad
 
-	// guests counts the workers that have had the offer and have not left.
-	guests, joined atomic.Int32
-	panicked       atomic.Pointer[any]
-	_              cpu.CacheLinePad
+	// helpers counts the workers that have had the offer and have not left.
+	helpers, joined atomic.Int32
+	panicked        atomic.Pointer[any]
+	_               cpu.CacheLinePad
 
 	// owed falls by one for each task that a worker ends. The caller touches it only to sleep: it adds
 	// what it has given, and whoever then brings the sum to zero wakes it.
@@ -64,14 +64,14 @@ func (r *run) deal(j *Job) {
 // recruit offers the run to as many idle workers as it lacks and the processors have room for.
 // It waits for none of them.
 func (r *run) recruit() {
-	wanted := int32(min(len(r.queues)-1-int(r.guests.Load()), r.Processors-int(busy.Load())))
+	wanted := int32(min(len(r.queues)-1-int(r.helpers.Load()), r.Processors-int(busy.Load())))
 	if wanted <= 0 || r.done == nil {
 		return
 	}
 	r.admit(wanted)
-	crew := crewOf(r.Pin)
-	for i := 0; i < min(len(crew), r.Processors-1) && wanted > 0; i++ {
-		if crew[i].offer(r) {
+	workers := workersOf(r.Pin)
+	for i := 0; i < min(len(workers), r.Processors-1) && wanted > 0; i++ {
+		if workers[i].offer(r) {
 			wanted, r.asked = wanted-1, max(r.asked, i+1)
 		}
 	}
@@ -83,7 +83,7 @@ func (r *run) recruit() {
 // admit counts workers in or out.
 func (r *run) admit(workers int32) {
 	busy.Add(workers)
-	r.guests.Add(workers)
+	r.helpers.Add(workers)
 }
 
 // drain does tasks until none is left. In a long job, a worker leaves when callers need its
@@ -131,7 +131,7 @@ func (r *run) withdraw() {
 		}
 	}
 	for i := range r.asked {
-		if w := &crewOf(r.Pin)[i]; w.offered.Load() == r && w.offered.CompareAndSwap(r, nil) {
+		if w := &workersOf(r.Pin)[i]; w.offered.Load() == r && w.offered.CompareAndSwap(r, nil) {
 			r.admit(-1)
 		}
 	}

@@ -13,8 +13,8 @@ func Together(threads int, o Options, work func(thread int)) func() {
 	job := &Job{Work: b, Threads: threads, Tasks: threads, Options: o}
 	return func() {
 		fromWaking.until.Store(0)
-		for i := range crewOf(o.Pin) {
-			crewOf(o.Pin)[i].fromShortJobs.until.Store(0)
+		for i := range workersOf(o.Pin) {
+			workersOf(o.Pin)[i].fromShortJobs.until.Store(0)
 		}
 		b.present.Store(0)
 		job.Run(nil)

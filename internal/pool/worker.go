@@ -43,22 +43,22 @@ type worker struct {
 // lends more, so they would otherwise spin on, by turns, between calls that give them little to do.
 var fromWaking rest
 
-var floating, pinned = newCrew(false), newCrew(true)
+var floating, pinned = newWorkers(false), newWorkers(true)
 
-func newCrew(pin bool) []worker {
-	crew := make([]worker, max(runtime.NumCPU(), runtime.GOMAXPROCS(0))-1)
-	for i := range crew {
-		crew[i].offered.Store(absent)
-		crew[i].wake, crew[i].exit = make(chan struct{}, 1), time.NewTimer(exitAfter)
-		crew[i].exit.Stop()
+func newWorkers(pin bool) []worker {
+	workers := make([]worker, max(runtime.NumCPU(), runtime.GOMAXPROCS(0))-1)
+	for i := range workers {
+		workers[i].offered.Store(absent)
+		workers[i].wake, workers[i].exit = make(chan struct{}, 1), time.NewTimer(exitAfter)
+		workers[i].exit.Stop()
 		if pin {
-			crew[i].core = i + 1
+			workers[i].core = i + 1
 		}
 	}
-	return crew
+	return workers
 }
 
-func crewOf(pin bool) []worker {
+func workersOf(pin bool) []worker {
 	if pin {
 		return pinned
 	}

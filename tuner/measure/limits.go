@@ -124,7 +124,7 @@ func (l *Limits) rate(ctx context.Context, key limitKey, build func() (float64, 
 // together returns a subject of so many threads that each do the work once.
 func together(threads int, work func(thread int)) *Subject {
 	o := pool.Options{Processors: quota.Threads()}
-	return &Subject{Run: pool.Together(threads, o, work), Cache: profiles.Warm, rouse: pool.Together(threads, o, func(int) {})}
+	return &Subject{Run: pool.Together(threads, o, work), Cache: profiles.Warm, wake: pool.Together(threads, o, func(int) {})}
 }
 
 // Floor is the least time in which the machine could run a problem. Over a measured time, it gives

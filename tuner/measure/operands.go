@@ -76,7 +76,7 @@ func (o *Operands) Subject(e *kernels.Engine, cache profiles.CacheState) *Subjec
 func (o *Operands) planSubject(e *kernels.Engine, plan profiles.Plan, cache profiles.CacheState) *Subject {
 	s := o.subject(func(o *Operands) func() { return o.call(e) }, cache)
 	if plan.Threads > 1 && !o.noSpin {
-		s.rouse = pool.Together(plan.Threads, pool.Options{Processors: quota.Threads(), Pin: o.pinWorkers}, func(int) {})
+		s.wake = pool.Together(plan.Threads, pool.Options{Processors: quota.Threads(), Pin: o.pinWorkers}, func(int) {})
 	}
 	return s
 }

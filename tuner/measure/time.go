@@ -39,10 +39,10 @@ type Subject struct {
 	// Prepare, if not nil, runs untimed before each sample. It may change Run.
 	Prepare func()
 
-	home  func()        // if not nil, is the call whose result can be checked
-	rouse func()        // if not nil, leaves the workers spinning
-	id    uint64        // 0 until its first sample
-	call  time.Duration // the shortest call seen
+	home func()        // if not nil, is the call whose result can be checked
+	wake func()        // if not nil, leaves the workers spinning
+	id   uint64        // 0 until its first sample
+	call time.Duration // the shortest call seen
 }
 
 // Options says how long to measure.
@@ -100,7 +100,7 @@ func (s *Subject) sample(length time.Duration) float64 {
 		s.Prepare()
 	}
 	if !warm {
-		s.rouseWorkers() // operands are cold because other calls have just run
+		s.wakeWorkers() // operands are cold because other calls have just run
 	}
 	elapsed := s.batch(calls)
 	inCache.Store(s.id)
@@ -113,15 +113,15 @@ func (s *Subject) sample(length time.Duration) float64 {
 	return elapsed.Seconds() / float64(calls)
 }
 
-func (s *Subject) rouseWorkers() {
-	if s.rouse != nil {
-		s.rouse()
+func (s *Subject) wakeWorkers() {
+	if s.wake != nil {
+		s.wake()
 	}
 }
 
 // warmUp brings in code, scratch memory, operands and workers, and learns roughly how long a call takes.
 func (s *Subject) warmUp() {
-	switch s.rouseWorkers(); {
+	switch s.wakeWorkers(); {
 	case s.call >= longCall:
 	case s.Cache == profiles.Warm:
 		s.call = s.runFor(wakeTime)

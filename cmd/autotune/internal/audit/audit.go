@@ -1,4 +1,4 @@
-// Package audit judges a bundle: whether it fits a machine, whether its plans and cost models still
+// Package audit checks a bundle: whether it fits a machine, whether its plans and cost models still
 // gain on this one, and how it differs from another.
 package audit
 
@@ -96,7 +96,7 @@ type Fit struct {
 	Notes    []string `json:"notes"`
 }
 
-// Check judges the bundle for a machine, which need not be this one.
+// Check says how the bundle fits a machine, which need not be this one.
 func Check(b *profiles.Bundle, m Machine, least profiles.Match) Fit {
 	profile, match := b.Match(m.CPU)
 	fit := Fit{Machine: m, Match: match}

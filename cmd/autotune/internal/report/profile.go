@@ -218,7 +218,7 @@ func (d *document) drift(drift *audit.Drift) {
 	}
 	for _, t := range drift.Models {
 		if t.Unreached {
-			lines = append(lines, fmt.Sprintf("Timed too few shapes to judge the cost model for %s: raise --budget.", plural(t.ThreadLimit, "thread")))
+			lines = append(lines, fmt.Sprintf("Timed too few shapes to check the cost model for %s: raise --budget.", plural(t.ThreadLimit, "thread")))
 		}
 	}
 	for _, failure := range drift.Failures {

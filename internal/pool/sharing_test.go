@@ -18,7 +18,7 @@ func TestWorkerLeavesALongJobWhenCallersNeedItsProcessor(t *testing.T) {
 		case thread.worker != nil && helped.Add(1) == 1:
 			busy.Add(1) // another caller
 		case thread.worker == nil && task == 0:
-			eventually(t, "the worker has left", func() bool { return helped.Load() > 0 && job.runs[0].guests.Load() == 0 })
+			eventually(t, "the worker has left", func() bool { return helped.Load() > 0 && job.runs[0].helpers.Load() == 0 })
 		}
 	})
 	job.Run(nil)

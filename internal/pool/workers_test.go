@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// crewJob returns a job for the whole crew, which does nothing but count its tasks.
-func crewJob(t *testing.T) (*Job, *atomic.Int32) {
+// fullJob returns a job for all the workers, which does nothing but count its tasks.
+func fullJob(t *testing.T) (*Job, *atomic.Int32) {
 	t.Helper()
 	needWorker(t)
 	wantNoneBusy(t)
@@ -38,8 +38,8 @@ func dismissAll(t *testing.T) {
 }
 
 // AUTOTUNE_TEST_THREADS lets a run insist on the number of threads that it is meant to reach.
-func TestTheWholeCrewJoins(t *testing.T) {
-	job, begun := crewJob(t)
+func TestAllWorkersJoin(t *testing.T) {
+	job, begun := fullJob(t)
 	job.Threads, job.Class, job.Scratch = runtime.GOMAXPROCS(0), 1, 64
 	job.Tasks = job.Threads
 	if want := os.Getenv("AUTOTUNE_TEST_THREADS"); want != "" && want != strconv.Itoa(job.Threads) {
@@ -59,7 +59,7 @@ func TestTheWholeCrewJoins(t *testing.T) {
 
 // The tests of descheduled workers play the workers' part themselves, with no goroutine behind them.
 
-func setCrew(state *run) {
+func setWorkers(state *run) {
 	for i := range floating {
 		floating[i].offered.Store(state)
 	}
@@ -79,9 +79,9 @@ func runsToTheEnd(t *testing.T, job *Job) {
 
 func TestWorkersDescheduledBeforeAJobDoNotStallIt(t *testing.T) {
 	for name, state := range map[string]*run{"spinning": nil, "about to park": parked} {
-		job, done := crewJob(t)
+		job, done := fullJob(t)
 		dismissAll(t)
-		setCrew(state)
+		setWorkers(state)
 		runsToTheEnd(t, job)
 		if int(done.Load()) != job.Tasks || countWorkers(nil) != len(floating) {
 			t.Errorf("%s: %d of %d tasks ran, and %d of %d offers were withdrawn", name, done.Load(), job.Tasks, countWorkers(nil), len(floating))
@@ -89,21 +89,21 @@ func TestWorkersDescheduledBeforeAJobDoNotStallIt(t *testing.T) {
 		for i := 0; i < len(floating) && state == parked; i++ {
 			<-floating[i].wake
 		}
-		setCrew(absent)
+		setWorkers(absent)
 	}
 }
 
 func TestWorkersDescheduledWithNoTaskDoNotStallTheCaller(t *testing.T) {
-	job, done := crewJob(t)
+	job, done := fullJob(t)
 	dismissAll(t)
-	setCrew(nil)
-	defer setCrew(absent)
+	setWorkers(nil)
+	defer setWorkers(absent)
 	count := job.Work
-	job.Work = workFunc(func(int, Thread) { setCrew(working) }) // they accept, and get no further
+	job.Work = workFunc(func(int, Thread) { setWorkers(working) }) // they accept, and get no further
 	runsToTheEnd(t, job)
 	late := job.runs[0]
-	if int(late.guests.Load()) != len(floating) {
-		t.Fatalf("%d of %d workers are late", late.guests.Load(), len(floating))
+	if int(late.helpers.Load()) != len(floating) {
+		t.Fatalf("%d of %d workers are late", late.helpers.Load(), len(floating))
 	}
 
 	// They go on in the middle of the job's next run, whose tasks are not theirs.
@@ -123,10 +123,10 @@ func TestWorkersDescheduledWithNoTaskDoNotStallTheCaller(t *testing.T) {
 }
 
 func TestCallerThatPanicsBeginsNoMoreTasks(t *testing.T) {
-	job, done := crewJob(t)
+	job, done := fullJob(t)
 	dismissAll(t)
-	setCrew(nil)
-	defer setCrew(absent)
+	setWorkers(nil)
+	defer setWorkers(absent)
 	count := job.Work
 	job.Work = workFunc(func(task int, thread Thread) {
 		if count.Do(task, thread); task == 0 {
