@@ -21,7 +21,7 @@ func Bench(w io.Writer, b bench.Result) error {
 	if len(b.Copy) > 0 {
 		s, size := b.Copy.Summary(), float64(b.CopyBytes)
 		out.paragraph(fmt.Sprintf("memcpy of %s on one thread: median %s GB/s, mean %s GiB/s (%s)",
-			byteSize(b.CopyBytes), gbPerSecond(size/s.Median), number(size/s.Mean/(1<<30)), plural(s.Runs, "run")))
+			byteSize(b.CopyBytes), giga(size/s.Median), number(size/s.Mean/(1<<30)), plural(s.Runs, "run")))
 	}
 	out.table(benchTable(b))
 	out.paragraph(benchTotals(b)...)
@@ -61,8 +61,8 @@ func benchTable(b bench.Result) *Table {
 		}
 		t.Row(strings.Join(append([]string{row.Problem.String()}, fusedSteps(row)...), " +"), row.Cache, planSource(row),
 			when(b.Workload.Total != "", fmt.Sprint(row.Count)), s.Runs, duration(s.Median), percent(s.Spread), number(s.MedianOverMin),
-			when(flops > 0, gflops(flops/s.Median)), when(flops > 0 && b.Means, gflops(flops/s.Mean)),
-			when(row.Floor.By == measure.ByCache || row.Floor.By == measure.ByMemory, gbPerSecond(measure.Bytes(row.Problem)/s.Median)),
+			when(flops > 0, giga(flops/s.Median)), when(flops > 0 && b.Means, giga(flops/s.Mean)),
+			when(row.Floor.By == measure.ByCache || row.Floor.By == measure.ByMemory, giga(measure.Bytes(row.Problem)/s.Median)),
 			percent(row.Floor.Seconds/s.Median), row.Floor.By, baseline, gain, row.Label)
 	}
 	return t

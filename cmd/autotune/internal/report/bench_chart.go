@@ -6,7 +6,6 @@ import (
 	"io"
 	"math"
 
-	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg/draw"
 
@@ -49,15 +48,6 @@ func BenchSVG(w io.Writer, b bench.Result) error {
 			p.Legend.Add(state.String(), dots(nil, seriesColors[i], 4))
 		}
 	}
-	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
-		axis.Scale, axis.Tick.Marker = plot.LogScale{}, plot.TickerFunc(decadesOfTime)
-	}
+	useLogAxes(p, 10, duration)
 	return writeChart(w, p)
-}
-
-func decadesOfTime(least, most float64) (ticks []plot.Tick) {
-	for power := math.Round(math.Log10(least)); power <= math.Round(math.Log10(most)); power++ {
-		ticks = append(ticks, plot.Tick{Value: math.Pow(10, power), Label: duration(math.Pow(10, power))})
-	}
-	return ticks
 }

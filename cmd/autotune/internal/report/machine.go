@@ -42,7 +42,7 @@ func Machine(w io.Writer, m bench.Machine) error {
 		Row("timer", duration(m.TimerOverhead)+" a reading")
 	limits := newTable("threads", "f32 FMA peak GFLOPS", "f64 FMA peak GFLOPS", "integer peak GOPS", "memory read GB/s")
 	for _, l := range m.Limits {
-		limits.Row(l.Threads, gflops(l.PeakF32), gflops(l.PeakF64), gflops(l.PeakInteger), gbPerSecond(l.Bandwidth))
+		limits.Row(l.Threads, giga(l.PeakF32), giga(l.PeakF64), giga(l.PeakInteger), giga(l.Bandwidth))
 	}
 	var out document
 	out.table(facts)

@@ -10,22 +10,13 @@ import (
 	"strconv"
 
 	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/palette/brewer"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
-	"gonum.org/v1/plot/vg/vgsvg"
 
 	"github.com/autotune/autotune/tuner/cliff"
-)
-
-var (
-	seriesColors = []color.NRGBA{{31, 104, 176, 255}, {224, 138, 0, 255}, {0, 150, 112, 255}, {150, 92, 184, 255}, {86, 180, 233, 255}, {90, 90, 90, 255}}
-	cliffColor   = color.NRGBA{208, 32, 40, 255}
-	gridColor    = color.Gray{228}
-	chartFont    = font.Font{Typeface: "Liberation", Variant: "Sans", Size: 11}
 )
 
 // SweepSVG draws the curve, or the heat map of two axes.
@@ -36,32 +27,6 @@ func SweepSVG(w io.Writer, s *Sweep) error {
 	}
 	chart.Title.Text = s.Subject
 	return writeChart(w, chart)
-}
-
-func newChart(x, y string) *plot.Plot {
-	p := plot.New()
-	p.X.Label.Text, p.Y.Label.Text = x, y
-	for _, style := range []*text.Style{&p.Title.TextStyle, &p.Legend.TextStyle, &p.X.Label.TextStyle, &p.Y.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label} {
-		style.Font = chartFont
-	}
-	p.Title.Padding, p.X.Label.Padding, p.Y.Label.Padding, p.Legend.Padding = 6, 6, 6, 3
-	return p
-}
-
-func addGrid(p *plot.Plot) {
-	line := draw.LineStyle{Color: gridColor, Width: 0.5}
-	p.Add(&plotter.Grid{Vertical: line, Horizontal: line})
-}
-
-func writeChart(w io.Writer, p *plot.Plot) error {
-	const width, height, margin = 680, 330, 8
-	canvas := vgsvg.New(width, height)
-	whole := draw.New(canvas)
-	whole.SetColor(color.White)
-	whole.Fill(whole.Path())
-	p.Draw(draw.Crop(whole, margin, -margin, margin, -margin))
-	_, err := canvas.WriteTo(w)
-	return err
 }
 
 // placeValues lays an axis's values one unit apart, which suits lists and geometric ranges too.
@@ -83,10 +48,6 @@ func (s *Sweep) placeFirstAxis(p *plot.Plot) {
 func makeRoomForKey(p *plot.Plot) {
 	p.X.Max += (p.X.Max - p.X.Min) / 7
 	p.Legend.Top = true
-}
-
-func dots(at plotter.XYs, c color.Color, radius vg.Length) *plotter.Scatter {
-	return &plotter.Scatter{XYs: at, GlyphStyle: draw.GlyphStyle{Color: c, Radius: radius, Shape: draw.CircleGlyph{}}}
 }
 
 func (s *Sweep) seriesDrawn() int { return min(s.seriesCount(), len(seriesColors)) }
@@ -217,15 +178,6 @@ func (s *Sweep) roofline() *plot.Plot {
 	}
 	p.Add(roof, dots(all, seriesColors[0], 2), s.cliffDots(drawn))
 	p.Y.Min, p.Y.Max = min(p.Y.Min, bottom), 1.3*p.Y.Max
-	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
-		axis.Scale, axis.Tick.Marker = plot.LogScale{}, plot.TickerFunc(powersOfTwo)
-	}
+	useLogAxes(p, 2, func(x float64) string { return strconv.FormatFloat(x, 'g', 4, 64) })
 	return p
-}
-
-func powersOfTwo(least, most float64) (ticks []plot.Tick) {
-	for x := math.Exp2(math.Ceil(math.Log2(least))); x <= most; x *= 2 {
-		ticks = append(ticks, plot.Tick{Value: x, Label: strconv.FormatFloat(x, 'g', 4, 64)})
-	}
-	return ticks
 }

@@ -16,7 +16,7 @@ func MicroKernels(w io.Writer, r bench.MicroResult) error {
 	for _, row := range r.Rows {
 		cells := []any{
 			row.Kernel, fmt.Sprintf("%d×%d×%d", row.KC, row.MC, row.NC),
-			duration(row.Median), percent(row.Spread), number(row.MedianOverMin), gflops(row.Flops / row.Median),
+			duration(row.Median), percent(row.Spread), number(row.MedianOverMin), giga(row.Flops / row.Median),
 			percent(row.ShareOfPeak) + when(row.Integer, "*"), number(row.Cycles), number(row.Flops / row.Cycles),
 		}
 		for _, operand := range row.Operands {

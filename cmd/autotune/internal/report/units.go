@@ -25,11 +25,8 @@ func duration(s float64) string {
 	return number(s) + " ns"
 }
 
-// gflops returns a rate of floating-point operations in billions a second, without the unit.
-func gflops(flopsPerSecond float64) string { return number(flopsPerSecond / 1e9) }
-
-// gbPerSecond returns a rate in billions of bytes a second, without the unit.
-func gbPerSecond(bytesPerSecond float64) string { return number(bytesPerSecond / 1e9) }
+// giga returns a rate in billions a second, for GFLOPS or GB/s, without the unit.
+func giga(perSecond float64) string { return number(perSecond / 1e9) }
 
 // byteSize returns a number of bytes in binary units, such as "32 KiB".
 func byteSize(bytes int) string {
