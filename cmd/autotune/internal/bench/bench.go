@@ -2,6 +2,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -154,20 +155,30 @@ func runAll(ctx context.Context, w workload.Workload, options Options) (Result, 
 		PinWorkers: options.Engine.PinWorkers, NoSpin: options.Engine.NoSpin,
 		Means: options.Extras.Means, CopyBytes: copySize(options.Extras.CopyBytes),
 	}
-	jobs, err := b.schedule(ctx, w.Items, result.CopyBytes)
+	jobs, err := b.schedule(ctx, w.Items)
 	if err != nil {
 		return result, err
+	}
+	// A copy moves what ReLU does.
+	copying := job{item: workload.Item{Problem: profiles.Problem{Op: profiles.ReLU, M: 1, N: result.CopyBytes / 4, K: 1}, Cache: profiles.Warm}}
+	if result.CopyBytes > 0 {
+		if err := b.estimate(ctx, &copying); err != nil {
+			return result, err
+		}
+	}
+	if b.Estimate != nil {
+		b.Estimate(time.Duration(min(b.total, cmp.Or(b.Budget.Seconds(), 1e9)) * float64(time.Second)))
 	}
 	if result.Noise, err = measure.ProbeNoise(ctx, result.Threads); err != nil {
 		return result, err
 	}
 	if result.CopyBytes > 0 {
-		if result.Copy, err = b.timeCopy(ctx, result.CopyBytes); err != nil {
+		if result.Copy, err = b.timeCopy(ctx, b.begin(ctx, copying), result.CopyBytes); err != nil {
 			return result, err
 		}
 	}
 	for _, j := range jobs {
-		row, err := b.timeRow(ctx, j)
+		row, err := b.timeRow(ctx, b.begin(ctx, j))
 		if err != nil {
 			return result, err
 		}
@@ -191,9 +202,7 @@ type run struct {
 	model       *plans.Model
 	limits      measure.Limits
 	arena       measure.Arena
-	copying     effort
 	done, total float64 // estimated seconds
-	setUps      float64 // the part of total that is still to be spent on other things than samples
 }
 
 func (b *run) timeRow(ctx context.Context, j job) (Row, error) {
@@ -215,7 +224,7 @@ func (b *run) timeRow(ctx context.Context, j job) (Row, error) {
 		return Row{}, err
 	}
 	if j.baseline == nil {
-		row.Times, err = b.time(ctx, j.effort, p.String(), subject)
+		row.Times, err = b.time(ctx, j, p.String(), subject)
 	} else {
 		row.Times, row.Baseline, err = b.compare(ctx, j, setup, why.Plan)
 	}
@@ -237,44 +246,43 @@ func (b *run) compare(ctx context.Context, j job, setup measure.Setup, plan prof
 		Problem: j.item.Problem, Setup: setup, Threads: b.engine.Threads(), Rounds: j.rounds,
 		Plans: []profiles.Plan{*j.baseline, plan}, States: []profiles.CacheState{j.item.Cache},
 	}
-	if budget := b.start(ctx, j.effort, j.item.Problem.String()).Budget; budget > 0 {
-		c.Rounds = min(j.rounds, max(j.fewest, int(float64(j.rounds)*budget.Seconds()/(j.seconds-j.setUp))))
+	if !j.due.IsZero() {
+		share := min(1, time.Until(j.due).Seconds()/j.seconds)
+		c.Rounds = min(j.rounds, max(leastPairs, int(share*float64(j.rounds))))
 	}
+	b.progress(j, 0, j.item.Problem.String())
 	if err := measure.Compare(ctx, c); err != nil {
 		return nil, nil, err
 	}
 	return c.Visits[0].Times(1), &Baseline{*j.baseline, c.Visits[0].Times(0), c.Gains(1)[0]}, nil
 }
 
-func (b *run) timeCopy(ctx context.Context, size int) (measure.Times, error) {
+func (b *run) timeCopy(ctx context.Context, j job, size int) (measure.Times, error) {
 	from, to := make([]byte, size), make([]byte, size)
 	for i := 0; i < size; i += 512 {
 		from[i], to[i] = 1, 1 // untouched pages all map to one
 	}
-	return b.time(ctx, b.copying, "memcpy", &measure.Subject{Run: func() { copy(to, from) }, Cache: profiles.Warm})
+	return b.time(ctx, j, "memcpy", &measure.Subject{Run: func() { copy(to, from) }, Cache: profiles.Warm})
 }
 
-func (b *run) time(ctx context.Context, e effort, doing string, subject *measure.Subject) (measure.Times, error) {
-	defer func() { b.done += e.seconds }()
-	times, err := measure.Time(ctx, b.start(ctx, e, doing), subject)
+func (b *run) time(ctx context.Context, j job, doing string, subject *measure.Subject) (measure.Times, error) {
+	defer func() { b.done += j.seconds }()
+	opts := measure.Options{Rounds: j.rounds, Progress: func(rounds int) { b.progress(j, rounds, doing) }}
+	if !j.due.IsZero() {
+		opts.Budget = max(1, time.Until(j.due))
+	}
+	b.progress(j, 0, doing)
+	times, err := measure.Time(ctx, opts, subject)
 	if err != nil {
 		return nil, err
 	}
 	return times[0], nil
 }
 
-// start shows that an effort has begun, and returns how long it may take.
-func (b *run) start(ctx context.Context, e effort, doing string) measure.Options {
-	opts := measure.Options{Rounds: e.rounds, LeastRounds: e.fewest}
-	b.setUps -= e.setUp
-	if deadline, ok := ctx.Deadline(); ok {
-		opts.Budget = b.share(e, time.Until(deadline).Seconds())
-	}
+func (b *run) progress(j job, rounds int, doing string) {
 	if b.Progress != nil {
-		opts.Progress = func(rounds int) { b.Progress((b.done+e.seconds*float64(rounds)/float64(e.rounds))/b.total, doing) }
-		opts.Progress(0)
+		b.Progress((b.done+j.seconds*float64(rounds)/float64(j.rounds))/b.total, doing)
 	}
-	return opts
 }
 
 // copySize halves the size of a memory copy until its two buffers take at most half the memory.

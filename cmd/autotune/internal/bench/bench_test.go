@@ -100,12 +100,16 @@ func TestExtrasBelongToSuites(t *testing.T) {
 	}
 }
 
-func TestSamplesShareWhatTheSetUpsLeaveOfABudget(t *testing.T) {
-	first, second := effort{seconds: 31, setUp: 1}, effort{seconds: 12, setUp: 2}
-	b := run{total: first.seconds + second.seconds, setUps: second.setUp}
-	// Of 10 s, the second set-up takes 2, and the first has three quarters of the samples.
-	if got := b.share(first, 10); got < 5*time.Second || got > 6*time.Second {
-		t.Errorf("the first has %v, want a little under 6 s", got)
+func TestProblemsTakeFewerSamplesToFitABudget(t *testing.T) {
+	const iterations = 10_000 // of a millisecond each
+	b, err := Run(t.Context(), threeTypes, Options{Engine: kernels.Config{Threads: 1}, Iterations: iterations, Budget: 2 * time.Second})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, row := range b.Rows {
+		if len(row.Times) < 2 || len(row.Times) == iterations {
+			t.Errorf("%v has %d samples", row.Problem, len(row.Times))
+		}
 	}
 }
 

@@ -16,18 +16,16 @@ import (
 type job struct {
 	item     workload.Item
 	baseline *profiles.Plan
-	effort
+	rounds   int       // unless the budget is short
+	seconds  float64   // an estimate, with the set-up
+	due      time.Time // when its share of the budget ends; zero without one
 }
 
-// An effort is how many rounds to run, and an estimate of what they cost.
-type effort struct {
-	rounds, fewest int // a budget can cut the first to the second
-	seconds        float64
-	setUp          float64 // the part of seconds that comes before the samples
-}
+// leastPairs is the fewest rounds that give a gain an interval.
+const leastPairs = measure.LeastVisits
 
 // schedule finds every reason to refuse a benchmark before any of it runs, and estimates its time.
-func (b *run) schedule(ctx context.Context, items []workload.Item, copyBytes int) ([]job, error) {
+func (b *run) schedule(ctx context.Context, items []workload.Item) ([]job, error) {
 	if err := measure.ValidateAll(items); err != nil {
 		return nil, err
 	}
@@ -41,31 +39,42 @@ func (b *run) schedule(ctx context.Context, items []workload.Item, copyBytes int
 	if illegal != nil && !compared {
 		return nil, fmt.Errorf("the plan to compare against runs none of the problems: %w", illegal)
 	}
-	for i, item := range items {
-		var err error
-		if jobs[i].effort, err = b.effortOf(ctx, item, jobs[i].baseline != nil); err != nil {
+	for i := range jobs {
+		if err := b.estimate(ctx, &jobs[i]); err != nil {
 			return nil, err
 		}
-	}
-	if copyBytes > 0 {
-		// A copy moves what ReLU does.
-		like := workload.Item{Problem: profiles.Problem{Op: profiles.ReLU, M: 1, N: copyBytes / 4, K: 1}, Cache: profiles.Warm}
-		var err error
-		if b.copying, err = b.effortOf(ctx, like, false); err != nil {
-			return nil, err
-		}
-	}
-	if b.Estimate != nil {
-		b.Estimate(time.Duration(min(b.total, cmp.Or(b.Budget.Seconds(), 1e9)) * float64(time.Second)))
 	}
 	return jobs, nil
 }
 
-// share returns how long the samples of an effort that has been set up may take, with so many seconds left.
-func (b *run) share(e effort, left float64) time.Duration {
-	const used = 0.9 // the rest is for the probes of the machine's limits
-	own, later := e.seconds-e.setUp, b.total-b.done-e.seconds-b.setUps
-	return max(1, time.Duration(used*(left-b.setUps)*own/(own+later)*float64(time.Second)))
+// estimate sets a job's rounds and seconds, and counts it in the run's total. Unless Iterations is set,
+// the rounds take about a second for each subject.
+func (b *run) estimate(ctx context.Context, j *job) error {
+	cache := j.item.Cache
+	cost, err := b.limits.Estimate(ctx, j.item.Problem, measure.SetupOf(j.item), cache, b.engine.Threads())
+	if err != nil {
+		return err
+	}
+	round := cost.Round(1, cache, 0)
+	usual := int(min(1/round, 21))
+	if j.baseline == nil {
+		j.rounds = cmp.Or(b.Iterations, max(usual, 3))
+		j.seconds = cost.SetUp(2) + float64(j.rounds)*round // it is checked, and warmed up
+	} else {
+		j.rounds = cmp.Or(b.Iterations, max(usual, leastPairs+1))
+		j.seconds = cost.Comparison(2, j.rounds, cache) + measure.ComparisonPauses.Seconds()
+	}
+	b.total += j.seconds
+	return nil
+}
+
+// begin gives a job the share of the time left that it has of the work left.
+func (b *run) begin(ctx context.Context, j job) job {
+	const used = 0.8 // the rest is for probes, and for later set-ups that outlast their share
+	if deadline, ok := ctx.Deadline(); ok {
+		j.due = time.Now().Add(time.Duration(used * j.seconds / (b.total - b.done) * float64(time.Until(deadline))))
+	}
+	return j
 }
 
 // baseline returns the first plan of Against that is legal for p, or why the last is not.
@@ -91,23 +100,4 @@ func (b *run) baseline(p profiles.Problem) (_ *profiles.Plan, err error) {
 		}
 	}
 	return nil, err
-}
-
-// effortOf plans the rounds of an item, and counts them in the run's total. Unless Iterations is set,
-// they take about a second for each subject.
-func (b *run) effortOf(ctx context.Context, item workload.Item, compared bool) (effort, error) {
-	cost, err := b.limits.Estimate(ctx, item.Problem, measure.SetupOf(item), item.Cache, b.engine.Threads())
-	if err != nil {
-		return effort{}, err
-	}
-	subjects, e := 1, effort{rounds: 3}
-	if compared {
-		subjects, e = 2, effort{rounds: 7, fewest: 6} // an interval needs six pairs
-	}
-	round := cost.Round(subjects, item.Cache, 0)
-	e.rounds = cmp.Or(b.Iterations, max(e.rounds, int(min(float64(subjects)/round, 21))))
-	e.setUp = cost.SetUp(2 * subjects) // each is checked, and warmed up
-	e.seconds = e.setUp + float64(e.rounds)*round
-	b.total, b.setUps = b.total+e.seconds, b.setUps+e.setUp
-	return e, nil
 }
