@@ -135,7 +135,7 @@ func run(ctx context.Context, o options, stdout, progress io.Writer) error {
 
 	var tables []table
 	for _, limit := range o.threads {
-		t, err := compete(ctx, o, jobs, mem, limit, progress)
+		t, err := timeJobs(ctx, o, jobs, mem, limit, progress)
 		if err != nil {
 			return err
 		}

@@ -114,35 +114,35 @@ func TestCheckRefusesWrongResults(t *testing.T) {
 	}
 }
 
-func timed(name string, times ...float64) *entry {
-	return &entry{process: &process{library: libraryNamed(name), threads: 1}, times: measure.Times(times)}
+func timed(name string, times ...float64) *candidate {
+	return &candidate{process: &process{library: libraryNamed(name), threads: 1}, times: measure.Times(times)}
 }
 
 func TestOnlyPeersFarBehindLeave(t *testing.T) {
 	ours, fastest, disturbed := timed("tuned", 9, 9, 9), timed("BLIS", 1, 1, 1), timed("MKL", 3, 1.1, 3)
-	got := dropLosers([]*entry{ours, timed("gonum", 2, 2, 2), fastest, disturbed}, 3)
-	if !slices.Equal(got, []*entry{ours, fastest, disturbed}) {
-		t.Errorf("%d entries stay", len(got))
+	got := dropSlow([]*candidate{ours, timed("gonum", 2, 2, 2), fastest, disturbed}, 3)
+	if !slices.Equal(got, []*candidate{ours, fastest, disturbed}) {
+		t.Errorf("%d candidates stay", len(got))
 	}
 }
 
-func TestOnlyAPeerInGoIsJudgedByItsFirstCall(t *testing.T) {
-	first := func(name string, seconds float64) *entry {
-		e := timed(name)
-		e.first = seconds
-		return e
+func TestOnlyAPeerInGoIsDroppedAfterItsFirstCall(t *testing.T) {
+	first := func(name string, seconds float64) *candidate {
+		c := timed(name)
+		c.first = seconds
+		return c
 	}
 	slow, brief := first("gonum", 1), first("gonum", 0.01)
-	want := []*entry{first("tuned", 1), first("BLIS", 0.001), first("oneDNN", 1), brief}
-	if got := starters(append(want, slow), time.Millisecond); !slices.Equal(got, want) || !slices.Equal(slow.times, measure.Times{1}) {
-		t.Errorf("%d entries start, and the slow one has the times %v", len(got), slow.times)
+	want := []*candidate{first("tuned", 1), first("BLIS", 0.001), first("oneDNN", 1), brief}
+	if got := worthTiming(append(want, slow), time.Millisecond); !slices.Equal(got, want) || !slices.Equal(slow.times, measure.Times{1}) {
+		t.Errorf("%d candidates start, and the slow one has the times %v", len(got), slow.times)
 	}
 }
 
 func TestBandwidthShare(t *testing.T) {
 	// 1,000 rows of 100 blocks of 18 bytes.
 	j := job{Problem: profiles.Problem{Op: profiles.Weights, Type: profiles.Q4_0, M: 1, N: 1000, K: 3200, TransB: true}}
-	results := table{libraries: []*library{libraryNamed("tuned")}, bandwidth: 20e9, rows: []row{{job: j, entries: []*entry{timed("tuned", 1e-4)}}}}
+	results := table{libraries: []*library{libraryNamed("tuned")}, bandwidth: 20e9, rows: []row{{job: j, candidates: []*candidate{timed("tuned", 1e-4)}}}}
 	if got := results.bandwidthTable(); !strings.Contains(got, "| tuned | 1.8 | 18.0 | 90% |") {
 		t.Errorf("got\n%s", got)
 	}
@@ -152,8 +152,8 @@ func TestTableShowsLossesAndLowProbes(t *testing.T) {
 	j := job{Problem: profiles.Problem{M: 1000, N: 1000, K: 500}}
 	tuned := libraryNamed("tuned")
 	results := table{limit: 1, libraries: []*library{tuned, libraryNamed("BLIS"), libraryNamed("MKL")}, rows: []row{
-		{job: j, entries: []*entry{timed("tuned", 1, 1), timed("BLIS", 16, 16), timed("BLIS", 8, 8), timed("MKL", 10, 10)}},
-		{job: j, entries: []*entry{timed("tuned", 0.1, 0.1), timed("BLIS", 1), timed("MKL", 0.05, 0.05)}, share: 1.2, bound: "FMA peak"},
+		{job: j, candidates: []*candidate{timed("tuned", 1, 1), timed("BLIS", 16, 16), timed("BLIS", 8, 8), timed("MKL", 10, 10)}},
+		{job: j, candidates: []*candidate{timed("tuned", 0.1, 0.1), timed("BLIS", 1), timed("MKL", 0.05, 0.05)}, share: 1.2, bound: "FMA peak"},
 	}}
 	if s := results.summary(tuned); math.Abs(s.mean-2) > 1e-9 || math.Abs(s.least-0.5) > 1e-9 {
 		t.Errorf("mean %v and minimum %v, want 2 and 0.5", s.mean, s.least)

@@ -21,8 +21,8 @@ type table struct {
 
 // A row holds the results of one job.
 type row struct {
-	job     job
-	entries []*entry
+	job        job
+	candidates []*candidate
 	// share is how much of the machine's limit the fastest peer reaches, and bound names that limit.
 	share float64
 	bound string
@@ -31,28 +31,28 @@ type row struct {
 // noise is how far a peer may pass a measured limit before that counts.
 const noise = 1.05
 
-// best returns the fastest of the entries that keep accepts, or nil. Entries that left the race
+// best returns the fastest of the candidates that keep accepts, or nil. Candidates that were dropped
 // earlier than another do not count, since their times come from fewer rounds.
-func (r row) best(keep func(*entry) bool) (best *entry) {
-	for _, e := range r.entries {
-		if keep(e) && (best == nil || len(e.times) > len(best.times) ||
-			len(e.times) == len(best.times) && e.times.Median() < best.times.Median()) {
-			best = e
+func (r row) best(keep func(*candidate) bool) (best *candidate) {
+	for _, c := range r.candidates {
+		if keep(c) && (best == nil || len(c.times) > len(best.times) ||
+			len(c.times) == len(best.times) && c.times.Median() < best.times.Median()) {
+			best = c
 		}
 	}
 	return best
 }
 
-func (r row) bestOf(l *library) *entry {
-	return r.best(func(e *entry) bool { return e.library == l })
+func (r row) bestOf(l *library) *candidate {
+	return r.best(func(c *candidate) bool { return c.library == l })
 }
 
-func (r row) fastestPeer() *entry {
-	return r.best(func(e *entry) bool { return !e.library.ours })
+func (r row) fastestPeer() *candidate {
+	return r.best(func(c *candidate) bool { return !c.library.ours })
 }
 
-func (r row) gflops(e *entry) float64 {
-	return float64(r.job.count()) * measure.Flops(r.job.realProblem().Single()) / e.times.Median() / 1e9
+func (r row) gflops(c *candidate) float64 {
+	return float64(r.job.count()) * measure.Flops(r.job.realProblem().Single()) / c.times.Median() / 1e9
 }
 
 // streams says whether the job does little but read its weights.
@@ -60,11 +60,11 @@ func (j job) streams() bool { return j.stored() && j.M == 1 }
 
 // ratio returns how many times as fast as the fastest peer one of ours is, if both ran.
 func (r row) ratio(ours *library) (float64, bool) {
-	peer, e := r.fastestPeer(), r.bestOf(ours)
-	if peer == nil || e == nil {
+	peer, c := r.fastestPeer(), r.bestOf(ours)
+	if peer == nil || c == nil {
 		return 0, false
 	}
-	return paired.Compare(peer.times, e.times, 0.95).Ratio, true
+	return paired.Compare(peer.times, c.times, 0.95).Ratio, true
 }
 
 // compareWithLimits sets the row's share. The machine's speed drifts, so limits that a peer seems
