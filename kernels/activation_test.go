@@ -1,7 +1,6 @@
 package kernels_test
 
 import (
-	"flag"
 	"math"
 	"slices"
 	"testing"
@@ -9,8 +8,6 @@ import (
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 )
-
-var everyFloat = flag.Bool("every-float", false, "check the activations' error for every float32, which takes minutes")
 
 var activations = []struct {
 	name string
@@ -47,12 +44,18 @@ func floatsFrom(first, step uint32, n int) []float32 {
 	return values
 }
 
-func TestActivationErrorBound(t *testing.T) {
-	const batch = 1 << 16
-	step := uint64(40_000/scaled(20) | 1)
-	if *everyFloat {
-		step = 1
+func TestActivationErrorBound(t *testing.T) { checkActivations(t, uint64(40_000/scaled(20)|1)) }
+
+// BenchmarkActivationErrorBound checks every float32, which takes minutes.
+func BenchmarkActivationErrorBound(b *testing.B) {
+	for b.Loop() {
+		checkActivations(b, 1)
 	}
+}
+
+// checkActivations holds the activations to their bounds, on values whose bits lie a step apart.
+func checkActivations(t testing.TB, step uint64) {
+	const batch = 1 << 16
 	for _, a := range activations {
 		var worstOfX, worstOfResult float64
 		for first := uint64(0); first < 1<<32; first += batch * step {
