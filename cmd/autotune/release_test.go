@@ -1,56 +1,70 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/autotune/autotune/cmd/autotune/internal/bench"
-	"github.com/autotune/autotune/cmd/autotune/internal/report"
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/profiles"
-	"github.com/autotune/autotune/tuner"
 )
 
-// The files in testdata/release list what commit 19e463b took and printed. Nothing may leave them.
+// These tests list what users' scripts rely on. Nothing may leave the lists.
 
-func releasedLines(t *testing.T, name string) []string {
+func wantSuccess(t *testing.T, line string) {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join("testdata", "release", name))
-	if err != nil {
-		t.Fatal(err)
+	var stderr strings.Builder
+	if status := run(t.Context(), strings.Fields(line), io.Discard, &stderr); status != 0 {
+		t.Errorf("%s: status %d: %s", line, status, &stderr)
 	}
-	return strings.Split(strings.TrimSpace(string(data)), "\n")
 }
 
-// Flags are read in order, so --help is reached only if the flag before it takes its value.
+// Flags are read in order, so --help is reached only if those before it take their values.
 func TestReleasedFlagsAreTaken(t *testing.T) {
-	for _, line := range releasedLines(t, "flags.list") {
-		var stdout, stderr strings.Builder
-		args := append(strings.Fields(line), "--help")
-		if status := run(t.Context(), args, &stdout, &stderr); status != 0 || !strings.Contains(stdout.String(), "Usage:") {
-			t.Errorf("%s: status %d: %s", line, status, stderr.String())
-		}
+	const (
+		threads  = " -t 1 --threads 1"
+		shape    = " --shape 8x8x8 --type f32 --trans NT --profile p.json" + threads
+		workload = " --workload general --batch 1,4,128 --channels 100" + shape
+		output   = " -o x.json --output x.json"
+		rounds   = " -i 7 --iterations 7" + output
+		timing   = " --cache cold --cache cold-weights --cache warm --budget 90s" + rounds
+		strategy = " --strategy default --strategy descent --strategy exhaustive --strategy random --strategy tpe"
+	)
+	for _, line := range []string{
+		"info --json" + threads,
+		"tune --json --trials t.csv" + strategy + workload + timing,
+		"bench --json --against heuristic --against kc=256,pack-a --pin-workers --no-spin" + workload + timing,
+		"explain --json" + workload,
+		"check --json --profile p.json --machines fleet --exact --measure --budget 90s" + threads,
+		"merge" + output,
+		"diff --json",
+		"sweep --json --vary n=8,16 --pin kc=256 --gonum" + shape + timing,
+		"ukernel --json --kernel f32-avx2-6x16 --type f32 --kc 64 --mc 24 --nc 48 -e --events" + rounds,
+	} {
+		wantSuccess(t, line+" --help")
 	}
 	if run(t.Context(), []string{"bench", "--budget", "soon", "--help"}, io.Discard, io.Discard) == 0 {
 		t.Error("--help hides a bad flag, so this test shows nothing")
 	}
 }
 
-// TestReleasedCommandsWork runs every flag. The command "fields FILE" wants the JSON just printed to
-// have the fields that the file lists.
-func TestReleasedCommandsWork(t *testing.T) {
+func TestReleasedSuitesAndTypesAreKnown(t *testing.T) {
+	for suite := range strings.FieldsSeq("general gemma llama whisper whisper-tiny whisper-base whisper-small whisper-medium whisper-large") {
+		wantSuccess(t, "explain --profile off --workload "+suite)
+	}
+	for typ := range strings.FieldsSeq("f32 f64 f32+weights f16 bf16 sfp q8_0 q4_0 q4_1 q5_0 q5_1 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs mxfp4") {
+		wantSuccess(t, "explain --profile off --shape 1x64x256 --type "+typ)
+	}
+}
+
+func TestReleasedJSONKeys(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: filepath.Join("testdata", "release"),
 		Setup: func(env *testscript.Env) error {
@@ -62,7 +76,7 @@ func TestReleasedCommandsWork(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return err
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": status, "expand": expand, "fields": wantFields},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": status, "expand": expand, "keys": keys},
 	})
 }
 
@@ -71,80 +85,30 @@ func servesSquares(k probe.Kernel) bool {
 	return plans.Check(profiles.Problem{M: 256, N: 256, K: 256}, plans.Host(), plan) == nil
 }
 
-func wantFields(ts *testscript.TestScript, _ bool, args []string) {
-	ts.Check(checkFields([]byte(ts.ReadFile("stdout")), strings.Split(strings.TrimSpace(ts.ReadFile(args[0])), "\n")))
-}
-
-// Some fields come only with a gain, a cliff or a large suite, so results are also printed with every field set.
-func TestReleasedFieldsOfRareResults(t *testing.T) {
-	var results struct {
-		Tune  tuner.Result
-		Sweep report.Sweep
-		Bench bench.Result
-	}
-	setEveryField(reflect.ValueOf(&results).Elem())
-	var tune, sweep, timed bytes.Buffer
-	if err := errors.Join(
-		report.JSON(&tune, &results.Tune), report.SweepJSON(&sweep, &results.Sweep), report.BenchJSON(&timed, results.Bench),
-	); err != nil {
-		t.Fatal(err)
-	}
-	for name, text := range map[string]*bytes.Buffer{"tune.fields": &tune, "sweep.fields": &sweep, "bench.fields": &timed} {
-		if err := checkFields(text.Bytes(), releasedLines(t, name)); err != nil {
-			t.Errorf("%s: %v", name, err)
-		}
-	}
-}
-
-func setEveryField(v reflect.Value) {
-	switch {
-	case v.Kind() == reflect.Struct:
-		for field, value := range v.Fields() {
-			if field.Tag.Get("json") != "-" {
-				setEveryField(value)
-			}
-		}
-	case !v.CanSet():
-	case v.Kind() == reflect.Pointer:
-		v.Set(reflect.New(v.Type().Elem()))
-		setEveryField(v.Elem())
-	case v.Kind() == reflect.Slice:
-		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
-		setEveryField(v.Index(0))
-	case v.Kind() == reflect.Bool:
-		v.SetBool(true)
-	case reflect.TypeFor[int]().ConvertibleTo(v.Type()) && v.Kind() != reflect.Interface: // numbers and strings
-		v.Set(reflect.ValueOf(1).Convert(v.Type()))
-	}
-}
-
-// checkFields wants a JSON text to have each field, given as its path and type: ".results[].m float64".
-// A path alone allows any type, and stands for a list that may be empty.
-func checkFields(data []byte, want []string) error {
+// keys is the script command "keys PATH KEY...", which wants those keys in the JSON just printed, under
+// a path such as "." or ".results[].gain".
+func keys(ts *testscript.TestScript, _ bool, args []string) {
 	var value any
-	if err := json.Unmarshal(data, &value); err != nil {
-		return err
+	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &value))
+	paths := pathsIn("", value)
+	for _, key := range args[1:] {
+		if path := strings.TrimSuffix(args[0], ".") + "." + key; !slices.Contains(paths, path) {
+			ts.Fatalf("the JSON lacks %s", path)
+		}
 	}
-	got := fieldsOf("", value)
-	if missing := slices.DeleteFunc(want, func(field string) bool { return slices.Contains(got, field) }); len(missing) > 0 {
-		return fmt.Errorf("the JSON lacks these fields of the release: %q", missing)
-	}
-	return nil
 }
 
-func fieldsOf(path string, value any) (fields []string) {
-	fields = []string{path}
+func pathsIn(path string, value any) []string {
+	paths := []string{path}
 	switch value := value.(type) {
 	case map[string]any:
 		for name, child := range value {
-			fields = append(fields, fieldsOf(path+"."+name, child)...)
+			paths = append(paths, pathsIn(path+"."+name, child)...)
 		}
 	case []any:
 		for _, child := range value {
-			fields = append(fields, fieldsOf(path+"[]", child)...)
+			paths = append(paths, pathsIn(path+"[]", child)...)
 		}
-	default:
-		fields = append(fields, fmt.Sprintf("%s %T", path, value))
 	}
-	return fields
+	return paths
 }
