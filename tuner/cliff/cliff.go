@@ -1,6 +1,6 @@
 // Package cliff sweeps a product's speed along one or two axes, finds where it falls, and says why.
 //
-// A sweep has three stages. The survey runs every point in shuffled rounds, and corrects each
+// A sweep has three stages. The survey runs every point in interleaved rounds, and corrects each
 // sample by how slow the machine was just before and after it. Wherever neighbours then differ,
 // the two are run again in pairs, and only a loss of 10% or more on those fresh runs is a cliff.
 // Last, experiments change one thing at a time at both points: the values, the strides, the

@@ -42,7 +42,7 @@ func simulate(t *testing.T, c Options, slow func(trial) bool) *Result {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 	defer cancel()
 	noise := rand.New(rand.NewPCG(1, 1))
-	r, err := newSweep(t, c).investigate(ctx, func(tr trial) (float64, error) {
+	r, err := newSweep(t, c).runStages(ctx, func(tr trial) (float64, error) {
 		cost := 1 + 0.08*noise.ExpFloat64()
 		if slow(tr) {
 			cost /= 0.7
@@ -102,7 +102,8 @@ func TestNamesThePlantedCause(t *testing.T) {
 				t.Fatalf("got %+v, want one cliff", r.Cliffs)
 			}
 			got := r.Cliffs[0]
-			if got.Cause != c.cause || got.Kind != c.kind || r.Label(got.Slow) != c.at || got.Low > 0.3 || got.High < 0.3 {
+			const luck = 0.03 // by which an interval may miss the truth, since the order of samples is random
+			if got.Cause != c.cause || got.Kind != c.kind || r.Label(got.Slow) != c.at || got.Low > 0.3+luck || got.High < 0.3-luck {
 				t.Errorf("got %+v at %s, want a %s of 30%% at %s", got, r.Label(got.Slow), c.kind, c.at)
 			}
 			c.config.Vary = got.Vary

@@ -18,15 +18,15 @@ type hypothesis struct {
 }
 
 // diagnose runs the experiments that apply to a cliff and names its cause.
-func (q *inquiry) diagnose(ctx context.Context, c *Cliff) error {
+func (r *run) diagnose(ctx context.Context, c *Cliff) error {
 	c.Cause, c.Why, c.Advice = Unknown, "No change that was tried closes half of the gap.", "Use the neighbour's setting if you can."
 	c.Experiments = []Experiment{}
 	var tested []hypothesis
 	best := 0.0
-	hypotheses := q.hypotheses(q.trials[c.Slow], q.trials[c.Fast])
+	hypotheses := r.hypotheses(r.trials[c.Slow], r.trials[c.Fast])
 	for i, h := range hypotheses {
 		slice, cancel := part(ctx, len(hypotheses)-i)
-		e, ok, err := q.test(slice, h, c)
+		e, ok, err := r.test(slice, h, c)
 		cancel()
 		switch {
 		case err != nil:
@@ -49,15 +49,15 @@ func (q *inquiry) diagnose(ctx context.Context, c *Cliff) error {
 }
 
 // test runs one experiment, and reports whether there was time for it.
-func (q *inquiry) test(ctx context.Context, h hypothesis, c *Cliff) (e Experiment, ok bool, err error) {
+func (r *run) test(ctx context.Context, h hypothesis, c *Cliff) (e Experiment, ok bool, err error) {
 	const original, slow, fast = 0, 1, 2
 	gap := -math.Log(1 - c.Loss)
 	compare := func(costs [][]float64) (remaining, speedup paired.Gain) {
 		return paired.Compare(costs[slow], costs[fast], 0.95), paired.Compare(costs[original], costs[slow], 0.95)
 	}
 	width := func(g paired.Gain) float64 { return math.Log(g.High / g.Low) }
-	meter := q.meter([]trial{q.trials[c.Slow], h.slow, h.fast})
-	costs, err := meter.Rounds(ctx, []int{original, slow, fast}, func(costs [][]float64) bool {
+	sampler := r.sampler([]trial{r.trials[c.Slow], h.slow, h.fast})
+	costs, err := sampler.Rounds(ctx, []int{original, slow, fast}, func(costs [][]float64) bool {
 		remaining, speedup := compare(costs)
 		return max(width(remaining), width(speedup)) < gap/3
 	})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -39,7 +38,7 @@ func (s *Sweep) Run(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := s.investigate(budget, b.cost)
+	result, err := s.runStages(budget, b.cost)
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
@@ -56,48 +55,47 @@ func (s *Sweep) measureRoof(ctx context.Context, limits *measure.Limits, threads
 	return Roof{threads, peak / 1e9, bandwidth / 1e9}, err
 }
 
-// An inquiry is one run of a sweep.
-type inquiry struct {
+// A run is one run of a sweep.
+type run struct {
 	*Sweep
 	result Result
 	cost   func(trial) (float64, error)
-	rand   *rand.Rand
 }
 
-// investigate runs the stages on any source of timings.
-func (s *Sweep) investigate(ctx context.Context, cost func(trial) (float64, error)) (*Result, error) {
-	q := &inquiry{s, s.blank, cost, rand.New(rand.NewPCG(1, 2))}
-	r := &q.result
-	r.Points, r.Warnings, r.Cliffs = slices.Clone(r.Points), slices.Clone(r.Warnings), []Cliff{}
-	rates, err := q.survey(ctx)
+// runStages runs the stages on any source of timings.
+func (s *Sweep) runStages(ctx context.Context, cost func(trial) (float64, error)) (*Result, error) {
+	r := &run{s, s.blank, cost}
+	result := &r.result
+	result.Points, result.Warnings, result.Cliffs = slices.Clone(result.Points), slices.Clone(result.Warnings), []Cliff{}
+	rates, err := r.survey(ctx)
 	if err != nil {
 		return nil, err
 	}
 	lines := s.lines()
-	if err := q.confirm(ctx, rates, lines); err != nil {
+	if err := r.confirm(ctx, rates, lines); err != nil {
 		return nil, err
 	}
-	if err := q.findWorst(ctx, rates, lines[:s.points()/len(r.Axes[0].Values)]); err != nil {
+	if err := r.findWorst(ctx, rates, lines[:s.points()/len(result.Axes[0].Values)]); err != nil {
 		return nil, err
 	}
-	for i := range r.Cliffs {
-		q.progress("testing causes", 0.8+0.2*float64(i)/float64(len(r.Cliffs)))
-		if err := q.diagnose(ctx, &r.Cliffs[i]); err != nil {
+	for i := range result.Cliffs {
+		r.progress("testing causes", 0.8+0.2*float64(i)/float64(len(result.Cliffs)))
+		if err := r.diagnose(ctx, &result.Cliffs[i]); err != nil {
 			return nil, err
 		}
 	}
-	return r, nil
+	return result, nil
 }
 
-func (q *inquiry) progress(stage string, done float64) {
-	if q.options.Progress != nil {
-		q.options.Progress(stage, done)
+func (r *run) progress(stage string, done float64) {
+	if r.options.Progress != nil {
+		r.options.Progress(stage, done)
 	}
 }
 
-// meter returns a meter whose points are indices into trials.
-func (q *inquiry) meter(trials []trial) curve.Meter {
-	return curve.Meter{Rand: q.rand, Sample: func(i int) (float64, error) { return q.cost(trials[i]) }}
+// sampler returns a sampler whose points are indices into trials.
+func (r *run) sampler(trials []trial) curve.Sampler {
+	return func(i int) (float64, error) { return r.cost(trials[i]) }
 }
 
 // part returns a context that ends after one of so many parts of the time that ctx has left.
@@ -106,37 +104,37 @@ func part(ctx context.Context, parts int) (context.Context, context.CancelFunc) 
 	return context.WithTimeout(ctx, time.Until(deadline)/time.Duration(parts))
 }
 
-func (q *inquiry) survey(ctx context.Context) ([]curve.Rate, error) {
+func (r *run) survey(ctx context.Context) ([]curve.Rate, error) {
 	ctx, cancel := part(ctx, 2)
 	defer cancel()
 	var points []int
-	for i, t := range q.trials {
+	for i, t := range r.trials {
 		if t != (trial{}) {
 			points = append(points, i)
 		}
 	}
-	meter, start, samples := q.meter(q.trials), time.Now(), 0.0
-	meter.Sample = func(i int) (float64, error) {
+	start, samples := time.Now(), 0.0
+	take := func(i int) (float64, error) {
 		samples++
-		bySamples := samples / float64(len(points)) / float64(q.options.Rounds)
-		q.progress("surveying", min(0.6, 0.6*max(bySamples, 2*time.Since(start).Seconds()/q.options.Budget.Seconds())))
-		return q.cost(q.trials[i])
+		bySamples := samples / float64(len(points)) / float64(r.options.Rounds)
+		r.progress("surveying", min(0.6, 0.6*max(bySamples, 2*time.Since(start).Seconds()/r.options.Budget.Seconds())))
+		return r.cost(r.trials[i])
 	}
-	measured, err := meter.Survey(ctx, points, q.options.Rounds)
+	measured, err := curve.Sampler(take).Survey(ctx, points, r.options.Rounds)
 	if err != nil {
 		return nil, err
 	}
 	if samples == 0 {
 		return nil, errors.New("time ran out before any point was measured")
 	}
-	rates, fewest := make([]curve.Rate, len(q.trials)), q.options.Rounds
+	rates, fewest := make([]curve.Rate, len(r.trials)), r.options.Rounds
 	for i, rate := range measured {
-		p := &q.result.Points[points[i]]
+		p := &r.result.Points[points[i]]
 		p.GFLOPS, p.Low, p.High, p.Runs = rate.Value, rate.Low, rate.High, rate.Runs
 		rates[points[i]], fewest = rate, min(fewest, rate.Runs)
 	}
-	if fewest < q.options.Rounds {
-		q.result.warn("time ran out after %d of %d rounds; a larger budget gives a surer curve", fewest, q.options.Rounds)
+	if fewest < r.options.Rounds {
+		r.result.warn("time ran out after %d of %d rounds; a larger budget gives a surer curve", fewest, r.options.Rounds)
 	}
 	return rates, nil
 }
@@ -167,44 +165,44 @@ func (s *Sweep) lines() []curve.Line {
 	return lines
 }
 
-func (q *inquiry) confirm(ctx context.Context, rates []curve.Rate, lines []curve.Line) error {
+func (r *run) confirm(ctx context.Context, rates []curve.Rate, lines []curve.Line) error {
 	ctx, cancel := part(ctx, 2)
 	defer cancel()
-	q.progress("measuring suspects again", 0.6)
-	cliffs, undecided, err := q.meter(q.trials).Find(ctx, rates, lines)
+	r.progress("measuring suspects again", 0.6)
+	cliffs, undecided, err := r.sampler(r.trials).Find(ctx, rates, lines)
 	for _, c := range cliffs {
 		kind := Step
 		if c.Dip {
 			kind = Dip
 		}
-		q.result.Cliffs = append(q.result.Cliffs, Cliff{
-			Kind: kind, Slow: c.Slow, Fast: c.Fast, Vary: q.between(c.Slow, c.Fast),
+		r.result.Cliffs = append(r.result.Cliffs, Cliff{
+			Kind: kind, Slow: c.Slow, Fast: c.Fast, Vary: r.between(c.Slow, c.Fast),
 			Loss: 1 - 1/c.Gap.Ratio, Low: 1 - 1/c.Gap.Low, High: 1 - 1/c.Gap.High,
 		})
 	}
 	if undecided > 0 {
-		q.result.warn("suspected cliffs left undecided, for noise or lack of time: %d", undecided)
+		r.result.warn("suspected cliffs left undecided, for noise or lack of time: %d", undecided)
 	}
 	return err
 }
 
 // between returns the axes of a sweep of two points.
-func (q *inquiry) between(a, b int) []string {
+func (r *run) between(a, b int) []string {
 	var vary []string
-	for i, axis := range q.result.Axes {
-		values := []string{q.result.Points[min(a, b)].At[i], q.result.Points[max(a, b)].At[i]}
+	for i, axis := range r.result.Axes {
+		values := []string{r.result.Points[min(a, b)].At[i], r.result.Points[max(a, b)].At[i]}
 		vary = append(vary, axis.Name+"="+strings.Join(slices.Compact(values), ","))
 	}
 	return vary
 }
 
-func (q *inquiry) findWorst(ctx context.Context, rates []curve.Rate, lines []curve.Line) error {
-	ctx, cancel := part(ctx, min(3, 1+len(q.result.Cliffs)))
+func (r *run) findWorst(ctx context.Context, rates []curve.Rate, lines []curve.Line) error {
+	ctx, cancel := part(ctx, min(3, 1+len(r.result.Cliffs)))
 	defer cancel()
-	q.progress("measuring the worst point again", 0.7)
-	low, err := q.meter(q.trials).Worst(ctx, rates, lines, 2*q.options.Rounds)
+	r.progress("measuring the worst point again", 0.7)
+	low, err := r.sampler(r.trials).Worst(ctx, rates, lines, 2*r.options.Rounds)
 	if low.Share > 0 {
-		q.result.Worst = new(Worst(low))
+		r.result.Worst = new(Worst(low))
 	}
 	return err
 }

@@ -29,22 +29,22 @@ var noise = func() (times []float64) {
 	return times
 }()
 
-// noisy returns a meter for a curve of true rates. Its noise is a block bootstrap of the
+// noisy returns a sampler for a curve of true rates. Its noise is a block bootstrap of the
 // recording, which keeps the drift.
-func noisy(seed uint64, truth []float64) Meter {
+func noisy(seed uint64, truth []float64) Sampler {
 	const meanBlock = 200
 	rng := rand.New(rand.NewPCG(seed, 1))
 	at := rng.IntN(len(noise))
-	return Meter{Rand: rng, Sample: func(point int) (float64, error) {
+	return func(point int) (float64, error) {
 		if at++; rng.IntN(meanBlock) == 0 {
 			at = rng.IntN(len(noise))
 		}
 		return noise[at%len(noise)] / truth[point], nil
-	}}
+	}
 }
 
-func exact(truth []float64) Meter {
-	return Meter{func(point int) (float64, error) { return 1 / truth[point], nil }, rand.New(rand.NewPCG(1, 1))}
+func exact(truth []float64) Sampler {
+	return func(point int) (float64, error) { return 1 / truth[point], nil }
 }
 
 // sizes returns a line of n points whose scale counts up from first.
@@ -58,18 +58,18 @@ func sizes(first, n int) Line {
 
 const rounds = 15
 
-func survey(t *testing.T, m Meter, line Line) []Rate {
+func survey(t *testing.T, take Sampler, line Line) []Rate {
 	t.Helper()
-	rates, err := m.Survey(t.Context(), line.Points, rounds)
+	rates, err := take.Survey(t.Context(), line.Points, rounds)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return rates
 }
 
-func find(t *testing.T, m Meter, line Line) []Cliff {
+func find(t *testing.T, take Sampler, line Line) []Cliff {
 	t.Helper()
-	cliffs, _, err := m.Find(t.Context(), survey(t, m, line), []Line{line})
+	cliffs, _, err := take.Find(t.Context(), survey(t, take, line), []Line{line})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -168,9 +168,9 @@ func TestAFlukeOfTheSurveyIsNoCliff(t *testing.T) {
 }
 
 func TestSurveyRemovesDrift(t *testing.T) {
-	m, now := exact(flat(40)), 0.0
-	m.Sample = func(int) (float64, error) { now++; return 1.5 + 0.5*math.Sin(now/50), nil }
-	rates := survey(t, m, sizes(1, 40))
+	now := 0.0
+	take := func(int) (float64, error) { now++; return 1.5 + 0.5*math.Sin(now/50), nil }
+	rates := survey(t, take, sizes(1, 40))
 	for i, r := range rates {
 		if math.Abs(r.Value/rates[0].Value-1) > 0.01 || r.High/r.Low > 1.03 {
 			t.Errorf("point %d of a flat curve: %+v, but point 0: %+v", i, r, rates[0])
@@ -186,9 +186,9 @@ func TestSurveyOfOneSample(t *testing.T) {
 }
 
 func TestSurveyReturnsTheSamplersError(t *testing.T) {
-	m, broken := exact(nil), errors.New("broken")
-	m.Sample = func(int) (float64, error) { return 0, broken }
-	if _, err := m.Survey(t.Context(), []int{0}, 1); !errors.Is(err, broken) {
+	broken := errors.New("broken")
+	take := Sampler(func(int) (float64, error) { return 0, broken })
+	if _, err := take.Survey(t.Context(), []int{0}, 1); !errors.Is(err, broken) {
 		t.Errorf("got %v, want %v", err, broken)
 	}
 }
@@ -197,8 +197,8 @@ func TestWorst(t *testing.T) {
 	truth, line := flat(60), sizes(1, 60)
 	truth[2], truth[30] = 0.5, 0.8 // the first has too few neighbours to count
 	for seed := range uint64(10) {
-		m := noisy(seed, truth)
-		low, err := m.Worst(t.Context(), survey(t, m, line), []Line{line}, 2*rounds)
+		take := noisy(seed, truth)
+		low, err := take.Worst(t.Context(), survey(t, take, line), []Line{line}, 2*rounds)
 		if err != nil || low.Point != 30 || math.Abs(low.Again-0.8) > 0.07 {
 			t.Errorf("seed %d: got %+v, %v; want 30 at 0.80", seed, low, err)
 		}

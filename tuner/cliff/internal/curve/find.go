@@ -42,7 +42,7 @@ type suspect struct {
 // Find returns the cliffs that the surveyed rates suggest and fresh paired runs confirm, deepest
 // first. It also counts the points that look as deep as a cliff but stay undecided, for noise or
 // because ctx ended.
-func (m Meter) Find(ctx context.Context, rates []Rate, lines []Line) (cliffs []Cliff, undecided int, err error) {
+func (take Sampler) Find(ctx context.Context, rates []Rate, lines []Line) (cliffs []Cliff, undecided int, err error) {
 	var suspects []suspect
 	for _, line := range lines {
 		suspects = append(suspects, line.suspects(rates)...)
@@ -56,7 +56,7 @@ func (m Meter) Find(ctx context.Context, rates []Rate, lines []Line) (cliffs []C
 		if explained[s.Slow] {
 			continue
 		}
-		costs, err := m.Rounds(ctx, []int{s.Slow, s.Fast}, func(costs [][]float64) bool {
+		costs, err := take.Rounds(ctx, []int{s.Slow, s.Fast}, func(costs [][]float64) bool {
 			s.Gap = paired.Compare(costs[0], costs[1], 0.99)
 			return s.confirmed() || s.refuted(len(costs[0]))
 		})

@@ -4,9 +4,9 @@ package curve
 
 import (
 	"context"
+	"errors"
 	"math"
 	"math/bits"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/autotune/autotune/internal/stats"
@@ -15,12 +15,6 @@ import (
 
 // A Sampler runs a point once and returns its time for a unit of work.
 type Sampler func(point int) (cost float64, err error)
-
-// A Meter takes samples in shuffled order.
-type Meter struct {
-	Sample Sampler
-	Rand   *rand.Rand
-}
 
 // A Rate is a point's work for a unit of time, with its 95% interval.
 // With too few runs for that, Low and High are the extremes. With none, all is zero.
@@ -36,19 +30,15 @@ type sample struct {
 
 // Survey returns the rate of each of points from so many rounds, or from as many samples as
 // are taken before ctx ends.
-func (m Meter) Survey(ctx context.Context, points []int, rounds int) ([]Rate, error) {
-	var samples []sample
-	for round := 0; round < rounds && ctx.Err() == nil; round++ {
-		for _, i := range m.Rand.Perm(len(points)) {
-			if ctx.Err() != nil {
-				break
-			}
-			cost, err := m.Sample(points[i])
-			if err != nil {
-				return nil, err
-			}
-			samples = append(samples, sample{i, math.Log(cost)})
-		}
+func (take Sampler) Survey(ctx context.Context, points []int, rounds int) ([]Rate, error) {
+	var samples []sample // in the order of time, and with those of an unfinished round
+	_, err := paired.Sample(ctx, len(points), func(i int) (float64, error) {
+		cost, err := take(points[i])
+		samples = append(samples, sample{i, math.Log(cost)})
+		return cost, err
+	}, func(costs [][]float64) bool { return len(costs[0]) < rounds })
+	if err != nil && !errors.Is(err, ctx.Err()) {
+		return nil, err
 	}
 	rates := make([]Rate, len(points))
 	for i, logCosts := range withoutDrift(samples, len(points)) {
@@ -104,9 +94,9 @@ func rateOf(logCosts []float64) Rate {
 
 // Rounds runs points side by side until enough is content with the costs of each so far,
 // or ctx ends. It asks after 8 rounds and after each doubling, and stops at 64.
-func (m Meter) Rounds(ctx context.Context, points []int, enough func(costs [][]float64) bool) ([][]float64, error) {
+func (take Sampler) Rounds(ctx context.Context, points []int, enough func(costs [][]float64) bool) ([][]float64, error) {
 	const first, last = 8, 64
-	costs, err := paired.Sample(ctx, len(points), func(i int) (float64, error) { return m.Sample(points[i]) }, func(costs [][]float64) bool {
+	costs, err := paired.Sample(ctx, len(points), func(i int) (float64, error) { return take(points[i]) }, func(costs [][]float64) bool {
 		rounds := len(costs[0])
 		look := rounds >= first && bits.OnesCount(uint(rounds)) == 1
 		return !look || !enough(costs) && rounds < last

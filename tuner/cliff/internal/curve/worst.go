@@ -19,7 +19,7 @@ type Low struct {
 // count; without any, the result is zero.
 //
 // The lowest of many noisy figures is too low, so that point is surveyed again with its neighbours.
-func (m Meter) Worst(ctx context.Context, rates []Rate, lines []Line, rounds int) (Low, error) {
+func (take Sampler) Worst(ctx context.Context, rates []Rate, lines []Line, rounds int) (Low, error) {
 	const leastRuns = 6
 	windows := measuredWindows(rates, lines)
 	if len(windows) == 0 {
@@ -27,7 +27,7 @@ func (m Meter) Worst(ctx context.Context, rates []Rate, lines []Line, rounds int
 	}
 	worst := slices.MinFunc(windows, func(a, b window) int { return cmp.Compare(a.share(rates), b.share(rates)) })
 	low := Low{Point: worst[side], Share: worst.share(rates)}
-	fresh, err := m.Survey(ctx, worst, rounds)
+	fresh, err := take.Survey(ctx, worst, rounds)
 	if err != nil || slices.ContainsFunc(fresh, func(r Rate) bool { return r.Runs < leastRuns }) {
 		return low, err
 	}
