@@ -173,12 +173,12 @@ func runAll(ctx context.Context, w workload.Workload, options Options) (Result, 
 		return result, err
 	}
 	if result.CopyBytes > 0 {
-		if result.Copy, err = b.timeCopy(ctx, b.begin(ctx, copying), result.CopyBytes); err != nil {
+		if result.Copy, err = b.timeCopy(ctx, copying, result.CopyBytes); err != nil {
 			return result, err
 		}
 	}
 	for _, j := range jobs {
-		row, err := b.timeRow(ctx, b.begin(ctx, j))
+		row, err := b.timeRow(ctx, j)
 		if err != nil {
 			return result, err
 		}
@@ -246,9 +246,9 @@ func (b *run) compare(ctx context.Context, j job, setup measure.Setup, plan prof
 		Problem: j.item.Problem, Setup: setup, Threads: b.engine.Threads(), Rounds: j.rounds,
 		Plans: []profiles.Plan{*j.baseline, plan}, States: []profiles.CacheState{j.item.Cache},
 	}
-	if !j.due.IsZero() {
-		share := min(1, time.Until(j.due).Seconds()/j.seconds)
-		c.Rounds = min(j.rounds, max(leastPairs, int(share*float64(j.rounds))))
+	if deadline, ok := ctx.Deadline(); ok {
+		part := min(1, b.share(j, deadline)/j.seconds)
+		c.Rounds = min(j.rounds, max(leastPairs, int(part*float64(j.rounds))))
 	}
 	b.progress(j, 0, j.item.Problem.String())
 	if err := measure.Compare(ctx, c); err != nil {
@@ -268,8 +268,8 @@ func (b *run) timeCopy(ctx context.Context, j job, size int) (measure.Times, err
 func (b *run) time(ctx context.Context, j job, doing string, subject *measure.Subject) (measure.Times, error) {
 	defer func() { b.done += j.seconds }()
 	opts := measure.Options{Rounds: j.rounds, Progress: func(rounds int) { b.progress(j, rounds, doing) }}
-	if !j.due.IsZero() {
-		opts.Budget = max(1, time.Until(j.due))
+	if deadline, ok := ctx.Deadline(); ok {
+		opts.Budget = max(1, time.Duration(b.share(j, deadline)*float64(time.Second)))
 	}
 	b.progress(j, 0, doing)
 	times, err := measure.Time(ctx, opts, subject)

@@ -16,9 +16,9 @@ import (
 type job struct {
 	item     workload.Item
 	baseline *profiles.Plan
-	rounds   int       // unless the budget is short
-	seconds  float64   // an estimate, with the set-up
-	due      time.Time // when its share of the budget ends; zero without one
+	rounds   int // unless the budget is short
+	// seconds is an estimate of its time, and setUp the part of that which fewer rounds do not shorten.
+	seconds, setUp float64
 }
 
 // leastPairs is the fewest rounds that give a gain an interval.
@@ -59,7 +59,8 @@ func (b *run) estimate(ctx context.Context, j *job) error {
 	usual := int(min(1/round, 21))
 	if j.baseline == nil {
 		j.rounds = cmp.Or(b.Iterations, max(usual, 3))
-		j.seconds = cost.SetUp(2) + float64(j.rounds)*round // it is checked, and warmed up
+		j.setUp = cost.SetUp(2) // it is checked, and warmed up
+		j.seconds = j.setUp + float64(j.rounds)*round
 	} else {
 		j.rounds = cmp.Or(b.Iterations, max(usual, leastPairs+1))
 		j.seconds = cost.Comparison(2, j.rounds, cache) + measure.ComparisonPauses.Seconds()
@@ -68,13 +69,11 @@ func (b *run) estimate(ctx context.Context, j *job) error {
 	return nil
 }
 
-// begin gives a job the share of the time left that it has of the work left.
-func (b *run) begin(ctx context.Context, j job) job {
+// share returns the seconds that the rounds of the next job may take. A job gets the part of the time
+// left that it has of the work left.
+func (b *run) share(j job, deadline time.Time) float64 {
 	const used = 0.8 // the rest is for probes, and for later set-ups that outlast their share
-	if deadline, ok := ctx.Deadline(); ok {
-		j.due = time.Now().Add(time.Duration(used * j.seconds / (b.total - b.done) * float64(time.Until(deadline))))
-	}
-	return j
+	return used*time.Until(deadline).Seconds()*j.seconds/(b.total-b.done) - j.setUp
 }
 
 // baseline returns the first plan of Against that is legal for p, or why the last is not.
