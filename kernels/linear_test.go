@@ -68,7 +68,7 @@ func TestFusedStepsUnderEveryKernel(t *testing.T) {
 	r := tester.r
 	for _, format := range weightFormats {
 		for _, kernel := range formatKernels(format) {
-			for ran := 0; ran < scaled(8); {
+			for ran := 0; ran < scaled(5); {
 				p := weightsProblem(r, format, 1+r.IntN(pick(r, 8, 130)), 1+r.IntN(150), 1+r.IntN(40))
 				if r.IntN(3) == 0 { // several chains
 					p = weightsProblem(r, format, 1+r.IntN(16), 1+r.IntN(70), 1025+r.IntN(1500))

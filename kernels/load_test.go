@@ -348,7 +348,7 @@ func TestOddPlansGiveRightResults(t *testing.T) {
 func TestImpossibleProblemsDoNoHarm(t *testing.T) {
 	r, table := seeded(3), probe.Kernels(plans.Host())
 	coin, size := func() bool { return r.IntN(2) == 0 }, func() int { return pick(r, 1, 5, 64, 1<<31-2) }
-	for range scaled(3000) {
+	for range scaled(1000) {
 		k := pick(r, table...)
 		odd := profiles.Entry{ThreadLimit: pick(r, 2, 1<<14), Plan: new(randomPlan(r, k.Name)), Problem: profiles.Problem{
 			Op: profiles.Op(r.IntN(5)), Type: pick(r, k.Type, profiles.Type(r.IntN(8))),

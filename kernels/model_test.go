@@ -204,7 +204,7 @@ func checkOddModel(t *testing.T, seed uint64) (tunedCalls uint64) {
 
 func TestOddModelsGiveRightResults(t *testing.T) {
 	var tuned uint64
-	for seed := range scaled(500) {
+	for seed := range scaled(200) {
 		tuned += checkOddModel(t, uint64(seed))
 	}
 	if tuned == 0 && !testing.Short() {

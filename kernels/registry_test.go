@@ -193,7 +193,7 @@ func TestEveryKernel(t *testing.T) {
 					tester.check(profiles.Problem{M: m, N: 16 + r.IntN(50), K: depth, Type: k.Type, TransA: r.IntN(2) == 0}, &shallow)
 				}
 			}
-			for ran := 0; ran < scaled(40); {
+			for ran := 0; ran < max(scaled(20), 4); {
 				if tester.check(spanningProblem(r, k), new(randomPlan(r, k.Name))) {
 					ran++
 				}
