@@ -25,9 +25,9 @@ func serially(d time.Duration) {
 	}
 }
 
-// BenchmarkGuestSpinning repeats a call with serial work after each, by turns on one thread and on all.
+// BenchmarkServerSpinning repeats a call with serial work after each, by turns on one thread and on all.
 // It reports the speed on all as a multiple of that on one, and the CPUs that this keeps busy.
-func BenchmarkGuestSpinning(b *testing.B) {
+func BenchmarkServerSpinning(b *testing.B) {
 	const us, turn = time.Microsecond, 50 * time.Millisecond
 	decode, _ := linear(kernels.Q4_0, 1, 2048, 2048)
 	smallDecode, _ := linear(kernels.F16, 1, 512, 512)

@@ -5,7 +5,8 @@ import "strings"
 // removedCosts names the terms that the cost model no longer has. Their costs are dropped from models
 // of format 1, which would otherwise be reported as having unknown ones.
 var removedCosts = []string{
-	"wake",
+	"foreseen-row-start-l2", "foreseen-row-start-l3", "foreseen-row-start-memory",
+	"masked-load", "split-store", "streamed-vector", "under-4-sums", "under-8-sums", "wake",
 }
 
 // format1Field reads what format 1 has in place of the lists of models and notes: a field for each,

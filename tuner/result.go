@@ -152,7 +152,10 @@ func (r *run) concludeModel(models []profiles.Model, results []learn.Validation)
 	r.result.Model = &ModelOutcome{Tuned, m.Measured.Cache, r.problems, v.Shapes, v.Departures, m.Margin, gain, v.Gains[1]}
 	if best < 0 {
 		r.result.Model.Verdict = NoGain
-		r.store.putModel(profiles.Model{})
+		// A stored one has won before, perhaps on far more shapes, so it stays unless it loses or that win is out of date.
+		if len(models) > 1 && (models[1].Measured.Baseline != plans.Digest() || results[1].Gains[0].Slower()) {
+			r.store.putModel(profiles.Model{})
+		}
 		return
 	}
 	m.ThreadLimit, m.Measured = r.Threads, profiles.Measurement{

@@ -192,7 +192,7 @@ func TestModelIsFittedOnTheSearchAndSavedIfItWins(t *testing.T) {
 	for _, want := range []Verdict{Tuned, NoGain} {
 		plant(t, func(t Trial) float64 {
 			if want == NoGain {
-				return 10
+				return 18 - allButTheHeuristic(t)
 			}
 			return min(1e6*truth.Seconds(t.Problem, t.Plan, t.Cache), 1e5)
 		})

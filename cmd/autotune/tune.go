@@ -78,6 +78,9 @@ stay. After an interrupt, run the same command again: it starts with the problem
 	if result == nil {
 		return err
 	}
+	if !source.given() {
+		w.Notes = []string{"No workload was given, so the general suite stood in for one."}
+	}
 	if err == nil && !result.Concluded() {
 		err = errors.New(report.NothingTuned(result))
 	}

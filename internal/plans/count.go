@@ -156,7 +156,6 @@ func (t *tally) countColumns(columns float64, tallest, cols int) {
 		steps, loads := tiles*math.Ceil(depth*t.size/lineBytes)*lineBytes/float64(k.ISA.VectorBytes), rows+float64(cols)
 		t.add(dotMultiplyAdd, steps*rows*float64(cols))
 		t.add(dotLoad, steps*loads)
-		t.add(stallOf4, steps*max(4*float64(k.ISA.VectorBytes)/lineBytes-rows*float64(cols), 0))
 		t.add(splitLoad, steps*loads*t.splitShare(t.stride(t.p.K)))
 		t.add(fold, tiles*chains*rows*float64(cols))
 		t.countConflicts(steps, rows)
@@ -181,7 +180,6 @@ func (t *tally) countColumns(columns float64, tallest, cols int) {
 		t.add(pairMultiplyAdd, steps*sums)
 		t.add(firstUnpack+term(k.Type), steps*vectors*float64(2*btoi(k.Type == profiles.SFP)))
 	case Streams(t.p, k, *t.plan):
-		t.add(streamedVector, steps*vectors)
 		t.add(multiplyAdd, steps*sums)
 		return
 	default:
@@ -194,8 +192,6 @@ func (t *tally) countColumns(columns float64, tallest, cols int) {
 	t.add(broadcast, steps*rows)
 	t.add(vectorLoad, steps*vectors)
 	t.add(loadBound, steps*max(rows+vectors-0.75*sums, 0))
-	t.add(stallOf4, steps*max(4-sums+rows*half/2, 0))
-	t.add(stallOf8, steps*max(8-sums, 0))
 	t.countConflicts(steps, rows)
 	if k.Form == micro.Outer {
 		t.countEdges(steps, tiles*chains*rows, vectors, cols, lanes)
@@ -207,7 +203,6 @@ func (t *tally) countEdges(steps, storedRows, vectors float64, cols, lanes int) 
 	straddling := t.splitShare(t.stride(t.p.N))
 	if cols < lanes {
 		t.add(partialStore, storedRows)
-		t.add(maskedLoad, steps)
 		straddling *= float64(cols) / float64(lanes)
 	}
 	overlapping := float64(btoi(cols > lanes && cols&(lanes-1) != 0)) * float64(t.kernel.ISA.VectorBytes) / lineBytes
@@ -215,9 +210,6 @@ func (t *tally) countEdges(steps, storedRows, vectors float64, cols, lanes int) 
 		t.add(splitLoad, steps*overlapping)
 	} else {
 		t.add(splitLoad, steps*max(vectors*straddling, overlapping))
-	}
-	if !t.plan.Swap {
-		t.add(splitStore, storedRows*vectors*straddling)
 	}
 	if t.plan.Prefetch > 0 || t.plan.PrefetchA > 0 {
 		t.add(prefetchInstruction, steps*(1+math.Ceil(float64(cols)*t.size/lineBytes)))

@@ -1,5 +1,5 @@
 // Package plans says which plans are legal for a problem, and which to use when no profile applies.
-// Apart from Host, its functions depend on their arguments alone, so any machine can judge any
+// Apart from Host, its functions depend on their arguments alone, so any machine can check any
 // other's profile.
 package plans
 

@@ -21,15 +21,11 @@ const (
 	vectorLoad
 	loadBound
 	splitLoad
-	maskedLoad
 	loopStep
-	stallOf4
-	stallOf8
 	setConflict
 	prefetchInstruction
 	dotMultiplyAdd
 	dotLoad
-	streamedVector
 	pairMultiplyAdd
 	firstUnpack  // one for each type, and so is the next
 	firstByteDot = firstUnpack + mostTypes
@@ -48,7 +44,6 @@ const (
 	foreseenWalk
 	fetchedWalkOfA
 	rowStart
-	foreseenRowStart
 	resultBytes
 	resultWalk
 	resultRow
@@ -83,7 +78,6 @@ const (
 	tileStart
 	vectorStore
 	partialStore
-	splitStore
 	resultPrefetch
 	carryVector
 	fold
@@ -152,9 +146,9 @@ var Terms = sync.OnceValue(func() []Term {
 	}
 	name("arithmetic", map[term]string{
 		multiplyAdd: "fma", halfMultiplyAdd: "half-fma", broadcast: "broadcast", vectorLoad: "load", loadBound: "load-bound",
-		splitLoad: "split-load", maskedLoad: "masked-load", loopStep: "step", stallOf4: "under-4-sums", stallOf8: "under-8-sums",
+		splitLoad: "split-load", loopStep: "step",
 		setConflict: "set-conflict", prefetchInstruction: "prefetch", dotMultiplyAdd: "dot-fma", dotLoad: "dot-load",
-		streamedVector: "streamed-vector", pairMultiplyAdd: "pair-fma",
+		pairMultiplyAdd: "pair-fma",
 	})
 	for _, f := range formats.All {
 		if name("arithmetic", map[term]string{firstUnpack + term(f.Type): "unpack-" + f.Type.String()}); f.Integers != nil {
@@ -164,7 +158,7 @@ var Terms = sync.OnceValue(func() []Term {
 	nameTraffic("traffic", map[term]string{
 		readBytes: "byte", unfetchedBytes: "unfetched-byte", narrowStream: "one-stream-byte", shallowWalk: "shallow-walk",
 		deepWalk: "deep-walk", fetchedWalk: "fetched-walk", foreseenWalk: "foreseen-walk", walkOfA: "walk-of-a",
-		fetchedWalkOfA: "fetched-walk-of-a", rowStart: "row-start", foreseenRowStart: "foreseen-row-start",
+		fetchedWalkOfA: "fetched-walk-of-a", rowStart: "row-start",
 		resultBytes: "result-byte", resultWalk: "result-walk", resultRow: "result-row", unfetchedResult: "unfetched-result",
 	})
 	name("traffic", map[term]string{pageWalk: "page", sharedL3Bytes: "all-threads-byte-l3", sharedMemoryBytes: "all-threads-byte-memory"})
@@ -177,7 +171,7 @@ var Terms = sync.OnceValue(func() []Term {
 	})
 	name("tile starts and ends", map[term]string{
 		call: "call", coldCall: "cold-call", cacheBlock: "block", assemblyCall: "run", tileStart: "tile", vectorStore: "store",
-		partialStore: "partial-store", splitStore: "split-store", resultPrefetch: "result-prefetch", carryVector: "carry",
+		partialStore: "partial-store", resultPrefetch: "result-prefetch", carryVector: "carry",
 		fold: "fold", burst: "burst",
 	})
 	name("threads", map[term]string{

@@ -239,9 +239,7 @@ func (t *tally) streamA(count float64, from *origin) {
 		if t.kernel.Form == micro.Dot && t.plan.Prefetch == 0 {
 			t.addFrom(unfetchedBytes, count*block.bytes(), from)
 		}
-		if t.plan.Lookahead {
-			t.addFrom(foreseenRowStart, count*block.jumps(), from)
-		} else {
+		if !t.plan.Lookahead {
 			t.addFrom(rowStart, count*block.jumps(), from)
 		}
 		return

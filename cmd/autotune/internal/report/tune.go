@@ -53,7 +53,7 @@ func tuningSummary(r *tuner.Result) (lines []string) {
 	if m := r.Model; m != nil && m.Verdict == tuner.Tuned {
 		lines = append(lines, fmt.Sprintf("Other shapes run %v as fast by the cost model, in the mean of %d that it had not seen.", m.Gain, m.Unseen))
 	} else if m != nil {
-		lines = append(lines, fmt.Sprintf("No cost model was saved: on unseen shapes it gained %v, and %v in the opposite cache state.", m.Gain, m.Opposite))
+		lines = append(lines, fmt.Sprintf("No new cost model was saved: on unseen shapes it gained %v, and %v in the opposite cache state.", m.Gain, m.Opposite))
 	}
 	return append(lines, fmt.Sprintf("Of %s, %d faster, %d without a gain and %d not reached, from %s in %s on %s.",
 		plural(len(r.Outcomes), "problem"), faster, r.Count(tuner.NoGain), unreached,

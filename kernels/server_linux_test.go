@@ -21,7 +21,7 @@ import (
 	"github.com/autotune/autotune/search/paired"
 )
 
-// These benchmarks show what the package costs the server around it. Run them all with -bench Guest.
+// These benchmarks show what the package costs the server around it. Run them all with -bench Server.
 
 // settleTime is how long after the last call the workers have exited and scratch memory is dropped.
 const settleTime = 2500 * time.Millisecond
@@ -79,13 +79,13 @@ func reportAgainstOneThread(b *testing.B, e *kernels.Engine, side, callers int) 
 	b.ReportMetric(total[0]/total[1], "speed-overall")
 }
 
-func BenchmarkGuestEightCallers(b *testing.B) {
+func BenchmarkServerEightCallers(b *testing.B) {
 	for _, side := range []int{64, 256, 768} {
 		b.Run(fmt.Sprint(side), func(b *testing.B) { reportAgainstOneThread(b, kernels.Default(), side, 8) })
 	}
 }
 
-func BenchmarkGuestBusyCore(b *testing.B) {
+func BenchmarkServerBusyCore(b *testing.B) {
 	allowed, one := unix.NewCPUSet(64<<10), unix.NewCPUSet(64<<10)
 	if err := unix.SchedGetaffinityDynamic(0, allowed); err != nil || kernels.Default().Threads() < 2 {
 		b.Skip("it takes two processors", err)
@@ -115,9 +115,9 @@ func BenchmarkGuestBusyCore(b *testing.B) {
 	}
 }
 
-// BenchmarkGuestIdle reports the CPU time of the process in the second before a threaded call, from then
+// BenchmarkServerIdle reports the CPU time of the process in the second before a threaded call, from then
 // until it has settled, and in the second after that.
-func BenchmarkGuestIdle(b *testing.B) {
+func BenchmarkServerIdle(b *testing.B) {
 	call := square(512)
 	cpuDuring := func(d time.Duration) float64 {
 		before := processTime()
@@ -159,10 +159,10 @@ func percentile(values []float64, percent int) float64 {
 	return values[(len(values)-1)*percent/100]
 }
 
-// BenchmarkGuestSmallBesideLarge serves requests of one 64³ product, alone and while 1024³ products use
+// BenchmarkServerSmallBesideLarge serves requests of one 64³ product, alone and while 1024³ products use
 // every processor. It reports the time in the call, and the time from when the request was due, which
 // includes the wait for the timer and for a processor.
-func BenchmarkGuestSmallBesideLarge(b *testing.B) {
+func BenchmarkServerSmallBesideLarge(b *testing.B) {
 	small, large := square(64), square(1024)
 	small(nil)
 	type latencies struct{ call, request []float64 }
@@ -211,9 +211,9 @@ func stopTheWorld() (waits []float64) {
 	return waits
 }
 
-// BenchmarkGuestGCStall collects garbage beside calls on one thread, and in turn beside a loop in Go, which
+// BenchmarkServerGCStall collects garbage beside calls on one thread, and in turn beside a loop in Go, which
 // shows how much of the wait is the machine's.
-func BenchmarkGuestGCStall(b *testing.B) {
+func BenchmarkServerGCStall(b *testing.B) {
 	const n = 4096
 	decode, _ := linear(kernels.F16, 1, n, n)
 	prefill, _ := linear(kernels.Q4_0, 128, n, n)
@@ -247,9 +247,9 @@ func BenchmarkGuestGCStall(b *testing.B) {
 	}
 }
 
-// BenchmarkGuestScratch reports all that a burst of calls allocates, which bounds its peak, and what the
+// BenchmarkServerScratch reports all that a burst of calls allocates, which bounds its peak, and what the
 // heap still holds once the process has settled.
-func BenchmarkGuestScratch(b *testing.B) {
+func BenchmarkServerScratch(b *testing.B) {
 	for _, test := range []struct{ side, callers int }{{400, 1}, {4000, 1}, {400, 500}} {
 		b.Run(fmt.Sprintf("side=%d/callers=%d", test.side, test.callers), func(b *testing.B) {
 			calls := products[float32](test.callers, test.side, test.side, test.side)
