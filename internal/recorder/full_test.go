@@ -60,7 +60,7 @@ func shuffled(calls ...[]profiles.Call) []profiles.Call {
 	return all
 }
 
-// totals returns the number of calls and their cost, as docs/recording.md defines it.
+// totals returns the number of calls and their cost, as docs/workloads.md defines it.
 func totals(calls []profiles.Call) (count uint64, cost float64) {
 	for _, c := range calls {
 		m, n, k := float64(c.Problem.M), float64(c.Problem.N), float64(c.Problem.K)
