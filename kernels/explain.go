@@ -15,8 +15,8 @@ type Explanation struct {
 	// If both are nil it comes from live tuning.
 	Tuned  bool   `json:"tuned"`
 	Reason string `json:"reason"`
-	// Entry is the profile's entry for the problem, under this thread limit or another, or nil. If Tuned is
-	// set there is always one, with a plan. For a plan from Model it is made up, and has no measured gain.
+	// Entry is the profile's entry for the problem, under this thread limit or another, or nil. For a
+	// plan from Model it is made up, and has no measured gain.
 	Entry *profiles.Entry `json:"entry"`
 	// Model is the cost model that chose the plan, or nil. Unless Tuned is set, it chose the heuristic's.
 	Model *profiles.Model `json:"model,omitempty"`

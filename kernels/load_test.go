@@ -200,8 +200,9 @@ func TestGoodPlansOutliveBadOnes(t *testing.T) {
 	unknown.Plan.Kernel, huge.Plan.KC = "f32-sme-16x16", 1<<30
 	data := must(bundleFor(profiles.ThisCPU(), markedEntry(squareProblem(5), 1), unknown, huge).Encode())
 	folder := t.TempDir()
-	saveProfile(t, filepath.Join(folder, "a.json"), bytes.Replace(data, []byte(`"threads"`), []byte(`"unroll":2,"threads"`), 1))
+	saveProfile(t, filepath.Join(folder, "a.json"), data)
 	saveProfile(t, filepath.Join(folder, "b.json"), data[:100])
+	saveProfile(t, filepath.Join(folder, "c.json"), bytes.Replace(data, []byte(`"threads"`), []byte(`"unroll":2,"threads"`), 1))
 	_, log := asNewUser(t, folder)
 
 	e := serialEngine()

@@ -3,6 +3,7 @@ package tuner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"time"
@@ -27,24 +28,29 @@ const (
 	leastGain, mostLoss = 1.01, 1.02
 )
 
-// loop searches, confirms and saves. It cuts the budget into periods, so that an interrupt loses only one.
+// loop searches, confirms and saves. It cuts the budget into periods, so that a kill loses only one.
 func (r *run) loop(ctx context.Context) error {
 	if err := r.survey(ctx); err != nil {
 		return err
 	}
-	period := max(leastPeriod, r.Budget/10, duration(4*r.leastSeconds(r.waiting[0])))
+	period := max(leastPeriod, r.Budget/10)
+	for _, t := range r.waiting {
+		if least := duration(r.leastSeconds(t)); least < r.Budget {
+			period = max(period, 2*least)
+		}
+	}
 	for periods := max(r.Budget/period, 1); ; periods-- {
 		end, validation := r.deadline, time.Duration(0) // periods past the last use up what confirming has left
 		if periods > 0 {
 			end = time.Now().Add(time.Until(r.deadline) / periods)
 			validation = duration(validationShare * time.Until(end).Seconds())
 		}
-		t := r.pick(end, validation)
+		t, within := r.pick(end, validation)
 		if t == nil {
 			return nil
 		}
-		for ; t != nil; t = r.pick(end, validation) {
-			if err := r.search(ctx, t); err != nil {
+		for ; t != nil; t, within = r.pick(end, validation) {
+			if err := r.search(ctx, t, duration(within)); err != nil {
 				return err
 			}
 		}
@@ -57,42 +63,47 @@ func (r *run) loop(ctx context.Context) error {
 	}
 }
 
-// pick returns the task to search next, or nil once the time until the end is needed for confirming. Each
-// has a quick first turn, the heaviest first. Further turns go where the most time can be won.
-func (r *run) pick(end time.Time, validation time.Duration) *task {
+// pick returns the task to search next and the most seconds for that, or nil once the time until the end is
+// needed for confirming. Each has a quick first turn, the heaviest first. Further turns go where the most time
+// can be won.
+func (r *run) pick(end time.Time, validation time.Duration) (*task, float64) {
 	left := (time.Until(end) - measure.ComparisonPauses).Seconds()
 	if r.problems >= leastProblems {
 		left -= validation.Seconds()
 	}
-	var best *task
 	for _, t := range r.started {
-		if t.leader != t.confirmed {
+		if t.challenged() {
 			left -= r.confirmSeconds(t)
 		}
-		if t.priority() > 0 && (best == nil || t.priority() > best.priority()) {
-			best = t
+	}
+	var best *task
+	var within float64
+	for _, t := range r.started {
+		seconds := left
+		if !t.challenged() { // it may be after its turn
+			seconds -= r.confirmSeconds(t)
+		}
+		if seconds > 0 && t.priority() > 0 && (best == nil || t.priority() > best.priority()) {
+			best, within = t, seconds
 		}
 	}
-	if left <= 0 {
-		return nil
-	}
-	if elapsed := r.Budget - r.deadline.Sub(end); best != nil && r.firstPass.Seconds() > firstPassShare*elapsed.Seconds() {
-		return best
+	if elapsed := r.Budget - r.deadline.Sub(end); left <= 0 || best != nil && r.firstPass.Seconds() > firstPassShare*elapsed.Seconds() {
+		return best, within
 	}
 	if i := slices.IndexFunc(r.waiting, func(t *task) bool { return r.leastSeconds(t) < left }); i >= 0 {
 		t := r.waiting[i]
 		copy(r.waiting[1:], r.waiting[:i]) // those that are too slow for now keep their turn
 		r.waiting = r.waiting[1:]
-		return t
+		return t, left - r.confirmSeconds(t)
 	}
 	if r.draws {
-		return r.drawTask()
+		return r.drawTask(), left
 	}
-	return best
+	return best, within
 }
 
 // search gives a task one turn, and fits the model again whenever the timings have grown by half.
-func (r *run) search(ctx context.Context, t *task) error {
+func (r *run) search(ctx context.Context, t *task, within time.Duration) error {
 	start, first, races := time.Now(), t.progress == nil, 1
 	if first {
 		if err := r.begin(ctx, t); err != nil {
@@ -102,9 +113,13 @@ func (r *run) search(ctx context.Context, t *task) error {
 			r.started = append(r.started, t)
 		}
 	}
+	turn, cancel := context.WithDeadline(ctx, start.Add(within))
+	defer cancel()
 	for ; races > 0 && !t.exhausted; races-- {
 		proposed := r.propose(t)
-		if err := r.race(ctx, t, proposed); err != nil {
+		if err := r.race(turn, t, proposed); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			break
+		} else if err != nil {
 			return err
 		}
 		t.exhausted, t.Tried = proposed == nil, len(t.timed)
@@ -198,7 +213,10 @@ func (r *run) confirm(ctx context.Context) error {
 	var tasks []*task
 	var comparisons []*measure.Comparison
 	for _, t := range r.started {
-		if t.leader == t.confirmed {
+		if !t.challenged() {
+			if t.Verdict == NotReached && t.races > 0 {
+				r.store.put(t.keepHeuristic(r.heuristic(t.Problem), r.Threads, t.cost.Call))
+			}
 			continue
 		}
 		c := &measure.Comparison{
@@ -208,7 +226,7 @@ func (r *run) confirm(ctx context.Context) error {
 		if r.Rounds > 0 {
 			c.Rounds = max(r.Rounds, measure.LeastVisits)
 		}
-		if leader, legal := plans.Fit(t.Problem, plans.Host(), t.leader); legal && t.leader != t.baseline {
+		if leader, legal := t.wholeLeader(c.Plans[0]); legal && leader != c.Plans[0] {
 			c.Plans = append(c.Plans, leader)
 		}
 		if stored := r.storedPlan(t); stored != nil && !slices.Contains(c.Plans, *stored) {
@@ -220,7 +238,8 @@ func (r *run) confirm(ctx context.Context) error {
 	for i, t := range tasks {
 		if c := comparisons[i]; c.Visited() >= measure.LeastVisits {
 			t.confirmed = t.leader
-			r.store.put(t.conclude(c))
+			r.store.put(t.conclude(c, r.store.entry(t.Problem)))
+			t.storedToo = t.Plan != nil
 		}
 	}
 	return err
@@ -233,7 +252,7 @@ func (r *run) validate(ctx context.Context, within time.Duration) error {
 	}
 	r.refit()
 	candidates, models := []profiles.Model{r.fitted}, []*plans.Model{r.model}
-	if stored := r.store.model(); stored != nil {
+	if stored := r.store.model(); stored != nil && stored.ThreadLimit == r.Threads && stored.Measured.Cache == r.fitted.Measured.Cache {
 		candidates, models = append(candidates, *stored), append(models, plans.NewModel(stored, plans.Host()))
 	}
 	ctx, cancel := context.WithTimeout(ctx, within)

@@ -102,25 +102,41 @@ type Outcome struct {
 
 var noGain = paired.Gain{Ratio: 1, Low: 1, High: 1}
 
-// conclude fills in the outcome from its confirmation, and returns the entry to save.
-func (o *Outcome) conclude(c *measure.Comparison) profiles.Entry {
+// keepHeuristic fills in the outcome of a problem without a gain, and returns the entry to save.
+func (o *Outcome) keepHeuristic(heuristic profiles.Plan, threads int, seconds float64) profiles.Entry {
+	o.Verdict, o.Plan, o.Heuristic, o.Gain, o.Detectable, o.Before, o.After = NoGain, nil, nil, noGain, 1, seconds, seconds
+	return profiles.Entry{Problem: o.Problem, ThreadLimit: threads, Measured: profiles.Measurement{
+		Cache: o.Cache, Date: time.Now(), Baseline: heuristic.String(), Release: release.Version(),
+	}}
+}
+
+// conclude fills in the outcome from its confirmation, and returns the entry to save in place of the stored one.
+func (o *Outcome) conclude(c *measure.Comparison, stored profiles.Entry) profiles.Entry {
+	before := c.Visits[0].Times(0)
+	e := o.keepHeuristic(c.Plans[0], c.Threads, before.Median())
 	var gains [][]paired.Gain
 	for i := 1; i < len(c.Plans); i++ {
 		gains = append(gains, c.Gains(i))
-	}
-	best, before := 1+winner(gains), c.Visits[0].Times(0)
-	o.Verdict, o.Plan, o.Heuristic, o.Gain, o.Detectable = NoGain, nil, nil, noGain, 1
-	o.Before, o.After = before.Median(), c.Visits[0].Times(best).Median()
-	if gains != nil {
 		o.Detectable = gains[0][0].Ratio / gains[0][0].Low
 	}
-	m := profiles.Measurement{Cache: o.Cache, Date: time.Now(), Baseline: c.Plans[0].String(), Release: release.Version()}
+	best, m := 1+winner(gains), &e.Measured
 	if best > 0 {
-		o.Verdict, o.Plan, o.Heuristic, o.Gain = Tuned, &c.Plans[best], &c.Plans[0], gains[best-1][0]
-		m.Gain, m.Low, m.High = o.Gain.Ratio, o.Gain.Low, o.Gain.High
-		m.HeuristicSeconds, m.PlanSeconds, m.Pairs = o.Before, o.After, len(before)
+		gain := gains[best-1][0]
+		m.Gain, m.Low, m.High, m.Pairs = gain.Ratio, gain.Low, gain.High, len(before)
+		m.HeuristicSeconds, m.PlanSeconds = o.Before, c.Visits[0].Times(best).Median()
+	} else if stored.Plan != nil && stored.Measured.Baseline == m.Baseline {
+		// It has won before, so noise alone does not remove it: these runs must rule out that gain.
+		if i := slices.Index(c.Plans[1:], *stored.Plan); i >= 0 && gains[i][0].High >= stored.Measured.Low && holds(gains[i][len(c.States)-1].High) {
+			stored.Measured.Date = m.Date
+			best, *m = 1+i, stored.Measured
+		}
 	}
-	return profiles.Entry{Problem: o.Problem, ThreadLimit: c.Threads, Plan: o.Plan, Measured: m}
+	if best > 0 {
+		e.Plan = &c.Plans[best]
+		o.Verdict, o.Plan, o.Heuristic, o.After = Tuned, e.Plan, &c.Plans[0], c.Visits[0].Times(best).Median()
+		o.Gain = paired.Gain{Ratio: m.Gain, Low: m.Low, High: m.High}
+	}
+	return e
 }
 
 // ModelOutcome is what came of fitting a cost model. It describes the stored one if that did better.
@@ -148,13 +164,15 @@ func (r *run) concludeModel(models []profiles.Model, results []learn.Validation)
 	}
 	best := winner(gains)
 	m, v := models[max(best, 0)], results[max(best, 0)]
-	gain := v.Gains[0]
+	gain, earlier := v.Gains[0], r.result.Model
 	r.result.Model = &ModelOutcome{Tuned, m.Measured.Cache, r.problems, v.Shapes, v.Departures, m.Margin, gain, v.Gains[1]}
 	if best < 0 {
 		r.result.Model.Verdict = NoGain
 		// A stored one has won before, perhaps on far more shapes, so it stays unless it loses or that win is out of date.
 		if len(models) > 1 && (models[1].Measured.Baseline != plans.Digest() || results[1].Gains[0].Slower()) {
 			r.store.putModel(profiles.Model{})
+		} else if earlier != nil && earlier.Verdict == Tuned {
+			r.result.Model = earlier
 		}
 		return
 	}

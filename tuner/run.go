@@ -67,7 +67,9 @@ func (r *run) survey(ctx context.Context) error {
 		if t.cost, err = r.limits.Estimate(ctx, t.Problem, measure.SetupOf(*t.item), t.Cache, r.Threads); err != nil {
 			return err
 		}
-		t.searched, needs[i] = r.store.entry(t.Problem).Measured.Date, r.leastSeconds(t)
+		entry := r.store.entry(t.Problem)
+		t.searched, t.storedToo = entry.Measured.Date, entry.Plan != nil
+		needs[i] = r.leastSeconds(t)
 	}
 	r.result.Needs = needsOf(needs)
 	r.waiting = slices.SortedFunc(slices.Values(r.tasks), func(a, b *task) int {

@@ -29,7 +29,9 @@ type task struct {
 	// count is how often the workload makes the call, and 0 for a drawn shape, which only teaches the model.
 	count    float64
 	searched time.Time // when an earlier run last did
-	cost     measure.Estimate
+	// storedToo says that the profile has a plan, which takes part in confirming.
+	storedToo bool
+	cost      measure.Estimate
 	*progress
 }
 
@@ -45,9 +47,12 @@ type progress struct {
 	races      int
 	spent      time.Duration
 	exhausted  bool
-	// confirmed is the leader that the outcome is about.
+	// confirmed is the leader that the outcome is about. It starts as the baseline unless a plan is stored.
 	confirmed profiles.Plan
 }
+
+// challenged reports whether the leader has yet to be confirmed.
+func (p *progress) challenged() bool { return p.leader != p.confirmed }
 
 type costedPlan struct {
 	plan profiles.Plan
@@ -112,12 +117,30 @@ func (r *run) begin(ctx context.Context, t *task) (err error) {
 	}
 	t.progress = &progress{problem: p, leaderCost: 1, timed: map[uint64]bool{}}
 	t.baseline, _ = plans.Fit(p, plans.Host(), r.heuristic(t.Problem))
-	if t.leader = t.baseline; r.storedPlan(t) != nil {
-		t.leader, _ = plans.Fit(p, plans.Host(), *r.storedPlan(t))
+	if stored := r.storedPlan(t); stored != nil {
+		t.leader, _ = plans.Fit(p, plans.Host(), *stored)
+	} else {
+		t.leader, t.confirmed = t.baseline, t.baseline
 	}
 	t.note(t.leader, 1)
 	t.Floor, err = r.limits.Floor(ctx, t.Problem, t.Cache, r.Threads)
 	return err
+}
+
+// wholeLeader fits the leader to the problem at its own size. A block that the search left alone is the
+// heuristic's again, since a reduced size may have cut it.
+func (t *task) wholeLeader(heuristic profiles.Plan) (plan profiles.Plan, legal bool) {
+	plan = t.leader
+	if plan.KC == t.baseline.KC {
+		plan.KC = heuristic.KC
+	}
+	if plan.MC == t.baseline.MC {
+		plan.MC = heuristic.MC
+	}
+	if plan.NC == t.baseline.NC {
+		plan.NC = heuristic.NC
+	}
+	return plans.Fit(t.Problem, plans.Host(), plan)
 }
 
 // storedPlan returns that of a task's entry, or nil if it has none that can run here.
@@ -157,18 +180,22 @@ func (t *task) priority() float64 {
 		return 0
 	}
 	room := max(1-t.Floor.Seconds/t.cost.Call, leastRoom)
-	return room * math.Sqrt(t.weight()) / float64(t.Tried) / t.spent.Seconds()
+	return room * math.Sqrt(t.weight()) / float64(1+t.Tried) / t.spent.Seconds()
 }
 
 // confirmSeconds estimates the time that it takes to confirm a task's leader.
 func (r *run) confirmSeconds(t *task) float64 {
 	const overrun = 1.25
 	sides := 2
-	if t.Verdict == Tuned { // the stored plan takes part too
+	if t.storedToo {
 		sides++
 	}
 	return overrun * t.cost.Comparison(sides, r.Rounds, t.item.States()...)
 }
 
 // leastSeconds estimates the shortest time in which a task can be searched and confirmed.
-func (r *run) leastSeconds(t *task) float64 { return 1.25 * r.confirmSeconds(t) }
+func (r *run) leastSeconds(t *task) float64 {
+	const raceRounds = 6 // of the whole field, which all heats and the warm-up come to
+	share := plans.Work(reduced(t.Problem, 0)) / plans.Work(t.Problem)
+	return r.confirmSeconds(t) + share*raceRounds*t.cost.Round(1+challengers, t.Cache, measure.ShortSample)
+}

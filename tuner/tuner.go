@@ -20,6 +20,9 @@ import (
 // DefaultBudget is the budget if none is given.
 const DefaultBudget = time.Minute
 
+// graceTime is how long a cancelled run may go on confirming.
+const graceTime = 5 * time.Second
+
 // Options says how to tune. The zero value takes a minute, uses every core and writes no file.
 type Options struct {
 	// Budget bounds the wall time.
@@ -54,7 +57,8 @@ type Trial struct {
 // empty workload it takes common shapes and drawn ones. Tune should have the machine to itself: other
 // work cannot make it keep a bad plan, but hides good ones.
 //
-// If ctx ends, or an error stops the search, Tune returns what it has confirmed so far with the error.
+// If ctx ends, or an error stops the search, Tune returns what it has confirmed so far with the error. If ctx
+// is cancelled, it first takes up to five seconds to confirm the best plans that it has found.
 // The result is nil only if the search never started, as when Path is not writable.
 func Tune(ctx context.Context, w workload.Workload, o Options) (*Result, error) {
 	start := time.Now()
@@ -69,7 +73,13 @@ func Tune(ctx context.Context, w workload.Workload, o Options) (*Result, error) 
 	r.deadline = start.Add(o.Budget - o.Budget/100) // the rest is for saving
 	timed, cancel := context.WithDeadline(ctx, r.deadline)
 	defer cancel()
-	if err = r.loop(timed); ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
+	if err = r.loop(timed); errors.Is(err, context.Canceled) {
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(graceTime, time.Until(r.deadline)))
+		defer cancel()
+		if failure := r.confirm(grace); !errors.Is(failure, context.DeadlineExceeded) {
+			err = errors.Join(err, failure)
+		}
+	} else if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
 		err = nil
 	}
 	err = errors.Join(err, r.store.save())

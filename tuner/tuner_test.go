@@ -136,6 +136,40 @@ func TestGainThatDoesNotLastIsNotSaved(t *testing.T) {
 	}
 }
 
+func TestNoiseAloneRemovesNoStoredPlan(t *testing.T) {
+	o, w, samples := patient(t), workloadOf(roomy), 0
+	w.SetCache(profiles.Warm)
+	plant(t, allButTheHeuristic)
+	stored := *mustTune(t, w, o).Outcomes[0].Plan
+	plant(t, func(t Trial) float64 {
+		if t.Plan != stored {
+			return 10
+		}
+		samples++
+		return []float64{5, 8, 13}[samples%3]
+	})
+	if result, x := mustTune(t, w, o), explain(t, o.Path, roomy); result.Count(Tuned) != 1 || x.Plan != stored || x.Entry.Measured.Gain != 1.25 {
+		t.Errorf("got %+v and %+v", result, x)
+	}
+}
+
+func TestTurnThatRunsOutOfTimeStillLeadsToAConfirmation(t *testing.T) {
+	plant(t, allButTheHeuristic)
+	r, err := newRun(workloadOf(roomy), Options{Budget: time.Hour, Threads: 1, Rounds: 6})
+	if err := cmp.Or(err, r.survey(t.Context())); err != nil {
+		t.Fatal(err)
+	}
+	task := r.tasks[0]
+	for _, turn := range []struct {
+		within time.Duration
+		want   Verdict
+	}{{0, NotReached}, {time.Hour, Tuned}} {
+		if err := cmp.Or(r.search(t.Context(), task, turn.within), r.confirm(t.Context())); err != nil || task.Verdict != turn.want {
+			t.Errorf("a turn of %v ends as %v: %v", turn.within, task.Verdict, err)
+		}
+	}
+}
+
 func TestOppositeStateCountsOnlyIfTheStateIsUnknown(t *testing.T) {
 	// Flipping pack-a gains most but loses when cold; any other change gains a little in both states.
 	flipped := func(plan profiles.Plan) bool { return plan.PackA != heuristicOf(roomy).PackA }
@@ -172,7 +206,7 @@ func TestSearchClimbsThroughSeveralChanges(t *testing.T) {
 	}
 	task := r.tasks[0]
 	for turns := 0; task.progress == nil || task.leaderCost > 0.126; turns++ {
-		if err := r.search(t.Context(), task); err != nil || turns == 500 {
+		if err := r.search(t.Context(), task, time.Hour); err != nil || turns == 500 {
 			t.Fatalf("after %d turns the leader is %v: %v", turns, task.leader, err)
 		}
 	}
@@ -208,17 +242,17 @@ func TestModelIsFittedOnTheSearchAndSavedIfItWins(t *testing.T) {
 	}
 }
 
-func TestInterruptKeepsWhatWasConfirmedAndTheRestGoesFirst(t *testing.T) {
+func TestInterruptConfirmsTheLeadersAndTheRestGoesFirst(t *testing.T) {
 	plant(t, allButTheHeuristic)
 	light := profiles.Problem{M: 50, N: 50, K: 50}
 	o, samples := patient(t), 0
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	o.Rounds, o.Trial = 12, func(t Trial) {
-		if t.Confirming && t.Cache == profiles.Cold {
-			if samples++; samples == 2*8 {
-				cancel()
-			}
+	o.Trial = func(t Trial) {
+		if t.Cache == profiles.Cold { // a challenger has won its race
+			samples++
+		} else if samples > 0 {
+			cancel()
 		}
 	}
 	result, err := Tune(ctx, workloadOf(roomy), o)
@@ -262,12 +296,13 @@ func TestTurnsGoWhereTimeCanBeWon(t *testing.T) {
 	rare, nearLimit, far := newTask(1, 1e-3, 0.5e-3), newTask(100, 1e-3, 0.9e-3), newTask(100, 1e-3, 0.5e-3)
 	r, end := &run{started: []*task{rare, nearLimit, far}}, time.Now().Add(time.Hour)
 	for _, want := range []*task{far, nearLimit, rare} {
-		if got := r.pick(end, 0); got != want {
+		if got, _ := r.pick(end, 0); got != want {
 			t.Fatalf("got %+v, want %+v", got, want)
 		}
 		want.spent *= 100
 	}
-	if rare.leader.Threads = 1; r.pick(time.Now().Add(time.Millisecond), 0) != nil {
+	rare.leader.Threads = 1
+	if got, _ := r.pick(time.Now().Add(time.Millisecond), 0); got != nil {
 		t.Error("the search goes on in the time that confirming needs")
 	}
 }
@@ -280,6 +315,13 @@ func TestSlowProblemIsSearchedAtAReducedSize(t *testing.T) {
 	}
 	if reduced(whole, 1) != whole || reduced(roomy, 0) != roomy {
 		t.Error("a problem that is quick enough was reduced")
+	}
+	want := heuristicOf(whole)
+	want.KC = 4096
+	baseline, _ := plans.Fit(p, plans.Host(), want)
+	task := task{Outcome: &Outcome{Problem: whole}, progress: &progress{baseline: baseline, leader: baseline}}
+	if got, _ := task.wholeLeader(want); baseline.KC >= want.KC || got.KC != want.KC {
+		t.Errorf("%v, cut to %v, comes back as %v", want, baseline, got)
 	}
 }
 

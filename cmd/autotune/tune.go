@@ -80,6 +80,9 @@ stay. After an interrupt, run the same command again: it starts with the problem
 	}
 	if !source.given() {
 		w.Notes = []string{"No workload was given, so the general suite stood in for one."}
+		if result.Model == nil && result.Concluded() && !result.Interrupted {
+			w.Notes = append(w.Notes, "The budget was too short for a cost model, so other shapes gain nothing.")
+		}
 	}
 	if err == nil && !result.Concluded() {
 		err = errors.New(report.NothingTuned(result))

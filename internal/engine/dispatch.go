@@ -68,9 +68,6 @@ func (c *Choice) giveBack(share float64) {
 // Dispatch counts a call and returns how to run it, until [Choice.Done]. The sizes match, and none is 0.
 func (e *Engine) Dispatch(s *Signature) *Choice {
 	cache := e.current()
-	if cache.closed {
-		panic("kernels: the engine is closed")
-	}
 	c := e.lookup(cache, s)
 	if c.threadable {
 		processors := quota.Recent()
@@ -100,6 +97,9 @@ func (e *Engine) Dispatch(s *Signature) *Choice {
 // lookup finds or makes a choice. A full set takes in only a signature that it misses twice in a row,
 // so a stream of ever new shapes allocates nothing, and does not push out those that recur.
 func (e *Engine) lookup(cache *planCache, s *Signature) *Choice {
+	if cache.closed {
+		panic("kernels: the engine is closed")
+	}
 	hash := s.hash()
 	set, way := &cache.sets[hash>>(64-cacheBits)], 0
 	for ; way < cacheWays; way++ {

@@ -1,4 +1,3 @@
-// Package engine is what package kernels is the public face of.
 package engine
 
 import (

@@ -174,7 +174,9 @@ func exponentials(logs []float64) []float64 {
 func (r *Regression) step() {
 	n, costs := len(r.logCosts), exponentials(r.logCosts)
 	normal, gradient := make([]float64, n*n), make([]float64, n)
-	engine := kernels.NewEngine(kernels.Config{Threads: 1})
+	// A fixed plan keeps these products out of a program's record.
+	plan := plans.Heuristic(profiles.Problem{Type: profiles.F64, M: n, N: n, K: n, TransA: true}, plans.Host(), 1)
+	engine := kernels.NewEngine(kernels.Config{Plan: &plan})
 	var slopes, residuals []float64
 	for chunk := range slices.Chunk(r.groups, 32) {
 		slopes, residuals = slopes[:0], residuals[:0]

@@ -107,9 +107,6 @@ func Heuristic(p profiles.Problem, cpu profiles.CPU, limit int) profiles.Plan {
 // Costs returns the nanoseconds of each of the [Terms].
 func (m *Model) Costs() []float64 { return slices.Clone(m.costs[:]) }
 
-// CacheBytes returns the sizes that the model takes the caches to have.
-func (m *Model) CacheBytes() [3]int { return m.cacheBytes }
-
 // StateOf returns the cache state in which the model chooses a problem's plan. A model for cold
 // weights takes the caller's own matrices to be warm, and no model takes the activations of weights to be cold.
 func (m *Model) StateOf(p profiles.Problem) profiles.CacheState {

@@ -3,6 +3,7 @@ package measure
 import (
 	"math"
 	"math/rand/v2"
+	"sync"
 	"unsafe"
 
 	"github.com/autotune/autotune/kernels"
@@ -11,11 +12,12 @@ import (
 const (
 	pageBytes = 4096
 	lineBytes = 64
-	// slackBytes is how far an operand can move. It spans more pages than a TLB holds.
-	slackBytes = 16 << 20
 	// arenaBytes is the most that an arena keeps for other problems than the present one.
 	arenaBytes = 1 << 30
 )
+
+// slackBytes is how far an operand can move. Unless memory is short, it spans more pages than a TLB holds.
+var slackBytes = sync.OnceValue(func() int { return int(min(16<<20, MemoryLimit()/64)) })
 
 // An Arena holds the operands of many problems, so that building them again costs nothing. They share
 // their memory, results included, and have room to move between samples. The zero value is ready for
@@ -26,7 +28,7 @@ type Arena struct {
 }
 
 func (a *Arena) has(key patternKey, l layout) bool {
-	return a != nil && float64(len(a.memory[key])) >= math.Round(l.bytes())+slackBytes
+	return a != nil && float64(len(a.memory[key])) >= math.Round(l.bytes())+float64(slackBytes())
 }
 
 func (a *Arena) hasWeights(l layout) bool { return a != nil && a.weights[l] != nil }
@@ -59,9 +61,9 @@ func (a *Arena) operand(l layout, key patternKey) (operand, error) {
 		memory := filled(p, size)
 		return operand{l, p, memory, memory}, nil
 	case !a.has(key, l):
-		a.memory[key] = filled(p, size+2*slackBytes) // so that somewhat larger problems fit too
+		a.memory[key] = filled(p, size+2*slackBytes()) // so that somewhat larger problems fit too
 	}
-	return operand{l, p, a.memory[key][:size], a.memory[key][:size+slackBytes]}, nil
+	return operand{l, p, a.memory[key][:size], a.memory[key][:size+slackBytes()]}, nil
 }
 
 // storedWeights returns weights, and an operand that knows their values but has no memory.

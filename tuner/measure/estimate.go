@@ -53,13 +53,14 @@ func (e Estimate) Round(subjects int, cache profiles.CacheState, sample time.Dur
 
 // Comparison returns the time of a [Comparison] of so many plans, with its Rounds and States.
 func (e Estimate) Comparison(plans, rounds int, states ...profiles.CacheState) float64 {
-	visit, round := e.Call, 0.0
+	warmUp := float64(plans*len(states)) * e.Call
+	visit, round := warmUp, 0.0
 	for _, cache := range states {
 		each := e.Round(plans, cache, ShortSample)
 		visit, round = visit+max(2*each, float64(plans)*visitTime.Seconds()), round+each
 	}
 	if rounds > 0 {
-		return e.SetUp(plans+min(rounds, mostVisits)) + float64(rounds)*round
+		return e.SetUp(plans) + float64(min(rounds, mostVisits))*warmUp + float64(rounds)*round
 	}
 	return e.SetUp(plans) + min(max(enoughTime.Seconds(), LeastVisits*visit), mostVisits*visit)
 }

@@ -21,7 +21,8 @@ import (
 
 const (
 	defaultSample = time.Millisecond
-	// longCall is so much longer than refilling a core's caches that it needs no warm-up.
+	// longCall is so much longer than refilling a core's caches that it needs only its first warm-up, in which
+	// it touches its scratch memory.
 	longCall = 3 * time.Millisecond
 	// wakeTime is how long parked workers may take to join in.
 	wakeTime = 150 * time.Microsecond

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"time"
 
 	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/kernels"
@@ -20,7 +19,6 @@ type Visit struct {
 	placed   *Operands
 	threads  int
 	subjects map[planInState]*Subject
-	call     time.Duration // of the first plan
 }
 
 type planInState struct {
@@ -52,12 +50,7 @@ func (v *Visit) subjectOf(plan profiles.Plan, cache profiles.CacheState) *Subjec
 	key := planInState{plan, cache}
 	if v.subjects[key] == nil {
 		engine := kernels.NewEngine(kernels.Config{Threads: v.threads, Plan: &plan, PinWorkers: v.pinWorkers, NoSpin: v.noSpin})
-		s := v.placed.planSubject(engine, plan, cache)
-		if v.call == 0 {
-			s.warmUp()
-			v.call = s.call
-		}
-		v.subjects[key], s.call = s, v.call // which spares a long call its warm-up
+		v.subjects[key] = v.placed.planSubject(engine, plan, cache)
 	}
 	return v.subjects[key]
 }
