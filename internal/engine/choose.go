@@ -108,8 +108,9 @@ func (s *Settings) Choose(p profiles.Problem, limit int) Decision {
 }
 
 func (pr *Profile) choose(p profiles.Problem, limit int) (d Decision) {
-	holds, model := false, pr.ModelFor(limit)
-	switch d.Entry, holds = pr.entry(p, limit); {
+	entry, holds := pr.entry(p, limit)
+	model := pr.ModelFor(limit)
+	switch d.Entry = entry; {
 	case holds && d.Entry.Plan != nil:
 		if d.Source = EntryHere; d.Entry.ThreadLimit != limit {
 			d.Source = EntryOfOtherLimit

@@ -21,7 +21,7 @@ const (
 // A planCache remembers the choices made under some settings.
 type planCache struct {
 	Settings
-	small [2]*loops.Small // by type
+	small [2]*loops.Small           // by type
 	sets  *[1 << cacheBits]cacheSet // nil once the engine is closed
 }
 
