@@ -6,7 +6,7 @@ import "strings"
 // of format 1, which would otherwise be reported as having unknown ones.
 var removedCosts = []string{
 	"foreseen-row-start-l2", "foreseen-row-start-l3", "foreseen-row-start-memory",
-	"masked-load", "split-store", "streamed-vector", "under-4-sums", "under-8-sums", "wake",
+	"masked-load", "split-store", "streamed-vector", "under-4-sums", "wake",
 }
 
 // format1Field reads what format 1 has in place of the lists of models and notes: a field for each,

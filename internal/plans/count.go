@@ -192,6 +192,7 @@ func (t *tally) countColumns(columns float64, tallest, cols int) {
 	t.add(broadcast, steps*rows)
 	t.add(vectorLoad, steps*vectors)
 	t.add(loadBound, steps*max(rows+vectors-0.75*sums, 0))
+	t.add(latencyBound, steps*max(8-sums, 0)) // two FMA units with a latency of four
 	t.countConflicts(steps, rows)
 	if k.Form == micro.Outer {
 		t.countEdges(steps, tiles*chains*rows, vectors, cols, lanes)

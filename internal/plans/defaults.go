@@ -103,6 +103,7 @@ var defaultCosts = map[string]struct{ wide, narrow float64 }{
 	"turned-byte-l2":           {0.00046, 0.00085},
 	"turned-byte-l3":           {0.00069, 0.001},
 	"turned-byte-memory":       {0.035, 0.045},
+	"under-8-sums":             {0.06, 0.025},
 	"unfetched-byte-l2":        {4.8e-05, 7.4e-05},
 	"unfetched-byte-l3":        {0.00015, 0.00065},
 	"unfetched-byte-memory":    {0.0013, 0.003},

@@ -22,6 +22,7 @@ const (
 	loadBound
 	splitLoad
 	loopStep
+	latencyBound
 	setConflict
 	prefetchInstruction
 	dotMultiplyAdd
@@ -146,7 +147,7 @@ var Terms = sync.OnceValue(func() []Term {
 	}
 	name("arithmetic", map[term]string{
 		multiplyAdd: "fma", halfMultiplyAdd: "half-fma", broadcast: "broadcast", vectorLoad: "load", loadBound: "load-bound",
-		splitLoad: "split-load", loopStep: "step",
+		splitLoad: "split-load", loopStep: "step", latencyBound: "under-8-sums",
 		setConflict: "set-conflict", prefetchInstruction: "prefetch", dotMultiplyAdd: "dot-fma", dotLoad: "dot-load",
 		pairMultiplyAdd: "pair-fma",
 	})
