@@ -1,4 +1,4 @@
-// Peers times this project's kernels beside gonum, OpenBLAS, BLIS, MKL, oneDNN, libxsmm and ggml,
+// Peers times this project's kernels beside gonum, gomlx, OpenBLAS, BLIS, MKL, oneDNN, libxsmm and ggml,
 // and prints a Markdown table for each thread limit.
 //
 // Usage:
@@ -12,8 +12,8 @@
 // thread or the limit), and its best counts. Every candidate's result is checked before it is timed.
 //
 // Candidates take turns in interleaved rounds. A turn is one batch of calls to warm up and one that is
-// timed, whatever cache state the workload names. The loop over a C library's calls is in C. Peers
-// that are far behind the fastest leave early; ratios come from paired rounds with those that stay.
+// timed, whatever cache state the workload names. The loop over a C library's calls is in C. With --cold
+// it is single calls on evicted operands. Peers that are far behind the fastest leave early; ratios come from paired rounds with those that stay.
 //
 // The command needs Linux and cgo.
 package main

@@ -18,6 +18,8 @@ import (
 type job struct {
 	profiles.Problem
 	Complex bool
+	// Cold says that the operands are evicted from the caches before each call.
+	Cold bool
 }
 
 // operands are a job's dense matrices.
@@ -28,6 +30,13 @@ func (j job) String() string {
 		return fmt.Sprintf("c%d %dx%dx%d %s", 8*j.elementSize(), j.M, j.N, j.K, j.Trans())
 	}
 	return j.Problem.String()
+}
+
+func (j job) cache() profiles.CacheState {
+	if j.Cold {
+		return profiles.Cold
+	}
+	return profiles.Warm
 }
 
 func (j job) stored() bool { return j.Op == profiles.Weights }

@@ -68,6 +68,7 @@ var libraries = []*library{
 		avx512: []string{"LIBXSMM_TARGET=skx", "LIBXSMM_TARGET=hsw"},
 		held:   []string{"LIBXSMM_TARGET=hsw"},
 	},
+	{name: "gomlx", onRequest: !hasSIMD(), runs: gomlxJob, open: openGoMLX, held: []string{"GOMLX_GO_SIMD_AVX512=0"}},
 	{name: "gonum", runs: denseJob, open: builtIn(prepareGonum)},
 	{name: "ggml", native: true, runs: ggmlJob, open: openGGML, held: []string{ggmlBuildVariable + "=libggml-cpu-haswell.so"}},
 }

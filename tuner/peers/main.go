@@ -23,6 +23,7 @@ type options struct {
 	threads, complexSizes         []int
 	rounds                        int
 	turn                          time.Duration
+	cold                          bool
 
 	draw    int
 	seed    uint64
@@ -63,6 +64,7 @@ func (o *options) flags() *pflag.FlagSet {
 	flags.IntSliceVarP(&o.threads, "threads", "t", []int{1, 2}, "thread `limits`")
 	flags.IntVarP(&o.rounds, "iterations", "i", 15, "number of `rounds`")
 	flags.DurationVar(&o.turn, "turn", 5*time.Millisecond, "least `time` of a timed run of calls")
+	flags.BoolVar(&o.cold, "cold", false, "evict the operands from the caches before each call; this leaves out stored weights")
 	flags.StringVar(&o.isa, "isa", "", "hold every library to this instruction `set`: avx2")
 	flags.StringVar(&o.profile, "profile", os.Getenv("AUTOTUNE_PROFILE"), "profile `path` (default: the user's store)")
 	flags.StringVar(&o.folders.BLAS, "blas", "", "`folder` with OpenBLAS, BLIS, MKL, oneDNN and libxsmm")

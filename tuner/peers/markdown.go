@@ -19,8 +19,8 @@ func threadsLabel(n int) string {
 func (t table) markdown() string {
 	var out strings.Builder
 	line := func(cells []string) { fmt.Fprintf(&out, "| %s |\n", strings.Join(cells, " | ")) }
-	fmt.Fprintf(&out, "### %s\n\nGFLOPS, warm, median of %d rounds. Ratios are to the fastest peer; losses are in bold.\n\n",
-		threadsLabel(t.limit), t.rounds)
+	fmt.Fprintf(&out, "### %s\n\nGFLOPS, %v, median of %d rounds. Ratios are to the fastest peer; losses are in bold.\n\n",
+		threadsLabel(t.limit), t.rows[0].job.cache(), t.rounds)
 
 	header := append([]string{"Problem"}, namesOf(t.libraries)...)
 	blanks := make([]string, len(t.libraries))

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gomlx/compute/dtypes"
+	"github.com/gomlx/compute/gobackend"
 	"gonum.org/v1/gonum/blas/gonum"
 
 	"github.com/autotune/autotune/profiles"
@@ -57,6 +59,12 @@ func TestRunsGoLibrariesInTheirProcesses(t *testing.T) {
 		t.Errorf("chart: %v", err)
 	}
 
+	out.Reset()
+	o.cold = true
+	if err := run(t.Context(), o, &out, io.Discard); err != nil || !strings.Contains(out.String(), "GFLOPS, cold") || strings.Contains(out.String(), "q4_0") {
+		t.Errorf("a cold run gave %v and\n%s", err, &out)
+	}
+
 	o.libraries, o.folders.BLAS = []string{"blis"}, dir
 	if err := run(t.Context(), o, io.Discard, io.Discard); err == nil || !strings.Contains(err.Error(), "libblis.so") {
 		t.Errorf("a missing library gave %v", err)
@@ -92,6 +100,22 @@ func TestBatchesPassTheCheckOnlyAsLaidOut(t *testing.T) {
 			if err := j.check(o.c, samples); (err == nil) != (ran == j) {
 				t.Errorf("running %v for %v: %v", ran, j, err)
 			}
+		}
+	}
+}
+
+func TestGoMLXMultipliesEveryLayout(t *testing.T) {
+	backend := must(gobackend.New(""))
+	for layout := range 4 {
+		j := job{Problem: profiles.Problem{M: 3, N: 5, K: 7, TransA: layout&1 != 0, TransB: layout&2 != 0}}
+		o, samples := filled(t, j)
+		run, free, err := dotGeneral[float32](backend, dtypes.Float32, j, o)
+		if err != nil {
+			t.Fatal(err)
+		}
+		run(2)
+		if free(); j.check(o.c, samples) != nil {
+			t.Errorf("%v: %v", j, j.check(o.c, samples))
 		}
 	}
 }

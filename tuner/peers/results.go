@@ -75,7 +75,7 @@ func (r *row) compareWithLimits(ctx context.Context, limits *measure.Limits, thr
 		return nil
 	}
 	for _, l := range []*measure.Limits{limits, {Probe: limits.Probe}} {
-		floor, err := l.Floor(ctx, r.job.realProblem(), profiles.Warm, threads)
+		floor, err := l.Floor(ctx, r.job.realProblem(), r.job.cache(), threads)
 		if err != nil {
 			return err
 		}

@@ -64,13 +64,14 @@ func (o options) jobs() ([]job, error) {
 	}
 	var jobs []job
 	for _, item := range items {
-		if hasPeer(item.Problem) {
-			jobs = append(jobs, job{Problem: item.Problem.Dense()})
+		// Stored weights are each library's own copy, out of the reach of eviction.
+		if hasPeer(item.Problem) && (!o.cold || item.Problem.Op != profiles.Weights) {
+			jobs = append(jobs, job{Problem: item.Problem.Dense(), Cold: o.cold})
 		}
 	}
 	for _, n := range o.complexSizes {
 		for _, t := range []profiles.Type{profiles.F32, profiles.F64} {
-			jobs = append(jobs, job{profiles.Problem{M: n, N: n, K: n, Type: t}, true})
+			jobs = append(jobs, job{profiles.Problem{M: n, N: n, K: n, Type: t}, true, o.cold})
 		}
 	}
 	jobs = slices.DeleteFunc(jobs, func(j job) bool {
@@ -83,7 +84,7 @@ func (o options) jobs() ([]job, error) {
 	return jobs, nil
 }
 
-// shapeList returns drawn jobs as a workload file, warm as they are timed here.
+// shapeList returns drawn jobs as a workload file, in the cache state that they are timed in here.
 func shapeList(jobs []job) string {
 	var list strings.Builder
 	list.WriteString("type,m,n,k,trans,cache\n")
@@ -92,7 +93,7 @@ func shapeList(jobs []job) string {
 		if j.stored() && j.Type == profiles.F32 {
 			kind += "+weights"
 		}
-		fmt.Fprintf(&list, "%s,%d,%d,%d,%s,warm\n", kind, j.M, j.N, j.K, j.Trans())
+		fmt.Fprintf(&list, "%s,%d,%d,%d,%s,%v\n", kind, j.M, j.N, j.K, j.Trans(), j.cache())
 	}
 	return list.String()
 }

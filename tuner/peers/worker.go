@@ -12,6 +12,10 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/autotune/autotune/internal/pool"
+	"github.com/autotune/autotune/internal/probe"
+	"github.com/autotune/autotune/tuner/measure"
 )
 
 // workerVariable names the library that a child process is to run.
@@ -46,11 +50,15 @@ const (
 const longCall = 20
 
 type worker struct {
-	least   time.Duration
-	mem     *arena
-	prepare preparer
-	methods []method
-	batches []int // calls, by method
+	least    time.Duration
+	mem      *arena
+	prepare  preparer
+	methods  []method
+	batches  []int // calls, by method
+	operands operands
+	cold     bool
+	// wake leaves our workers spinning, as the peers' threads always are.
+	wake func()
 }
 
 func serve(name string) {
@@ -85,7 +93,9 @@ func (w *worker) start(l *library, in *gob.Decoder) (err error) {
 			return err
 		}
 	}
-	w.least = s.Turn
+	if w.least, w.wake = s.Turn, func() {}; l.ours && s.Threads > 1 {
+		w.wake = pool.Together(s.Threads, pool.Options{Processors: s.Threads}, func(int) {})
+	}
 	w.prepare, err = l.open(s)
 	return err
 }
@@ -112,13 +122,16 @@ func (w *worker) answer(in *gob.Decoder) (r reply, err error) {
 	}
 	switch {
 	case q.Prepare != nil:
-		w.methods, err = w.prepare(*q.Prepare, w.mem.operands(*q.Prepare))
+		w.operands, w.cold = w.mem.operands(*q.Prepare), q.Prepare.Cold
+		w.methods, err = w.prepare(*q.Prepare, w.operands)
 		w.batches = w.batches[:0]
 		for _, m := range w.methods {
 			r.Methods = append(r.Methods, m.name)
 			w.batches = append(w.batches, 1)
 		}
 		runtime.GC() // Not during a turn.
+	case q.Turn && w.cold:
+		r.Seconds = w.coldTurn(w.methods[q.Method])
 	case q.Turn:
 		r.Seconds = turn(w.methods[q.Method], &w.batches[q.Method], w.least)
 	default:
@@ -139,6 +152,18 @@ func turn(m method, calls *int, least time.Duration) float64 {
 		took = m.time(*calls)
 	}
 	return took.Seconds() / float64(*calls)
+}
+
+// coldTurn returns the median seconds of single calls on evicted operands, after one that wakes the threads.
+func (w *worker) coldTurn(m method) float64 {
+	var times measure.Times
+	m.run(1)
+	for start := time.Now(); times == nil || time.Since(start) < w.least; {
+		probe.Evict(w.operands.a, w.operands.b, w.operands.c)
+		w.wake()
+		times = append(times, m.time(1).Seconds())
+	}
+	return times.Median()
 }
 
 func (m method) time(calls int) time.Duration {
