@@ -2,6 +2,9 @@ package plans
 
 // defaultCosts holds the heuristic's nanoseconds for each term, on CPUs with vectors of 64 bytes and with
 // narrower ones. They are fitted as "autotune tune" fits any model; docs/internals.md says how to renew them.
+//
+// The fit comes from an AMD Zen 4, whose L3 hides most walks across rows. An Intel server's does not, so the
+// wide costs of walks and of unfetched results in L3 are set higher, for plans that hold up on both.
 var defaultCosts = map[string]struct{ wide, narrow float64 }{
 	"all-threads-byte-l3":      {0.0017, 0.0037},
 	"all-threads-byte-memory":  {0.01, 0.008},
@@ -25,7 +28,7 @@ var defaultCosts = map[string]struct{ wide, narrow float64 }{
 	"copy-vector":              {1.4, 0.56},
 	"decode-value":             {0.032, 0.055},
 	"deep-walk-l2":             {0.076, 0.32},
-	"deep-walk-l3":             {0.67, 0.57},
+	"deep-walk-l3":             {4, 0.57},
 	"deep-walk-memory":         {26, 13},
 	"dot-fma":                  {0.11, 0.025},
 	"dot-load":                 {0.52, 0.22},
@@ -73,10 +76,10 @@ var defaultCosts = map[string]struct{ wide, narrow float64 }{
 	"result-byte-memory":       {0.031, 0.032},
 	"result-prefetch":          {0.17, 0.16},
 	"result-row-l2":            {0.026, 0.027},
-	"result-row-l3":            {0.003, 0.0065},
+	"result-row-l3":            {0.3, 0.0065},
 	"result-row-memory":        {0.0074, 0.014},
 	"result-walk-l2":           {1.3, 1.1},
-	"result-walk-l3":           {0.088, 0.12},
+	"result-walk-l3":           {5, 0.12},
 	"result-walk-memory":       {12, 6.7},
 	"round-value":              {0.46, 0.34},
 	"row-start-l2":             {1.1, 0.93},
@@ -108,7 +111,7 @@ var defaultCosts = map[string]struct{ wide, narrow float64 }{
 	"unfetched-byte-l3":        {0.00015, 0.00065},
 	"unfetched-byte-memory":    {0.0013, 0.003},
 	"unfetched-result-l2":      {0.00025, 0.0004},
-	"unfetched-result-l3":      {0.00026, 0.00033},
+	"unfetched-result-l3":      {0.005, 0.00033},
 	"unfetched-result-memory":  {0.011, 0.004},
 	"unpack-bf16":              {0.055, 0.027},
 	"unpack-f16":               {0.13, 0.029},
@@ -128,7 +131,7 @@ var defaultCosts = map[string]struct{ wide, narrow float64 }{
 	"unpack-q8_0":              {1.7, 0.38},
 	"unpack-sfp":               {0.23, 0.23},
 	"walk-of-a-l2":             {0.13, 0.24},
-	"walk-of-a-l3":             {0.52, 0.46},
+	"walk-of-a-l3":             {3, 0.46},
 	"walk-of-a-memory":         {11, 2.5},
 	"worker":                   {110, 100},
 }
