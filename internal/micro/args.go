@@ -16,7 +16,7 @@
 // tile narrower than one vector uses partial loads and stores. Either way nothing outside the
 // operands is touched, so they can be read where they lie.
 //
-// The table has no build tags: any machine can judge any other's plans.
+// The table has no build tags: any machine can check any other's plans.
 package micro
 
 import (
