@@ -41,9 +41,14 @@ func simulate(t *testing.T, c Options, slow func(trial) bool) *Result {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 	defer cancel()
-	noise := rand.New(rand.NewPCG(1, 1))
+	// Trials are sampled in random order, so each has noise of its own, which makes a run repeatable.
+	noise := map[trial]*rand.Rand{}
 	r, err := newSweep(t, c).runStages(ctx, func(tr trial) (float64, error) {
-		cost := 1 + 0.08*noise.ExpFloat64()
+		if noise[tr] == nil {
+			p := tr.problem
+			noise[tr] = rand.New(rand.NewPCG(uint64(p.M<<40+p.N<<20+p.K), uint64(tr.strides[0]+tr.plan.KC<<20)))
+		}
+		cost := 1 + 0.08*noise[tr].ExpFloat64()
 		if slow(tr) {
 			cost /= 0.7
 		}
@@ -102,7 +107,7 @@ func TestNamesThePlantedCause(t *testing.T) {
 				t.Fatalf("got %+v, want one cliff", r.Cliffs)
 			}
 			got := r.Cliffs[0]
-			const luck = 0.03 // by which an interval may miss the truth, since the order of samples is random
+			const luck = 0.03 // by which an interval may miss the truth
 			if got.Cause != c.cause || got.Kind != c.kind || r.Label(got.Slow) != c.at || got.Low > 0.3+luck || got.High < 0.3-luck {
 				t.Errorf("got %+v at %s, want a %s of 30%% at %s", got, r.Label(got.Slow), c.kind, c.at)
 			}
