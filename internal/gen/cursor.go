@@ -62,7 +62,7 @@ func (c *cursor) twin() *cursor {
 // firstRows returns the cursor with only the pointers that so many rows need.
 func (c *cursor) firstRows(n int) *cursor {
 	part := *c
-	part.pointers = c.pointers[:(n-1)/c.reach()+1]
+	part.pointers = c.pointers[:min((n-1)/c.reach()+1, len(c.pointers))]
 	return &part
 }
 

@@ -78,6 +78,7 @@ type scalarMachine interface {
 	// step adds n to r, and jumps if the result meets the condition.
 	step(r gpr, n int, c condition, to label)
 	jumpIfZero(r gpr, to label)
+	jumpUnlessZero(r gpr, to label)
 	jump(to label)
 	ret()
 }
@@ -152,12 +153,13 @@ type routine struct {
 	*file
 	size int // of an element
 	// argStruct names the type of the argument.
-	argStruct      string
-	prologue, body bytes.Buffer
-	usedVecs       int
-	usedGPRs       int
-	hoisted        map[any]operand
-	labels         int
+	argStruct string
+	// asides follow the return at the end of the body.
+	prologue, body, asides bytes.Buffer
+	usedVecs               int
+	usedGPRs               int
+	hoisted                map[any]operand
+	labels                 int
 	// narrow, if not zero, is the number of bytes of each vector that matter. Some CPUs take twice
 	// as long over their widest vectors.
 	narrow int
@@ -171,11 +173,11 @@ func (r *routine) narrowed(bytes int, write func()) {
 
 func (r *routine) emit(format string, args ...any) { fmt.Fprintf(&r.body, "\t"+format+"\n", args...) }
 
-// inPrologue puts what write emits at the start of the routine.
-func (r *routine) inPrologue(write func()) {
+// divert appends what write emits to another part of the routine.
+func (r *routine) divert(to *bytes.Buffer, write func()) {
 	end := r.body.Len()
 	write()
-	r.prologue.Write(r.body.Bytes()[end:])
+	to.Write(r.body.Bytes()[end:])
 	r.body.Truncate(end)
 }
 
@@ -240,45 +242,58 @@ func (g gen) repeat(count gpr, stride int, body func()) {
 	}
 }
 
-// branch runs ifZero, which may be nil, or otherwise, by the value of an argument.
+// branch runs ifZero, which may be nil, or otherwise, by the value of an argument. Zero is the usual case.
 func (g gen) branch(field string, temp gpr, ifZero, otherwise func()) {
-	zero := g.newLabel("no" + field)
 	g.loadGPR(temp, g.arg(field))
-	g.jumpIfZero(temp, zero)
-	otherwise()
-	if ifZero == nil {
-		g.place(zero)
-		return
+	g.branchOn(temp, ifZero, otherwise)
+}
+
+// branchOn is branch for a register. It puts otherwise after the routine's end, so that the usual case takes no jump.
+func (g gen) branchOn(r gpr, ifZero, otherwise func()) {
+	aside, done := g.newLabel("aside"), g.newLabel("done")
+	g.jumpUnlessZero(r, aside)
+	g.divert(&g.asides, func() {
+		g.place(aside)
+		otherwise()
+		g.jump(done)
+	})
+	if ifZero != nil {
+		ifZero()
 	}
-	done := g.newLabel("done")
-	g.jump(done)
-	g.place(zero)
-	ifZero()
 	g.place(done)
 }
 
 // eachTile runs body Args.Tiles times, and between the runs moves each of the named pointers on.
-// Pointers are not moved after the last run, as the garbage collector must not see one out of bounds.
 func (g gen) eachTile(x, y gpr, pointers []string, body func()) {
-	advance := func(field string) {
-		g.loadGPR(y, g.arg(field+"Next"))
-		g.sum(x, x, y, 0)
-		g.storeGPR(g.arg(field), x)
-	}
-	next, tile := g.newLabel("next"), g.newLabel("tile")
-	g.jump(tile)
-	g.place(next)
-	g.storeGPR(g.arg("Tiles"), x)
+	g.each("Tiles", x, func() { g.advance(x, y, pointers, "Next") }, body)
+}
+
+// each runs body once, and again until it has counted an argument down. Between the runs it calls next.
+// Pointers move there and not after the last run, as the garbage collector must not see one out of bounds.
+func (g gen) each(count string, x gpr, next, body func()) {
+	again, done := g.newLabel("again"), g.newLabel("done")
+	g.place(again)
+	body()
+	g.loadGPR(x, g.arg(count))
+	g.step(x, -1, notPositive, done)
+	g.storeGPR(g.arg(count), x)
+	next()
+	g.jump(again)
+	g.place(done)
+}
+
+// advance adds to each of the named pointers the argument of its name and a suffix. A nil Carry stays so.
+func (g gen) advance(x, y gpr, pointers []string, suffix string) {
 	for _, field := range pointers {
-		if field == "Carry" {
-			g.branch(field, x, nil, func() { advance(field) })
+		add := func() {
+			g.loadGPR(y, g.arg(field+suffix))
+			g.sum(x, x, y, 0)
+			g.storeGPR(g.arg(field), x)
+		}
+		if g.loadGPR(x, g.arg(field)); field == "Carry" {
+			g.branchOn(x, nil, add)
 		} else {
-			g.loadGPR(x, g.arg(field))
-			advance(field)
+			add()
 		}
 	}
-	g.place(tile)
-	body()
-	g.loadGPR(x, g.arg("Tiles"))
-	g.step(x, -1, positive, next)
 }

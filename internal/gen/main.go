@@ -112,7 +112,7 @@ func (f *file) add(name string, size int, body func(gen)) int {
 	body(g)
 	g.ret()
 	name = "autotune_" + f.name + "_" + strings.ToLower(name)
-	fmt.Fprintf(&f.text, "\nTEXT %s(SB), NOSPLIT|NOFRAME, $0\n%s%s", name, &r.prologue, &r.body)
+	fmt.Fprintf(&f.text, "\nTEXT %s(SB), NOSPLIT|NOFRAME, $0\n%s%s%s", name, &r.prologue, &r.body, &r.asides)
 	*f.jumps = append(*f.jumps, name)
 	return len(*f.jumps) - 1
 }

@@ -86,6 +86,8 @@ func (n *neon) jumpIfZero(r gpr, l label)  { n.emit("CBZ %s, %s", r, l) }
 func (n *neon) jump(to label)              { n.emit("B %s", to) }
 func (n *neon) ret()                       { n.emit("RET") }
 
+func (n *neon) jumpUnlessZero(r gpr, l label) { n.emit("CBNZ %s, %s", r, l) }
+
 func (n *neon) sum(dst, a, b gpr, shift int) {
 	switch {
 	case a == "":
@@ -149,7 +151,7 @@ func (n *neon) source(temp vec, src mem) operand {
 func (n *neon) constant(bits uint32) operand {
 	if n.hoisted[bits] == nil {
 		r := n.newVecs(1)[0]
-		n.inPrologue(func() {
+		n.divert(&n.prologue, func() {
 			n.emit("MOVD $0x%08x, %s", bits, addressTemp)
 			n.emit("VDUP %s, V%d.S4", addressTemp, r)
 		})

@@ -64,7 +64,7 @@ func (n *neon) takePiece(dst, temp vec, line operand, p formats.Piece, bits int)
 func (n *neon) lookUpNibbles(x, _ vec, table [16]byte) {
 	if n.hoisted[table] == nil {
 		r := n.newVecs(1)[0]
-		n.inPrologue(func() {
+		n.divert(&n.prologue, func() {
 			for i := range 2 {
 				n.emit("MOVD $0x%016x, %s", binary.LittleEndian.Uint64(table[8*i:]), addressTemp)
 				n.emit("VMOV %s, V%d.D[%d]", addressTemp, r, i)

@@ -12,10 +12,10 @@ type smallRoutine struct {
 	shape
 	partial bool
 	// strips says that the routine can repeat each tile along a row.
-	strips                         bool
-	a                              *cursor
-	aCol, bRow, b, k, last, offset gpr
-	start, tallTile, middleTile    label
+	strips                      bool
+	loop                        stepper
+	b, k, last, offset          gpr
+	start, tallTile, middleTile label
 }
 
 // smallKernel is documented at micro.SmallArgs.
@@ -23,9 +23,10 @@ func (g gen) smallKernel(s shape, partial bool) {
 	g.argStruct = "SmallArgs"
 	r := smallRoutine{
 		gen: g, shape: s, partial: partial, strips: s.cols > g.lanes() && s.cols%g.lanes() == 0,
-		a: g.newCursor(s.rows, "ARow", 0).shareOffset(), aCol: g.argGPR("ACol"), bRow: g.argGPR("BRow"), b: g.newGPR(), k: g.newGPR(),
+		loop: g.newStepper(s), k: g.newGPR(),
 		start: g.newLabel("rows"), tallTile: g.newLabel("tall"), middleTile: g.newLabel("middle"),
 	}
+	r.b = r.loop.b
 	r.last = g.prepareEdge(s.cols, partial, r.k, r.b)
 	if r.strips {
 		r.offset = g.newGPR()
@@ -62,29 +63,26 @@ func (r smallRoutine) chooseTile(least, most, taken int) {
 func (r smallRoutine) tile(rows int) {
 	defer func(used int) { r.usedVecs = used }(r.usedVecs)
 	s := shape{rows, r.cols}
-	t, a := r.tileOn(s, r.stepRegisters(s, 1), r.k), r.a.firstRows(rows)
+	t, loop := r.tileOn(s, r.stepRegisters(s, 1), r.k), r.loop
+	loop.tile, loop.a = t, loop.a.firstRows(rows)
 	t.partial, t.last, t.stripOffset = r.partial, r.last, r.offset
 	if rows == r.rows {
 		r.place(r.tallTile)
 	} else if rows == r.middle() {
 		r.place(r.middleTile)
 	}
-	strip, step := r.newLabel("strip"), r.newLabel("step")
+	strip := r.newLabel("strip")
 	if r.strips {
 		r.loadGPR(r.offset, r.arg("Back"))
 		r.place(strip)
 	}
 	t.zeroSums()
-	a.start("A")
+	loop.a.start("A")
 	if r.loadGPR(r.b, r.arg("B")); r.strips {
 		r.sum(r.b, r.b, r.offset, 0)
 	}
 	r.loadGPR(r.k, r.arg("K"))
-	r.place(step)
-	t.floatStep(func(row int) mem { return a.at(row, 0) }, func(dst vec, v int) { t.loadVector(dst, r.b, v) })
-	a.moveBy(r.aCol)
-	r.sum(r.b, r.b, r.bRow, 0)
-	r.step(r.k, -1, positive, step)
+	loop.steps()
 	if t.updateC(r.b); r.strips {
 		r.step(r.offset, r.cols*r.size, notPositive, strip)
 	}

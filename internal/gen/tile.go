@@ -69,12 +69,14 @@ func (t *tile) vectorAt(row gpr, v int) mem {
 	return mem{base: row, disp: v * t.vectorBytes}
 }
 
-func (t *tile) loadVector(dst vec, row gpr, v int) {
+func (t *tile) loadVector(dst vec, row gpr, v int) { t.loadVectorAt(dst, t.vectorAt(row, v), v) }
+
+func (t *tile) loadVectorAt(dst vec, src mem, v int) {
 	t.narrowed(t.bytesOf(v), func() {
 		if t.partial {
-			t.loadPart(dst, mem{base: row})
+			t.loadPart(dst, src)
 		} else {
-			t.load(dst, t.vectorAt(row, v))
+			t.load(dst, src)
 		}
 	})
 }
@@ -219,10 +221,10 @@ func (t *tile) floatStep(a func(row int) mem, loadB func(dst vec, v int)) {
 		func(sum vec, b []vec, a vec) { t.onSum(sum, func() { t.fmaFactor(sum, b[0], a) }) })
 }
 
-// unroll returns how many steps along K share one round of loop instructions. With 16 registers a
-// step is so short that they would take a tenth of a core that is shared with another thread.
+// unroll returns how many steps along K share one round of loop instructions, which would otherwise take a
+// tenth of a core that is shared with another thread. It takes addresses with both an index and a displacement.
 func (t *tile) unroll() int {
-	if t.file.vectors == 16 && t.rows*t.vectors >= 6 {
+	if t.indexes() && !t.embedsFactors(t.cols) {
 		return 4
 	}
 	return 1

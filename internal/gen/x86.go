@@ -124,6 +124,11 @@ func (x *x86) jumpIfZero(r gpr, to label) {
 	x.put("JEQ", to)
 }
 
+func (x *x86) jumpUnlessZero(r gpr, to label) {
+	x.put("TESTQ", r, r)
+	x.put("JNE", to)
+}
+
 func (x *x86) ret() {
 	x.put("VZEROUPPER")
 	x.put("RET")
@@ -158,7 +163,7 @@ func (x *x86) hoist(name string, data []byte) operand {
 		x.hoisted[name] = mem{base: "SB", symbol: name + "<>"}
 		if x.usedVecs < x.vectors {
 			r := x.newVecs(1)[0]
-			x.inPrologue(func() { x.put("VMOVUPS", x.hoisted[name], r) })
+			x.divert(&x.prologue, func() { x.put("VMOVUPS", x.hoisted[name], r) })
 			x.hoisted[name] = r
 		}
 	}

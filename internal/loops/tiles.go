@@ -45,11 +45,13 @@ func one(size int) micro.Scalar {
 	return micro.ScalarOf[float32](1)
 }
 
-// A run is count equal tiles from (i, j), each di rows and dj columns from the one before.
+// A run is count equal tiles from (i, j), each di rows and dj columns from the one before. One that goes
+// along a row of tiles may stand for several rows.
 type run struct {
 	tile                micro.Routine
 	rows, cols          int
 	i, j, count, di, dj int
+	repeats             int
 }
 
 // cover divides m×n elements into runs. Columns left over at the right get the tallest tile of their
@@ -65,10 +67,12 @@ func (c *tiling) cover(m, n int, yield func(run)) {
 			coverColumn(strip, m, j, kernel.Cols, yield)
 		}
 	} else {
+		most := c.repeats(across)
 		for i := 0; i < m; {
-			rows := nextHeight(m-i, kernel.Rows)
-			yield(run{strip.Tile(rows), rows, kernel.Cols, i, 0, across, 0, kernel.Cols})
-			i += rows
+			rows, count := nextTiles(m-i, kernel.Rows)
+			count = min(count, most)
+			yield(run{strip.Tile(rows), rows, kernel.Cols, i, 0, across, 0, kernel.Cols, count})
+			i += count * rows
 		}
 	}
 	if whole < n {
@@ -78,18 +82,30 @@ func (c *tiling) cover(m, n int, yield func(run)) {
 	}
 }
 
+// repeats returns how many rows of so many tiles one call of assembly takes.
+func (c *tiling) repeats(across int) int {
+	if c.kernel.Form != micro.Outer || c.stored {
+		return 1
+	}
+	return max(int(uint32(c.callTiles)/uint32(across)), 1)
+}
+
 func coverColumn(strip micro.Strip, m, j, cols int, yield func(run)) {
 	for i := 0; i < m; {
-		left := m - i
-		rows, count := nextHeight(left, strip.Tallest), 1
-		if left >= 2*rows {
-			if count = int(uint32(left) / uint32(rows)); nextHeight(left-(count-1)*rows, strip.Tallest) != rows {
-				count--
-			}
-		}
-		yield(run{strip.Tile(rows), rows, cols, i, j, count, rows, 0})
+		rows, count := nextTiles(m-i, strip.Tallest)
+		yield(run{strip.Tile(rows), rows, cols, i, j, count, rows, 0, 1})
 		i += count * rows
 	}
+}
+
+// nextTiles returns the height of the next tile when so many rows are left, and how many have that height.
+func nextTiles(left, tallest int) (rows, count int) {
+	if rows, count = nextHeight(left, tallest), 1; left >= 2*rows {
+		if count = int(uint32(left) / uint32(rows)); nextHeight(left-(count-1)*rows, tallest) != rows {
+			count--
+		}
+	}
+	return rows, count
 }
 
 // nextHeight returns the height of the next tile when so many rows are left. A last tile of a row
@@ -140,6 +156,10 @@ func (b *block) tiles(r run) {
 	}
 	args.ANext, args.BNext = r.di*b.a.Row, r.dj*b.b.Col
 	args.CNext, args.CarryNext = b.c.offset(r.di, r.dj), r.di*b.carry.Row+r.dj*b.size
+	if back := 1 - r.count; r.repeats > 1 {
+		args.RunTiles, args.ADown, args.BDown = r.count, r.rows*b.a.Row, back*args.BNext
+		args.CDown, args.CarryDown = r.rows*b.c.Row+back*args.CNext, r.rows*b.carry.Row+back*args.CarryNext
+	}
 	most := b.callTiles
 	if b.stored && r.dj > 0 && b.k > b.chain {
 		most = 1 // so that each panel of weights is read from end to end
@@ -149,7 +169,7 @@ func (b *block) tiles(r run) {
 		for k := 0; ; args.Beta = b.one {
 			args.A, args.B, args.C = b.a.at(i, k>>b.aShift), b.b.at(k>>b.bShift, j), b.c.at(i, j)
 			args.Carry = b.carry.at(i, j)
-			args.K, args.Tiles = min(b.chain, b.k-k)>>b.bShift, min(left, most)
+			args.K, args.Tiles, args.Runs = min(b.chain, b.k-k)>>b.bShift, min(left, most), r.repeats
 			r.tile.Call(args)
 			if k += b.chain; k >= b.k {
 				break

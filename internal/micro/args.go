@@ -29,7 +29,7 @@ import (
 //go:generate go run -C ../gen . ../micro
 
 // Args is the argument of every routine. Strides are in bytes. A routine may change A, B, C, Carry,
-// Tiles and StepsLeft. The panels of a tile lie PanelCols·BCol apart in B, and CPanel apart in C.
+// Tiles, Runs and StepsLeft. The panels of a tile lie PanelCols·BCol apart in B, and CPanel apart in C.
 type Args struct {
 	A, B, C, Carry unsafe.Pointer
 	// Spill is SpillBytes of memory for the sums of a quantised tile, which do not fit in registers.
@@ -40,6 +40,10 @@ type Args struct {
 	ARow, ACol, ANext   int
 	BRow, BCol, BNext   int
 	CRow, CPanel, CNext int
+	// Runs, if above one, has the Outer form go on to more runs of RunTiles tiles. The Down strides lead from
+	// the last tile of one to the first of the next.
+	Runs, RunTiles                 int
+	ADown, BDown, CDown, CarryDown int
 	// CCol is for the Dot form. The others need the rows of C to be contiguous.
 	CCol                int
 	CarryRow, CarryNext int

@@ -67,8 +67,46 @@ test2:
 	RET
 
 TEXT autotune_avx512bf16_bf16_panels_1x16(SB), NOSPLIT|NOFRAME, $0
-	JMP tile2
-next1:
+again1:
+	MOVQ Args_PrefetchC(DI), CX
+	TESTQ CX, CX
+	JNE aside3
+done4:
+	VXORPS X0, X0, X0
+	MOVQ Args_A(DI), BX
+	MOVQ Args_B(DI), CX
+	MOVQ Args_B(DI), DX
+	MOVQ Args_Ahead(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_K(DI), AX
+	ADDQ $1, AX
+	JMP test6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (DX)
+	VMOVUPS (CX), Z2
+	VBROADCASTSS (BX), Z1
+	LONG $0x486ef262; WORD $0xc152 // vdpbf16ps zmm0, zmm2, zmm1
+	ADDQ $64, CX
+	ADDQ $64, DX
+	ADDQ $4, BX
+test6:
+	ADDQ $-1, AX
+	JGT loop5
+	VBROADCASTSS Args_Alpha(DI), Z1
+	MOVQ Args_Beta(DI), CX
+	TESTQ CX, CX
+	JNE aside7
+	MOVQ Args_Scaled(DI), CX
+	TESTQ CX, CX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), CX
+	VMOVUPS Z0, (CX)
+done8:
+	MOVQ Args_Tiles(DI), CX
+	ADDQ $-1, CX
+	JLE done2
 	MOVQ CX, Args_Tiles(DI)
 	MOVQ Args_A(DI), CX
 	MOVQ Args_ANext(DI), AX
@@ -82,63 +120,73 @@ next1:
 	MOVQ Args_CNext(DI), AX
 	ADDQ AX, CX
 	MOVQ CX, Args_C(DI)
-tile2:
-	MOVQ Args_PrefetchC(DI), CX
-	TESTQ CX, CX
-	JEQ noPrefetchC3
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
 	MOVQ Args_C(DI), CX
 	PREFETCHT0 (CX)
-noPrefetchC3:
-	VXORPS X0, X0, X0
-	MOVQ Args_A(DI), BX
-	MOVQ Args_B(DI), CX
-	MOVQ Args_B(DI), DX
-	MOVQ Args_Ahead(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test5
-	PCALIGN $32
-loop4:
-	PREFETCHT0 (DX)
-	VMOVUPS (CX), Z2
-	VBROADCASTSS (BX), Z1
-	LONG $0x486ef262; WORD $0xc152 // vdpbf16ps zmm0, zmm2, zmm1
-	ADDQ $64, CX
-	ADDQ $64, DX
-	ADDQ $4, BX
-test5:
-	ADDQ $-1, AX
-	JGT loop4
-	VBROADCASTSS Args_Alpha(DI), Z1
-	MOVQ Args_Beta(DI), CX
-	TESTQ CX, CX
-	JEQ noBeta6
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z2
 	MOVQ Args_C(DI), CX
 	VMULPS (CX), Z2, Z3
 	VFMADD231PS Z1, Z0, Z3
 	VMOVUPS Z3, (CX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), CX
-	TESTQ CX, CX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z1, Z0, Z0
-noScaled8:
-	MOVQ Args_C(DI), CX
-	VMOVUPS Z0, (CX)
-done7:
-	MOVQ Args_Tiles(DI), CX
-	ADDQ $-1, CX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
-	JMP tile2
-next1:
+again1:
+	MOVQ Args_PrefetchC(DI), DX
+	TESTQ DX, DX
+	JNE aside3
+done4:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ Args_A(DI), BX
+	MOVQ Args_B(DI), DX
+	MOVQ Args_B(DI), SI
+	MOVQ Args_Ahead(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_K(DI), AX
+	ADDQ $1, AX
+	JMP test6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (SI)
+	VMOVUPS (DX), Z3
+	VBROADCASTSS (BX), Z2
+	LONG $0x4866f262; WORD $0xc252 // vdpbf16ps zmm0, zmm3, zmm2
+	VBROADCASTSS (BX)(CX*1), Z2
+	LONG $0x4866f262; WORD $0xca52 // vdpbf16ps zmm1, zmm3, zmm2
+	ADDQ $64, DX
+	ADDQ $64, SI
+	ADDQ $4, BX
+test6:
+	ADDQ $-1, AX
+	JGT loop5
+	VBROADCASTSS Args_Alpha(DI), Z2
+	MOVQ Args_Beta(DI), DX
+	TESTQ DX, DX
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z1, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
 	MOVQ DX, Args_Tiles(DI)
 	MOVQ Args_A(DI), DX
 	MOVQ Args_ANext(DI), AX
@@ -152,44 +200,18 @@ next1:
 	MOVQ Args_CNext(DI), AX
 	ADDQ AX, DX
 	MOVQ DX, Args_C(DI)
-tile2:
-	MOVQ Args_PrefetchC(DI), DX
-	TESTQ DX, DX
-	JEQ noPrefetchC3
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
 	PREFETCHT0 (DX)
 	ADDQ AX, DX
 	PREFETCHT0 (DX)
-noPrefetchC3:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ Args_A(DI), BX
-	MOVQ Args_B(DI), DX
-	MOVQ Args_B(DI), SI
-	MOVQ Args_Ahead(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test5
-	PCALIGN $32
-loop4:
-	PREFETCHT0 (SI)
-	VMOVUPS (DX), Z3
-	VBROADCASTSS (BX), Z2
-	LONG $0x4866f262; WORD $0xc252 // vdpbf16ps zmm0, zmm3, zmm2
-	VBROADCASTSS (BX)(CX*1), Z2
-	LONG $0x4866f262; WORD $0xca52 // vdpbf16ps zmm1, zmm3, zmm2
-	ADDQ $64, DX
-	ADDQ $64, SI
-	ADDQ $4, BX
-test5:
-	ADDQ $-1, AX
-	JGT loop4
-	VBROADCASTSS Args_Alpha(DI), Z2
-	MOVQ Args_Beta(DI), DX
-	TESTQ DX, DX
-	JEQ noBeta6
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z3
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -200,55 +222,19 @@ test5:
 	VMULPS (DX), Z3, Z4
 	VFMADD231PS Z2, Z1, Z4
 	VMOVUPS Z4, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z2, Z0, Z0
 	VMULPS Z2, Z1, Z1
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z1, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -259,9 +245,9 @@ noPrefetchC3:
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (SI)
 	VMOVUPS (DX), Z4
 	VBROADCASTSS (BX), Z3
@@ -273,13 +259,55 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z2, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z4
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -294,61 +322,21 @@ test5:
 	VMULPS (DX), Z4, Z5
 	VFMADD231PS Z3, Z2, Z5
 	VMOVUPS Z5, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z3, Z0, Z0
 	VMULPS Z3, Z1, Z1
 	VMULPS Z3, Z2, Z2
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z2, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	LEAQ (CX)(CX*2), DX
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -360,9 +348,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	VMOVUPS (SI), Z5
 	VBROADCASTSS (BX), Z4
@@ -376,13 +364,59 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z3, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z5
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -401,66 +435,22 @@ test5:
 	VMULPS (SI), Z5, Z6
 	VFMADD231PS Z4, Z3, Z6
 	VMOVUPS Z6, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z4, Z0, Z0
 	VMULPS Z4, Z1, Z1
 	VMULPS Z4, Z2, Z2
 	VMULPS Z4, Z3, Z3
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z3, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_5x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	LEAQ (CX)(CX*2), DX
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -473,9 +463,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	VMOVUPS (SI), Z6
 	VBROADCASTSS (BX), Z5
@@ -491,13 +481,63 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z5
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z3, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z4, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z6
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -520,72 +560,24 @@ test5:
 	VMULPS (SI), Z6, Z7
 	VFMADD231PS Z5, Z4, Z7
 	VMOVUPS Z7, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z5, Z0, Z0
 	VMULPS Z5, Z1, Z1
 	VMULPS Z5, Z2, Z2
 	VMULPS Z5, Z3, Z3
 	VMULPS Z5, Z4, Z4
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z3, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z4, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_6x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	LEAQ (CX)(CX*2), DX
 	LEAQ (CX)(CX*4), SI
-	JMP tile2
-next1:
-	MOVQ R8, Args_Tiles(DI)
-	MOVQ Args_A(DI), R8
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_A(DI)
-	MOVQ Args_B(DI), R8
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_B(DI)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R8
 	TESTQ R8, R8
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -599,9 +591,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	VMOVUPS (R8), Z7
 	VBROADCASTSS (BX), Z6
@@ -619,13 +611,67 @@ loop4:
 	ADDQ $64, R8
 	ADDQ $64, R9
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R8
+	TESTQ R8, R8
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z1, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z2, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z3, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z4, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z5, (R8)
+done8:
+	MOVQ Args_Tiles(DI), R8
+	ADDQ $-1, R8
+	JLE done2
+	MOVQ R8, Args_Tiles(DI)
+	MOVQ Args_A(DI), R8
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_A(DI)
+	MOVQ Args_B(DI), R8
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_B(DI)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z7
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -652,77 +698,25 @@ test5:
 	VMULPS (R8), Z7, Z8
 	VFMADD231PS Z6, Z5, Z8
 	VMOVUPS Z8, (R8)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R8
-	TESTQ R8, R8
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z6, Z0, Z0
 	VMULPS Z6, Z1, Z1
 	VMULPS Z6, Z2, Z2
 	VMULPS Z6, Z3, Z3
 	VMULPS Z6, Z4, Z4
 	VMULPS Z6, Z5, Z5
-noScaled8:
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z1, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z2, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z3, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z4, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z5, (R8)
-done7:
-	MOVQ Args_Tiles(DI), R8
-	ADDQ $-1, R8
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_7x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	LEAQ (CX)(CX*2), DX
 	LEAQ (CX)(CX*4), SI
-	JMP tile2
-next1:
-	MOVQ R8, Args_Tiles(DI)
-	MOVQ Args_A(DI), R8
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_A(DI)
-	MOVQ Args_B(DI), R8
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_B(DI)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R8
 	TESTQ R8, R8
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -737,9 +731,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	VMOVUPS (R8), Z8
 	VBROADCASTSS (BX), Z7
@@ -759,13 +753,71 @@ loop4:
 	ADDQ $64, R8
 	ADDQ $64, R9
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z7
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R8
+	TESTQ R8, R8
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z1, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z2, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z3, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z4, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z5, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z6, (R8)
+done8:
+	MOVQ Args_Tiles(DI), R8
+	ADDQ $-1, R8
+	JLE done2
+	MOVQ R8, Args_Tiles(DI)
+	MOVQ Args_A(DI), R8
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_A(DI)
+	MOVQ Args_B(DI), R8
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_B(DI)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z8
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -796,11 +848,8 @@ test5:
 	VMULPS (R8), Z8, Z9
 	VFMADD231PS Z7, Z6, Z9
 	VMOVUPS Z9, (R8)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R8
-	TESTQ R8, R8
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z7, Z0, Z0
 	VMULPS Z7, Z1, Z1
 	VMULPS Z7, Z2, Z2
@@ -808,70 +857,17 @@ noBeta6:
 	VMULPS Z7, Z4, Z4
 	VMULPS Z7, Z5, Z5
 	VMULPS Z7, Z6, Z6
-noScaled8:
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z1, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z2, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z3, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z4, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z5, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z6, (R8)
-done7:
-	MOVQ Args_Tiles(DI), R8
-	ADDQ $-1, R8
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_8x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), DX
 	LEAQ (DX)(DX*2), SI
 	LEAQ (DX)(DX*4), R8
-	JMP tile2
-next1:
-	MOVQ R9, Args_Tiles(DI)
-	MOVQ Args_A(DI), R9
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_A(DI)
-	MOVQ Args_B(DI), R9
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_B(DI)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R9
 	TESTQ R9, R9
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -889,9 +885,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	VMOVUPS (R9), Z9
 	VBROADCASTSS (BX), Z8
@@ -914,13 +910,75 @@ loop4:
 	ADDQ $64, R10
 	ADDQ $4, BX
 	ADDQ $4, CX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R9
+	TESTQ R9, R9
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z1, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z2, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z3, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z4, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z5, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z6, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z7, (R9)
+done8:
+	MOVQ Args_Tiles(DI), R9
+	ADDQ $-1, R9
+	JLE done2
+	MOVQ R9, Args_Tiles(DI)
+	MOVQ Args_A(DI), R9
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_A(DI)
+	MOVQ Args_B(DI), R9
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_B(DI)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z9
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), AX
@@ -955,11 +1013,8 @@ test5:
 	VMULPS (R9), Z9, Z10
 	VFMADD231PS Z8, Z7, Z10
 	VMOVUPS Z10, (R9)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R9
-	TESTQ R9, R9
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z8, Z0, Z0
 	VMULPS Z8, Z1, Z1
 	VMULPS Z8, Z2, Z2
@@ -968,74 +1023,17 @@ noBeta6:
 	VMULPS Z8, Z5, Z5
 	VMULPS Z8, Z6, Z6
 	VMULPS Z8, Z7, Z7
-noScaled8:
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z1, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z2, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z3, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z4, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z5, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z6, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z7, (R9)
-done7:
-	MOVQ Args_Tiles(DI), R9
-	ADDQ $-1, R9
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_9x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), DX
 	LEAQ (DX)(DX*2), SI
 	LEAQ (DX)(DX*4), R8
-	JMP tile2
-next1:
-	MOVQ R9, Args_Tiles(DI)
-	MOVQ Args_A(DI), R9
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_A(DI)
-	MOVQ Args_B(DI), R9
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_B(DI)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R9
 	TESTQ R9, R9
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1054,9 +1052,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	VMOVUPS (R9), Z10
 	VBROADCASTSS (BX), Z9
@@ -1081,13 +1079,79 @@ loop4:
 	ADDQ $64, R10
 	ADDQ $4, BX
 	ADDQ $4, CX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R9
+	TESTQ R9, R9
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z1, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z2, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z3, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z4, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z5, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z6, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z7, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z8, (R9)
+done8:
+	MOVQ Args_Tiles(DI), R9
+	ADDQ $-1, R9
+	JLE done2
+	MOVQ R9, Args_Tiles(DI)
+	MOVQ Args_A(DI), R9
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_A(DI)
+	MOVQ Args_B(DI), R9
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_B(DI)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z10
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), AX
@@ -1126,11 +1190,8 @@ test5:
 	VMULPS (R9), Z10, Z11
 	VFMADD231PS Z9, Z8, Z11
 	VMOVUPS Z11, (R9)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R9
-	TESTQ R9, R9
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z9, Z0, Z0
 	VMULPS Z9, Z1, Z1
 	VMULPS Z9, Z2, Z2
@@ -1140,78 +1201,17 @@ noBeta6:
 	VMULPS Z9, Z6, Z6
 	VMULPS Z9, Z7, Z7
 	VMULPS Z9, Z8, Z8
-noScaled8:
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z1, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z2, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z3, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z4, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z5, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z6, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z7, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z8, (R9)
-done7:
-	MOVQ Args_Tiles(DI), R9
-	ADDQ $-1, R9
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_10x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), DX
 	LEAQ (DX)(DX*2), SI
 	LEAQ (DX)(DX*4), R8
-	JMP tile2
-next1:
-	MOVQ R9, Args_Tiles(DI)
-	MOVQ Args_A(DI), R9
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_A(DI)
-	MOVQ Args_B(DI), R9
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_B(DI)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R9
 	TESTQ R9, R9
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1231,9 +1231,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	VMOVUPS (R9), Z11
 	VBROADCASTSS (BX), Z10
@@ -1260,13 +1260,83 @@ loop4:
 	ADDQ $64, R10
 	ADDQ $4, BX
 	ADDQ $4, CX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R9
+	TESTQ R9, R9
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z1, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z2, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z3, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z4, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z5, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z6, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z7, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z8, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z9, (R9)
+done8:
+	MOVQ Args_Tiles(DI), R9
+	ADDQ $-1, R9
+	JLE done2
+	MOVQ R9, Args_Tiles(DI)
+	MOVQ Args_A(DI), R9
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_A(DI)
+	MOVQ Args_B(DI), R9
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_B(DI)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z11
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), AX
@@ -1309,11 +1379,8 @@ test5:
 	VMULPS (R9), Z11, Z12
 	VFMADD231PS Z10, Z9, Z12
 	VMOVUPS Z12, (R9)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R9
-	TESTQ R9, R9
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z10, Z0, Z0
 	VMULPS Z10, Z1, Z1
 	VMULPS Z10, Z2, Z2
@@ -1324,82 +1391,17 @@ noBeta6:
 	VMULPS Z10, Z7, Z7
 	VMULPS Z10, Z8, Z8
 	VMULPS Z10, Z9, Z9
-noScaled8:
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z1, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z2, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z3, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z4, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z5, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z6, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z7, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z8, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z9, (R9)
-done7:
-	MOVQ Args_Tiles(DI), R9
-	ADDQ $-1, R9
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_11x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), DX
 	LEAQ (DX)(DX*2), SI
 	LEAQ (DX)(DX*4), R8
-	JMP tile2
-next1:
-	MOVQ R9, Args_Tiles(DI)
-	MOVQ Args_A(DI), R9
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_A(DI)
-	MOVQ Args_B(DI), R9
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_B(DI)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R9
 	TESTQ R9, R9
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1420,9 +1422,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	VMOVUPS (R9), Z12
 	VBROADCASTSS (BX), Z11
@@ -1451,13 +1453,87 @@ loop4:
 	ADDQ $64, R10
 	ADDQ $4, BX
 	ADDQ $4, CX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z11
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R9
+	TESTQ R9, R9
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z1, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z2, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z3, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z4, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z5, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z6, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z7, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z8, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z9, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z10, (R9)
+done8:
+	MOVQ Args_Tiles(DI), R9
+	ADDQ $-1, R9
+	JLE done2
+	MOVQ R9, Args_Tiles(DI)
+	MOVQ Args_A(DI), R9
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_A(DI)
+	MOVQ Args_B(DI), R9
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_B(DI)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z12
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), AX
@@ -1504,11 +1580,8 @@ test5:
 	VMULPS (R9), Z12, Z13
 	VFMADD231PS Z11, Z10, Z13
 	VMOVUPS Z13, (R9)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R9
-	TESTQ R9, R9
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z11, Z0, Z0
 	VMULPS Z11, Z1, Z1
 	VMULPS Z11, Z2, Z2
@@ -1520,86 +1593,17 @@ noBeta6:
 	VMULPS Z11, Z8, Z8
 	VMULPS Z11, Z9, Z9
 	VMULPS Z11, Z10, Z10
-noScaled8:
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z1, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z2, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z3, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z4, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z5, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z6, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z7, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z8, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z9, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z10, (R9)
-done7:
-	MOVQ Args_Tiles(DI), R9
-	ADDQ $-1, R9
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_12x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), DX
 	LEAQ (DX)(DX*2), SI
 	LEAQ (DX)(DX*4), R8
-	JMP tile2
-next1:
-	MOVQ R9, Args_Tiles(DI)
-	MOVQ Args_A(DI), R9
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_A(DI)
-	MOVQ Args_B(DI), R9
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_B(DI)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R9
 	TESTQ R9, R9
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1621,9 +1625,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	VMOVUPS (R9), Z13
 	VBROADCASTSS (BX), Z12
@@ -1654,13 +1658,91 @@ loop4:
 	ADDQ $64, R10
 	ADDQ $4, BX
 	ADDQ $4, CX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R9
+	TESTQ R9, R9
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z1, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z2, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z3, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z4, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z5, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z6, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z7, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z8, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z9, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z10, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z11, (R9)
+done8:
+	MOVQ Args_Tiles(DI), R9
+	ADDQ $-1, R9
+	JLE done2
+	MOVQ R9, Args_Tiles(DI)
+	MOVQ Args_A(DI), R9
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_A(DI)
+	MOVQ Args_B(DI), R9
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_B(DI)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z13
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), AX
@@ -1711,11 +1793,8 @@ test5:
 	VMULPS (R9), Z13, Z14
 	VFMADD231PS Z12, Z11, Z14
 	VMOVUPS Z14, (R9)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R9
-	TESTQ R9, R9
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z12, Z0, Z0
 	VMULPS Z12, Z1, Z1
 	VMULPS Z12, Z2, Z2
@@ -1728,44 +1807,59 @@ noBeta6:
 	VMULPS Z12, Z9, Z9
 	VMULPS Z12, Z10, Z10
 	VMULPS Z12, Z11, Z11
-noScaled8:
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z1, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z2, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z3, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z4, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z5, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z6, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z7, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z8, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z9, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z10, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z11, (R9)
-done7:
-	MOVQ Args_Tiles(DI), R9
-	ADDQ $-1, R9
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_1x32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BCol(DI), DX
 	SHLQ $4, DX
-	JMP tile2
-next1:
+again1:
+	MOVQ Args_PrefetchC(DI), CX
+	TESTQ CX, CX
+	JNE aside3
+done4:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ Args_A(DI), BX
+	MOVQ Args_B(DI), CX
+	MOVQ Args_B(DI), SI
+	MOVQ Args_Ahead(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_K(DI), AX
+	ADDQ $1, AX
+	JMP test6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(DX*1)
+	VMOVUPS (CX), Z3
+	VMOVUPS (CX)(DX*1), Z4
+	VBROADCASTSS (BX), Z2
+	LONG $0x4866f262; WORD $0xc252 // vdpbf16ps zmm0, zmm3, zmm2
+	LONG $0x485ef262; WORD $0xca52 // vdpbf16ps zmm1, zmm4, zmm2
+	ADDQ $64, CX
+	ADDQ $64, SI
+	ADDQ $4, BX
+test6:
+	ADDQ $-1, AX
+	JGT loop5
+	VBROADCASTSS Args_Alpha(DI), Z2
+	MOVQ Args_Beta(DI), CX
+	TESTQ CX, CX
+	JNE aside7
+	MOVQ Args_Scaled(DI), CX
+	TESTQ CX, CX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), CX
+	VMOVUPS Z0, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	VMOVUPS Z1, (CX)
+done8:
+	MOVQ Args_Tiles(DI), CX
+	ADDQ $-1, CX
+	JLE done2
 	MOVQ CX, Args_Tiles(DI)
 	MOVQ Args_A(DI), CX
 	MOVQ Args_ANext(DI), AX
@@ -1779,46 +1873,19 @@ next1:
 	MOVQ Args_CNext(DI), AX
 	ADDQ AX, CX
 	MOVQ CX, Args_C(DI)
-tile2:
-	MOVQ Args_PrefetchC(DI), CX
-	TESTQ CX, CX
-	JEQ noPrefetchC3
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
 	MOVQ Args_C(DI), CX
 	PREFETCHT0 (CX)
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CPanel(DI), AX
 	ADDQ AX, CX
 	PREFETCHT0 (CX)
-noPrefetchC3:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ Args_A(DI), BX
-	MOVQ Args_B(DI), CX
-	MOVQ Args_B(DI), SI
-	MOVQ Args_Ahead(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test5
-	PCALIGN $32
-loop4:
-	PREFETCHT0 (SI)
-	PREFETCHT0 (SI)(DX*1)
-	VMOVUPS (CX), Z3
-	VMOVUPS (CX)(DX*1), Z4
-	VBROADCASTSS (BX), Z2
-	LONG $0x4866f262; WORD $0xc252 // vdpbf16ps zmm0, zmm3, zmm2
-	LONG $0x485ef262; WORD $0xca52 // vdpbf16ps zmm1, zmm4, zmm2
-	ADDQ $64, CX
-	ADDQ $64, SI
-	ADDQ $4, BX
-test5:
-	ADDQ $-1, AX
-	JGT loop4
-	VBROADCASTSS Args_Alpha(DI), Z2
-	MOVQ Args_Beta(DI), CX
-	TESTQ CX, CX
-	JEQ noBeta6
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z3
 	MOVQ Args_C(DI), CX
 	VMULPS (CX), Z3, Z4
@@ -1830,63 +1897,21 @@ test5:
 	VMULPS (CX), Z3, Z4
 	VFMADD231PS Z2, Z1, Z4
 	VMOVUPS Z4, (CX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), CX
-	TESTQ CX, CX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z2, Z0, Z0
 	VMULPS Z2, Z1, Z1
-noScaled8:
-	MOVQ Args_C(DI), CX
-	VMOVUPS Z0, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	VMOVUPS Z1, (CX)
-done7:
-	MOVQ Args_Tiles(DI), CX
-	ADDQ $-1, CX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_2x32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1898,9 +1923,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 	VMOVUPS (DX), Z5
@@ -1914,13 +1939,65 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z2, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z3, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z5
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -1942,75 +2019,23 @@ test5:
 	VMULPS (DX), Z5, Z6
 	VFMADD231PS Z4, Z3, Z6
 	VMOVUPS Z6, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z4, Z0, Z0
 	VMULPS Z4, Z1, Z1
 	VMULPS Z4, Z2, Z2
 	VMULPS Z4, Z3, Z3
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z2, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z3, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_3x32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2024,9 +2049,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 	VMOVUPS (DX), Z7
@@ -2043,13 +2068,73 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z2, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z4, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z3, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z5, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z7
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -2079,86 +2164,26 @@ test5:
 	VMULPS (DX), Z7, Z8
 	VFMADD231PS Z6, Z5, Z8
 	VMOVUPS Z8, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z6, Z0, Z0
 	VMULPS Z6, Z1, Z1
 	VMULPS Z6, Z2, Z2
 	VMULPS Z6, Z3, Z3
 	VMULPS Z6, Z4, Z4
 	VMULPS Z6, Z5, Z5
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z2, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z4, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z3, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z5, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_4x32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	LEAQ (CX)(CX*2), DX
 	MOVQ Args_BCol(DI), R8
 	SHLQ $4, R8
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2174,9 +2199,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	PREFETCHT0 (R9)(R8*1)
 	VMOVUPS (SI), Z9
@@ -2196,13 +2221,81 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z4, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z6, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z3, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z5, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z7, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z9
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -2240,11 +2333,8 @@ test5:
 	VMULPS (SI), Z9, Z10
 	VFMADD231PS Z8, Z7, Z10
 	VMOVUPS Z10, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z8, Z0, Z0
 	VMULPS Z8, Z1, Z1
 	VMULPS Z8, Z2, Z2
@@ -2253,83 +2343,18 @@ noBeta6:
 	VMULPS Z8, Z5, Z5
 	VMULPS Z8, Z6, Z6
 	VMULPS Z8, Z7, Z7
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z4, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z6, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z3, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z5, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z7, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_5x32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	LEAQ (CX)(CX*2), DX
 	MOVQ Args_BCol(DI), R8
 	SHLQ $4, R8
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2347,9 +2372,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	PREFETCHT0 (R9)(R8*1)
 	VMOVUPS (SI), Z11
@@ -2372,13 +2397,89 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z4, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z6, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z8, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z3, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z5, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z7, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z9, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z11
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -2424,11 +2525,8 @@ test5:
 	VMULPS (SI), Z11, Z12
 	VFMADD231PS Z10, Z9, Z12
 	VMOVUPS Z12, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z10, Z0, Z0
 	VMULPS Z10, Z1, Z1
 	VMULPS Z10, Z2, Z2
@@ -2439,37 +2537,7 @@ noBeta6:
 	VMULPS Z10, Z7, Z7
 	VMULPS Z10, Z8, Z8
 	VMULPS Z10, Z9, Z9
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z4, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z6, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z8, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z3, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z5, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z7, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z9, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_6x32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -2477,54 +2545,11 @@ TEXT autotune_avx512bf16_bf16_panels_6x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (CX)(CX*4), SI
 	MOVQ Args_BCol(DI), R9
 	SHLQ $4, R9
-	JMP tile2
-next1:
-	MOVQ R8, Args_Tiles(DI)
-	MOVQ Args_A(DI), R8
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_A(DI)
-	MOVQ Args_B(DI), R8
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_B(DI)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R8
 	TESTQ R8, R8
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2544,9 +2569,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	PREFETCHT0 (R10)(R9*1)
 	VMOVUPS (R8), Z13
@@ -2572,13 +2597,97 @@ loop4:
 	ADDQ $64, R8
 	ADDQ $64, R10
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R8
+	TESTQ R8, R8
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z2, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z4, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z6, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z8, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z10, (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z3, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z5, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z7, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z9, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z11, (R8)
+done8:
+	MOVQ Args_Tiles(DI), R8
+	ADDQ $-1, R8
+	JLE done2
+	MOVQ R8, Args_Tiles(DI)
+	MOVQ Args_A(DI), R8
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_A(DI)
+	MOVQ Args_B(DI), R8
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_B(DI)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z13
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -2632,11 +2741,8 @@ test5:
 	VMULPS (R8), Z13, Z14
 	VFMADD231PS Z12, Z11, Z14
 	VMOVUPS Z14, (R8)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R8
-	TESTQ R8, R8
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z12, Z0, Z0
 	VMULPS Z12, Z1, Z1
 	VMULPS Z12, Z2, Z2
@@ -2649,41 +2755,7 @@ noBeta6:
 	VMULPS Z12, Z9, Z9
 	VMULPS Z12, Z10, Z10
 	VMULPS Z12, Z11, Z11
-noScaled8:
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z2, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z4, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z6, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z8, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z10, (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z3, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z5, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z7, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z9, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z11, (R8)
-done7:
-	MOVQ Args_Tiles(DI), R8
-	ADDQ $-1, R8
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_7x32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -2691,58 +2763,11 @@ TEXT autotune_avx512bf16_bf16_panels_7x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (CX)(CX*4), SI
 	MOVQ Args_BCol(DI), R9
 	SHLQ $4, R9
-	JMP tile2
-next1:
-	MOVQ R8, Args_Tiles(DI)
-	MOVQ Args_A(DI), R8
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_A(DI)
-	MOVQ Args_B(DI), R8
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_B(DI)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R8
 	TESTQ R8, R8
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2764,9 +2789,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	PREFETCHT0 (R10)(R9*1)
 	VMOVUPS (R8), Z15
@@ -2795,13 +2820,105 @@ loop4:
 	ADDQ $64, R8
 	ADDQ $64, R10
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R8
+	TESTQ R8, R8
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z2, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z4, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z6, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z8, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z10, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z12, (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z3, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z5, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z7, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z9, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z11, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z13, (R8)
+done8:
+	MOVQ Args_Tiles(DI), R8
+	ADDQ $-1, R8
+	JLE done2
+	MOVQ R8, Args_Tiles(DI)
+	MOVQ Args_A(DI), R8
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_A(DI)
+	MOVQ Args_B(DI), R8
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_B(DI)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z15
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -2863,11 +2980,8 @@ test5:
 	VMULPS (R8), Z15, Z16
 	VFMADD231PS Z14, Z13, Z16
 	VMOVUPS Z16, (R8)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R8
-	TESTQ R8, R8
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z14, Z0, Z0
 	VMULPS Z14, Z1, Z1
 	VMULPS Z14, Z2, Z2
@@ -2882,45 +2996,7 @@ noBeta6:
 	VMULPS Z14, Z11, Z11
 	VMULPS Z14, Z12, Z12
 	VMULPS Z14, Z13, Z13
-noScaled8:
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z2, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z4, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z6, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z8, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z10, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z12, (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z3, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z5, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z7, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z9, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z11, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z13, (R8)
-done7:
-	MOVQ Args_Tiles(DI), R8
-	ADDQ $-1, R8
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_8x32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), DX
@@ -2928,62 +3004,11 @@ TEXT autotune_avx512bf16_bf16_panels_8x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (DX)(DX*4), R8
 	MOVQ Args_BCol(DI), R10
 	SHLQ $4, R10
-	JMP tile2
-next1:
-	MOVQ R9, Args_Tiles(DI)
-	MOVQ Args_A(DI), R9
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_A(DI)
-	MOVQ Args_B(DI), R9
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_B(DI)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R9
 	TESTQ R9, R9
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3009,9 +3034,9 @@ noPrefetchC3:
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R11)
 	PREFETCHT0 (R11)(R10*1)
 	VMOVUPS (R9), Z17
@@ -3044,13 +3069,113 @@ loop4:
 	ADDQ $64, R11
 	ADDQ $4, BX
 	ADDQ $4, CX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R9
+	TESTQ R9, R9
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z2, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z4, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z6, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z8, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z10, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z12, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z14, (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z3, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z5, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z7, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z9, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z11, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z13, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z15, (R9)
+done8:
+	MOVQ Args_Tiles(DI), R9
+	ADDQ $-1, R9
+	JLE done2
+	MOVQ R9, Args_Tiles(DI)
+	MOVQ Args_A(DI), R9
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_A(DI)
+	MOVQ Args_B(DI), R9
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_B(DI)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z17
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), AX
@@ -3120,11 +3245,8 @@ test5:
 	VMULPS (R9), Z17, Z18
 	VFMADD231PS Z16, Z15, Z18
 	VMOVUPS Z18, (R9)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R9
-	TESTQ R9, R9
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z16, Z0, Z0
 	VMULPS Z16, Z1, Z1
 	VMULPS Z16, Z2, Z2
@@ -3141,49 +3263,7 @@ noBeta6:
 	VMULPS Z16, Z13, Z13
 	VMULPS Z16, Z14, Z14
 	VMULPS Z16, Z15, Z15
-noScaled8:
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z2, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z4, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z6, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z8, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z10, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z12, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z14, (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z3, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z5, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z7, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z9, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z11, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z13, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z15, (R9)
-done7:
-	MOVQ Args_Tiles(DI), R9
-	ADDQ $-1, R9
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_9x32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), DX
@@ -3191,66 +3271,11 @@ TEXT autotune_avx512bf16_bf16_panels_9x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (DX)(DX*4), R8
 	MOVQ Args_BCol(DI), R10
 	SHLQ $4, R10
-	JMP tile2
-next1:
-	MOVQ R9, Args_Tiles(DI)
-	MOVQ Args_A(DI), R9
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_A(DI)
-	MOVQ Args_B(DI), R9
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_B(DI)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R9
 	TESTQ R9, R9
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3278,9 +3303,9 @@ noPrefetchC3:
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R11)
 	PREFETCHT0 (R11)(R10*1)
 	VMOVUPS (R9), Z19
@@ -3316,13 +3341,121 @@ loop4:
 	ADDQ $64, R11
 	ADDQ $4, BX
 	ADDQ $4, CX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z18
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R9
+	TESTQ R9, R9
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z2, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z4, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z6, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z8, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z10, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z12, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z14, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z16, (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z3, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z5, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z7, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z9, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z11, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z13, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z15, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z17, (R9)
+done8:
+	MOVQ Args_Tiles(DI), R9
+	ADDQ $-1, R9
+	JLE done2
+	MOVQ R9, Args_Tiles(DI)
+	MOVQ Args_A(DI), R9
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_A(DI)
+	MOVQ Args_B(DI), R9
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_B(DI)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z19
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), AX
@@ -3400,11 +3533,8 @@ test5:
 	VMULPS (R9), Z19, Z20
 	VFMADD231PS Z18, Z17, Z20
 	VMOVUPS Z20, (R9)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R9
-	TESTQ R9, R9
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z18, Z0, Z0
 	VMULPS Z18, Z1, Z1
 	VMULPS Z18, Z2, Z2
@@ -3423,53 +3553,7 @@ noBeta6:
 	VMULPS Z18, Z15, Z15
 	VMULPS Z18, Z16, Z16
 	VMULPS Z18, Z17, Z17
-noScaled8:
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z2, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z4, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z6, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z8, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z10, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z12, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z14, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z16, (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z3, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z5, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z7, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z9, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z11, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z13, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z15, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z17, (R9)
-done7:
-	MOVQ Args_Tiles(DI), R9
-	ADDQ $-1, R9
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_10x32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), DX
@@ -3477,70 +3561,11 @@ TEXT autotune_avx512bf16_bf16_panels_10x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (DX)(DX*4), R8
 	MOVQ Args_BCol(DI), R10
 	SHLQ $4, R10
-	JMP tile2
-next1:
-	MOVQ R9, Args_Tiles(DI)
-	MOVQ Args_A(DI), R9
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_A(DI)
-	MOVQ Args_B(DI), R9
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_B(DI)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R9
 	TESTQ R9, R9
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3570,9 +3595,9 @@ noPrefetchC3:
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R11)
 	PREFETCHT0 (R11)(R10*1)
 	VMOVUPS (R9), Z21
@@ -3611,13 +3636,129 @@ loop4:
 	ADDQ $64, R11
 	ADDQ $4, BX
 	ADDQ $4, CX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z20
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R9
+	TESTQ R9, R9
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z2, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z4, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z6, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z8, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z10, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z12, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z14, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z16, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z18, (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z3, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z5, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z7, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z9, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z11, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z13, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z15, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z17, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z19, (R9)
+done8:
+	MOVQ Args_Tiles(DI), R9
+	ADDQ $-1, R9
+	JLE done2
+	MOVQ R9, Args_Tiles(DI)
+	MOVQ Args_A(DI), R9
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_A(DI)
+	MOVQ Args_B(DI), R9
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_B(DI)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z21
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), AX
@@ -3703,11 +3844,8 @@ test5:
 	VMULPS (R9), Z21, Z22
 	VFMADD231PS Z20, Z19, Z22
 	VMOVUPS Z22, (R9)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R9
-	TESTQ R9, R9
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z20, Z0, Z0
 	VMULPS Z20, Z1, Z1
 	VMULPS Z20, Z2, Z2
@@ -3728,57 +3866,7 @@ noBeta6:
 	VMULPS Z20, Z17, Z17
 	VMULPS Z20, Z18, Z18
 	VMULPS Z20, Z19, Z19
-noScaled8:
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z2, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z4, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z6, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z8, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z10, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z12, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z14, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z16, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z18, (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z3, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z5, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z7, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z9, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z11, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z13, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z15, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z17, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z19, (R9)
-done7:
-	MOVQ Args_Tiles(DI), R9
-	ADDQ $-1, R9
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_11x32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), DX
@@ -3786,74 +3874,11 @@ TEXT autotune_avx512bf16_bf16_panels_11x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (DX)(DX*4), R8
 	MOVQ Args_BCol(DI), R10
 	SHLQ $4, R10
-	JMP tile2
-next1:
-	MOVQ R9, Args_Tiles(DI)
-	MOVQ Args_A(DI), R9
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_A(DI)
-	MOVQ Args_B(DI), R9
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_B(DI)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R9
 	TESTQ R9, R9
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3885,9 +3910,9 @@ noPrefetchC3:
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R11)
 	PREFETCHT0 (R11)(R10*1)
 	VMOVUPS (R9), Z23
@@ -3929,13 +3954,137 @@ loop4:
 	ADDQ $64, R11
 	ADDQ $4, BX
 	ADDQ $4, CX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z22
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R9
+	TESTQ R9, R9
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z2, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z4, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z6, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z8, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z10, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z12, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z14, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z16, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z18, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z20, (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z3, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z5, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z7, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z9, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z11, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z13, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z15, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z17, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z19, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z21, (R9)
+done8:
+	MOVQ Args_Tiles(DI), R9
+	ADDQ $-1, R9
+	JLE done2
+	MOVQ R9, Args_Tiles(DI)
+	MOVQ Args_A(DI), R9
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_A(DI)
+	MOVQ Args_B(DI), R9
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_B(DI)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z23
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), AX
@@ -4029,11 +4178,8 @@ test5:
 	VMULPS (R9), Z23, Z24
 	VFMADD231PS Z22, Z21, Z24
 	VMOVUPS Z24, (R9)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R9
-	TESTQ R9, R9
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z22, Z0, Z0
 	VMULPS Z22, Z1, Z1
 	VMULPS Z22, Z2, Z2
@@ -4056,61 +4202,7 @@ noBeta6:
 	VMULPS Z22, Z19, Z19
 	VMULPS Z22, Z20, Z20
 	VMULPS Z22, Z21, Z21
-noScaled8:
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z2, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z4, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z6, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z8, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z10, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z12, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z14, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z16, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z18, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z20, (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z3, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z5, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z7, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z9, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z11, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z13, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z15, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z17, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z19, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z21, (R9)
-done7:
-	MOVQ Args_Tiles(DI), R9
-	ADDQ $-1, R9
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_12x32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), DX
@@ -4118,78 +4210,11 @@ TEXT autotune_avx512bf16_bf16_panels_12x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (DX)(DX*4), R8
 	MOVQ Args_BCol(DI), R10
 	SHLQ $4, R10
-	JMP tile2
-next1:
-	MOVQ R9, Args_Tiles(DI)
-	MOVQ Args_A(DI), R9
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_A(DI)
-	MOVQ Args_B(DI), R9
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_B(DI)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R9
 	TESTQ R9, R9
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4223,9 +4248,9 @@ noPrefetchC3:
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R11)
 	PREFETCHT0 (R11)(R10*1)
 	VMOVUPS (R9), Z25
@@ -4270,13 +4295,145 @@ loop4:
 	ADDQ $64, R11
 	ADDQ $4, BX
 	ADDQ $4, CX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R9
+	TESTQ R9, R9
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z2, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z4, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z6, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z8, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z10, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z12, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z14, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z16, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z18, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z20, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z22, (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z3, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z5, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z7, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z9, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z11, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z13, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z15, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z17, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z19, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z21, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z23, (R9)
+done8:
+	MOVQ Args_Tiles(DI), R9
+	ADDQ $-1, R9
+	JLE done2
+	MOVQ R9, Args_Tiles(DI)
+	MOVQ Args_A(DI), R9
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_A(DI)
+	MOVQ Args_B(DI), R9
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_B(DI)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z25
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), AX
@@ -4378,11 +4535,8 @@ test5:
 	VMULPS (R9), Z25, Z26
 	VFMADD231PS Z24, Z23, Z26
 	VMOVUPS Z26, (R9)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R9
-	TESTQ R9, R9
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z24, Z0, Z0
 	VMULPS Z24, Z1, Z1
 	VMULPS Z24, Z2, Z2
@@ -4407,100 +4561,16 @@ noBeta6:
 	VMULPS Z24, Z21, Z21
 	VMULPS Z24, Z22, Z22
 	VMULPS Z24, Z23, Z23
-noScaled8:
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z2, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z4, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z6, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z8, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z10, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z12, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z14, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z16, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z18, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z20, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z22, (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z3, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z5, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z7, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z9, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z11, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z13, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z15, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z17, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z19, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z21, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z23, (R9)
-done7:
-	MOVQ Args_Tiles(DI), R9
-	ADDQ $-1, R9
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_1x48(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BCol(DI), DX
 	SHLQ $4, DX
-	JMP tile2
-next1:
-	MOVQ CX, Args_Tiles(DI)
-	MOVQ Args_A(DI), CX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_A(DI)
-	MOVQ Args_B(DI), CX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_B(DI)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), CX
 	TESTQ CX, CX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4511,9 +4581,9 @@ noPrefetchC3:
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(DX*1)
 	PREFETCHT0 (SI)(DX*2)
@@ -4527,13 +4597,63 @@ loop4:
 	ADDQ $64, CX
 	ADDQ $64, SI
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), CX
+	TESTQ CX, CX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), CX
+	VMOVUPS Z0, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	VMOVUPS Z1, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	VMOVUPS Z2, (CX)
+done8:
+	MOVQ Args_Tiles(DI), CX
+	ADDQ $-1, CX
+	JLE done2
+	MOVQ CX, Args_Tiles(DI)
+	MOVQ Args_A(DI), CX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_A(DI)
+	MOVQ Args_B(DI), CX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_B(DI)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z4
 	MOVQ Args_C(DI), CX
 	VMULPS (CX), Z4, Z5
@@ -4552,77 +4672,22 @@ test5:
 	VMULPS (CX), Z4, Z5
 	VFMADD231PS Z3, Z2, Z5
 	VMOVUPS Z5, (CX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), CX
-	TESTQ CX, CX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z3, Z0, Z0
 	VMULPS Z3, Z1, Z1
 	VMULPS Z3, Z2, Z2
-noScaled8:
-	MOVQ Args_C(DI), CX
-	VMOVUPS Z0, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	VMOVUPS Z1, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	VMOVUPS Z2, (CX)
-done7:
-	MOVQ Args_Tiles(DI), CX
-	ADDQ $-1, CX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_2x48(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4636,9 +4701,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 	PREFETCHT0 (R8)(SI*2)
@@ -4656,13 +4721,81 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z3, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z4, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z5, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z7
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -4696,95 +4829,25 @@ test5:
 	VMULPS (DX), Z7, Z8
 	VFMADD231PS Z6, Z5, Z8
 	VMOVUPS Z8, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z6, Z0, Z0
 	VMULPS Z6, Z1, Z1
 	VMULPS Z6, Z2, Z2
 	VMULPS Z6, Z3, Z3
 	VMULPS Z6, Z4, Z4
 	VMULPS Z6, Z5, Z5
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z3, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z4, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z5, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_3x48(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4801,9 +4864,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 	PREFETCHT0 (R8)(SI*2)
@@ -4825,13 +4888,93 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z3, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z6, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z4, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z7, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z5, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z8, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z10
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -4877,11 +5020,8 @@ test5:
 	VMULPS (DX), Z10, Z11
 	VFMADD231PS Z9, Z8, Z11
 	VMOVUPS Z11, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z9, Z0, Z0
 	VMULPS Z9, Z1, Z1
 	VMULPS Z9, Z2, Z2
@@ -4891,97 +5031,18 @@ noBeta6:
 	VMULPS Z9, Z6, Z6
 	VMULPS Z9, Z7, Z7
 	VMULPS Z9, Z8, Z8
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z3, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z6, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z4, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z7, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z5, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z8, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_4x48(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	LEAQ (CX)(CX*2), DX
 	MOVQ Args_BCol(DI), R8
 	SHLQ $4, R8
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5001,9 +5062,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	PREFETCHT0 (R9)(R8*1)
 	PREFETCHT0 (R9)(R8*2)
@@ -5029,13 +5090,105 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z3, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z6, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z9, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z4, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z7, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z10, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z5, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z8, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z11, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z13
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -5093,11 +5246,8 @@ test5:
 	VMULPS (SI), Z13, Z14
 	VFMADD231PS Z12, Z11, Z14
 	VMOVUPS Z14, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z12, Z0, Z0
 	VMULPS Z12, Z1, Z1
 	VMULPS Z12, Z2, Z2
@@ -5110,109 +5260,18 @@ noBeta6:
 	VMULPS Z12, Z9, Z9
 	VMULPS Z12, Z10, Z10
 	VMULPS Z12, Z11, Z11
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z3, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z6, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z9, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z4, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z7, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z10, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z5, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z8, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z11, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_5x48(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	LEAQ (CX)(CX*2), DX
 	MOVQ Args_BCol(DI), R8
 	SHLQ $4, R8
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5235,9 +5294,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	PREFETCHT0 (R9)(R8*1)
 	PREFETCHT0 (R9)(R8*2)
@@ -5267,13 +5326,117 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z15
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z3, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z6, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z9, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z12, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z4, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z7, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z10, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z13, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z5, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z8, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z11, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z14, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z16
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -5343,11 +5506,8 @@ test5:
 	VMULPS (SI), Z16, Z17
 	VFMADD231PS Z15, Z14, Z17
 	VMOVUPS Z17, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z15, Z0, Z0
 	VMULPS Z15, Z1, Z1
 	VMULPS Z15, Z2, Z2
@@ -5363,51 +5523,7 @@ noBeta6:
 	VMULPS Z15, Z12, Z12
 	VMULPS Z15, Z13, Z13
 	VMULPS Z15, Z14, Z14
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z3, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z6, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z9, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z12, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z4, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z7, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z10, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z13, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z5, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z8, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z11, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z14, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_6x48(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -5415,70 +5531,11 @@ TEXT autotune_avx512bf16_bf16_panels_6x48(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (CX)(CX*4), SI
 	MOVQ Args_BCol(DI), R9
 	SHLQ $4, R9
-	JMP tile2
-next1:
-	MOVQ R8, Args_Tiles(DI)
-	MOVQ Args_A(DI), R8
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_A(DI)
-	MOVQ Args_B(DI), R8
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_B(DI)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R8
 	TESTQ R8, R8
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5504,9 +5561,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	PREFETCHT0 (R10)(R9*1)
 	PREFETCHT0 (R10)(R9*2)
@@ -5540,13 +5597,129 @@ loop4:
 	ADDQ $64, R8
 	ADDQ $64, R10
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z18
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R8
+	TESTQ R8, R8
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z3, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z6, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z9, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z12, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z15, (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z4, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z7, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z10, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z13, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z16, (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z5, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z8, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z11, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z14, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z17, (R8)
+done8:
+	MOVQ Args_Tiles(DI), R8
+	ADDQ $-1, R8
+	JLE done2
+	MOVQ R8, Args_Tiles(DI)
+	MOVQ Args_A(DI), R8
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_A(DI)
+	MOVQ Args_B(DI), R8
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_B(DI)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z19
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -5628,11 +5801,8 @@ test5:
 	VMULPS (R8), Z19, Z20
 	VFMADD231PS Z18, Z17, Z20
 	VMOVUPS Z20, (R8)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R8
-	TESTQ R8, R8
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z18, Z0, Z0
 	VMULPS Z18, Z1, Z1
 	VMULPS Z18, Z2, Z2
@@ -5651,57 +5821,7 @@ noBeta6:
 	VMULPS Z18, Z15, Z15
 	VMULPS Z18, Z16, Z16
 	VMULPS Z18, Z17, Z17
-noScaled8:
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z3, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z6, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z9, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z12, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z15, (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z4, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z7, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z10, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z13, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z16, (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z5, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z8, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z11, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z14, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z17, (R8)
-done7:
-	MOVQ Args_Tiles(DI), R8
-	ADDQ $-1, R8
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_7x48(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -5709,76 +5829,11 @@ TEXT autotune_avx512bf16_bf16_panels_7x48(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (CX)(CX*4), SI
 	MOVQ Args_BCol(DI), R9
 	SHLQ $4, R9
-	JMP tile2
-next1:
-	MOVQ R8, Args_Tiles(DI)
-	MOVQ Args_A(DI), R8
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_A(DI)
-	MOVQ Args_B(DI), R8
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_B(DI)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R8
 	TESTQ R8, R8
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5807,9 +5862,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	PREFETCHT0 (R10)(R9*1)
 	PREFETCHT0 (R10)(R9*2)
@@ -5847,13 +5902,141 @@ loop4:
 	ADDQ $64, R8
 	ADDQ $64, R10
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z21
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R8
+	TESTQ R8, R8
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z3, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z6, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z9, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z12, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z15, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z18, (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z4, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z7, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z10, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z13, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z16, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z19, (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z5, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z8, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z11, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z14, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z17, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z20, (R8)
+done8:
+	MOVQ Args_Tiles(DI), R8
+	ADDQ $-1, R8
+	JLE done2
+	MOVQ R8, Args_Tiles(DI)
+	MOVQ Args_A(DI), R8
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_A(DI)
+	MOVQ Args_B(DI), R8
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_B(DI)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z22
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -5947,11 +6130,8 @@ test5:
 	VMULPS (R8), Z22, Z23
 	VFMADD231PS Z21, Z20, Z23
 	VMOVUPS Z23, (R8)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R8
-	TESTQ R8, R8
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z21, Z0, Z0
 	VMULPS Z21, Z1, Z1
 	VMULPS Z21, Z2, Z2
@@ -5973,63 +6153,7 @@ noBeta6:
 	VMULPS Z21, Z18, Z18
 	VMULPS Z21, Z19, Z19
 	VMULPS Z21, Z20, Z20
-noScaled8:
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z3, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z6, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z9, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z12, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z15, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z18, (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z4, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z7, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z10, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z13, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z16, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z19, (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z5, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z8, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z11, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z14, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z17, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z20, (R8)
-done7:
-	MOVQ Args_Tiles(DI), R8
-	ADDQ $-1, R8
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_8x48(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), DX
@@ -6037,82 +6161,11 @@ TEXT autotune_avx512bf16_bf16_panels_8x48(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (DX)(DX*4), R8
 	MOVQ Args_BCol(DI), R10
 	SHLQ $4, R10
-	JMP tile2
-next1:
-	MOVQ R9, Args_Tiles(DI)
-	MOVQ Args_A(DI), R9
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_A(DI)
-	MOVQ Args_B(DI), R9
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_B(DI)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R9
 	TESTQ R9, R9
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6146,9 +6199,9 @@ noPrefetchC3:
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R11)
 	PREFETCHT0 (R11)(R10*1)
 	PREFETCHT0 (R11)(R10*2)
@@ -6191,13 +6244,153 @@ loop4:
 	ADDQ $64, R11
 	ADDQ $4, BX
 	ADDQ $4, CX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R9
+	TESTQ R9, R9
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z3, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z6, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z9, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z12, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z15, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z18, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z21, (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z4, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z7, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z10, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z13, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z16, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z19, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z22, (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z5, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z8, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z11, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z14, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z17, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z20, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z23, (R9)
+done8:
+	MOVQ Args_Tiles(DI), R9
+	ADDQ $-1, R9
+	JLE done2
+	MOVQ R9, Args_Tiles(DI)
+	MOVQ Args_A(DI), R9
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_A(DI)
+	MOVQ Args_B(DI), R9
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_B(DI)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z25
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), AX
@@ -6303,11 +6496,8 @@ test5:
 	VMULPS (R9), Z25, Z26
 	VFMADD231PS Z24, Z23, Z26
 	VMOVUPS Z26, (R9)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R9
-	TESTQ R9, R9
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z24, Z0, Z0
 	VMULPS Z24, Z1, Z1
 	VMULPS Z24, Z2, Z2
@@ -6332,111 +6522,17 @@ noBeta6:
 	VMULPS Z24, Z21, Z21
 	VMULPS Z24, Z22, Z22
 	VMULPS Z24, Z23, Z23
-noScaled8:
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z3, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z6, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z9, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z12, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z15, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z18, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z21, (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z4, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z7, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z10, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z13, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z16, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z19, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z22, (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z5, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z8, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z11, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z14, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z17, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z20, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z23, (R9)
-done7:
-	MOVQ Args_Tiles(DI), R9
-	ADDQ $-1, R9
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_1x64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BCol(DI), DX
 	SHLQ $4, DX
 	LEAQ (DX)(DX*2), SI
-	JMP tile2
-next1:
-	MOVQ CX, Args_Tiles(DI)
-	MOVQ Args_A(DI), CX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_A(DI)
-	MOVQ Args_B(DI), CX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_B(DI)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), CX
 	TESTQ CX, CX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6448,9 +6544,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(DX*1)
 	PREFETCHT0 (R8)(DX*2)
@@ -6467,13 +6563,75 @@ loop4:
 	ADDQ $64, CX
 	ADDQ $64, R8
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), CX
+	TESTQ CX, CX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), CX
+	VMOVUPS Z0, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	VMOVUPS Z1, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	VMOVUPS Z2, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	VMOVUPS Z3, (CX)
+done8:
+	MOVQ Args_Tiles(DI), CX
+	ADDQ $-1, CX
+	JLE done2
+	MOVQ CX, Args_Tiles(DI)
+	MOVQ Args_A(DI), CX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_A(DI)
+	MOVQ Args_B(DI), CX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_B(DI)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z5
 	MOVQ Args_C(DI), CX
 	VMULPS (CX), Z5, Z6
@@ -6500,94 +6658,24 @@ test5:
 	VMULPS (CX), Z5, Z6
 	VFMADD231PS Z4, Z3, Z6
 	VMOVUPS Z6, (CX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), CX
-	TESTQ CX, CX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z4, Z0, Z0
 	VMULPS Z4, Z1, Z1
 	VMULPS Z4, Z2, Z2
 	VMULPS Z4, Z3, Z3
-noScaled8:
-	MOVQ Args_C(DI), CX
-	VMOVUPS Z0, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	VMOVUPS Z1, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	VMOVUPS Z2, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	VMOVUPS Z3, (CX)
-done7:
-	MOVQ Args_Tiles(DI), CX
-	ADDQ $-1, CX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_2x64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
 	LEAQ (SI)(SI*2), R8
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6603,9 +6691,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	PREFETCHT0 (R9)(SI*1)
 	PREFETCHT0 (R9)(SI*2)
@@ -6627,13 +6715,99 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R9
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z4, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z5, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z6, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z3, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z7, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z9
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -6680,11 +6854,8 @@ test5:
 	VMULPS (DX), Z9, Z10
 	VFMADD231PS Z8, Z7, Z10
 	VMOVUPS Z10, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z8, Z0, Z0
 	VMULPS Z8, Z1, Z1
 	VMULPS Z8, Z2, Z2
@@ -6693,105 +6864,18 @@ noBeta6:
 	VMULPS Z8, Z5, Z5
 	VMULPS Z8, Z6, Z6
 	VMULPS Z8, Z7, Z7
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z4, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z5, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z6, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z3, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z7, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_3x64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
 	LEAQ (SI)(SI*2), R8
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6811,9 +6895,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	PREFETCHT0 (R9)(SI*1)
 	PREFETCHT0 (R9)(SI*2)
@@ -6840,13 +6924,115 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R9
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z4, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z8, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z5, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z9, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z6, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z10, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z3, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z7, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z11, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z13
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -6909,11 +7095,8 @@ test5:
 	VMULPS (DX), Z13, Z14
 	VFMADD231PS Z12, Z11, Z14
 	VMOVUPS Z14, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z12, Z0, Z0
 	VMULPS Z12, Z1, Z1
 	VMULPS Z12, Z2, Z2
@@ -6926,50 +7109,7 @@ noBeta6:
 	VMULPS Z12, Z9, Z9
 	VMULPS Z12, Z10, Z10
 	VMULPS Z12, Z11, Z11
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z4, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z8, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z5, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z9, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z6, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z10, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z3, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z7, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z11, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_4x64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -6977,71 +7117,11 @@ TEXT autotune_avx512bf16_bf16_panels_4x64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BCol(DI), R8
 	SHLQ $4, R8
 	LEAQ (R8)(R8*2), R9
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	ADDQ AX, SI
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -7065,9 +7145,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	PREFETCHT0 (R10)(R8*1)
 	PREFETCHT0 (R10)(R8*2)
@@ -7099,13 +7179,131 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R10
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z4, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z8, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z12, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z5, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z9, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z13, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z6, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z10, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z14, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	ADDQ AX, SI
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z3, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z7, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z11, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z15, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	ADDQ AX, SI
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z17
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -7184,11 +7382,8 @@ test5:
 	VMULPS (SI), Z17, Z18
 	VFMADD231PS Z16, Z15, Z18
 	VMOVUPS Z18, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z16, Z0, Z0
 	VMULPS Z16, Z1, Z1
 	VMULPS Z16, Z2, Z2
@@ -7205,58 +7400,7 @@ noBeta6:
 	VMULPS Z16, Z13, Z13
 	VMULPS Z16, Z14, Z14
 	VMULPS Z16, Z15, Z15
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z4, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z8, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z12, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z5, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z9, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z13, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z6, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z10, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z14, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	ADDQ AX, SI
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z3, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z7, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z11, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z15, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_5x64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -7264,79 +7408,11 @@ TEXT autotune_avx512bf16_bf16_panels_5x64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BCol(DI), R8
 	SHLQ $4, R8
 	LEAQ (R8)(R8*2), R9
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	ADDQ AX, SI
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -7364,9 +7440,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	PREFETCHT0 (R10)(R8*1)
 	PREFETCHT0 (R10)(R8*2)
@@ -7403,13 +7479,147 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R10
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z20
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z4, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z8, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z12, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z16, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z5, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z9, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z13, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z17, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z6, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z10, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z14, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z18, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	ADDQ AX, SI
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z3, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z7, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z11, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z15, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z19, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	ADDQ AX, SI
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z21
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -7504,11 +7714,8 @@ test5:
 	VMULPS (SI), Z21, Z22
 	VFMADD231PS Z20, Z19, Z22
 	VMOVUPS Z22, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z20, Z0, Z0
 	VMULPS Z20, Z1, Z1
 	VMULPS Z20, Z2, Z2
@@ -7529,66 +7736,7 @@ noBeta6:
 	VMULPS Z20, Z17, Z17
 	VMULPS Z20, Z18, Z18
 	VMULPS Z20, Z19, Z19
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z4, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z8, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z12, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z16, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z5, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z9, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z13, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z17, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z6, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z10, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z14, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z18, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	ADDQ AX, SI
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z3, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z7, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z11, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z15, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z19, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_panels_6x64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -7597,87 +7745,11 @@ TEXT autotune_avx512bf16_bf16_panels_6x64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BCol(DI), R9
 	SHLQ $4, R9
 	LEAQ (R9)(R9*2), R10
-	JMP tile2
-next1:
-	MOVQ R8, Args_Tiles(DI)
-	MOVQ Args_A(DI), R8
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_A(DI)
-	MOVQ Args_B(DI), R8
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_B(DI)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R8
 	TESTQ R8, R8
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	ADDQ AX, R8
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -7709,9 +7781,9 @@ noPrefetchC3:
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R11)
 	PREFETCHT0 (R11)(R9*1)
 	PREFETCHT0 (R11)(R9*2)
@@ -7753,13 +7825,163 @@ loop4:
 	ADDQ $64, R8
 	ADDQ $64, R11
 	ADDQ $4, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R8
+	TESTQ R8, R8
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z4, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z8, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z12, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z16, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z20, (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z5, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z9, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z13, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z17, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z21, (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z6, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z10, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z14, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z18, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z22, (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	ADDQ AX, R8
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z3, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z7, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z11, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z15, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z19, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z23, (R8)
+done8:
+	MOVQ Args_Tiles(DI), R8
+	ADDQ $-1, R8
+	JLE done2
+	MOVQ R8, Args_Tiles(DI)
+	MOVQ Args_A(DI), R8
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_A(DI)
+	MOVQ Args_B(DI), R8
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_B(DI)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	ADDQ AX, R8
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z25
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -7870,11 +8092,8 @@ test5:
 	VMULPS (R8), Z25, Z26
 	VFMADD231PS Z24, Z23, Z26
 	VMOVUPS Z26, (R8)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R8
-	TESTQ R8, R8
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z24, Z0, Z0
 	VMULPS Z24, Z1, Z1
 	VMULPS Z24, Z2, Z2
@@ -7899,74 +8118,7 @@ noBeta6:
 	VMULPS Z24, Z21, Z21
 	VMULPS Z24, Z22, Z22
 	VMULPS Z24, Z23, Z23
-noScaled8:
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z4, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z8, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z12, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z16, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z20, (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z5, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z9, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z13, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z17, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z21, (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z6, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z10, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z14, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z18, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z22, (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	ADDQ AX, R8
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z3, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z7, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z11, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z15, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z19, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z23, (R8)
-done7:
-	MOVQ Args_Tiles(DI), R8
-	ADDQ $-1, R8
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_bf16_pack_pairs(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS every00010001<>(SB), Z4
@@ -7995,7 +8147,14 @@ test2:
 	ADDQ $31, CX
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
-	JEQ noBeta3
+	JNE aside3
+done4:
+	VPCMPUW $1, Z3, Z2, K1
+	KMOVD K1, CX
+	MOVQ CX, Args_Rows(DI)
+	VZEROUPPER
+	RET
+aside3:
 	KMOVD CX, K1
 	VMOVDQU16.Z (AX), K1, Z0
 	VPROLD $16, Z0, Z1
@@ -8003,12 +8162,7 @@ test2:
 	VANDPS Z5, Z0, Z0
 	VPSUBW Z4, Z0, Z0
 	VPMINUW Z0, Z2, Z2
-noBeta3:
-	VPCMPUW $1, Z3, Z2, K1
-	KMOVD K1, CX
-	MOVQ CX, Args_Rows(DI)
-	VZEROUPPER
-	RET
+	JMP done4
 
 TEXT autotune_avx512bf16_sfp_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z7
@@ -8016,28 +8170,11 @@ TEXT autotune_avx512bf16_sfp_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpHigh1<>(SB), Z9
 	VMOVUPS sfpHigh0<>(SB), Z10
 	VMOVUPS every80808080<>(SB), Z11
-	JMP tile2
-next1:
-	MOVQ CX, Args_Tiles(DI)
-	MOVQ Args_A(DI), CX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_A(DI)
-	MOVQ Args_B(DI), CX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_B(DI)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), CX
 	TESTQ CX, CX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), CX
-	PREFETCHT0 (CX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), CX
@@ -8046,9 +8183,9 @@ noPrefetchC3:
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (DX)
 	VMOVUPS (CX), Z1
 	VMOVUPS (CX), Z2
@@ -8064,33 +8201,54 @@ loop4:
 	ADDQ $64, CX
 	ADDQ $64, DX
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), CX
+	TESTQ CX, CX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), CX
+	VMOVUPS Z0, (CX)
+done8:
+	MOVQ Args_Tiles(DI), CX
+	ADDQ $-1, CX
+	JLE done2
+	MOVQ CX, Args_Tiles(DI)
+	MOVQ Args_A(DI), CX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_A(DI)
+	MOVQ Args_B(DI), CX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_B(DI)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), CX
+	PREFETCHT0 (CX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z2
 	MOVQ Args_C(DI), CX
 	VMULPS (CX), Z2, Z3
 	VFMADD231PS Z1, Z0, Z3
 	VMOVUPS Z3, (CX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), CX
-	TESTQ CX, CX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z1, Z0, Z0
-noScaled8:
-	MOVQ Args_C(DI), CX
-	VMOVUPS Z0, (CX)
-done7:
-	MOVQ Args_Tiles(DI), CX
-	ADDQ $-1, CX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z8
@@ -8099,31 +8257,11 @@ TEXT autotune_avx512bf16_sfp_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpHigh0<>(SB), Z11
 	VMOVUPS every80808080<>(SB), Z12
 	MOVQ Args_ARow(DI), CX
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ Args_A(DI), BX
@@ -8133,9 +8271,9 @@ noPrefetchC3:
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (SI)
 	VMOVUPS (DX), Z2
 	VMOVUPS (DX), Z3
@@ -8155,52 +8293,26 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
-	VBROADCASTSS Args_Beta(DI), Z3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMULPS (DX), Z3, Z4
-	VFMADD231PS Z2, Z0, Z4
-	VMOVUPS Z4, (DX)
-	ADDQ AX, DX
-	VMULPS (DX), Z3, Z4
-	VFMADD231PS Z2, Z1, Z4
-	VMOVUPS Z4, (DX)
-	JMP done7
-noBeta6:
+	JNE aside7
 	MOVQ Args_Scaled(DI), DX
 	TESTQ DX, DX
-	JEQ noScaled8
-	VMULPS Z2, Z0, Z0
-	VMULPS Z2, Z1, Z1
-noScaled8:
+	JNE aside9
+done10:
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
 	VMOVUPS Z0, (DX)
 	ADDQ AX, DX
 	VMOVUPS Z1, (DX)
-done7:
+done8:
 	MOVQ Args_Tiles(DI), DX
 	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
-
-TEXT autotune_avx512bf16_sfp_panels_3x16(SB), NOSPLIT|NOFRAME, $0
-	VMOVUPS sfpLow1<>(SB), Z9
-	VMOVUPS sfpLow0<>(SB), Z10
-	VMOVUPS sfpHigh1<>(SB), Z11
-	VMOVUPS sfpHigh0<>(SB), Z12
-	VMOVUPS every80808080<>(SB), Z13
-	MOVQ Args_ARow(DI), CX
-	JMP tile2
-next1:
+	JLE done2
 	MOVQ DX, Args_Tiles(DI)
 	MOVQ Args_A(DI), DX
 	MOVQ Args_ANext(DI), AX
@@ -8214,18 +8326,46 @@ next1:
 	MOVQ Args_CNext(DI), AX
 	ADDQ AX, DX
 	MOVQ DX, Args_C(DI)
-tile2:
-	MOVQ Args_PrefetchC(DI), DX
-	TESTQ DX, DX
-	JEQ noPrefetchC3
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
 	PREFETCHT0 (DX)
 	ADDQ AX, DX
 	PREFETCHT0 (DX)
+	JMP done4
+aside7:
+	VBROADCASTSS Args_Beta(DI), Z3
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMULPS (DX), Z3, Z4
+	VFMADD231PS Z2, Z0, Z4
+	VMOVUPS Z4, (DX)
 	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	VMULPS (DX), Z3, Z4
+	VFMADD231PS Z2, Z1, Z4
+	VMOVUPS Z4, (DX)
+	JMP done8
+aside9:
+	VMULPS Z2, Z0, Z0
+	VMULPS Z2, Z1, Z1
+	JMP done10
+
+TEXT autotune_avx512bf16_sfp_panels_3x16(SB), NOSPLIT|NOFRAME, $0
+	VMOVUPS sfpLow1<>(SB), Z9
+	VMOVUPS sfpLow0<>(SB), Z10
+	VMOVUPS sfpHigh1<>(SB), Z11
+	VMOVUPS sfpHigh0<>(SB), Z12
+	VMOVUPS every80808080<>(SB), Z13
+	MOVQ Args_ARow(DI), CX
+again1:
+	MOVQ Args_PrefetchC(DI), DX
+	TESTQ DX, DX
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -8236,9 +8376,9 @@ noPrefetchC3:
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (SI)
 	VMOVUPS (DX), Z3
 	VMOVUPS (DX), Z4
@@ -8262,13 +8402,55 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z2, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z4
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -8283,28 +8465,12 @@ test5:
 	VMULPS (DX), Z4, Z5
 	VFMADD231PS Z3, Z2, Z5
 	VMOVUPS Z5, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z3, Z0, Z0
 	VMULPS Z3, Z1, Z1
 	VMULPS Z3, Z2, Z2
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z2, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z10
@@ -8314,35 +8480,11 @@ TEXT autotune_avx512bf16_sfp_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS every80808080<>(SB), Z14
 	MOVQ Args_ARow(DI), CX
 	LEAQ (CX)(CX*2), DX
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -8354,9 +8496,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	VMOVUPS (SI), Z4
 	VMOVUPS (SI), Z5
@@ -8384,13 +8526,59 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z3, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z5
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -8409,31 +8597,13 @@ test5:
 	VMULPS (SI), Z5, Z6
 	VFMADD231PS Z4, Z3, Z6
 	VMOVUPS Z6, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z4, Z0, Z0
 	VMULPS Z4, Z1, Z1
 	VMULPS Z4, Z2, Z2
 	VMULPS Z4, Z3, Z3
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z3, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_5x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z11
@@ -8443,37 +8613,11 @@ TEXT autotune_avx512bf16_sfp_panels_5x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS every80808080<>(SB), Z15
 	MOVQ Args_ARow(DI), CX
 	LEAQ (CX)(CX*2), DX
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -8486,9 +8630,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	VMOVUPS (SI), Z5
 	VMOVUPS (SI), Z6
@@ -8520,13 +8664,63 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z5
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z3, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z4, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z6
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -8549,34 +8743,14 @@ test5:
 	VMULPS (SI), Z6, Z7
 	VFMADD231PS Z5, Z4, Z7
 	VMOVUPS Z7, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z5, Z0, Z0
 	VMULPS Z5, Z1, Z1
 	VMULPS Z5, Z2, Z2
 	VMULPS Z5, Z3, Z3
 	VMULPS Z5, Z4, Z4
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z3, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z4, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_6x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z12
@@ -8587,39 +8761,11 @@ TEXT autotune_avx512bf16_sfp_panels_6x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	LEAQ (CX)(CX*2), DX
 	LEAQ (CX)(CX*4), SI
-	JMP tile2
-next1:
-	MOVQ R8, Args_Tiles(DI)
-	MOVQ Args_A(DI), R8
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_A(DI)
-	MOVQ Args_B(DI), R8
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_B(DI)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R8
 	TESTQ R8, R8
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -8633,9 +8779,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	VMOVUPS (R8), Z6
 	VMOVUPS (R8), Z7
@@ -8671,13 +8817,67 @@ loop4:
 	ADDQ $64, R8
 	ADDQ $64, R9
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R8
+	TESTQ R8, R8
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z1, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z2, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z3, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z4, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z5, (R8)
+done8:
+	MOVQ Args_Tiles(DI), R8
+	ADDQ $-1, R8
+	JLE done2
+	MOVQ R8, Args_Tiles(DI)
+	MOVQ Args_A(DI), R8
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_A(DI)
+	MOVQ Args_B(DI), R8
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_B(DI)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z7
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -8704,37 +8904,15 @@ test5:
 	VMULPS (R8), Z7, Z8
 	VFMADD231PS Z6, Z5, Z8
 	VMOVUPS Z8, (R8)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R8
-	TESTQ R8, R8
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z6, Z0, Z0
 	VMULPS Z6, Z1, Z1
 	VMULPS Z6, Z2, Z2
 	VMULPS Z6, Z3, Z3
 	VMULPS Z6, Z4, Z4
 	VMULPS Z6, Z5, Z5
-noScaled8:
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z1, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z2, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z3, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z4, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z5, (R8)
-done7:
-	MOVQ Args_Tiles(DI), R8
-	ADDQ $-1, R8
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_7x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z13
@@ -8745,41 +8923,11 @@ TEXT autotune_avx512bf16_sfp_panels_7x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	LEAQ (CX)(CX*2), DX
 	LEAQ (CX)(CX*4), SI
-	JMP tile2
-next1:
-	MOVQ R8, Args_Tiles(DI)
-	MOVQ Args_A(DI), R8
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_A(DI)
-	MOVQ Args_B(DI), R8
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_B(DI)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R8
 	TESTQ R8, R8
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -8794,9 +8942,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	VMOVUPS (R8), Z7
 	VMOVUPS (R8), Z8
@@ -8836,13 +8984,71 @@ loop4:
 	ADDQ $64, R8
 	ADDQ $64, R9
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z7
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R8
+	TESTQ R8, R8
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z1, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z2, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z3, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z4, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z5, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z6, (R8)
+done8:
+	MOVQ Args_Tiles(DI), R8
+	ADDQ $-1, R8
+	JLE done2
+	MOVQ R8, Args_Tiles(DI)
+	MOVQ Args_A(DI), R8
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_A(DI)
+	MOVQ Args_B(DI), R8
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_B(DI)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z8
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -8873,11 +9079,8 @@ test5:
 	VMULPS (R8), Z8, Z9
 	VFMADD231PS Z7, Z6, Z9
 	VMOVUPS Z9, (R8)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R8
-	TESTQ R8, R8
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z7, Z0, Z0
 	VMULPS Z7, Z1, Z1
 	VMULPS Z7, Z2, Z2
@@ -8885,28 +9088,7 @@ noBeta6:
 	VMULPS Z7, Z4, Z4
 	VMULPS Z7, Z5, Z5
 	VMULPS Z7, Z6, Z6
-noScaled8:
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z1, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z2, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z3, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z4, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z5, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z6, (R8)
-done7:
-	MOVQ Args_Tiles(DI), R8
-	ADDQ $-1, R8
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_8x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z14
@@ -8917,43 +9099,11 @@ TEXT autotune_avx512bf16_sfp_panels_8x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), DX
 	LEAQ (DX)(DX*2), SI
 	LEAQ (DX)(DX*4), R8
-	JMP tile2
-next1:
-	MOVQ R9, Args_Tiles(DI)
-	MOVQ Args_A(DI), R9
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_A(DI)
-	MOVQ Args_B(DI), R9
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_B(DI)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R9
 	TESTQ R9, R9
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -8971,9 +9121,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	VMOVUPS (R9), Z8
 	VMOVUPS (R9), Z9
@@ -9018,13 +9168,75 @@ loop4:
 	ADDQ $64, R10
 	ADDQ $8, BX
 	ADDQ $8, CX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R9
+	TESTQ R9, R9
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z1, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z2, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z3, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z4, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z5, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z6, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z7, (R9)
+done8:
+	MOVQ Args_Tiles(DI), R9
+	ADDQ $-1, R9
+	JLE done2
+	MOVQ R9, Args_Tiles(DI)
+	MOVQ Args_A(DI), R9
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_A(DI)
+	MOVQ Args_B(DI), R9
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_B(DI)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z9
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), AX
@@ -9059,11 +9271,8 @@ test5:
 	VMULPS (R9), Z9, Z10
 	VFMADD231PS Z8, Z7, Z10
 	VMOVUPS Z10, (R9)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R9
-	TESTQ R9, R9
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z8, Z0, Z0
 	VMULPS Z8, Z1, Z1
 	VMULPS Z8, Z2, Z2
@@ -9072,30 +9281,7 @@ noBeta6:
 	VMULPS Z8, Z5, Z5
 	VMULPS Z8, Z6, Z6
 	VMULPS Z8, Z7, Z7
-noScaled8:
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z1, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z2, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z3, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z4, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z5, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z6, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z7, (R9)
-done7:
-	MOVQ Args_Tiles(DI), R9
-	ADDQ $-1, R9
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_1x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z10
@@ -9105,32 +9291,11 @@ TEXT autotune_avx512bf16_sfp_panels_1x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS every80808080<>(SB), Z14
 	MOVQ Args_BCol(DI), DX
 	SHLQ $4, DX
-	JMP tile2
-next1:
-	MOVQ CX, Args_Tiles(DI)
-	MOVQ Args_A(DI), CX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_A(DI)
-	MOVQ Args_B(DI), CX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_B(DI)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), CX
 	TESTQ CX, CX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ Args_A(DI), BX
@@ -9140,9 +9305,9 @@ noPrefetchC3:
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(DX*1)
 	VMOVUPS (CX), Z2
@@ -9168,13 +9333,53 @@ loop4:
 	ADDQ $64, CX
 	ADDQ $64, SI
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), CX
+	TESTQ CX, CX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), CX
+	VMOVUPS Z0, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	VMOVUPS Z1, (CX)
+done8:
+	MOVQ Args_Tiles(DI), CX
+	ADDQ $-1, CX
+	JLE done2
+	MOVQ CX, Args_Tiles(DI)
+	MOVQ Args_A(DI), CX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_A(DI)
+	MOVQ Args_B(DI), CX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_B(DI)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z3
 	MOVQ Args_C(DI), CX
 	VMULPS (CX), Z3, Z4
@@ -9186,26 +9391,11 @@ test5:
 	VMULPS (CX), Z3, Z4
 	VFMADD231PS Z2, Z1, Z4
 	VMOVUPS Z4, (CX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), CX
-	TESTQ CX, CX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z2, Z0, Z0
 	VMULPS Z2, Z1, Z1
-noScaled8:
-	MOVQ Args_C(DI), CX
-	VMOVUPS Z0, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	VMOVUPS Z1, (CX)
-done7:
-	MOVQ Args_Tiles(DI), CX
-	ADDQ $-1, CX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_2x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z12
@@ -9216,38 +9406,11 @@ TEXT autotune_avx512bf16_sfp_panels_2x32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -9259,9 +9422,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 	VMOVUPS (DX), Z4
@@ -9293,13 +9456,65 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z2, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z3, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z5
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -9321,34 +9536,13 @@ test5:
 	VMULPS (DX), Z5, Z6
 	VFMADD231PS Z4, Z3, Z6
 	VMOVUPS Z6, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z4, Z0, Z0
 	VMULPS Z4, Z1, Z1
 	VMULPS Z4, Z2, Z2
 	VMULPS Z4, Z3, Z3
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z2, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z3, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_3x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z14
@@ -9359,42 +9553,11 @@ TEXT autotune_avx512bf16_sfp_panels_3x32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -9408,9 +9571,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 	VMOVUPS (DX), Z6
@@ -9448,13 +9611,73 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z2, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z4, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z3, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z5, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z7
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -9484,40 +9707,15 @@ test5:
 	VMULPS (DX), Z7, Z8
 	VFMADD231PS Z6, Z5, Z8
 	VMOVUPS Z8, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z6, Z0, Z0
 	VMULPS Z6, Z1, Z1
 	VMULPS Z6, Z2, Z2
 	VMULPS Z6, Z3, Z3
 	VMULPS Z6, Z4, Z4
 	VMULPS Z6, Z5, Z5
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z2, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z4, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z3, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z5, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_4x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z16
@@ -9529,46 +9727,11 @@ TEXT autotune_avx512bf16_sfp_panels_4x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (CX)(CX*2), DX
 	MOVQ Args_BCol(DI), R8
 	SHLQ $4, R8
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -9584,9 +9747,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	PREFETCHT0 (R9)(R8*1)
 	VMOVUPS (SI), Z8
@@ -9630,13 +9793,81 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z4, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z6, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z3, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z5, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z7, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z9
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -9674,11 +9905,8 @@ test5:
 	VMULPS (SI), Z9, Z10
 	VFMADD231PS Z8, Z7, Z10
 	VMOVUPS Z10, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z8, Z0, Z0
 	VMULPS Z8, Z1, Z1
 	VMULPS Z8, Z2, Z2
@@ -9687,33 +9915,7 @@ noBeta6:
 	VMULPS Z8, Z5, Z5
 	VMULPS Z8, Z6, Z6
 	VMULPS Z8, Z7, Z7
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z4, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z6, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z3, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z5, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z7, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_5x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z18
@@ -9725,50 +9927,11 @@ TEXT autotune_avx512bf16_sfp_panels_5x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (CX)(CX*2), DX
 	MOVQ Args_BCol(DI), R8
 	SHLQ $4, R8
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -9786,9 +9949,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	PREFETCHT0 (R9)(R8*1)
 	VMOVUPS (SI), Z10
@@ -9838,13 +10001,89 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z4, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z6, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z8, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z3, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z5, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z7, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z9, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z11
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -9890,11 +10129,8 @@ test5:
 	VMULPS (SI), Z11, Z12
 	VFMADD231PS Z10, Z9, Z12
 	VMOVUPS Z12, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z10, Z0, Z0
 	VMULPS Z10, Z1, Z1
 	VMULPS Z10, Z2, Z2
@@ -9905,37 +10141,7 @@ noBeta6:
 	VMULPS Z10, Z7, Z7
 	VMULPS Z10, Z8, Z8
 	VMULPS Z10, Z9, Z9
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z4, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z6, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z8, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z3, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z5, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z7, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z9, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_6x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z20
@@ -9948,54 +10154,11 @@ TEXT autotune_avx512bf16_sfp_panels_6x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (CX)(CX*4), SI
 	MOVQ Args_BCol(DI), R9
 	SHLQ $4, R9
-	JMP tile2
-next1:
-	MOVQ R8, Args_Tiles(DI)
-	MOVQ Args_A(DI), R8
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_A(DI)
-	MOVQ Args_B(DI), R8
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_B(DI)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R8
 	TESTQ R8, R8
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -10015,9 +10178,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	PREFETCHT0 (R10)(R9*1)
 	VMOVUPS (R8), Z12
@@ -10073,13 +10236,97 @@ loop4:
 	ADDQ $64, R8
 	ADDQ $64, R10
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R8
+	TESTQ R8, R8
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z2, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z4, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z6, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z8, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z10, (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z3, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z5, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z7, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z9, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z11, (R8)
+done8:
+	MOVQ Args_Tiles(DI), R8
+	ADDQ $-1, R8
+	JLE done2
+	MOVQ R8, Args_Tiles(DI)
+	MOVQ Args_A(DI), R8
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_A(DI)
+	MOVQ Args_B(DI), R8
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_B(DI)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z13
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -10133,11 +10380,8 @@ test5:
 	VMULPS (R8), Z13, Z14
 	VFMADD231PS Z12, Z11, Z14
 	VMOVUPS Z14, (R8)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R8
-	TESTQ R8, R8
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z12, Z0, Z0
 	VMULPS Z12, Z1, Z1
 	VMULPS Z12, Z2, Z2
@@ -10150,41 +10394,7 @@ noBeta6:
 	VMULPS Z12, Z9, Z9
 	VMULPS Z12, Z10, Z10
 	VMULPS Z12, Z11, Z11
-noScaled8:
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z2, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z4, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z6, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z8, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z10, (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z3, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z5, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z7, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z9, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z11, (R8)
-done7:
-	MOVQ Args_Tiles(DI), R8
-	ADDQ $-1, R8
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_7x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z22
@@ -10197,58 +10407,11 @@ TEXT autotune_avx512bf16_sfp_panels_7x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (CX)(CX*4), SI
 	MOVQ Args_BCol(DI), R9
 	SHLQ $4, R9
-	JMP tile2
-next1:
-	MOVQ R8, Args_Tiles(DI)
-	MOVQ Args_A(DI), R8
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_A(DI)
-	MOVQ Args_B(DI), R8
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_B(DI)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R8
 	TESTQ R8, R8
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -10270,9 +10433,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	PREFETCHT0 (R10)(R9*1)
 	VMOVUPS (R8), Z14
@@ -10334,13 +10497,105 @@ loop4:
 	ADDQ $64, R8
 	ADDQ $64, R10
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R8
+	TESTQ R8, R8
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z2, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z4, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z6, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z8, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z10, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z12, (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z3, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z5, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z7, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z9, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z11, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z13, (R8)
+done8:
+	MOVQ Args_Tiles(DI), R8
+	ADDQ $-1, R8
+	JLE done2
+	MOVQ R8, Args_Tiles(DI)
+	MOVQ Args_A(DI), R8
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_A(DI)
+	MOVQ Args_B(DI), R8
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_B(DI)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z15
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -10402,11 +10657,8 @@ test5:
 	VMULPS (R8), Z15, Z16
 	VFMADD231PS Z14, Z13, Z16
 	VMOVUPS Z16, (R8)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R8
-	TESTQ R8, R8
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z14, Z0, Z0
 	VMULPS Z14, Z1, Z1
 	VMULPS Z14, Z2, Z2
@@ -10421,45 +10673,7 @@ noBeta6:
 	VMULPS Z14, Z11, Z11
 	VMULPS Z14, Z12, Z12
 	VMULPS Z14, Z13, Z13
-noScaled8:
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z2, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z4, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z6, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z8, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z10, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z12, (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z3, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z5, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z7, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z9, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z11, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z13, (R8)
-done7:
-	MOVQ Args_Tiles(DI), R8
-	ADDQ $-1, R8
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_8x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z24
@@ -10472,62 +10686,11 @@ TEXT autotune_avx512bf16_sfp_panels_8x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (DX)(DX*4), R8
 	MOVQ Args_BCol(DI), R10
 	SHLQ $4, R10
-	JMP tile2
-next1:
-	MOVQ R9, Args_Tiles(DI)
-	MOVQ Args_A(DI), R9
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_A(DI)
-	MOVQ Args_B(DI), R9
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_B(DI)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R9
 	TESTQ R9, R9
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -10553,9 +10716,9 @@ noPrefetchC3:
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R11)
 	PREFETCHT0 (R11)(R10*1)
 	VMOVUPS (R9), Z16
@@ -10624,13 +10787,113 @@ loop4:
 	ADDQ $64, R11
 	ADDQ $8, BX
 	ADDQ $8, CX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R9
+	TESTQ R9, R9
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z2, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z4, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z6, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z8, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z10, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z12, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z14, (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z3, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z5, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z7, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z9, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z11, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z13, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z15, (R9)
+done8:
+	MOVQ Args_Tiles(DI), R9
+	ADDQ $-1, R9
+	JLE done2
+	MOVQ R9, Args_Tiles(DI)
+	MOVQ Args_A(DI), R9
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_A(DI)
+	MOVQ Args_B(DI), R9
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_B(DI)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z17
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), AX
@@ -10700,11 +10963,8 @@ test5:
 	VMULPS (R9), Z17, Z18
 	VFMADD231PS Z16, Z15, Z18
 	VMOVUPS Z18, (R9)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R9
-	TESTQ R9, R9
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z16, Z0, Z0
 	VMULPS Z16, Z1, Z1
 	VMULPS Z16, Z2, Z2
@@ -10721,49 +10981,7 @@ noBeta6:
 	VMULPS Z16, Z13, Z13
 	VMULPS Z16, Z14, Z14
 	VMULPS Z16, Z15, Z15
-noScaled8:
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z2, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z4, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z6, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z8, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z10, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z12, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z14, (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z3, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z5, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z7, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z9, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z11, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z13, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z15, (R9)
-done7:
-	MOVQ Args_Tiles(DI), R9
-	ADDQ $-1, R9
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_1x48(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z13
@@ -10773,37 +10991,11 @@ TEXT autotune_avx512bf16_sfp_panels_1x48(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS every80808080<>(SB), Z17
 	MOVQ Args_BCol(DI), DX
 	SHLQ $4, DX
-	JMP tile2
-next1:
-	MOVQ CX, Args_Tiles(DI)
-	MOVQ Args_A(DI), CX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_A(DI)
-	MOVQ Args_B(DI), CX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_B(DI)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), CX
 	TESTQ CX, CX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -10814,9 +11006,9 @@ noPrefetchC3:
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(DX*1)
 	PREFETCHT0 (SI)(DX*2)
@@ -10852,13 +11044,63 @@ loop4:
 	ADDQ $64, CX
 	ADDQ $64, SI
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), CX
+	TESTQ CX, CX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), CX
+	VMOVUPS Z0, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	VMOVUPS Z1, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	VMOVUPS Z2, (CX)
+done8:
+	MOVQ Args_Tiles(DI), CX
+	ADDQ $-1, CX
+	JLE done2
+	MOVQ CX, Args_Tiles(DI)
+	MOVQ Args_A(DI), CX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_A(DI)
+	MOVQ Args_B(DI), CX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_B(DI)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z4
 	MOVQ Args_C(DI), CX
 	VMULPS (CX), Z4, Z5
@@ -10877,32 +11119,12 @@ test5:
 	VMULPS (CX), Z4, Z5
 	VFMADD231PS Z3, Z2, Z5
 	VMOVUPS Z5, (CX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), CX
-	TESTQ CX, CX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z3, Z0, Z0
 	VMULPS Z3, Z1, Z1
 	VMULPS Z3, Z2, Z2
-noScaled8:
-	MOVQ Args_C(DI), CX
-	VMOVUPS Z0, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	VMOVUPS Z1, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	VMOVUPS Z2, (CX)
-done7:
-	MOVQ Args_Tiles(DI), CX
-	ADDQ $-1, CX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_2x48(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z16
@@ -10913,46 +11135,11 @@ TEXT autotune_avx512bf16_sfp_panels_2x48(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -10966,9 +11153,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 	PREFETCHT0 (R8)(SI*2)
@@ -11012,13 +11199,81 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z3, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z4, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z5, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z7
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -11052,44 +11307,15 @@ test5:
 	VMULPS (DX), Z7, Z8
 	VFMADD231PS Z6, Z5, Z8
 	VMOVUPS Z8, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z6, Z0, Z0
 	VMULPS Z6, Z1, Z1
 	VMULPS Z6, Z2, Z2
 	VMULPS Z6, Z3, Z3
 	VMULPS Z6, Z4, Z4
 	VMULPS Z6, Z5, Z5
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z3, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z4, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z5, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_3x48(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z19
@@ -11100,52 +11326,11 @@ TEXT autotune_avx512bf16_sfp_panels_3x48(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -11162,9 +11347,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 	PREFETCHT0 (R8)(SI*2)
@@ -11216,13 +11401,93 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z3, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z6, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z4, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z7, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z5, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z8, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z10
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -11268,11 +11533,8 @@ test5:
 	VMULPS (DX), Z10, Z11
 	VFMADD231PS Z9, Z8, Z11
 	VMOVUPS Z11, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z9, Z0, Z0
 	VMULPS Z9, Z1, Z1
 	VMULPS Z9, Z2, Z2
@@ -11282,39 +11544,7 @@ noBeta6:
 	VMULPS Z9, Z6, Z6
 	VMULPS Z9, Z7, Z7
 	VMULPS Z9, Z8, Z8
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z3, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z6, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z4, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z7, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z5, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z8, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_1x64(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z17
@@ -11325,43 +11555,11 @@ TEXT autotune_avx512bf16_sfp_panels_1x64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BCol(DI), DX
 	SHLQ $4, DX
 	LEAQ (DX)(DX*2), SI
-	JMP tile2
-next1:
-	MOVQ CX, Args_Tiles(DI)
-	MOVQ Args_A(DI), CX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_A(DI)
-	MOVQ Args_B(DI), CX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_B(DI)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), CX
 	TESTQ CX, CX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -11373,9 +11571,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(DX*1)
 	PREFETCHT0 (R8)(DX*2)
@@ -11421,13 +11619,75 @@ loop4:
 	ADDQ $64, CX
 	ADDQ $64, R8
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), CX
+	TESTQ CX, CX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), CX
+	VMOVUPS Z0, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	VMOVUPS Z1, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	VMOVUPS Z2, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	VMOVUPS Z3, (CX)
+done8:
+	MOVQ Args_Tiles(DI), CX
+	ADDQ $-1, CX
+	JLE done2
+	MOVQ CX, Args_Tiles(DI)
+	MOVQ Args_A(DI), CX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_A(DI)
+	MOVQ Args_B(DI), CX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_B(DI)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z5
 	MOVQ Args_C(DI), CX
 	VMULPS (CX), Z5, Z6
@@ -11454,39 +11714,13 @@ test5:
 	VMULPS (CX), Z5, Z6
 	VFMADD231PS Z4, Z3, Z6
 	VMOVUPS Z6, (CX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), CX
-	TESTQ CX, CX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z4, Z0, Z0
 	VMULPS Z4, Z1, Z1
 	VMULPS Z4, Z2, Z2
 	VMULPS Z4, Z3, Z3
-noScaled8:
-	MOVQ Args_C(DI), CX
-	VMOVUPS Z0, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	VMOVUPS Z1, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	VMOVUPS Z2, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	VMOVUPS Z3, (CX)
-done7:
-	MOVQ Args_Tiles(DI), CX
-	ADDQ $-1, CX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_2x64(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z21
@@ -11498,55 +11732,11 @@ TEXT autotune_avx512bf16_sfp_panels_2x64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
 	LEAQ (SI)(SI*2), R8
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -11562,9 +11752,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	PREFETCHT0 (R9)(SI*1)
 	PREFETCHT0 (R9)(SI*2)
@@ -11620,13 +11810,99 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R9
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z4, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z5, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z6, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z3, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z7, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z9
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -11673,11 +11949,8 @@ test5:
 	VMULPS (DX), Z9, Z10
 	VFMADD231PS Z8, Z7, Z10
 	VMOVUPS Z10, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z8, Z0, Z0
 	VMULPS Z8, Z1, Z1
 	VMULPS Z8, Z2, Z2
@@ -11686,42 +11959,7 @@ noBeta6:
 	VMULPS Z8, Z5, Z5
 	VMULPS Z8, Z6, Z6
 	VMULPS Z8, Z7, Z7
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z4, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z5, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z6, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z3, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z7, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_panels_3x64(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z25
@@ -11733,63 +11971,11 @@ TEXT autotune_avx512bf16_sfp_panels_3x64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
 	LEAQ (SI)(SI*2), R8
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -11809,9 +11995,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	PREFETCHT0 (R9)(SI*1)
 	PREFETCHT0 (R9)(SI*2)
@@ -11877,13 +12063,115 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R9
 	ADDQ $8, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z4, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z8, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z5, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z9, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z6, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z10, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z3, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z7, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z11, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z13
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -11946,11 +12234,8 @@ test5:
 	VMULPS (DX), Z13, Z14
 	VFMADD231PS Z12, Z11, Z14
 	VMOVUPS Z14, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z12, Z0, Z0
 	VMULPS Z12, Z1, Z1
 	VMULPS Z12, Z2, Z2
@@ -11963,50 +12248,7 @@ noBeta6:
 	VMULPS Z12, Z9, Z9
 	VMULPS Z12, Z10, Z10
 	VMULPS Z12, Z11, Z11
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z4, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z8, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z5, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z9, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z6, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z10, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z3, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z7, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z11, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512bf16_sfp_pack_pairs(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS every00010001<>(SB), Z4
@@ -12035,7 +12277,14 @@ test2:
 	ADDQ $31, CX
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
-	JEQ noBeta3
+	JNE aside3
+done4:
+	VPCMPUW $1, Z3, Z2, K1
+	KMOVD K1, CX
+	MOVQ CX, Args_Rows(DI)
+	VZEROUPPER
+	RET
+aside3:
 	KMOVD CX, K1
 	VMOVDQU16.Z (AX), K1, Z0
 	VPROLD $16, Z0, Z1
@@ -12043,12 +12292,7 @@ test2:
 	VANDPS Z5, Z0, Z0
 	VPSUBW Z4, Z0, Z0
 	VPMINUW Z0, Z2, Z2
-noBeta3:
-	VPCMPUW $1, Z3, Z2, K1
-	KMOVD K1, CX
-	MOVQ CX, Args_Rows(DI)
-	VZEROUPPER
-	RET
+	JMP done4
 
 DATA every00010001<>+0(SB)/8, $0x0001000100010001
 DATA every00010001<>+8(SB)/8, $0x0001000100010001

@@ -97,28 +97,11 @@ TEXT autotune_avx512vbmi_sfp_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpHigh0<>(SB), Z10
 	VMOVUPS every80808080<>(SB), Z11
 	VMOVUPS everyffff0000<>(SB), Z12
-	JMP tile2
-next1:
-	MOVQ CX, Args_Tiles(DI)
-	MOVQ Args_A(DI), CX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_A(DI)
-	MOVQ Args_B(DI), CX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_B(DI)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), CX
 	TESTQ CX, CX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), CX
-	PREFETCHT0 (CX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	MOVQ Args_A(DI), BX
 	MOVQ Args_B(DI), CX
@@ -127,9 +110,9 @@ noPrefetchC3:
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (DX)
 	VMOVUPS (CX), Z1
 	VMOVUPS (CX), Z2
@@ -149,33 +132,54 @@ loop4:
 	ADDQ $64, CX
 	ADDQ $64, DX
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), CX
+	TESTQ CX, CX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), CX
+	VMOVUPS Z0, (CX)
+done8:
+	MOVQ Args_Tiles(DI), CX
+	ADDQ $-1, CX
+	JLE done2
+	MOVQ CX, Args_Tiles(DI)
+	MOVQ Args_A(DI), CX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_A(DI)
+	MOVQ Args_B(DI), CX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_B(DI)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), CX
+	PREFETCHT0 (CX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z2
 	MOVQ Args_C(DI), CX
 	VMULPS (CX), Z2, Z3
 	VFMADD231PS Z1, Z0, Z3
 	VMOVUPS Z3, (CX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), CX
-	TESTQ CX, CX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z1, Z0, Z0
-noScaled8:
-	MOVQ Args_C(DI), CX
-	VMOVUPS Z0, (CX)
-done7:
-	MOVQ Args_Tiles(DI), CX
-	ADDQ $-1, CX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z8
@@ -185,31 +189,11 @@ TEXT autotune_avx512vbmi_sfp_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS every80808080<>(SB), Z12
 	VMOVUPS everyffff0000<>(SB), Z13
 	MOVQ Args_ARow(DI), CX
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ Args_A(DI), BX
@@ -219,9 +203,9 @@ noPrefetchC3:
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (SI)
 	VMOVUPS (DX), Z2
 	VMOVUPS (DX), Z3
@@ -245,53 +229,26 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
-	VBROADCASTSS Args_Beta(DI), Z3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMULPS (DX), Z3, Z4
-	VFMADD231PS Z2, Z0, Z4
-	VMOVUPS Z4, (DX)
-	ADDQ AX, DX
-	VMULPS (DX), Z3, Z4
-	VFMADD231PS Z2, Z1, Z4
-	VMOVUPS Z4, (DX)
-	JMP done7
-noBeta6:
+	JNE aside7
 	MOVQ Args_Scaled(DI), DX
 	TESTQ DX, DX
-	JEQ noScaled8
-	VMULPS Z2, Z0, Z0
-	VMULPS Z2, Z1, Z1
-noScaled8:
+	JNE aside9
+done10:
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
 	VMOVUPS Z0, (DX)
 	ADDQ AX, DX
 	VMOVUPS Z1, (DX)
-done7:
+done8:
 	MOVQ Args_Tiles(DI), DX
 	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
-
-TEXT autotune_avx512vbmi_sfp_panels_3x16(SB), NOSPLIT|NOFRAME, $0
-	VMOVUPS sfpLow1<>(SB), Z9
-	VMOVUPS sfpLow0<>(SB), Z10
-	VMOVUPS sfpHigh1<>(SB), Z11
-	VMOVUPS sfpHigh0<>(SB), Z12
-	VMOVUPS every80808080<>(SB), Z13
-	VMOVUPS everyffff0000<>(SB), Z14
-	MOVQ Args_ARow(DI), CX
-	JMP tile2
-next1:
+	JLE done2
 	MOVQ DX, Args_Tiles(DI)
 	MOVQ Args_A(DI), DX
 	MOVQ Args_ANext(DI), AX
@@ -305,18 +262,47 @@ next1:
 	MOVQ Args_CNext(DI), AX
 	ADDQ AX, DX
 	MOVQ DX, Args_C(DI)
-tile2:
-	MOVQ Args_PrefetchC(DI), DX
-	TESTQ DX, DX
-	JEQ noPrefetchC3
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
 	PREFETCHT0 (DX)
 	ADDQ AX, DX
 	PREFETCHT0 (DX)
+	JMP done4
+aside7:
+	VBROADCASTSS Args_Beta(DI), Z3
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMULPS (DX), Z3, Z4
+	VFMADD231PS Z2, Z0, Z4
+	VMOVUPS Z4, (DX)
 	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	VMULPS (DX), Z3, Z4
+	VFMADD231PS Z2, Z1, Z4
+	VMOVUPS Z4, (DX)
+	JMP done8
+aside9:
+	VMULPS Z2, Z0, Z0
+	VMULPS Z2, Z1, Z1
+	JMP done10
+
+TEXT autotune_avx512vbmi_sfp_panels_3x16(SB), NOSPLIT|NOFRAME, $0
+	VMOVUPS sfpLow1<>(SB), Z9
+	VMOVUPS sfpLow0<>(SB), Z10
+	VMOVUPS sfpHigh1<>(SB), Z11
+	VMOVUPS sfpHigh0<>(SB), Z12
+	VMOVUPS every80808080<>(SB), Z13
+	VMOVUPS everyffff0000<>(SB), Z14
+	MOVQ Args_ARow(DI), CX
+again1:
+	MOVQ Args_PrefetchC(DI), DX
+	TESTQ DX, DX
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -327,9 +313,9 @@ noPrefetchC3:
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (SI)
 	VMOVUPS (DX), Z3
 	VMOVUPS (DX), Z4
@@ -357,13 +343,55 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z2, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z4
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -378,28 +406,12 @@ test5:
 	VMULPS (DX), Z4, Z5
 	VFMADD231PS Z3, Z2, Z5
 	VMOVUPS Z5, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z3, Z0, Z0
 	VMULPS Z3, Z1, Z1
 	VMULPS Z3, Z2, Z2
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z2, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z10
@@ -410,35 +422,11 @@ TEXT autotune_avx512vbmi_sfp_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS everyffff0000<>(SB), Z15
 	MOVQ Args_ARow(DI), CX
 	LEAQ (CX)(CX*2), DX
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -450,9 +438,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	VMOVUPS (SI), Z4
 	VMOVUPS (SI), Z5
@@ -484,13 +472,59 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z3, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z5
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -509,31 +543,13 @@ test5:
 	VMULPS (SI), Z5, Z6
 	VFMADD231PS Z4, Z3, Z6
 	VMOVUPS Z6, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z4, Z0, Z0
 	VMULPS Z4, Z1, Z1
 	VMULPS Z4, Z2, Z2
 	VMULPS Z4, Z3, Z3
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z3, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_5x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z11
@@ -544,37 +560,11 @@ TEXT autotune_avx512vbmi_sfp_panels_5x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS everyffff0000<>(SB), Z16
 	MOVQ Args_ARow(DI), CX
 	LEAQ (CX)(CX*2), DX
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -587,9 +577,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	VMOVUPS (SI), Z5
 	VMOVUPS (SI), Z6
@@ -625,13 +615,63 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z5
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z3, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z4, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z6
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -654,34 +694,14 @@ test5:
 	VMULPS (SI), Z6, Z7
 	VFMADD231PS Z5, Z4, Z7
 	VMOVUPS Z7, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z5, Z0, Z0
 	VMULPS Z5, Z1, Z1
 	VMULPS Z5, Z2, Z2
 	VMULPS Z5, Z3, Z3
 	VMULPS Z5, Z4, Z4
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z3, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z4, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_6x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z12
@@ -693,39 +713,11 @@ TEXT autotune_avx512vbmi_sfp_panels_6x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	LEAQ (CX)(CX*2), DX
 	LEAQ (CX)(CX*4), SI
-	JMP tile2
-next1:
-	MOVQ R8, Args_Tiles(DI)
-	MOVQ Args_A(DI), R8
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_A(DI)
-	MOVQ Args_B(DI), R8
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_B(DI)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R8
 	TESTQ R8, R8
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -739,9 +731,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	VMOVUPS (R8), Z6
 	VMOVUPS (R8), Z7
@@ -781,13 +773,67 @@ loop4:
 	ADDQ $64, R8
 	ADDQ $64, R9
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R8
+	TESTQ R8, R8
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z1, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z2, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z3, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z4, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z5, (R8)
+done8:
+	MOVQ Args_Tiles(DI), R8
+	ADDQ $-1, R8
+	JLE done2
+	MOVQ R8, Args_Tiles(DI)
+	MOVQ Args_A(DI), R8
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_A(DI)
+	MOVQ Args_B(DI), R8
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_B(DI)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z7
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -814,37 +860,15 @@ test5:
 	VMULPS (R8), Z7, Z8
 	VFMADD231PS Z6, Z5, Z8
 	VMOVUPS Z8, (R8)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R8
-	TESTQ R8, R8
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z6, Z0, Z0
 	VMULPS Z6, Z1, Z1
 	VMULPS Z6, Z2, Z2
 	VMULPS Z6, Z3, Z3
 	VMULPS Z6, Z4, Z4
 	VMULPS Z6, Z5, Z5
-noScaled8:
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z1, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z2, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z3, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z4, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z5, (R8)
-done7:
-	MOVQ Args_Tiles(DI), R8
-	ADDQ $-1, R8
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_7x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z13
@@ -856,41 +880,11 @@ TEXT autotune_avx512vbmi_sfp_panels_7x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	LEAQ (CX)(CX*2), DX
 	LEAQ (CX)(CX*4), SI
-	JMP tile2
-next1:
-	MOVQ R8, Args_Tiles(DI)
-	MOVQ Args_A(DI), R8
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_A(DI)
-	MOVQ Args_B(DI), R8
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_B(DI)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R8
 	TESTQ R8, R8
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -905,9 +899,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	VMOVUPS (R8), Z7
 	VMOVUPS (R8), Z8
@@ -951,13 +945,71 @@ loop4:
 	ADDQ $64, R8
 	ADDQ $64, R9
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z7
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R8
+	TESTQ R8, R8
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z1, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z2, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z3, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z4, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z5, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z6, (R8)
+done8:
+	MOVQ Args_Tiles(DI), R8
+	ADDQ $-1, R8
+	JLE done2
+	MOVQ R8, Args_Tiles(DI)
+	MOVQ Args_A(DI), R8
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_A(DI)
+	MOVQ Args_B(DI), R8
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_B(DI)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z8
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -988,11 +1040,8 @@ test5:
 	VMULPS (R8), Z8, Z9
 	VFMADD231PS Z7, Z6, Z9
 	VMOVUPS Z9, (R8)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R8
-	TESTQ R8, R8
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z7, Z0, Z0
 	VMULPS Z7, Z1, Z1
 	VMULPS Z7, Z2, Z2
@@ -1000,28 +1049,7 @@ noBeta6:
 	VMULPS Z7, Z4, Z4
 	VMULPS Z7, Z5, Z5
 	VMULPS Z7, Z6, Z6
-noScaled8:
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z1, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z2, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z3, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z4, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z5, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z6, (R8)
-done7:
-	MOVQ Args_Tiles(DI), R8
-	ADDQ $-1, R8
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_8x16(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z14
@@ -1033,43 +1061,11 @@ TEXT autotune_avx512vbmi_sfp_panels_8x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), DX
 	LEAQ (DX)(DX*2), SI
 	LEAQ (DX)(DX*4), R8
-	JMP tile2
-next1:
-	MOVQ R9, Args_Tiles(DI)
-	MOVQ Args_A(DI), R9
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_A(DI)
-	MOVQ Args_B(DI), R9
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_B(DI)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R9
 	TESTQ R9, R9
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1087,9 +1083,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	VMOVUPS (R9), Z8
 	VMOVUPS (R9), Z9
@@ -1138,13 +1134,75 @@ loop4:
 	ADDQ $64, R10
 	ADDQ $16, BX
 	ADDQ $16, CX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R9
+	TESTQ R9, R9
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z1, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z2, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z3, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z4, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z5, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z6, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z7, (R9)
+done8:
+	MOVQ Args_Tiles(DI), R9
+	ADDQ $-1, R9
+	JLE done2
+	MOVQ R9, Args_Tiles(DI)
+	MOVQ Args_A(DI), R9
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_A(DI)
+	MOVQ Args_B(DI), R9
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_B(DI)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z9
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), AX
@@ -1179,11 +1237,8 @@ test5:
 	VMULPS (R9), Z9, Z10
 	VFMADD231PS Z8, Z7, Z10
 	VMOVUPS Z10, (R9)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R9
-	TESTQ R9, R9
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z8, Z0, Z0
 	VMULPS Z8, Z1, Z1
 	VMULPS Z8, Z2, Z2
@@ -1192,30 +1247,7 @@ noBeta6:
 	VMULPS Z8, Z5, Z5
 	VMULPS Z8, Z6, Z6
 	VMULPS Z8, Z7, Z7
-noScaled8:
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z1, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z2, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z3, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z4, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z5, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z6, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z7, (R9)
-done7:
-	MOVQ Args_Tiles(DI), R9
-	ADDQ $-1, R9
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_1x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z10
@@ -1226,32 +1258,11 @@ TEXT autotune_avx512vbmi_sfp_panels_1x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS everyffff0000<>(SB), Z15
 	MOVQ Args_BCol(DI), DX
 	SHLQ $4, DX
-	JMP tile2
-next1:
-	MOVQ CX, Args_Tiles(DI)
-	MOVQ Args_A(DI), CX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_A(DI)
-	MOVQ Args_B(DI), CX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_B(DI)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), CX
 	TESTQ CX, CX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ Args_A(DI), BX
@@ -1261,9 +1272,9 @@ noPrefetchC3:
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(DX*1)
 	VMOVUPS (CX), Z2
@@ -1303,13 +1314,53 @@ loop4:
 	ADDQ $64, CX
 	ADDQ $64, SI
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), CX
+	TESTQ CX, CX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), CX
+	VMOVUPS Z0, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	VMOVUPS Z1, (CX)
+done8:
+	MOVQ Args_Tiles(DI), CX
+	ADDQ $-1, CX
+	JLE done2
+	MOVQ CX, Args_Tiles(DI)
+	MOVQ Args_A(DI), CX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_A(DI)
+	MOVQ Args_B(DI), CX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_B(DI)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z3
 	MOVQ Args_C(DI), CX
 	VMULPS (CX), Z3, Z4
@@ -1321,26 +1372,11 @@ test5:
 	VMULPS (CX), Z3, Z4
 	VFMADD231PS Z2, Z1, Z4
 	VMOVUPS Z4, (CX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), CX
-	TESTQ CX, CX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z2, Z0, Z0
 	VMULPS Z2, Z1, Z1
-noScaled8:
-	MOVQ Args_C(DI), CX
-	VMOVUPS Z0, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	VMOVUPS Z1, (CX)
-done7:
-	MOVQ Args_Tiles(DI), CX
-	ADDQ $-1, CX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_2x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z12
@@ -1352,38 +1388,11 @@ TEXT autotune_avx512vbmi_sfp_panels_2x32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1395,9 +1404,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 	VMOVUPS (DX), Z4
@@ -1449,13 +1458,65 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z2, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z3, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z5
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -1477,34 +1538,13 @@ test5:
 	VMULPS (DX), Z5, Z6
 	VFMADD231PS Z4, Z3, Z6
 	VMOVUPS Z6, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z4, Z0, Z0
 	VMULPS Z4, Z1, Z1
 	VMULPS Z4, Z2, Z2
 	VMULPS Z4, Z3, Z3
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z2, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z3, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_3x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z14
@@ -1516,42 +1556,11 @@ TEXT autotune_avx512vbmi_sfp_panels_3x32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1565,9 +1574,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 	VMOVUPS (DX), Z6
@@ -1631,13 +1640,73 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z2, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z4, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z3, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z5, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z7
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -1667,40 +1736,15 @@ test5:
 	VMULPS (DX), Z7, Z8
 	VFMADD231PS Z6, Z5, Z8
 	VMOVUPS Z8, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z6, Z0, Z0
 	VMULPS Z6, Z1, Z1
 	VMULPS Z6, Z2, Z2
 	VMULPS Z6, Z3, Z3
 	VMULPS Z6, Z4, Z4
 	VMULPS Z6, Z5, Z5
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z2, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z4, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z3, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z5, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_4x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z16
@@ -1713,46 +1757,11 @@ TEXT autotune_avx512vbmi_sfp_panels_4x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (CX)(CX*2), DX
 	MOVQ Args_BCol(DI), R8
 	SHLQ $4, R8
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1768,9 +1777,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	PREFETCHT0 (R9)(R8*1)
 	VMOVUPS (SI), Z8
@@ -1846,13 +1855,81 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z4, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z6, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z3, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z5, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z7, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z9
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -1890,11 +1967,8 @@ test5:
 	VMULPS (SI), Z9, Z10
 	VFMADD231PS Z8, Z7, Z10
 	VMOVUPS Z10, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z8, Z0, Z0
 	VMULPS Z8, Z1, Z1
 	VMULPS Z8, Z2, Z2
@@ -1903,33 +1977,7 @@ noBeta6:
 	VMULPS Z8, Z5, Z5
 	VMULPS Z8, Z6, Z6
 	VMULPS Z8, Z7, Z7
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z4, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z6, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z3, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z5, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z7, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_5x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z18
@@ -1942,50 +1990,11 @@ TEXT autotune_avx512vbmi_sfp_panels_5x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (CX)(CX*2), DX
 	MOVQ Args_BCol(DI), R8
 	SHLQ $4, R8
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2003,9 +2012,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	PREFETCHT0 (R9)(R8*1)
 	VMOVUPS (SI), Z10
@@ -2093,13 +2102,89 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z4, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z6, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z8, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z3, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z5, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z7, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z9, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z11
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -2145,11 +2230,8 @@ test5:
 	VMULPS (SI), Z11, Z12
 	VFMADD231PS Z10, Z9, Z12
 	VMOVUPS Z12, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z10, Z0, Z0
 	VMULPS Z10, Z1, Z1
 	VMULPS Z10, Z2, Z2
@@ -2160,37 +2242,7 @@ noBeta6:
 	VMULPS Z10, Z7, Z7
 	VMULPS Z10, Z8, Z8
 	VMULPS Z10, Z9, Z9
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z4, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z6, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z8, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z3, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z5, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z7, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z9, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_6x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z20
@@ -2204,54 +2256,11 @@ TEXT autotune_avx512vbmi_sfp_panels_6x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (CX)(CX*4), SI
 	MOVQ Args_BCol(DI), R9
 	SHLQ $4, R9
-	JMP tile2
-next1:
-	MOVQ R8, Args_Tiles(DI)
-	MOVQ Args_A(DI), R8
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_A(DI)
-	MOVQ Args_B(DI), R8
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_B(DI)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R8
 	TESTQ R8, R8
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2271,9 +2280,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	PREFETCHT0 (R10)(R9*1)
 	VMOVUPS (R8), Z12
@@ -2373,13 +2382,97 @@ loop4:
 	ADDQ $64, R8
 	ADDQ $64, R10
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R8
+	TESTQ R8, R8
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z2, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z4, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z6, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z8, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z10, (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z3, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z5, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z7, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z9, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z11, (R8)
+done8:
+	MOVQ Args_Tiles(DI), R8
+	ADDQ $-1, R8
+	JLE done2
+	MOVQ R8, Args_Tiles(DI)
+	MOVQ Args_A(DI), R8
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_A(DI)
+	MOVQ Args_B(DI), R8
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_B(DI)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z13
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -2433,11 +2526,8 @@ test5:
 	VMULPS (R8), Z13, Z14
 	VFMADD231PS Z12, Z11, Z14
 	VMOVUPS Z14, (R8)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R8
-	TESTQ R8, R8
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z12, Z0, Z0
 	VMULPS Z12, Z1, Z1
 	VMULPS Z12, Z2, Z2
@@ -2450,41 +2540,7 @@ noBeta6:
 	VMULPS Z12, Z9, Z9
 	VMULPS Z12, Z10, Z10
 	VMULPS Z12, Z11, Z11
-noScaled8:
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z2, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z4, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z6, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z8, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z10, (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z3, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z5, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z7, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z9, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z11, (R8)
-done7:
-	MOVQ Args_Tiles(DI), R8
-	ADDQ $-1, R8
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_7x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z22
@@ -2498,58 +2554,11 @@ TEXT autotune_avx512vbmi_sfp_panels_7x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (CX)(CX*4), SI
 	MOVQ Args_BCol(DI), R9
 	SHLQ $4, R9
-	JMP tile2
-next1:
-	MOVQ R8, Args_Tiles(DI)
-	MOVQ Args_A(DI), R8
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_A(DI)
-	MOVQ Args_B(DI), R8
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_B(DI)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R8
-	MOVQ R8, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R8
 	TESTQ R8, R8
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-	ADDQ AX, R8
-	PREFETCHT0 (R8)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2571,9 +2580,9 @@ noPrefetchC3:
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R10)
 	PREFETCHT0 (R10)(R9*1)
 	VMOVUPS (R8), Z14
@@ -2685,13 +2694,105 @@ loop4:
 	ADDQ $64, R8
 	ADDQ $64, R10
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R8
+	TESTQ R8, R8
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z2, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z4, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z6, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z8, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z10, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z12, (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z3, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z5, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z7, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z9, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z11, (R8)
+	ADDQ AX, R8
+	VMOVUPS Z13, (R8)
+done8:
+	MOVQ Args_Tiles(DI), R8
+	ADDQ $-1, R8
+	JLE done2
+	MOVQ R8, Args_Tiles(DI)
+	MOVQ Args_A(DI), R8
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_A(DI)
+	MOVQ Args_B(DI), R8
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_B(DI)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R8
+	MOVQ R8, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	MOVQ Args_C(DI), R8
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R8
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	ADDQ AX, R8
+	PREFETCHT0 (R8)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z15
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -2753,11 +2854,8 @@ test5:
 	VMULPS (R8), Z15, Z16
 	VFMADD231PS Z14, Z13, Z16
 	VMOVUPS Z16, (R8)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R8
-	TESTQ R8, R8
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z14, Z0, Z0
 	VMULPS Z14, Z1, Z1
 	VMULPS Z14, Z2, Z2
@@ -2772,45 +2870,7 @@ noBeta6:
 	VMULPS Z14, Z11, Z11
 	VMULPS Z14, Z12, Z12
 	VMULPS Z14, Z13, Z13
-noScaled8:
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z2, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z4, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z6, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z8, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z10, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z12, (R8)
-	MOVQ Args_C(DI), R8
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R8
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z3, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z5, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z7, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z9, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z11, (R8)
-	ADDQ AX, R8
-	VMOVUPS Z13, (R8)
-done7:
-	MOVQ Args_Tiles(DI), R8
-	ADDQ $-1, R8
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_8x32(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z24
@@ -2824,62 +2884,11 @@ TEXT autotune_avx512vbmi_sfp_panels_8x32(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (DX)(DX*4), R8
 	MOVQ Args_BCol(DI), R10
 	SHLQ $4, R10
-	JMP tile2
-next1:
-	MOVQ R9, Args_Tiles(DI)
-	MOVQ Args_A(DI), R9
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_A(DI)
-	MOVQ Args_B(DI), R9
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_B(DI)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, R9
-	MOVQ R9, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), R9
 	TESTQ R9, R9
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-	ADDQ AX, R9
-	PREFETCHT0 (R9)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2905,9 +2914,9 @@ noPrefetchC3:
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R11)
 	PREFETCHT0 (R11)(R10*1)
 	VMOVUPS (R9), Z16
@@ -3032,13 +3041,113 @@ loop4:
 	ADDQ $64, R11
 	ADDQ $16, BX
 	ADDQ $16, CX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), R9
+	TESTQ R9, R9
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z2, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z4, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z6, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z8, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z10, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z12, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z14, (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z3, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z5, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z7, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z9, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z11, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z13, (R9)
+	ADDQ AX, R9
+	VMOVUPS Z15, (R9)
+done8:
+	MOVQ Args_Tiles(DI), R9
+	ADDQ $-1, R9
+	JLE done2
+	MOVQ R9, Args_Tiles(DI)
+	MOVQ Args_A(DI), R9
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_A(DI)
+	MOVQ Args_B(DI), R9
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_B(DI)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, R9
+	MOVQ R9, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	MOVQ Args_C(DI), R9
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, R9
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	ADDQ AX, R9
+	PREFETCHT0 (R9)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z17
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), AX
@@ -3108,11 +3217,8 @@ test5:
 	VMULPS (R9), Z17, Z18
 	VFMADD231PS Z16, Z15, Z18
 	VMOVUPS Z18, (R9)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), R9
-	TESTQ R9, R9
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z16, Z0, Z0
 	VMULPS Z16, Z1, Z1
 	VMULPS Z16, Z2, Z2
@@ -3129,49 +3235,7 @@ noBeta6:
 	VMULPS Z16, Z13, Z13
 	VMULPS Z16, Z14, Z14
 	VMULPS Z16, Z15, Z15
-noScaled8:
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z2, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z4, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z6, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z8, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z10, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z12, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z14, (R9)
-	MOVQ Args_C(DI), R9
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, R9
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z3, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z5, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z7, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z9, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z11, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z13, (R9)
-	ADDQ AX, R9
-	VMOVUPS Z15, (R9)
-done7:
-	MOVQ Args_Tiles(DI), R9
-	ADDQ $-1, R9
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_1x48(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z13
@@ -3182,37 +3246,11 @@ TEXT autotune_avx512vbmi_sfp_panels_1x48(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS everyffff0000<>(SB), Z18
 	MOVQ Args_BCol(DI), DX
 	SHLQ $4, DX
-	JMP tile2
-next1:
-	MOVQ CX, Args_Tiles(DI)
-	MOVQ Args_A(DI), CX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_A(DI)
-	MOVQ Args_B(DI), CX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_B(DI)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), CX
 	TESTQ CX, CX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3223,9 +3261,9 @@ noPrefetchC3:
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(DX*1)
 	PREFETCHT0 (SI)(DX*2)
@@ -3281,13 +3319,63 @@ loop4:
 	ADDQ $64, CX
 	ADDQ $64, SI
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), CX
+	TESTQ CX, CX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), CX
+	VMOVUPS Z0, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	VMOVUPS Z1, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	VMOVUPS Z2, (CX)
+done8:
+	MOVQ Args_Tiles(DI), CX
+	ADDQ $-1, CX
+	JLE done2
+	MOVQ CX, Args_Tiles(DI)
+	MOVQ Args_A(DI), CX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_A(DI)
+	MOVQ Args_B(DI), CX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_B(DI)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z4
 	MOVQ Args_C(DI), CX
 	VMULPS (CX), Z4, Z5
@@ -3306,32 +3394,12 @@ test5:
 	VMULPS (CX), Z4, Z5
 	VFMADD231PS Z3, Z2, Z5
 	VMOVUPS Z5, (CX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), CX
-	TESTQ CX, CX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z3, Z0, Z0
 	VMULPS Z3, Z1, Z1
 	VMULPS Z3, Z2, Z2
-noScaled8:
-	MOVQ Args_C(DI), CX
-	VMOVUPS Z0, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	VMOVUPS Z1, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	VMOVUPS Z2, (CX)
-done7:
-	MOVQ Args_Tiles(DI), CX
-	ADDQ $-1, CX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_2x48(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z16
@@ -3343,46 +3411,11 @@ TEXT autotune_avx512vbmi_sfp_panels_2x48(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3396,9 +3429,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 	PREFETCHT0 (R8)(SI*2)
@@ -3470,13 +3503,81 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z3, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z4, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z5, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z7
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -3510,44 +3611,15 @@ test5:
 	VMULPS (DX), Z7, Z8
 	VFMADD231PS Z6, Z5, Z8
 	VMOVUPS Z8, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z6, Z0, Z0
 	VMULPS Z6, Z1, Z1
 	VMULPS Z6, Z2, Z2
 	VMULPS Z6, Z3, Z3
 	VMULPS Z6, Z4, Z4
 	VMULPS Z6, Z5, Z5
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z3, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z4, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z5, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_3x48(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z19
@@ -3559,52 +3631,11 @@ TEXT autotune_avx512vbmi_sfp_panels_3x48(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3621,9 +3652,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 	PREFETCHT0 (R8)(SI*2)
@@ -3711,13 +3742,93 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z3, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z6, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z4, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z7, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z5, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z8, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z10
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -3763,11 +3874,8 @@ test5:
 	VMULPS (DX), Z10, Z11
 	VFMADD231PS Z9, Z8, Z11
 	VMOVUPS Z11, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z9, Z0, Z0
 	VMULPS Z9, Z1, Z1
 	VMULPS Z9, Z2, Z2
@@ -3777,39 +3885,7 @@ noBeta6:
 	VMULPS Z9, Z6, Z6
 	VMULPS Z9, Z7, Z7
 	VMULPS Z9, Z8, Z8
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z3, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z6, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z4, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z7, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z5, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z8, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_4x48(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z22
@@ -3822,58 +3898,11 @@ TEXT autotune_avx512vbmi_sfp_panels_4x48(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (CX)(CX*2), DX
 	MOVQ Args_BCol(DI), R8
 	SHLQ $4, R8
-	JMP tile2
-next1:
-	MOVQ SI, Args_Tiles(DI)
-	MOVQ Args_A(DI), SI
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_A(DI)
-	MOVQ Args_B(DI), SI
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_B(DI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, SI
-	MOVQ SI, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), SI
 	TESTQ SI, SI
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-	ADDQ AX, SI
-	PREFETCHT0 (SI)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3893,9 +3922,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	PREFETCHT0 (R9)(R8*1)
 	PREFETCHT0 (R9)(R8*2)
@@ -3999,13 +4028,105 @@ loop4:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), SI
+	TESTQ SI, SI
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z3, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z6, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z9, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z4, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z7, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z10, (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z5, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z8, (SI)
+	ADDQ AX, SI
+	VMOVUPS Z11, (SI)
+done8:
+	MOVQ Args_Tiles(DI), SI
+	ADDQ $-1, SI
+	JLE done2
+	MOVQ SI, Args_Tiles(DI)
+	MOVQ Args_A(DI), SI
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_A(DI)
+	MOVQ Args_B(DI), SI
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_B(DI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, SI
+	MOVQ SI, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	MOVQ Args_C(DI), SI
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, SI
+	ADDQ AX, SI
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	ADDQ AX, SI
+	PREFETCHT0 (SI)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z13
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -4063,11 +4184,8 @@ test5:
 	VMULPS (SI), Z13, Z14
 	VFMADD231PS Z12, Z11, Z14
 	VMOVUPS Z14, (SI)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), SI
-	TESTQ SI, SI
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z12, Z0, Z0
 	VMULPS Z12, Z1, Z1
 	VMULPS Z12, Z2, Z2
@@ -4080,45 +4198,7 @@ noBeta6:
 	VMULPS Z12, Z9, Z9
 	VMULPS Z12, Z10, Z10
 	VMULPS Z12, Z11, Z11
-noScaled8:
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z3, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z6, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z9, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z4, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z7, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z10, (SI)
-	MOVQ Args_C(DI), SI
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, SI
-	ADDQ AX, SI
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z5, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z8, (SI)
-	ADDQ AX, SI
-	VMOVUPS Z11, (SI)
-done7:
-	MOVQ Args_Tiles(DI), SI
-	ADDQ $-1, SI
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_1x64(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z16
@@ -4130,43 +4210,11 @@ TEXT autotune_avx512vbmi_sfp_panels_1x64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BCol(DI), DX
 	SHLQ $4, DX
 	LEAQ (DX)(DX*2), SI
-	JMP tile2
-next1:
-	MOVQ CX, Args_Tiles(DI)
-	MOVQ Args_A(DI), CX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_A(DI)
-	MOVQ Args_B(DI), CX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_B(DI)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, CX
-	MOVQ CX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), CX
 	TESTQ CX, CX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	PREFETCHT0 (CX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4178,9 +4226,9 @@ noPrefetchC3:
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(DX*1)
 	PREFETCHT0 (R8)(DX*2)
@@ -4252,13 +4300,75 @@ loop4:
 	ADDQ $64, CX
 	ADDQ $64, R8
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), CX
+	TESTQ CX, CX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), CX
+	VMOVUPS Z0, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	VMOVUPS Z1, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	VMOVUPS Z2, (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	VMOVUPS Z3, (CX)
+done8:
+	MOVQ Args_Tiles(DI), CX
+	ADDQ $-1, CX
+	JLE done2
+	MOVQ CX, Args_Tiles(DI)
+	MOVQ Args_A(DI), CX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_A(DI)
+	MOVQ Args_B(DI), CX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_B(DI)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, CX
+	MOVQ CX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	MOVQ Args_C(DI), CX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	ADDQ AX, CX
+	PREFETCHT0 (CX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z5
 	MOVQ Args_C(DI), CX
 	VMULPS (CX), Z5, Z6
@@ -4285,39 +4395,13 @@ test5:
 	VMULPS (CX), Z5, Z6
 	VFMADD231PS Z4, Z3, Z6
 	VMOVUPS Z6, (CX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), CX
-	TESTQ CX, CX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z4, Z0, Z0
 	VMULPS Z4, Z1, Z1
 	VMULPS Z4, Z2, Z2
 	VMULPS Z4, Z3, Z3
-noScaled8:
-	MOVQ Args_C(DI), CX
-	VMOVUPS Z0, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	VMOVUPS Z1, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	VMOVUPS Z2, (CX)
-	MOVQ Args_C(DI), CX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	ADDQ AX, CX
-	VMOVUPS Z3, (CX)
-done7:
-	MOVQ Args_Tiles(DI), CX
-	ADDQ $-1, CX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_2x64(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z20
@@ -4330,55 +4414,11 @@ TEXT autotune_avx512vbmi_sfp_panels_2x64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
 	LEAQ (SI)(SI*2), R8
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4394,9 +4434,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	PREFETCHT0 (R9)(SI*1)
 	PREFETCHT0 (R9)(SI*2)
@@ -4488,13 +4528,99 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R9
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z4, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z5, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z6, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z3, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z7, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z9
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -4541,11 +4667,8 @@ test5:
 	VMULPS (DX), Z9, Z10
 	VFMADD231PS Z8, Z7, Z10
 	VMOVUPS Z10, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z8, Z0, Z0
 	VMULPS Z8, Z1, Z1
 	VMULPS Z8, Z2, Z2
@@ -4554,42 +4677,7 @@ noBeta6:
 	VMULPS Z8, Z5, Z5
 	VMULPS Z8, Z6, Z6
 	VMULPS Z8, Z7, Z7
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z4, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z5, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z6, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z3, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z7, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 TEXT autotune_avx512vbmi_sfp_panels_3x64(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS sfpLow1<>(SB), Z24
@@ -4602,63 +4690,11 @@ TEXT autotune_avx512vbmi_sfp_panels_3x64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BCol(DI), SI
 	SHLQ $4, SI
 	LEAQ (SI)(SI*2), R8
-	JMP tile2
-next1:
-	MOVQ DX, Args_Tiles(DI)
-	MOVQ Args_A(DI), DX
-	MOVQ Args_ANext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_A(DI)
-	MOVQ Args_B(DI), DX
-	MOVQ Args_BNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_B(DI)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CNext(DI), AX
-	ADDQ AX, DX
-	MOVQ DX, Args_C(DI)
-tile2:
+again1:
 	MOVQ Args_PrefetchC(DI), DX
 	TESTQ DX, DX
-	JEQ noPrefetchC3
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-	ADDQ AX, DX
-	PREFETCHT0 (DX)
-noPrefetchC3:
+	JNE aside3
+done4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4678,9 +4714,9 @@ noPrefetchC3:
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
 	ADDQ $1, AX
-	JMP test5
+	JMP test6
 	PCALIGN $32
-loop4:
+loop5:
 	PREFETCHT0 (R9)
 	PREFETCHT0 (R9)(SI*1)
 	PREFETCHT0 (R9)(SI*2)
@@ -4792,13 +4828,115 @@ loop4:
 	ADDQ $64, DX
 	ADDQ $64, R9
 	ADDQ $16, BX
-test5:
+test6:
 	ADDQ $-1, AX
-	JGT loop4
+	JGT loop5
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JEQ noBeta6
+	JNE aside7
+	MOVQ Args_Scaled(DI), DX
+	TESTQ DX, DX
+	JNE aside9
+done10:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z0, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z4, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z8, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z1, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z5, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z9, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z2, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z6, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z10, (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	VMOVUPS Z3, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z7, (DX)
+	ADDQ AX, DX
+	VMOVUPS Z11, (DX)
+done8:
+	MOVQ Args_Tiles(DI), DX
+	ADDQ $-1, DX
+	JLE done2
+	MOVQ DX, Args_Tiles(DI)
+	MOVQ Args_A(DI), DX
+	MOVQ Args_ANext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_A(DI)
+	MOVQ Args_B(DI), DX
+	MOVQ Args_BNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_B(DI)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CNext(DI), AX
+	ADDQ AX, DX
+	MOVQ DX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+aside3:
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	MOVQ Args_C(DI), DX
+	MOVQ Args_CPanel(DI), AX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	ADDQ AX, DX
+	MOVQ Args_CRow(DI), AX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	ADDQ AX, DX
+	PREFETCHT0 (DX)
+	JMP done4
+aside7:
 	VBROADCASTSS Args_Beta(DI), Z13
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), AX
@@ -4861,11 +4999,8 @@ test5:
 	VMULPS (DX), Z13, Z14
 	VFMADD231PS Z12, Z11, Z14
 	VMOVUPS Z14, (DX)
-	JMP done7
-noBeta6:
-	MOVQ Args_Scaled(DI), DX
-	TESTQ DX, DX
-	JEQ noScaled8
+	JMP done8
+aside9:
 	VMULPS Z12, Z0, Z0
 	VMULPS Z12, Z1, Z1
 	VMULPS Z12, Z2, Z2
@@ -4878,50 +5013,7 @@ noBeta6:
 	VMULPS Z12, Z9, Z9
 	VMULPS Z12, Z10, Z10
 	VMULPS Z12, Z11, Z11
-noScaled8:
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z0, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z4, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z8, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z1, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z5, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z9, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z2, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z6, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z10, (DX)
-	MOVQ Args_C(DI), DX
-	MOVQ Args_CPanel(DI), AX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	ADDQ AX, DX
-	MOVQ Args_CRow(DI), AX
-	VMOVUPS Z3, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z7, (DX)
-	ADDQ AX, DX
-	VMOVUPS Z11, (DX)
-done7:
-	MOVQ Args_Tiles(DI), DX
-	ADDQ $-1, DX
-	JGT next1
-	VZEROUPPER
-	RET
+	JMP done10
 
 DATA every80808080<>+0(SB)/8, $0x8080808080808080
 DATA every80808080<>+8(SB)/8, $0x8080808080808080

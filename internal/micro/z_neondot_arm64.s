@@ -67,28 +67,10 @@ test2:
 
 TEXT autotune_neondot_q8_0_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_Spill(R0), R5
-	B tile2
-next1:
-	MOVD R3, Args_Tiles(R0)
-	MOVD Args_A(R0), R3
-	MOVD Args_ANext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_A(R0)
-	MOVD Args_B(R0), R3
-	MOVD Args_BNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_B(R0)
-	MOVD Args_C(R0), R3
-	MOVD Args_CNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R3
-	CBZ R3, noPrefetchC3
-	MOVD Args_C(R0), R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R3, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V10.B16
 	VMOV V0.B16, V11.B16
@@ -101,9 +83,9 @@ noPrefetchC3:
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R4), PLDL1KEEP
 	PRFM 64(R4), PLDL1KEEP
 	FMOVS (R2), F5
@@ -213,9 +195,9 @@ loop4:
 	ADD $544, R3
 	ADD $544, R4
 	ADD $64, R2
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V10.B16, V0.B16
 	VMOV V11.B16, V1.B16
 	VMOV V12.B16, V2.B16
@@ -223,7 +205,41 @@ test5:
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
-	CBZ R3, noBeta6
+	CBNZ R3, aside7
+	MOVD Args_Scaled(R0), R3
+	CBNZ R3, aside9
+done10:
+	MOVD Args_C(R0), R3
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+done8:
+	MOVD Args_Tiles(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Tiles(R0)
+	MOVD Args_A(R0), R3
+	MOVD Args_ANext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_A(R0)
+	MOVD Args_B(R0), R3
+	MOVD Args_BNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_B(R0)
+	MOVD Args_C(R0), R3
+	MOVD Args_CNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_C(R0), R3
@@ -243,55 +259,21 @@ test5:
 	WORD $0x4e24cc67 // fmla v7.4s, v3.4s, v4.4s
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R3
-	CBZ R3, noScaled8
+	B done8
+aside9:
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-noScaled8:
-	MOVD Args_C(R0), R3
-	FMOVQ F0, (R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-done7:
-	MOVD Args_Tiles(R0), R3
-	SUBS $1, R3
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q8_0_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R4
 	MOVD Args_Spill(R0), R7
-	B tile2
-next1:
-	MOVD R5, Args_Tiles(R0)
-	MOVD Args_A(R0), R5
-	MOVD Args_ANext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_A(R0)
-	MOVD Args_B(R0), R5
-	MOVD Args_BNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_B(R0)
-	MOVD Args_C(R0), R5
-	MOVD Args_CNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R5
-	CBZ R5, noPrefetchC3
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R5, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
@@ -309,9 +291,9 @@ noPrefetchC3:
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R6), PLDL1KEEP
 	PRFM 64(R6), PLDL1KEEP
 	FMOVS (R2), F9
@@ -479,9 +461,9 @@ loop4:
 	ADD $544, R6
 	ADD $64, R2
 	ADD $64, R3
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -493,7 +475,51 @@ test5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
-	CBZ R5, noBeta6
+	CBNZ R5, aside7
+	MOVD Args_Scaled(R0), R5
+	CBNZ R5, aside9
+done10:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F4, (R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+done8:
+	MOVD Args_Tiles(R0), R5
+	SUBS $1, R5
+	BLE done2
+	MOVD R5, Args_Tiles(R0)
+	MOVD Args_A(R0), R5
+	MOVD Args_ANext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_A(R0)
+	MOVD Args_B(R0), R5
+	MOVD Args_BNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_B(R0)
+	MOVD Args_C(R0), R5
+	MOVD Args_CNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R5
@@ -531,10 +557,8 @@ test5:
 	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
 	FMOVQ F10, 32(R5)
 	FMOVQ F11, 48(R5)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R5
-	CBZ R5, noScaled8
+	B done8
+aside9:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -543,56 +567,15 @@ noBeta6:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-noScaled8:
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F4, (R5)
-	FMOVQ F5, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F7, 48(R5)
-done7:
-	MOVD Args_Tiles(R0), R5
-	SUBS $1, R5
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q8_0_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R5
 	MOVD Args_Spill(R0), R8
-	B tile2
-next1:
-	MOVD R6, Args_Tiles(R0)
-	MOVD Args_A(R0), R6
-	MOVD Args_ANext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_A(R0)
-	MOVD Args_B(R0), R6
-	MOVD Args_BNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_B(R0)
-	MOVD Args_C(R0), R6
-	MOVD Args_CNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R6
-	CBZ R6, noPrefetchC3
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R6, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V18.B16
 	VMOV V0.B16, V19.B16
@@ -615,9 +598,9 @@ noPrefetchC3:
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R7), PLDL1KEEP
 	PRFM 64(R7), PLDL1KEEP
 	FMOVS (R2), F13
@@ -843,9 +826,9 @@ loop4:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -861,7 +844,59 @@ test5:
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
-	CBZ R6, noBeta6
+	CBNZ R6, aside7
+	MOVD Args_Scaled(R0), R6
+	CBNZ R6, aside9
+done10:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F4, (R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F8, (R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+done8:
+	MOVD Args_Tiles(R0), R6
+	SUBS $1, R6
+	BLE done2
+	MOVD R6, Args_Tiles(R0)
+	MOVD Args_A(R0), R6
+	MOVD Args_ANext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_A(R0)
+	MOVD Args_B(R0), R6
+	MOVD Args_BNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_B(R0)
+	MOVD Args_C(R0), R6
+	MOVD Args_CNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F13
 	VDUP V13.S[0], V13.S4
 	MOVD Args_C(R0), R6
@@ -916,10 +951,8 @@ test5:
 	WORD $0x4e2ccd6f // fmla v15.4s, v11.4s, v12.4s
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R6
-	CBZ R6, noScaled8
+	B done8
+aside9:
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
 	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
@@ -932,64 +965,15 @@ noBeta6:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-noScaled8:
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F4, (R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F8, (R6)
-	FMOVQ F9, 16(R6)
-	FMOVQ F10, 32(R6)
-	FMOVQ F11, 48(R6)
-done7:
-	MOVD Args_Tiles(R0), R6
-	SUBS $1, R6
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q8_0_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R6
 	MOVD Args_Spill(R0), R9
-	B tile2
-next1:
-	MOVD R7, Args_Tiles(R0)
-	MOVD Args_A(R0), R7
-	MOVD Args_ANext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_A(R0)
-	MOVD Args_B(R0), R7
-	MOVD Args_BNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_B(R0)
-	MOVD Args_C(R0), R7
-	MOVD Args_CNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R7
-	CBZ R7, noPrefetchC3
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R7, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V22.B16
 	VMOV V0.B16, V23.B16
@@ -1017,9 +1001,9 @@ noPrefetchC3:
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R8), PLDL1KEEP
 	PRFM 64(R8), PLDL1KEEP
 	FMOVQ 32(R7), F17
@@ -1319,9 +1303,9 @@ loop4:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -1341,7 +1325,67 @@ test5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
-	CBZ R7, noBeta6
+	CBNZ R7, aside7
+	MOVD Args_Scaled(R0), R7
+	CBNZ R7, aside9
+done10:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F4, (R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F8, (R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F12, (R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+done8:
+	MOVD Args_Tiles(R0), R7
+	SUBS $1, R7
+	BLE done2
+	MOVD R7, Args_Tiles(R0)
+	MOVD Args_A(R0), R7
+	MOVD Args_ANext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_A(R0)
+	MOVD Args_B(R0), R7
+	MOVD Args_BNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_B(R0)
+	MOVD Args_C(R0), R7
+	MOVD Args_CNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R7
@@ -1413,10 +1457,8 @@ test5:
 	WORD $0x4e30cdf3 // fmla v19.4s, v15.4s, v16.4s
 	FMOVQ F18, 32(R7)
 	FMOVQ F19, 48(R7)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R7
-	CBZ R7, noScaled8
+	B done8
+aside9:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -1433,72 +1475,15 @@ noBeta6:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-noScaled8:
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F4, (R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F8, (R7)
-	FMOVQ F9, 16(R7)
-	FMOVQ F10, 32(R7)
-	FMOVQ F11, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F12, (R7)
-	FMOVQ F13, 16(R7)
-	FMOVQ F14, 32(R7)
-	FMOVQ F15, 48(R7)
-done7:
-	MOVD Args_Tiles(R0), R7
-	SUBS $1, R7
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q8_0_panels_5x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R7
 	MOVD Args_Spill(R0), R10
-	B tile2
-next1:
-	MOVD R8, Args_Tiles(R0)
-	MOVD Args_A(R0), R8
-	MOVD Args_ANext(R0), R1
-	ADD R1, R8, R8
-	MOVD R8, Args_A(R0)
-	MOVD Args_B(R0), R8
-	MOVD Args_BNext(R0), R1
-	ADD R1, R8, R8
-	MOVD R8, Args_B(R0)
-	MOVD Args_C(R0), R8
-	MOVD Args_CNext(R0), R1
-	ADD R1, R8, R8
-	MOVD R8, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R8
-	CBZ R8, noPrefetchC3
-	MOVD Args_C(R0), R8
-	MOVD Args_CRow(R0), R1
-	PRFM (R8), PLDL1KEEP
-	PRFM 48(R8), PLDL1KEEP
-	ADD R1, R8, R8
-	PRFM (R8), PLDL1KEEP
-	PRFM 48(R8), PLDL1KEEP
-	ADD R1, R8, R8
-	PRFM (R8), PLDL1KEEP
-	PRFM 48(R8), PLDL1KEEP
-	ADD R1, R8, R8
-	PRFM (R8), PLDL1KEEP
-	PRFM 48(R8), PLDL1KEEP
-	ADD R1, R8, R8
-	PRFM (R8), PLDL1KEEP
-	PRFM 48(R8), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R8, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V26.B16
 	VMOV V0.B16, V27.B16
@@ -1531,9 +1516,9 @@ noPrefetchC3:
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R9), PLDL1KEEP
 	PRFM 64(R9), PLDL1KEEP
 	FMOVQ 32(R8), F21
@@ -1907,9 +1892,9 @@ loop4:
 	ADD $64, R4
 	ADD $64, R5
 	ADD $64, R6
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	VMOV V28.B16, V2.B16
@@ -1933,7 +1918,75 @@ test5:
 	FMOVS Args_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
 	MOVD Args_Beta(R0), R8
-	CBZ R8, noBeta6
+	CBNZ R8, aside7
+	MOVD Args_Scaled(R0), R8
+	CBNZ R8, aside9
+done10:
+	MOVD Args_C(R0), R8
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	ADD R1, R8, R8
+	FMOVQ F4, (R8)
+	FMOVQ F5, 16(R8)
+	FMOVQ F6, 32(R8)
+	FMOVQ F7, 48(R8)
+	ADD R1, R8, R8
+	FMOVQ F8, (R8)
+	FMOVQ F9, 16(R8)
+	FMOVQ F10, 32(R8)
+	FMOVQ F11, 48(R8)
+	ADD R1, R8, R8
+	FMOVQ F12, (R8)
+	FMOVQ F13, 16(R8)
+	FMOVQ F14, 32(R8)
+	FMOVQ F15, 48(R8)
+	ADD R1, R8, R8
+	FMOVQ F16, (R8)
+	FMOVQ F17, 16(R8)
+	FMOVQ F18, 32(R8)
+	FMOVQ F19, 48(R8)
+done8:
+	MOVD Args_Tiles(R0), R8
+	SUBS $1, R8
+	BLE done2
+	MOVD R8, Args_Tiles(R0)
+	MOVD Args_A(R0), R8
+	MOVD Args_ANext(R0), R1
+	ADD R1, R8, R8
+	MOVD R8, Args_A(R0)
+	MOVD Args_B(R0), R8
+	MOVD Args_BNext(R0), R1
+	ADD R1, R8, R8
+	MOVD R8, Args_B(R0)
+	MOVD Args_C(R0), R8
+	MOVD Args_CNext(R0), R1
+	ADD R1, R8, R8
+	MOVD R8, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R8
+	MOVD Args_CRow(R0), R1
+	PRFM (R8), PLDL1KEEP
+	PRFM 48(R8), PLDL1KEEP
+	ADD R1, R8, R8
+	PRFM (R8), PLDL1KEEP
+	PRFM 48(R8), PLDL1KEEP
+	ADD R1, R8, R8
+	PRFM (R8), PLDL1KEEP
+	PRFM 48(R8), PLDL1KEEP
+	ADD R1, R8, R8
+	PRFM (R8), PLDL1KEEP
+	PRFM 48(R8), PLDL1KEEP
+	ADD R1, R8, R8
+	PRFM (R8), PLDL1KEEP
+	PRFM 48(R8), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F21
 	VDUP V21.S[0], V21.S4
 	MOVD Args_C(R0), R8
@@ -2022,10 +2075,8 @@ test5:
 	WORD $0x4e34ce77 // fmla v23.4s, v19.4s, v20.4s
 	FMOVQ F22, 32(R8)
 	FMOVQ F23, 48(R8)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R8
-	CBZ R8, noScaled8
+	B done8
+aside9:
 	WORD $0x6e34dc00 // fmul v0.4s, v0.4s, v20.4s
 	WORD $0x6e34dc21 // fmul v1.4s, v1.4s, v20.4s
 	WORD $0x6e34dc42 // fmul v2.4s, v2.4s, v20.4s
@@ -2046,80 +2097,15 @@ noBeta6:
 	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
 	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
 	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
-noScaled8:
-	MOVD Args_C(R0), R8
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R8)
-	FMOVQ F1, 16(R8)
-	FMOVQ F2, 32(R8)
-	FMOVQ F3, 48(R8)
-	ADD R1, R8, R8
-	FMOVQ F4, (R8)
-	FMOVQ F5, 16(R8)
-	FMOVQ F6, 32(R8)
-	FMOVQ F7, 48(R8)
-	ADD R1, R8, R8
-	FMOVQ F8, (R8)
-	FMOVQ F9, 16(R8)
-	FMOVQ F10, 32(R8)
-	FMOVQ F11, 48(R8)
-	ADD R1, R8, R8
-	FMOVQ F12, (R8)
-	FMOVQ F13, 16(R8)
-	FMOVQ F14, 32(R8)
-	FMOVQ F15, 48(R8)
-	ADD R1, R8, R8
-	FMOVQ F16, (R8)
-	FMOVQ F17, 16(R8)
-	FMOVQ F18, 32(R8)
-	FMOVQ F19, 48(R8)
-done7:
-	MOVD Args_Tiles(R0), R8
-	SUBS $1, R8
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q8_0_panels_6x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R8
 	MOVD Args_Spill(R0), R11
-	B tile2
-next1:
-	MOVD R9, Args_Tiles(R0)
-	MOVD Args_A(R0), R9
-	MOVD Args_ANext(R0), R1
-	ADD R1, R9, R9
-	MOVD R9, Args_A(R0)
-	MOVD Args_B(R0), R9
-	MOVD Args_BNext(R0), R1
-	ADD R1, R9, R9
-	MOVD R9, Args_B(R0)
-	MOVD Args_C(R0), R9
-	MOVD Args_CNext(R0), R1
-	ADD R1, R9, R9
-	MOVD R9, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R9
-	CBZ R9, noPrefetchC3
-	MOVD Args_C(R0), R9
-	MOVD Args_CRow(R0), R1
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-	ADD R1, R9, R9
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-	ADD R1, R9, R9
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-	ADD R1, R9, R9
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-	ADD R1, R9, R9
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-	ADD R1, R9, R9
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R9, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FMOVQ F0, (R11)
 	FMOVQ F0, 16(R11)
@@ -2157,9 +2143,9 @@ noPrefetchC3:
 	ADD R1, R10, R10
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R10), PLDL1KEEP
 	PRFM 64(R10), PLDL1KEEP
 	FMOVQ 32(R9), F25
@@ -2607,9 +2593,9 @@ loop4:
 	ADD $64, R5
 	ADD $64, R6
 	ADD $64, R7
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	FMOVQ (R11), F0
 	FMOVQ 16(R11), F1
 	FMOVQ 32(R11), F2
@@ -2637,7 +2623,83 @@ test5:
 	FMOVS Args_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD Args_Beta(R0), R9
-	CBZ R9, noBeta6
+	CBNZ R9, aside7
+	MOVD Args_Scaled(R0), R9
+	CBNZ R9, aside9
+done10:
+	MOVD Args_C(R0), R9
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R9)
+	FMOVQ F1, 16(R9)
+	FMOVQ F2, 32(R9)
+	FMOVQ F3, 48(R9)
+	ADD R1, R9, R9
+	FMOVQ F4, (R9)
+	FMOVQ F5, 16(R9)
+	FMOVQ F6, 32(R9)
+	FMOVQ F7, 48(R9)
+	ADD R1, R9, R9
+	FMOVQ F8, (R9)
+	FMOVQ F9, 16(R9)
+	FMOVQ F10, 32(R9)
+	FMOVQ F11, 48(R9)
+	ADD R1, R9, R9
+	FMOVQ F12, (R9)
+	FMOVQ F13, 16(R9)
+	FMOVQ F14, 32(R9)
+	FMOVQ F15, 48(R9)
+	ADD R1, R9, R9
+	FMOVQ F16, (R9)
+	FMOVQ F17, 16(R9)
+	FMOVQ F18, 32(R9)
+	FMOVQ F19, 48(R9)
+	ADD R1, R9, R9
+	FMOVQ F20, (R9)
+	FMOVQ F21, 16(R9)
+	FMOVQ F22, 32(R9)
+	FMOVQ F23, 48(R9)
+done8:
+	MOVD Args_Tiles(R0), R9
+	SUBS $1, R9
+	BLE done2
+	MOVD R9, Args_Tiles(R0)
+	MOVD Args_A(R0), R9
+	MOVD Args_ANext(R0), R1
+	ADD R1, R9, R9
+	MOVD R9, Args_A(R0)
+	MOVD Args_B(R0), R9
+	MOVD Args_BNext(R0), R1
+	ADD R1, R9, R9
+	MOVD R9, Args_B(R0)
+	MOVD Args_C(R0), R9
+	MOVD Args_CNext(R0), R1
+	ADD R1, R9, R9
+	MOVD R9, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R9
+	MOVD Args_CRow(R0), R1
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	ADD R1, R9, R9
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	ADD R1, R9, R9
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	ADD R1, R9, R9
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	ADD R1, R9, R9
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	ADD R1, R9, R9
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F25
 	VDUP V25.S[0], V25.S4
 	MOVD Args_C(R0), R9
@@ -2743,10 +2805,8 @@ test5:
 	WORD $0x4e38cefb // fmla v27.4s, v23.4s, v24.4s
 	FMOVQ F26, 32(R9)
 	FMOVQ F27, 48(R9)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R9
-	CBZ R9, noScaled8
+	B done8
+aside9:
 	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
 	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
 	WORD $0x6e38dc42 // fmul v2.4s, v2.4s, v24.4s
@@ -2771,75 +2831,16 @@ noBeta6:
 	WORD $0x6e38deb5 // fmul v21.4s, v21.4s, v24.4s
 	WORD $0x6e38ded6 // fmul v22.4s, v22.4s, v24.4s
 	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
-noScaled8:
-	MOVD Args_C(R0), R9
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R9)
-	FMOVQ F1, 16(R9)
-	FMOVQ F2, 32(R9)
-	FMOVQ F3, 48(R9)
-	ADD R1, R9, R9
-	FMOVQ F4, (R9)
-	FMOVQ F5, 16(R9)
-	FMOVQ F6, 32(R9)
-	FMOVQ F7, 48(R9)
-	ADD R1, R9, R9
-	FMOVQ F8, (R9)
-	FMOVQ F9, 16(R9)
-	FMOVQ F10, 32(R9)
-	FMOVQ F11, 48(R9)
-	ADD R1, R9, R9
-	FMOVQ F12, (R9)
-	FMOVQ F13, 16(R9)
-	FMOVQ F14, 32(R9)
-	FMOVQ F15, 48(R9)
-	ADD R1, R9, R9
-	FMOVQ F16, (R9)
-	FMOVQ F17, 16(R9)
-	FMOVQ F18, 32(R9)
-	FMOVQ F19, 48(R9)
-	ADD R1, R9, R9
-	FMOVQ F20, (R9)
-	FMOVQ F21, 16(R9)
-	FMOVQ F22, 32(R9)
-	FMOVQ F23, 48(R9)
-done7:
-	MOVD Args_Tiles(R0), R9
-	SUBS $1, R9
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q8_0_panels_1x32(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_BCol(R0), R5
 	LSL $4, R5, R5
 	MOVD Args_Spill(R0), R8
-	B tile2
-next1:
-	MOVD R3, Args_Tiles(R0)
-	MOVD Args_A(R0), R3
-	MOVD Args_ANext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_A(R0)
-	MOVD Args_B(R0), R3
-	MOVD Args_BNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_B(R0)
-	MOVD Args_C(R0), R3
-	MOVD Args_CNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R3
-	CBZ R3, noPrefetchC3
-	MOVD Args_C(R0), R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-	MOVD Args_C(R0), R3
-	MOVD Args_CPanel(R0), R1
-	ADD R1, R3, R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R3, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
@@ -2859,9 +2860,9 @@ noPrefetchC3:
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R6), PLDL1KEEP
 	PRFM (R7), PLDL1KEEP
 	PRFM 64(R6), PLDL1KEEP
@@ -3071,9 +3072,9 @@ loop4:
 	ADD $544, R6
 	ADD $544, R7
 	ADD $64, R2
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -3085,7 +3086,53 @@ test5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R3
-	CBZ R3, noBeta6
+	CBNZ R3, aside7
+	MOVD Args_Scaled(R0), R3
+	CBNZ R3, aside9
+done10:
+	MOVD Args_C(R0), R3
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	MOVD Args_C(R0), R3
+	MOVD Args_CPanel(R0), R1
+	ADD R1, R3, R3
+	FMOVQ F4, (R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
+	FMOVQ F7, 48(R3)
+done8:
+	MOVD Args_Tiles(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Tiles(R0)
+	MOVD Args_A(R0), R3
+	MOVD Args_ANext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_A(R0)
+	MOVD Args_B(R0), R3
+	MOVD Args_BNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_B(R0)
+	MOVD Args_C(R0), R3
+	MOVD Args_CNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	MOVD Args_C(R0), R3
+	MOVD Args_CPanel(R0), R1
+	ADD R1, R3, R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R3
@@ -3124,10 +3171,8 @@ test5:
 	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
 	FMOVQ F10, 32(R3)
 	FMOVQ F11, 48(R3)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R3
-	CBZ R3, noScaled8
+	B done8
+aside9:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -3136,65 +3181,17 @@ noBeta6:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-noScaled8:
-	MOVD Args_C(R0), R3
-	FMOVQ F0, (R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	MOVD Args_C(R0), R3
-	MOVD Args_CPanel(R0), R1
-	ADD R1, R3, R3
-	FMOVQ F4, (R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	FMOVQ F7, 48(R3)
-done7:
-	MOVD Args_Tiles(R0), R3
-	SUBS $1, R3
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q8_0_panels_2x32(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R4
 	MOVD Args_BCol(R0), R7
 	LSL $4, R7, R7
 	MOVD Args_Spill(R0), R10
-	B tile2
-next1:
-	MOVD R5, Args_Tiles(R0)
-	MOVD Args_A(R0), R5
-	MOVD Args_ANext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_A(R0)
-	MOVD Args_B(R0), R5
-	MOVD Args_BNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_B(R0)
-	MOVD Args_C(R0), R5
-	MOVD Args_CNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R5
-	CBZ R5, noPrefetchC3
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	MOVD Args_C(R0), R5
-	MOVD Args_CPanel(R0), R1
-	ADD R1, R5, R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R5, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V22.B16
 	VMOV V0.B16, V23.B16
@@ -3223,9 +3220,9 @@ noPrefetchC3:
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R8), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 	PRFM 64(R8), PLDL1KEEP
@@ -3558,9 +3555,9 @@ loop4:
 	ADD $544, R9
 	ADD $64, R2
 	ADD $64, R3
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -3580,7 +3577,73 @@ test5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R5
-	CBZ R5, noBeta6
+	CBNZ R5, aside7
+	MOVD Args_Scaled(R0), R5
+	CBNZ R5, aside9
+done10:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F8, (R5)
+	FMOVQ F9, 16(R5)
+	FMOVQ F10, 32(R5)
+	FMOVQ F11, 48(R5)
+	MOVD Args_C(R0), R5
+	MOVD Args_CPanel(R0), R1
+	ADD R1, R5, R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F4, (R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F12, (R5)
+	FMOVQ F13, 16(R5)
+	FMOVQ F14, 32(R5)
+	FMOVQ F15, 48(R5)
+done8:
+	MOVD Args_Tiles(R0), R5
+	SUBS $1, R5
+	BLE done2
+	MOVD R5, Args_Tiles(R0)
+	MOVD Args_A(R0), R5
+	MOVD Args_ANext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_A(R0)
+	MOVD Args_B(R0), R5
+	MOVD Args_BNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_B(R0)
+	MOVD Args_C(R0), R5
+	MOVD Args_CNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	MOVD Args_C(R0), R5
+	MOVD Args_CPanel(R0), R1
+	ADD R1, R5, R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R5
@@ -3655,10 +3718,8 @@ test5:
 	WORD $0x4e30cdf3 // fmla v19.4s, v15.4s, v16.4s
 	FMOVQ F18, 32(R5)
 	FMOVQ F19, 48(R5)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R5
-	CBZ R5, noScaled8
+	B done8
+aside9:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -3675,63 +3736,16 @@ noBeta6:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-noScaled8:
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F8, (R5)
-	FMOVQ F9, 16(R5)
-	FMOVQ F10, 32(R5)
-	FMOVQ F11, 48(R5)
-	MOVD Args_C(R0), R5
-	MOVD Args_CPanel(R0), R1
-	ADD R1, R5, R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F4, (R5)
-	FMOVQ F5, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F7, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F12, (R5)
-	FMOVQ F13, 16(R5)
-	FMOVQ F14, 32(R5)
-	FMOVQ F15, 48(R5)
-done7:
-	MOVD Args_Tiles(R0), R5
-	SUBS $1, R5
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q4_0_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
 	VDUP R26, V18.S4
 	MOVD Args_Spill(R0), R5
-	B tile2
-next1:
-	MOVD R3, Args_Tiles(R0)
-	MOVD Args_A(R0), R3
-	MOVD Args_ANext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_A(R0)
-	MOVD Args_B(R0), R3
-	MOVD Args_BNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_B(R0)
-	MOVD Args_C(R0), R3
-	MOVD Args_CNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R3
-	CBZ R3, noPrefetchC3
-	MOVD Args_C(R0), R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R3, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
@@ -3744,9 +3758,9 @@ noPrefetchC3:
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	FMOVS 40(R2), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V1.B16
@@ -3869,9 +3883,9 @@ loop4:
 	ADD $288, R3
 	ADD $288, R4
 	ADD $64, R2
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -3879,7 +3893,41 @@ test5:
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
-	CBZ R3, noBeta6
+	CBNZ R3, aside7
+	MOVD Args_Scaled(R0), R3
+	CBNZ R3, aside9
+done10:
+	MOVD Args_C(R0), R3
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+done8:
+	MOVD Args_Tiles(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Tiles(R0)
+	MOVD Args_A(R0), R3
+	MOVD Args_ANext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_A(R0)
+	MOVD Args_B(R0), R3
+	MOVD Args_BNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_B(R0)
+	MOVD Args_C(R0), R3
+	MOVD Args_CNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_C(R0), R3
@@ -3899,57 +3947,23 @@ test5:
 	WORD $0x4e24cc67 // fmla v7.4s, v3.4s, v4.4s
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R3
-	CBZ R3, noScaled8
+	B done8
+aside9:
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-noScaled8:
-	MOVD Args_C(R0), R3
-	FMOVQ F0, (R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-done7:
-	MOVD Args_Tiles(R0), R3
-	SUBS $1, R3
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q4_0_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
 	VDUP R26, V26.S4
 	MOVD Args_ARow(R0), R4
 	MOVD Args_Spill(R0), R7
-	B tile2
-next1:
-	MOVD R5, Args_Tiles(R0)
-	MOVD Args_A(R0), R5
-	MOVD Args_ANext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_A(R0)
-	MOVD Args_B(R0), R5
-	MOVD Args_BNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_B(R0)
-	MOVD Args_C(R0), R5
-	MOVD Args_CNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R5
-	CBZ R5, noPrefetchC3
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R5, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V18.B16
 	VMOV V0.B16, V19.B16
@@ -3967,9 +3981,9 @@ noPrefetchC3:
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	FMOVS 40(R2), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V1.B16
@@ -4151,9 +4165,9 @@ loop4:
 	ADD $288, R6
 	ADD $64, R2
 	ADD $64, R3
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -4165,7 +4179,51 @@ test5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
-	CBZ R5, noBeta6
+	CBNZ R5, aside7
+	MOVD Args_Scaled(R0), R5
+	CBNZ R5, aside9
+done10:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F4, (R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+done8:
+	MOVD Args_Tiles(R0), R5
+	SUBS $1, R5
+	BLE done2
+	MOVD R5, Args_Tiles(R0)
+	MOVD Args_A(R0), R5
+	MOVD Args_ANext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_A(R0)
+	MOVD Args_B(R0), R5
+	MOVD Args_BNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_B(R0)
+	MOVD Args_C(R0), R5
+	MOVD Args_CNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R5
@@ -4203,10 +4261,8 @@ test5:
 	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
 	FMOVQ F10, 32(R5)
 	FMOVQ F11, 48(R5)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R5
-	CBZ R5, noScaled8
+	B done8
+aside9:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -4215,58 +4271,17 @@ noBeta6:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-noScaled8:
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F4, (R5)
-	FMOVQ F5, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F7, 48(R5)
-done7:
-	MOVD Args_Tiles(R0), R5
-	SUBS $1, R5
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q4_0_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R5
 	MOVD Args_Spill(R0), R8
-	B tile2
-next1:
-	MOVD R6, Args_Tiles(R0)
-	MOVD Args_A(R0), R6
-	MOVD Args_ANext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_A(R0)
-	MOVD Args_B(R0), R6
-	MOVD Args_BNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_B(R0)
-	MOVD Args_C(R0), R6
-	MOVD Args_CNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R6
-	CBZ R6, noPrefetchC3
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R6, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V22.B16
 	VMOV V0.B16, V23.B16
@@ -4289,9 +4304,9 @@ noPrefetchC3:
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	FMOVS 40(R2), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V1.B16
@@ -4540,9 +4555,9 @@ loop4:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -4558,7 +4573,59 @@ test5:
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
-	CBZ R6, noBeta6
+	CBNZ R6, aside7
+	MOVD Args_Scaled(R0), R6
+	CBNZ R6, aside9
+done10:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F4, (R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F8, (R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+done8:
+	MOVD Args_Tiles(R0), R6
+	SUBS $1, R6
+	BLE done2
+	MOVD R6, Args_Tiles(R0)
+	MOVD Args_A(R0), R6
+	MOVD Args_ANext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_A(R0)
+	MOVD Args_B(R0), R6
+	MOVD Args_BNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_B(R0)
+	MOVD Args_C(R0), R6
+	MOVD Args_CNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F13
 	VDUP V13.S[0], V13.S4
 	MOVD Args_C(R0), R6
@@ -4613,10 +4680,8 @@ test5:
 	WORD $0x4e2ccd6f // fmla v15.4s, v11.4s, v12.4s
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R6
-	CBZ R6, noScaled8
+	B done8
+aside9:
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
 	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
@@ -4629,66 +4694,17 @@ noBeta6:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-noScaled8:
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F4, (R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F8, (R6)
-	FMOVQ F9, 16(R6)
-	FMOVQ F10, 32(R6)
-	FMOVQ F11, 48(R6)
-done7:
-	MOVD Args_Tiles(R0), R6
-	SUBS $1, R6
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q4_0_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R6
 	MOVD Args_Spill(R0), R9
-	B tile2
-next1:
-	MOVD R7, Args_Tiles(R0)
-	MOVD Args_A(R0), R7
-	MOVD Args_ANext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_A(R0)
-	MOVD Args_B(R0), R7
-	MOVD Args_BNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_B(R0)
-	MOVD Args_C(R0), R7
-	MOVD Args_CNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R7
-	CBZ R7, noPrefetchC3
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R7, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V26.B16
 	VMOV V0.B16, V27.B16
@@ -4716,9 +4732,9 @@ noPrefetchC3:
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	FMOVS 40(R2), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V1.B16
@@ -5042,9 +5058,9 @@ loop4:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	VMOV V28.B16, V2.B16
@@ -5064,7 +5080,67 @@ test5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
-	CBZ R7, noBeta6
+	CBNZ R7, aside7
+	MOVD Args_Scaled(R0), R7
+	CBNZ R7, aside9
+done10:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F4, (R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F8, (R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F12, (R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+done8:
+	MOVD Args_Tiles(R0), R7
+	SUBS $1, R7
+	BLE done2
+	MOVD R7, Args_Tiles(R0)
+	MOVD Args_A(R0), R7
+	MOVD Args_ANext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_A(R0)
+	MOVD Args_B(R0), R7
+	MOVD Args_BNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_B(R0)
+	MOVD Args_C(R0), R7
+	MOVD Args_CNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R7
@@ -5136,10 +5212,8 @@ test5:
 	WORD $0x4e30cdf3 // fmla v19.4s, v15.4s, v16.4s
 	FMOVQ F18, 32(R7)
 	FMOVQ F19, 48(R7)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R7
-	CBZ R7, noScaled8
+	B done8
+aside9:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -5156,74 +5230,17 @@ noBeta6:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-noScaled8:
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F4, (R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F8, (R7)
-	FMOVQ F9, 16(R7)
-	FMOVQ F10, 32(R7)
-	FMOVQ F11, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F12, (R7)
-	FMOVQ F13, 16(R7)
-	FMOVQ F14, 32(R7)
-	FMOVQ F15, 48(R7)
-done7:
-	MOVD Args_Tiles(R0), R7
-	SUBS $1, R7
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q4_0_panels_5x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R7
 	MOVD Args_Spill(R0), R10
-	B tile2
-next1:
-	MOVD R8, Args_Tiles(R0)
-	MOVD Args_A(R0), R8
-	MOVD Args_ANext(R0), R1
-	ADD R1, R8, R8
-	MOVD R8, Args_A(R0)
-	MOVD Args_B(R0), R8
-	MOVD Args_BNext(R0), R1
-	ADD R1, R8, R8
-	MOVD R8, Args_B(R0)
-	MOVD Args_C(R0), R8
-	MOVD Args_CNext(R0), R1
-	ADD R1, R8, R8
-	MOVD R8, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R8
-	CBZ R8, noPrefetchC3
-	MOVD Args_C(R0), R8
-	MOVD Args_CRow(R0), R1
-	PRFM (R8), PLDL1KEEP
-	PRFM 48(R8), PLDL1KEEP
-	ADD R1, R8, R8
-	PRFM (R8), PLDL1KEEP
-	PRFM 48(R8), PLDL1KEEP
-	ADD R1, R8, R8
-	PRFM (R8), PLDL1KEEP
-	PRFM 48(R8), PLDL1KEEP
-	ADD R1, R8, R8
-	PRFM (R8), PLDL1KEEP
-	PRFM 48(R8), PLDL1KEEP
-	ADD R1, R8, R8
-	PRFM (R8), PLDL1KEEP
-	PRFM 48(R8), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R8, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FMOVQ F0, (R10)
 	FMOVQ F0, 16(R10)
@@ -5256,9 +5273,9 @@ noPrefetchC3:
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	FMOVS 40(R2), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V1.B16
@@ -5657,9 +5674,9 @@ loop4:
 	ADD $64, R4
 	ADD $64, R5
 	ADD $64, R6
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	FMOVQ (R10), F0
 	FMOVQ 16(R10), F1
 	FMOVQ 32(R10), F2
@@ -5683,7 +5700,75 @@ test5:
 	FMOVS Args_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
 	MOVD Args_Beta(R0), R8
-	CBZ R8, noBeta6
+	CBNZ R8, aside7
+	MOVD Args_Scaled(R0), R8
+	CBNZ R8, aside9
+done10:
+	MOVD Args_C(R0), R8
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	ADD R1, R8, R8
+	FMOVQ F4, (R8)
+	FMOVQ F5, 16(R8)
+	FMOVQ F6, 32(R8)
+	FMOVQ F7, 48(R8)
+	ADD R1, R8, R8
+	FMOVQ F8, (R8)
+	FMOVQ F9, 16(R8)
+	FMOVQ F10, 32(R8)
+	FMOVQ F11, 48(R8)
+	ADD R1, R8, R8
+	FMOVQ F12, (R8)
+	FMOVQ F13, 16(R8)
+	FMOVQ F14, 32(R8)
+	FMOVQ F15, 48(R8)
+	ADD R1, R8, R8
+	FMOVQ F16, (R8)
+	FMOVQ F17, 16(R8)
+	FMOVQ F18, 32(R8)
+	FMOVQ F19, 48(R8)
+done8:
+	MOVD Args_Tiles(R0), R8
+	SUBS $1, R8
+	BLE done2
+	MOVD R8, Args_Tiles(R0)
+	MOVD Args_A(R0), R8
+	MOVD Args_ANext(R0), R1
+	ADD R1, R8, R8
+	MOVD R8, Args_A(R0)
+	MOVD Args_B(R0), R8
+	MOVD Args_BNext(R0), R1
+	ADD R1, R8, R8
+	MOVD R8, Args_B(R0)
+	MOVD Args_C(R0), R8
+	MOVD Args_CNext(R0), R1
+	ADD R1, R8, R8
+	MOVD R8, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R8
+	MOVD Args_CRow(R0), R1
+	PRFM (R8), PLDL1KEEP
+	PRFM 48(R8), PLDL1KEEP
+	ADD R1, R8, R8
+	PRFM (R8), PLDL1KEEP
+	PRFM 48(R8), PLDL1KEEP
+	ADD R1, R8, R8
+	PRFM (R8), PLDL1KEEP
+	PRFM 48(R8), PLDL1KEEP
+	ADD R1, R8, R8
+	PRFM (R8), PLDL1KEEP
+	PRFM 48(R8), PLDL1KEEP
+	ADD R1, R8, R8
+	PRFM (R8), PLDL1KEEP
+	PRFM 48(R8), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F21
 	VDUP V21.S[0], V21.S4
 	MOVD Args_C(R0), R8
@@ -5772,10 +5857,8 @@ test5:
 	WORD $0x4e34ce77 // fmla v23.4s, v19.4s, v20.4s
 	FMOVQ F22, 32(R8)
 	FMOVQ F23, 48(R8)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R8
-	CBZ R8, noScaled8
+	B done8
+aside9:
 	WORD $0x6e34dc00 // fmul v0.4s, v0.4s, v20.4s
 	WORD $0x6e34dc21 // fmul v1.4s, v1.4s, v20.4s
 	WORD $0x6e34dc42 // fmul v2.4s, v2.4s, v20.4s
@@ -5796,82 +5879,17 @@ noBeta6:
 	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
 	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
 	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
-noScaled8:
-	MOVD Args_C(R0), R8
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R8)
-	FMOVQ F1, 16(R8)
-	FMOVQ F2, 32(R8)
-	FMOVQ F3, 48(R8)
-	ADD R1, R8, R8
-	FMOVQ F4, (R8)
-	FMOVQ F5, 16(R8)
-	FMOVQ F6, 32(R8)
-	FMOVQ F7, 48(R8)
-	ADD R1, R8, R8
-	FMOVQ F8, (R8)
-	FMOVQ F9, 16(R8)
-	FMOVQ F10, 32(R8)
-	FMOVQ F11, 48(R8)
-	ADD R1, R8, R8
-	FMOVQ F12, (R8)
-	FMOVQ F13, 16(R8)
-	FMOVQ F14, 32(R8)
-	FMOVQ F15, 48(R8)
-	ADD R1, R8, R8
-	FMOVQ F16, (R8)
-	FMOVQ F17, 16(R8)
-	FMOVQ F18, 32(R8)
-	FMOVQ F19, 48(R8)
-done7:
-	MOVD Args_Tiles(R0), R8
-	SUBS $1, R8
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q4_0_panels_6x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R8
 	MOVD Args_Spill(R0), R11
-	B tile2
-next1:
-	MOVD R9, Args_Tiles(R0)
-	MOVD Args_A(R0), R9
-	MOVD Args_ANext(R0), R1
-	ADD R1, R9, R9
-	MOVD R9, Args_A(R0)
-	MOVD Args_B(R0), R9
-	MOVD Args_BNext(R0), R1
-	ADD R1, R9, R9
-	MOVD R9, Args_B(R0)
-	MOVD Args_C(R0), R9
-	MOVD Args_CNext(R0), R1
-	ADD R1, R9, R9
-	MOVD R9, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R9
-	CBZ R9, noPrefetchC3
-	MOVD Args_C(R0), R9
-	MOVD Args_CRow(R0), R1
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-	ADD R1, R9, R9
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-	ADD R1, R9, R9
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-	ADD R1, R9, R9
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-	ADD R1, R9, R9
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-	ADD R1, R9, R9
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R9, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FMOVQ F0, (R11)
 	FMOVQ F0, 16(R11)
@@ -5909,9 +5927,9 @@ noPrefetchC3:
 	ADD R1, R10, R10
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	FMOVS 40(R2), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V1.B16
@@ -6393,9 +6411,9 @@ loop4:
 	ADD $64, R5
 	ADD $64, R6
 	ADD $64, R7
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	FMOVQ (R11), F0
 	FMOVQ 16(R11), F1
 	FMOVQ 32(R11), F2
@@ -6423,7 +6441,83 @@ test5:
 	FMOVS Args_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD Args_Beta(R0), R9
-	CBZ R9, noBeta6
+	CBNZ R9, aside7
+	MOVD Args_Scaled(R0), R9
+	CBNZ R9, aside9
+done10:
+	MOVD Args_C(R0), R9
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R9)
+	FMOVQ F1, 16(R9)
+	FMOVQ F2, 32(R9)
+	FMOVQ F3, 48(R9)
+	ADD R1, R9, R9
+	FMOVQ F4, (R9)
+	FMOVQ F5, 16(R9)
+	FMOVQ F6, 32(R9)
+	FMOVQ F7, 48(R9)
+	ADD R1, R9, R9
+	FMOVQ F8, (R9)
+	FMOVQ F9, 16(R9)
+	FMOVQ F10, 32(R9)
+	FMOVQ F11, 48(R9)
+	ADD R1, R9, R9
+	FMOVQ F12, (R9)
+	FMOVQ F13, 16(R9)
+	FMOVQ F14, 32(R9)
+	FMOVQ F15, 48(R9)
+	ADD R1, R9, R9
+	FMOVQ F16, (R9)
+	FMOVQ F17, 16(R9)
+	FMOVQ F18, 32(R9)
+	FMOVQ F19, 48(R9)
+	ADD R1, R9, R9
+	FMOVQ F20, (R9)
+	FMOVQ F21, 16(R9)
+	FMOVQ F22, 32(R9)
+	FMOVQ F23, 48(R9)
+done8:
+	MOVD Args_Tiles(R0), R9
+	SUBS $1, R9
+	BLE done2
+	MOVD R9, Args_Tiles(R0)
+	MOVD Args_A(R0), R9
+	MOVD Args_ANext(R0), R1
+	ADD R1, R9, R9
+	MOVD R9, Args_A(R0)
+	MOVD Args_B(R0), R9
+	MOVD Args_BNext(R0), R1
+	ADD R1, R9, R9
+	MOVD R9, Args_B(R0)
+	MOVD Args_C(R0), R9
+	MOVD Args_CNext(R0), R1
+	ADD R1, R9, R9
+	MOVD R9, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R9
+	MOVD Args_CRow(R0), R1
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	ADD R1, R9, R9
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	ADD R1, R9, R9
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	ADD R1, R9, R9
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	ADD R1, R9, R9
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	ADD R1, R9, R9
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F25
 	VDUP V25.S[0], V25.S4
 	MOVD Args_C(R0), R9
@@ -6529,10 +6623,8 @@ test5:
 	WORD $0x4e38cefb // fmla v27.4s, v23.4s, v24.4s
 	FMOVQ F26, 32(R9)
 	FMOVQ F27, 48(R9)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R9
-	CBZ R9, noScaled8
+	B done8
+aside9:
 	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
 	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
 	WORD $0x6e38dc42 // fmul v2.4s, v2.4s, v24.4s
@@ -6557,43 +6649,7 @@ noBeta6:
 	WORD $0x6e38deb5 // fmul v21.4s, v21.4s, v24.4s
 	WORD $0x6e38ded6 // fmul v22.4s, v22.4s, v24.4s
 	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
-noScaled8:
-	MOVD Args_C(R0), R9
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R9)
-	FMOVQ F1, 16(R9)
-	FMOVQ F2, 32(R9)
-	FMOVQ F3, 48(R9)
-	ADD R1, R9, R9
-	FMOVQ F4, (R9)
-	FMOVQ F5, 16(R9)
-	FMOVQ F6, 32(R9)
-	FMOVQ F7, 48(R9)
-	ADD R1, R9, R9
-	FMOVQ F8, (R9)
-	FMOVQ F9, 16(R9)
-	FMOVQ F10, 32(R9)
-	FMOVQ F11, 48(R9)
-	ADD R1, R9, R9
-	FMOVQ F12, (R9)
-	FMOVQ F13, 16(R9)
-	FMOVQ F14, 32(R9)
-	FMOVQ F15, 48(R9)
-	ADD R1, R9, R9
-	FMOVQ F16, (R9)
-	FMOVQ F17, 16(R9)
-	FMOVQ F18, 32(R9)
-	FMOVQ F19, 48(R9)
-	ADD R1, R9, R9
-	FMOVQ F20, (R9)
-	FMOVQ F21, 16(R9)
-	FMOVQ F22, 32(R9)
-	FMOVQ F23, 48(R9)
-done7:
-	MOVD Args_Tiles(R0), R9
-	SUBS $1, R9
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q4_0_panels_1x32(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
@@ -6601,33 +6657,10 @@ TEXT autotune_neondot_q4_0_panels_1x32(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_BCol(R0), R5
 	LSL $4, R5, R5
 	MOVD Args_Spill(R0), R8
-	B tile2
-next1:
-	MOVD R3, Args_Tiles(R0)
-	MOVD Args_A(R0), R3
-	MOVD Args_ANext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_A(R0)
-	MOVD Args_B(R0), R3
-	MOVD Args_BNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_B(R0)
-	MOVD Args_C(R0), R3
-	MOVD Args_CNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R3
-	CBZ R3, noPrefetchC3
-	MOVD Args_C(R0), R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-	MOVD Args_C(R0), R3
-	MOVD Args_CPanel(R0), R1
-	ADD R1, R3, R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R3, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V22.B16
 	VMOV V0.B16, V23.B16
@@ -6647,9 +6680,9 @@ noPrefetchC3:
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	FMOVS 40(R2), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V1.B16
@@ -6884,9 +6917,9 @@ loop4:
 	ADD $288, R6
 	ADD $288, R7
 	ADD $64, R2
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -6898,7 +6931,53 @@ test5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R3
-	CBZ R3, noBeta6
+	CBNZ R3, aside7
+	MOVD Args_Scaled(R0), R3
+	CBNZ R3, aside9
+done10:
+	MOVD Args_C(R0), R3
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	MOVD Args_C(R0), R3
+	MOVD Args_CPanel(R0), R1
+	ADD R1, R3, R3
+	FMOVQ F4, (R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
+	FMOVQ F7, 48(R3)
+done8:
+	MOVD Args_Tiles(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Tiles(R0)
+	MOVD Args_A(R0), R3
+	MOVD Args_ANext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_A(R0)
+	MOVD Args_B(R0), R3
+	MOVD Args_BNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_B(R0)
+	MOVD Args_C(R0), R3
+	MOVD Args_CNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	MOVD Args_C(R0), R3
+	MOVD Args_CPanel(R0), R1
+	ADD R1, R3, R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R3
@@ -6937,10 +7016,8 @@ test5:
 	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
 	FMOVQ F10, 32(R3)
 	FMOVQ F11, 48(R3)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R3
-	CBZ R3, noScaled8
+	B done8
+aside9:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -6949,24 +7026,7 @@ noBeta6:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-noScaled8:
-	MOVD Args_C(R0), R3
-	FMOVQ F0, (R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	MOVD Args_C(R0), R3
-	MOVD Args_CPanel(R0), R1
-	ADD R1, R3, R3
-	FMOVQ F4, (R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	FMOVQ F7, 48(R3)
-done7:
-	MOVD Args_Tiles(R0), R3
-	SUBS $1, R3
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q4_0_panels_2x32(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
@@ -6975,41 +7035,10 @@ TEXT autotune_neondot_q4_0_panels_2x32(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_BCol(R0), R7
 	LSL $4, R7, R7
 	MOVD Args_Spill(R0), R10
-	B tile2
-next1:
-	MOVD R5, Args_Tiles(R0)
-	MOVD Args_A(R0), R5
-	MOVD Args_ANext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_A(R0)
-	MOVD Args_B(R0), R5
-	MOVD Args_BNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_B(R0)
-	MOVD Args_C(R0), R5
-	MOVD Args_CNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R5
-	CBZ R5, noPrefetchC3
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	MOVD Args_C(R0), R5
-	MOVD Args_CPanel(R0), R1
-	ADD R1, R5, R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R5, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FMOVQ F0, (R10)
 	FMOVQ F0, 16(R10)
@@ -7038,9 +7067,9 @@ noPrefetchC3:
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	FMOVS 40(R2), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V1.B16
@@ -7415,9 +7444,9 @@ loop4:
 	ADD $288, R9
 	ADD $64, R2
 	ADD $64, R3
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	FMOVQ (R10), F0
 	FMOVQ 16(R10), F1
 	FMOVQ 32(R10), F2
@@ -7437,7 +7466,73 @@ test5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R5
-	CBZ R5, noBeta6
+	CBNZ R5, aside7
+	MOVD Args_Scaled(R0), R5
+	CBNZ R5, aside9
+done10:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F8, (R5)
+	FMOVQ F9, 16(R5)
+	FMOVQ F10, 32(R5)
+	FMOVQ F11, 48(R5)
+	MOVD Args_C(R0), R5
+	MOVD Args_CPanel(R0), R1
+	ADD R1, R5, R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F4, (R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F12, (R5)
+	FMOVQ F13, 16(R5)
+	FMOVQ F14, 32(R5)
+	FMOVQ F15, 48(R5)
+done8:
+	MOVD Args_Tiles(R0), R5
+	SUBS $1, R5
+	BLE done2
+	MOVD R5, Args_Tiles(R0)
+	MOVD Args_A(R0), R5
+	MOVD Args_ANext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_A(R0)
+	MOVD Args_B(R0), R5
+	MOVD Args_BNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_B(R0)
+	MOVD Args_C(R0), R5
+	MOVD Args_CNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	MOVD Args_C(R0), R5
+	MOVD Args_CPanel(R0), R1
+	ADD R1, R5, R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R5
@@ -7512,10 +7607,8 @@ test5:
 	WORD $0x4e30cdf3 // fmla v19.4s, v15.4s, v16.4s
 	FMOVQ F18, 32(R5)
 	FMOVQ F19, 48(R5)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R5
-	CBZ R5, noScaled8
+	B done8
+aside9:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -7532,63 +7625,16 @@ noBeta6:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-noScaled8:
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F8, (R5)
-	FMOVQ F9, 16(R5)
-	FMOVQ F10, 32(R5)
-	FMOVQ F11, 48(R5)
-	MOVD Args_C(R0), R5
-	MOVD Args_CPanel(R0), R1
-	ADD R1, R5, R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F4, (R5)
-	FMOVQ F5, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F7, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F12, (R5)
-	FMOVQ F13, 16(R5)
-	FMOVQ F14, 32(R5)
-	FMOVQ F15, 48(R5)
-done7:
-	MOVD Args_Tiles(R0), R5
-	SUBS $1, R5
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q4_1_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
 	VDUP R26, V18.S4
 	MOVD Args_Spill(R0), R5
-	B tile2
-next1:
-	MOVD R3, Args_Tiles(R0)
-	MOVD Args_A(R0), R3
-	MOVD Args_ANext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_A(R0)
-	MOVD Args_B(R0), R3
-	MOVD Args_BNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_B(R0)
-	MOVD Args_C(R0), R3
-	MOVD Args_CNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R3
-	CBZ R3, noPrefetchC3
-	MOVD Args_C(R0), R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R3, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
@@ -7601,9 +7647,9 @@ noPrefetchC3:
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R4), PLDL1KEEP
 	FMOVS (R2), F5
 	FMOVQ 64(R3), F10
@@ -7740,9 +7786,9 @@ loop4:
 	ADD $320, R3
 	ADD $320, R4
 	ADD $64, R2
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -7750,7 +7796,41 @@ test5:
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
-	CBZ R3, noBeta6
+	CBNZ R3, aside7
+	MOVD Args_Scaled(R0), R3
+	CBNZ R3, aside9
+done10:
+	MOVD Args_C(R0), R3
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+done8:
+	MOVD Args_Tiles(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Tiles(R0)
+	MOVD Args_A(R0), R3
+	MOVD Args_ANext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_A(R0)
+	MOVD Args_B(R0), R3
+	MOVD Args_BNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_B(R0)
+	MOVD Args_C(R0), R3
+	MOVD Args_CNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_C(R0), R3
@@ -7770,57 +7850,23 @@ test5:
 	WORD $0x4e24cc67 // fmla v7.4s, v3.4s, v4.4s
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R3
-	CBZ R3, noScaled8
+	B done8
+aside9:
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-noScaled8:
-	MOVD Args_C(R0), R3
-	FMOVQ F0, (R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-done7:
-	MOVD Args_Tiles(R0), R3
-	SUBS $1, R3
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q4_1_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
 	VDUP R26, V26.S4
 	MOVD Args_ARow(R0), R4
 	MOVD Args_Spill(R0), R7
-	B tile2
-next1:
-	MOVD R5, Args_Tiles(R0)
-	MOVD Args_A(R0), R5
-	MOVD Args_ANext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_A(R0)
-	MOVD Args_B(R0), R5
-	MOVD Args_BNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_B(R0)
-	MOVD Args_C(R0), R5
-	MOVD Args_CNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R5
-	CBZ R5, noPrefetchC3
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R5, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V18.B16
 	VMOV V0.B16, V19.B16
@@ -7838,9 +7884,9 @@ noPrefetchC3:
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R6), PLDL1KEEP
 	FMOVS (R2), F9
 	FMOVS (R3), F10
@@ -8042,9 +8088,9 @@ loop4:
 	ADD $320, R6
 	ADD $64, R2
 	ADD $64, R3
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -8056,7 +8102,51 @@ test5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
-	CBZ R5, noBeta6
+	CBNZ R5, aside7
+	MOVD Args_Scaled(R0), R5
+	CBNZ R5, aside9
+done10:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F4, (R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+done8:
+	MOVD Args_Tiles(R0), R5
+	SUBS $1, R5
+	BLE done2
+	MOVD R5, Args_Tiles(R0)
+	MOVD Args_A(R0), R5
+	MOVD Args_ANext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_A(R0)
+	MOVD Args_B(R0), R5
+	MOVD Args_BNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_B(R0)
+	MOVD Args_C(R0), R5
+	MOVD Args_CNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R5
@@ -8094,10 +8184,8 @@ test5:
 	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
 	FMOVQ F10, 32(R5)
 	FMOVQ F11, 48(R5)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R5
-	CBZ R5, noScaled8
+	B done8
+aside9:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -8106,58 +8194,17 @@ noBeta6:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-noScaled8:
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F4, (R5)
-	FMOVQ F5, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F7, 48(R5)
-done7:
-	MOVD Args_Tiles(R0), R5
-	SUBS $1, R5
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q4_1_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R5
 	MOVD Args_Spill(R0), R8
-	B tile2
-next1:
-	MOVD R6, Args_Tiles(R0)
-	MOVD Args_A(R0), R6
-	MOVD Args_ANext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_A(R0)
-	MOVD Args_B(R0), R6
-	MOVD Args_BNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_B(R0)
-	MOVD Args_C(R0), R6
-	MOVD Args_CNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R6
-	CBZ R6, noPrefetchC3
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R6, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V22.B16
 	VMOV V0.B16, V23.B16
@@ -8180,9 +8227,9 @@ noPrefetchC3:
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R7), PLDL1KEEP
 	FMOVS (R2), F13
 	FMOVS (R3), F14
@@ -8457,9 +8504,9 @@ loop4:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -8475,7 +8522,59 @@ test5:
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
-	CBZ R6, noBeta6
+	CBNZ R6, aside7
+	MOVD Args_Scaled(R0), R6
+	CBNZ R6, aside9
+done10:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F4, (R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F8, (R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+done8:
+	MOVD Args_Tiles(R0), R6
+	SUBS $1, R6
+	BLE done2
+	MOVD R6, Args_Tiles(R0)
+	MOVD Args_A(R0), R6
+	MOVD Args_ANext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_A(R0)
+	MOVD Args_B(R0), R6
+	MOVD Args_BNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_B(R0)
+	MOVD Args_C(R0), R6
+	MOVD Args_CNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F13
 	VDUP V13.S[0], V13.S4
 	MOVD Args_C(R0), R6
@@ -8530,10 +8629,8 @@ test5:
 	WORD $0x4e2ccd6f // fmla v15.4s, v11.4s, v12.4s
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R6
-	CBZ R6, noScaled8
+	B done8
+aside9:
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
 	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
@@ -8546,66 +8643,17 @@ noBeta6:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-noScaled8:
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F4, (R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F8, (R6)
-	FMOVQ F9, 16(R6)
-	FMOVQ F10, 32(R6)
-	FMOVQ F11, 48(R6)
-done7:
-	MOVD Args_Tiles(R0), R6
-	SUBS $1, R6
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q4_1_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R6
 	MOVD Args_Spill(R0), R9
-	B tile2
-next1:
-	MOVD R7, Args_Tiles(R0)
-	MOVD Args_A(R0), R7
-	MOVD Args_ANext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_A(R0)
-	MOVD Args_B(R0), R7
-	MOVD Args_BNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_B(R0)
-	MOVD Args_C(R0), R7
-	MOVD Args_CNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R7
-	CBZ R7, noPrefetchC3
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R7, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V26.B16
 	VMOV V0.B16, V27.B16
@@ -8633,9 +8681,9 @@ noPrefetchC3:
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R8), PLDL1KEEP
 	FMOVQ 64(R7), F22
 	WORD $0x4e3e1ed1 // and v17.16b, v22.16b, v30.16b
@@ -8991,9 +9039,9 @@ loop4:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	VMOV V28.B16, V2.B16
@@ -9013,7 +9061,67 @@ test5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
-	CBZ R7, noBeta6
+	CBNZ R7, aside7
+	MOVD Args_Scaled(R0), R7
+	CBNZ R7, aside9
+done10:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F4, (R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F8, (R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F12, (R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+done8:
+	MOVD Args_Tiles(R0), R7
+	SUBS $1, R7
+	BLE done2
+	MOVD R7, Args_Tiles(R0)
+	MOVD Args_A(R0), R7
+	MOVD Args_ANext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_A(R0)
+	MOVD Args_B(R0), R7
+	MOVD Args_BNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_B(R0)
+	MOVD Args_C(R0), R7
+	MOVD Args_CNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R7
@@ -9085,10 +9193,8 @@ test5:
 	WORD $0x4e30cdf3 // fmla v19.4s, v15.4s, v16.4s
 	FMOVQ F18, 32(R7)
 	FMOVQ F19, 48(R7)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R7
-	CBZ R7, noScaled8
+	B done8
+aside9:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -9105,74 +9211,17 @@ noBeta6:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-noScaled8:
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F4, (R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F8, (R7)
-	FMOVQ F9, 16(R7)
-	FMOVQ F10, 32(R7)
-	FMOVQ F11, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F12, (R7)
-	FMOVQ F13, 16(R7)
-	FMOVQ F14, 32(R7)
-	FMOVQ F15, 48(R7)
-done7:
-	MOVD Args_Tiles(R0), R7
-	SUBS $1, R7
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q4_1_panels_5x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R7
 	MOVD Args_Spill(R0), R10
-	B tile2
-next1:
-	MOVD R8, Args_Tiles(R0)
-	MOVD Args_A(R0), R8
-	MOVD Args_ANext(R0), R1
-	ADD R1, R8, R8
-	MOVD R8, Args_A(R0)
-	MOVD Args_B(R0), R8
-	MOVD Args_BNext(R0), R1
-	ADD R1, R8, R8
-	MOVD R8, Args_B(R0)
-	MOVD Args_C(R0), R8
-	MOVD Args_CNext(R0), R1
-	ADD R1, R8, R8
-	MOVD R8, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R8
-	CBZ R8, noPrefetchC3
-	MOVD Args_C(R0), R8
-	MOVD Args_CRow(R0), R1
-	PRFM (R8), PLDL1KEEP
-	PRFM 48(R8), PLDL1KEEP
-	ADD R1, R8, R8
-	PRFM (R8), PLDL1KEEP
-	PRFM 48(R8), PLDL1KEEP
-	ADD R1, R8, R8
-	PRFM (R8), PLDL1KEEP
-	PRFM 48(R8), PLDL1KEEP
-	ADD R1, R8, R8
-	PRFM (R8), PLDL1KEEP
-	PRFM 48(R8), PLDL1KEEP
-	ADD R1, R8, R8
-	PRFM (R8), PLDL1KEEP
-	PRFM 48(R8), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R8, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FMOVQ F0, (R10)
 	FMOVQ F0, 16(R10)
@@ -9205,9 +9254,9 @@ noPrefetchC3:
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R9), PLDL1KEEP
 	FMOVQ 64(R8), F26
 	WORD $0x4e3e1f55 // and v21.16b, v26.16b, v30.16b
@@ -9644,9 +9693,9 @@ loop4:
 	ADD $64, R4
 	ADD $64, R5
 	ADD $64, R6
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	FMOVQ (R10), F0
 	FMOVQ 16(R10), F1
 	FMOVQ 32(R10), F2
@@ -9670,7 +9719,75 @@ test5:
 	FMOVS Args_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
 	MOVD Args_Beta(R0), R8
-	CBZ R8, noBeta6
+	CBNZ R8, aside7
+	MOVD Args_Scaled(R0), R8
+	CBNZ R8, aside9
+done10:
+	MOVD Args_C(R0), R8
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	ADD R1, R8, R8
+	FMOVQ F4, (R8)
+	FMOVQ F5, 16(R8)
+	FMOVQ F6, 32(R8)
+	FMOVQ F7, 48(R8)
+	ADD R1, R8, R8
+	FMOVQ F8, (R8)
+	FMOVQ F9, 16(R8)
+	FMOVQ F10, 32(R8)
+	FMOVQ F11, 48(R8)
+	ADD R1, R8, R8
+	FMOVQ F12, (R8)
+	FMOVQ F13, 16(R8)
+	FMOVQ F14, 32(R8)
+	FMOVQ F15, 48(R8)
+	ADD R1, R8, R8
+	FMOVQ F16, (R8)
+	FMOVQ F17, 16(R8)
+	FMOVQ F18, 32(R8)
+	FMOVQ F19, 48(R8)
+done8:
+	MOVD Args_Tiles(R0), R8
+	SUBS $1, R8
+	BLE done2
+	MOVD R8, Args_Tiles(R0)
+	MOVD Args_A(R0), R8
+	MOVD Args_ANext(R0), R1
+	ADD R1, R8, R8
+	MOVD R8, Args_A(R0)
+	MOVD Args_B(R0), R8
+	MOVD Args_BNext(R0), R1
+	ADD R1, R8, R8
+	MOVD R8, Args_B(R0)
+	MOVD Args_C(R0), R8
+	MOVD Args_CNext(R0), R1
+	ADD R1, R8, R8
+	MOVD R8, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R8
+	MOVD Args_CRow(R0), R1
+	PRFM (R8), PLDL1KEEP
+	PRFM 48(R8), PLDL1KEEP
+	ADD R1, R8, R8
+	PRFM (R8), PLDL1KEEP
+	PRFM 48(R8), PLDL1KEEP
+	ADD R1, R8, R8
+	PRFM (R8), PLDL1KEEP
+	PRFM 48(R8), PLDL1KEEP
+	ADD R1, R8, R8
+	PRFM (R8), PLDL1KEEP
+	PRFM 48(R8), PLDL1KEEP
+	ADD R1, R8, R8
+	PRFM (R8), PLDL1KEEP
+	PRFM 48(R8), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F21
 	VDUP V21.S[0], V21.S4
 	MOVD Args_C(R0), R8
@@ -9759,10 +9876,8 @@ test5:
 	WORD $0x4e34ce77 // fmla v23.4s, v19.4s, v20.4s
 	FMOVQ F22, 32(R8)
 	FMOVQ F23, 48(R8)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R8
-	CBZ R8, noScaled8
+	B done8
+aside9:
 	WORD $0x6e34dc00 // fmul v0.4s, v0.4s, v20.4s
 	WORD $0x6e34dc21 // fmul v1.4s, v1.4s, v20.4s
 	WORD $0x6e34dc42 // fmul v2.4s, v2.4s, v20.4s
@@ -9783,82 +9898,17 @@ noBeta6:
 	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
 	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
 	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
-noScaled8:
-	MOVD Args_C(R0), R8
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R8)
-	FMOVQ F1, 16(R8)
-	FMOVQ F2, 32(R8)
-	FMOVQ F3, 48(R8)
-	ADD R1, R8, R8
-	FMOVQ F4, (R8)
-	FMOVQ F5, 16(R8)
-	FMOVQ F6, 32(R8)
-	FMOVQ F7, 48(R8)
-	ADD R1, R8, R8
-	FMOVQ F8, (R8)
-	FMOVQ F9, 16(R8)
-	FMOVQ F10, 32(R8)
-	FMOVQ F11, 48(R8)
-	ADD R1, R8, R8
-	FMOVQ F12, (R8)
-	FMOVQ F13, 16(R8)
-	FMOVQ F14, 32(R8)
-	FMOVQ F15, 48(R8)
-	ADD R1, R8, R8
-	FMOVQ F16, (R8)
-	FMOVQ F17, 16(R8)
-	FMOVQ F18, 32(R8)
-	FMOVQ F19, 48(R8)
-done7:
-	MOVD Args_Tiles(R0), R8
-	SUBS $1, R8
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q4_1_panels_6x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R8
 	MOVD Args_Spill(R0), R11
-	B tile2
-next1:
-	MOVD R9, Args_Tiles(R0)
-	MOVD Args_A(R0), R9
-	MOVD Args_ANext(R0), R1
-	ADD R1, R9, R9
-	MOVD R9, Args_A(R0)
-	MOVD Args_B(R0), R9
-	MOVD Args_BNext(R0), R1
-	ADD R1, R9, R9
-	MOVD R9, Args_B(R0)
-	MOVD Args_C(R0), R9
-	MOVD Args_CNext(R0), R1
-	ADD R1, R9, R9
-	MOVD R9, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R9
-	CBZ R9, noPrefetchC3
-	MOVD Args_C(R0), R9
-	MOVD Args_CRow(R0), R1
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-	ADD R1, R9, R9
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-	ADD R1, R9, R9
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-	ADD R1, R9, R9
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-	ADD R1, R9, R9
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-	ADD R1, R9, R9
-	PRFM (R9), PLDL1KEEP
-	PRFM 48(R9), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R9, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FMOVQ F0, (R11)
 	FMOVQ F0, 16(R11)
@@ -9896,9 +9946,9 @@ noPrefetchC3:
 	ADD R1, R10, R10
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R10), PLDL1KEEP
 	FMOVQ 64(R9), F29
 	WORD $0x4e3e1fb9 // and v25.16b, v29.16b, v30.16b
@@ -10424,9 +10474,9 @@ loop4:
 	ADD $64, R5
 	ADD $64, R6
 	ADD $64, R7
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	FMOVQ (R11), F0
 	FMOVQ 16(R11), F1
 	FMOVQ 32(R11), F2
@@ -10454,7 +10504,83 @@ test5:
 	FMOVS Args_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD Args_Beta(R0), R9
-	CBZ R9, noBeta6
+	CBNZ R9, aside7
+	MOVD Args_Scaled(R0), R9
+	CBNZ R9, aside9
+done10:
+	MOVD Args_C(R0), R9
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R9)
+	FMOVQ F1, 16(R9)
+	FMOVQ F2, 32(R9)
+	FMOVQ F3, 48(R9)
+	ADD R1, R9, R9
+	FMOVQ F4, (R9)
+	FMOVQ F5, 16(R9)
+	FMOVQ F6, 32(R9)
+	FMOVQ F7, 48(R9)
+	ADD R1, R9, R9
+	FMOVQ F8, (R9)
+	FMOVQ F9, 16(R9)
+	FMOVQ F10, 32(R9)
+	FMOVQ F11, 48(R9)
+	ADD R1, R9, R9
+	FMOVQ F12, (R9)
+	FMOVQ F13, 16(R9)
+	FMOVQ F14, 32(R9)
+	FMOVQ F15, 48(R9)
+	ADD R1, R9, R9
+	FMOVQ F16, (R9)
+	FMOVQ F17, 16(R9)
+	FMOVQ F18, 32(R9)
+	FMOVQ F19, 48(R9)
+	ADD R1, R9, R9
+	FMOVQ F20, (R9)
+	FMOVQ F21, 16(R9)
+	FMOVQ F22, 32(R9)
+	FMOVQ F23, 48(R9)
+done8:
+	MOVD Args_Tiles(R0), R9
+	SUBS $1, R9
+	BLE done2
+	MOVD R9, Args_Tiles(R0)
+	MOVD Args_A(R0), R9
+	MOVD Args_ANext(R0), R1
+	ADD R1, R9, R9
+	MOVD R9, Args_A(R0)
+	MOVD Args_B(R0), R9
+	MOVD Args_BNext(R0), R1
+	ADD R1, R9, R9
+	MOVD R9, Args_B(R0)
+	MOVD Args_C(R0), R9
+	MOVD Args_CNext(R0), R1
+	ADD R1, R9, R9
+	MOVD R9, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R9
+	MOVD Args_CRow(R0), R1
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	ADD R1, R9, R9
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	ADD R1, R9, R9
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	ADD R1, R9, R9
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	ADD R1, R9, R9
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	ADD R1, R9, R9
+	PRFM (R9), PLDL1KEEP
+	PRFM 48(R9), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F25
 	VDUP V25.S[0], V25.S4
 	MOVD Args_C(R0), R9
@@ -10560,10 +10686,8 @@ test5:
 	WORD $0x4e38cefb // fmla v27.4s, v23.4s, v24.4s
 	FMOVQ F26, 32(R9)
 	FMOVQ F27, 48(R9)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R9
-	CBZ R9, noScaled8
+	B done8
+aside9:
 	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
 	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
 	WORD $0x6e38dc42 // fmul v2.4s, v2.4s, v24.4s
@@ -10588,43 +10712,7 @@ noBeta6:
 	WORD $0x6e38deb5 // fmul v21.4s, v21.4s, v24.4s
 	WORD $0x6e38ded6 // fmul v22.4s, v22.4s, v24.4s
 	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
-noScaled8:
-	MOVD Args_C(R0), R9
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R9)
-	FMOVQ F1, 16(R9)
-	FMOVQ F2, 32(R9)
-	FMOVQ F3, 48(R9)
-	ADD R1, R9, R9
-	FMOVQ F4, (R9)
-	FMOVQ F5, 16(R9)
-	FMOVQ F6, 32(R9)
-	FMOVQ F7, 48(R9)
-	ADD R1, R9, R9
-	FMOVQ F8, (R9)
-	FMOVQ F9, 16(R9)
-	FMOVQ F10, 32(R9)
-	FMOVQ F11, 48(R9)
-	ADD R1, R9, R9
-	FMOVQ F12, (R9)
-	FMOVQ F13, 16(R9)
-	FMOVQ F14, 32(R9)
-	FMOVQ F15, 48(R9)
-	ADD R1, R9, R9
-	FMOVQ F16, (R9)
-	FMOVQ F17, 16(R9)
-	FMOVQ F18, 32(R9)
-	FMOVQ F19, 48(R9)
-	ADD R1, R9, R9
-	FMOVQ F20, (R9)
-	FMOVQ F21, 16(R9)
-	FMOVQ F22, 32(R9)
-	FMOVQ F23, 48(R9)
-done7:
-	MOVD Args_Tiles(R0), R9
-	SUBS $1, R9
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q4_1_panels_1x32(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
@@ -10632,33 +10720,10 @@ TEXT autotune_neondot_q4_1_panels_1x32(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_BCol(R0), R5
 	LSL $4, R5, R5
 	MOVD Args_Spill(R0), R8
-	B tile2
-next1:
-	MOVD R3, Args_Tiles(R0)
-	MOVD Args_A(R0), R3
-	MOVD Args_ANext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_A(R0)
-	MOVD Args_B(R0), R3
-	MOVD Args_BNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_B(R0)
-	MOVD Args_C(R0), R3
-	MOVD Args_CNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R3
-	CBZ R3, noPrefetchC3
-	MOVD Args_C(R0), R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-	MOVD Args_C(R0), R3
-	MOVD Args_CPanel(R0), R1
-	ADD R1, R3, R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R3, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V22.B16
 	VMOV V0.B16, V23.B16
@@ -10678,9 +10743,9 @@ noPrefetchC3:
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R6), PLDL1KEEP
 	PRFM (R7), PLDL1KEEP
 	FMOVS (R2), F9
@@ -10944,9 +11009,9 @@ loop4:
 	ADD $320, R6
 	ADD $320, R7
 	ADD $64, R2
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -10958,7 +11023,53 @@ test5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R3
-	CBZ R3, noBeta6
+	CBNZ R3, aside7
+	MOVD Args_Scaled(R0), R3
+	CBNZ R3, aside9
+done10:
+	MOVD Args_C(R0), R3
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	MOVD Args_C(R0), R3
+	MOVD Args_CPanel(R0), R1
+	ADD R1, R3, R3
+	FMOVQ F4, (R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
+	FMOVQ F7, 48(R3)
+done8:
+	MOVD Args_Tiles(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Tiles(R0)
+	MOVD Args_A(R0), R3
+	MOVD Args_ANext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_A(R0)
+	MOVD Args_B(R0), R3
+	MOVD Args_BNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_B(R0)
+	MOVD Args_C(R0), R3
+	MOVD Args_CNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	MOVD Args_C(R0), R3
+	MOVD Args_CPanel(R0), R1
+	ADD R1, R3, R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R3
@@ -10997,10 +11108,8 @@ test5:
 	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
 	FMOVQ F10, 32(R3)
 	FMOVQ F11, 48(R3)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R3
-	CBZ R3, noScaled8
+	B done8
+aside9:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -11009,24 +11118,7 @@ noBeta6:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-noScaled8:
-	MOVD Args_C(R0), R3
-	FMOVQ F0, (R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	MOVD Args_C(R0), R3
-	MOVD Args_CPanel(R0), R1
-	ADD R1, R3, R3
-	FMOVQ F4, (R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	FMOVQ F7, 48(R3)
-done7:
-	MOVD Args_Tiles(R0), R3
-	SUBS $1, R3
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q4_1_panels_2x32(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
@@ -11035,41 +11127,10 @@ TEXT autotune_neondot_q4_1_panels_2x32(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_BCol(R0), R7
 	LSL $4, R7, R7
 	MOVD Args_Spill(R0), R10
-	B tile2
-next1:
-	MOVD R5, Args_Tiles(R0)
-	MOVD Args_A(R0), R5
-	MOVD Args_ANext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_A(R0)
-	MOVD Args_B(R0), R5
-	MOVD Args_BNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_B(R0)
-	MOVD Args_C(R0), R5
-	MOVD Args_CNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R5
-	CBZ R5, noPrefetchC3
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	MOVD Args_C(R0), R5
-	MOVD Args_CPanel(R0), R1
-	ADD R1, R5, R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R5, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FMOVQ F0, (R10)
 	FMOVQ F0, 16(R10)
@@ -11098,9 +11159,9 @@ noPrefetchC3:
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R8), PLDL1KEEP
 	PRFM (R9), PLDL1KEEP
 	FMOVS (R2), F17
@@ -11517,9 +11578,9 @@ loop4:
 	ADD $320, R9
 	ADD $64, R2
 	ADD $64, R3
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	FMOVQ (R10), F0
 	FMOVQ 16(R10), F1
 	FMOVQ 32(R10), F2
@@ -11539,7 +11600,73 @@ test5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R5
-	CBZ R5, noBeta6
+	CBNZ R5, aside7
+	MOVD Args_Scaled(R0), R5
+	CBNZ R5, aside9
+done10:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F8, (R5)
+	FMOVQ F9, 16(R5)
+	FMOVQ F10, 32(R5)
+	FMOVQ F11, 48(R5)
+	MOVD Args_C(R0), R5
+	MOVD Args_CPanel(R0), R1
+	ADD R1, R5, R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F4, (R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F12, (R5)
+	FMOVQ F13, 16(R5)
+	FMOVQ F14, 32(R5)
+	FMOVQ F15, 48(R5)
+done8:
+	MOVD Args_Tiles(R0), R5
+	SUBS $1, R5
+	BLE done2
+	MOVD R5, Args_Tiles(R0)
+	MOVD Args_A(R0), R5
+	MOVD Args_ANext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_A(R0)
+	MOVD Args_B(R0), R5
+	MOVD Args_BNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_B(R0)
+	MOVD Args_C(R0), R5
+	MOVD Args_CNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	MOVD Args_C(R0), R5
+	MOVD Args_CPanel(R0), R1
+	ADD R1, R5, R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R5
@@ -11614,10 +11741,8 @@ test5:
 	WORD $0x4e30cdf3 // fmla v19.4s, v15.4s, v16.4s
 	FMOVQ F18, 32(R5)
 	FMOVQ F19, 48(R5)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R5
-	CBZ R5, noScaled8
+	B done8
+aside9:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -11634,63 +11759,16 @@ noBeta6:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-noScaled8:
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F8, (R5)
-	FMOVQ F9, 16(R5)
-	FMOVQ F10, 32(R5)
-	FMOVQ F11, 48(R5)
-	MOVD Args_C(R0), R5
-	MOVD Args_CPanel(R0), R1
-	ADD R1, R5, R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F4, (R5)
-	FMOVQ F5, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F7, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F12, (R5)
-	FMOVQ F13, 16(R5)
-	FMOVQ F14, 32(R5)
-	FMOVQ F15, 48(R5)
-done7:
-	MOVD Args_Tiles(R0), R5
-	SUBS $1, R5
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q5_0_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x1f1f1f1f, R26
 	VDUP R26, V14.S4
 	MOVD Args_Spill(R0), R5
-	B tile2
-next1:
-	MOVD R3, Args_Tiles(R0)
-	MOVD Args_A(R0), R3
-	MOVD Args_ANext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_A(R0)
-	MOVD Args_B(R0), R3
-	MOVD Args_BNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_B(R0)
-	MOVD Args_C(R0), R3
-	MOVD Args_CNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R3
-	CBZ R3, noPrefetchC3
-	MOVD Args_C(R0), R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R3, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V10.B16
 	VMOV V0.B16, V11.B16
@@ -11703,9 +11781,9 @@ noPrefetchC3:
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	FMOVS 40(R2), F0
 	VDUP V0.S[0], V0.S4
 	VSHL $1, V0.S4, V0.S4
@@ -11902,9 +11980,9 @@ loop4:
 	ADD $352, R3
 	ADD $352, R4
 	ADD $64, R2
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V10.B16, V0.B16
 	VMOV V11.B16, V1.B16
 	VMOV V12.B16, V2.B16
@@ -11912,7 +11990,41 @@ test5:
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
-	CBZ R3, noBeta6
+	CBNZ R3, aside7
+	MOVD Args_Scaled(R0), R3
+	CBNZ R3, aside9
+done10:
+	MOVD Args_C(R0), R3
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+done8:
+	MOVD Args_Tiles(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Tiles(R0)
+	MOVD Args_A(R0), R3
+	MOVD Args_ANext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_A(R0)
+	MOVD Args_B(R0), R3
+	MOVD Args_BNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_B(R0)
+	MOVD Args_C(R0), R3
+	MOVD Args_CNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_C(R0), R3
@@ -11932,57 +12044,23 @@ test5:
 	WORD $0x4e24cc67 // fmla v7.4s, v3.4s, v4.4s
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R3
-	CBZ R3, noScaled8
+	B done8
+aside9:
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-noScaled8:
-	MOVD Args_C(R0), R3
-	FMOVQ F0, (R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-done7:
-	MOVD Args_Tiles(R0), R3
-	SUBS $1, R3
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q5_0_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x1f1f1f1f, R26
 	VDUP R26, V22.S4
 	MOVD Args_ARow(R0), R4
 	MOVD Args_Spill(R0), R7
-	B tile2
-next1:
-	MOVD R5, Args_Tiles(R0)
-	MOVD Args_A(R0), R5
-	MOVD Args_ANext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_A(R0)
-	MOVD Args_B(R0), R5
-	MOVD Args_BNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_B(R0)
-	MOVD Args_C(R0), R5
-	MOVD Args_CNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R5
-	CBZ R5, noPrefetchC3
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R5, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
@@ -12000,9 +12078,9 @@ noPrefetchC3:
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	FMOVS 40(R2), F0
 	VDUP V0.S[0], V0.S4
 	VSHL $1, V0.S4, V0.S4
@@ -12259,9 +12337,9 @@ loop4:
 	ADD $352, R6
 	ADD $64, R2
 	ADD $64, R3
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -12273,7 +12351,51 @@ test5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
-	CBZ R5, noBeta6
+	CBNZ R5, aside7
+	MOVD Args_Scaled(R0), R5
+	CBNZ R5, aside9
+done10:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F4, (R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+done8:
+	MOVD Args_Tiles(R0), R5
+	SUBS $1, R5
+	BLE done2
+	MOVD R5, Args_Tiles(R0)
+	MOVD Args_A(R0), R5
+	MOVD Args_ANext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_A(R0)
+	MOVD Args_B(R0), R5
+	MOVD Args_BNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_B(R0)
+	MOVD Args_C(R0), R5
+	MOVD Args_CNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R5
@@ -12311,10 +12433,8 @@ test5:
 	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
 	FMOVQ F10, 32(R5)
 	FMOVQ F11, 48(R5)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R5
-	CBZ R5, noScaled8
+	B done8
+aside9:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -12323,58 +12443,17 @@ noBeta6:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-noScaled8:
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F4, (R5)
-	FMOVQ F5, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F7, 48(R5)
-done7:
-	MOVD Args_Tiles(R0), R5
-	SUBS $1, R5
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q5_0_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x1f1f1f1f, R26
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R5
 	MOVD Args_Spill(R0), R8
-	B tile2
-next1:
-	MOVD R6, Args_Tiles(R0)
-	MOVD Args_A(R0), R6
-	MOVD Args_ANext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_A(R0)
-	MOVD Args_B(R0), R6
-	MOVD Args_BNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_B(R0)
-	MOVD Args_C(R0), R6
-	MOVD Args_CNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R6
-	CBZ R6, noPrefetchC3
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R6, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V18.B16
 	VMOV V0.B16, V19.B16
@@ -12397,9 +12476,9 @@ noPrefetchC3:
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	FMOVS 40(R2), F0
 	VDUP V0.S[0], V0.S4
 	VSHL $1, V0.S4, V0.S4
@@ -12716,9 +12795,9 @@ loop4:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -12734,7 +12813,59 @@ test5:
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
-	CBZ R6, noBeta6
+	CBNZ R6, aside7
+	MOVD Args_Scaled(R0), R6
+	CBNZ R6, aside9
+done10:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F4, (R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F8, (R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+done8:
+	MOVD Args_Tiles(R0), R6
+	SUBS $1, R6
+	BLE done2
+	MOVD R6, Args_Tiles(R0)
+	MOVD Args_A(R0), R6
+	MOVD Args_ANext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_A(R0)
+	MOVD Args_B(R0), R6
+	MOVD Args_BNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_B(R0)
+	MOVD Args_C(R0), R6
+	MOVD Args_CNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F13
 	VDUP V13.S[0], V13.S4
 	MOVD Args_C(R0), R6
@@ -12789,10 +12920,8 @@ test5:
 	WORD $0x4e2ccd6f // fmla v15.4s, v11.4s, v12.4s
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R6
-	CBZ R6, noScaled8
+	B done8
+aside9:
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
 	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
@@ -12805,66 +12934,17 @@ noBeta6:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-noScaled8:
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F4, (R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F8, (R6)
-	FMOVQ F9, 16(R6)
-	FMOVQ F10, 32(R6)
-	FMOVQ F11, 48(R6)
-done7:
-	MOVD Args_Tiles(R0), R6
-	SUBS $1, R6
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q5_0_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x1f1f1f1f, R26
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R6
 	MOVD Args_Spill(R0), R9
-	B tile2
-next1:
-	MOVD R7, Args_Tiles(R0)
-	MOVD Args_A(R0), R7
-	MOVD Args_ANext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_A(R0)
-	MOVD Args_B(R0), R7
-	MOVD Args_BNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_B(R0)
-	MOVD Args_C(R0), R7
-	MOVD Args_CNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R7
-	CBZ R7, noPrefetchC3
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R7, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V22.B16
 	VMOV V0.B16, V23.B16
@@ -12892,9 +12972,9 @@ noPrefetchC3:
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	FMOVS 40(R2), F0
 	VDUP V0.S[0], V0.S4
 	VSHL $1, V0.S4, V0.S4
@@ -13287,9 +13367,9 @@ loop4:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -13309,7 +13389,67 @@ test5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
-	CBZ R7, noBeta6
+	CBNZ R7, aside7
+	MOVD Args_Scaled(R0), R7
+	CBNZ R7, aside9
+done10:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F4, (R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F8, (R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F12, (R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+done8:
+	MOVD Args_Tiles(R0), R7
+	SUBS $1, R7
+	BLE done2
+	MOVD R7, Args_Tiles(R0)
+	MOVD Args_A(R0), R7
+	MOVD Args_ANext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_A(R0)
+	MOVD Args_B(R0), R7
+	MOVD Args_BNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_B(R0)
+	MOVD Args_C(R0), R7
+	MOVD Args_CNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R7
@@ -13381,10 +13521,8 @@ test5:
 	WORD $0x4e30cdf3 // fmla v19.4s, v15.4s, v16.4s
 	FMOVQ F18, 32(R7)
 	FMOVQ F19, 48(R7)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R7
-	CBZ R7, noScaled8
+	B done8
+aside9:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -13401,60 +13539,16 @@ noBeta6:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-noScaled8:
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F4, (R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F8, (R7)
-	FMOVQ F9, 16(R7)
-	FMOVQ F10, 32(R7)
-	FMOVQ F11, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F12, (R7)
-	FMOVQ F13, 16(R7)
-	FMOVQ F14, 32(R7)
-	FMOVQ F15, 48(R7)
-done7:
-	MOVD Args_Tiles(R0), R7
-	SUBS $1, R7
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q5_1_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x1f1f1f1f, R26
 	VDUP R26, V14.S4
 	MOVD Args_Spill(R0), R5
-	B tile2
-next1:
-	MOVD R3, Args_Tiles(R0)
-	MOVD Args_A(R0), R3
-	MOVD Args_ANext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_A(R0)
-	MOVD Args_B(R0), R3
-	MOVD Args_BNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_B(R0)
-	MOVD Args_C(R0), R3
-	MOVD Args_CNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R3
-	CBZ R3, noPrefetchC3
-	MOVD Args_C(R0), R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R3, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V10.B16
 	VMOV V0.B16, V11.B16
@@ -13467,9 +13561,9 @@ noPrefetchC3:
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R4), PLDL1KEEP
 	FMOVS (R2), F5
 	FMOVQ 64(R3), F6
@@ -13679,9 +13773,9 @@ loop4:
 	ADD $384, R3
 	ADD $384, R4
 	ADD $64, R2
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V10.B16, V0.B16
 	VMOV V11.B16, V1.B16
 	VMOV V12.B16, V2.B16
@@ -13689,7 +13783,41 @@ test5:
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
-	CBZ R3, noBeta6
+	CBNZ R3, aside7
+	MOVD Args_Scaled(R0), R3
+	CBNZ R3, aside9
+done10:
+	MOVD Args_C(R0), R3
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+done8:
+	MOVD Args_Tiles(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Tiles(R0)
+	MOVD Args_A(R0), R3
+	MOVD Args_ANext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_A(R0)
+	MOVD Args_B(R0), R3
+	MOVD Args_BNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_B(R0)
+	MOVD Args_C(R0), R3
+	MOVD Args_CNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_C(R0), R3
@@ -13709,57 +13837,23 @@ test5:
 	WORD $0x4e24cc67 // fmla v7.4s, v3.4s, v4.4s
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R3
-	CBZ R3, noScaled8
+	B done8
+aside9:
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-noScaled8:
-	MOVD Args_C(R0), R3
-	FMOVQ F0, (R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-done7:
-	MOVD Args_Tiles(R0), R3
-	SUBS $1, R3
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q5_1_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x1f1f1f1f, R26
 	VDUP R26, V22.S4
 	MOVD Args_ARow(R0), R4
 	MOVD Args_Spill(R0), R7
-	B tile2
-next1:
-	MOVD R5, Args_Tiles(R0)
-	MOVD Args_A(R0), R5
-	MOVD Args_ANext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_A(R0)
-	MOVD Args_B(R0), R5
-	MOVD Args_BNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_B(R0)
-	MOVD Args_C(R0), R5
-	MOVD Args_CNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R5
-	CBZ R5, noPrefetchC3
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R5, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
@@ -13777,9 +13871,9 @@ noPrefetchC3:
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R6), PLDL1KEEP
 	FMOVS (R2), F9
 	FMOVS (R3), F10
@@ -14054,9 +14148,9 @@ loop4:
 	ADD $384, R6
 	ADD $64, R2
 	ADD $64, R3
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -14068,7 +14162,51 @@ test5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
-	CBZ R5, noBeta6
+	CBNZ R5, aside7
+	MOVD Args_Scaled(R0), R5
+	CBNZ R5, aside9
+done10:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F4, (R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+done8:
+	MOVD Args_Tiles(R0), R5
+	SUBS $1, R5
+	BLE done2
+	MOVD R5, Args_Tiles(R0)
+	MOVD Args_A(R0), R5
+	MOVD Args_ANext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_A(R0)
+	MOVD Args_B(R0), R5
+	MOVD Args_BNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_B(R0)
+	MOVD Args_C(R0), R5
+	MOVD Args_CNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R5
@@ -14106,10 +14244,8 @@ test5:
 	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
 	FMOVQ F10, 32(R5)
 	FMOVQ F11, 48(R5)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R5
-	CBZ R5, noScaled8
+	B done8
+aside9:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -14118,58 +14254,17 @@ noBeta6:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-noScaled8:
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F4, (R5)
-	FMOVQ F5, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F7, 48(R5)
-done7:
-	MOVD Args_Tiles(R0), R5
-	SUBS $1, R5
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q5_1_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x1f1f1f1f, R26
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R5
 	MOVD Args_Spill(R0), R8
-	B tile2
-next1:
-	MOVD R6, Args_Tiles(R0)
-	MOVD Args_A(R0), R6
-	MOVD Args_ANext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_A(R0)
-	MOVD Args_B(R0), R6
-	MOVD Args_BNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_B(R0)
-	MOVD Args_C(R0), R6
-	MOVD Args_CNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R6
-	CBZ R6, noPrefetchC3
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R6, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V18.B16
 	VMOV V0.B16, V19.B16
@@ -14192,9 +14287,9 @@ noPrefetchC3:
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R7), PLDL1KEEP
 	FMOVS (R2), F13
 	FMOVS (R3), F14
@@ -14534,9 +14629,9 @@ loop4:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -14552,7 +14647,59 @@ test5:
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
-	CBZ R6, noBeta6
+	CBNZ R6, aside7
+	MOVD Args_Scaled(R0), R6
+	CBNZ R6, aside9
+done10:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F4, (R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F8, (R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+done8:
+	MOVD Args_Tiles(R0), R6
+	SUBS $1, R6
+	BLE done2
+	MOVD R6, Args_Tiles(R0)
+	MOVD Args_A(R0), R6
+	MOVD Args_ANext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_A(R0)
+	MOVD Args_B(R0), R6
+	MOVD Args_BNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_B(R0)
+	MOVD Args_C(R0), R6
+	MOVD Args_CNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F13
 	VDUP V13.S[0], V13.S4
 	MOVD Args_C(R0), R6
@@ -14607,10 +14754,8 @@ test5:
 	WORD $0x4e2ccd6f // fmla v15.4s, v11.4s, v12.4s
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R6
-	CBZ R6, noScaled8
+	B done8
+aside9:
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
 	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
@@ -14623,66 +14768,17 @@ noBeta6:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-noScaled8:
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F4, (R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F8, (R6)
-	FMOVQ F9, 16(R6)
-	FMOVQ F10, 32(R6)
-	FMOVQ F11, 48(R6)
-done7:
-	MOVD Args_Tiles(R0), R6
-	SUBS $1, R6
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q5_1_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x1f1f1f1f, R26
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R6
 	MOVD Args_Spill(R0), R9
-	B tile2
-next1:
-	MOVD R7, Args_Tiles(R0)
-	MOVD Args_A(R0), R7
-	MOVD Args_ANext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_A(R0)
-	MOVD Args_B(R0), R7
-	MOVD Args_BNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_B(R0)
-	MOVD Args_C(R0), R7
-	MOVD Args_CNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R7
-	CBZ R7, noPrefetchC3
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R7, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V22.B16
 	VMOV V0.B16, V23.B16
@@ -14710,9 +14806,9 @@ noPrefetchC3:
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R8), PLDL1KEEP
 	FMOVQ 64(R7), F21
 	WORD $0x4e3e1eb1 // and v17.16b, v21.16b, v30.16b
@@ -15133,9 +15229,9 @@ loop4:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -15155,7 +15251,67 @@ test5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
-	CBZ R7, noBeta6
+	CBNZ R7, aside7
+	MOVD Args_Scaled(R0), R7
+	CBNZ R7, aside9
+done10:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F4, (R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F8, (R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F12, (R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+done8:
+	MOVD Args_Tiles(R0), R7
+	SUBS $1, R7
+	BLE done2
+	MOVD R7, Args_Tiles(R0)
+	MOVD Args_A(R0), R7
+	MOVD Args_ANext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_A(R0)
+	MOVD Args_B(R0), R7
+	MOVD Args_BNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_B(R0)
+	MOVD Args_C(R0), R7
+	MOVD Args_CNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R7
@@ -15227,10 +15383,8 @@ test5:
 	WORD $0x4e30cdf3 // fmla v19.4s, v15.4s, v16.4s
 	FMOVQ F18, 32(R7)
 	FMOVQ F19, 48(R7)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R7
-	CBZ R7, noScaled8
+	B done8
+aside9:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -15247,33 +15401,7 @@ noBeta6:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-noScaled8:
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F4, (R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F8, (R7)
-	FMOVQ F9, 16(R7)
-	FMOVQ F10, 32(R7)
-	FMOVQ F11, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F12, (R7)
-	FMOVQ F13, 16(R7)
-	FMOVQ F14, 32(R7)
-	FMOVQ F15, 48(R7)
-done7:
-	MOVD Args_Tiles(R0), R7
-	SUBS $1, R7
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_iq4_nl_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
@@ -15283,28 +15411,10 @@ TEXT autotune_neondot_iq4_nl_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x7159453526190d01, R26
 	VMOV R26, V19.D[1]
 	MOVD Args_Spill(R0), R5
-	B tile2
-next1:
-	MOVD R3, Args_Tiles(R0)
-	MOVD Args_A(R0), R3
-	MOVD Args_ANext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_A(R0)
-	MOVD Args_B(R0), R3
-	MOVD Args_BNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_B(R0)
-	MOVD Args_C(R0), R3
-	MOVD Args_CNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R3
-	CBZ R3, noPrefetchC3
-	MOVD Args_C(R0), R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R3, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
@@ -15317,9 +15427,9 @@ noPrefetchC3:
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R4), PLDL1KEEP
 	FMOVS (R2), F5
 	FMOVQ 32(R3), F10
@@ -15473,9 +15583,9 @@ loop4:
 	ADD $288, R3
 	ADD $288, R4
 	ADD $64, R2
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -15483,7 +15593,41 @@ test5:
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
-	CBZ R3, noBeta6
+	CBNZ R3, aside7
+	MOVD Args_Scaled(R0), R3
+	CBNZ R3, aside9
+done10:
+	MOVD Args_C(R0), R3
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+done8:
+	MOVD Args_Tiles(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Tiles(R0)
+	MOVD Args_A(R0), R3
+	MOVD Args_ANext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_A(R0)
+	MOVD Args_B(R0), R3
+	MOVD Args_BNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_B(R0)
+	MOVD Args_C(R0), R3
+	MOVD Args_CNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_C(R0), R3
@@ -15503,25 +15647,13 @@ test5:
 	WORD $0x4e24cc67 // fmla v7.4s, v3.4s, v4.4s
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R3
-	CBZ R3, noScaled8
+	B done8
+aside9:
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-noScaled8:
-	MOVD Args_C(R0), R3
-	FMOVQ F0, (R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-done7:
-	MOVD Args_Tiles(R0), R3
-	SUBS $1, R3
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_iq4_nl_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
@@ -15532,32 +15664,10 @@ TEXT autotune_neondot_iq4_nl_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	VMOV R26, V27.D[1]
 	MOVD Args_ARow(R0), R4
 	MOVD Args_Spill(R0), R7
-	B tile2
-next1:
-	MOVD R5, Args_Tiles(R0)
-	MOVD Args_A(R0), R5
-	MOVD Args_ANext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_A(R0)
-	MOVD Args_B(R0), R5
-	MOVD Args_BNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_B(R0)
-	MOVD Args_C(R0), R5
-	MOVD Args_CNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R5
-	CBZ R5, noPrefetchC3
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R5, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V18.B16
 	VMOV V0.B16, V19.B16
@@ -15575,9 +15685,9 @@ noPrefetchC3:
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R6), PLDL1KEEP
 	FMOVS (R2), F9
 	FMOVS (R3), F10
@@ -15789,9 +15899,9 @@ loop4:
 	ADD $288, R6
 	ADD $64, R2
 	ADD $64, R3
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -15803,7 +15913,51 @@ test5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
-	CBZ R5, noBeta6
+	CBNZ R5, aside7
+	MOVD Args_Scaled(R0), R5
+	CBNZ R5, aside9
+done10:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F4, (R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+done8:
+	MOVD Args_Tiles(R0), R5
+	SUBS $1, R5
+	BLE done2
+	MOVD R5, Args_Tiles(R0)
+	MOVD Args_A(R0), R5
+	MOVD Args_ANext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_A(R0)
+	MOVD Args_B(R0), R5
+	MOVD Args_BNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_B(R0)
+	MOVD Args_C(R0), R5
+	MOVD Args_CNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R5
@@ -15841,10 +15995,8 @@ test5:
 	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
 	FMOVQ F10, 32(R5)
 	FMOVQ F11, 48(R5)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R5
-	CBZ R5, noScaled8
+	B done8
+aside9:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -15853,23 +16005,7 @@ noBeta6:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-noScaled8:
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F4, (R5)
-	FMOVQ F5, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F7, 48(R5)
-done7:
-	MOVD Args_Tiles(R0), R5
-	SUBS $1, R5
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_iq4_nl_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
@@ -15880,35 +16016,10 @@ TEXT autotune_neondot_iq4_nl_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	VMOV R26, V29.D[1]
 	MOVD Args_ARow(R0), R5
 	MOVD Args_Spill(R0), R8
-	B tile2
-next1:
-	MOVD R6, Args_Tiles(R0)
-	MOVD Args_A(R0), R6
-	MOVD Args_ANext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_A(R0)
-	MOVD Args_B(R0), R6
-	MOVD Args_BNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_B(R0)
-	MOVD Args_C(R0), R6
-	MOVD Args_CNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R6
-	CBZ R6, noPrefetchC3
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R6, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V22.B16
 	VMOV V0.B16, V23.B16
@@ -15931,9 +16042,9 @@ noPrefetchC3:
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R7), PLDL1KEEP
 	FMOVS (R2), F13
 	FMOVS (R3), F14
@@ -16215,9 +16326,9 @@ loop4:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -16233,7 +16344,59 @@ test5:
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
-	CBZ R6, noBeta6
+	CBNZ R6, aside7
+	MOVD Args_Scaled(R0), R6
+	CBNZ R6, aside9
+done10:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F4, (R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F8, (R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+done8:
+	MOVD Args_Tiles(R0), R6
+	SUBS $1, R6
+	BLE done2
+	MOVD R6, Args_Tiles(R0)
+	MOVD Args_A(R0), R6
+	MOVD Args_ANext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_A(R0)
+	MOVD Args_B(R0), R6
+	MOVD Args_BNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_B(R0)
+	MOVD Args_C(R0), R6
+	MOVD Args_CNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F13
 	VDUP V13.S[0], V13.S4
 	MOVD Args_C(R0), R6
@@ -16288,10 +16451,8 @@ test5:
 	WORD $0x4e2ccd6f // fmla v15.4s, v11.4s, v12.4s
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R6
-	CBZ R6, noScaled8
+	B done8
+aside9:
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
 	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
@@ -16304,28 +16465,7 @@ noBeta6:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-noScaled8:
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F4, (R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F8, (R6)
-	FMOVQ F9, 16(R6)
-	FMOVQ F10, 32(R6)
-	FMOVQ F11, 48(R6)
-done7:
-	MOVD Args_Tiles(R0), R6
-	SUBS $1, R6
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_iq4_nl_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
@@ -16336,38 +16476,10 @@ TEXT autotune_neondot_iq4_nl_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	VMOV R26, V29.D[1]
 	MOVD Args_ARow(R0), R6
 	MOVD Args_Spill(R0), R9
-	B tile2
-next1:
-	MOVD R7, Args_Tiles(R0)
-	MOVD Args_A(R0), R7
-	MOVD Args_ANext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_A(R0)
-	MOVD Args_B(R0), R7
-	MOVD Args_BNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_B(R0)
-	MOVD Args_C(R0), R7
-	MOVD Args_CNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R7
-	CBZ R7, noPrefetchC3
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R7, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V26.B16
 	VMOV V0.B16, V27.B16
@@ -16395,9 +16507,9 @@ noPrefetchC3:
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R8), PLDL1KEEP
 	FMOVQ 32(R7), F22
 	WORD $0x4e3c1ed1 // and v17.16b, v22.16b, v28.16b
@@ -16753,9 +16865,9 @@ loop4:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	FMOVQ (R9), F2
@@ -16775,7 +16887,67 @@ test5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
-	CBZ R7, noBeta6
+	CBNZ R7, aside7
+	MOVD Args_Scaled(R0), R7
+	CBNZ R7, aside9
+done10:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F4, (R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F8, (R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F12, (R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+done8:
+	MOVD Args_Tiles(R0), R7
+	SUBS $1, R7
+	BLE done2
+	MOVD R7, Args_Tiles(R0)
+	MOVD Args_A(R0), R7
+	MOVD Args_ANext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_A(R0)
+	MOVD Args_B(R0), R7
+	MOVD Args_BNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_B(R0)
+	MOVD Args_C(R0), R7
+	MOVD Args_CNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R7
@@ -16847,10 +17019,8 @@ test5:
 	WORD $0x4e30cdf3 // fmla v19.4s, v15.4s, v16.4s
 	FMOVQ F18, 32(R7)
 	FMOVQ F19, 48(R7)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R7
-	CBZ R7, noScaled8
+	B done8
+aside9:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -16867,33 +17037,7 @@ noBeta6:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-noScaled8:
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F4, (R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F8, (R7)
-	FMOVQ F9, 16(R7)
-	FMOVQ F10, 32(R7)
-	FMOVQ F11, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F12, (R7)
-	FMOVQ F13, 16(R7)
-	FMOVQ F14, 32(R7)
-	FMOVQ F15, 48(R7)
-done7:
-	MOVD Args_Tiles(R0), R7
-	SUBS $1, R7
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_mxfp4_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
@@ -16905,28 +17049,10 @@ TEXT autotune_neondot_mxfp4_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x00000001, R26
 	VDUP R26, V20.S4
 	MOVD Args_Spill(R0), R5
-	B tile2
-next1:
-	MOVD R3, Args_Tiles(R0)
-	MOVD Args_A(R0), R3
-	MOVD Args_ANext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_A(R0)
-	MOVD Args_B(R0), R3
-	MOVD Args_BNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_B(R0)
-	MOVD Args_C(R0), R3
-	MOVD Args_CNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R3
-	CBZ R3, noPrefetchC3
-	MOVD Args_C(R0), R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R3, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
@@ -16939,9 +17065,9 @@ noPrefetchC3:
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	FMOVS 40(R2), F0
 	VDUP V0.S[0], V0.S4
 	VSHL $1, V0.S4, V0.S4
@@ -17121,9 +17247,9 @@ loop4:
 	ADD $272, R3
 	ADD $272, R4
 	ADD $64, R2
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -17131,7 +17257,41 @@ test5:
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
-	CBZ R3, noBeta6
+	CBNZ R3, aside7
+	MOVD Args_Scaled(R0), R3
+	CBNZ R3, aside9
+done10:
+	MOVD Args_C(R0), R3
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+done8:
+	MOVD Args_Tiles(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Tiles(R0)
+	MOVD Args_A(R0), R3
+	MOVD Args_ANext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_A(R0)
+	MOVD Args_B(R0), R3
+	MOVD Args_BNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_B(R0)
+	MOVD Args_C(R0), R3
+	MOVD Args_CNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_C(R0), R3
@@ -17151,25 +17311,13 @@ test5:
 	WORD $0x4e24cc67 // fmla v7.4s, v3.4s, v4.4s
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R3
-	CBZ R3, noScaled8
+	B done8
+aside9:
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-noScaled8:
-	MOVD Args_C(R0), R3
-	FMOVQ F0, (R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-done7:
-	MOVD Args_Tiles(R0), R3
-	SUBS $1, R3
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_mxfp4_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
@@ -17182,32 +17330,10 @@ TEXT autotune_neondot_mxfp4_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V28.S4
 	MOVD Args_ARow(R0), R4
 	MOVD Args_Spill(R0), R7
-	B tile2
-next1:
-	MOVD R5, Args_Tiles(R0)
-	MOVD Args_A(R0), R5
-	MOVD Args_ANext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_A(R0)
-	MOVD Args_B(R0), R5
-	MOVD Args_BNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_B(R0)
-	MOVD Args_C(R0), R5
-	MOVD Args_CNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R5
-	CBZ R5, noPrefetchC3
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R5, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V18.B16
 	VMOV V0.B16, V19.B16
@@ -17225,9 +17351,9 @@ noPrefetchC3:
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	FMOVS 40(R2), F0
 	VDUP V0.S[0], V0.S4
 	VSHL $1, V0.S4, V0.S4
@@ -17467,9 +17593,9 @@ loop4:
 	ADD $272, R6
 	ADD $64, R2
 	ADD $64, R3
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -17481,7 +17607,51 @@ test5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
-	CBZ R5, noBeta6
+	CBNZ R5, aside7
+	MOVD Args_Scaled(R0), R5
+	CBNZ R5, aside9
+done10:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F4, (R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+done8:
+	MOVD Args_Tiles(R0), R5
+	SUBS $1, R5
+	BLE done2
+	MOVD R5, Args_Tiles(R0)
+	MOVD Args_A(R0), R5
+	MOVD Args_ANext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_A(R0)
+	MOVD Args_B(R0), R5
+	MOVD Args_BNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_B(R0)
+	MOVD Args_C(R0), R5
+	MOVD Args_CNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R5
@@ -17519,10 +17689,8 @@ test5:
 	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
 	FMOVQ F10, 32(R5)
 	FMOVQ F11, 48(R5)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R5
-	CBZ R5, noScaled8
+	B done8
+aside9:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -17531,23 +17699,7 @@ noBeta6:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-noScaled8:
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F4, (R5)
-	FMOVQ F5, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F7, 48(R5)
-done7:
-	MOVD Args_Tiles(R0), R5
-	SUBS $1, R5
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_mxfp4_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
@@ -17560,35 +17712,10 @@ TEXT autotune_neondot_mxfp4_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R5
 	MOVD Args_Spill(R0), R8
-	B tile2
-next1:
-	MOVD R6, Args_Tiles(R0)
-	MOVD Args_A(R0), R6
-	MOVD Args_ANext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_A(R0)
-	MOVD Args_B(R0), R6
-	MOVD Args_BNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_B(R0)
-	MOVD Args_C(R0), R6
-	MOVD Args_CNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R6
-	CBZ R6, noPrefetchC3
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R6, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V22.B16
 	VMOV V0.B16, V23.B16
@@ -17611,9 +17738,9 @@ noPrefetchC3:
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	FMOVS 40(R2), F0
 	VDUP V0.S[0], V0.S4
 	VSHL $1, V0.S4, V0.S4
@@ -17925,9 +18052,9 @@ loop4:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -17943,7 +18070,59 @@ test5:
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
-	CBZ R6, noBeta6
+	CBNZ R6, aside7
+	MOVD Args_Scaled(R0), R6
+	CBNZ R6, aside9
+done10:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F4, (R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F8, (R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+done8:
+	MOVD Args_Tiles(R0), R6
+	SUBS $1, R6
+	BLE done2
+	MOVD R6, Args_Tiles(R0)
+	MOVD Args_A(R0), R6
+	MOVD Args_ANext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_A(R0)
+	MOVD Args_B(R0), R6
+	MOVD Args_BNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_B(R0)
+	MOVD Args_C(R0), R6
+	MOVD Args_CNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F13
 	VDUP V13.S[0], V13.S4
 	MOVD Args_C(R0), R6
@@ -17998,10 +18177,8 @@ test5:
 	WORD $0x4e2ccd6f // fmla v15.4s, v11.4s, v12.4s
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R6
-	CBZ R6, noScaled8
+	B done8
+aside9:
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
 	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
@@ -18014,28 +18191,7 @@ noBeta6:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-noScaled8:
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F4, (R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F8, (R6)
-	FMOVQ F9, 16(R6)
-	FMOVQ F10, 32(R6)
-	FMOVQ F11, 48(R6)
-done7:
-	MOVD Args_Tiles(R0), R6
-	SUBS $1, R6
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_mxfp4_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
@@ -18048,38 +18204,10 @@ TEXT autotune_neondot_mxfp4_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R6
 	MOVD Args_Spill(R0), R9
-	B tile2
-next1:
-	MOVD R7, Args_Tiles(R0)
-	MOVD Args_A(R0), R7
-	MOVD Args_ANext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_A(R0)
-	MOVD Args_B(R0), R7
-	MOVD Args_BNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_B(R0)
-	MOVD Args_C(R0), R7
-	MOVD Args_CNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R7
-	CBZ R7, noPrefetchC3
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R7, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V26.B16
 	VMOV V0.B16, V27.B16
@@ -18107,9 +18235,9 @@ noPrefetchC3:
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	FMOVS 40(R2), F0
 	VDUP V0.S[0], V0.S4
 	VSHL $1, V0.S4, V0.S4
@@ -18497,9 +18625,9 @@ loop4:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test5:
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	FMOVQ (R9), F2
@@ -18519,7 +18647,67 @@ test5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
-	CBZ R7, noBeta6
+	CBNZ R7, aside7
+	MOVD Args_Scaled(R0), R7
+	CBNZ R7, aside9
+done10:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F4, (R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F8, (R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F12, (R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+done8:
+	MOVD Args_Tiles(R0), R7
+	SUBS $1, R7
+	BLE done2
+	MOVD R7, Args_Tiles(R0)
+	MOVD Args_A(R0), R7
+	MOVD Args_ANext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_A(R0)
+	MOVD Args_B(R0), R7
+	MOVD Args_BNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_B(R0)
+	MOVD Args_C(R0), R7
+	MOVD Args_CNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	B done4
+aside7:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R7
@@ -18591,10 +18779,8 @@ test5:
 	WORD $0x4e30cdf3 // fmla v19.4s, v15.4s, v16.4s
 	FMOVQ F18, 32(R7)
 	FMOVQ F19, 48(R7)
-	B done7
-noBeta6:
-	MOVD Args_Scaled(R0), R7
-	CBZ R7, noScaled8
+	B done8
+aside9:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -18611,33 +18797,7 @@ noBeta6:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-noScaled8:
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F4, (R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F8, (R7)
-	FMOVQ F9, 16(R7)
-	FMOVQ F10, 32(R7)
-	FMOVQ F11, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F12, (R7)
-	FMOVQ F13, 16(R7)
-	FMOVQ F14, 32(R7)
-	FMOVQ F15, 48(R7)
-done7:
-	MOVD Args_Tiles(R0), R7
-	SUBS $1, R7
-	BGT next1
-	RET
+	B done10
 
 TEXT autotune_neondot_q2_k_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x80000000, R26
@@ -18647,28 +18807,10 @@ TEXT autotune_neondot_q2_k_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0000000f, R26
 	VDUP R26, V30.S4
 	MOVD Args_Spill(R0), R5
-	B tile2
-next1:
-	MOVD R3, Args_Tiles(R0)
-	MOVD Args_A(R0), R3
-	MOVD Args_ANext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_A(R0)
-	MOVD Args_B(R0), R3
-	MOVD Args_BNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_B(R0)
-	MOVD Args_C(R0), R3
-	MOVD Args_CNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R3
-	CBZ R3, noPrefetchC3
-	MOVD Args_C(R0), R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R3, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V18.B16
 	VMOV V0.B16, V19.B16
@@ -18681,9 +18823,9 @@ noPrefetchC3:
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R4), PLDL1KEEP
 	FMOVD (R3), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
@@ -18718,9 +18860,9 @@ loop4:
 	MOVD ZR, R6
 	ADD $8, R6
 	ADD $1, R6
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	PRFM (R4), PLDL1KEEP
 	FMOVS (R2), F5
 	FMOVQ 32(R3), F10
@@ -18977,12 +19119,12 @@ loop6:
 	ADD $160, R3
 	ADD $160, R4
 	ADD $64, R2
-test7:
+test8:
 	SUBS $1, R6
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -18990,7 +19132,41 @@ test5:
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
-	CBZ R3, noBeta8
+	CBNZ R3, aside9
+	MOVD Args_Scaled(R0), R3
+	CBNZ R3, aside11
+done12:
+	MOVD Args_C(R0), R3
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+done10:
+	MOVD Args_Tiles(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Tiles(R0)
+	MOVD Args_A(R0), R3
+	MOVD Args_ANext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_A(R0)
+	MOVD Args_B(R0), R3
+	MOVD Args_BNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_B(R0)
+	MOVD Args_C(R0), R3
+	MOVD Args_CNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_C(R0), R3
@@ -19010,25 +19186,13 @@ test5:
 	WORD $0x4e24cc67 // fmla v7.4s, v3.4s, v4.4s
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R3
-	CBZ R3, noScaled10
+	B done10
+aside11:
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-noScaled10:
-	MOVD Args_C(R0), R3
-	FMOVQ F0, (R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-done9:
-	MOVD Args_Tiles(R0), R3
-	SUBS $1, R3
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q2_k_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x80000000, R26
@@ -19039,32 +19203,10 @@ TEXT autotune_neondot_q2_k_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R4
 	MOVD Args_Spill(R0), R7
-	B tile2
-next1:
-	MOVD R5, Args_Tiles(R0)
-	MOVD Args_A(R0), R5
-	MOVD Args_ANext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_A(R0)
-	MOVD Args_B(R0), R5
-	MOVD Args_BNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_B(R0)
-	MOVD Args_C(R0), R5
-	MOVD Args_CNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R5
-	CBZ R5, noPrefetchC3
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R5, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V26.B16
 	VMOV V0.B16, V27.B16
@@ -19082,9 +19224,9 @@ noPrefetchC3:
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R6), PLDL1KEEP
 	FMOVD (R5), F8
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
@@ -19119,9 +19261,9 @@ loop4:
 	MOVD ZR, R8
 	ADD $8, R8
 	ADD $1, R8
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	PRFM (R6), PLDL1KEEP
 	FMOVS (R2), F9
 	FMOVS (R3), F10
@@ -19497,12 +19639,12 @@ loop6:
 	ADD $160, R6
 	ADD $64, R2
 	ADD $64, R3
-test7:
+test8:
 	SUBS $1, R8
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	FMOVQ (R7), F2
@@ -19514,7 +19656,51 @@ test5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
-	CBZ R5, noBeta8
+	CBNZ R5, aside9
+	MOVD Args_Scaled(R0), R5
+	CBNZ R5, aside11
+done12:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F4, (R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+done10:
+	MOVD Args_Tiles(R0), R5
+	SUBS $1, R5
+	BLE done2
+	MOVD R5, Args_Tiles(R0)
+	MOVD Args_A(R0), R5
+	MOVD Args_ANext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_A(R0)
+	MOVD Args_B(R0), R5
+	MOVD Args_BNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_B(R0)
+	MOVD Args_C(R0), R5
+	MOVD Args_CNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R5
@@ -19552,10 +19738,8 @@ test5:
 	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
 	FMOVQ F10, 32(R5)
 	FMOVQ F11, 48(R5)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R5
-	CBZ R5, noScaled10
+	B done10
+aside11:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -19564,23 +19748,7 @@ noBeta8:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-noScaled10:
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F4, (R5)
-	FMOVQ F5, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F7, 48(R5)
-done9:
-	MOVD Args_Tiles(R0), R5
-	SUBS $1, R5
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q2_k_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x80000000, R26
@@ -19591,35 +19759,10 @@ TEXT autotune_neondot_q2_k_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R5
 	MOVD Args_Spill(R0), R8
-	B tile2
-next1:
-	MOVD R6, Args_Tiles(R0)
-	MOVD Args_A(R0), R6
-	MOVD Args_ANext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_A(R0)
-	MOVD Args_B(R0), R6
-	MOVD Args_BNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_B(R0)
-	MOVD Args_C(R0), R6
-	MOVD Args_CNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R6
-	CBZ R6, noPrefetchC3
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R6, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FMOVQ F0, 96(R8)
 	FMOVQ F0, 112(R8)
@@ -19642,9 +19785,9 @@ noPrefetchC3:
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R7), PLDL1KEEP
 	FMOVD (R6), F12
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
@@ -19679,9 +19822,9 @@ loop4:
 	MOVD ZR, R9
 	ADD $8, R9
 	ADD $1, R9
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	PRFM (R7), PLDL1KEEP
 	FMOVS (R2), F13
 	FMOVS (R3), F14
@@ -20170,12 +20313,12 @@ loop6:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test7:
+test8:
 	SUBS $1, R9
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	FMOVQ 96(R8), F0
 	FMOVQ 112(R8), F1
 	FMOVQ 128(R8), F2
@@ -20191,7 +20334,59 @@ test5:
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
-	CBZ R6, noBeta8
+	CBNZ R6, aside9
+	MOVD Args_Scaled(R0), R6
+	CBNZ R6, aside11
+done12:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F4, (R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F8, (R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+done10:
+	MOVD Args_Tiles(R0), R6
+	SUBS $1, R6
+	BLE done2
+	MOVD R6, Args_Tiles(R0)
+	MOVD Args_A(R0), R6
+	MOVD Args_ANext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_A(R0)
+	MOVD Args_B(R0), R6
+	MOVD Args_BNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_B(R0)
+	MOVD Args_C(R0), R6
+	MOVD Args_CNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F13
 	VDUP V13.S[0], V13.S4
 	MOVD Args_C(R0), R6
@@ -20246,10 +20441,8 @@ test5:
 	WORD $0x4e2ccd6f // fmla v15.4s, v11.4s, v12.4s
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R6
-	CBZ R6, noScaled10
+	B done10
+aside11:
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
 	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
@@ -20262,28 +20455,7 @@ noBeta8:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-noScaled10:
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F4, (R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F8, (R6)
-	FMOVQ F9, 16(R6)
-	FMOVQ F10, 32(R6)
-	FMOVQ F11, 48(R6)
-done9:
-	MOVD Args_Tiles(R0), R6
-	SUBS $1, R6
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q2_k_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x80000000, R26
@@ -20294,38 +20466,10 @@ TEXT autotune_neondot_q2_k_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R6
 	MOVD Args_Spill(R0), R9
-	B tile2
-next1:
-	MOVD R7, Args_Tiles(R0)
-	MOVD Args_A(R0), R7
-	MOVD Args_ANext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_A(R0)
-	MOVD Args_B(R0), R7
-	MOVD Args_BNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_B(R0)
-	MOVD Args_C(R0), R7
-	MOVD Args_CNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R7
-	CBZ R7, noPrefetchC3
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R7, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FMOVQ F0, 224(R9)
 	FMOVQ F0, 240(R9)
@@ -20353,9 +20497,9 @@ noPrefetchC3:
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R8), PLDL1KEEP
 	FMOVD (R7), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
@@ -20390,9 +20534,9 @@ loop4:
 	MOVD ZR, R10
 	ADD $8, R10
 	ADD $1, R10
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	PRFM (R8), PLDL1KEEP
 	FMOVQ 32(R7), F22
 	WORD $0x4e3d1ed1 // and v17.16b, v22.16b, v29.16b
@@ -20992,12 +21136,12 @@ loop6:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test7:
+test8:
 	SUBS $1, R10
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	FMOVQ 224(R9), F0
 	FMOVQ 240(R9), F1
 	FMOVQ 256(R9), F2
@@ -21017,7 +21161,67 @@ test5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
-	CBZ R7, noBeta8
+	CBNZ R7, aside9
+	MOVD Args_Scaled(R0), R7
+	CBNZ R7, aside11
+done12:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F4, (R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F8, (R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F12, (R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+done10:
+	MOVD Args_Tiles(R0), R7
+	SUBS $1, R7
+	BLE done2
+	MOVD R7, Args_Tiles(R0)
+	MOVD Args_A(R0), R7
+	MOVD Args_ANext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_A(R0)
+	MOVD Args_B(R0), R7
+	MOVD Args_BNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_B(R0)
+	MOVD Args_C(R0), R7
+	MOVD Args_CNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R7
@@ -21089,10 +21293,8 @@ test5:
 	WORD $0x4e30cdf3 // fmla v19.4s, v15.4s, v16.4s
 	FMOVQ F18, 32(R7)
 	FMOVQ F19, 48(R7)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R7
-	CBZ R7, noScaled10
+	B done10
+aside11:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -21109,33 +21311,7 @@ noBeta8:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-noScaled10:
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F4, (R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F8, (R7)
-	FMOVQ F9, 16(R7)
-	FMOVQ F10, 32(R7)
-	FMOVQ F11, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F12, (R7)
-	FMOVQ F13, 16(R7)
-	FMOVQ F14, 32(R7)
-	FMOVQ F15, 48(R7)
-done9:
-	MOVD Args_Tiles(R0), R7
-	SUBS $1, R7
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q3_k_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x07070707, R26
@@ -21143,28 +21319,10 @@ TEXT autotune_neondot_q3_k_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x00000020, R26
 	VDUP R26, V27.S4
 	MOVD Args_Spill(R0), R5
-	B tile2
-next1:
-	MOVD R3, Args_Tiles(R0)
-	MOVD Args_A(R0), R3
-	MOVD Args_ANext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_A(R0)
-	MOVD Args_B(R0), R3
-	MOVD Args_BNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_B(R0)
-	MOVD Args_C(R0), R3
-	MOVD Args_CNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R3
-	CBZ R3, noPrefetchC3
-	MOVD Args_C(R0), R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R3, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V18.B16
 	VMOV V0.B16, V19.B16
@@ -21177,9 +21335,9 @@ noPrefetchC3:
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R4), PLDL1KEEP
 	FMOVD (R3), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
@@ -21198,9 +21356,9 @@ loop4:
 	MOVD ZR, R6
 	ADD $8, R6
 	ADD $1, R6
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	FMOVS 56(R2), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V1.B16
@@ -21427,12 +21585,12 @@ loop6:
 	ADD $224, R3
 	ADD $224, R4
 	ADD $64, R2
-test7:
+test8:
 	SUBS $1, R6
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -21440,7 +21598,41 @@ test5:
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
-	CBZ R3, noBeta8
+	CBNZ R3, aside9
+	MOVD Args_Scaled(R0), R3
+	CBNZ R3, aside11
+done12:
+	MOVD Args_C(R0), R3
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+done10:
+	MOVD Args_Tiles(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Tiles(R0)
+	MOVD Args_A(R0), R3
+	MOVD Args_ANext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_A(R0)
+	MOVD Args_B(R0), R3
+	MOVD Args_BNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_B(R0)
+	MOVD Args_C(R0), R3
+	MOVD Args_CNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_C(R0), R3
@@ -21460,25 +21652,13 @@ test5:
 	WORD $0x4e24cc67 // fmla v7.4s, v3.4s, v4.4s
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R3
-	CBZ R3, noScaled10
+	B done10
+aside11:
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-noScaled10:
-	MOVD Args_C(R0), R3
-	FMOVQ F0, (R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-done9:
-	MOVD Args_Tiles(R0), R3
-	SUBS $1, R3
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q3_k_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x07070707, R26
@@ -21487,32 +21667,10 @@ TEXT autotune_neondot_q3_k_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V29.S4
 	MOVD Args_ARow(R0), R4
 	MOVD Args_Spill(R0), R7
-	B tile2
-next1:
-	MOVD R5, Args_Tiles(R0)
-	MOVD Args_A(R0), R5
-	MOVD Args_ANext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_A(R0)
-	MOVD Args_B(R0), R5
-	MOVD Args_BNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_B(R0)
-	MOVD Args_C(R0), R5
-	MOVD Args_CNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R5
-	CBZ R5, noPrefetchC3
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R5, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V26.B16
 	VMOV V0.B16, V27.B16
@@ -21530,9 +21688,9 @@ noPrefetchC3:
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R6), PLDL1KEEP
 	FMOVD (R5), F8
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
@@ -21551,9 +21709,9 @@ loop4:
 	MOVD ZR, R8
 	ADD $8, R8
 	ADD $1, R8
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	FMOVS 56(R2), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V1.B16
@@ -21884,12 +22042,12 @@ loop6:
 	ADD $224, R6
 	ADD $64, R2
 	ADD $64, R3
-test7:
+test8:
 	SUBS $1, R8
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	FMOVQ (R7), F2
@@ -21901,7 +22059,51 @@ test5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
-	CBZ R5, noBeta8
+	CBNZ R5, aside9
+	MOVD Args_Scaled(R0), R5
+	CBNZ R5, aside11
+done12:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F4, (R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+done10:
+	MOVD Args_Tiles(R0), R5
+	SUBS $1, R5
+	BLE done2
+	MOVD R5, Args_Tiles(R0)
+	MOVD Args_A(R0), R5
+	MOVD Args_ANext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_A(R0)
+	MOVD Args_B(R0), R5
+	MOVD Args_BNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_B(R0)
+	MOVD Args_C(R0), R5
+	MOVD Args_CNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R5
@@ -21939,10 +22141,8 @@ test5:
 	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
 	FMOVQ F10, 32(R5)
 	FMOVQ F11, 48(R5)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R5
-	CBZ R5, noScaled10
+	B done10
+aside11:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -21951,23 +22151,7 @@ noBeta8:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-noScaled10:
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F4, (R5)
-	FMOVQ F5, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F7, 48(R5)
-done9:
-	MOVD Args_Tiles(R0), R5
-	SUBS $1, R5
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q3_k_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x07070707, R26
@@ -21976,35 +22160,10 @@ TEXT autotune_neondot_q3_k_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V29.S4
 	MOVD Args_ARow(R0), R5
 	MOVD Args_Spill(R0), R8
-	B tile2
-next1:
-	MOVD R6, Args_Tiles(R0)
-	MOVD Args_A(R0), R6
-	MOVD Args_ANext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_A(R0)
-	MOVD Args_B(R0), R6
-	MOVD Args_BNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_B(R0)
-	MOVD Args_C(R0), R6
-	MOVD Args_CNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R6
-	CBZ R6, noPrefetchC3
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R6, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FMOVQ F0, 96(R8)
 	FMOVQ F0, 112(R8)
@@ -22027,9 +22186,9 @@ noPrefetchC3:
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R7), PLDL1KEEP
 	FMOVD (R6), F12
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
@@ -22048,9 +22207,9 @@ loop4:
 	MOVD ZR, R9
 	ADD $8, R9
 	ADD $1, R9
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	FMOVS 56(R2), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V1.B16
@@ -22483,12 +22642,12 @@ loop6:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test7:
+test8:
 	SUBS $1, R9
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	FMOVQ 96(R8), F0
 	FMOVQ 112(R8), F1
 	FMOVQ 128(R8), F2
@@ -22504,7 +22663,59 @@ test5:
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
-	CBZ R6, noBeta8
+	CBNZ R6, aside9
+	MOVD Args_Scaled(R0), R6
+	CBNZ R6, aside11
+done12:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F4, (R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F8, (R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+done10:
+	MOVD Args_Tiles(R0), R6
+	SUBS $1, R6
+	BLE done2
+	MOVD R6, Args_Tiles(R0)
+	MOVD Args_A(R0), R6
+	MOVD Args_ANext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_A(R0)
+	MOVD Args_B(R0), R6
+	MOVD Args_BNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_B(R0)
+	MOVD Args_C(R0), R6
+	MOVD Args_CNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F13
 	VDUP V13.S[0], V13.S4
 	MOVD Args_C(R0), R6
@@ -22559,10 +22770,8 @@ test5:
 	WORD $0x4e2ccd6f // fmla v15.4s, v11.4s, v12.4s
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R6
-	CBZ R6, noScaled10
+	B done10
+aside11:
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
 	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
@@ -22575,28 +22784,7 @@ noBeta8:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-noScaled10:
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F4, (R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F8, (R6)
-	FMOVQ F9, 16(R6)
-	FMOVQ F10, 32(R6)
-	FMOVQ F11, 48(R6)
-done9:
-	MOVD Args_Tiles(R0), R6
-	SUBS $1, R6
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q3_k_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x07070707, R26
@@ -22605,38 +22793,10 @@ TEXT autotune_neondot_q3_k_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V29.S4
 	MOVD Args_ARow(R0), R6
 	MOVD Args_Spill(R0), R9
-	B tile2
-next1:
-	MOVD R7, Args_Tiles(R0)
-	MOVD Args_A(R0), R7
-	MOVD Args_ANext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_A(R0)
-	MOVD Args_B(R0), R7
-	MOVD Args_BNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_B(R0)
-	MOVD Args_C(R0), R7
-	MOVD Args_CNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R7
-	CBZ R7, noPrefetchC3
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R7, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FMOVQ F0, 224(R9)
 	FMOVQ F0, 240(R9)
@@ -22664,9 +22824,9 @@ noPrefetchC3:
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R8), PLDL1KEEP
 	FMOVD (R7), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
@@ -22685,9 +22845,9 @@ loop4:
 	MOVD ZR, R10
 	ADD $8, R10
 	ADD $1, R10
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	FMOVS 56(R2), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V1.B16
@@ -23220,12 +23380,12 @@ loop6:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test7:
+test8:
 	SUBS $1, R10
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	FMOVQ 224(R9), F0
 	FMOVQ 240(R9), F1
 	FMOVQ 256(R9), F2
@@ -23245,7 +23405,67 @@ test5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
-	CBZ R7, noBeta8
+	CBNZ R7, aside9
+	MOVD Args_Scaled(R0), R7
+	CBNZ R7, aside11
+done12:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F4, (R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F8, (R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F12, (R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+done10:
+	MOVD Args_Tiles(R0), R7
+	SUBS $1, R7
+	BLE done2
+	MOVD R7, Args_Tiles(R0)
+	MOVD Args_A(R0), R7
+	MOVD Args_ANext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_A(R0)
+	MOVD Args_B(R0), R7
+	MOVD Args_BNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_B(R0)
+	MOVD Args_C(R0), R7
+	MOVD Args_CNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R7
@@ -23317,10 +23537,8 @@ test5:
 	WORD $0x4e30cdf3 // fmla v19.4s, v15.4s, v16.4s
 	FMOVQ F18, 32(R7)
 	FMOVQ F19, 48(R7)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R7
-	CBZ R7, noScaled10
+	B done10
+aside11:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -23337,33 +23555,7 @@ noBeta8:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-noScaled10:
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F4, (R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F8, (R7)
-	FMOVQ F9, 16(R7)
-	FMOVQ F10, 32(R7)
-	FMOVQ F11, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F12, (R7)
-	FMOVQ F13, 16(R7)
-	FMOVQ F14, 32(R7)
-	FMOVQ F15, 48(R7)
-done9:
-	MOVD Args_Tiles(R0), R7
-	SUBS $1, R7
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q4_k_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x80000000, R26
@@ -23371,28 +23563,10 @@ TEXT autotune_neondot_q4_k_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
 	VDUP R26, V27.S4
 	MOVD Args_Spill(R0), R5
-	B tile2
-next1:
-	MOVD R3, Args_Tiles(R0)
-	MOVD Args_A(R0), R3
-	MOVD Args_ANext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_A(R0)
-	MOVD Args_B(R0), R3
-	MOVD Args_BNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_B(R0)
-	MOVD Args_C(R0), R3
-	MOVD Args_CNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R3
-	CBZ R3, noPrefetchC3
-	MOVD Args_C(R0), R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R3, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
@@ -23405,9 +23579,9 @@ noPrefetchC3:
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R4), PLDL1KEEP
 	FMOVD (R3), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
@@ -23442,9 +23616,9 @@ loop4:
 	MOVD ZR, R6
 	ADD $8, R6
 	ADD $1, R6
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	PRFM (R4), PLDL1KEEP
 	FMOVS (R2), F5
 	FMOVQ 32(R3), F10
@@ -23605,12 +23779,12 @@ loop6:
 	ADD $288, R3
 	ADD $288, R4
 	ADD $64, R2
-test7:
+test8:
 	SUBS $1, R6
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -23618,7 +23792,41 @@ test5:
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
-	CBZ R3, noBeta8
+	CBNZ R3, aside9
+	MOVD Args_Scaled(R0), R3
+	CBNZ R3, aside11
+done12:
+	MOVD Args_C(R0), R3
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+done10:
+	MOVD Args_Tiles(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Tiles(R0)
+	MOVD Args_A(R0), R3
+	MOVD Args_ANext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_A(R0)
+	MOVD Args_B(R0), R3
+	MOVD Args_BNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_B(R0)
+	MOVD Args_C(R0), R3
+	MOVD Args_CNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_C(R0), R3
@@ -23638,25 +23846,13 @@ test5:
 	WORD $0x4e24cc67 // fmla v7.4s, v3.4s, v4.4s
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R3
-	CBZ R3, noScaled10
+	B done10
+aside11:
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-noScaled10:
-	MOVD Args_C(R0), R3
-	FMOVQ F0, (R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-done9:
-	MOVD Args_Tiles(R0), R3
-	SUBS $1, R3
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q4_k_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x80000000, R26
@@ -23665,32 +23861,10 @@ TEXT autotune_neondot_q4_k_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V31.S4
 	MOVD Args_ARow(R0), R4
 	MOVD Args_Spill(R0), R7
-	B tile2
-next1:
-	MOVD R5, Args_Tiles(R0)
-	MOVD Args_A(R0), R5
-	MOVD Args_ANext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_A(R0)
-	MOVD Args_B(R0), R5
-	MOVD Args_BNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_B(R0)
-	MOVD Args_C(R0), R5
-	MOVD Args_CNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R5
-	CBZ R5, noPrefetchC3
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R5, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V18.B16
 	VMOV V0.B16, V19.B16
@@ -23708,9 +23882,9 @@ noPrefetchC3:
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R6), PLDL1KEEP
 	FMOVD (R5), F8
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
@@ -23745,9 +23919,9 @@ loop4:
 	MOVD ZR, R8
 	ADD $8, R8
 	ADD $1, R8
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	PRFM (R6), PLDL1KEEP
 	FMOVS (R2), F9
 	FMOVS (R3), F10
@@ -23977,12 +24151,12 @@ loop6:
 	ADD $288, R6
 	ADD $64, R2
 	ADD $64, R3
-test7:
+test8:
 	SUBS $1, R8
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -23994,7 +24168,51 @@ test5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
-	CBZ R5, noBeta8
+	CBNZ R5, aside9
+	MOVD Args_Scaled(R0), R5
+	CBNZ R5, aside11
+done12:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F4, (R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+done10:
+	MOVD Args_Tiles(R0), R5
+	SUBS $1, R5
+	BLE done2
+	MOVD R5, Args_Tiles(R0)
+	MOVD Args_A(R0), R5
+	MOVD Args_ANext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_A(R0)
+	MOVD Args_B(R0), R5
+	MOVD Args_BNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_B(R0)
+	MOVD Args_C(R0), R5
+	MOVD Args_CNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R5
@@ -24032,10 +24250,8 @@ test5:
 	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
 	FMOVQ F10, 32(R5)
 	FMOVQ F11, 48(R5)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R5
-	CBZ R5, noScaled10
+	B done10
+aside11:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -24044,23 +24260,7 @@ noBeta8:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-noScaled10:
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F4, (R5)
-	FMOVQ F5, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F7, 48(R5)
-done9:
-	MOVD Args_Tiles(R0), R5
-	SUBS $1, R5
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q4_k_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x80000000, R26
@@ -24069,35 +24269,10 @@ TEXT autotune_neondot_q4_k_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V31.S4
 	MOVD Args_ARow(R0), R5
 	MOVD Args_Spill(R0), R8
-	B tile2
-next1:
-	MOVD R6, Args_Tiles(R0)
-	MOVD Args_A(R0), R6
-	MOVD Args_ANext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_A(R0)
-	MOVD Args_B(R0), R6
-	MOVD Args_BNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_B(R0)
-	MOVD Args_C(R0), R6
-	MOVD Args_CNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R6
-	CBZ R6, noPrefetchC3
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R6, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V22.B16
 	VMOV V0.B16, V23.B16
@@ -24120,9 +24295,9 @@ noPrefetchC3:
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R7), PLDL1KEEP
 	FMOVD (R6), F12
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
@@ -24157,9 +24332,9 @@ loop4:
 	MOVD ZR, R9
 	ADD $8, R9
 	ADD $1, R9
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	PRFM (R7), PLDL1KEEP
 	FMOVS (R2), F13
 	FMOVS (R3), F14
@@ -24466,12 +24641,12 @@ loop6:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test7:
+test8:
 	SUBS $1, R9
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -24487,7 +24662,59 @@ test5:
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
-	CBZ R6, noBeta8
+	CBNZ R6, aside9
+	MOVD Args_Scaled(R0), R6
+	CBNZ R6, aside11
+done12:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F4, (R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F8, (R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+done10:
+	MOVD Args_Tiles(R0), R6
+	SUBS $1, R6
+	BLE done2
+	MOVD R6, Args_Tiles(R0)
+	MOVD Args_A(R0), R6
+	MOVD Args_ANext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_A(R0)
+	MOVD Args_B(R0), R6
+	MOVD Args_BNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_B(R0)
+	MOVD Args_C(R0), R6
+	MOVD Args_CNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F13
 	VDUP V13.S[0], V13.S4
 	MOVD Args_C(R0), R6
@@ -24542,10 +24769,8 @@ test5:
 	WORD $0x4e2ccd6f // fmla v15.4s, v11.4s, v12.4s
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R6
-	CBZ R6, noScaled10
+	B done10
+aside11:
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
 	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
@@ -24558,28 +24783,7 @@ noBeta8:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-noScaled10:
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F4, (R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F8, (R6)
-	FMOVQ F9, 16(R6)
-	FMOVQ F10, 32(R6)
-	FMOVQ F11, 48(R6)
-done9:
-	MOVD Args_Tiles(R0), R6
-	SUBS $1, R6
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q4_k_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x80000000, R26
@@ -24588,38 +24792,10 @@ TEXT autotune_neondot_q4_k_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V31.S4
 	MOVD Args_ARow(R0), R6
 	MOVD Args_Spill(R0), R9
-	B tile2
-next1:
-	MOVD R7, Args_Tiles(R0)
-	MOVD Args_A(R0), R7
-	MOVD Args_ANext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_A(R0)
-	MOVD Args_B(R0), R7
-	MOVD Args_BNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_B(R0)
-	MOVD Args_C(R0), R7
-	MOVD Args_CNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R7
-	CBZ R7, noPrefetchC3
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R7, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V26.B16
 	VMOV V0.B16, V27.B16
@@ -24647,9 +24823,9 @@ noPrefetchC3:
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R8), PLDL1KEEP
 	FMOVD (R7), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
@@ -24684,9 +24860,9 @@ loop4:
 	MOVD ZR, R10
 	ADD $8, R10
 	ADD $1, R10
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	PRFM (R8), PLDL1KEEP
 	FMOVQ 32(R7), F22
 	WORD $0x4e3f1ed1 // and v17.16b, v22.16b, v31.16b
@@ -25074,12 +25250,12 @@ loop6:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test7:
+test8:
 	SUBS $1, R10
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	VMOV V28.B16, V2.B16
@@ -25099,7 +25275,67 @@ test5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
-	CBZ R7, noBeta8
+	CBNZ R7, aside9
+	MOVD Args_Scaled(R0), R7
+	CBNZ R7, aside11
+done12:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F4, (R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F8, (R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F12, (R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+done10:
+	MOVD Args_Tiles(R0), R7
+	SUBS $1, R7
+	BLE done2
+	MOVD R7, Args_Tiles(R0)
+	MOVD Args_A(R0), R7
+	MOVD Args_ANext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_A(R0)
+	MOVD Args_B(R0), R7
+	MOVD Args_BNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_B(R0)
+	MOVD Args_C(R0), R7
+	MOVD Args_CNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R7
@@ -25171,10 +25407,8 @@ test5:
 	WORD $0x4e30cdf3 // fmla v19.4s, v15.4s, v16.4s
 	FMOVQ F18, 32(R7)
 	FMOVQ F19, 48(R7)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R7
-	CBZ R7, noScaled10
+	B done10
+aside11:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -25191,33 +25425,7 @@ noBeta8:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-noScaled10:
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F4, (R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F8, (R7)
-	FMOVQ F9, 16(R7)
-	FMOVQ F10, 32(R7)
-	FMOVQ F11, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F12, (R7)
-	FMOVQ F13, 16(R7)
-	FMOVQ F14, 32(R7)
-	FMOVQ F15, 48(R7)
-done9:
-	MOVD Args_Tiles(R0), R7
-	SUBS $1, R7
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q5_k_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x80000000, R26
@@ -25225,28 +25433,10 @@ TEXT autotune_neondot_q5_k_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x1f1f1f1f, R26
 	VDUP R26, V23.S4
 	MOVD Args_Spill(R0), R5
-	B tile2
-next1:
-	MOVD R3, Args_Tiles(R0)
-	MOVD Args_A(R0), R3
-	MOVD Args_ANext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_A(R0)
-	MOVD Args_B(R0), R3
-	MOVD Args_BNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_B(R0)
-	MOVD Args_C(R0), R3
-	MOVD Args_CNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R3
-	CBZ R3, noPrefetchC3
-	MOVD Args_C(R0), R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R3, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V10.B16
 	VMOV V0.B16, V11.B16
@@ -25259,9 +25449,9 @@ noPrefetchC3:
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R4), PLDL1KEEP
 	FMOVD (R3), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
@@ -25296,9 +25486,9 @@ loop4:
 	MOVD ZR, R6
 	ADD $8, R6
 	ADD $1, R6
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	PRFM (R4), PLDL1KEEP
 	FMOVS (R2), F5
 	FMOVQ 32(R3), F6
@@ -25532,12 +25722,12 @@ loop6:
 	ADD $352, R3
 	ADD $352, R4
 	ADD $64, R2
-test7:
+test8:
 	SUBS $1, R6
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V10.B16, V0.B16
 	VMOV V11.B16, V1.B16
 	VMOV V12.B16, V2.B16
@@ -25545,7 +25735,41 @@ test5:
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
-	CBZ R3, noBeta8
+	CBNZ R3, aside9
+	MOVD Args_Scaled(R0), R3
+	CBNZ R3, aside11
+done12:
+	MOVD Args_C(R0), R3
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+done10:
+	MOVD Args_Tiles(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Tiles(R0)
+	MOVD Args_A(R0), R3
+	MOVD Args_ANext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_A(R0)
+	MOVD Args_B(R0), R3
+	MOVD Args_BNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_B(R0)
+	MOVD Args_C(R0), R3
+	MOVD Args_CNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_C(R0), R3
@@ -25565,25 +25789,13 @@ test5:
 	WORD $0x4e24cc67 // fmla v7.4s, v3.4s, v4.4s
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R3
-	CBZ R3, noScaled10
+	B done10
+aside11:
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-noScaled10:
-	MOVD Args_C(R0), R3
-	FMOVQ F0, (R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-done9:
-	MOVD Args_Tiles(R0), R3
-	SUBS $1, R3
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q5_k_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x80000000, R26
@@ -25592,32 +25804,10 @@ TEXT autotune_neondot_q5_k_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V31.S4
 	MOVD Args_ARow(R0), R4
 	MOVD Args_Spill(R0), R7
-	B tile2
-next1:
-	MOVD R5, Args_Tiles(R0)
-	MOVD Args_A(R0), R5
-	MOVD Args_ANext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_A(R0)
-	MOVD Args_B(R0), R5
-	MOVD Args_BNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_B(R0)
-	MOVD Args_C(R0), R5
-	MOVD Args_CNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R5
-	CBZ R5, noPrefetchC3
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R5, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
@@ -25635,9 +25825,9 @@ noPrefetchC3:
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R6), PLDL1KEEP
 	FMOVD (R5), F8
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
@@ -25672,9 +25862,9 @@ loop4:
 	MOVD ZR, R8
 	ADD $8, R8
 	ADD $1, R8
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	PRFM (R6), PLDL1KEEP
 	FMOVS (R2), F9
 	FMOVS (R3), F10
@@ -25973,12 +26163,12 @@ loop6:
 	ADD $352, R6
 	ADD $64, R2
 	ADD $64, R3
-test7:
+test8:
 	SUBS $1, R8
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -25990,7 +26180,51 @@ test5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
-	CBZ R5, noBeta8
+	CBNZ R5, aside9
+	MOVD Args_Scaled(R0), R5
+	CBNZ R5, aside11
+done12:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F4, (R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+done10:
+	MOVD Args_Tiles(R0), R5
+	SUBS $1, R5
+	BLE done2
+	MOVD R5, Args_Tiles(R0)
+	MOVD Args_A(R0), R5
+	MOVD Args_ANext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_A(R0)
+	MOVD Args_B(R0), R5
+	MOVD Args_BNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_B(R0)
+	MOVD Args_C(R0), R5
+	MOVD Args_CNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R5
@@ -26028,10 +26262,8 @@ test5:
 	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
 	FMOVQ F10, 32(R5)
 	FMOVQ F11, 48(R5)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R5
-	CBZ R5, noScaled10
+	B done10
+aside11:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -26040,23 +26272,7 @@ noBeta8:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-noScaled10:
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F4, (R5)
-	FMOVQ F5, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F7, 48(R5)
-done9:
-	MOVD Args_Tiles(R0), R5
-	SUBS $1, R5
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q5_k_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x80000000, R26
@@ -26065,35 +26281,10 @@ TEXT autotune_neondot_q5_k_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V31.S4
 	MOVD Args_ARow(R0), R5
 	MOVD Args_Spill(R0), R8
-	B tile2
-next1:
-	MOVD R6, Args_Tiles(R0)
-	MOVD Args_A(R0), R6
-	MOVD Args_ANext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_A(R0)
-	MOVD Args_B(R0), R6
-	MOVD Args_BNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_B(R0)
-	MOVD Args_C(R0), R6
-	MOVD Args_CNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R6
-	CBZ R6, noPrefetchC3
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R6, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V18.B16
 	VMOV V0.B16, V19.B16
@@ -26116,9 +26307,9 @@ noPrefetchC3:
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R7), PLDL1KEEP
 	FMOVD (R6), F12
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
@@ -26153,9 +26344,9 @@ loop4:
 	MOVD ZR, R9
 	ADD $8, R9
 	ADD $1, R9
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	PRFM (R7), PLDL1KEEP
 	FMOVS (R2), F13
 	FMOVS (R3), F14
@@ -26527,12 +26718,12 @@ loop6:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test7:
+test8:
 	SUBS $1, R9
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -26548,7 +26739,59 @@ test5:
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
-	CBZ R6, noBeta8
+	CBNZ R6, aside9
+	MOVD Args_Scaled(R0), R6
+	CBNZ R6, aside11
+done12:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F4, (R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F8, (R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+done10:
+	MOVD Args_Tiles(R0), R6
+	SUBS $1, R6
+	BLE done2
+	MOVD R6, Args_Tiles(R0)
+	MOVD Args_A(R0), R6
+	MOVD Args_ANext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_A(R0)
+	MOVD Args_B(R0), R6
+	MOVD Args_BNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_B(R0)
+	MOVD Args_C(R0), R6
+	MOVD Args_CNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F13
 	VDUP V13.S[0], V13.S4
 	MOVD Args_C(R0), R6
@@ -26603,10 +26846,8 @@ test5:
 	WORD $0x4e2ccd6f // fmla v15.4s, v11.4s, v12.4s
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R6
-	CBZ R6, noScaled10
+	B done10
+aside11:
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
 	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
@@ -26619,28 +26860,7 @@ noBeta8:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-noScaled10:
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F4, (R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F8, (R6)
-	FMOVQ F9, 16(R6)
-	FMOVQ F10, 32(R6)
-	FMOVQ F11, 48(R6)
-done9:
-	MOVD Args_Tiles(R0), R6
-	SUBS $1, R6
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q5_k_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x80000000, R26
@@ -26649,38 +26869,10 @@ TEXT autotune_neondot_q5_k_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V31.S4
 	MOVD Args_ARow(R0), R6
 	MOVD Args_Spill(R0), R9
-	B tile2
-next1:
-	MOVD R7, Args_Tiles(R0)
-	MOVD Args_A(R0), R7
-	MOVD Args_ANext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_A(R0)
-	MOVD Args_B(R0), R7
-	MOVD Args_BNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_B(R0)
-	MOVD Args_C(R0), R7
-	MOVD Args_CNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R7
-	CBZ R7, noPrefetchC3
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R7, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V22.B16
 	VMOV V0.B16, V23.B16
@@ -26708,9 +26900,9 @@ noPrefetchC3:
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R8), PLDL1KEEP
 	FMOVD (R7), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
@@ -26745,9 +26937,9 @@ loop4:
 	MOVD ZR, R10
 	ADD $8, R10
 	ADD $1, R10
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	PRFM (R8), PLDL1KEEP
 	FMOVQ 32(R7), F21
 	WORD $0x4e3f1eb1 // and v17.16b, v21.16b, v31.16b
@@ -27200,12 +27392,12 @@ loop6:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test7:
+test8:
 	SUBS $1, R10
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -27225,7 +27417,67 @@ test5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
-	CBZ R7, noBeta8
+	CBNZ R7, aside9
+	MOVD Args_Scaled(R0), R7
+	CBNZ R7, aside11
+done12:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F4, (R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F8, (R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F12, (R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+done10:
+	MOVD Args_Tiles(R0), R7
+	SUBS $1, R7
+	BLE done2
+	MOVD R7, Args_Tiles(R0)
+	MOVD Args_A(R0), R7
+	MOVD Args_ANext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_A(R0)
+	MOVD Args_B(R0), R7
+	MOVD Args_BNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_B(R0)
+	MOVD Args_C(R0), R7
+	MOVD Args_CNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R7
@@ -27297,10 +27549,8 @@ test5:
 	WORD $0x4e30cdf3 // fmla v19.4s, v15.4s, v16.4s
 	FMOVQ F18, 32(R7)
 	FMOVQ F19, 48(R7)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R7
-	CBZ R7, noScaled10
+	B done10
+aside11:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -27317,60 +27567,16 @@ noBeta8:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-noScaled10:
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F4, (R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F8, (R7)
-	FMOVQ F9, 16(R7)
-	FMOVQ F10, 32(R7)
-	FMOVQ F11, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F12, (R7)
-	FMOVQ F13, 16(R7)
-	FMOVQ F14, 32(R7)
-	FMOVQ F15, 48(R7)
-done9:
-	MOVD Args_Tiles(R0), R7
-	SUBS $1, R7
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q6_k_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x3f3f3f3f, R26
 	VDUP R26, V22.S4
 	MOVD Args_Spill(R0), R5
-	B tile2
-next1:
-	MOVD R3, Args_Tiles(R0)
-	MOVD Args_A(R0), R3
-	MOVD Args_ANext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_A(R0)
-	MOVD Args_B(R0), R3
-	MOVD Args_BNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_B(R0)
-	MOVD Args_C(R0), R3
-	MOVD Args_CNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R3
-	CBZ R3, noPrefetchC3
-	MOVD Args_C(R0), R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R3, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
@@ -27383,9 +27589,9 @@ noPrefetchC3:
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R4), PLDL1KEEP
 	FMOVD (R3), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
@@ -27404,9 +27610,9 @@ loop4:
 	MOVD ZR, R6
 	ADD $8, R6
 	ADD $1, R6
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	FMOVS 56(R2), F0
 	VDUP V0.S[0], V0.S4
 	VSHL $3, V0.S4, V0.S4
@@ -27654,12 +27860,12 @@ loop6:
 	ADD $416, R3
 	ADD $416, R4
 	ADD $64, R2
-test7:
+test8:
 	SUBS $1, R6
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -27667,7 +27873,41 @@ test5:
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
-	CBZ R3, noBeta8
+	CBNZ R3, aside9
+	MOVD Args_Scaled(R0), R3
+	CBNZ R3, aside11
+done12:
+	MOVD Args_C(R0), R3
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+done10:
+	MOVD Args_Tiles(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Tiles(R0)
+	MOVD Args_A(R0), R3
+	MOVD Args_ANext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_A(R0)
+	MOVD Args_B(R0), R3
+	MOVD Args_BNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_B(R0)
+	MOVD Args_C(R0), R3
+	MOVD Args_CNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_C(R0), R3
@@ -27687,57 +27927,23 @@ test5:
 	WORD $0x4e24cc67 // fmla v7.4s, v3.4s, v4.4s
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R3
-	CBZ R3, noScaled10
+	B done10
+aside11:
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-noScaled10:
-	MOVD Args_C(R0), R3
-	FMOVQ F0, (R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-done9:
-	MOVD Args_Tiles(R0), R3
-	SUBS $1, R3
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q6_k_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x3f3f3f3f, R26
 	VDUP R26, V28.S4
 	MOVD Args_ARow(R0), R4
 	MOVD Args_Spill(R0), R7
-	B tile2
-next1:
-	MOVD R5, Args_Tiles(R0)
-	MOVD Args_A(R0), R5
-	MOVD Args_ANext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_A(R0)
-	MOVD Args_B(R0), R5
-	MOVD Args_BNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_B(R0)
-	MOVD Args_C(R0), R5
-	MOVD Args_CNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R5
-	CBZ R5, noPrefetchC3
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R5, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V22.B16
 	VMOV V0.B16, V23.B16
@@ -27755,9 +27961,9 @@ noPrefetchC3:
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R6), PLDL1KEEP
 	FMOVD (R5), F8
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
@@ -27776,9 +27982,9 @@ loop4:
 	MOVD ZR, R8
 	ADD $8, R8
 	ADD $1, R8
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	FMOVS 56(R2), F0
 	VDUP V0.S[0], V0.S4
 	VSHL $3, V0.S4, V0.S4
@@ -28124,12 +28330,12 @@ loop6:
 	ADD $416, R6
 	ADD $64, R2
 	ADD $64, R3
-test7:
+test8:
 	SUBS $1, R8
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -28141,7 +28347,51 @@ test5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
-	CBZ R5, noBeta8
+	CBNZ R5, aside9
+	MOVD Args_Scaled(R0), R5
+	CBNZ R5, aside11
+done12:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F4, (R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+done10:
+	MOVD Args_Tiles(R0), R5
+	SUBS $1, R5
+	BLE done2
+	MOVD R5, Args_Tiles(R0)
+	MOVD Args_A(R0), R5
+	MOVD Args_ANext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_A(R0)
+	MOVD Args_B(R0), R5
+	MOVD Args_BNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_B(R0)
+	MOVD Args_C(R0), R5
+	MOVD Args_CNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R5
@@ -28179,10 +28429,8 @@ test5:
 	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
 	FMOVQ F10, 32(R5)
 	FMOVQ F11, 48(R5)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R5
-	CBZ R5, noScaled10
+	B done10
+aside11:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -28191,58 +28439,17 @@ noBeta8:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-noScaled10:
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F4, (R5)
-	FMOVQ F5, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F7, 48(R5)
-done9:
-	MOVD Args_Tiles(R0), R5
-	SUBS $1, R5
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q6_k_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x3f3f3f3f, R26
 	VDUP R26, V28.S4
 	MOVD Args_ARow(R0), R5
 	MOVD Args_Spill(R0), R8
-	B tile2
-next1:
-	MOVD R6, Args_Tiles(R0)
-	MOVD Args_A(R0), R6
-	MOVD Args_ANext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_A(R0)
-	MOVD Args_B(R0), R6
-	MOVD Args_BNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_B(R0)
-	MOVD Args_C(R0), R6
-	MOVD Args_CNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R6
-	CBZ R6, noPrefetchC3
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R6, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FMOVQ F0, 32(R8)
 	FMOVQ F0, 48(R8)
@@ -28265,9 +28472,9 @@ noPrefetchC3:
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R7), PLDL1KEEP
 	FMOVD (R6), F12
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
@@ -28286,9 +28493,9 @@ loop4:
 	MOVD ZR, R9
 	ADD $8, R9
 	ADD $1, R9
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	FMOVS 56(R2), F0
 	VDUP V0.S[0], V0.S4
 	VSHL $3, V0.S4, V0.S4
@@ -28742,12 +28949,12 @@ loop6:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test7:
+test8:
 	SUBS $1, R9
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	FMOVQ 32(R8), F0
 	FMOVQ 48(R8), F1
 	FMOVQ 64(R8), F2
@@ -28763,7 +28970,59 @@ test5:
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
-	CBZ R6, noBeta8
+	CBNZ R6, aside9
+	MOVD Args_Scaled(R0), R6
+	CBNZ R6, aside11
+done12:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F4, (R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F8, (R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+done10:
+	MOVD Args_Tiles(R0), R6
+	SUBS $1, R6
+	BLE done2
+	MOVD R6, Args_Tiles(R0)
+	MOVD Args_A(R0), R6
+	MOVD Args_ANext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_A(R0)
+	MOVD Args_B(R0), R6
+	MOVD Args_BNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_B(R0)
+	MOVD Args_C(R0), R6
+	MOVD Args_CNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F13
 	VDUP V13.S[0], V13.S4
 	MOVD Args_C(R0), R6
@@ -28818,10 +29077,8 @@ test5:
 	WORD $0x4e2ccd6f // fmla v15.4s, v11.4s, v12.4s
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R6
-	CBZ R6, noScaled10
+	B done10
+aside11:
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
 	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
@@ -28834,66 +29091,17 @@ noBeta8:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-noScaled10:
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F4, (R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F8, (R6)
-	FMOVQ F9, 16(R6)
-	FMOVQ F10, 32(R6)
-	FMOVQ F11, 48(R6)
-done9:
-	MOVD Args_Tiles(R0), R6
-	SUBS $1, R6
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_q6_k_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x3f3f3f3f, R26
 	VDUP R26, V28.S4
 	MOVD Args_ARow(R0), R6
 	MOVD Args_Spill(R0), R9
-	B tile2
-next1:
-	MOVD R7, Args_Tiles(R0)
-	MOVD Args_A(R0), R7
-	MOVD Args_ANext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_A(R0)
-	MOVD Args_B(R0), R7
-	MOVD Args_BNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_B(R0)
-	MOVD Args_C(R0), R7
-	MOVD Args_CNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R7
-	CBZ R7, noPrefetchC3
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R7, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	FMOVQ F0, 160(R9)
 	FMOVQ F0, 176(R9)
@@ -28921,9 +29129,9 @@ noPrefetchC3:
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R8), PLDL1KEEP
 	FMOVD (R7), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
@@ -28942,9 +29150,9 @@ loop4:
 	MOVD ZR, R10
 	ADD $8, R10
 	ADD $1, R10
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	FMOVS 56(R2), F0
 	VDUP V0.S[0], V0.S4
 	VSHL $3, V0.S4, V0.S4
@@ -29500,12 +29708,12 @@ loop6:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test7:
+test8:
 	SUBS $1, R10
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	FMOVQ 160(R9), F0
 	FMOVQ 176(R9), F1
 	FMOVQ 192(R9), F2
@@ -29525,7 +29733,67 @@ test5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
-	CBZ R7, noBeta8
+	CBNZ R7, aside9
+	MOVD Args_Scaled(R0), R7
+	CBNZ R7, aside11
+done12:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F4, (R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F8, (R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F12, (R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+done10:
+	MOVD Args_Tiles(R0), R7
+	SUBS $1, R7
+	BLE done2
+	MOVD R7, Args_Tiles(R0)
+	MOVD Args_A(R0), R7
+	MOVD Args_ANext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_A(R0)
+	MOVD Args_B(R0), R7
+	MOVD Args_BNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_B(R0)
+	MOVD Args_C(R0), R7
+	MOVD Args_CNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R7
@@ -29597,10 +29865,8 @@ test5:
 	WORD $0x4e30cdf3 // fmla v19.4s, v15.4s, v16.4s
 	FMOVQ F18, 32(R7)
 	FMOVQ F19, 48(R7)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R7
-	CBZ R7, noScaled10
+	B done10
+aside11:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -29617,33 +29883,7 @@ noBeta8:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-noScaled10:
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F4, (R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F8, (R7)
-	FMOVQ F9, 16(R7)
-	FMOVQ F10, 32(R7)
-	FMOVQ F11, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F12, (R7)
-	FMOVQ F13, 16(R7)
-	FMOVQ F14, 32(R7)
-	FMOVQ F15, 48(R7)
-done9:
-	MOVD Args_Tiles(R0), R7
-	SUBS $1, R7
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_iq4_xs_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
@@ -29655,28 +29895,10 @@ TEXT autotune_neondot_iq4_xs_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x00000020, R26
 	VDUP R26, V24.S4
 	MOVD Args_Spill(R0), R5
-	B tile2
-next1:
-	MOVD R3, Args_Tiles(R0)
-	MOVD Args_A(R0), R3
-	MOVD Args_ANext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_A(R0)
-	MOVD Args_B(R0), R3
-	MOVD Args_BNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_B(R0)
-	MOVD Args_C(R0), R3
-	MOVD Args_CNext(R0), R1
-	ADD R1, R3, R3
-	MOVD R3, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R3
-	CBZ R3, noPrefetchC3
-	MOVD Args_C(R0), R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 48(R3), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R3, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
@@ -29689,9 +29911,9 @@ noPrefetchC3:
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R4), PLDL1KEEP
 	FMOVD (R3), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
@@ -29710,9 +29932,9 @@ loop4:
 	MOVD ZR, R6
 	ADD $8, R6
 	ADD $1, R6
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	PRFM (R4), PLDL1KEEP
 	FMOVS (R2), F5
 	FMOVQ 16(R3), F10
@@ -29882,12 +30104,12 @@ loop6:
 	ADD $272, R3
 	ADD $272, R4
 	ADD $64, R2
-test7:
+test8:
 	SUBS $1, R6
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -29895,7 +30117,41 @@ test5:
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
-	CBZ R3, noBeta8
+	CBNZ R3, aside9
+	MOVD Args_Scaled(R0), R3
+	CBNZ R3, aside11
+done12:
+	MOVD Args_C(R0), R3
+	FMOVQ F0, (R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+done10:
+	MOVD Args_Tiles(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Tiles(R0)
+	MOVD Args_A(R0), R3
+	MOVD Args_ANext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_A(R0)
+	MOVD Args_B(R0), R3
+	MOVD Args_BNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_B(R0)
+	MOVD Args_C(R0), R3
+	MOVD Args_CNext(R0), R1
+	ADD R1, R3, R3
+	MOVD R3, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 48(R3), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_C(R0), R3
@@ -29915,25 +30171,13 @@ test5:
 	WORD $0x4e24cc67 // fmla v7.4s, v3.4s, v4.4s
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R3
-	CBZ R3, noScaled10
+	B done10
+aside11:
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-noScaled10:
-	MOVD Args_C(R0), R3
-	FMOVQ F0, (R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-done9:
-	MOVD Args_Tiles(R0), R3
-	SUBS $1, R3
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_iq4_xs_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
@@ -29946,32 +30190,10 @@ TEXT autotune_neondot_iq4_xs_panels_2x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R4
 	MOVD Args_Spill(R0), R7
-	B tile2
-next1:
-	MOVD R5, Args_Tiles(R0)
-	MOVD Args_A(R0), R5
-	MOVD Args_ANext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_A(R0)
-	MOVD Args_B(R0), R5
-	MOVD Args_BNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_B(R0)
-	MOVD Args_C(R0), R5
-	MOVD Args_CNext(R0), R1
-	ADD R1, R5, R5
-	MOVD R5, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R5
-	CBZ R5, noPrefetchC3
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-	ADD R1, R5, R5
-	PRFM (R5), PLDL1KEEP
-	PRFM 48(R5), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R5, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V18.B16
 	VMOV V0.B16, V19.B16
@@ -29989,9 +30211,9 @@ noPrefetchC3:
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R6), PLDL1KEEP
 	FMOVD (R5), F8
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
@@ -30010,9 +30232,9 @@ loop4:
 	MOVD ZR, R8
 	ADD $8, R8
 	ADD $1, R8
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	PRFM (R6), PLDL1KEEP
 	FMOVS (R2), F9
 	FMOVS (R3), F10
@@ -30242,12 +30464,12 @@ loop6:
 	ADD $272, R6
 	ADD $64, R2
 	ADD $64, R3
-test7:
+test8:
 	SUBS $1, R8
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -30259,7 +30481,51 @@ test5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
-	CBZ R5, noBeta8
+	CBNZ R5, aside9
+	MOVD Args_Scaled(R0), R5
+	CBNZ R5, aside11
+done12:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R1, R5, R5
+	FMOVQ F4, (R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+done10:
+	MOVD Args_Tiles(R0), R5
+	SUBS $1, R5
+	BLE done2
+	MOVD R5, Args_Tiles(R0)
+	MOVD Args_A(R0), R5
+	MOVD Args_ANext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_A(R0)
+	MOVD Args_B(R0), R5
+	MOVD Args_BNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_B(R0)
+	MOVD Args_C(R0), R5
+	MOVD Args_CNext(R0), R1
+	ADD R1, R5, R5
+	MOVD R5, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R5
+	MOVD Args_CRow(R0), R1
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	ADD R1, R5, R5
+	PRFM (R5), PLDL1KEEP
+	PRFM 48(R5), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R5
@@ -30297,10 +30563,8 @@ test5:
 	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
 	FMOVQ F10, 32(R5)
 	FMOVQ F11, 48(R5)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R5
-	CBZ R5, noScaled10
+	B done10
+aside11:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
@@ -30309,23 +30573,7 @@ noBeta8:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-noScaled10:
-	MOVD Args_C(R0), R5
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R1, R5, R5
-	FMOVQ F4, (R5)
-	FMOVQ F5, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F7, 48(R5)
-done9:
-	MOVD Args_Tiles(R0), R5
-	SUBS $1, R5
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_iq4_xs_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
@@ -30338,35 +30586,10 @@ TEXT autotune_neondot_iq4_xs_panels_3x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R5
 	MOVD Args_Spill(R0), R8
-	B tile2
-next1:
-	MOVD R6, Args_Tiles(R0)
-	MOVD Args_A(R0), R6
-	MOVD Args_ANext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_A(R0)
-	MOVD Args_B(R0), R6
-	MOVD Args_BNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_B(R0)
-	MOVD Args_C(R0), R6
-	MOVD Args_CNext(R0), R1
-	ADD R1, R6, R6
-	MOVD R6, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R6
-	CBZ R6, noPrefetchC3
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-	ADD R1, R6, R6
-	PRFM (R6), PLDL1KEEP
-	PRFM 48(R6), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R6, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V22.B16
 	VMOV V0.B16, V23.B16
@@ -30389,9 +30612,9 @@ noPrefetchC3:
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R7), PLDL1KEEP
 	FMOVD (R6), F12
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
@@ -30410,9 +30633,9 @@ loop4:
 	MOVD ZR, R9
 	ADD $8, R9
 	ADD $1, R9
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	PRFM (R7), PLDL1KEEP
 	FMOVS (R2), F13
 	FMOVS (R3), F14
@@ -30714,12 +30937,12 @@ loop6:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test7:
+test8:
 	SUBS $1, R9
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -30735,7 +30958,59 @@ test5:
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
-	CBZ R6, noBeta8
+	CBNZ R6, aside9
+	MOVD Args_Scaled(R0), R6
+	CBNZ R6, aside11
+done12:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F4, (R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R1, R6, R6
+	FMOVQ F8, (R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+done10:
+	MOVD Args_Tiles(R0), R6
+	SUBS $1, R6
+	BLE done2
+	MOVD R6, Args_Tiles(R0)
+	MOVD Args_A(R0), R6
+	MOVD Args_ANext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_A(R0)
+	MOVD Args_B(R0), R6
+	MOVD Args_BNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_B(R0)
+	MOVD Args_C(R0), R6
+	MOVD Args_CNext(R0), R1
+	ADD R1, R6, R6
+	MOVD R6, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R6
+	MOVD Args_CRow(R0), R1
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	ADD R1, R6, R6
+	PRFM (R6), PLDL1KEEP
+	PRFM 48(R6), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F13
 	VDUP V13.S[0], V13.S4
 	MOVD Args_C(R0), R6
@@ -30790,10 +31065,8 @@ test5:
 	WORD $0x4e2ccd6f // fmla v15.4s, v11.4s, v12.4s
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R6
-	CBZ R6, noScaled10
+	B done10
+aside11:
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
 	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
@@ -30806,28 +31079,7 @@ noBeta8:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-noScaled10:
-	MOVD Args_C(R0), R6
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F4, (R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
-	ADD R1, R6, R6
-	FMOVQ F8, (R6)
-	FMOVQ F9, 16(R6)
-	FMOVQ F10, 32(R6)
-	FMOVQ F11, 48(R6)
-done9:
-	MOVD Args_Tiles(R0), R6
-	SUBS $1, R6
-	BGT next1
-	RET
+	B done12
 
 TEXT autotune_neondot_iq4_xs_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x0f0f0f0f, R26
@@ -30840,38 +31092,10 @@ TEXT autotune_neondot_iq4_xs_panels_4x16(SB), NOSPLIT|NOFRAME, $0
 	VDUP R26, V30.S4
 	MOVD Args_ARow(R0), R6
 	MOVD Args_Spill(R0), R9
-	B tile2
-next1:
-	MOVD R7, Args_Tiles(R0)
-	MOVD Args_A(R0), R7
-	MOVD Args_ANext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_A(R0)
-	MOVD Args_B(R0), R7
-	MOVD Args_BNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_B(R0)
-	MOVD Args_C(R0), R7
-	MOVD Args_CNext(R0), R1
-	ADD R1, R7, R7
-	MOVD R7, Args_C(R0)
-tile2:
+again1:
 	MOVD Args_PrefetchC(R0), R7
-	CBZ R7, noPrefetchC3
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-	ADD R1, R7, R7
-	PRFM (R7), PLDL1KEEP
-	PRFM 48(R7), PLDL1KEEP
-noPrefetchC3:
+	CBNZ R7, aside3
+done4:
 	WORD $0x6f00e400 // movi v0.2d, #0
 	VMOV V0.B16, V26.B16
 	VMOV V0.B16, V27.B16
@@ -30899,9 +31123,9 @@ noPrefetchC3:
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
 	ADD $1, R1
-	B test5
+	B test6
 	PCALIGN $32
-loop4:
+loop5:
 	PRFM (R8), PLDL1KEEP
 	FMOVD (R7), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
@@ -30920,9 +31144,9 @@ loop4:
 	MOVD ZR, R10
 	ADD $8, R10
 	ADD $1, R10
-	B test7
+	B test8
 	PCALIGN $32
-loop6:
+loop7:
 	PRFM (R8), PLDL1KEEP
 	FMOVQ 16(R7), F22
 	WORD $0x4e3c1ed1 // and v17.16b, v22.16b, v28.16b
@@ -31298,12 +31522,12 @@ loop6:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test7:
+test8:
 	SUBS $1, R10
-	BGT loop6
-test5:
+	BGT loop7
+test6:
 	SUBS $1, R1
-	BGT loop4
+	BGT loop5
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	FMOVQ (R9), F2
@@ -31323,7 +31547,67 @@ test5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
-	CBZ R7, noBeta8
+	CBNZ R7, aside9
+	MOVD Args_Scaled(R0), R7
+	CBNZ R7, aside11
+done12:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F4, (R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F8, (R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R1, R7, R7
+	FMOVQ F12, (R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+done10:
+	MOVD Args_Tiles(R0), R7
+	SUBS $1, R7
+	BLE done2
+	MOVD R7, Args_Tiles(R0)
+	MOVD Args_A(R0), R7
+	MOVD Args_ANext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_A(R0)
+	MOVD Args_B(R0), R7
+	MOVD Args_BNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_B(R0)
+	MOVD Args_C(R0), R7
+	MOVD Args_CNext(R0), R1
+	ADD R1, R7, R7
+	MOVD R7, Args_C(R0)
+	B again1
+done2:
+	RET
+aside3:
+	MOVD Args_C(R0), R7
+	MOVD Args_CRow(R0), R1
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	ADD R1, R7, R7
+	PRFM (R7), PLDL1KEEP
+	PRFM 48(R7), PLDL1KEEP
+	B done4
+aside9:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R7
@@ -31395,10 +31679,8 @@ test5:
 	WORD $0x4e30cdf3 // fmla v19.4s, v15.4s, v16.4s
 	FMOVQ F18, 32(R7)
 	FMOVQ F19, 48(R7)
-	B done9
-noBeta8:
-	MOVD Args_Scaled(R0), R7
-	CBZ R7, noScaled10
+	B done10
+aside11:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
@@ -31415,30 +31697,4 @@ noBeta8:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-noScaled10:
-	MOVD Args_C(R0), R7
-	MOVD Args_CRow(R0), R1
-	FMOVQ F0, (R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F4, (R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F8, (R7)
-	FMOVQ F9, 16(R7)
-	FMOVQ F10, 32(R7)
-	FMOVQ F11, 48(R7)
-	ADD R1, R7, R7
-	FMOVQ F12, (R7)
-	FMOVQ F13, 16(R7)
-	FMOVQ F14, 32(R7)
-	FMOVQ F15, 48(R7)
-done9:
-	MOVD Args_Tiles(R0), R7
-	SUBS $1, R7
-	BGT next1
-	RET
+	B done12
