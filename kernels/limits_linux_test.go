@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/autotune/autotune/internal/formats"
 	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/kernels"
@@ -91,21 +92,21 @@ func BenchmarkShareOfPeak(b *testing.B) {
 	}
 }
 
+// BenchmarkShareOfBandwidth multiplies one row by weights that are twice as large as the caches.
 func BenchmarkShareOfBandwidth(b *testing.B) {
-	const n, k = 64 << 10, 4096
-	for _, format := range []kernels.Format{kernels.F16, kernels.BF16, kernels.SFP, kernels.Q8_0, kernels.Q4_0, kernels.Q4_1} {
-		call, bytes := linear(format, 1, n, k)
-		memory := scratch.Allocate(bytes)
-		for i := 0; i < bytes; i += 512 {
-			memory[i] = 1 // or all pages would be one
-		}
-		eachThreadCount(b, format.String(), func(b *testing.B, e *kernels.Engine) {
-			reportShare(b, func() { call(e) }, inParallel(e, func(part int) { probe.Read(memory[bytes/parts*part:][:bytes/parts]) }))
+	const k = 4096
+	bytes := max(2*profiles.ThisCPU().L3.Bytes, 128<<20)
+	memory := scratch.Allocate(bytes)
+	for i := 0; i < bytes; i += 512 {
+		memory[i] = 1 // or all pages would be one
+	}
+	for _, f := range formats.All {
+		b.Run(f.Type.String(), func(b *testing.B) {
+			values, blockBytes := f.Type.Block()
+			call, used := linear(f.Type, 1, bytes/(k/values*blockBytes)&^63, k)
+			eachThreadCount(b, "row", func(b *testing.B, e *kernels.Engine) {
+				reportShare(b, func() { call(e) }, inParallel(e, func(part int) { probe.Read(memory[used/parts*part:][:used/parts]) }))
+			})
 		})
 	}
-	sfp, _ := linear(kernels.SFP, 1, n, k)
-	bf16, _ := linear(kernels.BF16, 1, n, k)
-	eachThreadCount(b, "sfp-over-bf16", func(b *testing.B, e *kernels.Engine) {
-		reportShare(b, func() { sfp(e) }, func() { bf16(e) })
-	})
 }

@@ -91,9 +91,19 @@ func laneSum[T kernels.Float](a, b []T) (sum T) {
 
 // element returns one element of a product, from its row of A and its column of B.
 func element[T kernels.Float](p profiles.Problem, alpha T, a, b []T, beta, c T) T {
-	thin := func(most int) bool { return p.N <= most && !p.TransA || p.M <= most && p.TransB }
-	small := p.M <= 16 && p.N <= 16 && p.Trans() == "NT"
-	if p.Op == profiles.MatMul && (p.K >= 16 && thin(1) || p.K >= 32 && thin(4) || p.K >= 128 && (small || p.Type == profiles.F32 && thin(7))) {
+	thin, nt := 0, p.Trans() == "NT"
+	for k := 16; k <= p.K; k *= 2 {
+		thin += 2
+	}
+	switch f32 := unsafe.Sizeof(c) == 4; {
+	case nt && f32:
+		thin = min(thin, 15)
+	case nt || f32:
+		thin = min(thin, 7)
+	default:
+		thin = min(thin, 4)
+	}
+	if p.Op == profiles.MatMul && (p.N <= thin && !p.TransA || p.M <= thin && p.TransB || nt && p.K >= 128 && p.M <= 24 && p.N <= 24) {
 		return addChains(alpha, beta, c, p.K, 4096, func(from, to int) T { return laneSum(a[from:to], b[from:to]) })
 	}
 	return addChains(alpha, beta, c, p.K, 256, func(from, to int) T { return chainSum(a[from:to], b[from:to]) })

@@ -248,12 +248,11 @@ func TestTheDotFormEndsWhereTheManualSays(t *testing.T) {
 		t.Skip("too slow under emulation")
 	}
 	tester := newTester(t)
-	sides := []int{1, 2, 4, 5, 7, 8, 16, 17}
-	for _, m := range sides {
-		for _, n := range sides {
-			for _, k := range []int{15, 16, 31, 32, 127, 128} {
+	for side := 1; side <= 25; side++ {
+		for _, k := range []int{15, 16, 31, 32, 63, 64, 127, 128, 511, 512, 2047, 2048} {
+			for _, sides := range [][2]int{{side, 25}, {25, side}, {side, side}} {
 				for i := range 8 {
-					tester.check(profiles.Problem{M: m, N: n, K: k, Type: profiles.Type(i / 4), TransA: i&1 != 0, TransB: i&2 != 0}, nil)
+					tester.check(profiles.Problem{M: sides[0], N: sides[1], K: k, Type: profiles.Type(i / 4), TransA: i&1 != 0, TransB: i&2 != 0}, nil)
 				}
 			}
 		}

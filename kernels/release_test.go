@@ -186,3 +186,18 @@ func TestReleasedRecordOpensWholeAndGrows(t *testing.T) {
 	}
 	check()
 }
+
+// Release df058f4 summed this problem in order, and wrote plans of the Outer form for it.
+func TestAPlanForAnEarlierOrderOfSummationIsReportedAndDoesNoHarm(t *testing.T) {
+	p := profiles.Problem{M: 300, N: 8, K: 256, TransB: true}
+	entry := markedEntry(squareProblem(100), 1)
+	entry.Problem = p
+	e := kernels.NewEngine(kernels.Config{Threads: 1})
+	if err := e.Use(bundleFor(profiles.ThisCPU(), entry), profiles.Exact); err != nil {
+		t.Fatal(err)
+	}
+	if rejected := e.Status().Rejected; len(rejected) != 1 || !strings.Contains(rejected[0], "tune it again") {
+		t.Errorf("the status rejects %q", rejected)
+	}
+	compare(t, resultOf(e, p), resultOf(kernels.NewEngine(kernels.Config{Threads: 1}), p), p)
+}

@@ -144,9 +144,12 @@ func newProfile(bundle *profiles.Bundle, origin Origin, least profiles.Match) (*
 	}
 
 	pr := &Profile{entries: map[profiles.Problem][]profiles.Entry{}, Origin: origin, Match: match, CPU: profile.CPU.Name()}
-	var illegal []string
+	var illegal, outdated []string // only the first can fail a load
 	for _, e := range profile.Entries {
-		if err := usable(e); err != nil {
+		if err := usable(e); errors.Is(err, plans.ErrOtherOrder) {
+			outdated = append(outdated, describe(e.Source, e.Label(), err))
+			continue
+		} else if err != nil {
 			illegal = append(illegal, describe(e.Source, e.Label(), err))
 			continue
 		}
@@ -161,14 +164,13 @@ func newProfile(bundle *profiles.Bundle, origin Origin, least profiles.Match) (*
 		pr.entries[e.Problem] = append(pr.entries[e.Problem], e)
 		pr.addSource(e.Source)
 	}
-	var unknown []string
 	for _, m := range profile.Models {
 		if err := m.Check(); err != nil {
 			illegal = append(illegal, describe(m.Source, m.Label(), err))
 			continue
 		}
 		if names := unknownCosts(m); names != nil {
-			unknown = append(unknown, describe(m.Source, m.Label(), fmt.Sprintf("unknown costs %q", names)))
+			outdated = append(outdated, describe(m.Source, m.Label(), fmt.Sprintf("unknown costs %q", names)))
 		}
 		m.Costs = maps.Clone(m.Costs)
 		pr.models = append(pr.models, CostModel{plans.NewModel(&m, plans.Host()), m})
@@ -179,7 +181,7 @@ func newProfile(bundle *profiles.Bundle, origin Origin, least profiles.Match) (*
 	}
 	slices.SortFunc(pr.models, func(m, n CostModel) int { return m.Stored.ThreadLimit - n.Stored.ThreadLimit })
 	slices.Sort(pr.Sources)
-	pr.rejected = slices.Concat(illegal, unknown, profile.PassedOver)
+	pr.rejected = slices.Concat(illegal, outdated, profile.PassedOver)
 	return pr, nil
 }
 

@@ -25,22 +25,32 @@ func (g gen) dotKernel(s shape) {
 		}
 		t.a.start("A")
 		t.b.start("B")
-		ahead.startAhead("A", k)
 		g.loadGPR(k, g.arg("K"))
-		g.repeat(k, lineBytes/g.size, func() {
-			for row := range s.rows {
-				g.prefetch(ahead.at(row, 0))
-			}
-			for part := range parts {
-				t.multiply(part, g.source)
-			}
-			t.a.move(lineBytes)
-			t.b.move(lineBytes)
-			ahead.move(lineBytes)
+		g.branch("Ahead", ahead.pointers[0], func() { t.wholeLines(k, nil) }, func() {
+			ahead.startAhead("A", k)
+			g.loadGPR(k, g.arg("K"))
+			t.wholeLines(k, ahead)
 		})
 		t.lastLine(k, ahead.pointers[0])
 		g.foldSums(t.sums, t.temps[0])
 		g.narrowed(g.size, func() { t.updateC(free, k, ahead.pointers[0]) })
+	})
+}
+
+// wholeLines sums the whole lines of k values, and prefetches A at ahead unless that is nil.
+func (t dotTile) wholeLines(k gpr, ahead *cursor) {
+	t.repeat(k, lineBytes/t.size, func() {
+		if ahead != nil {
+			for row := range t.rows {
+				t.prefetch(ahead.at(row, 0))
+			}
+			ahead.move(lineBytes)
+		}
+		for part := range t.sums[0] {
+			t.multiply(part, t.source)
+		}
+		t.a.move(lineBytes)
+		t.b.move(lineBytes)
 	})
 }
 

@@ -51,6 +51,7 @@ const (
 	positive    condition = "GT"
 	negative    condition = "LT"
 	notPositive condition = "LE"
+	notNegative condition = "GE"
 )
 
 // A machine chooses the instructions of one architecture.
@@ -229,17 +230,14 @@ func (g gen) place(l label) { fmt.Fprintf(&g.body, "%s:\n", l) }
 
 // repeat runs body once for each whole stride in count, and leaves the remainder in count.
 func (g gen) repeat(count gpr, stride int, body func()) {
-	loop, test := g.newLabel("loop"), g.newLabel("test")
-	g.addImmediate(count, 1)
-	g.jump(test)
+	loop, done := g.newLabel("loop"), g.newLabel("done")
+	g.step(count, -stride, negative, done)
 	g.emit("PCALIGN $32")
 	g.place(loop)
 	body()
-	g.place(test)
-	g.step(count, -stride, positive, loop)
-	if stride > 1 {
-		g.addImmediate(count, stride-1)
-	}
+	g.step(count, -stride, notNegative, loop)
+	g.place(done)
+	g.addImmediate(count, stride)
 }
 
 // branch runs ifZero, which may be nil, or otherwise, by the value of an argument. Zero is the usual case.

@@ -144,7 +144,8 @@ func (f *file) family(fam family) string {
 		if written[w] == "" {
 			shortest := 1
 			if fam.form == small { // one routine has the tiles of every height
-				shortest, tallest = min(tallest, smallRows), min(tallest, smallRows)
+				tallest = min(tallest, f.smallRows(w.cols, fam.format.size))
+				shortest = tallest
 			}
 			written[w] = fmt.Sprintf("{%d, %d}", len(*f.jumps), tallest)
 			for rows := shortest; rows <= tallest; rows++ {

@@ -2,9 +2,14 @@ package main
 
 import "math/bits"
 
-// smallRows is the most rows of a small product's tile. More would save little, and cost every call
-// the setting up of their pointers.
-const smallRows = 8
+// smallRows returns the most rows of a small product's tile so wide. Where rows take pointers or strides
+// of their own, more would save little, and cost every call their setting up.
+func (isa *isa) smallRows(cols, size int) int {
+	if isa.embedsFactors(cols, size) {
+		return 16
+	}
+	return 8
+}
 
 // A smallRoutine covers all the rows of a small product with tiles of one width.
 type smallRoutine struct {
@@ -105,6 +110,10 @@ func (r smallRoutine) tile(rows int) {
 func (r smallRoutine) moveDown(matrix string, rows int) {
 	r.loadGPR(r.b, r.arg(matrix))
 	r.loadGPR(r.k, r.arg(matrix+"Row"))
+	if rows > 8 && rows%2 == 0 { // an index is scaled by at most 8
+		r.sum(r.k, "", r.k, 1)
+		rows /= 2
+	}
 	for left := uint(rows); left != 0; left &= left - 1 {
 		r.sum(r.b, r.b, r.k, bits.TrailingZeros(left))
 	}

@@ -12,7 +12,7 @@ type stepper struct {
 // newStepper returns one for tiles of at most a shape. It lacks the tile.
 func (g gen) newStepper(s shape) stepper {
 	var a *cursor
-	if g.embedsFactors(s.cols) {
+	if g.embedsFactors(s.cols, g.size) {
 		a = &cursor{gen: g, pointers: []gpr{g.newGPR()}, stride: g.argGPR("ARow")}
 	} else {
 		a = g.newCursor(s.rows, "ARow", 0).shareOffset()
@@ -21,11 +21,11 @@ func (g gen) newStepper(s shape) stepper {
 }
 
 // embedsFactors reports whether the FMAs of a tile so wide read A from memory themselves.
-func (g gen) embedsFactors(cols int) bool { return g.vectorBytes == 64 && cols <= g.lanes() }
+func (isa *isa) embedsFactors(cols, size int) bool { return isa.vectorBytes == 64 && cols*size <= 64 }
 
 // steps takes k steps.
 func (s stepper) steps() {
-	if s.embedsFactors(s.cols) {
+	if s.embedsFactors(s.cols, s.size) {
 		s.unindexedSteps()
 		return
 	}
@@ -66,7 +66,7 @@ func (s stepper) unindexedSteps() {
 	a, row := s.a.pointers[0], s.aCol
 	s.addImmediate(s.aCol, -s.size)
 	s.branchOn(s.aCol, func() {
-		for _, steps := range []int{4, 1} {
+		for _, steps := range []int{4, 2, 1} {
 			s.repeat(s.k, steps, func() {
 				for _, b := range s.temps[:steps] {
 					s.prefetchB()

@@ -224,7 +224,7 @@ func (t *tile) floatStep(a func(row int) mem, loadB func(dst vec, v int)) {
 // unroll returns how many steps along K share one round of loop instructions, which would otherwise take a
 // tenth of a core that is shared with another thread. It takes addresses with both an index and a displacement.
 func (t *tile) unroll() int {
-	if t.indexes() && !t.embedsFactors(t.cols) {
+	if t.indexes() && !t.embedsFactors(t.cols, t.size) {
 		return 4
 	}
 	return 1

@@ -133,13 +133,13 @@ func (s *Small) swapPays(p *micro.SmallArgs, inPlace bool) bool {
 	return saved > 0
 }
 
-// turning counts the instructions that transpose m×n elements.
+// turning counts the FMAs that could run while m×n elements are transposed.
 func (s *Small) turning(m, n int) int {
-	const setUp, aVector = 40, 5
+	vectorBytes := s.size << s.laneShift
 	if min(m, n)*s.size < 16 {
-		return setUp + max(m, n)*2
+		return 4*vectorBytes + m*n*vectorBytes/64
 	}
-	return setUp + aVector*m*n>>s.laneShift
+	return 4*vectorBytes + 5*m*n*s.size/32
 }
 
 // Routine returns the routine of a [Direct] product of so many columns.
@@ -234,11 +234,7 @@ func (s *Small) coverByDots(p *micro.SmallArgs, a unsafe.Pointer, b, c Grid) {
 			args.Cols = min(p.Cols-j, s.dot.Favourite().Cols)
 			strip := s.dot.Strip(args.Cols)
 			for i := 0; i < p.Rows; {
-				rows, tiles := p.Rows-i, 1
-				if rows > strip.Tallest {
-					rows = min(smallRows, strip.Tallest)
-					tiles = int(uint32(p.Rows-i) / uint32(rows))
-				}
+				rows, tiles := nextTiles(p.Rows-i, strip.Tallest)
 				args.A, args.B, args.C = unsafe.Add(a, i*p.ARow+pc*s.size), b.at(pc, j), c.at(i, j)
 				args.Tiles, args.ANext, args.CNext = tiles, rows*p.ARow, rows*c.Row
 				strip.Tile(rows).Call(&args)

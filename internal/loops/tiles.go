@@ -4,13 +4,10 @@ import (
 	"unsafe"
 
 	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/profiles"
 )
-
-// chainTiles is the most tiles of a full chain in one call of assembly, which keeps the call under
-// about 100 µs.
-const chainTiles = 16
 
 // A tiling says how a kernel's tiles cover a block.
 type tiling struct {
@@ -30,11 +27,7 @@ type tiling struct {
 
 // newTiling returns the tiling for blocks of a depth.
 func newTiling(kernel *micro.Kernel, size, depth int) tiling {
-	t := tiling{kernel: kernel, size: size, one: one(size), chain: kernel.Chain(), edgeRows: kernel.Rows}
-	if t.callTiles = chainTiles * t.chain / min(t.chain, depth+t.chain/16); kernel.Form == micro.Dot {
-		t.callTiles /= 4 // its tiles wait for memory
-	}
-	return t
+	return tiling{kernel: kernel, size: size, one: one(size), chain: kernel.Chain(), edgeRows: kernel.Rows, callTiles: plans.CallTiles(kernel, depth)}
 }
 
 // one returns 1 in the element type of a size.

@@ -19,8 +19,8 @@ again1:
 	ADDQ R10, AX
 	ADDQ R10, BX
 	MOVQ Args_Rows(DI), CX
-	ADDQ $1, CX
-	JMP test4
+	ADDQ $-1, CX
+	JLT done4
 	PCALIGN $32
 loop3:
 	PREFETCHT0 (AX)(R9*1)
@@ -34,9 +34,10 @@ vector5:
 	VMOVUPS Y0, (BX)
 	ADDQ SI, AX
 	ADDQ R8, BX
-test4:
 	ADDQ $-1, CX
-	JGT loop3
+	JGE loop3
+done4:
+	ADDQ $1, CX
 	MOVQ Args_Tiles(DI), AX
 	ADDQ $-1, AX
 	JLE done2
@@ -65,8 +66,8 @@ again1:
 	LEAQ (BX)(DX*2), BX
 	MOVQ Args_C(DI), R8
 	MOVQ Args_K(DI), R10
-	ADDQ $1, R10
-	JMP test4
+	ADDQ $-4, R10
+	JLT done4
 	PCALIGN $32
 loop3:
 	VMOVUPS (AX), X0
@@ -95,10 +96,10 @@ loop3:
 	ADDQ R9, R8
 	ADDQ $16, AX
 	ADDQ $16, BX
-test4:
 	ADDQ $-4, R10
-	JGT loop3
-	ADDQ $3, R10
+	JGE loop3
+done4:
+	ADDQ $4, R10
 	TESTQ R10, R10
 	JEQ done5
 	NEGQ R9
@@ -162,8 +163,8 @@ again1:
 	MOVQ Args_A(DI), AX
 	MOVQ Args_C(DI), DX
 	MOVQ Args_K(DI), R8
-	ADDQ $1, R8
-	JMP test4
+	ADDQ $-2, R8
+	JLT done4
 	PCALIGN $32
 loop3:
 	VMOVUPS (AX), X0
@@ -177,10 +178,10 @@ loop3:
 	VMOVUPS Y3, (DX)
 	ADDQ SI, DX
 	ADDQ $16, AX
-test4:
 	ADDQ $-2, R8
-	JGT loop3
-	ADDQ $1, R8
+	JGE loop3
+done4:
+	ADDQ $2, R8
 	TESTQ R8, R8
 	JEQ done5
 	NEGQ SI
@@ -286,8 +287,8 @@ again1:
 	ADDQ R10, AX
 	ADDQ R10, BX
 	MOVQ Args_Rows(DI), CX
-	ADDQ $1, CX
-	JMP test4
+	ADDQ $-1, CX
+	JLT done4
 	PCALIGN $32
 loop3:
 	PREFETCHT0 (AX)(R9*1)
@@ -301,9 +302,10 @@ vector5:
 	VMOVUPS X0, (BX)
 	ADDQ SI, AX
 	ADDQ R8, BX
-test4:
 	ADDQ $-1, CX
-	JGT loop3
+	JGE loop3
+done4:
+	ADDQ $1, CX
 	MOVQ Args_Tiles(DI), AX
 	ADDQ $-1, AX
 	JLE done2
@@ -329,8 +331,8 @@ again1:
 	MOVQ Args_A(DI), AX
 	MOVQ Args_C(DI), DX
 	MOVQ Args_K(DI), R8
-	ADDQ $1, R8
-	JMP test4
+	ADDQ $-4, R8
+	JLT done4
 	PCALIGN $32
 loop3:
 	VMOVUPS (AX), X0
@@ -354,10 +356,10 @@ loop3:
 	VMOVUPS X3, (DX)
 	ADDQ SI, DX
 	ADDQ $16, AX
-test4:
 	ADDQ $-4, R8
-	JGT loop3
-	ADDQ $3, R8
+	JGE loop3
+done4:
+	ADDQ $4, R8
 	TESTQ R8, R8
 	JEQ done5
 	NEGQ SI
@@ -414,8 +416,8 @@ again1:
 	MOVQ Args_A(DI), AX
 	MOVQ Args_C(DI), CX
 	MOVQ Args_K(DI), SI
-	ADDQ $1, SI
-	JMP test4
+	ADDQ $-2, SI
+	JLT done4
 	PCALIGN $32
 loop3:
 	VMOVUPS (AX), X0
@@ -427,10 +429,10 @@ loop3:
 	VMOVUPS X3, (CX)
 	ADDQ DX, CX
 	ADDQ $16, AX
-test4:
 	ADDQ $-2, SI
-	JGT loop3
-	ADDQ $1, SI
+	JGE loop3
+done4:
+	ADDQ $2, SI
 	TESTQ SI, SI
 	JEQ done5
 	NEGQ DX
@@ -521,8 +523,8 @@ TEXT autotune_avx2_interleave(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_A(DI), AX
 	MOVQ Args_C(DI), DX
 	MOVQ Args_K(DI), R8
-	ADDQ $1, R8
-	JMP test2
+	ADDQ $-4, R8
+	JLT done2
 	PCALIGN $32
 loop1:
 	VMOVUPS (AX), X0
@@ -546,10 +548,10 @@ loop1:
 	ADDQ SI, DX
 	ADDQ $16, AX
 	ADDQ $16, R9
-test2:
 	ADDQ $-4, R8
-	JGT loop1
-	ADDQ $3, R8
+	JGE loop1
+done2:
+	ADDQ $4, R8
 	VZEROUPPER
 	RET
 
@@ -561,8 +563,8 @@ TEXT autotune_avx2_unpack_f32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_Ahead(DI), CX
 	ADDQ CX, BX
 	MOVQ Args_K(DI), CX
-	ADDQ $1, CX
-	JMP test2
+	ADDQ $-1, CX
+	JLT done2
 	PCALIGN $32
 loop1:
 	PREFETCHT0 (BX)
@@ -573,9 +575,10 @@ loop1:
 	ADDQ SI, DX
 	ADDQ $64, AX
 	ADDQ $64, BX
-test2:
 	ADDQ $-1, CX
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, CX
 	VZEROUPPER
 	RET
 
@@ -587,8 +590,8 @@ TEXT autotune_avx2_unpack_f16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_Ahead(DI), CX
 	ADDQ CX, BX
 	MOVQ Args_K(DI), CX
-	ADDQ $1, CX
-	JMP test2
+	ADDQ $-1, CX
+	JLT done2
 	PCALIGN $32
 loop1:
 	PREFETCHT0 (BX)
@@ -599,9 +602,10 @@ loop1:
 	ADDQ SI, DX
 	ADDQ $32, AX
 	ADDQ $32, BX
-test2:
 	ADDQ $-1, CX
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, CX
 	VZEROUPPER
 	RET
 
@@ -614,8 +618,8 @@ TEXT autotune_avx2_unpack_bf16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_Ahead(DI), CX
 	ADDQ CX, BX
 	MOVQ Args_K(DI), CX
-	ADDQ $1, CX
-	JMP test2
+	ADDQ $-1, CX
+	JLT done2
 	PCALIGN $32
 loop1:
 	PREFETCHT0 (BX)
@@ -635,9 +639,10 @@ loop1:
 	ADDQ SI, DX
 	ADDQ $64, AX
 	ADDQ $64, BX
-test2:
 	ADDQ $-1, CX
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, CX
 	VZEROUPPER
 	RET
 
@@ -654,8 +659,8 @@ TEXT autotune_avx2_unpack_sfp(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_Ahead(DI), CX
 	ADDQ CX, BX
 	MOVQ Args_K(DI), CX
-	ADDQ $1, CX
-	JMP test2
+	ADDQ $-1, CX
+	JLT done2
 	PCALIGN $32
 loop1:
 	PREFETCHT0 (BX)
@@ -709,9 +714,10 @@ loop1:
 	ADDQ SI, DX
 	ADDQ $64, AX
 	ADDQ $64, BX
-test2:
 	ADDQ $-1, CX
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, CX
 	VZEROUPPER
 	RET
 
@@ -719,8 +725,8 @@ TEXT autotune_avx2_widen(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_A(DI), AX
 	MOVQ Args_C(DI), BX
 	MOVQ Args_K(DI), CX
-	ADDQ $1, CX
-	JMP test2
+	ADDQ $-16, CX
+	JLT done2
 	PCALIGN $32
 loop1:
 	VPMOVZXWD (AX), Y0
@@ -731,10 +737,10 @@ loop1:
 	VMOVUPS Y0, 32(BX)
 	ADDQ $32, AX
 	ADDQ $64, BX
-test2:
 	ADDQ $-16, CX
-	JGT loop1
-	ADDQ $15, CX
+	JGE loop1
+done2:
+	ADDQ $16, CX
 	VZEROUPPER
 	RET
 
@@ -746,8 +752,8 @@ TEXT autotune_avx2_quantise(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_C(DI), BX
 	VXORPS X9, X9, X9
 	MOVQ Args_K(DI), CX
-	ADDQ $1, CX
-	JMP test2
+	ADDQ $-1, CX
+	JLT done2
 	PCALIGN $32
 loop1:
 	VMOVUPS (AX), Y0
@@ -826,9 +832,10 @@ loop1:
 	VMOVSS X8, 60(BX)
 	ADDQ $128, AX
 	ADDQ $64, BX
-test2:
 	ADDQ $-1, CX
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, CX
 	VZEROUPPER
 	RET
 
@@ -840,8 +847,8 @@ TEXT autotune_avx2_quantise_bf16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_C(DI), BX
 	VXORPS X9, X9, X9
 	MOVQ Args_K(DI), CX
-	ADDQ $1, CX
-	JMP test2
+	ADDQ $-1, CX
+	JLT done2
 	PCALIGN $32
 loop1:
 	VPMOVZXWD (AX), Y0
@@ -924,9 +931,10 @@ loop1:
 	VMOVSS X8, 60(BX)
 	ADDQ $64, AX
 	ADDQ $64, BX
-test2:
 	ADDQ $-1, CX
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, CX
 	VZEROUPPER
 	RET
 
@@ -939,8 +947,8 @@ TEXT autotune_avx2_move_bits(SB), NOSPLIT|NOFRAME, $0
 	VBROADCASTSS Args_Beta(DI), Y3
 	VBROADCASTSS Args_Scaled(DI), Y4
 	MOVQ Args_K(DI), SI
-	ADDQ $1, SI
-	JMP test2
+	ADDQ $-1, SI
+	JLT done2
 	PCALIGN $32
 loop1:
 	VMOVUPS (AX), Y0
@@ -957,9 +965,10 @@ loop1:
 	VMOVUPS Y0, 32(CX)
 	ADDQ BX, AX
 	ADDQ DX, CX
-test2:
 	ADDQ $-1, SI
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, SI
 	VZEROUPPER
 	RET
 
@@ -975,14 +984,14 @@ TEXT autotune_avx2_finish_identity(SB), NOSPLIT|NOFRAME, $0
 	NEGQ R10
 	VMOVUPS (R9)(R10*4), Y10
 	MOVQ Args_Rows(DI), R12
-	ADDQ $1, R12
-	JMP test2
+	ADDQ $-1, R12
+	JLT done2
 	PCALIGN $32
 loop1:
 	MOVQ Args_Cols(DI), R10
 	XORL SI, SI
-	ADDQ $1, R10
-	JMP test4
+	ADDQ $-16, R10
+	JLT done4
 	PCALIGN $32
 loop3:
 	VMOVUPS (AX)(SI*1), Y0
@@ -1004,12 +1013,12 @@ skip6:
 	VMOVUPS Y0, (DX)(SI*1)
 	VMOVUPS Y5, 32(DX)(SI*1)
 	ADDQ $64, SI
-test4:
 	ADDQ $-16, R10
-	JGT loop3
-	ADDQ $15, R10
-	ADDQ $1, R10
-	JMP test8
+	JGE loop3
+done4:
+	ADDQ $16, R10
+	ADDQ $-8, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VMOVUPS (AX)(SI*1), Y0
@@ -1027,10 +1036,10 @@ skip9:
 skip10:
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ $32, SI
-test8:
 	ADDQ $-8, R10
-	JGT loop7
-	ADDQ $7, R10
+	JGE loop7
+done8:
+	ADDQ $8, R10
 	TESTQ R10, R10
 	JEQ skip11
 	LEAQ (AX)(SI*1), R9
@@ -1074,9 +1083,10 @@ skip11:
 	ADDQ R9, CX
 	MOVQ Args_CRow(DI), R9
 	ADDQ R9, DX
-test2:
 	ADDQ $-1, R12
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, R12
 	VZEROUPPER
 	RET
 
@@ -1093,14 +1103,14 @@ TEXT autotune_avx2_finish_relu(SB), NOSPLIT|NOFRAME, $0
 	NEGQ R10
 	VMOVUPS (R9)(R10*4), Y10
 	MOVQ Args_Rows(DI), R12
-	ADDQ $1, R12
-	JMP test2
+	ADDQ $-1, R12
+	JLT done2
 	PCALIGN $32
 loop1:
 	MOVQ Args_Cols(DI), R10
 	XORL SI, SI
-	ADDQ $1, R10
-	JMP test4
+	ADDQ $-16, R10
+	JLT done4
 	PCALIGN $32
 loop3:
 	VMOVUPS (AX)(SI*1), Y0
@@ -1128,12 +1138,12 @@ skip6:
 	VMOVUPS Y0, (DX)(SI*1)
 	VMOVUPS Y5, 32(DX)(SI*1)
 	ADDQ $64, SI
-test4:
 	ADDQ $-16, R10
-	JGT loop3
-	ADDQ $15, R10
-	ADDQ $1, R10
-	JMP test8
+	JGE loop3
+done4:
+	ADDQ $16, R10
+	ADDQ $-8, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VMOVUPS (AX)(SI*1), Y0
@@ -1154,10 +1164,10 @@ skip9:
 skip10:
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ $32, SI
-test8:
 	ADDQ $-8, R10
-	JGT loop7
-	ADDQ $7, R10
+	JGE loop7
+done8:
+	ADDQ $8, R10
 	TESTQ R10, R10
 	JEQ skip11
 	LEAQ (AX)(SI*1), R9
@@ -1204,9 +1214,10 @@ skip11:
 	ADDQ R9, CX
 	MOVQ Args_CRow(DI), R9
 	ADDQ R9, DX
-test2:
 	ADDQ $-1, R12
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, R12
 	VZEROUPPER
 	RET
 
@@ -1227,14 +1238,14 @@ TEXT autotune_avx2_finish_gelu(SB), NOSPLIT|NOFRAME, $0
 	NEGQ R10
 	VMOVUPS (R9)(R10*4), Y10
 	MOVQ Args_Rows(DI), R12
-	ADDQ $1, R12
-	JMP test2
+	ADDQ $-1, R12
+	JLT done2
 	PCALIGN $32
 loop1:
 	MOVQ Args_Cols(DI), R10
 	XORL SI, SI
-	ADDQ $1, R10
-	JMP test4
+	ADDQ $-16, R10
+	JLT done4
 	PCALIGN $32
 loop3:
 	VMOVUPS (AX)(SI*1), Y0
@@ -1288,12 +1299,12 @@ skip6:
 	VMOVUPS Y0, (DX)(SI*1)
 	VMOVUPS Y5, 32(DX)(SI*1)
 	ADDQ $64, SI
-test4:
 	ADDQ $-16, R10
-	JGT loop3
-	ADDQ $15, R10
-	ADDQ $1, R10
-	JMP test8
+	JGE loop3
+done4:
+	ADDQ $16, R10
+	ADDQ $-8, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VMOVUPS (AX)(SI*1), Y0
@@ -1327,10 +1338,10 @@ skip9:
 skip10:
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ $32, SI
-test8:
 	ADDQ $-8, R10
-	JGT loop7
-	ADDQ $7, R10
+	JGE loop7
+done8:
+	ADDQ $8, R10
 	TESTQ R10, R10
 	JEQ skip11
 	LEAQ (AX)(SI*1), R9
@@ -1390,9 +1401,10 @@ skip11:
 	ADDQ R9, CX
 	MOVQ Args_CRow(DI), R9
 	ADDQ R9, DX
-test2:
 	ADDQ $-1, R12
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, R12
 	VZEROUPPER
 	RET
 
@@ -1413,14 +1425,14 @@ TEXT autotune_avx2_finish_silu(SB), NOSPLIT|NOFRAME, $0
 	NEGQ R10
 	VMOVUPS (R9)(R10*4), Y10
 	MOVQ Args_Rows(DI), R12
-	ADDQ $1, R12
-	JMP test2
+	ADDQ $-1, R12
+	JLT done2
 	PCALIGN $32
 loop1:
 	MOVQ Args_Cols(DI), R10
 	XORL SI, SI
-	ADDQ $1, R10
-	JMP test4
+	ADDQ $-16, R10
+	JLT done4
 	PCALIGN $32
 loop3:
 	VMOVUPS (AX)(SI*1), Y0
@@ -1470,12 +1482,12 @@ skip6:
 	VMOVUPS Y0, (DX)(SI*1)
 	VMOVUPS Y5, 32(DX)(SI*1)
 	ADDQ $64, SI
-test4:
 	ADDQ $-16, R10
-	JGT loop3
-	ADDQ $15, R10
-	ADDQ $1, R10
-	JMP test8
+	JGE loop3
+done4:
+	ADDQ $16, R10
+	ADDQ $-8, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VMOVUPS (AX)(SI*1), Y0
@@ -1507,10 +1519,10 @@ skip9:
 skip10:
 	VMOVUPS Y0, (DX)(SI*1)
 	ADDQ $32, SI
-test8:
 	ADDQ $-8, R10
-	JGT loop7
-	ADDQ $7, R10
+	JGE loop7
+done8:
+	ADDQ $8, R10
 	TESTQ R10, R10
 	JEQ skip11
 	LEAQ (AX)(SI*1), R9
@@ -1568,9 +1580,10 @@ skip11:
 	ADDQ R9, CX
 	MOVQ Args_CRow(DI), R9
 	ADDQ R9, DX
-test2:
 	ADDQ $-1, R12
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, R12
 	VZEROUPPER
 	RET
 
@@ -1580,8 +1593,8 @@ TEXT autotune_avx2_rectify(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_C(DI), CX
 	VXORPS X2, X2, X2
 	MOVQ Args_K(DI), DX
-	ADDQ $1, DX
-	JMP test2
+	ADDQ $-16, DX
+	JLT done2
 	PCALIGN $32
 loop1:
 	VMOVUPS (AX), Y0
@@ -1597,10 +1610,10 @@ loop1:
 	ADDQ $64, AX
 	ADDQ $64, BX
 	ADDQ $64, CX
-test2:
 	ADDQ $-16, DX
-	JGT loop1
-	ADDQ $15, DX
+	JGE loop1
+done2:
+	ADDQ $16, DX
 	VZEROUPPER
 	RET
 
@@ -1611,8 +1624,8 @@ TEXT autotune_avx2_dotrows_f32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_Rows(DI), SI
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), R10
-	ADDQ $1, SI
-	JMP test2
+	ADDQ $-4, SI
+	JLT done2
 	PCALIGN $32
 loop1:
 	MOVQ DX, AX
@@ -1626,8 +1639,8 @@ loop1:
 	VXORPS X7, X7, X7
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), R11
-	ADDQ $1, R11
-	JMP test4
+	ADDQ $-16, R11
+	JLT done4
 	PCALIGN $32
 loop3:
 	VMOVUPS (R8), Y12
@@ -1650,10 +1663,10 @@ loop3:
 	VFMADD231PS Y12, Y14, Y7
 	ADDQ $64, AX
 	ADDQ $64, R8
-test4:
 	ADDQ $-16, R11
-	JGT loop3
-	ADDQ $15, R11
+	JGE loop3
+done4:
+	ADDQ $16, R11
 	VADDPS Y1, Y0, Y0
 	VADDPS Y3, Y2, Y2
 	VADDPS Y5, Y4, Y4
@@ -1674,8 +1687,8 @@ test4:
 	VSHUFPS $177, Y4, Y4, Y12
 	VADDPS Y12, Y4, Y4
 	VEXTRACTF128 $1, Y4, X6
-	ADDQ $1, R11
-	JMP test6
+	ADDQ $-1, R11
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS (R8), X12
@@ -1689,9 +1702,10 @@ loop5:
 	VFMADD231PS X12, X14, X6
 	ADDQ $4, AX
 	ADDQ $4, R8
-test6:
 	ADDQ $-1, R11
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, R11
 	VBROADCASTSS Args_Alpha(DI), X12
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -1713,12 +1727,12 @@ done8:
 	ADDQ BX, DX
 	ADDQ BX, DX
 	ADDQ BX, DX
-test2:
 	ADDQ $-4, SI
-	JGT loop1
-	ADDQ $3, SI
-	ADDQ $1, SI
-	JMP test10
+	JGE loop1
+done2:
+	ADDQ $4, SI
+	ADDQ $-1, SI
+	JLT done10
 	PCALIGN $32
 loop9:
 	MOVQ DX, AX
@@ -1726,8 +1740,8 @@ loop9:
 	VXORPS X1, X1, X1
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), R11
-	ADDQ $1, R11
-	JMP test12
+	ADDQ $-16, R11
+	JLT done12
 	PCALIGN $32
 loop11:
 	VMOVUPS (R8), Y12
@@ -1738,10 +1752,10 @@ loop11:
 	VFMADD231PS Y12, Y14, Y1
 	ADDQ $64, AX
 	ADDQ $64, R8
-test12:
 	ADDQ $-16, R11
-	JGT loop11
-	ADDQ $15, R11
+	JGE loop11
+done12:
+	ADDQ $16, R11
 	VADDPS Y1, Y0, Y0
 	VPERM2F128 $49, Y0, Y0, Y12
 	VPERM2F128 $32, Y0, Y0, Y0
@@ -1750,8 +1764,8 @@ test12:
 	VADDPS Y12, Y0, Y0
 	VSHUFPS $177, Y0, Y0, Y12
 	VADDPS Y12, Y0, Y0
-	ADDQ $1, R11
-	JMP test14
+	ADDQ $-1, R11
+	JLT done14
 	PCALIGN $32
 loop13:
 	VBROADCASTSS (R8), X12
@@ -1759,9 +1773,10 @@ loop13:
 	VFMADD231PS X12, X14, X0
 	ADDQ $4, AX
 	ADDQ $4, R8
-test14:
 	ADDQ $-1, R11
-	JGT loop13
+	JGE loop13
+done14:
+	ADDQ $1, R11
 	VBROADCASTSS Args_Alpha(DI), X12
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -1771,9 +1786,10 @@ test14:
 	ADDQ R10, R9
 done16:
 	ADDQ BX, DX
-test10:
 	ADDQ $-1, SI
-	JGT loop9
+	JGE loop9
+done10:
+	ADDQ $1, SI
 	VZEROUPPER
 	RET
 aside7:
@@ -1816,8 +1832,8 @@ TEXT autotune_avx2_mirror_f32(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), R10
 	MOVQ Args_Spill(DI), R12
-	ADDQ $1, SI
-	JMP test2
+	ADDQ $-4, SI
+	JLT done2
 	PCALIGN $32
 loop1:
 	MOVQ DX, AX
@@ -1845,8 +1861,8 @@ loop1:
 	VXORPS X7, X7, X7
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), R11
-	ADDQ $1, R11
-	JMP test4
+	ADDQ $-16, R11
+	JLT done4
 	PCALIGN $32
 loop3:
 	VMOVUPS (R8), Y12
@@ -1882,10 +1898,10 @@ loop3:
 	ADDQ $64, AX
 	ADDQ $64, R8
 	ADDQ $64, R13
-test4:
 	ADDQ $-16, R11
-	JGT loop3
-	ADDQ $15, R11
+	JGE loop3
+done4:
+	ADDQ $16, R11
 	VADDPS Y1, Y0, Y0
 	VADDPS Y3, Y2, Y2
 	VADDPS Y5, Y4, Y4
@@ -1906,8 +1922,8 @@ test4:
 	VSHUFPS $177, Y4, Y4, Y12
 	VADDPS Y12, Y4, Y4
 	VEXTRACTF128 $1, Y4, X6
-	ADDQ $1, R11
-	JMP test6
+	ADDQ $-1, R11
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS (R8), X12
@@ -1928,9 +1944,10 @@ loop5:
 	ADDQ $4, AX
 	ADDQ $4, R8
 	ADDQ $4, R13
-test6:
 	ADDQ $-1, R11
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, R11
 	VBROADCASTSS Args_Alpha(DI), X12
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -1952,12 +1969,12 @@ done8:
 	ADDQ BX, DX
 	ADDQ BX, DX
 	ADDQ BX, DX
-test2:
 	ADDQ $-4, SI
-	JGT loop1
-	ADDQ $3, SI
-	ADDQ $1, SI
-	JMP test10
+	JGE loop1
+done2:
+	ADDQ $4, SI
+	ADDQ $-1, SI
+	JLT done10
 	PCALIGN $32
 loop9:
 	MOVQ DX, AX
@@ -1970,8 +1987,8 @@ loop9:
 	VXORPS X1, X1, X1
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), R11
-	ADDQ $1, R11
-	JMP test12
+	ADDQ $-16, R11
+	JLT done12
 	PCALIGN $32
 loop11:
 	VMOVUPS (R8), Y12
@@ -1989,10 +2006,10 @@ loop11:
 	ADDQ $64, AX
 	ADDQ $64, R8
 	ADDQ $64, R13
-test12:
 	ADDQ $-16, R11
-	JGT loop11
-	ADDQ $15, R11
+	JGE loop11
+done12:
+	ADDQ $16, R11
 	VADDPS Y1, Y0, Y0
 	VPERM2F128 $49, Y0, Y0, Y12
 	VPERM2F128 $32, Y0, Y0, Y0
@@ -2001,8 +2018,8 @@ test12:
 	VADDPS Y12, Y0, Y0
 	VSHUFPS $177, Y0, Y0, Y12
 	VADDPS Y12, Y0, Y0
-	ADDQ $1, R11
-	JMP test14
+	ADDQ $-1, R11
+	JLT done14
 	PCALIGN $32
 loop13:
 	VBROADCASTSS (R8), X12
@@ -2014,9 +2031,10 @@ loop13:
 	ADDQ $4, AX
 	ADDQ $4, R8
 	ADDQ $4, R13
-test14:
 	ADDQ $-1, R11
-	JGT loop13
+	JGE loop13
+done14:
+	ADDQ $1, R11
 	VBROADCASTSS Args_Alpha(DI), X12
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -2026,9 +2044,10 @@ test14:
 	ADDQ R10, R9
 done16:
 	ADDQ BX, DX
-test10:
 	ADDQ $-1, SI
-	JGT loop9
+	JGE loop9
+done10:
+	ADDQ $1, SI
 	VZEROUPPER
 	RET
 aside7:
@@ -2114,8 +2133,8 @@ vector26:
 	JGT vector26
 done27:
 done23:
-	ADDQ $1, SI
-	JMP test29
+	ADDQ $-4, SI
+	JLT done29
 	PCALIGN $32
 loop28:
 	MOVQ DX, AX
@@ -2201,12 +2220,12 @@ done31:
 	ADDQ BX, DX
 	ADDQ BX, DX
 	ADDQ BX, DX
-test29:
 	ADDQ $-4, SI
-	JGT loop28
-	ADDQ $3, SI
-	ADDQ $1, SI
-	JMP test33
+	JGE loop28
+done29:
+	ADDQ $4, SI
+	ADDQ $-1, SI
+	JLT done33
 	PCALIGN $32
 loop32:
 	MOVQ DX, AX
@@ -2256,9 +2275,10 @@ vector34:
 	JGT vector34
 done35:
 	ADDQ BX, DX
-test33:
 	ADDQ $-1, SI
-	JGT loop32
+	JGE loop32
+done33:
+	ADDQ $1, SI
 	MOVQ Args_C(DI), R10
 	ADDQ R12, R10
 	MOVQ Args_K(DI), R11
@@ -2368,8 +2388,8 @@ vector7:
 	JGT vector7
 done8:
 done4:
-	ADDQ $1, SI
-	JMP test10
+	ADDQ $-4, SI
+	JLT done10
 	PCALIGN $32
 loop9:
 	MOVQ DX, AX
@@ -2465,12 +2485,12 @@ done12:
 	ADDQ BX, DX
 	ADDQ BX, DX
 	ADDQ BX, DX
-test10:
 	ADDQ $-4, SI
-	JGT loop9
-	ADDQ $3, SI
-	ADDQ $1, SI
-	JMP test14
+	JGE loop9
+done10:
+	ADDQ $4, SI
+	ADDQ $-1, SI
+	JLT done14
 	PCALIGN $32
 loop13:
 	MOVQ DX, AX
@@ -2524,9 +2544,10 @@ vector15:
 	JGT vector15
 done16:
 	ADDQ BX, DX
-test14:
 	ADDQ $-1, SI
-	JGT loop13
+	JGE loop13
+done14:
+	ADDQ $1, SI
 	MOVQ Args_C(DI), R10
 	ADDQ R12, R10
 	MOVQ Args_K(DI), R11
@@ -2648,8 +2669,8 @@ TEXT autotune_avx2_rankone_f32(SB), NOSPLIT|NOFRAME, $0
 	JLT done13
 	VMOVUPS 224(CX), Y13
 done13:
-	ADDQ $1, R8
-	JMP test15
+	ADDQ $-1, R8
+	JLT done15
 	PCALIGN $32
 loop14:
 	VBROADCASTSS (AX), Y1
@@ -2710,9 +2731,10 @@ vector16:
 	JGT vector16
 done17:
 	ADDQ SI, DX
-test15:
 	ADDQ $-1, R8
-	JGT loop14
+	JGE loop14
+done15:
+	ADDQ $1, R8
 done2:
 	VZEROUPPER
 	RET
@@ -2748,8 +2770,8 @@ aside1:
 	JLT done4
 	VMOVUPS 224(CX), Y13
 done4:
-	ADDQ $1, R8
-	JMP test6
+	ADDQ $-1, R8
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS (AX), Y1
@@ -2829,9 +2851,10 @@ skip10:
 	VMOVSS X3, (R13)
 skip11:
 	ADDQ SI, DX
-test6:
 	ADDQ $-1, R8
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, R8
 	JMP done2
 
 TEXT autotune_avx2_solve_f32(SB), NOSPLIT|NOFRAME, $0
@@ -4751,8 +4774,8 @@ TEXT autotune_avx2_dotrows_f64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_Rows(DI), SI
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), R10
-	ADDQ $1, SI
-	JMP test2
+	ADDQ $-4, SI
+	JLT done2
 	PCALIGN $32
 loop1:
 	MOVQ DX, AX
@@ -4766,8 +4789,8 @@ loop1:
 	VXORPS X7, X7, X7
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), R11
-	ADDQ $1, R11
-	JMP test4
+	ADDQ $-8, R11
+	JLT done4
 	PCALIGN $32
 loop3:
 	VMOVUPS (R8), Y12
@@ -4790,10 +4813,10 @@ loop3:
 	VFMADD231PD Y12, Y14, Y7
 	ADDQ $64, AX
 	ADDQ $64, R8
-test4:
 	ADDQ $-8, R11
-	JGT loop3
-	ADDQ $7, R11
+	JGE loop3
+done4:
+	ADDQ $8, R11
 	VADDPD Y1, Y0, Y0
 	VADDPD Y3, Y2, Y2
 	VADDPD Y5, Y4, Y4
@@ -4810,8 +4833,8 @@ test4:
 	VSHUFPS $78, Y4, Y4, Y12
 	VADDPD Y12, Y4, Y4
 	VEXTRACTF128 $1, Y4, X6
-	ADDQ $1, R11
-	JMP test6
+	ADDQ $-1, R11
+	JLT done6
 	PCALIGN $32
 loop5:
 	VMOVDDUP (R8), X12
@@ -4825,9 +4848,10 @@ loop5:
 	VFMADD231PD X12, X14, X6
 	ADDQ $8, AX
 	ADDQ $8, R8
-test6:
 	ADDQ $-1, R11
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, R11
 	VMOVDDUP Args_Alpha(DI), X12
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -4849,12 +4873,12 @@ done8:
 	ADDQ BX, DX
 	ADDQ BX, DX
 	ADDQ BX, DX
-test2:
 	ADDQ $-4, SI
-	JGT loop1
-	ADDQ $3, SI
-	ADDQ $1, SI
-	JMP test10
+	JGE loop1
+done2:
+	ADDQ $4, SI
+	ADDQ $-1, SI
+	JLT done10
 	PCALIGN $32
 loop9:
 	MOVQ DX, AX
@@ -4862,8 +4886,8 @@ loop9:
 	VXORPS X1, X1, X1
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), R11
-	ADDQ $1, R11
-	JMP test12
+	ADDQ $-8, R11
+	JLT done12
 	PCALIGN $32
 loop11:
 	VMOVUPS (R8), Y12
@@ -4874,18 +4898,18 @@ loop11:
 	VFMADD231PD Y12, Y14, Y1
 	ADDQ $64, AX
 	ADDQ $64, R8
-test12:
 	ADDQ $-8, R11
-	JGT loop11
-	ADDQ $7, R11
+	JGE loop11
+done12:
+	ADDQ $8, R11
 	VADDPD Y1, Y0, Y0
 	VPERM2F128 $49, Y0, Y0, Y12
 	VPERM2F128 $32, Y0, Y0, Y0
 	VADDPD Y12, Y0, Y0
 	VSHUFPS $78, Y0, Y0, Y12
 	VADDPD Y12, Y0, Y0
-	ADDQ $1, R11
-	JMP test14
+	ADDQ $-1, R11
+	JLT done14
 	PCALIGN $32
 loop13:
 	VMOVDDUP (R8), X12
@@ -4893,9 +4917,10 @@ loop13:
 	VFMADD231PD X12, X14, X0
 	ADDQ $8, AX
 	ADDQ $8, R8
-test14:
 	ADDQ $-1, R11
-	JGT loop13
+	JGE loop13
+done14:
+	ADDQ $1, R11
 	VMOVDDUP Args_Alpha(DI), X12
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -4905,9 +4930,10 @@ test14:
 	ADDQ R10, R9
 done16:
 	ADDQ BX, DX
-test10:
 	ADDQ $-1, SI
-	JGT loop9
+	JGE loop9
+done10:
+	ADDQ $1, SI
 	VZEROUPPER
 	RET
 aside7:
@@ -4950,8 +4976,8 @@ TEXT autotune_avx2_mirror_f64(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_C(DI), R9
 	MOVQ Args_CRow(DI), R10
 	MOVQ Args_Spill(DI), R12
-	ADDQ $1, SI
-	JMP test2
+	ADDQ $-4, SI
+	JLT done2
 	PCALIGN $32
 loop1:
 	MOVQ DX, AX
@@ -4979,8 +5005,8 @@ loop1:
 	VXORPS X7, X7, X7
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), R11
-	ADDQ $1, R11
-	JMP test4
+	ADDQ $-8, R11
+	JLT done4
 	PCALIGN $32
 loop3:
 	VMOVUPS (R8), Y12
@@ -5016,10 +5042,10 @@ loop3:
 	ADDQ $64, AX
 	ADDQ $64, R8
 	ADDQ $64, R13
-test4:
 	ADDQ $-8, R11
-	JGT loop3
-	ADDQ $7, R11
+	JGE loop3
+done4:
+	ADDQ $8, R11
 	VADDPD Y1, Y0, Y0
 	VADDPD Y3, Y2, Y2
 	VADDPD Y5, Y4, Y4
@@ -5036,8 +5062,8 @@ test4:
 	VSHUFPS $78, Y4, Y4, Y12
 	VADDPD Y12, Y4, Y4
 	VEXTRACTF128 $1, Y4, X6
-	ADDQ $1, R11
-	JMP test6
+	ADDQ $-1, R11
+	JLT done6
 	PCALIGN $32
 loop5:
 	VMOVDDUP (R8), X12
@@ -5058,9 +5084,10 @@ loop5:
 	ADDQ $8, AX
 	ADDQ $8, R8
 	ADDQ $8, R13
-test6:
 	ADDQ $-1, R11
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, R11
 	VMOVDDUP Args_Alpha(DI), X12
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -5082,12 +5109,12 @@ done8:
 	ADDQ BX, DX
 	ADDQ BX, DX
 	ADDQ BX, DX
-test2:
 	ADDQ $-4, SI
-	JGT loop1
-	ADDQ $3, SI
-	ADDQ $1, SI
-	JMP test10
+	JGE loop1
+done2:
+	ADDQ $4, SI
+	ADDQ $-1, SI
+	JLT done10
 	PCALIGN $32
 loop9:
 	MOVQ DX, AX
@@ -5100,8 +5127,8 @@ loop9:
 	VXORPS X1, X1, X1
 	MOVQ Args_B(DI), R8
 	MOVQ Args_K(DI), R11
-	ADDQ $1, R11
-	JMP test12
+	ADDQ $-8, R11
+	JLT done12
 	PCALIGN $32
 loop11:
 	VMOVUPS (R8), Y12
@@ -5119,18 +5146,18 @@ loop11:
 	ADDQ $64, AX
 	ADDQ $64, R8
 	ADDQ $64, R13
-test12:
 	ADDQ $-8, R11
-	JGT loop11
-	ADDQ $7, R11
+	JGE loop11
+done12:
+	ADDQ $8, R11
 	VADDPD Y1, Y0, Y0
 	VPERM2F128 $49, Y0, Y0, Y12
 	VPERM2F128 $32, Y0, Y0, Y0
 	VADDPD Y12, Y0, Y0
 	VSHUFPS $78, Y0, Y0, Y12
 	VADDPD Y12, Y0, Y0
-	ADDQ $1, R11
-	JMP test14
+	ADDQ $-1, R11
+	JLT done14
 	PCALIGN $32
 loop13:
 	VMOVDDUP (R8), X12
@@ -5142,9 +5169,10 @@ loop13:
 	ADDQ $8, AX
 	ADDQ $8, R8
 	ADDQ $8, R13
-test14:
 	ADDQ $-1, R11
-	JGT loop13
+	JGE loop13
+done14:
+	ADDQ $1, R11
 	VMOVDDUP Args_Alpha(DI), X12
 	MOVQ Args_Beta(DI), R11
 	TESTQ R11, R11
@@ -5154,9 +5182,10 @@ test14:
 	ADDQ R10, R9
 done16:
 	ADDQ BX, DX
-test10:
 	ADDQ $-1, SI
-	JGT loop9
+	JGE loop9
+done10:
+	ADDQ $1, SI
 	VZEROUPPER
 	RET
 aside7:
@@ -5242,8 +5271,8 @@ vector25:
 	JGT vector25
 done26:
 done22:
-	ADDQ $1, SI
-	JMP test28
+	ADDQ $-4, SI
+	JLT done28
 	PCALIGN $32
 loop27:
 	MOVQ DX, AX
@@ -5329,12 +5358,12 @@ done30:
 	ADDQ BX, DX
 	ADDQ BX, DX
 	ADDQ BX, DX
-test28:
 	ADDQ $-4, SI
-	JGT loop27
-	ADDQ $3, SI
-	ADDQ $1, SI
-	JMP test32
+	JGE loop27
+done28:
+	ADDQ $4, SI
+	ADDQ $-1, SI
+	JLT done32
 	PCALIGN $32
 loop31:
 	MOVQ DX, AX
@@ -5384,9 +5413,10 @@ vector33:
 	JGT vector33
 done34:
 	ADDQ BX, DX
-test32:
 	ADDQ $-1, SI
-	JGT loop31
+	JGE loop31
+done32:
+	ADDQ $1, SI
 	MOVQ Args_C(DI), R10
 	ADDQ R12, R10
 	MOVQ Args_K(DI), R11
@@ -5496,8 +5526,8 @@ vector7:
 	JGT vector7
 done8:
 done4:
-	ADDQ $1, SI
-	JMP test10
+	ADDQ $-4, SI
+	JLT done10
 	PCALIGN $32
 loop9:
 	MOVQ DX, AX
@@ -5593,12 +5623,12 @@ done12:
 	ADDQ BX, DX
 	ADDQ BX, DX
 	ADDQ BX, DX
-test10:
 	ADDQ $-4, SI
-	JGT loop9
-	ADDQ $3, SI
-	ADDQ $1, SI
-	JMP test14
+	JGE loop9
+done10:
+	ADDQ $4, SI
+	ADDQ $-1, SI
+	JLT done14
 	PCALIGN $32
 loop13:
 	MOVQ DX, AX
@@ -5652,9 +5682,10 @@ vector15:
 	JGT vector15
 done16:
 	ADDQ BX, DX
-test14:
 	ADDQ $-1, SI
-	JGT loop13
+	JGE loop13
+done14:
+	ADDQ $1, SI
 	MOVQ Args_C(DI), R10
 	ADDQ R12, R10
 	MOVQ Args_K(DI), R11
@@ -5770,8 +5801,8 @@ TEXT autotune_avx2_rankone_f64(SB), NOSPLIT|NOFRAME, $0
 	JLT done12
 	VMOVUPS 224(CX), Y13
 done12:
-	ADDQ $1, R8
-	JMP test14
+	ADDQ $-1, R8
+	JLT done14
 	PCALIGN $32
 loop13:
 	VBROADCASTSD (AX), Y1
@@ -5832,9 +5863,10 @@ vector15:
 	JGT vector15
 done16:
 	ADDQ SI, DX
-test14:
 	ADDQ $-1, R8
-	JGT loop13
+	JGE loop13
+done14:
+	ADDQ $1, R8
 done2:
 	VZEROUPPER
 	RET
@@ -5870,8 +5902,8 @@ aside1:
 	JLT done4
 	VMOVUPS 224(CX), Y13
 done4:
-	ADDQ $1, R8
-	JMP test6
+	ADDQ $-1, R8
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSD (AX), Y1
@@ -5945,9 +5977,10 @@ skip9:
 	VMOVSD X3, (R13)
 skip10:
 	ADDQ SI, DX
-test6:
 	ADDQ $-1, R8
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, R8
 	JMP done2
 
 TEXT autotune_avx2_solve_f64(SB), NOSPLIT|NOFRAME, $0
@@ -7789,8 +7822,8 @@ TEXT autotune_avx2_largest(SB), NOSPLIT|NOFRAME, $0
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ Args_K(DI), BX
-	ADDQ $1, BX
-	JMP test2
+	ADDQ $-64, BX
+	JLT done2
 	PCALIGN $32
 loop1:
 	VANDPS (AX), Y3, Y2
@@ -7798,10 +7831,10 @@ loop1:
 	VANDPS 32(AX), Y3, Y2
 	VPMAXSD Y2, Y1, Y1
 	ADDQ $64, AX
-test2:
 	ADDQ $-64, BX
-	JGT loop1
-	ADDQ $63, BX
+	JGE loop1
+done2:
+	ADDQ $64, BX
 	MOVQ Args_C(DI), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -7823,8 +7856,8 @@ TEXT autotune_avx2_peak_f32(SB), NOSPLIT|NOFRAME, $0
 	VXORPS X11, X11, X11
 	VXORPS X12, X12, X12
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test2
+	ADDQ $-1, AX
+	JLT done2
 	PCALIGN $32
 loop1:
 	VFMADD231PS Y0, Y0, Y1
@@ -7839,9 +7872,10 @@ loop1:
 	VFMADD231PS Y0, Y0, Y10
 	VFMADD231PS Y0, Y0, Y11
 	VFMADD231PS Y0, Y0, Y12
-test2:
 	ADDQ $-1, AX
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, AX
 	VZEROUPPER
 	RET
 
@@ -7860,8 +7894,8 @@ TEXT autotune_avx2_peak_f64(SB), NOSPLIT|NOFRAME, $0
 	VXORPS X11, X11, X11
 	VXORPS X12, X12, X12
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test2
+	ADDQ $-1, AX
+	JLT done2
 	PCALIGN $32
 loop1:
 	VFMADD231PD Y0, Y0, Y1
@@ -7876,9 +7910,10 @@ loop1:
 	VFMADD231PD Y0, Y0, Y10
 	VFMADD231PD Y0, Y0, Y11
 	VFMADD231PD Y0, Y0, Y12
-test2:
 	ADDQ $-1, AX
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, AX
 	VZEROUPPER
 	RET
 
@@ -7890,8 +7925,8 @@ TEXT autotune_avx2_read(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_Ahead(DI), SI
 	ADDQ SI, DX
 	MOVQ Args_K(DI), SI
-	ADDQ $1, SI
-	JMP test2
+	ADDQ $-64, SI
+	JLT done2
 	PCALIGN $32
 loop1:
 	PREFETCHT0 (DX)
@@ -7908,10 +7943,10 @@ loop1:
 	VMOVUPS 32(AX)(CX*1), Y0
 	ADDQ $64, AX
 	ADDQ $64, DX
-test2:
 	ADDQ $-64, SI
-	JGT loop1
-	ADDQ $63, SI
+	JGE loop1
+done2:
+	ADDQ $64, SI
 	VZEROUPPER
 	RET
 
@@ -7930,8 +7965,8 @@ TEXT autotune_avx2_integer_peak(SB), NOSPLIT|NOFRAME, $0
 	VXORPS X11, X11, X11
 	VXORPS X12, X12, X12
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test2
+	ADDQ $-1, AX
+	JLT done2
 	PCALIGN $32
 loop1:
 	VPMADDUBSW Y12, Y12, Y13
@@ -7958,9 +7993,10 @@ loop1:
 	VPADDW Y13, Y10, Y10
 	VPMADDUBSW Y12, Y12, Y13
 	VPADDW Y13, Y11, Y11
-test2:
 	ADDQ $-1, AX
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, AX
 	VZEROUPPER
 	RET
 
@@ -8000,8 +8036,8 @@ done12:
 	ADDQ $-4, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMASKMOVPS (DX), Y5, Y2
@@ -8018,14 +8054,14 @@ loop28:
 	VFMADD231PS Y1, Y2, Y0
 	ADDQ $16, BX
 	LEAQ (DX)(SI*4), DX
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMASKMOVPS (DX), Y5, Y2
@@ -8033,9 +8069,10 @@ loop30:
 	VFMADD231PS Y1, Y2, Y0
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -8178,8 +8215,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -8190,13 +8227,14 @@ loop21:
 	VFMADD231PS Y1, Y2, Y0
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMASKMOVPS (DX), Y5, Y2
@@ -8214,10 +8252,10 @@ loop26:
 	VFMADD231PS Y1, Y2, Y0
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y2
@@ -8295,8 +8333,8 @@ done12:
 	ADDQ $-4, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMASKMOVPS (SI), Y6, Y3
@@ -8321,14 +8359,14 @@ loop28:
 	VFMADD231PS Y2, Y3, Y1
 	ADDQ $16, BX
 	LEAQ (SI)(R8*4), SI
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMASKMOVPS (SI), Y6, Y3
@@ -8338,9 +8376,10 @@ loop30:
 	VFMADD231PS Y2, Y3, Y1
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -8508,8 +8547,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -8522,13 +8561,14 @@ loop21:
 	VFMADD231PS Y2, Y3, Y1
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMASKMOVPS (SI), Y6, Y3
@@ -8554,10 +8594,10 @@ loop26:
 	VFMADD231PS Y2, Y3, Y1
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y3
@@ -8659,8 +8699,8 @@ done12:
 	ADDQ $-4, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMASKMOVPS (SI), Y7, Y4
@@ -8693,14 +8733,14 @@ loop28:
 	VFMADD231PS Y3, Y4, Y2
 	ADDQ $16, BX
 	LEAQ (SI)(R8*4), SI
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMASKMOVPS (SI), Y7, Y4
@@ -8712,9 +8752,10 @@ loop30:
 	VFMADD231PS Y3, Y4, Y2
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -8904,8 +8945,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -8920,13 +8961,14 @@ loop21:
 	VFMADD231PS Y3, Y4, Y2
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMASKMOVPS (SI), Y7, Y4
@@ -8960,10 +9002,10 @@ loop26:
 	VFMADD231PS Y3, Y4, Y2
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y4
@@ -9089,8 +9131,8 @@ done12:
 	ADDQ $-4, R10
 	TESTQ R10, R10
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMASKMOVPS (R8), Y8, Y5
@@ -9131,14 +9173,14 @@ loop28:
 	VFMADD231PS Y4, Y5, Y3
 	ADDQ $16, BX
 	LEAQ (R8)(R9*4), R8
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMASKMOVPS (R8), Y8, Y5
@@ -9152,9 +9194,10 @@ loop30:
 	VFMADD231PS Y4, Y5, Y3
 	ADDQ SI, BX
 	ADDQ R9, R8
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -9366,8 +9409,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R11
 	ADDQ BX, R11
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R8)(R10*1)
@@ -9384,13 +9427,14 @@ loop21:
 	VFMADD231PS Y4, Y5, Y3
 	ADDQ SI, BX
 	ADDQ R9, R8
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMASKMOVPS (R8), Y8, Y5
@@ -9432,10 +9476,10 @@ loop26:
 	VFMADD231PS Y4, Y5, Y3
 	LEAQ (BX)(SI*2), BX
 	LEAQ (R8)(R9*4), R8
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y5
@@ -9584,8 +9628,8 @@ done12:
 	ADDQ $-4, R10
 	TESTQ R10, R10
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMASKMOVPS (R8), Y9, Y6
@@ -9634,14 +9678,14 @@ loop28:
 	VFMADD231PS Y5, Y6, Y4
 	ADDQ $16, BX
 	LEAQ (R8)(R9*4), R8
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMASKMOVPS (R8), Y9, Y6
@@ -9657,9 +9701,10 @@ loop30:
 	VFMADD231PS Y5, Y6, Y4
 	ADDQ SI, BX
 	ADDQ R9, R8
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -9893,8 +9938,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R11
 	ADDQ BX, R11
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R8)(R10*1)
@@ -9913,13 +9958,14 @@ loop21:
 	VFMADD231PS Y5, Y6, Y4
 	ADDQ SI, BX
 	ADDQ R9, R8
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMASKMOVPS (R8), Y9, Y6
@@ -9969,10 +10015,10 @@ loop26:
 	VFMADD231PS Y5, Y6, Y4
 	LEAQ (BX)(SI*2), BX
 	LEAQ (R8)(R9*4), R8
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y6
@@ -10145,8 +10191,8 @@ done12:
 	ADDQ $-4, R11
 	TESTQ R11, R11
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMASKMOVPS (R9), Y10, Y7
@@ -10203,14 +10249,14 @@ loop28:
 	VFMADD231PS Y6, Y7, Y5
 	ADDQ $16, BX
 	LEAQ (R9)(R10*4), R9
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMASKMOVPS (R9), Y10, Y7
@@ -10228,9 +10274,10 @@ loop30:
 	VFMADD231PS Y6, Y7, Y5
 	ADDQ R8, BX
 	ADDQ R10, R9
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -10486,8 +10533,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R12
 	ADDQ BX, R12
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R9)(R11*1)
@@ -10508,13 +10555,14 @@ loop21:
 	VFMADD231PS Y6, Y7, Y5
 	ADDQ R8, BX
 	ADDQ R10, R9
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMASKMOVPS (R9), Y10, Y7
@@ -10572,10 +10620,10 @@ loop26:
 	VFMADD231PS Y6, Y7, Y5
 	LEAQ (BX)(R8*2), BX
 	LEAQ (R9)(R10*4), R9
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y7
@@ -10771,8 +10819,8 @@ done12:
 	ADDQ $-4, R11
 	TESTQ R11, R11
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMASKMOVPS (R9), Y11, Y8
@@ -10837,14 +10885,14 @@ loop28:
 	VFMADD231PS Y7, Y8, Y6
 	ADDQ $16, BX
 	LEAQ (R9)(R10*4), R9
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMASKMOVPS (R9), Y11, Y8
@@ -10864,9 +10912,10 @@ loop30:
 	VFMADD231PS Y7, Y8, Y6
 	ADDQ R8, BX
 	ADDQ R10, R9
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -11144,8 +11193,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R12
 	ADDQ BX, R12
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R9)(R11*1)
@@ -11168,13 +11217,14 @@ loop21:
 	VFMADD231PS Y7, Y8, Y6
 	ADDQ R8, BX
 	ADDQ R10, R9
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMASKMOVPS (R9), Y11, Y8
@@ -11240,10 +11290,10 @@ loop26:
 	VFMADD231PS Y7, Y8, Y6
 	LEAQ (BX)(R8*2), BX
 	LEAQ (R9)(R10*4), R9
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y8
@@ -11464,8 +11514,8 @@ done12:
 	ADDQ $-4, R12
 	TESTQ R12, R12
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMASKMOVPS (R10), Y12, Y9
@@ -11539,14 +11589,14 @@ loop28:
 	ADDQ $16, BX
 	ADDQ $16, CX
 	LEAQ (R10)(R11*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMASKMOVPS (R10), Y12, Y9
@@ -11569,9 +11619,10 @@ loop30:
 	ADDQ R9, BX
 	ADDQ R9, CX
 	ADDQ R11, R10
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -11871,8 +11922,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R13
 	ADDQ BX, R13
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R10)(R12*1)
@@ -11898,13 +11949,14 @@ loop21:
 	ADDQ R9, BX
 	ADDQ R9, CX
 	ADDQ R11, R10
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMASKMOVPS (R10), Y12, Y9
@@ -11978,10 +12030,10 @@ loop26:
 	VFMADD231PS Y8, Y9, Y7
 	LEAQ (BX)(R9*2), BX
 	LEAQ (R10)(R11*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	LEAQ (BX)(DX*1), CX
 	LEAQ (CX)(SI*2), CX
 	JMP done25
@@ -12210,8 +12262,8 @@ done12:
 	ADDQ $-4, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (DX), Y2
@@ -12228,14 +12280,14 @@ loop28:
 	VFMADD231PS Y1, Y2, Y0
 	ADDQ $16, BX
 	LEAQ (DX)(SI*4), DX
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (DX), Y2
@@ -12243,9 +12295,10 @@ loop30:
 	VFMADD231PS Y1, Y2, Y0
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -12372,8 +12425,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -12384,13 +12437,14 @@ loop21:
 	VFMADD231PS Y1, Y2, Y0
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (DX), Y2
@@ -12408,10 +12462,10 @@ loop26:
 	VFMADD231PS Y1, Y2, Y0
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y2
@@ -12468,8 +12522,8 @@ done12:
 	ADDQ $-4, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (SI), Y3
@@ -12494,14 +12548,14 @@ loop28:
 	VFMADD231PS Y2, Y3, Y1
 	ADDQ $16, BX
 	LEAQ (SI)(R8*4), SI
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (SI), Y3
@@ -12511,9 +12565,10 @@ loop30:
 	VFMADD231PS Y2, Y3, Y1
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -12649,8 +12704,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -12663,13 +12718,14 @@ loop21:
 	VFMADD231PS Y2, Y3, Y1
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (SI), Y3
@@ -12695,10 +12751,10 @@ loop26:
 	VFMADD231PS Y2, Y3, Y1
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y3
@@ -12762,8 +12818,8 @@ done12:
 	ADDQ $-4, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (SI), Y4
@@ -12796,14 +12852,14 @@ loop28:
 	VFMADD231PS Y3, Y4, Y2
 	ADDQ $16, BX
 	LEAQ (SI)(R8*4), SI
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (SI), Y4
@@ -12815,9 +12871,10 @@ loop30:
 	VFMADD231PS Y3, Y4, Y2
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -12959,8 +13016,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -12975,13 +13032,14 @@ loop21:
 	VFMADD231PS Y3, Y4, Y2
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (SI), Y4
@@ -13015,10 +13073,10 @@ loop26:
 	VFMADD231PS Y3, Y4, Y2
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y4
@@ -13089,8 +13147,8 @@ done12:
 	ADDQ $-4, R10
 	TESTQ R10, R10
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R8), Y5
@@ -13131,14 +13189,14 @@ loop28:
 	VFMADD231PS Y4, Y5, Y3
 	ADDQ $16, BX
 	LEAQ (R8)(R9*4), R8
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R8), Y5
@@ -13152,9 +13210,10 @@ loop30:
 	VFMADD231PS Y4, Y5, Y3
 	ADDQ SI, BX
 	ADDQ R9, R8
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -13302,8 +13361,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R11
 	ADDQ BX, R11
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R8)(R10*1)
@@ -13320,13 +13379,14 @@ loop21:
 	VFMADD231PS Y4, Y5, Y3
 	ADDQ SI, BX
 	ADDQ R9, R8
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R8), Y5
@@ -13368,10 +13428,10 @@ loop26:
 	VFMADD231PS Y4, Y5, Y3
 	LEAQ (BX)(SI*2), BX
 	LEAQ (R8)(R9*4), R8
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y5
@@ -13448,8 +13508,8 @@ done12:
 	ADDQ $-4, R10
 	TESTQ R10, R10
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R8), Y6
@@ -13498,14 +13558,14 @@ loop28:
 	VFMADD231PS Y5, Y6, Y4
 	ADDQ $16, BX
 	LEAQ (R8)(R9*4), R8
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R8), Y6
@@ -13521,9 +13581,10 @@ loop30:
 	VFMADD231PS Y5, Y6, Y4
 	ADDQ SI, BX
 	ADDQ R9, R8
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -13677,8 +13738,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R11
 	ADDQ BX, R11
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R8)(R10*1)
@@ -13697,13 +13758,14 @@ loop21:
 	VFMADD231PS Y5, Y6, Y4
 	ADDQ SI, BX
 	ADDQ R9, R8
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R8), Y6
@@ -13753,10 +13815,10 @@ loop26:
 	VFMADD231PS Y5, Y6, Y4
 	LEAQ (BX)(SI*2), BX
 	LEAQ (R8)(R9*4), R8
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y6
@@ -13840,8 +13902,8 @@ done12:
 	ADDQ $-4, R11
 	TESTQ R11, R11
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R9), Y7
@@ -13898,14 +13960,14 @@ loop28:
 	VFMADD231PS Y6, Y7, Y5
 	ADDQ $16, BX
 	LEAQ (R9)(R10*4), R9
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R9), Y7
@@ -13923,9 +13985,10 @@ loop30:
 	VFMADD231PS Y6, Y7, Y5
 	ADDQ R8, BX
 	ADDQ R10, R9
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -14085,8 +14148,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R12
 	ADDQ BX, R12
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R9)(R11*1)
@@ -14107,13 +14170,14 @@ loop21:
 	VFMADD231PS Y6, Y7, Y5
 	ADDQ R8, BX
 	ADDQ R10, R9
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R9), Y7
@@ -14171,10 +14235,10 @@ loop26:
 	VFMADD231PS Y6, Y7, Y5
 	LEAQ (BX)(R8*2), BX
 	LEAQ (R9)(R10*4), R9
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y7
@@ -14264,8 +14328,8 @@ done12:
 	ADDQ $-4, R11
 	TESTQ R11, R11
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R9), Y8
@@ -14330,14 +14394,14 @@ loop28:
 	VFMADD231PS Y7, Y8, Y6
 	ADDQ $16, BX
 	LEAQ (R9)(R10*4), R9
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R9), Y8
@@ -14357,9 +14421,10 @@ loop30:
 	VFMADD231PS Y7, Y8, Y6
 	ADDQ R8, BX
 	ADDQ R10, R9
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -14525,8 +14590,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R12
 	ADDQ BX, R12
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R9)(R11*1)
@@ -14549,13 +14614,14 @@ loop21:
 	VFMADD231PS Y7, Y8, Y6
 	ADDQ R8, BX
 	ADDQ R10, R9
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R9), Y8
@@ -14621,10 +14687,10 @@ loop26:
 	VFMADD231PS Y7, Y8, Y6
 	LEAQ (BX)(R8*2), BX
 	LEAQ (R9)(R10*4), R9
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y8
@@ -14722,8 +14788,8 @@ done12:
 	ADDQ $-4, R12
 	TESTQ R12, R12
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R10), Y9
@@ -14797,14 +14863,14 @@ loop28:
 	ADDQ $16, BX
 	ADDQ $16, CX
 	LEAQ (R10)(R11*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R10), Y9
@@ -14827,9 +14893,10 @@ loop30:
 	ADDQ R9, BX
 	ADDQ R9, CX
 	ADDQ R11, R10
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -15001,8 +15068,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R13
 	ADDQ BX, R13
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R10)(R12*1)
@@ -15028,13 +15095,14 @@ loop21:
 	ADDQ R9, BX
 	ADDQ R9, CX
 	ADDQ R11, R10
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R10), Y9
@@ -15108,10 +15176,10 @@ loop26:
 	VFMADD231PS Y8, Y9, Y7
 	LEAQ (BX)(R9*2), BX
 	LEAQ (R10)(R11*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	LEAQ (BX)(DX*1), CX
 	LEAQ (CX)(SI*2), CX
 	JMP done25
@@ -15209,8 +15277,8 @@ done12:
 	ADDQ $-4, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSS (BX), Y3
@@ -15236,17 +15304,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ DX, R8
 	NEGQ R8
 	ADDQ R8, R10
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSS (BX), Y3
@@ -15256,9 +15324,10 @@ loop30:
 	VFMADD231PS Y3, Y2, Y1
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -15388,8 +15457,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -15402,13 +15471,14 @@ loop21:
 	VFMADD231PS Y3, Y2, Y1
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSS (BX), Y3
@@ -15435,10 +15505,10 @@ loop26:
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y3
@@ -15505,8 +15575,8 @@ done12:
 	ADDQ $-4, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (SI), Y5
@@ -15544,17 +15614,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ SI, R9
 	NEGQ R9
 	ADDQ R9, R11
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (SI), Y5
@@ -15567,9 +15637,10 @@ loop30:
 	VFMADD231PS Y4, Y6, Y3
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -15711,8 +15782,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -15728,13 +15799,14 @@ loop21:
 	VFMADD231PS Y4, Y6, Y3
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (SI), Y5
@@ -15773,10 +15845,10 @@ loop26:
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y5
@@ -15855,8 +15927,8 @@ done12:
 	ADDQ $-4, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (SI), Y7
@@ -15906,17 +15978,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ SI, R9
 	NEGQ R9
 	ADDQ R9, R11
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (SI), Y7
@@ -15932,9 +16004,10 @@ loop30:
 	VFMADD231PS Y6, Y8, Y5
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -16085,8 +16158,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -16105,13 +16178,14 @@ loop21:
 	VFMADD231PS Y6, Y8, Y5
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (SI), Y7
@@ -16162,10 +16236,10 @@ loop26:
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y7
@@ -16256,8 +16330,8 @@ done12:
 	ADDQ $-4, R10
 	TESTQ R10, R10
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R8), Y9
@@ -16319,17 +16393,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (R8)(R9*4), R8
 	LEAQ (R12)(R9*4), R12
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ R8, R10
 	NEGQ R10
 	ADDQ R10, R12
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R8), Y9
@@ -16348,9 +16422,10 @@ loop30:
 	VFMADD231PS Y8, Y10, Y7
 	ADDQ SI, BX
 	ADDQ R9, R8
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -16510,8 +16585,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R11
 	ADDQ BX, R11
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R8)(R10*1)
@@ -16533,13 +16608,14 @@ loop21:
 	VFMADD231PS Y8, Y10, Y7
 	ADDQ SI, BX
 	ADDQ R9, R8
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R8), Y9
@@ -16602,10 +16678,10 @@ loop26:
 	LEAQ (BX)(SI*2), BX
 	LEAQ (R8)(R9*4), R8
 	LEAQ (R12)(R9*4), R12
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y9
@@ -16707,8 +16783,8 @@ done12:
 	ADDQ $-4, R10
 	TESTQ R10, R10
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R8), Y11
@@ -16782,17 +16858,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (R8)(R9*4), R8
 	LEAQ (R12)(R9*4), R12
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ R8, R10
 	NEGQ R10
 	ADDQ R10, R12
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R8), Y11
@@ -16814,9 +16890,10 @@ loop30:
 	VFMADD231PS Y10, Y12, Y9
 	ADDQ SI, BX
 	ADDQ R9, R8
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -16985,8 +17062,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R11
 	ADDQ BX, R11
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R8)(R10*1)
@@ -17011,13 +17088,14 @@ loop21:
 	VFMADD231PS Y10, Y12, Y9
 	ADDQ SI, BX
 	ADDQ R9, R8
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R8), Y11
@@ -17092,10 +17170,10 @@ loop26:
 	LEAQ (BX)(SI*2), BX
 	LEAQ (R8)(R9*4), R8
 	LEAQ (R12)(R9*4), R12
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y11
@@ -17209,8 +17287,8 @@ done12:
 	ADDQ $-4, R11
 	TESTQ R11, R11
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R9), Y13
@@ -17296,17 +17374,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (R9)(R10*4), R9
 	LEAQ (R13)(R10*4), R13
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ R9, R11
 	NEGQ R11
 	ADDQ R11, R13
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R9), Y13
@@ -17331,9 +17409,10 @@ loop30:
 	VFMADD231PS Y12, Y14, Y11
 	ADDQ R8, BX
 	ADDQ R10, R9
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -17511,8 +17590,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R12
 	ADDQ BX, R12
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R9)(R11*1)
@@ -17540,13 +17619,14 @@ loop21:
 	VFMADD231PS Y12, Y14, Y11
 	ADDQ R8, BX
 	ADDQ R10, R9
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R9), Y13
@@ -17633,10 +17713,10 @@ loop26:
 	LEAQ (BX)(R8*2), BX
 	LEAQ (R9)(R10*4), R9
 	LEAQ (R13)(R10*4), R13
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y13
@@ -17747,8 +17827,8 @@ done12:
 	ADDQ $-4, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSS (BX), Y4
@@ -17782,17 +17862,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ DX, R8
 	NEGQ R8
 	ADDQ R8, R10
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSS (BX), Y4
@@ -17804,9 +17884,10 @@ loop30:
 	VFMADD231PS Y4, Y3, Y2
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -17938,8 +18019,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -17955,13 +18036,14 @@ loop21:
 	VFMADD231PS Y4, Y3, Y2
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSS (BX), Y4
@@ -17996,10 +18078,10 @@ loop26:
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y4
@@ -18072,8 +18154,8 @@ done12:
 	ADDQ $-4, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSS (BX), Y7
@@ -18123,17 +18205,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ SI, R9
 	NEGQ R9
 	ADDQ R9, R11
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSS (BX), Y7
@@ -18149,9 +18231,10 @@ loop30:
 	VFMADD231PS Y8, Y6, Y5
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -18297,8 +18380,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -18318,13 +18401,14 @@ loop21:
 	VFMADD231PS Y8, Y6, Y5
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSS (BX), Y7
@@ -18375,10 +18459,10 @@ loop26:
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y7
@@ -18468,8 +18552,8 @@ done12:
 	ADDQ $-4, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (SI), Y10
@@ -18535,17 +18619,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ SI, R9
 	NEGQ R9
 	ADDQ R9, R11
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (SI), Y10
@@ -18565,9 +18649,10 @@ loop30:
 	VFMADD231PS Y9, Y12, Y8
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -18724,8 +18809,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -18749,13 +18834,14 @@ loop21:
 	VFMADD231PS Y9, Y12, Y8
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (SI), Y10
@@ -18822,10 +18908,10 @@ loop26:
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y10
@@ -18932,8 +19018,8 @@ done12:
 	ADDQ $-4, R10
 	TESTQ R10, R10
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R8), Y13
@@ -19015,17 +19101,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (R8)(R9*4), R8
 	LEAQ (R12)(R9*4), R12
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ R8, R10
 	NEGQ R10
 	ADDQ R10, R12
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R8), Y13
@@ -19049,9 +19135,10 @@ loop30:
 	VFMADD231PS Y12, Y15, Y11
 	ADDQ SI, BX
 	ADDQ R9, R8
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -19219,8 +19306,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R11
 	ADDQ BX, R11
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R8)(R10*1)
@@ -19248,13 +19335,14 @@ loop21:
 	VFMADD231PS Y12, Y15, Y11
 	ADDQ SI, BX
 	ADDQ R9, R8
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R8), Y13
@@ -19337,10 +19425,10 @@ loop26:
 	LEAQ (BX)(SI*2), BX
 	LEAQ (R8)(R9*4), R8
 	LEAQ (R12)(R9*4), R12
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y13
@@ -19450,8 +19538,8 @@ done12:
 	ADDQ $-4, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSS (BX), Y5
@@ -19493,17 +19581,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ DX, R8
 	NEGQ R8
 	ADDQ R8, R10
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSS (BX), Y5
@@ -19517,9 +19605,10 @@ loop30:
 	VFMADD231PS Y5, Y4, Y3
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -19654,8 +19743,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -19673,13 +19762,14 @@ loop21:
 	VFMADD231PS Y5, Y4, Y3
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSS (BX), Y5
@@ -19722,10 +19812,10 @@ loop26:
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y5
@@ -19804,8 +19894,8 @@ done12:
 	ADDQ $-4, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSS (BX), Y9
@@ -19867,17 +19957,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ SI, R9
 	NEGQ R9
 	ADDQ R9, R11
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSS (BX), Y9
@@ -19896,9 +19986,10 @@ loop30:
 	VFMADD231PS Y10, Y8, Y7
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -20050,8 +20141,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -20074,13 +20165,14 @@ loop21:
 	VFMADD231PS Y10, Y8, Y7
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSS (BX), Y9
@@ -20143,10 +20235,10 @@ loop26:
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y9
@@ -20247,8 +20339,8 @@ done12:
 	ADDQ $-4, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSS (BX), Y13
@@ -20330,17 +20422,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ SI, R9
 	NEGQ R9
 	ADDQ R9, R11
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSS (BX), Y13
@@ -20364,9 +20456,10 @@ loop30:
 	VFMADD231PS Y15, Y12, Y11
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -20532,8 +20625,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -20561,13 +20654,14 @@ loop21:
 	VFMADD231PS Y15, Y12, Y11
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSS (BX), Y13
@@ -20650,10 +20744,10 @@ loop26:
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y13
@@ -20763,8 +20857,8 @@ done12:
 	ADDQ $-4, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSS (BX), Y6
@@ -20814,17 +20908,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ DX, R8
 	NEGQ R8
 	ADDQ R8, R10
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSS (BX), Y6
@@ -20840,9 +20934,10 @@ loop30:
 	VFMADD231PS Y6, Y5, Y4
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -20979,8 +21074,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -21001,13 +21096,14 @@ loop21:
 	VFMADD231PS Y6, Y5, Y4
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSS (BX), Y6
@@ -21058,10 +21154,10 @@ loop26:
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y6
@@ -21146,8 +21242,8 @@ done12:
 	ADDQ $-4, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSS (BX), Y11
@@ -21221,17 +21317,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ SI, R9
 	NEGQ R9
 	ADDQ R9, R11
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSS (BX), Y11
@@ -21253,9 +21349,10 @@ loop30:
 	VFMADD231PS Y12, Y10, Y9
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -21411,8 +21508,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -21439,13 +21536,14 @@ loop21:
 	VFMADD231PS Y12, Y10, Y9
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSS (BX), Y11
@@ -21520,10 +21618,10 @@ loop26:
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y11
@@ -21625,8 +21723,8 @@ done12:
 	ADDQ $-4, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSS (BX), Y7
@@ -21684,17 +21782,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ DX, R8
 	NEGQ R8
 	ADDQ R8, R10
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSS (BX), Y7
@@ -21712,9 +21810,10 @@ loop30:
 	VFMADD231PS Y7, Y6, Y5
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -21854,8 +21953,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -21878,13 +21977,14 @@ loop21:
 	VFMADD231PS Y7, Y6, Y5
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSS (BX), Y7
@@ -21943,10 +22043,10 @@ loop26:
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y7
@@ -22037,8 +22137,8 @@ done12:
 	ADDQ $-4, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSS (BX), Y13
@@ -22124,17 +22224,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ SI, R9
 	NEGQ R9
 	ADDQ R9, R11
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSS (BX), Y13
@@ -22159,9 +22259,10 @@ loop30:
 	VFMADD231PS Y14, Y12, Y11
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -22323,8 +22424,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -22354,13 +22455,14 @@ loop21:
 	VFMADD231PS Y14, Y12, Y11
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSS (BX), Y13
@@ -22447,10 +22549,10 @@ loop26:
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y13
@@ -22561,8 +22663,8 @@ done12:
 	ADDQ $-4, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSS (BX), Y8
@@ -22628,17 +22730,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ DX, R8
 	NEGQ R8
 	ADDQ R8, R10
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSS (BX), Y8
@@ -22658,9 +22760,10 @@ loop30:
 	VFMADD231PS Y8, Y7, Y6
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -22802,8 +22905,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -22829,13 +22932,14 @@ loop21:
 	VFMADD231PS Y8, Y7, Y6
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSS (BX), Y8
@@ -22902,10 +23006,10 @@ loop26:
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y8
@@ -22995,8 +23099,8 @@ done12:
 	ADDQ $-4, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSS (BX), Y9
@@ -23070,17 +23174,17 @@ loop28:
 	ADDQ $16, BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ DX, R8
 	NEGQ R8
 	ADDQ R8, R10
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSS (BX), Y9
@@ -23102,9 +23206,10 @@ loop30:
 	VFMADD231PS Y9, Y8, Y7
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -23249,8 +23354,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -23278,13 +23383,14 @@ loop21:
 	VFMADD231PS Y9, Y8, Y7
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSS (BX), Y9
@@ -23359,10 +23465,10 @@ loop26:
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSS Args_Beta(DI), Y9
@@ -23441,8 +23547,8 @@ TEXT autotune_avx2_f32_shallow_1(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (BX)(DX*2), BX
 	MOVQ Args_C(DI), R8
 	MOVQ Args_Cols(DI), R9
-	ADDQ $1, R9
-	JMP test2
+	ADDQ $-16, R9
+	JLT done2
 	PCALIGN $32
 loop1:
 	VMOVUPS (R8), Y8
@@ -23484,10 +23590,10 @@ loop1:
 	ADDQ $64, AX
 	ADDQ $64, BX
 	ADDQ $64, R8
-test2:
 	ADDQ $-16, R9
-	JGT loop1
-	ADDQ $15, R9
+	JGE loop1
+done2:
+	ADDQ $16, R9
 	VZEROUPPER
 	RET
 
@@ -23515,8 +23621,8 @@ rows1:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test10
+	ADDQ $-1, R11
+	JLT done10
 	PCALIGN $32
 loop9:
 	VMASKMOVPS (R9), Y0, Y3
@@ -23524,9 +23630,10 @@ loop9:
 	VFMADD231PS Y2, Y3, Y1
 	ADDQ R8, AX
 	ADDQ R10, R9
-test10:
 	ADDQ $-1, R11
-	JGT loop9
+	JGE loop9
+done10:
+	ADDQ $1, R11
 	VBROADCASTSS SmallArgs_Alpha(DI), Y2
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -23562,8 +23669,8 @@ upper7:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test23
+	ADDQ $-1, R11
+	JLT done23
 	PCALIGN $32
 loop22:
 	VMASKMOVPS (R9), Y0, Y4
@@ -23573,9 +23680,10 @@ loop22:
 	VFMADD231PS Y3, Y4, Y2
 	ADDQ R8, AX
 	ADDQ R10, R9
-test23:
 	ADDQ $-1, R11
-	JGT loop22
+	JGE loop22
+done23:
+	ADDQ $1, R11
 	VBROADCASTSS SmallArgs_Alpha(DI), Y3
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -23633,8 +23741,8 @@ upper6:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test43
+	ADDQ $-1, R11
+	JLT done43
 	PCALIGN $32
 loop42:
 	VMASKMOVPS (R9), Y0, Y5
@@ -23646,9 +23754,10 @@ loop42:
 	VFMADD231PS Y4, Y5, Y3
 	ADDQ R8, AX
 	ADDQ R10, R9
-test43:
 	ADDQ $-1, R11
-	JGT loop42
+	JGE loop42
+done43:
+	ADDQ $1, R11
 	VBROADCASTSS SmallArgs_Alpha(DI), Y4
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -23723,8 +23832,8 @@ upper40:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test68
+	ADDQ $-1, R11
+	JLT done68
 	PCALIGN $32
 loop67:
 	VMASKMOVPS (R9), Y0, Y6
@@ -23738,9 +23847,10 @@ loop67:
 	VFMADD231PS Y5, Y6, Y4
 	ADDQ R8, AX
 	ADDQ R10, R9
-test68:
 	ADDQ $-1, R11
-	JGT loop67
+	JGE loop67
+done68:
+	ADDQ $1, R11
 	VBROADCASTSS SmallArgs_Alpha(DI), Y5
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -23839,8 +23949,8 @@ middle3:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test101
+	ADDQ $-1, R11
+	JLT done101
 	PCALIGN $32
 loop100:
 	VMASKMOVPS (R9), Y0, Y7
@@ -23856,9 +23966,10 @@ loop100:
 	VFMADD231PS Y6, Y7, Y5
 	ADDQ R8, AX
 	ADDQ R10, R9
-test101:
 	ADDQ $-1, R11
-	JGT loop100
+	JGE loop100
+done101:
+	ADDQ $1, R11
 	VBROADCASTSS SmallArgs_Alpha(DI), Y6
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -23987,8 +24098,8 @@ upper98:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test139
+	ADDQ $-1, R11
+	JLT done139
 	PCALIGN $32
 loop138:
 	VMASKMOVPS (R9), Y0, Y8
@@ -24006,9 +24117,10 @@ loop138:
 	VFMADD231PS Y7, Y8, Y6
 	ADDQ R8, AX
 	ADDQ R10, R9
-test139:
 	ADDQ $-1, R11
-	JGT loop138
+	JGE loop138
+done139:
+	ADDQ $1, R11
 	VBROADCASTSS SmallArgs_Alpha(DI), Y7
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -24142,8 +24254,8 @@ upper97:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test183
+	ADDQ $-1, R11
+	JLT done183
 	PCALIGN $32
 loop182:
 	VMASKMOVPS (R9), Y0, Y9
@@ -24163,9 +24275,10 @@ loop182:
 	VFMADD231PS Y8, Y9, Y7
 	ADDQ R8, AX
 	ADDQ R10, R9
-test183:
 	ADDQ $-1, R11
-	JGT loop182
+	JGE loop182
+done183:
+	ADDQ $1, R11
 	VBROADCASTSS SmallArgs_Alpha(DI), Y8
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -24319,8 +24432,8 @@ tall2:
 	LEAQ (BX)(DX*2), BX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test232
+	ADDQ $-1, R11
+	JLT done232
 	PCALIGN $32
 loop231:
 	VMASKMOVPS (R9), Y0, Y10
@@ -24343,9 +24456,10 @@ loop231:
 	ADDQ R8, AX
 	ADDQ R8, BX
 	ADDQ R10, R9
-test232:
 	ADDQ $-1, R11
-	JGT loop231
+	JGE loop231
+done232:
+	ADDQ $1, R11
 	VBROADCASTSS SmallArgs_Alpha(DI), Y9
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -25382,8 +25496,8 @@ rows1:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test10
+	ADDQ $-1, R11
+	JLT done10
 	PCALIGN $32
 loop9:
 	VMOVUPS (R9), Y2
@@ -25391,9 +25505,10 @@ loop9:
 	VFMADD231PS Y1, Y2, Y0
 	ADDQ R8, AX
 	ADDQ R10, R9
-test10:
 	ADDQ $-1, R11
-	JGT loop9
+	JGE loop9
+done10:
+	ADDQ $1, R11
 	VBROADCASTSS SmallArgs_Alpha(DI), Y1
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -25413,8 +25528,8 @@ upper7:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test17
+	ADDQ $-1, R11
+	JLT done17
 	PCALIGN $32
 loop16:
 	VMOVUPS (R9), Y3
@@ -25424,9 +25539,10 @@ loop16:
 	VFMADD231PS Y2, Y3, Y1
 	ADDQ R8, AX
 	ADDQ R10, R9
-test17:
 	ADDQ $-1, R11
-	JGT loop16
+	JGE loop16
+done17:
+	ADDQ $1, R11
 	VBROADCASTSS SmallArgs_Alpha(DI), Y2
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -25452,8 +25568,8 @@ upper6:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test25
+	ADDQ $-1, R11
+	JLT done25
 	PCALIGN $32
 loop24:
 	VMOVUPS (R9), Y4
@@ -25465,9 +25581,10 @@ loop24:
 	VFMADD231PS Y3, Y4, Y2
 	ADDQ R8, AX
 	ADDQ R10, R9
-test25:
 	ADDQ $-1, R11
-	JGT loop24
+	JGE loop24
+done25:
+	ADDQ $1, R11
 	VBROADCASTSS SmallArgs_Alpha(DI), Y3
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -25494,8 +25611,8 @@ upper22:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test32
+	ADDQ $-1, R11
+	JLT done32
 	PCALIGN $32
 loop31:
 	VMOVUPS (R9), Y5
@@ -25509,9 +25626,10 @@ loop31:
 	VFMADD231PS Y4, Y5, Y3
 	ADDQ R8, AX
 	ADDQ R10, R9
-test32:
 	ADDQ $-1, R11
-	JGT loop31
+	JGE loop31
+done32:
+	ADDQ $1, R11
 	VBROADCASTSS SmallArgs_Alpha(DI), Y4
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -25546,8 +25664,8 @@ middle3:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test41
+	ADDQ $-1, R11
+	JLT done41
 	PCALIGN $32
 loop40:
 	VMOVUPS (R9), Y6
@@ -25563,9 +25681,10 @@ loop40:
 	VFMADD231PS Y5, Y6, Y4
 	ADDQ R8, AX
 	ADDQ R10, R9
-test41:
 	ADDQ $-1, R11
-	JGT loop40
+	JGE loop40
+done41:
+	ADDQ $1, R11
 	VBROADCASTSS SmallArgs_Alpha(DI), Y5
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -25614,8 +25733,8 @@ upper38:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test49
+	ADDQ $-1, R11
+	JLT done49
 	PCALIGN $32
 loop48:
 	VMOVUPS (R9), Y7
@@ -25633,9 +25752,10 @@ loop48:
 	VFMADD231PS Y6, Y7, Y5
 	ADDQ R8, AX
 	ADDQ R10, R9
-test49:
 	ADDQ $-1, R11
-	JGT loop48
+	JGE loop48
+done49:
+	ADDQ $1, R11
 	VBROADCASTSS SmallArgs_Alpha(DI), Y6
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -25673,8 +25793,8 @@ upper37:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test57
+	ADDQ $-1, R11
+	JLT done57
 	PCALIGN $32
 loop56:
 	VMOVUPS (R9), Y8
@@ -25694,9 +25814,10 @@ loop56:
 	VFMADD231PS Y7, Y8, Y6
 	ADDQ R8, AX
 	ADDQ R10, R9
-test57:
 	ADDQ $-1, R11
-	JGT loop56
+	JGE loop56
+done57:
+	ADDQ $1, R11
 	VBROADCASTSS SmallArgs_Alpha(DI), Y7
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -25738,8 +25859,8 @@ tall2:
 	LEAQ (BX)(DX*2), BX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test64
+	ADDQ $-1, R11
+	JLT done64
 	PCALIGN $32
 loop63:
 	VMOVUPS (R9), Y9
@@ -25762,9 +25883,10 @@ loop63:
 	ADDQ R8, AX
 	ADDQ R8, BX
 	ADDQ R10, R9
-test64:
 	ADDQ $-1, R11
-	JGT loop63
+	JGE loop63
+done64:
+	ADDQ $1, R11
 	VBROADCASTSS SmallArgs_Alpha(DI), Y8
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -26068,8 +26190,8 @@ strip8:
 	MOVQ SmallArgs_B(DI), R8
 	ADDQ R12, R8
 	MOVQ SmallArgs_K(DI), R10
-	ADDQ $1, R10
-	JMP test10
+	ADDQ $-1, R10
+	JLT done10
 	PCALIGN $32
 loop9:
 	VBROADCASTSS (AX), Y3
@@ -26079,9 +26201,10 @@ loop9:
 	VFMADD231PS Y3, Y2, Y1
 	ADDQ SI, AX
 	ADDQ R9, R8
-test10:
 	ADDQ $-1, R10
-	JGT loop9
+	JGE loop9
+done10:
+	ADDQ $1, R10
 	VBROADCASTSS SmallArgs_Alpha(DI), Y2
 	MOVQ SmallArgs_Beta(DI), R8
 	TESTQ R8, R8
@@ -26110,8 +26233,8 @@ strip15:
 	MOVQ SmallArgs_B(DI), R8
 	ADDQ R12, R8
 	MOVQ SmallArgs_K(DI), R10
-	ADDQ $1, R10
-	JMP test17
+	ADDQ $-1, R10
+	JLT done17
 	PCALIGN $32
 loop16:
 	VMOVUPS (R8), Y5
@@ -26124,9 +26247,10 @@ loop16:
 	VFMADD231PS Y4, Y6, Y3
 	ADDQ SI, AX
 	ADDQ R9, R8
-test17:
 	ADDQ $-1, R10
-	JGT loop16
+	JGE loop16
+done17:
+	ADDQ $1, R10
 	VBROADCASTSS SmallArgs_Alpha(DI), Y4
 	MOVQ SmallArgs_Beta(DI), R8
 	TESTQ R8, R8
@@ -26161,8 +26285,8 @@ strip22:
 	MOVQ SmallArgs_B(DI), R8
 	ADDQ R12, R8
 	MOVQ SmallArgs_K(DI), R10
-	ADDQ $1, R10
-	JMP test24
+	ADDQ $-1, R10
+	JLT done24
 	PCALIGN $32
 loop23:
 	VMOVUPS (R8), Y7
@@ -26178,9 +26302,10 @@ loop23:
 	VFMADD231PS Y6, Y8, Y5
 	ADDQ SI, AX
 	ADDQ R9, R8
-test24:
 	ADDQ $-1, R10
-	JGT loop23
+	JGE loop23
+done24:
+	ADDQ $1, R10
 	VBROADCASTSS SmallArgs_Alpha(DI), Y6
 	MOVQ SmallArgs_Beta(DI), R8
 	TESTQ R8, R8
@@ -26225,8 +26350,8 @@ strip31:
 	MOVQ SmallArgs_B(DI), R8
 	ADDQ R12, R8
 	MOVQ SmallArgs_K(DI), R10
-	ADDQ $1, R10
-	JMP test33
+	ADDQ $-1, R10
+	JLT done33
 	PCALIGN $32
 loop32:
 	VMOVUPS (R8), Y9
@@ -26245,9 +26370,10 @@ loop32:
 	VFMADD231PS Y8, Y10, Y7
 	ADDQ SI, AX
 	ADDQ R9, R8
-test33:
 	ADDQ $-1, R10
-	JGT loop32
+	JGE loop32
+done33:
+	ADDQ $1, R10
 	VBROADCASTSS SmallArgs_Alpha(DI), Y8
 	MOVQ SmallArgs_Beta(DI), R8
 	TESTQ R8, R8
@@ -26306,8 +26432,8 @@ strip39:
 	MOVQ SmallArgs_B(DI), R8
 	ADDQ R12, R8
 	MOVQ SmallArgs_K(DI), R10
-	ADDQ $1, R10
-	JMP test41
+	ADDQ $-1, R10
+	JLT done41
 	PCALIGN $32
 loop40:
 	VMOVUPS (R8), Y11
@@ -26329,9 +26455,10 @@ loop40:
 	VFMADD231PS Y10, Y12, Y9
 	ADDQ SI, AX
 	ADDQ R9, R8
-test41:
 	ADDQ $-1, R10
-	JGT loop40
+	JGE loop40
+done41:
+	ADDQ $1, R10
 	VBROADCASTSS SmallArgs_Alpha(DI), Y10
 	MOVQ SmallArgs_Beta(DI), R8
 	TESTQ R8, R8
@@ -26382,8 +26509,8 @@ strip46:
 	MOVQ SmallArgs_B(DI), R8
 	ADDQ R12, R8
 	MOVQ SmallArgs_K(DI), R10
-	ADDQ $1, R10
-	JMP test48
+	ADDQ $-1, R10
+	JLT done48
 	PCALIGN $32
 loop47:
 	VMOVUPS (R8), Y13
@@ -26408,9 +26535,10 @@ loop47:
 	VFMADD231PS Y12, Y14, Y11
 	ADDQ SI, AX
 	ADDQ R9, R8
-test48:
 	ADDQ $-1, R10
-	JGT loop47
+	JGE loop47
+done48:
+	ADDQ $1, R10
 	VBROADCASTSS SmallArgs_Alpha(DI), Y12
 	MOVQ SmallArgs_Beta(DI), R8
 	TESTQ R8, R8
@@ -26722,8 +26850,8 @@ strip7:
 	MOVQ SmallArgs_B(DI), SI
 	ADDQ R11, SI
 	MOVQ SmallArgs_K(DI), R9
-	ADDQ $1, R9
-	JMP test9
+	ADDQ $-1, R9
+	JLT done9
 	PCALIGN $32
 loop8:
 	VBROADCASTSS (AX), Y4
@@ -26735,9 +26863,10 @@ loop8:
 	VFMADD231PS Y4, Y3, Y2
 	ADDQ DX, AX
 	ADDQ R8, SI
-test9:
 	ADDQ $-1, R9
-	JGT loop8
+	JGE loop8
+done9:
+	ADDQ $1, R9
 	VBROADCASTSS SmallArgs_Alpha(DI), Y3
 	MOVQ SmallArgs_Beta(DI), SI
 	TESTQ SI, SI
@@ -26769,8 +26898,8 @@ strip14:
 	MOVQ SmallArgs_B(DI), SI
 	ADDQ R11, SI
 	MOVQ SmallArgs_K(DI), R9
-	ADDQ $1, R9
-	JMP test16
+	ADDQ $-1, R9
+	JLT done16
 	PCALIGN $32
 loop15:
 	VBROADCASTSS (AX), Y7
@@ -26786,9 +26915,10 @@ loop15:
 	VFMADD231PS Y8, Y6, Y5
 	ADDQ DX, AX
 	ADDQ R8, SI
-test16:
 	ADDQ $-1, R9
-	JGT loop15
+	JGE loop15
+done16:
+	ADDQ $1, R9
 	VBROADCASTSS SmallArgs_Alpha(DI), Y6
 	MOVQ SmallArgs_Beta(DI), SI
 	TESTQ SI, SI
@@ -26831,8 +26961,8 @@ strip22:
 	MOVQ SmallArgs_B(DI), SI
 	ADDQ R11, SI
 	MOVQ SmallArgs_K(DI), R9
-	ADDQ $1, R9
-	JMP test24
+	ADDQ $-1, R9
+	JLT done24
 	PCALIGN $32
 loop23:
 	VMOVUPS (SI), Y10
@@ -26852,9 +26982,10 @@ loop23:
 	VFMADD231PS Y9, Y12, Y8
 	ADDQ DX, AX
 	ADDQ R8, SI
-test24:
 	ADDQ $-1, R9
-	JGT loop23
+	JGE loop23
+done24:
+	ADDQ $1, R9
 	VBROADCASTSS SmallArgs_Alpha(DI), Y9
 	MOVQ SmallArgs_Beta(DI), SI
 	TESTQ SI, SI
@@ -26918,8 +27049,8 @@ strip30:
 	MOVQ SmallArgs_B(DI), SI
 	ADDQ R11, SI
 	MOVQ SmallArgs_K(DI), R9
-	ADDQ $1, R9
-	JMP test32
+	ADDQ $-1, R9
+	JLT done32
 	PCALIGN $32
 loop31:
 	VMOVUPS (SI), Y13
@@ -26943,9 +27074,10 @@ loop31:
 	VFMADD231PS Y12, Y15, Y11
 	ADDQ DX, AX
 	ADDQ R8, SI
-test32:
 	ADDQ $-1, R9
-	JGT loop31
+	JGE loop31
+done32:
+	ADDQ $1, R9
 	VBROADCASTSS SmallArgs_Alpha(DI), Y12
 	MOVQ SmallArgs_Beta(DI), SI
 	TESTQ SI, SI
@@ -27180,8 +27312,8 @@ strip7:
 	MOVQ SmallArgs_B(DI), DX
 	ADDQ R10, DX
 	MOVQ SmallArgs_K(DI), R8
-	ADDQ $1, R8
-	JMP test9
+	ADDQ $-1, R8
+	JLT done9
 	PCALIGN $32
 loop8:
 	VBROADCASTSS (AX), Y5
@@ -27195,9 +27327,10 @@ loop8:
 	VFMADD231PS Y5, Y4, Y3
 	ADDQ CX, AX
 	ADDQ SI, DX
-test9:
 	ADDQ $-1, R8
-	JGT loop8
+	JGE loop8
+done9:
+	ADDQ $1, R8
 	VBROADCASTSS SmallArgs_Alpha(DI), Y4
 	MOVQ SmallArgs_Beta(DI), DX
 	TESTQ DX, DX
@@ -27233,8 +27366,8 @@ strip14:
 	MOVQ SmallArgs_B(DI), DX
 	ADDQ R10, DX
 	MOVQ SmallArgs_K(DI), R8
-	ADDQ $1, R8
-	JMP test16
+	ADDQ $-1, R8
+	JLT done16
 	PCALIGN $32
 loop15:
 	VBROADCASTSS (AX), Y9
@@ -27253,9 +27386,10 @@ loop15:
 	VFMADD231PS Y10, Y8, Y7
 	ADDQ CX, AX
 	ADDQ SI, DX
-test16:
 	ADDQ $-1, R8
-	JGT loop15
+	JGE loop15
+done16:
+	ADDQ $1, R8
 	VBROADCASTSS SmallArgs_Alpha(DI), Y8
 	MOVQ SmallArgs_Beta(DI), DX
 	TESTQ DX, DX
@@ -27315,8 +27449,8 @@ strip22:
 	MOVQ SmallArgs_B(DI), DX
 	ADDQ R10, DX
 	MOVQ SmallArgs_K(DI), R8
-	ADDQ $1, R8
-	JMP test24
+	ADDQ $-1, R8
+	JLT done24
 	PCALIGN $32
 loop23:
 	VBROADCASTSS (AX), Y13
@@ -27340,9 +27474,10 @@ loop23:
 	VFMADD231PS Y15, Y12, Y11
 	ADDQ CX, AX
 	ADDQ SI, DX
-test24:
 	ADDQ $-1, R8
-	JGT loop23
+	JGE loop23
+done24:
+	ADDQ $1, R8
 	VBROADCASTSS SmallArgs_Alpha(DI), Y12
 	MOVQ SmallArgs_Beta(DI), DX
 	TESTQ DX, DX
@@ -27542,8 +27677,8 @@ strip6:
 	MOVQ SmallArgs_B(DI), DX
 	ADDQ R10, DX
 	MOVQ SmallArgs_K(DI), R8
-	ADDQ $1, R8
-	JMP test8
+	ADDQ $-1, R8
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS (AX), Y6
@@ -27559,9 +27694,10 @@ loop7:
 	VFMADD231PS Y6, Y5, Y4
 	ADDQ CX, AX
 	ADDQ SI, DX
-test8:
 	ADDQ $-1, R8
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, R8
 	VBROADCASTSS SmallArgs_Alpha(DI), Y5
 	MOVQ SmallArgs_Beta(DI), DX
 	TESTQ DX, DX
@@ -27600,8 +27736,8 @@ strip13:
 	MOVQ SmallArgs_B(DI), DX
 	ADDQ R10, DX
 	MOVQ SmallArgs_K(DI), R8
-	ADDQ $1, R8
-	JMP test15
+	ADDQ $-1, R8
+	JLT done15
 	PCALIGN $32
 loop14:
 	VBROADCASTSS (AX), Y11
@@ -27623,9 +27759,10 @@ loop14:
 	VFMADD231PS Y12, Y10, Y9
 	ADDQ CX, AX
 	ADDQ SI, DX
-test15:
 	ADDQ $-1, R8
-	JGT loop14
+	JGE loop14
+done15:
+	ADDQ $1, R8
 	VBROADCASTSS SmallArgs_Alpha(DI), Y10
 	MOVQ SmallArgs_Beta(DI), DX
 	TESTQ DX, DX
@@ -27773,8 +27910,8 @@ strip6:
 	MOVQ SmallArgs_B(DI), DX
 	ADDQ R10, DX
 	MOVQ SmallArgs_K(DI), R8
-	ADDQ $1, R8
-	JMP test8
+	ADDQ $-1, R8
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS (AX), Y7
@@ -27792,9 +27929,10 @@ loop7:
 	VFMADD231PS Y7, Y6, Y5
 	ADDQ CX, AX
 	ADDQ SI, DX
-test8:
 	ADDQ $-1, R8
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, R8
 	VBROADCASTSS SmallArgs_Alpha(DI), Y6
 	MOVQ SmallArgs_Beta(DI), DX
 	TESTQ DX, DX
@@ -27836,8 +27974,8 @@ strip13:
 	MOVQ SmallArgs_B(DI), DX
 	ADDQ R10, DX
 	MOVQ SmallArgs_K(DI), R8
-	ADDQ $1, R8
-	JMP test15
+	ADDQ $-1, R8
+	JLT done15
 	PCALIGN $32
 loop14:
 	VBROADCASTSS (AX), Y13
@@ -27862,9 +28000,10 @@ loop14:
 	VFMADD231PS Y14, Y12, Y11
 	ADDQ CX, AX
 	ADDQ SI, DX
-test15:
 	ADDQ $-1, R8
-	JGT loop14
+	JGE loop14
+done15:
+	ADDQ $1, R8
 	VBROADCASTSS SmallArgs_Alpha(DI), Y12
 	MOVQ SmallArgs_Beta(DI), DX
 	TESTQ DX, DX
@@ -28025,8 +28164,8 @@ strip5:
 	MOVQ SmallArgs_B(DI), CX
 	ADDQ R9, CX
 	MOVQ SmallArgs_K(DI), SI
-	ADDQ $1, SI
-	JMP test7
+	ADDQ $-1, SI
+	JLT done7
 	PCALIGN $32
 loop6:
 	VBROADCASTSS (AX), Y8
@@ -28046,9 +28185,10 @@ loop6:
 	VFMADD231PS Y8, Y7, Y6
 	ADDQ BX, AX
 	ADDQ DX, CX
-test7:
 	ADDQ $-1, SI
-	JGT loop6
+	JGE loop6
+done7:
+	ADDQ $1, SI
 	VBROADCASTSS SmallArgs_Alpha(DI), Y7
 	MOVQ SmallArgs_Beta(DI), CX
 	TESTQ CX, CX
@@ -28150,8 +28290,8 @@ strip5:
 	MOVQ SmallArgs_B(DI), CX
 	ADDQ R9, CX
 	MOVQ SmallArgs_K(DI), SI
-	ADDQ $1, SI
-	JMP test7
+	ADDQ $-1, SI
+	JLT done7
 	PCALIGN $32
 loop6:
 	VBROADCASTSS (AX), Y9
@@ -28173,9 +28313,10 @@ loop6:
 	VFMADD231PS Y9, Y8, Y7
 	ADDQ BX, AX
 	ADDQ DX, CX
-test7:
 	ADDQ $-1, SI
-	JGT loop6
+	JGE loop6
+done7:
+	ADDQ $1, SI
 	VBROADCASTSS SmallArgs_Alpha(DI), Y8
 	MOVQ SmallArgs_Beta(DI), CX
 	TESTQ CX, CX
@@ -28293,8 +28434,8 @@ done12:
 	ADDQ $-8, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMASKMOVPD (DX), Y5, Y2
@@ -28311,14 +28452,14 @@ loop28:
 	VFMADD231PD Y1, Y2, Y0
 	ADDQ $32, BX
 	LEAQ (DX)(SI*4), DX
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMASKMOVPD (DX), Y5, Y2
@@ -28326,9 +28467,10 @@ loop30:
 	VFMADD231PD Y1, Y2, Y0
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -28465,8 +28607,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -28477,13 +28619,14 @@ loop21:
 	VFMADD231PD Y1, Y2, Y0
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMASKMOVPD (DX), Y5, Y2
@@ -28501,10 +28644,10 @@ loop26:
 	VFMADD231PD Y1, Y2, Y0
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y2
@@ -28576,8 +28719,8 @@ done12:
 	ADDQ $-8, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMASKMOVPD (SI), Y6, Y3
@@ -28602,14 +28745,14 @@ loop28:
 	VFMADD231PD Y2, Y3, Y1
 	ADDQ $32, BX
 	LEAQ (SI)(R8*4), SI
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMASKMOVPD (SI), Y6, Y3
@@ -28619,9 +28762,10 @@ loop30:
 	VFMADD231PD Y2, Y3, Y1
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -28777,8 +28921,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -28791,13 +28935,14 @@ loop21:
 	VFMADD231PD Y2, Y3, Y1
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMASKMOVPD (SI), Y6, Y3
@@ -28823,10 +28968,10 @@ loop26:
 	VFMADD231PD Y2, Y3, Y1
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y3
@@ -28916,8 +29061,8 @@ done12:
 	ADDQ $-8, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMASKMOVPD (SI), Y7, Y4
@@ -28950,14 +29095,14 @@ loop28:
 	VFMADD231PD Y3, Y4, Y2
 	ADDQ $32, BX
 	LEAQ (SI)(R8*4), SI
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMASKMOVPD (SI), Y7, Y4
@@ -28969,9 +29114,10 @@ loop30:
 	VFMADD231PD Y3, Y4, Y2
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -29143,8 +29289,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -29159,13 +29305,14 @@ loop21:
 	VFMADD231PD Y3, Y4, Y2
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMASKMOVPD (SI), Y7, Y4
@@ -29199,10 +29346,10 @@ loop26:
 	VFMADD231PD Y3, Y4, Y2
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y4
@@ -29310,8 +29457,8 @@ done12:
 	ADDQ $-8, R10
 	TESTQ R10, R10
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMASKMOVPD (R8), Y8, Y5
@@ -29352,14 +29499,14 @@ loop28:
 	VFMADD231PD Y4, Y5, Y3
 	ADDQ $32, BX
 	LEAQ (R8)(R9*4), R8
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMASKMOVPD (R8), Y8, Y5
@@ -29373,9 +29520,10 @@ loop30:
 	VFMADD231PD Y4, Y5, Y3
 	ADDQ SI, BX
 	ADDQ R9, R8
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -29563,8 +29711,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R11
 	ADDQ BX, R11
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R8)(R10*1)
@@ -29581,13 +29729,14 @@ loop21:
 	VFMADD231PD Y4, Y5, Y3
 	ADDQ SI, BX
 	ADDQ R9, R8
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMASKMOVPD (R8), Y8, Y5
@@ -29629,10 +29778,10 @@ loop26:
 	VFMADD231PD Y4, Y5, Y3
 	LEAQ (BX)(SI*2), BX
 	LEAQ (R8)(R9*4), R8
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y5
@@ -29757,8 +29906,8 @@ done12:
 	ADDQ $-8, R10
 	TESTQ R10, R10
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMASKMOVPD (R8), Y9, Y6
@@ -29807,14 +29956,14 @@ loop28:
 	VFMADD231PD Y5, Y6, Y4
 	ADDQ $32, BX
 	LEAQ (R8)(R9*4), R8
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMASKMOVPD (R8), Y9, Y6
@@ -29830,9 +29979,10 @@ loop30:
 	VFMADD231PD Y5, Y6, Y4
 	ADDQ SI, BX
 	ADDQ R9, R8
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -30036,8 +30186,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R11
 	ADDQ BX, R11
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R8)(R10*1)
@@ -30056,13 +30206,14 @@ loop21:
 	VFMADD231PD Y5, Y6, Y4
 	ADDQ SI, BX
 	ADDQ R9, R8
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMASKMOVPD (R8), Y9, Y6
@@ -30112,10 +30263,10 @@ loop26:
 	VFMADD231PD Y5, Y6, Y4
 	LEAQ (BX)(SI*2), BX
 	LEAQ (R8)(R9*4), R8
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y6
@@ -30258,8 +30409,8 @@ done12:
 	ADDQ $-8, R11
 	TESTQ R11, R11
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMASKMOVPD (R9), Y10, Y7
@@ -30316,14 +30467,14 @@ loop28:
 	VFMADD231PD Y6, Y7, Y5
 	ADDQ $32, BX
 	LEAQ (R9)(R10*4), R9
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMASKMOVPD (R9), Y10, Y7
@@ -30341,9 +30492,10 @@ loop30:
 	VFMADD231PD Y6, Y7, Y5
 	ADDQ R8, BX
 	ADDQ R10, R9
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -30563,8 +30715,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R12
 	ADDQ BX, R12
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R9)(R11*1)
@@ -30585,13 +30737,14 @@ loop21:
 	VFMADD231PD Y6, Y7, Y5
 	ADDQ R8, BX
 	ADDQ R10, R9
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMASKMOVPD (R9), Y10, Y7
@@ -30649,10 +30802,10 @@ loop26:
 	VFMADD231PD Y6, Y7, Y5
 	LEAQ (BX)(R8*2), BX
 	LEAQ (R9)(R10*4), R9
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y7
@@ -30812,8 +30965,8 @@ done12:
 	ADDQ $-8, R11
 	TESTQ R11, R11
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMASKMOVPD (R9), Y11, Y8
@@ -30878,14 +31031,14 @@ loop28:
 	VFMADD231PD Y7, Y8, Y6
 	ADDQ $32, BX
 	LEAQ (R9)(R10*4), R9
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMASKMOVPD (R9), Y11, Y8
@@ -30905,9 +31058,10 @@ loop30:
 	VFMADD231PD Y7, Y8, Y6
 	ADDQ R8, BX
 	ADDQ R10, R9
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -31143,8 +31297,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R12
 	ADDQ BX, R12
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R9)(R11*1)
@@ -31167,13 +31321,14 @@ loop21:
 	VFMADD231PD Y7, Y8, Y6
 	ADDQ R8, BX
 	ADDQ R10, R9
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMASKMOVPD (R9), Y11, Y8
@@ -31239,10 +31394,10 @@ loop26:
 	VFMADD231PD Y7, Y8, Y6
 	LEAQ (BX)(R8*2), BX
 	LEAQ (R9)(R10*4), R9
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y8
@@ -31421,8 +31576,8 @@ done12:
 	ADDQ $-8, R12
 	TESTQ R12, R12
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMASKMOVPD (R10), Y12, Y9
@@ -31496,14 +31651,14 @@ loop28:
 	ADDQ $32, BX
 	ADDQ $32, CX
 	LEAQ (R10)(R11*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMASKMOVPD (R10), Y12, Y9
@@ -31526,9 +31681,10 @@ loop30:
 	ADDQ R9, BX
 	ADDQ R9, CX
 	ADDQ R11, R10
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -31780,8 +31936,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R13
 	ADDQ BX, R13
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R10)(R12*1)
@@ -31807,13 +31963,14 @@ loop21:
 	ADDQ R9, BX
 	ADDQ R9, CX
 	ADDQ R11, R10
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMASKMOVPD (R10), Y12, Y9
@@ -31887,10 +32044,10 @@ loop26:
 	VFMADD231PD Y8, Y9, Y7
 	LEAQ (BX)(R9*2), BX
 	LEAQ (R10)(R11*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	LEAQ (BX)(DX*1), CX
 	LEAQ (CX)(SI*2), CX
 	JMP done25
@@ -32071,8 +32228,8 @@ done12:
 	ADDQ $-8, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (DX), Y2
@@ -32089,14 +32246,14 @@ loop28:
 	VFMADD231PD Y1, Y2, Y0
 	ADDQ $32, BX
 	LEAQ (DX)(SI*4), DX
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (DX), Y2
@@ -32104,9 +32261,10 @@ loop30:
 	VFMADD231PD Y1, Y2, Y0
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -32233,8 +32391,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -32245,13 +32403,14 @@ loop21:
 	VFMADD231PD Y1, Y2, Y0
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (DX), Y2
@@ -32269,10 +32428,10 @@ loop26:
 	VFMADD231PD Y1, Y2, Y0
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y2
@@ -32329,8 +32488,8 @@ done12:
 	ADDQ $-8, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (SI), Y3
@@ -32355,14 +32514,14 @@ loop28:
 	VFMADD231PD Y2, Y3, Y1
 	ADDQ $32, BX
 	LEAQ (SI)(R8*4), SI
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (SI), Y3
@@ -32372,9 +32531,10 @@ loop30:
 	VFMADD231PD Y2, Y3, Y1
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -32510,8 +32670,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -32524,13 +32684,14 @@ loop21:
 	VFMADD231PD Y2, Y3, Y1
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (SI), Y3
@@ -32556,10 +32717,10 @@ loop26:
 	VFMADD231PD Y2, Y3, Y1
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y3
@@ -32623,8 +32784,8 @@ done12:
 	ADDQ $-8, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (SI), Y4
@@ -32657,14 +32818,14 @@ loop28:
 	VFMADD231PD Y3, Y4, Y2
 	ADDQ $32, BX
 	LEAQ (SI)(R8*4), SI
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (SI), Y4
@@ -32676,9 +32837,10 @@ loop30:
 	VFMADD231PD Y3, Y4, Y2
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -32820,8 +32982,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -32836,13 +32998,14 @@ loop21:
 	VFMADD231PD Y3, Y4, Y2
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (SI), Y4
@@ -32876,10 +33039,10 @@ loop26:
 	VFMADD231PD Y3, Y4, Y2
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y4
@@ -32950,8 +33113,8 @@ done12:
 	ADDQ $-8, R10
 	TESTQ R10, R10
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R8), Y5
@@ -32992,14 +33155,14 @@ loop28:
 	VFMADD231PD Y4, Y5, Y3
 	ADDQ $32, BX
 	LEAQ (R8)(R9*4), R8
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R8), Y5
@@ -33013,9 +33176,10 @@ loop30:
 	VFMADD231PD Y4, Y5, Y3
 	ADDQ SI, BX
 	ADDQ R9, R8
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -33163,8 +33327,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R11
 	ADDQ BX, R11
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R8)(R10*1)
@@ -33181,13 +33345,14 @@ loop21:
 	VFMADD231PD Y4, Y5, Y3
 	ADDQ SI, BX
 	ADDQ R9, R8
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R8), Y5
@@ -33229,10 +33394,10 @@ loop26:
 	VFMADD231PD Y4, Y5, Y3
 	LEAQ (BX)(SI*2), BX
 	LEAQ (R8)(R9*4), R8
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y5
@@ -33309,8 +33474,8 @@ done12:
 	ADDQ $-8, R10
 	TESTQ R10, R10
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R8), Y6
@@ -33359,14 +33524,14 @@ loop28:
 	VFMADD231PD Y5, Y6, Y4
 	ADDQ $32, BX
 	LEAQ (R8)(R9*4), R8
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R8), Y6
@@ -33382,9 +33547,10 @@ loop30:
 	VFMADD231PD Y5, Y6, Y4
 	ADDQ SI, BX
 	ADDQ R9, R8
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -33538,8 +33704,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R11
 	ADDQ BX, R11
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R8)(R10*1)
@@ -33558,13 +33724,14 @@ loop21:
 	VFMADD231PD Y5, Y6, Y4
 	ADDQ SI, BX
 	ADDQ R9, R8
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R8), Y6
@@ -33614,10 +33781,10 @@ loop26:
 	VFMADD231PD Y5, Y6, Y4
 	LEAQ (BX)(SI*2), BX
 	LEAQ (R8)(R9*4), R8
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y6
@@ -33701,8 +33868,8 @@ done12:
 	ADDQ $-8, R11
 	TESTQ R11, R11
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R9), Y7
@@ -33759,14 +33926,14 @@ loop28:
 	VFMADD231PD Y6, Y7, Y5
 	ADDQ $32, BX
 	LEAQ (R9)(R10*4), R9
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R9), Y7
@@ -33784,9 +33951,10 @@ loop30:
 	VFMADD231PD Y6, Y7, Y5
 	ADDQ R8, BX
 	ADDQ R10, R9
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -33946,8 +34114,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R12
 	ADDQ BX, R12
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R9)(R11*1)
@@ -33968,13 +34136,14 @@ loop21:
 	VFMADD231PD Y6, Y7, Y5
 	ADDQ R8, BX
 	ADDQ R10, R9
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R9), Y7
@@ -34032,10 +34201,10 @@ loop26:
 	VFMADD231PD Y6, Y7, Y5
 	LEAQ (BX)(R8*2), BX
 	LEAQ (R9)(R10*4), R9
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y7
@@ -34125,8 +34294,8 @@ done12:
 	ADDQ $-8, R11
 	TESTQ R11, R11
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R9), Y8
@@ -34191,14 +34360,14 @@ loop28:
 	VFMADD231PD Y7, Y8, Y6
 	ADDQ $32, BX
 	LEAQ (R9)(R10*4), R9
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R9), Y8
@@ -34218,9 +34387,10 @@ loop30:
 	VFMADD231PD Y7, Y8, Y6
 	ADDQ R8, BX
 	ADDQ R10, R9
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -34386,8 +34556,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R12
 	ADDQ BX, R12
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R9)(R11*1)
@@ -34410,13 +34580,14 @@ loop21:
 	VFMADD231PD Y7, Y8, Y6
 	ADDQ R8, BX
 	ADDQ R10, R9
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R9), Y8
@@ -34482,10 +34653,10 @@ loop26:
 	VFMADD231PD Y7, Y8, Y6
 	LEAQ (BX)(R8*2), BX
 	LEAQ (R9)(R10*4), R9
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y8
@@ -34583,8 +34754,8 @@ done12:
 	ADDQ $-8, R12
 	TESTQ R12, R12
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R10), Y9
@@ -34658,14 +34829,14 @@ loop28:
 	ADDQ $32, BX
 	ADDQ $32, CX
 	LEAQ (R10)(R11*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R10), Y9
@@ -34688,9 +34859,10 @@ loop30:
 	ADDQ R9, BX
 	ADDQ R9, CX
 	ADDQ R11, R10
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -34862,8 +35034,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R13
 	ADDQ BX, R13
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R10)(R12*1)
@@ -34889,13 +35061,14 @@ loop21:
 	ADDQ R9, BX
 	ADDQ R9, CX
 	ADDQ R11, R10
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R10), Y9
@@ -34969,10 +35142,10 @@ loop26:
 	VFMADD231PD Y8, Y9, Y7
 	LEAQ (BX)(R9*2), BX
 	LEAQ (R10)(R11*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	LEAQ (BX)(DX*1), CX
 	LEAQ (CX)(SI*2), CX
 	JMP done25
@@ -35070,8 +35243,8 @@ done12:
 	ADDQ $-8, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSD (BX), Y3
@@ -35097,17 +35270,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ DX, R8
 	NEGQ R8
 	ADDQ R8, R10
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSD (BX), Y3
@@ -35117,9 +35290,10 @@ loop30:
 	VFMADD231PD Y3, Y2, Y1
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -35249,8 +35423,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -35263,13 +35437,14 @@ loop21:
 	VFMADD231PD Y3, Y2, Y1
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSD (BX), Y3
@@ -35296,10 +35471,10 @@ loop26:
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y3
@@ -35366,8 +35541,8 @@ done12:
 	ADDQ $-8, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (SI), Y5
@@ -35405,17 +35580,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ SI, R9
 	NEGQ R9
 	ADDQ R9, R11
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (SI), Y5
@@ -35428,9 +35603,10 @@ loop30:
 	VFMADD231PD Y4, Y6, Y3
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -35572,8 +35748,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -35589,13 +35765,14 @@ loop21:
 	VFMADD231PD Y4, Y6, Y3
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (SI), Y5
@@ -35634,10 +35811,10 @@ loop26:
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y5
@@ -35716,8 +35893,8 @@ done12:
 	ADDQ $-8, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (SI), Y7
@@ -35767,17 +35944,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ SI, R9
 	NEGQ R9
 	ADDQ R9, R11
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (SI), Y7
@@ -35793,9 +35970,10 @@ loop30:
 	VFMADD231PD Y6, Y8, Y5
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -35946,8 +36124,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -35966,13 +36144,14 @@ loop21:
 	VFMADD231PD Y6, Y8, Y5
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (SI), Y7
@@ -36023,10 +36202,10 @@ loop26:
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y7
@@ -36117,8 +36296,8 @@ done12:
 	ADDQ $-8, R10
 	TESTQ R10, R10
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R8), Y9
@@ -36180,17 +36359,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (R8)(R9*4), R8
 	LEAQ (R12)(R9*4), R12
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ R8, R10
 	NEGQ R10
 	ADDQ R10, R12
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R8), Y9
@@ -36209,9 +36388,10 @@ loop30:
 	VFMADD231PD Y8, Y10, Y7
 	ADDQ SI, BX
 	ADDQ R9, R8
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -36371,8 +36551,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R11
 	ADDQ BX, R11
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R8)(R10*1)
@@ -36394,13 +36574,14 @@ loop21:
 	VFMADD231PD Y8, Y10, Y7
 	ADDQ SI, BX
 	ADDQ R9, R8
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R8), Y9
@@ -36463,10 +36644,10 @@ loop26:
 	LEAQ (BX)(SI*2), BX
 	LEAQ (R8)(R9*4), R8
 	LEAQ (R12)(R9*4), R12
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y9
@@ -36568,8 +36749,8 @@ done12:
 	ADDQ $-8, R10
 	TESTQ R10, R10
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R8), Y11
@@ -36643,17 +36824,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (R8)(R9*4), R8
 	LEAQ (R12)(R9*4), R12
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ R8, R10
 	NEGQ R10
 	ADDQ R10, R12
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R8), Y11
@@ -36675,9 +36856,10 @@ loop30:
 	VFMADD231PD Y10, Y12, Y9
 	ADDQ SI, BX
 	ADDQ R9, R8
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -36846,8 +37028,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R11
 	ADDQ BX, R11
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R8)(R10*1)
@@ -36872,13 +37054,14 @@ loop21:
 	VFMADD231PD Y10, Y12, Y9
 	ADDQ SI, BX
 	ADDQ R9, R8
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R8), Y11
@@ -36953,10 +37136,10 @@ loop26:
 	LEAQ (BX)(SI*2), BX
 	LEAQ (R8)(R9*4), R8
 	LEAQ (R12)(R9*4), R12
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y11
@@ -37070,8 +37253,8 @@ done12:
 	ADDQ $-8, R11
 	TESTQ R11, R11
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R9), Y13
@@ -37157,17 +37340,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (R9)(R10*4), R9
 	LEAQ (R13)(R10*4), R13
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ R9, R11
 	NEGQ R11
 	ADDQ R11, R13
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R9), Y13
@@ -37192,9 +37375,10 @@ loop30:
 	VFMADD231PD Y12, Y14, Y11
 	ADDQ R8, BX
 	ADDQ R10, R9
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -37372,8 +37556,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R12
 	ADDQ BX, R12
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R9)(R11*1)
@@ -37401,13 +37585,14 @@ loop21:
 	VFMADD231PD Y12, Y14, Y11
 	ADDQ R8, BX
 	ADDQ R10, R9
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R9), Y13
@@ -37494,10 +37679,10 @@ loop26:
 	LEAQ (BX)(R8*2), BX
 	LEAQ (R9)(R10*4), R9
 	LEAQ (R13)(R10*4), R13
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y13
@@ -37608,8 +37793,8 @@ done12:
 	ADDQ $-8, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSD (BX), Y4
@@ -37643,17 +37828,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ DX, R8
 	NEGQ R8
 	ADDQ R8, R10
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSD (BX), Y4
@@ -37665,9 +37850,10 @@ loop30:
 	VFMADD231PD Y4, Y3, Y2
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -37799,8 +37985,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -37816,13 +38002,14 @@ loop21:
 	VFMADD231PD Y4, Y3, Y2
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSD (BX), Y4
@@ -37857,10 +38044,10 @@ loop26:
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y4
@@ -37933,8 +38120,8 @@ done12:
 	ADDQ $-8, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSD (BX), Y7
@@ -37984,17 +38171,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ SI, R9
 	NEGQ R9
 	ADDQ R9, R11
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSD (BX), Y7
@@ -38010,9 +38197,10 @@ loop30:
 	VFMADD231PD Y8, Y6, Y5
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -38158,8 +38346,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -38179,13 +38367,14 @@ loop21:
 	VFMADD231PD Y8, Y6, Y5
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSD (BX), Y7
@@ -38236,10 +38425,10 @@ loop26:
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y7
@@ -38329,8 +38518,8 @@ done12:
 	ADDQ $-8, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (SI), Y10
@@ -38396,17 +38585,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ SI, R9
 	NEGQ R9
 	ADDQ R9, R11
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (SI), Y10
@@ -38426,9 +38615,10 @@ loop30:
 	VFMADD231PD Y9, Y12, Y8
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -38585,8 +38775,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -38610,13 +38800,14 @@ loop21:
 	VFMADD231PD Y9, Y12, Y8
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (SI), Y10
@@ -38683,10 +38874,10 @@ loop26:
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y10
@@ -38793,8 +38984,8 @@ done12:
 	ADDQ $-8, R10
 	TESTQ R10, R10
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VMOVUPS (R8), Y13
@@ -38876,17 +39067,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (R8)(R9*4), R8
 	LEAQ (R12)(R9*4), R12
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ R8, R10
 	NEGQ R10
 	ADDQ R10, R12
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VMOVUPS (R8), Y13
@@ -38910,9 +39101,10 @@ loop30:
 	VFMADD231PD Y12, Y15, Y11
 	ADDQ SI, BX
 	ADDQ R9, R8
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -39080,8 +39272,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R11
 	ADDQ BX, R11
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (R8)(R10*1)
@@ -39109,13 +39301,14 @@ loop21:
 	VFMADD231PD Y12, Y15, Y11
 	ADDQ SI, BX
 	ADDQ R9, R8
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VMOVUPS (R8), Y13
@@ -39198,10 +39391,10 @@ loop26:
 	LEAQ (BX)(SI*2), BX
 	LEAQ (R8)(R9*4), R8
 	LEAQ (R12)(R9*4), R12
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y13
@@ -39311,8 +39504,8 @@ done12:
 	ADDQ $-8, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSD (BX), Y5
@@ -39354,17 +39547,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ DX, R8
 	NEGQ R8
 	ADDQ R8, R10
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSD (BX), Y5
@@ -39378,9 +39571,10 @@ loop30:
 	VFMADD231PD Y5, Y4, Y3
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -39515,8 +39709,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -39534,13 +39728,14 @@ loop21:
 	VFMADD231PD Y5, Y4, Y3
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSD (BX), Y5
@@ -39583,10 +39778,10 @@ loop26:
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y5
@@ -39665,8 +39860,8 @@ done12:
 	ADDQ $-8, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSD (BX), Y9
@@ -39728,17 +39923,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ SI, R9
 	NEGQ R9
 	ADDQ R9, R11
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSD (BX), Y9
@@ -39757,9 +39952,10 @@ loop30:
 	VFMADD231PD Y10, Y8, Y7
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -39911,8 +40107,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -39935,13 +40131,14 @@ loop21:
 	VFMADD231PD Y10, Y8, Y7
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSD (BX), Y9
@@ -40004,10 +40201,10 @@ loop26:
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y9
@@ -40108,8 +40305,8 @@ done12:
 	ADDQ $-8, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSD (BX), Y13
@@ -40191,17 +40388,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ SI, R9
 	NEGQ R9
 	ADDQ R9, R11
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSD (BX), Y13
@@ -40225,9 +40422,10 @@ loop30:
 	VFMADD231PD Y15, Y12, Y11
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -40393,8 +40591,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -40422,13 +40620,14 @@ loop21:
 	VFMADD231PD Y15, Y12, Y11
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSD (BX), Y13
@@ -40511,10 +40710,10 @@ loop26:
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y13
@@ -40624,8 +40823,8 @@ done12:
 	ADDQ $-8, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSD (BX), Y6
@@ -40675,17 +40874,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ DX, R8
 	NEGQ R8
 	ADDQ R8, R10
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSD (BX), Y6
@@ -40701,9 +40900,10 @@ loop30:
 	VFMADD231PD Y6, Y5, Y4
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -40840,8 +41040,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -40862,13 +41062,14 @@ loop21:
 	VFMADD231PD Y6, Y5, Y4
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSD (BX), Y6
@@ -40919,10 +41120,10 @@ loop26:
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y6
@@ -41007,8 +41208,8 @@ done12:
 	ADDQ $-8, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSD (BX), Y11
@@ -41082,17 +41283,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ SI, R9
 	NEGQ R9
 	ADDQ R9, R11
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSD (BX), Y11
@@ -41114,9 +41315,10 @@ loop30:
 	VFMADD231PD Y12, Y10, Y9
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -41272,8 +41474,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -41300,13 +41502,14 @@ loop21:
 	VFMADD231PD Y12, Y10, Y9
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSD (BX), Y11
@@ -41381,10 +41584,10 @@ loop26:
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y11
@@ -41486,8 +41689,8 @@ done12:
 	ADDQ $-8, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSD (BX), Y7
@@ -41545,17 +41748,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ DX, R8
 	NEGQ R8
 	ADDQ R8, R10
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSD (BX), Y7
@@ -41573,9 +41776,10 @@ loop30:
 	VFMADD231PD Y7, Y6, Y5
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -41715,8 +41919,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -41739,13 +41943,14 @@ loop21:
 	VFMADD231PD Y7, Y6, Y5
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSD (BX), Y7
@@ -41804,10 +42009,10 @@ loop26:
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y7
@@ -41898,8 +42103,8 @@ done12:
 	ADDQ $-8, R9
 	TESTQ R9, R9
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSD (BX), Y13
@@ -41985,17 +42190,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ SI, R9
 	NEGQ R9
 	ADDQ R9, R11
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSD (BX), Y13
@@ -42020,9 +42225,10 @@ loop30:
 	VFMADD231PD Y14, Y12, Y11
 	ADDQ DX, BX
 	ADDQ R8, SI
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -42184,8 +42390,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R10
 	ADDQ BX, R10
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (SI)(R9*1)
@@ -42215,13 +42421,14 @@ loop21:
 	VFMADD231PD Y14, Y12, Y11
 	ADDQ DX, BX
 	ADDQ R8, SI
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSD (BX), Y13
@@ -42308,10 +42515,10 @@ loop26:
 	LEAQ (BX)(DX*2), BX
 	LEAQ (SI)(R8*4), SI
 	LEAQ (R11)(R8*4), R11
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y13
@@ -42422,8 +42629,8 @@ done12:
 	ADDQ $-8, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSD (BX), Y8
@@ -42489,17 +42696,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ DX, R8
 	NEGQ R8
 	ADDQ R8, R10
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSD (BX), Y8
@@ -42519,9 +42726,10 @@ loop30:
 	VFMADD231PD Y8, Y7, Y6
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -42663,8 +42871,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -42690,13 +42898,14 @@ loop21:
 	VFMADD231PD Y8, Y7, Y6
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSD (BX), Y8
@@ -42763,10 +42972,10 @@ loop26:
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y8
@@ -42856,8 +43065,8 @@ done12:
 	ADDQ $-8, R8
 	TESTQ R8, R8
 	JNE aside24
-	ADDQ $1, AX
-	JMP test29
+	ADDQ $-4, AX
+	JLT done29
 	PCALIGN $32
 loop28:
 	VBROADCASTSD (BX), Y9
@@ -42931,17 +43140,17 @@ loop28:
 	ADDQ $32, BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test29:
 	ADDQ $-4, AX
-	JGT loop28
-	ADDQ $3, AX
+	JGE loop28
+done29:
+	ADDQ $4, AX
 done25:
 	MOVQ DX, R8
 	NEGQ R8
 	ADDQ R8, R10
 done23:
-	ADDQ $1, AX
-	JMP test31
+	ADDQ $-1, AX
+	JLT done31
 	PCALIGN $32
 loop30:
 	VBROADCASTSD (BX), Y9
@@ -42963,9 +43172,10 @@ loop30:
 	VFMADD231PD Y9, Y8, Y7
 	ADDQ CX, BX
 	ADDQ SI, DX
-test31:
 	ADDQ $-1, AX
-	JGT loop30
+	JGE loop30
+done31:
+	ADDQ $1, AX
 done20:
 	MOVQ Args_StepsLeft(DI), AX
 	ADDQ $0, AX
@@ -43110,8 +43320,8 @@ short10:
 aside19:
 	MOVQ Args_AheadA(DI), R9
 	ADDQ BX, R9
-	ADDQ $1, AX
-	JMP test22
+	ADDQ $-1, AX
+	JLT done22
 	PCALIGN $32
 loop21:
 	PREFETCHT0 (DX)(R8*1)
@@ -43139,13 +43349,14 @@ loop21:
 	VFMADD231PD Y9, Y8, Y7
 	ADDQ CX, BX
 	ADDQ SI, DX
-test22:
 	ADDQ $-1, AX
-	JGT loop21
+	JGE loop21
+done22:
+	ADDQ $1, AX
 	JMP done20
 aside24:
-	ADDQ $1, AX
-	JMP test27
+	ADDQ $-4, AX
+	JLT done27
 	PCALIGN $32
 loop26:
 	VBROADCASTSD (BX), Y9
@@ -43220,10 +43431,10 @@ loop26:
 	LEAQ (BX)(CX*2), BX
 	LEAQ (DX)(SI*4), DX
 	LEAQ (R10)(SI*4), R10
-test27:
 	ADDQ $-4, AX
-	JGT loop26
-	ADDQ $3, AX
+	JGE loop26
+done27:
+	ADDQ $4, AX
 	JMP done25
 aside32:
 	VBROADCASTSD Args_Beta(DI), Y9
@@ -43302,8 +43513,8 @@ TEXT autotune_avx2_f64_shallow_1(SB), NOSPLIT|NOFRAME, $0
 	LEAQ (BX)(DX*2), BX
 	MOVQ Args_C(DI), R8
 	MOVQ Args_Cols(DI), R9
-	ADDQ $1, R9
-	JMP test2
+	ADDQ $-8, R9
+	JLT done2
 	PCALIGN $32
 loop1:
 	VMOVUPS (R8), Y8
@@ -43345,10 +43556,10 @@ loop1:
 	ADDQ $64, AX
 	ADDQ $64, BX
 	ADDQ $64, R8
-test2:
 	ADDQ $-8, R9
-	JGT loop1
-	ADDQ $7, R9
+	JGE loop1
+done2:
+	ADDQ $8, R9
 	VZEROUPPER
 	RET
 
@@ -43376,8 +43587,8 @@ rows1:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test10
+	ADDQ $-1, R11
+	JLT done10
 	PCALIGN $32
 loop9:
 	VMASKMOVPD (R9), Y0, Y3
@@ -43385,9 +43596,10 @@ loop9:
 	VFMADD231PD Y2, Y3, Y1
 	ADDQ R8, AX
 	ADDQ R10, R9
-test10:
 	ADDQ $-1, R11
-	JGT loop9
+	JGE loop9
+done10:
+	ADDQ $1, R11
 	VBROADCASTSD SmallArgs_Alpha(DI), Y2
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -43417,8 +43629,8 @@ upper7:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test21
+	ADDQ $-1, R11
+	JLT done21
 	PCALIGN $32
 loop20:
 	VMASKMOVPD (R9), Y0, Y4
@@ -43428,9 +43640,10 @@ loop20:
 	VFMADD231PD Y3, Y4, Y2
 	ADDQ R8, AX
 	ADDQ R10, R9
-test21:
 	ADDQ $-1, R11
-	JGT loop20
+	JGE loop20
+done21:
+	ADDQ $1, R11
 	VBROADCASTSD SmallArgs_Alpha(DI), Y3
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -43476,8 +43689,8 @@ upper6:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test37
+	ADDQ $-1, R11
+	JLT done37
 	PCALIGN $32
 loop36:
 	VMASKMOVPD (R9), Y0, Y5
@@ -43489,9 +43702,10 @@ loop36:
 	VFMADD231PD Y4, Y5, Y3
 	ADDQ R8, AX
 	ADDQ R10, R9
-test37:
 	ADDQ $-1, R11
-	JGT loop36
+	JGE loop36
+done37:
+	ADDQ $1, R11
 	VBROADCASTSD SmallArgs_Alpha(DI), Y4
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -43548,8 +43762,8 @@ upper34:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test56
+	ADDQ $-1, R11
+	JLT done56
 	PCALIGN $32
 loop55:
 	VMASKMOVPD (R9), Y0, Y6
@@ -43563,9 +43777,10 @@ loop55:
 	VFMADD231PD Y5, Y6, Y4
 	ADDQ R8, AX
 	ADDQ R10, R9
-test56:
 	ADDQ $-1, R11
-	JGT loop55
+	JGE loop55
+done56:
+	ADDQ $1, R11
 	VBROADCASTSD SmallArgs_Alpha(DI), Y5
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -43640,8 +43855,8 @@ middle3:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test81
+	ADDQ $-1, R11
+	JLT done81
 	PCALIGN $32
 loop80:
 	VMASKMOVPD (R9), Y0, Y7
@@ -43657,9 +43872,10 @@ loop80:
 	VFMADD231PD Y6, Y7, Y5
 	ADDQ R8, AX
 	ADDQ R10, R9
-test81:
 	ADDQ $-1, R11
-	JGT loop80
+	JGE loop80
+done81:
+	ADDQ $1, R11
 	VBROADCASTSD SmallArgs_Alpha(DI), Y6
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -43758,8 +43974,8 @@ upper78:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test109
+	ADDQ $-1, R11
+	JLT done109
 	PCALIGN $32
 loop108:
 	VMASKMOVPD (R9), Y0, Y8
@@ -43777,9 +43993,10 @@ loop108:
 	VFMADD231PD Y7, Y8, Y6
 	ADDQ R8, AX
 	ADDQ R10, R9
-test109:
 	ADDQ $-1, R11
-	JGT loop108
+	JGE loop108
+done109:
+	ADDQ $1, R11
 	VBROADCASTSD SmallArgs_Alpha(DI), Y7
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -43877,8 +44094,8 @@ upper77:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test141
+	ADDQ $-1, R11
+	JLT done141
 	PCALIGN $32
 loop140:
 	VMASKMOVPD (R9), Y0, Y9
@@ -43898,9 +44115,10 @@ loop140:
 	VFMADD231PD Y8, Y9, Y7
 	ADDQ R8, AX
 	ADDQ R10, R9
-test141:
 	ADDQ $-1, R11
-	JGT loop140
+	JGE loop140
+done141:
+	ADDQ $1, R11
 	VBROADCASTSD SmallArgs_Alpha(DI), Y8
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -44012,8 +44230,8 @@ tall2:
 	LEAQ (BX)(DX*2), BX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test176
+	ADDQ $-1, R11
+	JLT done176
 	PCALIGN $32
 loop175:
 	VMASKMOVPD (R9), Y0, Y10
@@ -44036,9 +44254,10 @@ loop175:
 	ADDQ R8, AX
 	ADDQ R8, BX
 	ADDQ R10, R9
-test176:
 	ADDQ $-1, R11
-	JGT loop175
+	JGE loop175
+done176:
+	ADDQ $1, R11
 	VBROADCASTSD SmallArgs_Alpha(DI), Y9
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -44811,8 +45030,8 @@ rows1:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test10
+	ADDQ $-1, R11
+	JLT done10
 	PCALIGN $32
 loop9:
 	VMOVUPS (R9), Y2
@@ -44820,9 +45039,10 @@ loop9:
 	VFMADD231PD Y1, Y2, Y0
 	ADDQ R8, AX
 	ADDQ R10, R9
-test10:
 	ADDQ $-1, R11
-	JGT loop9
+	JGE loop9
+done10:
+	ADDQ $1, R11
 	VBROADCASTSD SmallArgs_Alpha(DI), Y1
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -44842,8 +45062,8 @@ upper7:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test17
+	ADDQ $-1, R11
+	JLT done17
 	PCALIGN $32
 loop16:
 	VMOVUPS (R9), Y3
@@ -44853,9 +45073,10 @@ loop16:
 	VFMADD231PD Y2, Y3, Y1
 	ADDQ R8, AX
 	ADDQ R10, R9
-test17:
 	ADDQ $-1, R11
-	JGT loop16
+	JGE loop16
+done17:
+	ADDQ $1, R11
 	VBROADCASTSD SmallArgs_Alpha(DI), Y2
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -44881,8 +45102,8 @@ upper6:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test25
+	ADDQ $-1, R11
+	JLT done25
 	PCALIGN $32
 loop24:
 	VMOVUPS (R9), Y4
@@ -44894,9 +45115,10 @@ loop24:
 	VFMADD231PD Y3, Y4, Y2
 	ADDQ R8, AX
 	ADDQ R10, R9
-test25:
 	ADDQ $-1, R11
-	JGT loop24
+	JGE loop24
+done25:
+	ADDQ $1, R11
 	VBROADCASTSD SmallArgs_Alpha(DI), Y3
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -44923,8 +45145,8 @@ upper22:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test32
+	ADDQ $-1, R11
+	JLT done32
 	PCALIGN $32
 loop31:
 	VMOVUPS (R9), Y5
@@ -44938,9 +45160,10 @@ loop31:
 	VFMADD231PD Y4, Y5, Y3
 	ADDQ R8, AX
 	ADDQ R10, R9
-test32:
 	ADDQ $-1, R11
-	JGT loop31
+	JGE loop31
+done32:
+	ADDQ $1, R11
 	VBROADCASTSD SmallArgs_Alpha(DI), Y4
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -44975,8 +45198,8 @@ middle3:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test41
+	ADDQ $-1, R11
+	JLT done41
 	PCALIGN $32
 loop40:
 	VMOVUPS (R9), Y6
@@ -44992,9 +45215,10 @@ loop40:
 	VFMADD231PD Y5, Y6, Y4
 	ADDQ R8, AX
 	ADDQ R10, R9
-test41:
 	ADDQ $-1, R11
-	JGT loop40
+	JGE loop40
+done41:
+	ADDQ $1, R11
 	VBROADCASTSD SmallArgs_Alpha(DI), Y5
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -45043,8 +45267,8 @@ upper38:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test49
+	ADDQ $-1, R11
+	JLT done49
 	PCALIGN $32
 loop48:
 	VMOVUPS (R9), Y7
@@ -45062,9 +45286,10 @@ loop48:
 	VFMADD231PD Y6, Y7, Y5
 	ADDQ R8, AX
 	ADDQ R10, R9
-test49:
 	ADDQ $-1, R11
-	JGT loop48
+	JGE loop48
+done49:
+	ADDQ $1, R11
 	VBROADCASTSD SmallArgs_Alpha(DI), Y6
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -45102,8 +45327,8 @@ upper37:
 	MOVQ SmallArgs_A(DI), AX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test57
+	ADDQ $-1, R11
+	JLT done57
 	PCALIGN $32
 loop56:
 	VMOVUPS (R9), Y8
@@ -45123,9 +45348,10 @@ loop56:
 	VFMADD231PD Y7, Y8, Y6
 	ADDQ R8, AX
 	ADDQ R10, R9
-test57:
 	ADDQ $-1, R11
-	JGT loop56
+	JGE loop56
+done57:
+	ADDQ $1, R11
 	VBROADCASTSD SmallArgs_Alpha(DI), Y7
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -45167,8 +45393,8 @@ tall2:
 	LEAQ (BX)(DX*2), BX
 	MOVQ SmallArgs_B(DI), R9
 	MOVQ SmallArgs_K(DI), R11
-	ADDQ $1, R11
-	JMP test64
+	ADDQ $-1, R11
+	JLT done64
 	PCALIGN $32
 loop63:
 	VMOVUPS (R9), Y9
@@ -45191,9 +45417,10 @@ loop63:
 	ADDQ R8, AX
 	ADDQ R8, BX
 	ADDQ R10, R9
-test64:
 	ADDQ $-1, R11
-	JGT loop63
+	JGE loop63
+done64:
+	ADDQ $1, R11
 	VBROADCASTSD SmallArgs_Alpha(DI), Y8
 	MOVQ SmallArgs_Beta(DI), R9
 	TESTQ R9, R9
@@ -45497,8 +45724,8 @@ strip8:
 	MOVQ SmallArgs_B(DI), R8
 	ADDQ R12, R8
 	MOVQ SmallArgs_K(DI), R10
-	ADDQ $1, R10
-	JMP test10
+	ADDQ $-1, R10
+	JLT done10
 	PCALIGN $32
 loop9:
 	VBROADCASTSD (AX), Y3
@@ -45508,9 +45735,10 @@ loop9:
 	VFMADD231PD Y3, Y2, Y1
 	ADDQ SI, AX
 	ADDQ R9, R8
-test10:
 	ADDQ $-1, R10
-	JGT loop9
+	JGE loop9
+done10:
+	ADDQ $1, R10
 	VBROADCASTSD SmallArgs_Alpha(DI), Y2
 	MOVQ SmallArgs_Beta(DI), R8
 	TESTQ R8, R8
@@ -45539,8 +45767,8 @@ strip15:
 	MOVQ SmallArgs_B(DI), R8
 	ADDQ R12, R8
 	MOVQ SmallArgs_K(DI), R10
-	ADDQ $1, R10
-	JMP test17
+	ADDQ $-1, R10
+	JLT done17
 	PCALIGN $32
 loop16:
 	VMOVUPS (R8), Y5
@@ -45553,9 +45781,10 @@ loop16:
 	VFMADD231PD Y4, Y6, Y3
 	ADDQ SI, AX
 	ADDQ R9, R8
-test17:
 	ADDQ $-1, R10
-	JGT loop16
+	JGE loop16
+done17:
+	ADDQ $1, R10
 	VBROADCASTSD SmallArgs_Alpha(DI), Y4
 	MOVQ SmallArgs_Beta(DI), R8
 	TESTQ R8, R8
@@ -45590,8 +45819,8 @@ strip22:
 	MOVQ SmallArgs_B(DI), R8
 	ADDQ R12, R8
 	MOVQ SmallArgs_K(DI), R10
-	ADDQ $1, R10
-	JMP test24
+	ADDQ $-1, R10
+	JLT done24
 	PCALIGN $32
 loop23:
 	VMOVUPS (R8), Y7
@@ -45607,9 +45836,10 @@ loop23:
 	VFMADD231PD Y6, Y8, Y5
 	ADDQ SI, AX
 	ADDQ R9, R8
-test24:
 	ADDQ $-1, R10
-	JGT loop23
+	JGE loop23
+done24:
+	ADDQ $1, R10
 	VBROADCASTSD SmallArgs_Alpha(DI), Y6
 	MOVQ SmallArgs_Beta(DI), R8
 	TESTQ R8, R8
@@ -45654,8 +45884,8 @@ strip31:
 	MOVQ SmallArgs_B(DI), R8
 	ADDQ R12, R8
 	MOVQ SmallArgs_K(DI), R10
-	ADDQ $1, R10
-	JMP test33
+	ADDQ $-1, R10
+	JLT done33
 	PCALIGN $32
 loop32:
 	VMOVUPS (R8), Y9
@@ -45674,9 +45904,10 @@ loop32:
 	VFMADD231PD Y8, Y10, Y7
 	ADDQ SI, AX
 	ADDQ R9, R8
-test33:
 	ADDQ $-1, R10
-	JGT loop32
+	JGE loop32
+done33:
+	ADDQ $1, R10
 	VBROADCASTSD SmallArgs_Alpha(DI), Y8
 	MOVQ SmallArgs_Beta(DI), R8
 	TESTQ R8, R8
@@ -45735,8 +45966,8 @@ strip39:
 	MOVQ SmallArgs_B(DI), R8
 	ADDQ R12, R8
 	MOVQ SmallArgs_K(DI), R10
-	ADDQ $1, R10
-	JMP test41
+	ADDQ $-1, R10
+	JLT done41
 	PCALIGN $32
 loop40:
 	VMOVUPS (R8), Y11
@@ -45758,9 +45989,10 @@ loop40:
 	VFMADD231PD Y10, Y12, Y9
 	ADDQ SI, AX
 	ADDQ R9, R8
-test41:
 	ADDQ $-1, R10
-	JGT loop40
+	JGE loop40
+done41:
+	ADDQ $1, R10
 	VBROADCASTSD SmallArgs_Alpha(DI), Y10
 	MOVQ SmallArgs_Beta(DI), R8
 	TESTQ R8, R8
@@ -45811,8 +46043,8 @@ strip46:
 	MOVQ SmallArgs_B(DI), R8
 	ADDQ R12, R8
 	MOVQ SmallArgs_K(DI), R10
-	ADDQ $1, R10
-	JMP test48
+	ADDQ $-1, R10
+	JLT done48
 	PCALIGN $32
 loop47:
 	VMOVUPS (R8), Y13
@@ -45837,9 +46069,10 @@ loop47:
 	VFMADD231PD Y12, Y14, Y11
 	ADDQ SI, AX
 	ADDQ R9, R8
-test48:
 	ADDQ $-1, R10
-	JGT loop47
+	JGE loop47
+done48:
+	ADDQ $1, R10
 	VBROADCASTSD SmallArgs_Alpha(DI), Y12
 	MOVQ SmallArgs_Beta(DI), R8
 	TESTQ R8, R8
@@ -46151,8 +46384,8 @@ strip7:
 	MOVQ SmallArgs_B(DI), SI
 	ADDQ R11, SI
 	MOVQ SmallArgs_K(DI), R9
-	ADDQ $1, R9
-	JMP test9
+	ADDQ $-1, R9
+	JLT done9
 	PCALIGN $32
 loop8:
 	VBROADCASTSD (AX), Y4
@@ -46164,9 +46397,10 @@ loop8:
 	VFMADD231PD Y4, Y3, Y2
 	ADDQ DX, AX
 	ADDQ R8, SI
-test9:
 	ADDQ $-1, R9
-	JGT loop8
+	JGE loop8
+done9:
+	ADDQ $1, R9
 	VBROADCASTSD SmallArgs_Alpha(DI), Y3
 	MOVQ SmallArgs_Beta(DI), SI
 	TESTQ SI, SI
@@ -46198,8 +46432,8 @@ strip14:
 	MOVQ SmallArgs_B(DI), SI
 	ADDQ R11, SI
 	MOVQ SmallArgs_K(DI), R9
-	ADDQ $1, R9
-	JMP test16
+	ADDQ $-1, R9
+	JLT done16
 	PCALIGN $32
 loop15:
 	VBROADCASTSD (AX), Y7
@@ -46215,9 +46449,10 @@ loop15:
 	VFMADD231PD Y8, Y6, Y5
 	ADDQ DX, AX
 	ADDQ R8, SI
-test16:
 	ADDQ $-1, R9
-	JGT loop15
+	JGE loop15
+done16:
+	ADDQ $1, R9
 	VBROADCASTSD SmallArgs_Alpha(DI), Y6
 	MOVQ SmallArgs_Beta(DI), SI
 	TESTQ SI, SI
@@ -46260,8 +46495,8 @@ strip22:
 	MOVQ SmallArgs_B(DI), SI
 	ADDQ R11, SI
 	MOVQ SmallArgs_K(DI), R9
-	ADDQ $1, R9
-	JMP test24
+	ADDQ $-1, R9
+	JLT done24
 	PCALIGN $32
 loop23:
 	VMOVUPS (SI), Y10
@@ -46281,9 +46516,10 @@ loop23:
 	VFMADD231PD Y9, Y12, Y8
 	ADDQ DX, AX
 	ADDQ R8, SI
-test24:
 	ADDQ $-1, R9
-	JGT loop23
+	JGE loop23
+done24:
+	ADDQ $1, R9
 	VBROADCASTSD SmallArgs_Alpha(DI), Y9
 	MOVQ SmallArgs_Beta(DI), SI
 	TESTQ SI, SI
@@ -46347,8 +46583,8 @@ strip30:
 	MOVQ SmallArgs_B(DI), SI
 	ADDQ R11, SI
 	MOVQ SmallArgs_K(DI), R9
-	ADDQ $1, R9
-	JMP test32
+	ADDQ $-1, R9
+	JLT done32
 	PCALIGN $32
 loop31:
 	VMOVUPS (SI), Y13
@@ -46372,9 +46608,10 @@ loop31:
 	VFMADD231PD Y12, Y15, Y11
 	ADDQ DX, AX
 	ADDQ R8, SI
-test32:
 	ADDQ $-1, R9
-	JGT loop31
+	JGE loop31
+done32:
+	ADDQ $1, R9
 	VBROADCASTSD SmallArgs_Alpha(DI), Y12
 	MOVQ SmallArgs_Beta(DI), SI
 	TESTQ SI, SI
@@ -46609,8 +46846,8 @@ strip7:
 	MOVQ SmallArgs_B(DI), DX
 	ADDQ R10, DX
 	MOVQ SmallArgs_K(DI), R8
-	ADDQ $1, R8
-	JMP test9
+	ADDQ $-1, R8
+	JLT done9
 	PCALIGN $32
 loop8:
 	VBROADCASTSD (AX), Y5
@@ -46624,9 +46861,10 @@ loop8:
 	VFMADD231PD Y5, Y4, Y3
 	ADDQ CX, AX
 	ADDQ SI, DX
-test9:
 	ADDQ $-1, R8
-	JGT loop8
+	JGE loop8
+done9:
+	ADDQ $1, R8
 	VBROADCASTSD SmallArgs_Alpha(DI), Y4
 	MOVQ SmallArgs_Beta(DI), DX
 	TESTQ DX, DX
@@ -46662,8 +46900,8 @@ strip14:
 	MOVQ SmallArgs_B(DI), DX
 	ADDQ R10, DX
 	MOVQ SmallArgs_K(DI), R8
-	ADDQ $1, R8
-	JMP test16
+	ADDQ $-1, R8
+	JLT done16
 	PCALIGN $32
 loop15:
 	VBROADCASTSD (AX), Y9
@@ -46682,9 +46920,10 @@ loop15:
 	VFMADD231PD Y10, Y8, Y7
 	ADDQ CX, AX
 	ADDQ SI, DX
-test16:
 	ADDQ $-1, R8
-	JGT loop15
+	JGE loop15
+done16:
+	ADDQ $1, R8
 	VBROADCASTSD SmallArgs_Alpha(DI), Y8
 	MOVQ SmallArgs_Beta(DI), DX
 	TESTQ DX, DX
@@ -46744,8 +46983,8 @@ strip22:
 	MOVQ SmallArgs_B(DI), DX
 	ADDQ R10, DX
 	MOVQ SmallArgs_K(DI), R8
-	ADDQ $1, R8
-	JMP test24
+	ADDQ $-1, R8
+	JLT done24
 	PCALIGN $32
 loop23:
 	VBROADCASTSD (AX), Y13
@@ -46769,9 +47008,10 @@ loop23:
 	VFMADD231PD Y15, Y12, Y11
 	ADDQ CX, AX
 	ADDQ SI, DX
-test24:
 	ADDQ $-1, R8
-	JGT loop23
+	JGE loop23
+done24:
+	ADDQ $1, R8
 	VBROADCASTSD SmallArgs_Alpha(DI), Y12
 	MOVQ SmallArgs_Beta(DI), DX
 	TESTQ DX, DX
@@ -46971,8 +47211,8 @@ strip6:
 	MOVQ SmallArgs_B(DI), DX
 	ADDQ R10, DX
 	MOVQ SmallArgs_K(DI), R8
-	ADDQ $1, R8
-	JMP test8
+	ADDQ $-1, R8
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSD (AX), Y6
@@ -46988,9 +47228,10 @@ loop7:
 	VFMADD231PD Y6, Y5, Y4
 	ADDQ CX, AX
 	ADDQ SI, DX
-test8:
 	ADDQ $-1, R8
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, R8
 	VBROADCASTSD SmallArgs_Alpha(DI), Y5
 	MOVQ SmallArgs_Beta(DI), DX
 	TESTQ DX, DX
@@ -47029,8 +47270,8 @@ strip13:
 	MOVQ SmallArgs_B(DI), DX
 	ADDQ R10, DX
 	MOVQ SmallArgs_K(DI), R8
-	ADDQ $1, R8
-	JMP test15
+	ADDQ $-1, R8
+	JLT done15
 	PCALIGN $32
 loop14:
 	VBROADCASTSD (AX), Y11
@@ -47052,9 +47293,10 @@ loop14:
 	VFMADD231PD Y12, Y10, Y9
 	ADDQ CX, AX
 	ADDQ SI, DX
-test15:
 	ADDQ $-1, R8
-	JGT loop14
+	JGE loop14
+done15:
+	ADDQ $1, R8
 	VBROADCASTSD SmallArgs_Alpha(DI), Y10
 	MOVQ SmallArgs_Beta(DI), DX
 	TESTQ DX, DX
@@ -47202,8 +47444,8 @@ strip6:
 	MOVQ SmallArgs_B(DI), DX
 	ADDQ R10, DX
 	MOVQ SmallArgs_K(DI), R8
-	ADDQ $1, R8
-	JMP test8
+	ADDQ $-1, R8
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSD (AX), Y7
@@ -47221,9 +47463,10 @@ loop7:
 	VFMADD231PD Y7, Y6, Y5
 	ADDQ CX, AX
 	ADDQ SI, DX
-test8:
 	ADDQ $-1, R8
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, R8
 	VBROADCASTSD SmallArgs_Alpha(DI), Y6
 	MOVQ SmallArgs_Beta(DI), DX
 	TESTQ DX, DX
@@ -47265,8 +47508,8 @@ strip13:
 	MOVQ SmallArgs_B(DI), DX
 	ADDQ R10, DX
 	MOVQ SmallArgs_K(DI), R8
-	ADDQ $1, R8
-	JMP test15
+	ADDQ $-1, R8
+	JLT done15
 	PCALIGN $32
 loop14:
 	VBROADCASTSD (AX), Y13
@@ -47291,9 +47534,10 @@ loop14:
 	VFMADD231PD Y14, Y12, Y11
 	ADDQ CX, AX
 	ADDQ SI, DX
-test15:
 	ADDQ $-1, R8
-	JGT loop14
+	JGE loop14
+done15:
+	ADDQ $1, R8
 	VBROADCASTSD SmallArgs_Alpha(DI), Y12
 	MOVQ SmallArgs_Beta(DI), DX
 	TESTQ DX, DX
@@ -47454,8 +47698,8 @@ strip5:
 	MOVQ SmallArgs_B(DI), CX
 	ADDQ R9, CX
 	MOVQ SmallArgs_K(DI), SI
-	ADDQ $1, SI
-	JMP test7
+	ADDQ $-1, SI
+	JLT done7
 	PCALIGN $32
 loop6:
 	VBROADCASTSD (AX), Y8
@@ -47475,9 +47719,10 @@ loop6:
 	VFMADD231PD Y8, Y7, Y6
 	ADDQ BX, AX
 	ADDQ DX, CX
-test7:
 	ADDQ $-1, SI
-	JGT loop6
+	JGE loop6
+done7:
+	ADDQ $1, SI
 	VBROADCASTSD SmallArgs_Alpha(DI), Y7
 	MOVQ SmallArgs_Beta(DI), CX
 	TESTQ CX, CX
@@ -47579,8 +47824,8 @@ strip5:
 	MOVQ SmallArgs_B(DI), CX
 	ADDQ R9, CX
 	MOVQ SmallArgs_K(DI), SI
-	ADDQ $1, SI
-	JMP test7
+	ADDQ $-1, SI
+	JLT done7
 	PCALIGN $32
 loop6:
 	VBROADCASTSD (AX), Y9
@@ -47602,9 +47847,10 @@ loop6:
 	VFMADD231PD Y9, Y8, Y7
 	ADDQ BX, AX
 	ADDQ DX, CX
-test7:
 	ADDQ $-1, SI
-	JGT loop6
+	JGE loop6
+done7:
+	ADDQ $1, SI
 	VBROADCASTSD SmallArgs_Alpha(DI), Y8
 	MOVQ SmallArgs_Beta(DI), CX
 	TESTQ CX, CX
@@ -47692,28 +47938,27 @@ again1:
 	VXORPS X1, X1, X1
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), BX
-	MOVQ Args_A(DI), CX
-	MOVQ Args_Ahead(DI), DX
-	ADDQ DX, CX
 	MOVQ Args_K(DI), DX
-	ADDQ $1, DX
-	JMP test4
+	MOVQ Args_Ahead(DI), CX
+	TESTQ CX, CX
+	JNE aside3
+	ADDQ $-16, DX
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (CX)
+loop7:
 	VMOVUPS (BX), Y3
 	VFMADD231PS (AX), Y3, Y0
 	VMOVUPS 32(BX), Y3
 	VFMADD231PS 32(AX), Y3, Y1
 	ADDQ $64, AX
 	ADDQ $64, BX
-	ADDQ $64, CX
-test4:
 	ADDQ $-16, DX
-	JGT loop3
-	ADDQ $15, DX
+	JGE loop7
+done8:
+	ADDQ $16, DX
+done4:
 	TESTQ DX, DX
-	JEQ whole5
+	JEQ whole9
 	SHLQ $2, DX
 	ADDQ $-64, DX
 	ADDQ DX, AX
@@ -47730,7 +47975,7 @@ test4:
 	VMOVUPS 32(AX), Y2
 	VANDPS 32(CX), Y2, Y2
 	VFMADD231PS Y2, Y3, Y1
-whole5:
+whole9:
 	VADDPS Y1, Y0, Y0
 	VPERM2F128 $49, Y0, Y0, Y2
 	VPERM2F128 $32, Y0, Y0, Y0
@@ -47742,15 +47987,15 @@ whole5:
 	VBROADCASTSS Args_Alpha(DI), X2
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), CX
 	TESTQ CX, CX
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), BX
 	MOVQ Args_CRow(DI), CX
 	VMOVSS X0, (BX)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), BX
 	ADDQ $-1, BX
 	JLE done2
@@ -47771,7 +48016,29 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), CX
+	MOVQ Args_Ahead(DI), DX
+	ADDQ DX, CX
+	MOVQ Args_K(DI), DX
+	ADDQ $-16, DX
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (CX)
+	ADDQ $64, CX
+	VMOVUPS (BX), Y3
+	VFMADD231PS (AX), Y3, Y0
+	VMOVUPS 32(BX), Y3
+	VFMADD231PS 32(AX), Y3, Y1
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $-16, DX
+	JGE loop5
+done6:
+	ADDQ $16, DX
+	JMP done4
+aside10:
 	VBROADCASTSS Args_Beta(DI), X3
 	MOVQ Args_C(DI), BX
 	MOVQ Args_CRow(DI), CX
@@ -47779,10 +48046,10 @@ aside6:
 	VMULPS X3, X4, X4
 	VFMADD231PS X2, X0, X4
 	VMOVSS X4, (BX)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPS X2, X0, X0
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f32_dot_2x1(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), BX
@@ -47793,16 +48060,14 @@ again1:
 	VXORPS X3, X3, X3
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), CX
-	MOVQ Args_A(DI), DX
-	MOVQ Args_Ahead(DI), SI
-	ADDQ SI, DX
 	MOVQ Args_K(DI), SI
-	ADDQ $1, SI
-	JMP test4
+	MOVQ Args_Ahead(DI), DX
+	TESTQ DX, DX
+	JNE aside3
+	ADDQ $-16, SI
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (DX)
-	PREFETCHT0 (DX)(BX*1)
+loop7:
 	VMOVUPS (CX), Y5
 	VFMADD231PS (AX), Y5, Y0
 	VFMADD231PS (AX)(BX*1), Y5, Y2
@@ -47811,13 +48076,13 @@ loop3:
 	VFMADD231PS 32(AX)(BX*1), Y5, Y3
 	ADDQ $64, AX
 	ADDQ $64, CX
-	ADDQ $64, DX
-test4:
 	ADDQ $-16, SI
-	JGT loop3
-	ADDQ $15, SI
+	JGE loop7
+done8:
+	ADDQ $16, SI
+done4:
 	TESTQ SI, SI
-	JEQ whole5
+	JEQ whole9
 	SHLQ $2, SI
 	ADDQ $-64, SI
 	ADDQ SI, AX
@@ -47840,7 +48105,7 @@ test4:
 	VMOVUPS 32(AX)(BX*1), Y4
 	VANDPS 32(DX), Y4, Y4
 	VFMADD231PS Y4, Y5, Y3
-whole5:
+whole9:
 	VADDPS Y1, Y0, Y0
 	VADDPS Y3, Y2, Y2
 	VPERM2F128 $49, Y2, Y0, Y4
@@ -47854,17 +48119,17 @@ whole5:
 	VBROADCASTSS Args_Alpha(DI), X4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), DX
 	TESTQ DX, DX
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), DX
 	VMOVSS X0, (CX)
 	LEAQ (CX)(DX*1), SI
 	VMOVSS X2, (SI)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), CX
 	ADDQ $-1, CX
 	JLE done2
@@ -47885,7 +48150,32 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), DX
+	MOVQ Args_Ahead(DI), SI
+	ADDQ SI, DX
+	MOVQ Args_K(DI), SI
+	ADDQ $-16, SI
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(BX*1)
+	ADDQ $64, DX
+	VMOVUPS (CX), Y5
+	VFMADD231PS (AX), Y5, Y0
+	VFMADD231PS (AX)(BX*1), Y5, Y2
+	VMOVUPS 32(CX), Y5
+	VFMADD231PS 32(AX), Y5, Y1
+	VFMADD231PS 32(AX)(BX*1), Y5, Y3
+	ADDQ $64, AX
+	ADDQ $64, CX
+	ADDQ $-16, SI
+	JGE loop5
+done6:
+	ADDQ $16, SI
+	JMP done4
+aside10:
 	VBROADCASTSS Args_Beta(DI), X5
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), DX
@@ -47898,11 +48188,11 @@ aside6:
 	VMULPS X5, X6, X6
 	VFMADD231PS X4, X2, X6
 	VMOVSS X6, (SI)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPS X4, X0, X0
 	VMULPS X4, X2, X2
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f32_dot_3x1(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), BX
@@ -47915,17 +48205,14 @@ again1:
 	VXORPS X5, X5, X5
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), CX
-	MOVQ Args_A(DI), DX
-	MOVQ Args_Ahead(DI), SI
-	ADDQ SI, DX
 	MOVQ Args_K(DI), SI
-	ADDQ $1, SI
-	JMP test4
+	MOVQ Args_Ahead(DI), DX
+	TESTQ DX, DX
+	JNE aside3
+	ADDQ $-16, SI
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (DX)
-	PREFETCHT0 (DX)(BX*1)
-	PREFETCHT0 (DX)(BX*2)
+loop7:
 	VMOVUPS (CX), Y7
 	VFMADD231PS (AX), Y7, Y0
 	VFMADD231PS (AX)(BX*1), Y7, Y2
@@ -47936,13 +48223,13 @@ loop3:
 	VFMADD231PS 32(AX)(BX*2), Y7, Y5
 	ADDQ $64, AX
 	ADDQ $64, CX
-	ADDQ $64, DX
-test4:
 	ADDQ $-16, SI
-	JGT loop3
-	ADDQ $15, SI
+	JGE loop7
+done8:
+	ADDQ $16, SI
+done4:
 	TESTQ SI, SI
-	JEQ whole5
+	JEQ whole9
 	SHLQ $2, SI
 	ADDQ $-64, SI
 	ADDQ SI, AX
@@ -47971,7 +48258,7 @@ test4:
 	VMOVUPS 32(AX)(BX*2), Y6
 	VANDPS 32(DX), Y6, Y6
 	VFMADD231PS Y6, Y7, Y5
-whole5:
+whole9:
 	VADDPS Y1, Y0, Y0
 	VADDPS Y3, Y2, Y2
 	VADDPS Y5, Y4, Y4
@@ -47993,11 +48280,11 @@ whole5:
 	VBROADCASTSS Args_Alpha(DI), X6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), DX
 	TESTQ DX, DX
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), DX
 	VMOVSS X0, (CX)
@@ -48005,7 +48292,7 @@ done9:
 	VMOVSS X2, (SI)
 	ADDQ DX, SI
 	VMOVSS X4, (SI)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), CX
 	ADDQ $-1, CX
 	JLE done2
@@ -48026,7 +48313,35 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), DX
+	MOVQ Args_Ahead(DI), SI
+	ADDQ SI, DX
+	MOVQ Args_K(DI), SI
+	ADDQ $-16, SI
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(BX*1)
+	PREFETCHT0 (DX)(BX*2)
+	ADDQ $64, DX
+	VMOVUPS (CX), Y7
+	VFMADD231PS (AX), Y7, Y0
+	VFMADD231PS (AX)(BX*1), Y7, Y2
+	VFMADD231PS (AX)(BX*2), Y7, Y4
+	VMOVUPS 32(CX), Y7
+	VFMADD231PS 32(AX), Y7, Y1
+	VFMADD231PS 32(AX)(BX*1), Y7, Y3
+	VFMADD231PS 32(AX)(BX*2), Y7, Y5
+	ADDQ $64, AX
+	ADDQ $64, CX
+	ADDQ $-16, SI
+	JGE loop5
+done6:
+	ADDQ $16, SI
+	JMP done4
+aside10:
 	VBROADCASTSS Args_Beta(DI), X7
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), DX
@@ -48044,12 +48359,12 @@ aside6:
 	VMULPS X7, X8, X8
 	VFMADD231PS X6, X4, X8
 	VMOVSS X8, (SI)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPS X6, X0, X0
 	VMULPS X6, X2, X2
 	VMULPS X6, X4, X4
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f32_dot_4x1(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), BX
@@ -48065,18 +48380,14 @@ again1:
 	VXORPS X7, X7, X7
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), DX
-	MOVQ Args_A(DI), SI
-	MOVQ Args_Ahead(DI), R8
-	ADDQ R8, SI
 	MOVQ Args_K(DI), R8
-	ADDQ $1, R8
-	JMP test4
+	MOVQ Args_Ahead(DI), SI
+	TESTQ SI, SI
+	JNE aside3
+	ADDQ $-16, R8
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (SI)
-	PREFETCHT0 (SI)(BX*1)
-	PREFETCHT0 (SI)(BX*2)
-	PREFETCHT0 (SI)(CX*1)
+loop7:
 	VMOVUPS (DX), Y9
 	VFMADD231PS (AX), Y9, Y0
 	VFMADD231PS (AX)(BX*1), Y9, Y2
@@ -48089,13 +48400,13 @@ loop3:
 	VFMADD231PS 32(AX)(CX*1), Y9, Y7
 	ADDQ $64, AX
 	ADDQ $64, DX
-	ADDQ $64, SI
-test4:
 	ADDQ $-16, R8
-	JGT loop3
-	ADDQ $15, R8
+	JGE loop7
+done8:
+	ADDQ $16, R8
+done4:
 	TESTQ R8, R8
-	JEQ whole5
+	JEQ whole9
 	SHLQ $2, R8
 	ADDQ $-64, R8
 	ADDQ R8, AX
@@ -48130,7 +48441,7 @@ test4:
 	VMOVUPS 32(AX)(CX*1), Y8
 	VANDPS 32(SI), Y8, Y8
 	VFMADD231PS Y8, Y9, Y7
-whole5:
+whole9:
 	VADDPS Y1, Y0, Y0
 	VADDPS Y3, Y2, Y2
 	VADDPS Y5, Y4, Y4
@@ -48154,11 +48465,11 @@ whole5:
 	VBROADCASTSS Args_Alpha(DI), X8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), SI
 	VMOVSS X0, (DX)
@@ -48168,7 +48479,7 @@ done9:
 	VMOVSS X4, (R8)
 	ADDQ SI, R8
 	VMOVSS X6, (R8)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), DX
 	ADDQ $-1, DX
 	JLE done2
@@ -48189,7 +48500,38 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), SI
+	MOVQ Args_Ahead(DI), R8
+	ADDQ R8, SI
+	MOVQ Args_K(DI), R8
+	ADDQ $-16, R8
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*1)
+	PREFETCHT0 (SI)(BX*2)
+	PREFETCHT0 (SI)(CX*1)
+	ADDQ $64, SI
+	VMOVUPS (DX), Y9
+	VFMADD231PS (AX), Y9, Y0
+	VFMADD231PS (AX)(BX*1), Y9, Y2
+	VFMADD231PS (AX)(BX*2), Y9, Y4
+	VFMADD231PS (AX)(CX*1), Y9, Y6
+	VMOVUPS 32(DX), Y9
+	VFMADD231PS 32(AX), Y9, Y1
+	VFMADD231PS 32(AX)(BX*1), Y9, Y3
+	VFMADD231PS 32(AX)(BX*2), Y9, Y5
+	VFMADD231PS 32(AX)(CX*1), Y9, Y7
+	ADDQ $64, AX
+	ADDQ $64, DX
+	ADDQ $-16, R8
+	JGE loop5
+done6:
+	ADDQ $16, R8
+	JMP done4
+aside10:
 	VBROADCASTSS Args_Beta(DI), X9
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), SI
@@ -48212,13 +48554,13 @@ aside6:
 	VMULPS X9, X10, X10
 	VFMADD231PS X8, X6, X10
 	VMOVSS X10, (R8)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPS X8, X0, X0
 	VMULPS X8, X2, X2
 	VMULPS X8, X4, X4
 	VMULPS X8, X6, X6
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f32_dot_5x1(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), BX
@@ -48236,19 +48578,14 @@ again1:
 	VXORPS X9, X9, X9
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), DX
-	MOVQ Args_A(DI), SI
-	MOVQ Args_Ahead(DI), R8
-	ADDQ R8, SI
 	MOVQ Args_K(DI), R8
-	ADDQ $1, R8
-	JMP test4
+	MOVQ Args_Ahead(DI), SI
+	TESTQ SI, SI
+	JNE aside3
+	ADDQ $-16, R8
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (SI)
-	PREFETCHT0 (SI)(BX*1)
-	PREFETCHT0 (SI)(BX*2)
-	PREFETCHT0 (SI)(CX*1)
-	PREFETCHT0 (SI)(BX*4)
+loop7:
 	VMOVUPS (DX), Y11
 	VFMADD231PS (AX), Y11, Y0
 	VFMADD231PS (AX)(BX*1), Y11, Y2
@@ -48263,13 +48600,13 @@ loop3:
 	VFMADD231PS 32(AX)(BX*4), Y11, Y9
 	ADDQ $64, AX
 	ADDQ $64, DX
-	ADDQ $64, SI
-test4:
 	ADDQ $-16, R8
-	JGT loop3
-	ADDQ $15, R8
+	JGE loop7
+done8:
+	ADDQ $16, R8
+done4:
 	TESTQ R8, R8
-	JEQ whole5
+	JEQ whole9
 	SHLQ $2, R8
 	ADDQ $-64, R8
 	ADDQ R8, AX
@@ -48310,7 +48647,7 @@ test4:
 	VMOVUPS 32(AX)(BX*4), Y10
 	VANDPS 32(SI), Y10, Y10
 	VFMADD231PS Y10, Y11, Y9
-whole5:
+whole9:
 	VADDPS Y1, Y0, Y0
 	VADDPS Y3, Y2, Y2
 	VADDPS Y5, Y4, Y4
@@ -48342,11 +48679,11 @@ whole5:
 	VBROADCASTSS Args_Alpha(DI), X10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), SI
 	VMOVSS X0, (DX)
@@ -48358,7 +48695,7 @@ done9:
 	VMOVSS X6, (R8)
 	ADDQ SI, R8
 	VMOVSS X8, (R8)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), DX
 	ADDQ $-1, DX
 	JLE done2
@@ -48379,7 +48716,41 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), SI
+	MOVQ Args_Ahead(DI), R8
+	ADDQ R8, SI
+	MOVQ Args_K(DI), R8
+	ADDQ $-16, R8
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*1)
+	PREFETCHT0 (SI)(BX*2)
+	PREFETCHT0 (SI)(CX*1)
+	PREFETCHT0 (SI)(BX*4)
+	ADDQ $64, SI
+	VMOVUPS (DX), Y11
+	VFMADD231PS (AX), Y11, Y0
+	VFMADD231PS (AX)(BX*1), Y11, Y2
+	VFMADD231PS (AX)(BX*2), Y11, Y4
+	VFMADD231PS (AX)(CX*1), Y11, Y6
+	VFMADD231PS (AX)(BX*4), Y11, Y8
+	VMOVUPS 32(DX), Y11
+	VFMADD231PS 32(AX), Y11, Y1
+	VFMADD231PS 32(AX)(BX*1), Y11, Y3
+	VFMADD231PS 32(AX)(BX*2), Y11, Y5
+	VFMADD231PS 32(AX)(CX*1), Y11, Y7
+	VFMADD231PS 32(AX)(BX*4), Y11, Y9
+	ADDQ $64, AX
+	ADDQ $64, DX
+	ADDQ $-16, R8
+	JGE loop5
+done6:
+	ADDQ $16, R8
+	JMP done4
+aside10:
 	VBROADCASTSS Args_Beta(DI), X11
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), SI
@@ -48407,14 +48778,14 @@ aside6:
 	VMULPS X11, X12, X12
 	VFMADD231PS X10, X8, X12
 	VMOVSS X12, (R8)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPS X10, X0, X0
 	VMULPS X10, X2, X2
 	VMULPS X10, X4, X4
 	VMULPS X10, X6, X6
 	VMULPS X10, X8, X8
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f32_dot_6x1(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), BX
@@ -48435,20 +48806,14 @@ again1:
 	VXORPS X11, X11, X11
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), SI
-	MOVQ Args_A(DI), R8
-	MOVQ Args_Ahead(DI), R9
-	ADDQ R9, R8
 	MOVQ Args_K(DI), R9
-	ADDQ $1, R9
-	JMP test4
+	MOVQ Args_Ahead(DI), R8
+	TESTQ R8, R8
+	JNE aside3
+	ADDQ $-16, R9
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (R8)
-	PREFETCHT0 (R8)(BX*1)
-	PREFETCHT0 (R8)(BX*2)
-	PREFETCHT0 (R8)(CX*1)
-	PREFETCHT0 (R8)(BX*4)
-	PREFETCHT0 (R8)(DX*1)
+loop7:
 	VMOVUPS (SI), Y13
 	VFMADD231PS (AX), Y13, Y0
 	VFMADD231PS (AX)(BX*1), Y13, Y2
@@ -48465,13 +48830,13 @@ loop3:
 	VFMADD231PS 32(AX)(DX*1), Y13, Y11
 	ADDQ $64, AX
 	ADDQ $64, SI
-	ADDQ $64, R8
-test4:
 	ADDQ $-16, R9
-	JGT loop3
-	ADDQ $15, R9
+	JGE loop7
+done8:
+	ADDQ $16, R9
+done4:
 	TESTQ R9, R9
-	JEQ whole5
+	JEQ whole9
 	SHLQ $2, R9
 	ADDQ $-64, R9
 	ADDQ R9, AX
@@ -48518,7 +48883,7 @@ test4:
 	VMOVUPS 32(AX)(DX*1), Y12
 	VANDPS 32(R8), Y12, Y12
 	VFMADD231PS Y12, Y13, Y11
-whole5:
+whole9:
 	VADDPS Y1, Y0, Y0
 	VADDPS Y3, Y2, Y2
 	VADDPS Y5, Y4, Y4
@@ -48552,11 +48917,11 @@ whole5:
 	VBROADCASTSS Args_Alpha(DI), X12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), R8
 	TESTQ R8, R8
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), R8
 	VMOVSS X0, (SI)
@@ -48570,7 +48935,7 @@ done9:
 	VMOVSS X8, (R9)
 	ADDQ R8, R9
 	VMOVSS X10, (R9)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), SI
 	ADDQ $-1, SI
 	JLE done2
@@ -48591,7 +48956,44 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), R8
+	MOVQ Args_Ahead(DI), R9
+	ADDQ R9, R8
+	MOVQ Args_K(DI), R9
+	ADDQ $-16, R9
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(BX*1)
+	PREFETCHT0 (R8)(BX*2)
+	PREFETCHT0 (R8)(CX*1)
+	PREFETCHT0 (R8)(BX*4)
+	PREFETCHT0 (R8)(DX*1)
+	ADDQ $64, R8
+	VMOVUPS (SI), Y13
+	VFMADD231PS (AX), Y13, Y0
+	VFMADD231PS (AX)(BX*1), Y13, Y2
+	VFMADD231PS (AX)(BX*2), Y13, Y4
+	VFMADD231PS (AX)(CX*1), Y13, Y6
+	VFMADD231PS (AX)(BX*4), Y13, Y8
+	VFMADD231PS (AX)(DX*1), Y13, Y10
+	VMOVUPS 32(SI), Y13
+	VFMADD231PS 32(AX), Y13, Y1
+	VFMADD231PS 32(AX)(BX*1), Y13, Y3
+	VFMADD231PS 32(AX)(BX*2), Y13, Y5
+	VFMADD231PS 32(AX)(CX*1), Y13, Y7
+	VFMADD231PS 32(AX)(BX*4), Y13, Y9
+	VFMADD231PS 32(AX)(DX*1), Y13, Y11
+	ADDQ $64, AX
+	ADDQ $64, SI
+	ADDQ $-16, R9
+	JGE loop5
+done6:
+	ADDQ $16, R9
+	JMP done4
+aside10:
 	VBROADCASTSS Args_Beta(DI), X13
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), R8
@@ -48624,15 +49026,15 @@ aside6:
 	VMULPS X13, X14, X14
 	VFMADD231PS X12, X10, X14
 	VMOVSS X14, (R9)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPS X12, X0, X0
 	VMULPS X12, X2, X2
 	VMULPS X12, X4, X4
 	VMULPS X12, X6, X6
 	VMULPS X12, X8, X8
 	VMULPS X12, X10, X10
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f32_dot_1x2(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BCol(DI), CX
@@ -48643,15 +49045,14 @@ again1:
 	VXORPS X3, X3, X3
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), BX
-	MOVQ Args_A(DI), DX
-	MOVQ Args_Ahead(DI), SI
-	ADDQ SI, DX
 	MOVQ Args_K(DI), SI
-	ADDQ $1, SI
-	JMP test4
+	MOVQ Args_Ahead(DI), DX
+	TESTQ DX, DX
+	JNE aside3
+	ADDQ $-16, SI
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (DX)
+loop7:
 	VMOVUPS (BX), Y5
 	VMOVUPS (BX)(CX*1), Y6
 	VMOVUPS (AX), Y4
@@ -48664,13 +49065,13 @@ loop3:
 	VFMADD231PS Y4, Y6, Y3
 	ADDQ $64, AX
 	ADDQ $64, BX
-	ADDQ $64, DX
-test4:
 	ADDQ $-16, SI
-	JGT loop3
-	ADDQ $15, SI
+	JGE loop7
+done8:
+	ADDQ $16, SI
+done4:
 	TESTQ SI, SI
-	JEQ whole5
+	JEQ whole9
 	SHLQ $2, SI
 	ADDQ $-64, SI
 	ADDQ SI, AX
@@ -48693,7 +49094,7 @@ test4:
 	VANDPS 32(DX), Y4, Y4
 	VFMADD231PS Y4, Y5, Y1
 	VFMADD231PS Y4, Y6, Y3
-whole5:
+whole9:
 	VADDPS Y1, Y0, Y0
 	VADDPS Y3, Y2, Y2
 	VPERM2F128 $49, Y2, Y0, Y4
@@ -48707,11 +49108,11 @@ whole5:
 	VBROADCASTSS Args_Alpha(DI), X4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), DX
 	TESTQ DX, DX
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), BX
 	MOVQ Args_CRow(DI), DX
 	VMOVSS X0, (BX)
@@ -48719,7 +49120,7 @@ done9:
 	ADDQ DX, BX
 	MOVQ Args_CRow(DI), DX
 	VMOVSS X2, (BX)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), BX
 	ADDQ $-1, BX
 	JLE done2
@@ -48740,7 +49141,35 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), DX
+	MOVQ Args_Ahead(DI), SI
+	ADDQ SI, DX
+	MOVQ Args_K(DI), SI
+	ADDQ $-16, SI
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (DX)
+	ADDQ $64, DX
+	VMOVUPS (BX), Y5
+	VMOVUPS (BX)(CX*1), Y6
+	VMOVUPS (AX), Y4
+	VFMADD231PS Y4, Y5, Y0
+	VFMADD231PS Y4, Y6, Y2
+	VMOVUPS 32(BX), Y5
+	VMOVUPS 32(BX)(CX*1), Y6
+	VMOVUPS 32(AX), Y4
+	VFMADD231PS Y4, Y5, Y1
+	VFMADD231PS Y4, Y6, Y3
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $-16, SI
+	JGE loop5
+done6:
+	ADDQ $16, SI
+	JMP done4
+aside10:
 	VBROADCASTSS Args_Beta(DI), X5
 	MOVQ Args_C(DI), BX
 	MOVQ Args_CRow(DI), DX
@@ -48755,11 +49184,11 @@ aside6:
 	VMULPS X5, X6, X6
 	VFMADD231PS X4, X2, X6
 	VMOVSS X6, (BX)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPS X4, X0, X0
 	VMULPS X4, X2, X2
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f32_dot_2x2(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), BX
@@ -48775,16 +49204,14 @@ again1:
 	VXORPS X7, X7, X7
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), CX
-	MOVQ Args_A(DI), SI
-	MOVQ Args_Ahead(DI), R8
-	ADDQ R8, SI
 	MOVQ Args_K(DI), R8
-	ADDQ $1, R8
-	JMP test4
+	MOVQ Args_Ahead(DI), SI
+	TESTQ SI, SI
+	JNE aside3
+	ADDQ $-16, R8
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (SI)
-	PREFETCHT0 (SI)(BX*1)
+loop7:
 	VMOVUPS (CX), Y9
 	VMOVUPS (CX)(DX*1), Y10
 	VMOVUPS (AX), Y8
@@ -48803,13 +49230,13 @@ loop3:
 	VFMADD231PS Y8, Y10, Y7
 	ADDQ $64, AX
 	ADDQ $64, CX
-	ADDQ $64, SI
-test4:
 	ADDQ $-16, R8
-	JGT loop3
-	ADDQ $15, R8
+	JGE loop7
+done8:
+	ADDQ $16, R8
+done4:
 	TESTQ R8, R8
-	JEQ whole5
+	JEQ whole9
 	SHLQ $2, R8
 	ADDQ $-64, R8
 	ADDQ R8, AX
@@ -48840,7 +49267,7 @@ test4:
 	VANDPS 32(SI), Y8, Y8
 	VFMADD231PS Y8, Y9, Y5
 	VFMADD231PS Y8, Y10, Y7
-whole5:
+whole9:
 	VADDPS Y1, Y0, Y0
 	VADDPS Y3, Y2, Y2
 	VADDPS Y5, Y4, Y4
@@ -48864,11 +49291,11 @@ whole5:
 	VBROADCASTSS Args_Alpha(DI), X8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), SI
 	VMOVSS X0, (CX)
@@ -48880,7 +49307,7 @@ done9:
 	VMOVSS X2, (CX)
 	LEAQ (CX)(SI*1), R8
 	VMOVSS X6, (R8)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), CX
 	ADDQ $-1, CX
 	JLE done2
@@ -48901,7 +49328,42 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), SI
+	MOVQ Args_Ahead(DI), R8
+	ADDQ R8, SI
+	MOVQ Args_K(DI), R8
+	ADDQ $-16, R8
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*1)
+	ADDQ $64, SI
+	VMOVUPS (CX), Y9
+	VMOVUPS (CX)(DX*1), Y10
+	VMOVUPS (AX), Y8
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y8, Y10, Y2
+	VMOVUPS (AX)(BX*1), Y8
+	VFMADD231PS Y8, Y9, Y4
+	VFMADD231PS Y8, Y10, Y6
+	VMOVUPS 32(CX), Y9
+	VMOVUPS 32(CX)(DX*1), Y10
+	VMOVUPS 32(AX), Y8
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y8, Y10, Y3
+	VMOVUPS 32(AX)(BX*1), Y8
+	VFMADD231PS Y8, Y9, Y5
+	VFMADD231PS Y8, Y10, Y7
+	ADDQ $64, AX
+	ADDQ $64, CX
+	ADDQ $-16, R8
+	JGE loop5
+done6:
+	ADDQ $16, R8
+	JMP done4
+aside10:
 	VBROADCASTSS Args_Beta(DI), X9
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), SI
@@ -48926,13 +49388,13 @@ aside6:
 	VMULPS X9, X10, X10
 	VFMADD231PS X8, X6, X10
 	VMOVSS X10, (R8)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPS X8, X0, X0
 	VMULPS X8, X2, X2
 	VMULPS X8, X4, X4
 	VMULPS X8, X6, X6
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f32_dot_3x2(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), BX
@@ -48952,17 +49414,14 @@ again1:
 	VXORPS X11, X11, X11
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), CX
-	MOVQ Args_A(DI), SI
-	MOVQ Args_Ahead(DI), R8
-	ADDQ R8, SI
 	MOVQ Args_K(DI), R8
-	ADDQ $1, R8
-	JMP test4
+	MOVQ Args_Ahead(DI), SI
+	TESTQ SI, SI
+	JNE aside3
+	ADDQ $-16, R8
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (SI)
-	PREFETCHT0 (SI)(BX*1)
-	PREFETCHT0 (SI)(BX*2)
+loop7:
 	VMOVUPS (CX), Y13
 	VMOVUPS (CX)(DX*1), Y14
 	VMOVUPS (AX), Y12
@@ -48987,13 +49446,13 @@ loop3:
 	VFMADD231PS Y12, Y14, Y11
 	ADDQ $64, AX
 	ADDQ $64, CX
-	ADDQ $64, SI
-test4:
 	ADDQ $-16, R8
-	JGT loop3
-	ADDQ $15, R8
+	JGE loop7
+done8:
+	ADDQ $16, R8
+done4:
 	TESTQ R8, R8
-	JEQ whole5
+	JEQ whole9
 	SHLQ $2, R8
 	ADDQ $-64, R8
 	ADDQ R8, AX
@@ -49032,7 +49491,7 @@ test4:
 	VANDPS 32(SI), Y12, Y12
 	VFMADD231PS Y12, Y13, Y9
 	VFMADD231PS Y12, Y14, Y11
-whole5:
+whole9:
 	VADDPS Y1, Y0, Y0
 	VADDPS Y3, Y2, Y2
 	VADDPS Y5, Y4, Y4
@@ -49066,11 +49525,11 @@ whole5:
 	VBROADCASTSS Args_Alpha(DI), X12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), SI
 	VMOVSS X0, (CX)
@@ -49086,7 +49545,7 @@ done9:
 	VMOVSS X6, (R8)
 	ADDQ SI, R8
 	VMOVSS X10, (R8)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), CX
 	ADDQ $-1, CX
 	JLE done2
@@ -49107,7 +49566,49 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), SI
+	MOVQ Args_Ahead(DI), R8
+	ADDQ R8, SI
+	MOVQ Args_K(DI), R8
+	ADDQ $-16, R8
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*1)
+	PREFETCHT0 (SI)(BX*2)
+	ADDQ $64, SI
+	VMOVUPS (CX), Y13
+	VMOVUPS (CX)(DX*1), Y14
+	VMOVUPS (AX), Y12
+	VFMADD231PS Y12, Y13, Y0
+	VFMADD231PS Y12, Y14, Y2
+	VMOVUPS (AX)(BX*1), Y12
+	VFMADD231PS Y12, Y13, Y4
+	VFMADD231PS Y12, Y14, Y6
+	VMOVUPS (AX)(BX*2), Y12
+	VFMADD231PS Y12, Y13, Y8
+	VFMADD231PS Y12, Y14, Y10
+	VMOVUPS 32(CX), Y13
+	VMOVUPS 32(CX)(DX*1), Y14
+	VMOVUPS 32(AX), Y12
+	VFMADD231PS Y12, Y13, Y1
+	VFMADD231PS Y12, Y14, Y3
+	VMOVUPS 32(AX)(BX*1), Y12
+	VFMADD231PS Y12, Y13, Y5
+	VFMADD231PS Y12, Y14, Y7
+	VMOVUPS 32(AX)(BX*2), Y12
+	VFMADD231PS Y12, Y13, Y9
+	VFMADD231PS Y12, Y14, Y11
+	ADDQ $64, AX
+	ADDQ $64, CX
+	ADDQ $-16, R8
+	JGE loop5
+done6:
+	ADDQ $16, R8
+	JMP done4
+aside10:
 	VBROADCASTSS Args_Beta(DI), X13
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), SI
@@ -49142,15 +49643,15 @@ aside6:
 	VMULPS X13, X14, X14
 	VFMADD231PS X12, X10, X14
 	VMOVSS X14, (R8)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPS X12, X0, X0
 	VMULPS X12, X2, X2
 	VMULPS X12, X4, X4
 	VMULPS X12, X6, X6
 	VMULPS X12, X8, X8
 	VMULPS X12, X10, X10
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f32_dot_1x3(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BCol(DI), CX
@@ -49163,15 +49664,14 @@ again1:
 	VXORPS X5, X5, X5
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), BX
-	MOVQ Args_A(DI), DX
-	MOVQ Args_Ahead(DI), SI
-	ADDQ SI, DX
 	MOVQ Args_K(DI), SI
-	ADDQ $1, SI
-	JMP test4
+	MOVQ Args_Ahead(DI), DX
+	TESTQ DX, DX
+	JNE aside3
+	ADDQ $-16, SI
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (DX)
+loop7:
 	VMOVUPS (BX), Y7
 	VMOVUPS (BX)(CX*1), Y8
 	VMOVUPS (BX)(CX*2), Y9
@@ -49188,13 +49688,13 @@ loop3:
 	VFMADD231PS Y6, Y9, Y5
 	ADDQ $64, AX
 	ADDQ $64, BX
-	ADDQ $64, DX
-test4:
 	ADDQ $-16, SI
-	JGT loop3
-	ADDQ $15, SI
+	JGE loop7
+done8:
+	ADDQ $16, SI
+done4:
 	TESTQ SI, SI
-	JEQ whole5
+	JEQ whole9
 	SHLQ $2, SI
 	ADDQ $-64, SI
 	ADDQ SI, AX
@@ -49223,7 +49723,7 @@ test4:
 	VFMADD231PS Y6, Y7, Y1
 	VFMADD231PS Y6, Y8, Y3
 	VFMADD231PS Y6, Y9, Y5
-whole5:
+whole9:
 	VADDPS Y1, Y0, Y0
 	VADDPS Y3, Y2, Y2
 	VADDPS Y5, Y4, Y4
@@ -49245,11 +49745,11 @@ whole5:
 	VBROADCASTSS Args_Alpha(DI), X6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), DX
 	TESTQ DX, DX
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), BX
 	MOVQ Args_CRow(DI), DX
 	VMOVSS X0, (BX)
@@ -49261,7 +49761,7 @@ done9:
 	ADDQ DX, BX
 	MOVQ Args_CRow(DI), DX
 	VMOVSS X4, (BX)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), BX
 	ADDQ $-1, BX
 	JLE done2
@@ -49282,7 +49782,39 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), DX
+	MOVQ Args_Ahead(DI), SI
+	ADDQ SI, DX
+	MOVQ Args_K(DI), SI
+	ADDQ $-16, SI
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (DX)
+	ADDQ $64, DX
+	VMOVUPS (BX), Y7
+	VMOVUPS (BX)(CX*1), Y8
+	VMOVUPS (BX)(CX*2), Y9
+	VMOVUPS (AX), Y6
+	VFMADD231PS Y6, Y7, Y0
+	VFMADD231PS Y6, Y8, Y2
+	VFMADD231PS Y6, Y9, Y4
+	VMOVUPS 32(BX), Y7
+	VMOVUPS 32(BX)(CX*1), Y8
+	VMOVUPS 32(BX)(CX*2), Y9
+	VMOVUPS 32(AX), Y6
+	VFMADD231PS Y6, Y7, Y1
+	VFMADD231PS Y6, Y8, Y3
+	VFMADD231PS Y6, Y9, Y5
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $-16, SI
+	JGE loop5
+done6:
+	ADDQ $16, SI
+	JMP done4
+aside10:
 	VBROADCASTSS Args_Beta(DI), X7
 	MOVQ Args_C(DI), BX
 	MOVQ Args_CRow(DI), DX
@@ -49304,12 +49836,12 @@ aside6:
 	VMULPS X7, X8, X8
 	VFMADD231PS X6, X4, X8
 	VMOVSS X8, (BX)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPS X6, X0, X0
 	VMULPS X6, X2, X2
 	VMULPS X6, X4, X4
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f32_dot_2x3(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), BX
@@ -49329,16 +49861,14 @@ again1:
 	VXORPS X11, X11, X11
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), CX
-	MOVQ Args_A(DI), SI
-	MOVQ Args_Ahead(DI), R8
-	ADDQ R8, SI
 	MOVQ Args_K(DI), R8
-	ADDQ $1, R8
-	JMP test4
+	MOVQ Args_Ahead(DI), SI
+	TESTQ SI, SI
+	JNE aside3
+	ADDQ $-16, R8
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (SI)
-	PREFETCHT0 (SI)(BX*1)
+loop7:
 	VMOVUPS (CX), Y13
 	VMOVUPS (CX)(DX*1), Y14
 	VMOVUPS (CX)(DX*2), Y15
@@ -49363,13 +49893,13 @@ loop3:
 	VFMADD231PS Y12, Y15, Y11
 	ADDQ $64, AX
 	ADDQ $64, CX
-	ADDQ $64, SI
-test4:
 	ADDQ $-16, R8
-	JGT loop3
-	ADDQ $15, R8
+	JGE loop7
+done8:
+	ADDQ $16, R8
+done4:
 	TESTQ R8, R8
-	JEQ whole5
+	JEQ whole9
 	SHLQ $2, R8
 	ADDQ $-64, R8
 	ADDQ R8, AX
@@ -49408,7 +49938,7 @@ test4:
 	VFMADD231PS Y12, Y13, Y7
 	VFMADD231PS Y12, Y14, Y9
 	VFMADD231PS Y12, Y15, Y11
-whole5:
+whole9:
 	VADDPS Y1, Y0, Y0
 	VADDPS Y3, Y2, Y2
 	VADDPS Y5, Y4, Y4
@@ -49442,11 +49972,11 @@ whole5:
 	VBROADCASTSS Args_Alpha(DI), X12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), SI
 	VMOVSS X0, (CX)
@@ -49464,7 +49994,7 @@ done9:
 	VMOVSS X4, (CX)
 	LEAQ (CX)(SI*1), R8
 	VMOVSS X10, (R8)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), CX
 	ADDQ $-1, CX
 	JLE done2
@@ -49485,7 +50015,48 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), SI
+	MOVQ Args_Ahead(DI), R8
+	ADDQ R8, SI
+	MOVQ Args_K(DI), R8
+	ADDQ $-16, R8
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*1)
+	ADDQ $64, SI
+	VMOVUPS (CX), Y13
+	VMOVUPS (CX)(DX*1), Y14
+	VMOVUPS (CX)(DX*2), Y15
+	VMOVUPS (AX), Y12
+	VFMADD231PS Y12, Y13, Y0
+	VFMADD231PS Y12, Y14, Y2
+	VFMADD231PS Y12, Y15, Y4
+	VMOVUPS (AX)(BX*1), Y12
+	VFMADD231PS Y12, Y13, Y6
+	VFMADD231PS Y12, Y14, Y8
+	VFMADD231PS Y12, Y15, Y10
+	VMOVUPS 32(CX), Y13
+	VMOVUPS 32(CX)(DX*1), Y14
+	VMOVUPS 32(CX)(DX*2), Y15
+	VMOVUPS 32(AX), Y12
+	VFMADD231PS Y12, Y13, Y1
+	VFMADD231PS Y12, Y14, Y3
+	VFMADD231PS Y12, Y15, Y5
+	VMOVUPS 32(AX)(BX*1), Y12
+	VFMADD231PS Y12, Y13, Y7
+	VFMADD231PS Y12, Y14, Y9
+	VFMADD231PS Y12, Y15, Y11
+	ADDQ $64, AX
+	ADDQ $64, CX
+	ADDQ $-16, R8
+	JGE loop5
+done6:
+	ADDQ $16, R8
+	JMP done4
+aside10:
 	VBROADCASTSS Args_Beta(DI), X13
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), SI
@@ -49522,15 +50093,15 @@ aside6:
 	VMULPS X13, X14, X14
 	VFMADD231PS X12, X10, X14
 	VMOVSS X14, (R8)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPS X12, X0, X0
 	VMULPS X12, X2, X2
 	VMULPS X12, X4, X4
 	VMULPS X12, X6, X6
 	VMULPS X12, X8, X8
 	VMULPS X12, X10, X10
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f64_dot_1x1(SB), NOSPLIT|NOFRAME, $0
 again1:
@@ -49538,28 +50109,27 @@ again1:
 	VXORPS X1, X1, X1
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), BX
-	MOVQ Args_A(DI), CX
-	MOVQ Args_Ahead(DI), DX
-	ADDQ DX, CX
 	MOVQ Args_K(DI), DX
-	ADDQ $1, DX
-	JMP test4
+	MOVQ Args_Ahead(DI), CX
+	TESTQ CX, CX
+	JNE aside3
+	ADDQ $-8, DX
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (CX)
+loop7:
 	VMOVUPS (BX), Y3
 	VFMADD231PD (AX), Y3, Y0
 	VMOVUPS 32(BX), Y3
 	VFMADD231PD 32(AX), Y3, Y1
 	ADDQ $64, AX
 	ADDQ $64, BX
-	ADDQ $64, CX
-test4:
 	ADDQ $-8, DX
-	JGT loop3
-	ADDQ $7, DX
+	JGE loop7
+done8:
+	ADDQ $8, DX
+done4:
 	TESTQ DX, DX
-	JEQ whole5
+	JEQ whole9
 	SHLQ $3, DX
 	ADDQ $-64, DX
 	ADDQ DX, AX
@@ -49576,7 +50146,7 @@ test4:
 	VMOVUPS 32(AX), Y2
 	VANDPS 32(CX), Y2, Y2
 	VFMADD231PD Y2, Y3, Y1
-whole5:
+whole9:
 	VADDPD Y1, Y0, Y0
 	VPERM2F128 $49, Y0, Y0, Y2
 	VPERM2F128 $32, Y0, Y0, Y0
@@ -49586,15 +50156,15 @@ whole5:
 	VMOVDDUP Args_Alpha(DI), X2
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), CX
 	TESTQ CX, CX
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), BX
 	MOVQ Args_CRow(DI), CX
 	VMOVSD X0, (BX)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), BX
 	ADDQ $-1, BX
 	JLE done2
@@ -49615,7 +50185,29 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), CX
+	MOVQ Args_Ahead(DI), DX
+	ADDQ DX, CX
+	MOVQ Args_K(DI), DX
+	ADDQ $-8, DX
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (CX)
+	ADDQ $64, CX
+	VMOVUPS (BX), Y3
+	VFMADD231PD (AX), Y3, Y0
+	VMOVUPS 32(BX), Y3
+	VFMADD231PD 32(AX), Y3, Y1
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $-8, DX
+	JGE loop5
+done6:
+	ADDQ $8, DX
+	JMP done4
+aside10:
 	VMOVDDUP Args_Beta(DI), X3
 	MOVQ Args_C(DI), BX
 	MOVQ Args_CRow(DI), CX
@@ -49623,10 +50215,10 @@ aside6:
 	VMULPD X3, X4, X4
 	VFMADD231PD X2, X0, X4
 	VMOVSD X4, (BX)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPD X2, X0, X0
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f64_dot_2x1(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), BX
@@ -49637,16 +50229,14 @@ again1:
 	VXORPS X3, X3, X3
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), CX
-	MOVQ Args_A(DI), DX
-	MOVQ Args_Ahead(DI), SI
-	ADDQ SI, DX
 	MOVQ Args_K(DI), SI
-	ADDQ $1, SI
-	JMP test4
+	MOVQ Args_Ahead(DI), DX
+	TESTQ DX, DX
+	JNE aside3
+	ADDQ $-8, SI
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (DX)
-	PREFETCHT0 (DX)(BX*1)
+loop7:
 	VMOVUPS (CX), Y5
 	VFMADD231PD (AX), Y5, Y0
 	VFMADD231PD (AX)(BX*1), Y5, Y2
@@ -49655,13 +50245,13 @@ loop3:
 	VFMADD231PD 32(AX)(BX*1), Y5, Y3
 	ADDQ $64, AX
 	ADDQ $64, CX
-	ADDQ $64, DX
-test4:
 	ADDQ $-8, SI
-	JGT loop3
-	ADDQ $7, SI
+	JGE loop7
+done8:
+	ADDQ $8, SI
+done4:
 	TESTQ SI, SI
-	JEQ whole5
+	JEQ whole9
 	SHLQ $3, SI
 	ADDQ $-64, SI
 	ADDQ SI, AX
@@ -49684,7 +50274,7 @@ test4:
 	VMOVUPS 32(AX)(BX*1), Y4
 	VANDPS 32(DX), Y4, Y4
 	VFMADD231PD Y4, Y5, Y3
-whole5:
+whole9:
 	VADDPD Y1, Y0, Y0
 	VADDPD Y3, Y2, Y2
 	VPERM2F128 $49, Y2, Y0, Y4
@@ -49696,17 +50286,17 @@ whole5:
 	VMOVDDUP Args_Alpha(DI), X4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), DX
 	TESTQ DX, DX
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), DX
 	VMOVSD X0, (CX)
 	LEAQ (CX)(DX*1), SI
 	VMOVSD X2, (SI)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), CX
 	ADDQ $-1, CX
 	JLE done2
@@ -49727,7 +50317,32 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), DX
+	MOVQ Args_Ahead(DI), SI
+	ADDQ SI, DX
+	MOVQ Args_K(DI), SI
+	ADDQ $-8, SI
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(BX*1)
+	ADDQ $64, DX
+	VMOVUPS (CX), Y5
+	VFMADD231PD (AX), Y5, Y0
+	VFMADD231PD (AX)(BX*1), Y5, Y2
+	VMOVUPS 32(CX), Y5
+	VFMADD231PD 32(AX), Y5, Y1
+	VFMADD231PD 32(AX)(BX*1), Y5, Y3
+	ADDQ $64, AX
+	ADDQ $64, CX
+	ADDQ $-8, SI
+	JGE loop5
+done6:
+	ADDQ $8, SI
+	JMP done4
+aside10:
 	VMOVDDUP Args_Beta(DI), X5
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), DX
@@ -49740,11 +50355,11 @@ aside6:
 	VMULPD X5, X6, X6
 	VFMADD231PD X4, X2, X6
 	VMOVSD X6, (SI)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPD X4, X0, X0
 	VMULPD X4, X2, X2
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f64_dot_3x1(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), BX
@@ -49757,17 +50372,14 @@ again1:
 	VXORPS X5, X5, X5
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), CX
-	MOVQ Args_A(DI), DX
-	MOVQ Args_Ahead(DI), SI
-	ADDQ SI, DX
 	MOVQ Args_K(DI), SI
-	ADDQ $1, SI
-	JMP test4
+	MOVQ Args_Ahead(DI), DX
+	TESTQ DX, DX
+	JNE aside3
+	ADDQ $-8, SI
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (DX)
-	PREFETCHT0 (DX)(BX*1)
-	PREFETCHT0 (DX)(BX*2)
+loop7:
 	VMOVUPS (CX), Y7
 	VFMADD231PD (AX), Y7, Y0
 	VFMADD231PD (AX)(BX*1), Y7, Y2
@@ -49778,13 +50390,13 @@ loop3:
 	VFMADD231PD 32(AX)(BX*2), Y7, Y5
 	ADDQ $64, AX
 	ADDQ $64, CX
-	ADDQ $64, DX
-test4:
 	ADDQ $-8, SI
-	JGT loop3
-	ADDQ $7, SI
+	JGE loop7
+done8:
+	ADDQ $8, SI
+done4:
 	TESTQ SI, SI
-	JEQ whole5
+	JEQ whole9
 	SHLQ $3, SI
 	ADDQ $-64, SI
 	ADDQ SI, AX
@@ -49813,7 +50425,7 @@ test4:
 	VMOVUPS 32(AX)(BX*2), Y6
 	VANDPS 32(DX), Y6, Y6
 	VFMADD231PD Y6, Y7, Y5
-whole5:
+whole9:
 	VADDPD Y1, Y0, Y0
 	VADDPD Y3, Y2, Y2
 	VADDPD Y5, Y4, Y4
@@ -49831,11 +50443,11 @@ whole5:
 	VMOVDDUP Args_Alpha(DI), X6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), DX
 	TESTQ DX, DX
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), DX
 	VMOVSD X0, (CX)
@@ -49843,7 +50455,7 @@ done9:
 	VMOVSD X2, (SI)
 	ADDQ DX, SI
 	VMOVSD X4, (SI)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), CX
 	ADDQ $-1, CX
 	JLE done2
@@ -49864,7 +50476,35 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), DX
+	MOVQ Args_Ahead(DI), SI
+	ADDQ SI, DX
+	MOVQ Args_K(DI), SI
+	ADDQ $-8, SI
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(BX*1)
+	PREFETCHT0 (DX)(BX*2)
+	ADDQ $64, DX
+	VMOVUPS (CX), Y7
+	VFMADD231PD (AX), Y7, Y0
+	VFMADD231PD (AX)(BX*1), Y7, Y2
+	VFMADD231PD (AX)(BX*2), Y7, Y4
+	VMOVUPS 32(CX), Y7
+	VFMADD231PD 32(AX), Y7, Y1
+	VFMADD231PD 32(AX)(BX*1), Y7, Y3
+	VFMADD231PD 32(AX)(BX*2), Y7, Y5
+	ADDQ $64, AX
+	ADDQ $64, CX
+	ADDQ $-8, SI
+	JGE loop5
+done6:
+	ADDQ $8, SI
+	JMP done4
+aside10:
 	VMOVDDUP Args_Beta(DI), X7
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), DX
@@ -49882,12 +50522,12 @@ aside6:
 	VMULPD X7, X8, X8
 	VFMADD231PD X6, X4, X8
 	VMOVSD X8, (SI)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPD X6, X0, X0
 	VMULPD X6, X2, X2
 	VMULPD X6, X4, X4
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f64_dot_4x1(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), BX
@@ -49903,18 +50543,14 @@ again1:
 	VXORPS X7, X7, X7
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), DX
-	MOVQ Args_A(DI), SI
-	MOVQ Args_Ahead(DI), R8
-	ADDQ R8, SI
 	MOVQ Args_K(DI), R8
-	ADDQ $1, R8
-	JMP test4
+	MOVQ Args_Ahead(DI), SI
+	TESTQ SI, SI
+	JNE aside3
+	ADDQ $-8, R8
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (SI)
-	PREFETCHT0 (SI)(BX*1)
-	PREFETCHT0 (SI)(BX*2)
-	PREFETCHT0 (SI)(CX*1)
+loop7:
 	VMOVUPS (DX), Y9
 	VFMADD231PD (AX), Y9, Y0
 	VFMADD231PD (AX)(BX*1), Y9, Y2
@@ -49927,13 +50563,13 @@ loop3:
 	VFMADD231PD 32(AX)(CX*1), Y9, Y7
 	ADDQ $64, AX
 	ADDQ $64, DX
-	ADDQ $64, SI
-test4:
 	ADDQ $-8, R8
-	JGT loop3
-	ADDQ $7, R8
+	JGE loop7
+done8:
+	ADDQ $8, R8
+done4:
 	TESTQ R8, R8
-	JEQ whole5
+	JEQ whole9
 	SHLQ $3, R8
 	ADDQ $-64, R8
 	ADDQ R8, AX
@@ -49968,7 +50604,7 @@ test4:
 	VMOVUPS 32(AX)(CX*1), Y8
 	VANDPS 32(SI), Y8, Y8
 	VFMADD231PD Y8, Y9, Y7
-whole5:
+whole9:
 	VADDPD Y1, Y0, Y0
 	VADDPD Y3, Y2, Y2
 	VADDPD Y5, Y4, Y4
@@ -49988,11 +50624,11 @@ whole5:
 	VMOVDDUP Args_Alpha(DI), X8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), SI
 	VMOVSD X0, (DX)
@@ -50002,7 +50638,7 @@ done9:
 	VMOVSD X4, (R8)
 	ADDQ SI, R8
 	VMOVSD X6, (R8)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), DX
 	ADDQ $-1, DX
 	JLE done2
@@ -50023,7 +50659,38 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), SI
+	MOVQ Args_Ahead(DI), R8
+	ADDQ R8, SI
+	MOVQ Args_K(DI), R8
+	ADDQ $-8, R8
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*1)
+	PREFETCHT0 (SI)(BX*2)
+	PREFETCHT0 (SI)(CX*1)
+	ADDQ $64, SI
+	VMOVUPS (DX), Y9
+	VFMADD231PD (AX), Y9, Y0
+	VFMADD231PD (AX)(BX*1), Y9, Y2
+	VFMADD231PD (AX)(BX*2), Y9, Y4
+	VFMADD231PD (AX)(CX*1), Y9, Y6
+	VMOVUPS 32(DX), Y9
+	VFMADD231PD 32(AX), Y9, Y1
+	VFMADD231PD 32(AX)(BX*1), Y9, Y3
+	VFMADD231PD 32(AX)(BX*2), Y9, Y5
+	VFMADD231PD 32(AX)(CX*1), Y9, Y7
+	ADDQ $64, AX
+	ADDQ $64, DX
+	ADDQ $-8, R8
+	JGE loop5
+done6:
+	ADDQ $8, R8
+	JMP done4
+aside10:
 	VMOVDDUP Args_Beta(DI), X9
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), SI
@@ -50046,13 +50713,13 @@ aside6:
 	VMULPD X9, X10, X10
 	VFMADD231PD X8, X6, X10
 	VMOVSD X10, (R8)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPD X8, X0, X0
 	VMULPD X8, X2, X2
 	VMULPD X8, X4, X4
 	VMULPD X8, X6, X6
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f64_dot_5x1(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), BX
@@ -50070,19 +50737,14 @@ again1:
 	VXORPS X9, X9, X9
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), DX
-	MOVQ Args_A(DI), SI
-	MOVQ Args_Ahead(DI), R8
-	ADDQ R8, SI
 	MOVQ Args_K(DI), R8
-	ADDQ $1, R8
-	JMP test4
+	MOVQ Args_Ahead(DI), SI
+	TESTQ SI, SI
+	JNE aside3
+	ADDQ $-8, R8
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (SI)
-	PREFETCHT0 (SI)(BX*1)
-	PREFETCHT0 (SI)(BX*2)
-	PREFETCHT0 (SI)(CX*1)
-	PREFETCHT0 (SI)(BX*4)
+loop7:
 	VMOVUPS (DX), Y11
 	VFMADD231PD (AX), Y11, Y0
 	VFMADD231PD (AX)(BX*1), Y11, Y2
@@ -50097,13 +50759,13 @@ loop3:
 	VFMADD231PD 32(AX)(BX*4), Y11, Y9
 	ADDQ $64, AX
 	ADDQ $64, DX
-	ADDQ $64, SI
-test4:
 	ADDQ $-8, R8
-	JGT loop3
-	ADDQ $7, R8
+	JGE loop7
+done8:
+	ADDQ $8, R8
+done4:
 	TESTQ R8, R8
-	JEQ whole5
+	JEQ whole9
 	SHLQ $3, R8
 	ADDQ $-64, R8
 	ADDQ R8, AX
@@ -50144,7 +50806,7 @@ test4:
 	VMOVUPS 32(AX)(BX*4), Y10
 	VANDPS 32(SI), Y10, Y10
 	VFMADD231PD Y10, Y11, Y9
-whole5:
+whole9:
 	VADDPD Y1, Y0, Y0
 	VADDPD Y3, Y2, Y2
 	VADDPD Y5, Y4, Y4
@@ -50170,11 +50832,11 @@ whole5:
 	VMOVDDUP Args_Alpha(DI), X10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), SI
 	VMOVSD X0, (DX)
@@ -50186,7 +50848,7 @@ done9:
 	VMOVSD X6, (R8)
 	ADDQ SI, R8
 	VMOVSD X8, (R8)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), DX
 	ADDQ $-1, DX
 	JLE done2
@@ -50207,7 +50869,41 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), SI
+	MOVQ Args_Ahead(DI), R8
+	ADDQ R8, SI
+	MOVQ Args_K(DI), R8
+	ADDQ $-8, R8
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*1)
+	PREFETCHT0 (SI)(BX*2)
+	PREFETCHT0 (SI)(CX*1)
+	PREFETCHT0 (SI)(BX*4)
+	ADDQ $64, SI
+	VMOVUPS (DX), Y11
+	VFMADD231PD (AX), Y11, Y0
+	VFMADD231PD (AX)(BX*1), Y11, Y2
+	VFMADD231PD (AX)(BX*2), Y11, Y4
+	VFMADD231PD (AX)(CX*1), Y11, Y6
+	VFMADD231PD (AX)(BX*4), Y11, Y8
+	VMOVUPS 32(DX), Y11
+	VFMADD231PD 32(AX), Y11, Y1
+	VFMADD231PD 32(AX)(BX*1), Y11, Y3
+	VFMADD231PD 32(AX)(BX*2), Y11, Y5
+	VFMADD231PD 32(AX)(CX*1), Y11, Y7
+	VFMADD231PD 32(AX)(BX*4), Y11, Y9
+	ADDQ $64, AX
+	ADDQ $64, DX
+	ADDQ $-8, R8
+	JGE loop5
+done6:
+	ADDQ $8, R8
+	JMP done4
+aside10:
 	VMOVDDUP Args_Beta(DI), X11
 	MOVQ Args_C(DI), DX
 	MOVQ Args_CRow(DI), SI
@@ -50235,14 +50931,14 @@ aside6:
 	VMULPD X11, X12, X12
 	VFMADD231PD X10, X8, X12
 	VMOVSD X12, (R8)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPD X10, X0, X0
 	VMULPD X10, X2, X2
 	VMULPD X10, X4, X4
 	VMULPD X10, X6, X6
 	VMULPD X10, X8, X8
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f64_dot_6x1(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), BX
@@ -50263,20 +50959,14 @@ again1:
 	VXORPS X11, X11, X11
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), SI
-	MOVQ Args_A(DI), R8
-	MOVQ Args_Ahead(DI), R9
-	ADDQ R9, R8
 	MOVQ Args_K(DI), R9
-	ADDQ $1, R9
-	JMP test4
+	MOVQ Args_Ahead(DI), R8
+	TESTQ R8, R8
+	JNE aside3
+	ADDQ $-8, R9
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (R8)
-	PREFETCHT0 (R8)(BX*1)
-	PREFETCHT0 (R8)(BX*2)
-	PREFETCHT0 (R8)(CX*1)
-	PREFETCHT0 (R8)(BX*4)
-	PREFETCHT0 (R8)(DX*1)
+loop7:
 	VMOVUPS (SI), Y13
 	VFMADD231PD (AX), Y13, Y0
 	VFMADD231PD (AX)(BX*1), Y13, Y2
@@ -50293,13 +50983,13 @@ loop3:
 	VFMADD231PD 32(AX)(DX*1), Y13, Y11
 	ADDQ $64, AX
 	ADDQ $64, SI
-	ADDQ $64, R8
-test4:
 	ADDQ $-8, R9
-	JGT loop3
-	ADDQ $7, R9
+	JGE loop7
+done8:
+	ADDQ $8, R9
+done4:
 	TESTQ R9, R9
-	JEQ whole5
+	JEQ whole9
 	SHLQ $3, R9
 	ADDQ $-64, R9
 	ADDQ R9, AX
@@ -50346,7 +51036,7 @@ test4:
 	VMOVUPS 32(AX)(DX*1), Y12
 	VANDPS 32(R8), Y12, Y12
 	VFMADD231PD Y12, Y13, Y11
-whole5:
+whole9:
 	VADDPD Y1, Y0, Y0
 	VADDPD Y3, Y2, Y2
 	VADDPD Y5, Y4, Y4
@@ -50374,11 +51064,11 @@ whole5:
 	VMOVDDUP Args_Alpha(DI), X12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), R8
 	TESTQ R8, R8
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), R8
 	VMOVSD X0, (SI)
@@ -50392,7 +51082,7 @@ done9:
 	VMOVSD X8, (R9)
 	ADDQ R8, R9
 	VMOVSD X10, (R9)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), SI
 	ADDQ $-1, SI
 	JLE done2
@@ -50413,7 +51103,44 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), R8
+	MOVQ Args_Ahead(DI), R9
+	ADDQ R9, R8
+	MOVQ Args_K(DI), R9
+	ADDQ $-8, R9
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(BX*1)
+	PREFETCHT0 (R8)(BX*2)
+	PREFETCHT0 (R8)(CX*1)
+	PREFETCHT0 (R8)(BX*4)
+	PREFETCHT0 (R8)(DX*1)
+	ADDQ $64, R8
+	VMOVUPS (SI), Y13
+	VFMADD231PD (AX), Y13, Y0
+	VFMADD231PD (AX)(BX*1), Y13, Y2
+	VFMADD231PD (AX)(BX*2), Y13, Y4
+	VFMADD231PD (AX)(CX*1), Y13, Y6
+	VFMADD231PD (AX)(BX*4), Y13, Y8
+	VFMADD231PD (AX)(DX*1), Y13, Y10
+	VMOVUPS 32(SI), Y13
+	VFMADD231PD 32(AX), Y13, Y1
+	VFMADD231PD 32(AX)(BX*1), Y13, Y3
+	VFMADD231PD 32(AX)(BX*2), Y13, Y5
+	VFMADD231PD 32(AX)(CX*1), Y13, Y7
+	VFMADD231PD 32(AX)(BX*4), Y13, Y9
+	VFMADD231PD 32(AX)(DX*1), Y13, Y11
+	ADDQ $64, AX
+	ADDQ $64, SI
+	ADDQ $-8, R9
+	JGE loop5
+done6:
+	ADDQ $8, R9
+	JMP done4
+aside10:
 	VMOVDDUP Args_Beta(DI), X13
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), R8
@@ -50446,15 +51173,15 @@ aside6:
 	VMULPD X13, X14, X14
 	VFMADD231PD X12, X10, X14
 	VMOVSD X14, (R9)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPD X12, X0, X0
 	VMULPD X12, X2, X2
 	VMULPD X12, X4, X4
 	VMULPD X12, X6, X6
 	VMULPD X12, X8, X8
 	VMULPD X12, X10, X10
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f64_dot_1x2(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BCol(DI), CX
@@ -50465,15 +51192,14 @@ again1:
 	VXORPS X3, X3, X3
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), BX
-	MOVQ Args_A(DI), DX
-	MOVQ Args_Ahead(DI), SI
-	ADDQ SI, DX
 	MOVQ Args_K(DI), SI
-	ADDQ $1, SI
-	JMP test4
+	MOVQ Args_Ahead(DI), DX
+	TESTQ DX, DX
+	JNE aside3
+	ADDQ $-8, SI
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (DX)
+loop7:
 	VMOVUPS (BX), Y5
 	VMOVUPS (BX)(CX*1), Y6
 	VMOVUPS (AX), Y4
@@ -50486,13 +51212,13 @@ loop3:
 	VFMADD231PD Y4, Y6, Y3
 	ADDQ $64, AX
 	ADDQ $64, BX
-	ADDQ $64, DX
-test4:
 	ADDQ $-8, SI
-	JGT loop3
-	ADDQ $7, SI
+	JGE loop7
+done8:
+	ADDQ $8, SI
+done4:
 	TESTQ SI, SI
-	JEQ whole5
+	JEQ whole9
 	SHLQ $3, SI
 	ADDQ $-64, SI
 	ADDQ SI, AX
@@ -50515,7 +51241,7 @@ test4:
 	VANDPS 32(DX), Y4, Y4
 	VFMADD231PD Y4, Y5, Y1
 	VFMADD231PD Y4, Y6, Y3
-whole5:
+whole9:
 	VADDPD Y1, Y0, Y0
 	VADDPD Y3, Y2, Y2
 	VPERM2F128 $49, Y2, Y0, Y4
@@ -50527,11 +51253,11 @@ whole5:
 	VMOVDDUP Args_Alpha(DI), X4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), DX
 	TESTQ DX, DX
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), BX
 	MOVQ Args_CRow(DI), DX
 	VMOVSD X0, (BX)
@@ -50539,7 +51265,7 @@ done9:
 	ADDQ DX, BX
 	MOVQ Args_CRow(DI), DX
 	VMOVSD X2, (BX)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), BX
 	ADDQ $-1, BX
 	JLE done2
@@ -50560,7 +51286,35 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), DX
+	MOVQ Args_Ahead(DI), SI
+	ADDQ SI, DX
+	MOVQ Args_K(DI), SI
+	ADDQ $-8, SI
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (DX)
+	ADDQ $64, DX
+	VMOVUPS (BX), Y5
+	VMOVUPS (BX)(CX*1), Y6
+	VMOVUPS (AX), Y4
+	VFMADD231PD Y4, Y5, Y0
+	VFMADD231PD Y4, Y6, Y2
+	VMOVUPS 32(BX), Y5
+	VMOVUPS 32(BX)(CX*1), Y6
+	VMOVUPS 32(AX), Y4
+	VFMADD231PD Y4, Y5, Y1
+	VFMADD231PD Y4, Y6, Y3
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $-8, SI
+	JGE loop5
+done6:
+	ADDQ $8, SI
+	JMP done4
+aside10:
 	VMOVDDUP Args_Beta(DI), X5
 	MOVQ Args_C(DI), BX
 	MOVQ Args_CRow(DI), DX
@@ -50575,11 +51329,11 @@ aside6:
 	VMULPD X5, X6, X6
 	VFMADD231PD X4, X2, X6
 	VMOVSD X6, (BX)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPD X4, X0, X0
 	VMULPD X4, X2, X2
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f64_dot_2x2(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), BX
@@ -50595,16 +51349,14 @@ again1:
 	VXORPS X7, X7, X7
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), CX
-	MOVQ Args_A(DI), SI
-	MOVQ Args_Ahead(DI), R8
-	ADDQ R8, SI
 	MOVQ Args_K(DI), R8
-	ADDQ $1, R8
-	JMP test4
+	MOVQ Args_Ahead(DI), SI
+	TESTQ SI, SI
+	JNE aside3
+	ADDQ $-8, R8
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (SI)
-	PREFETCHT0 (SI)(BX*1)
+loop7:
 	VMOVUPS (CX), Y9
 	VMOVUPS (CX)(DX*1), Y10
 	VMOVUPS (AX), Y8
@@ -50623,13 +51375,13 @@ loop3:
 	VFMADD231PD Y8, Y10, Y7
 	ADDQ $64, AX
 	ADDQ $64, CX
-	ADDQ $64, SI
-test4:
 	ADDQ $-8, R8
-	JGT loop3
-	ADDQ $7, R8
+	JGE loop7
+done8:
+	ADDQ $8, R8
+done4:
 	TESTQ R8, R8
-	JEQ whole5
+	JEQ whole9
 	SHLQ $3, R8
 	ADDQ $-64, R8
 	ADDQ R8, AX
@@ -50660,7 +51412,7 @@ test4:
 	VANDPS 32(SI), Y8, Y8
 	VFMADD231PD Y8, Y9, Y5
 	VFMADD231PD Y8, Y10, Y7
-whole5:
+whole9:
 	VADDPD Y1, Y0, Y0
 	VADDPD Y3, Y2, Y2
 	VADDPD Y5, Y4, Y4
@@ -50680,11 +51432,11 @@ whole5:
 	VMOVDDUP Args_Alpha(DI), X8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), SI
 	VMOVSD X0, (CX)
@@ -50696,7 +51448,7 @@ done9:
 	VMOVSD X2, (CX)
 	LEAQ (CX)(SI*1), R8
 	VMOVSD X6, (R8)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), CX
 	ADDQ $-1, CX
 	JLE done2
@@ -50717,7 +51469,42 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), SI
+	MOVQ Args_Ahead(DI), R8
+	ADDQ R8, SI
+	MOVQ Args_K(DI), R8
+	ADDQ $-8, R8
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*1)
+	ADDQ $64, SI
+	VMOVUPS (CX), Y9
+	VMOVUPS (CX)(DX*1), Y10
+	VMOVUPS (AX), Y8
+	VFMADD231PD Y8, Y9, Y0
+	VFMADD231PD Y8, Y10, Y2
+	VMOVUPS (AX)(BX*1), Y8
+	VFMADD231PD Y8, Y9, Y4
+	VFMADD231PD Y8, Y10, Y6
+	VMOVUPS 32(CX), Y9
+	VMOVUPS 32(CX)(DX*1), Y10
+	VMOVUPS 32(AX), Y8
+	VFMADD231PD Y8, Y9, Y1
+	VFMADD231PD Y8, Y10, Y3
+	VMOVUPS 32(AX)(BX*1), Y8
+	VFMADD231PD Y8, Y9, Y5
+	VFMADD231PD Y8, Y10, Y7
+	ADDQ $64, AX
+	ADDQ $64, CX
+	ADDQ $-8, R8
+	JGE loop5
+done6:
+	ADDQ $8, R8
+	JMP done4
+aside10:
 	VMOVDDUP Args_Beta(DI), X9
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), SI
@@ -50742,13 +51529,13 @@ aside6:
 	VMULPD X9, X10, X10
 	VFMADD231PD X8, X6, X10
 	VMOVSD X10, (R8)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPD X8, X0, X0
 	VMULPD X8, X2, X2
 	VMULPD X8, X4, X4
 	VMULPD X8, X6, X6
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f64_dot_3x2(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), BX
@@ -50768,17 +51555,14 @@ again1:
 	VXORPS X11, X11, X11
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), CX
-	MOVQ Args_A(DI), SI
-	MOVQ Args_Ahead(DI), R8
-	ADDQ R8, SI
 	MOVQ Args_K(DI), R8
-	ADDQ $1, R8
-	JMP test4
+	MOVQ Args_Ahead(DI), SI
+	TESTQ SI, SI
+	JNE aside3
+	ADDQ $-8, R8
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (SI)
-	PREFETCHT0 (SI)(BX*1)
-	PREFETCHT0 (SI)(BX*2)
+loop7:
 	VMOVUPS (CX), Y13
 	VMOVUPS (CX)(DX*1), Y14
 	VMOVUPS (AX), Y12
@@ -50803,13 +51587,13 @@ loop3:
 	VFMADD231PD Y12, Y14, Y11
 	ADDQ $64, AX
 	ADDQ $64, CX
-	ADDQ $64, SI
-test4:
 	ADDQ $-8, R8
-	JGT loop3
-	ADDQ $7, R8
+	JGE loop7
+done8:
+	ADDQ $8, R8
+done4:
 	TESTQ R8, R8
-	JEQ whole5
+	JEQ whole9
 	SHLQ $3, R8
 	ADDQ $-64, R8
 	ADDQ R8, AX
@@ -50848,7 +51632,7 @@ test4:
 	VANDPS 32(SI), Y12, Y12
 	VFMADD231PD Y12, Y13, Y9
 	VFMADD231PD Y12, Y14, Y11
-whole5:
+whole9:
 	VADDPD Y1, Y0, Y0
 	VADDPD Y3, Y2, Y2
 	VADDPD Y5, Y4, Y4
@@ -50876,11 +51660,11 @@ whole5:
 	VMOVDDUP Args_Alpha(DI), X12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), SI
 	VMOVSD X0, (CX)
@@ -50896,7 +51680,7 @@ done9:
 	VMOVSD X6, (R8)
 	ADDQ SI, R8
 	VMOVSD X10, (R8)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), CX
 	ADDQ $-1, CX
 	JLE done2
@@ -50917,7 +51701,49 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), SI
+	MOVQ Args_Ahead(DI), R8
+	ADDQ R8, SI
+	MOVQ Args_K(DI), R8
+	ADDQ $-8, R8
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*1)
+	PREFETCHT0 (SI)(BX*2)
+	ADDQ $64, SI
+	VMOVUPS (CX), Y13
+	VMOVUPS (CX)(DX*1), Y14
+	VMOVUPS (AX), Y12
+	VFMADD231PD Y12, Y13, Y0
+	VFMADD231PD Y12, Y14, Y2
+	VMOVUPS (AX)(BX*1), Y12
+	VFMADD231PD Y12, Y13, Y4
+	VFMADD231PD Y12, Y14, Y6
+	VMOVUPS (AX)(BX*2), Y12
+	VFMADD231PD Y12, Y13, Y8
+	VFMADD231PD Y12, Y14, Y10
+	VMOVUPS 32(CX), Y13
+	VMOVUPS 32(CX)(DX*1), Y14
+	VMOVUPS 32(AX), Y12
+	VFMADD231PD Y12, Y13, Y1
+	VFMADD231PD Y12, Y14, Y3
+	VMOVUPS 32(AX)(BX*1), Y12
+	VFMADD231PD Y12, Y13, Y5
+	VFMADD231PD Y12, Y14, Y7
+	VMOVUPS 32(AX)(BX*2), Y12
+	VFMADD231PD Y12, Y13, Y9
+	VFMADD231PD Y12, Y14, Y11
+	ADDQ $64, AX
+	ADDQ $64, CX
+	ADDQ $-8, R8
+	JGE loop5
+done6:
+	ADDQ $8, R8
+	JMP done4
+aside10:
 	VMOVDDUP Args_Beta(DI), X13
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), SI
@@ -50952,15 +51778,15 @@ aside6:
 	VMULPD X13, X14, X14
 	VFMADD231PD X12, X10, X14
 	VMOVSD X14, (R8)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPD X12, X0, X0
 	VMULPD X12, X2, X2
 	VMULPD X12, X4, X4
 	VMULPD X12, X6, X6
 	VMULPD X12, X8, X8
 	VMULPD X12, X10, X10
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f64_dot_1x3(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BCol(DI), CX
@@ -50973,15 +51799,14 @@ again1:
 	VXORPS X5, X5, X5
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), BX
-	MOVQ Args_A(DI), DX
-	MOVQ Args_Ahead(DI), SI
-	ADDQ SI, DX
 	MOVQ Args_K(DI), SI
-	ADDQ $1, SI
-	JMP test4
+	MOVQ Args_Ahead(DI), DX
+	TESTQ DX, DX
+	JNE aside3
+	ADDQ $-8, SI
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (DX)
+loop7:
 	VMOVUPS (BX), Y7
 	VMOVUPS (BX)(CX*1), Y8
 	VMOVUPS (BX)(CX*2), Y9
@@ -50998,13 +51823,13 @@ loop3:
 	VFMADD231PD Y6, Y9, Y5
 	ADDQ $64, AX
 	ADDQ $64, BX
-	ADDQ $64, DX
-test4:
 	ADDQ $-8, SI
-	JGT loop3
-	ADDQ $7, SI
+	JGE loop7
+done8:
+	ADDQ $8, SI
+done4:
 	TESTQ SI, SI
-	JEQ whole5
+	JEQ whole9
 	SHLQ $3, SI
 	ADDQ $-64, SI
 	ADDQ SI, AX
@@ -51033,7 +51858,7 @@ test4:
 	VFMADD231PD Y6, Y7, Y1
 	VFMADD231PD Y6, Y8, Y3
 	VFMADD231PD Y6, Y9, Y5
-whole5:
+whole9:
 	VADDPD Y1, Y0, Y0
 	VADDPD Y3, Y2, Y2
 	VADDPD Y5, Y4, Y4
@@ -51051,11 +51876,11 @@ whole5:
 	VMOVDDUP Args_Alpha(DI), X6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), DX
 	TESTQ DX, DX
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), BX
 	MOVQ Args_CRow(DI), DX
 	VMOVSD X0, (BX)
@@ -51067,7 +51892,7 @@ done9:
 	ADDQ DX, BX
 	MOVQ Args_CRow(DI), DX
 	VMOVSD X4, (BX)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), BX
 	ADDQ $-1, BX
 	JLE done2
@@ -51088,7 +51913,39 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), DX
+	MOVQ Args_Ahead(DI), SI
+	ADDQ SI, DX
+	MOVQ Args_K(DI), SI
+	ADDQ $-8, SI
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (DX)
+	ADDQ $64, DX
+	VMOVUPS (BX), Y7
+	VMOVUPS (BX)(CX*1), Y8
+	VMOVUPS (BX)(CX*2), Y9
+	VMOVUPS (AX), Y6
+	VFMADD231PD Y6, Y7, Y0
+	VFMADD231PD Y6, Y8, Y2
+	VFMADD231PD Y6, Y9, Y4
+	VMOVUPS 32(BX), Y7
+	VMOVUPS 32(BX)(CX*1), Y8
+	VMOVUPS 32(BX)(CX*2), Y9
+	VMOVUPS 32(AX), Y6
+	VFMADD231PD Y6, Y7, Y1
+	VFMADD231PD Y6, Y8, Y3
+	VFMADD231PD Y6, Y9, Y5
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $-8, SI
+	JGE loop5
+done6:
+	ADDQ $8, SI
+	JMP done4
+aside10:
 	VMOVDDUP Args_Beta(DI), X7
 	MOVQ Args_C(DI), BX
 	MOVQ Args_CRow(DI), DX
@@ -51110,12 +51967,12 @@ aside6:
 	VMULPD X7, X8, X8
 	VFMADD231PD X6, X4, X8
 	VMOVSD X8, (BX)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPD X6, X0, X0
 	VMULPD X6, X2, X2
 	VMULPD X6, X4, X4
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f64_dot_2x3(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), BX
@@ -51135,16 +51992,14 @@ again1:
 	VXORPS X11, X11, X11
 	MOVQ Args_A(DI), AX
 	MOVQ Args_B(DI), CX
-	MOVQ Args_A(DI), SI
-	MOVQ Args_Ahead(DI), R8
-	ADDQ R8, SI
 	MOVQ Args_K(DI), R8
-	ADDQ $1, R8
-	JMP test4
+	MOVQ Args_Ahead(DI), SI
+	TESTQ SI, SI
+	JNE aside3
+	ADDQ $-8, R8
+	JLT done8
 	PCALIGN $32
-loop3:
-	PREFETCHT0 (SI)
-	PREFETCHT0 (SI)(BX*1)
+loop7:
 	VMOVUPS (CX), Y13
 	VMOVUPS (CX)(DX*1), Y14
 	VMOVUPS (CX)(DX*2), Y15
@@ -51169,13 +52024,13 @@ loop3:
 	VFMADD231PD Y12, Y15, Y11
 	ADDQ $64, AX
 	ADDQ $64, CX
-	ADDQ $64, SI
-test4:
 	ADDQ $-8, R8
-	JGT loop3
-	ADDQ $7, R8
+	JGE loop7
+done8:
+	ADDQ $8, R8
+done4:
 	TESTQ R8, R8
-	JEQ whole5
+	JEQ whole9
 	SHLQ $3, R8
 	ADDQ $-64, R8
 	ADDQ R8, AX
@@ -51214,7 +52069,7 @@ test4:
 	VFMADD231PD Y12, Y13, Y7
 	VFMADD231PD Y12, Y14, Y9
 	VFMADD231PD Y12, Y15, Y11
-whole5:
+whole9:
 	VADDPD Y1, Y0, Y0
 	VADDPD Y3, Y2, Y2
 	VADDPD Y5, Y4, Y4
@@ -51242,11 +52097,11 @@ whole5:
 	VMOVDDUP Args_Alpha(DI), X12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside6
+	JNE aside10
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside8
-done9:
+	JNE aside12
+done13:
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), SI
 	VMOVSD X0, (CX)
@@ -51264,7 +52119,7 @@ done9:
 	VMOVSD X4, (CX)
 	LEAQ (CX)(SI*1), R8
 	VMOVSD X10, (R8)
-done7:
+done11:
 	MOVQ Args_Tiles(DI), CX
 	ADDQ $-1, CX
 	JLE done2
@@ -51285,7 +52140,48 @@ done7:
 done2:
 	VZEROUPPER
 	RET
-aside6:
+aside3:
+	MOVQ Args_A(DI), SI
+	MOVQ Args_Ahead(DI), R8
+	ADDQ R8, SI
+	MOVQ Args_K(DI), R8
+	ADDQ $-8, R8
+	JLT done6
+	PCALIGN $32
+loop5:
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*1)
+	ADDQ $64, SI
+	VMOVUPS (CX), Y13
+	VMOVUPS (CX)(DX*1), Y14
+	VMOVUPS (CX)(DX*2), Y15
+	VMOVUPS (AX), Y12
+	VFMADD231PD Y12, Y13, Y0
+	VFMADD231PD Y12, Y14, Y2
+	VFMADD231PD Y12, Y15, Y4
+	VMOVUPS (AX)(BX*1), Y12
+	VFMADD231PD Y12, Y13, Y6
+	VFMADD231PD Y12, Y14, Y8
+	VFMADD231PD Y12, Y15, Y10
+	VMOVUPS 32(CX), Y13
+	VMOVUPS 32(CX)(DX*1), Y14
+	VMOVUPS 32(CX)(DX*2), Y15
+	VMOVUPS 32(AX), Y12
+	VFMADD231PD Y12, Y13, Y1
+	VFMADD231PD Y12, Y14, Y3
+	VFMADD231PD Y12, Y15, Y5
+	VMOVUPS 32(AX)(BX*1), Y12
+	VFMADD231PD Y12, Y13, Y7
+	VFMADD231PD Y12, Y14, Y9
+	VFMADD231PD Y12, Y15, Y11
+	ADDQ $64, AX
+	ADDQ $64, CX
+	ADDQ $-8, R8
+	JGE loop5
+done6:
+	ADDQ $8, R8
+	JMP done4
+aside10:
 	VMOVDDUP Args_Beta(DI), X13
 	MOVQ Args_C(DI), CX
 	MOVQ Args_CRow(DI), SI
@@ -51322,15 +52218,15 @@ aside6:
 	VMULPD X13, X14, X14
 	VFMADD231PD X12, X10, X14
 	VMOVSD X14, (R8)
-	JMP done7
-aside8:
+	JMP done11
+aside12:
 	VMULPD X12, X0, X0
 	VMULPD X12, X2, X2
 	VMULPD X12, X4, X4
 	VMULPD X12, X6, X6
 	VMULPD X12, X8, X8
 	VMULPD X12, X10, X10
-	JMP done9
+	JMP done13
 
 TEXT autotune_avx2_f32_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 again1:
@@ -51346,8 +52242,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -51377,12 +52273,12 @@ loop5:
 	ADDQ $256, CX
 	ADDQ $256, DX
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (DX)
@@ -51394,9 +52290,10 @@ loop7:
 	ADDQ $64, CX
 	ADDQ $64, DX
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y2
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -51466,8 +52363,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -51509,12 +52406,12 @@ loop5:
 	ADDQ $256, DX
 	ADDQ $256, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -51529,9 +52426,10 @@ loop7:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -51621,8 +52519,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -51676,12 +52574,12 @@ loop5:
 	ADDQ $256, DX
 	ADDQ $256, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -51699,9 +52597,10 @@ loop7:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -51809,8 +52708,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -51876,12 +52775,12 @@ loop5:
 	ADDQ $256, SI
 	ADDQ $256, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -51902,9 +52801,10 @@ loop7:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -52029,8 +52929,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -52108,12 +53008,12 @@ loop5:
 	ADDQ $256, SI
 	ADDQ $256, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -52137,9 +53037,10 @@ loop7:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -52282,8 +53183,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -52373,12 +53274,12 @@ loop5:
 	ADDQ $256, R8
 	ADDQ $256, R9
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -52405,9 +53306,10 @@ loop7:
 	ADDQ $64, R8
 	ADDQ $64, R9
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -52556,8 +53458,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -52607,12 +53509,12 @@ loop5:
 	ADDQ $256, CX
 	ADDQ $256, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -52629,9 +53531,10 @@ loop7:
 	ADDQ $64, CX
 	ADDQ $64, SI
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -52728,8 +53631,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -52799,12 +53702,12 @@ loop5:
 	ADDQ $256, DX
 	ADDQ $256, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -52826,9 +53729,10 @@ loop7:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -52965,8 +53869,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -53056,12 +53960,12 @@ loop5:
 	ADDQ $256, DX
 	ADDQ $256, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -53088,9 +53992,10 @@ loop7:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y12
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -53250,8 +54155,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -53321,12 +54226,12 @@ loop5:
 	ADDQ $256, CX
 	ADDQ $256, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -53348,9 +54253,10 @@ loop7:
 	ADDQ $64, CX
 	ADDQ $64, SI
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -53471,8 +54377,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -53562,12 +54468,12 @@ loop5:
 	ADDQ $256, CX
 	ADDQ $256, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -53594,9 +54500,10 @@ loop7:
 	ADDQ $64, CX
 	ADDQ $64, R8
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -53735,8 +54642,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -53764,12 +54671,12 @@ loop5:
 	ADDQ $128, CX
 	ADDQ $128, DX
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (DX)
@@ -53781,9 +54688,10 @@ loop7:
 	ADDQ $32, CX
 	ADDQ $32, DX
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y2
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -53853,8 +54761,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -53894,12 +54802,12 @@ loop5:
 	ADDQ $128, DX
 	ADDQ $128, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -53914,9 +54822,10 @@ loop7:
 	ADDQ $32, DX
 	ADDQ $32, SI
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -54006,8 +54915,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -54059,12 +54968,12 @@ loop5:
 	ADDQ $128, DX
 	ADDQ $128, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -54082,9 +54991,10 @@ loop7:
 	ADDQ $32, DX
 	ADDQ $32, SI
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -54192,8 +55102,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -54257,12 +55167,12 @@ loop5:
 	ADDQ $128, SI
 	ADDQ $128, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -54283,9 +55193,10 @@ loop7:
 	ADDQ $32, SI
 	ADDQ $32, R8
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -54410,8 +55321,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -54487,12 +55398,12 @@ loop5:
 	ADDQ $128, SI
 	ADDQ $128, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -54516,9 +55427,10 @@ loop7:
 	ADDQ $32, SI
 	ADDQ $32, R8
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -54661,8 +55573,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -54750,12 +55662,12 @@ loop5:
 	ADDQ $128, R8
 	ADDQ $128, R9
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -54782,9 +55694,10 @@ loop7:
 	ADDQ $32, R8
 	ADDQ $32, R9
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -54933,8 +55846,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -54980,12 +55893,12 @@ loop5:
 	ADDQ $128, CX
 	ADDQ $128, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -55002,9 +55915,10 @@ loop7:
 	ADDQ $32, CX
 	ADDQ $32, SI
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -55101,8 +56015,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -55168,12 +56082,12 @@ loop5:
 	ADDQ $128, DX
 	ADDQ $128, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -55195,9 +56109,10 @@ loop7:
 	ADDQ $32, DX
 	ADDQ $32, R8
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -55334,8 +56249,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -55421,12 +56336,12 @@ loop5:
 	ADDQ $128, DX
 	ADDQ $128, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -55453,9 +56368,10 @@ loop7:
 	ADDQ $32, DX
 	ADDQ $32, R8
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y12
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -55615,8 +56531,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -55680,12 +56596,12 @@ loop5:
 	ADDQ $128, CX
 	ADDQ $128, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -55707,9 +56623,10 @@ loop7:
 	ADDQ $32, CX
 	ADDQ $32, SI
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -55830,8 +56747,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-4, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -55913,12 +56830,12 @@ loop5:
 	ADDQ $128, CX
 	ADDQ $128, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-4, AX
-	JGT loop5
-	ADDQ $3, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $4, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -55945,9 +56862,10 @@ loop7:
 	ADDQ $32, CX
 	ADDQ $32, R8
 	ADDQ $4, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -56087,8 +57005,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-2, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -56124,12 +57042,12 @@ loop5:
 	ADDQ $128, CX
 	ADDQ $128, DX
 	ADDQ $16, BX
-test6:
 	ADDQ $-2, AX
-	JGT loop5
-	ADDQ $1, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $2, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (DX)
@@ -56150,9 +57068,10 @@ loop7:
 	ADDQ $64, CX
 	ADDQ $64, DX
 	ADDQ $8, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y2
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -56223,8 +57142,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-2, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -56272,12 +57191,12 @@ loop5:
 	ADDQ $128, DX
 	ADDQ $128, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-2, AX
-	JGT loop5
-	ADDQ $1, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $2, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -56304,9 +57223,10 @@ loop7:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $8, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -56397,8 +57317,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-2, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -56458,12 +57378,12 @@ loop5:
 	ADDQ $128, DX
 	ADDQ $128, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-2, AX
-	JGT loop5
-	ADDQ $1, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $2, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -56496,9 +57416,10 @@ loop7:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $8, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -56607,8 +57528,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-2, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -56680,12 +57601,12 @@ loop5:
 	ADDQ $128, SI
 	ADDQ $128, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-2, AX
-	JGT loop5
-	ADDQ $1, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $2, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -56724,9 +57645,10 @@ loop7:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $8, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -56852,8 +57774,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-2, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -56937,12 +57859,12 @@ loop5:
 	ADDQ $128, SI
 	ADDQ $128, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-2, AX
-	JGT loop5
-	ADDQ $1, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $2, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -56987,9 +57909,10 @@ loop7:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $8, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -57132,8 +58055,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-2, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -57229,12 +58152,12 @@ loop5:
 	ADDQ $128, R8
 	ADDQ $128, R9
 	ADDQ $16, BX
-test6:
 	ADDQ $-2, AX
-	JGT loop5
-	ADDQ $1, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $2, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -57285,9 +58208,10 @@ loop7:
 	ADDQ $64, R8
 	ADDQ $64, R9
 	ADDQ $8, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -57437,8 +58361,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-2, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -57500,12 +58424,12 @@ loop5:
 	ADDQ $128, CX
 	ADDQ $128, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-2, AX
-	JGT loop5
-	ADDQ $1, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $2, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -57539,9 +58463,10 @@ loop7:
 	ADDQ $64, CX
 	ADDQ $64, SI
 	ADDQ $8, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -57639,8 +58564,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-2, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -57722,12 +58647,12 @@ loop5:
 	ADDQ $128, DX
 	ADDQ $128, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-2, AX
-	JGT loop5
-	ADDQ $1, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $2, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -57771,9 +58696,10 @@ loop7:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $8, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -57910,8 +58836,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-2, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -58013,12 +58939,12 @@ loop5:
 	ADDQ $128, DX
 	ADDQ $128, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-2, AX
-	JGT loop5
-	ADDQ $1, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $2, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -58072,9 +58998,10 @@ loop7:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $8, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y12
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -58235,8 +59162,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-2, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -58324,12 +59251,12 @@ loop5:
 	ADDQ $128, CX
 	ADDQ $128, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-2, AX
-	JGT loop5
-	ADDQ $1, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $2, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -58376,9 +59303,10 @@ loop7:
 	ADDQ $64, CX
 	ADDQ $64, SI
 	ADDQ $8, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -58500,8 +59428,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-2, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -58615,12 +59543,12 @@ loop5:
 	ADDQ $128, CX
 	ADDQ $128, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-2, AX
-	JGT loop5
-	ADDQ $1, AX
-	ADDQ $1, AX
-	JMP test8
+	JGE loop5
+done6:
+	ADDQ $2, AX
+	ADDQ $-1, AX
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -58680,9 +59608,10 @@ loop7:
 	ADDQ $64, CX
 	ADDQ $64, R8
 	ADDQ $8, BX
-test8:
 	ADDQ $-1, AX
-	JGT loop7
+	JGE loop7
+done8:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -58826,8 +59755,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -58882,9 +59811,10 @@ loop5:
 	ADDQ $64, CX
 	ADDQ $64, DX
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y2
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -58958,8 +59888,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -59026,9 +59956,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -59120,8 +60051,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -59200,9 +60131,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -59310,8 +60242,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -59402,9 +60334,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -59523,8 +60456,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -59624,9 +60557,10 @@ loop5:
 	ADDQ $64, CX
 	ADDQ $64, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -59717,8 +60651,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -59844,9 +60778,10 @@ loop5:
 	ADDQ $544, CX
 	ADDQ $544, DX
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y6, Y0
 	VMOVAPS Y7, Y1
 	VBROADCASTSS Args_Alpha(DI), Y2
@@ -59921,8 +60856,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -60125,9 +61060,10 @@ loop5:
 	ADDQ $544, DX
 	ADDQ $544, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y9, Y0
 	VMOVAPS Y10, Y1
 	VMOVAPS Y11, Y2
@@ -60224,8 +61160,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -60509,9 +61445,10 @@ loop5:
 	ADDQ $544, DX
 	ADDQ $544, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y12, Y0
 	VMOVAPS Y13, Y1
 	VMOVUPS (R8), Y2
@@ -60628,8 +61565,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -60994,9 +61931,10 @@ loop5:
 	ADDQ $544, SI
 	ADDQ $544, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
 	VMOVUPS 64(R9), Y2
@@ -61131,8 +62069,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -61576,9 +62514,10 @@ loop5:
 	ADDQ $544, SI
 	ADDQ $544, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
 	VMOVUPS 64(R9), Y2
@@ -61725,8 +62664,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -61964,9 +62903,10 @@ loop5:
 	ADDQ $544, CX
 	ADDQ $544, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y8, Y0
 	VMOVAPS Y9, Y1
 	VMOVAPS Y10, Y2
@@ -62070,8 +63010,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -62462,9 +63402,10 @@ loop5:
 	ADDQ $544, DX
 	ADDQ $544, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y13, Y0
 	VMOVUPS (R9), Y1
 	VMOVUPS 32(R9), Y2
@@ -62601,8 +63542,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -62756,9 +63697,10 @@ loop5:
 	ADDQ $288, CX
 	ADDQ $288, DX
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y8, Y0
 	VMOVAPS Y9, Y1
 	VBROADCASTSS Args_Alpha(DI), Y2
@@ -62835,8 +63777,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -63070,9 +64012,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y11, Y0
 	VMOVUPS (R8), Y1
 	VMOVUPS 32(R8), Y2
@@ -63171,8 +64114,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -63486,9 +64429,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 	VMOVUPS 64(R8), Y2
@@ -63606,8 +64550,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -64000,9 +64944,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
 	VMOVUPS 64(R9), Y2
@@ -64134,8 +65079,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -64433,9 +65378,10 @@ loop5:
 	ADDQ $288, CX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 	VMOVUPS 64(R8), Y2
@@ -64533,8 +65479,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -64546,8 +65492,8 @@ loop5:
 	ADDQ $32, DX
 	XORL R8, R8
 	ADDQ $8, R8
-	ADDQ $1, R8
-	JMP test8
+	ADDQ $-1, R8
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (DX)
@@ -64707,12 +65653,14 @@ loop7:
 	ADDQ $272, CX
 	ADDQ $272, DX
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R8
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R8
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y8, Y0
 	VMOVAPS Y9, Y1
 	VBROADCASTSS Args_Alpha(DI), Y2
@@ -64790,8 +65738,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -64803,8 +65751,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -65044,12 +65992,14 @@ loop7:
 	ADDQ $272, DX
 	ADDQ $272, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y11, Y0
 	VMOVUPS (R8), Y1
 	VMOVUPS 32(R8), Y2
@@ -65149,8 +66099,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -65162,8 +66112,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -65483,12 +66433,14 @@ loop7:
 	ADDQ $272, DX
 	ADDQ $272, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 	VMOVUPS 64(R8), Y2
@@ -65606,8 +66558,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -65619,8 +66571,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -66019,12 +66971,14 @@ loop7:
 	ADDQ $272, SI
 	ADDQ $272, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
 	VMOVUPS 64(R9), Y2
@@ -66157,8 +67111,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -66175,8 +67129,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -66486,12 +67440,14 @@ loop7:
 	ADDQ $272, CX
 	ADDQ $272, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 	VMOVUPS 64(R8), Y2
@@ -66587,8 +67543,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -66683,9 +67639,10 @@ loop5:
 	ADDQ $288, CX
 	ADDQ $288, DX
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y8, Y0
 	VMOVAPS Y9, Y1
 	VBROADCASTSS Args_Alpha(DI), Y2
@@ -66761,8 +67718,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -66907,9 +67864,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y10, Y0
 	VMOVAPS Y11, Y1
 	VMOVAPS Y12, Y2
@@ -67007,8 +67965,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -67207,9 +68165,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y12, Y0
 	VMOVAPS Y13, Y1
 	VMOVUPS (R8), Y2
@@ -67327,8 +68286,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -67581,9 +68540,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
 	VMOVUPS 64(R9), Y2
@@ -67720,8 +68680,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -68026,9 +68986,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
 	VMOVUPS 64(R9), Y2
@@ -68183,8 +69144,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -68549,9 +69510,10 @@ loop5:
 	ADDQ $288, R8
 	ADDQ $288, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R10), Y0
 	VMOVUPS 32(R10), Y1
 	VMOVUPS 64(R10), Y2
@@ -68716,8 +69678,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -68894,9 +69856,10 @@ loop5:
 	ADDQ $288, CX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y12, Y0
 	VMOVAPS Y13, Y1
 	VMOVUPS (R8), Y2
@@ -69001,8 +69964,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -69274,9 +70237,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y12, Y0
 	VMOVAPS Y13, Y1
 	VMOVUPS (R9), Y2
@@ -69412,8 +70376,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -69512,9 +70476,10 @@ loop5:
 	ADDQ $320, CX
 	ADDQ $320, DX
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y8, Y0
 	VMOVAPS Y9, Y1
 	VBROADCASTSS Args_Alpha(DI), Y2
@@ -69590,8 +70555,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -69742,9 +70707,10 @@ loop5:
 	ADDQ $320, DX
 	ADDQ $320, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y10, Y0
 	VMOVAPS Y11, Y1
 	VMOVAPS Y12, Y2
@@ -69842,8 +70808,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -70050,9 +71016,10 @@ loop5:
 	ADDQ $320, DX
 	ADDQ $320, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y12, Y0
 	VMOVAPS Y13, Y1
 	VMOVUPS (R8), Y2
@@ -70170,8 +71137,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -70434,9 +71401,10 @@ loop5:
 	ADDQ $320, SI
 	ADDQ $320, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
 	VMOVUPS 64(R9), Y2
@@ -70573,8 +71541,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -70891,9 +71859,10 @@ loop5:
 	ADDQ $320, SI
 	ADDQ $320, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
 	VMOVUPS 64(R9), Y2
@@ -71048,8 +72017,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -71428,9 +72397,10 @@ loop5:
 	ADDQ $320, R8
 	ADDQ $320, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R10), Y0
 	VMOVUPS 32(R10), Y1
 	VMOVUPS 64(R10), Y2
@@ -71595,8 +72565,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -71782,9 +72752,10 @@ loop5:
 	ADDQ $320, CX
 	ADDQ $320, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y12, Y0
 	VMOVAPS Y13, Y1
 	VMOVUPS (R8), Y2
@@ -71889,8 +72860,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -72176,9 +73147,10 @@ loop5:
 	ADDQ $320, DX
 	ADDQ $320, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y12, Y0
 	VMOVAPS Y13, Y1
 	VMOVUPS (R9), Y2
@@ -72318,8 +73290,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -72448,9 +73420,10 @@ loop5:
 	ADDQ $352, CX
 	ADDQ $352, DX
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y8, Y0
 	VMOVAPS Y9, Y1
 	VBROADCASTSS Args_Alpha(DI), Y2
@@ -72526,8 +73499,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -72713,9 +73686,10 @@ loop5:
 	ADDQ $352, DX
 	ADDQ $352, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y12, Y0
 	VMOVAPS Y13, Y1
 	VMOVUPS (R8), Y2
@@ -72813,8 +73787,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -73059,9 +74033,10 @@ loop5:
 	ADDQ $352, DX
 	ADDQ $352, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 64(R8), Y0
 	VMOVUPS 96(R8), Y1
 	VMOVUPS 128(R8), Y2
@@ -73179,8 +74154,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -73482,9 +74457,10 @@ loop5:
 	ADDQ $352, SI
 	ADDQ $352, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 192(R9), Y0
 	VMOVUPS 224(R9), Y1
 	VMOVUPS 256(R9), Y2
@@ -73621,8 +74597,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -73981,9 +74957,10 @@ loop5:
 	ADDQ $352, SI
 	ADDQ $352, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 320(R9), Y0
 	VMOVUPS 352(R9), Y1
 	VMOVUPS 384(R9), Y2
@@ -74138,8 +75115,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -74565,9 +75542,10 @@ loop5:
 	ADDQ $352, R8
 	ADDQ $352, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 384(R10), Y0
 	VMOVUPS 416(R10), Y1
 	VMOVUPS 448(R10), Y2
@@ -74732,8 +75710,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -74977,9 +75955,10 @@ loop5:
 	ADDQ $352, CX
 	ADDQ $352, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y12, Y0
 	VMOVAPS Y13, Y1
 	VMOVUPS (R8), Y2
@@ -75079,8 +76058,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -75212,9 +76191,10 @@ loop5:
 	ADDQ $384, CX
 	ADDQ $384, DX
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y8, Y0
 	VMOVAPS Y9, Y1
 	VBROADCASTSS Args_Alpha(DI), Y2
@@ -75290,8 +76270,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -75481,9 +76461,10 @@ loop5:
 	ADDQ $384, DX
 	ADDQ $384, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y12, Y0
 	VMOVAPS Y13, Y1
 	VMOVUPS (R8), Y2
@@ -75581,8 +76562,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -75832,9 +76813,10 @@ loop5:
 	ADDQ $384, DX
 	ADDQ $384, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 64(R8), Y0
 	VMOVUPS 96(R8), Y1
 	VMOVUPS 128(R8), Y2
@@ -75952,8 +76934,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -76261,9 +77243,10 @@ loop5:
 	ADDQ $384, SI
 	ADDQ $384, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 192(R9), Y0
 	VMOVUPS 224(R9), Y1
 	VMOVUPS 256(R9), Y2
@@ -76400,8 +77383,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -76767,9 +77750,10 @@ loop5:
 	ADDQ $384, SI
 	ADDQ $384, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 320(R9), Y0
 	VMOVUPS 352(R9), Y1
 	VMOVUPS 384(R9), Y2
@@ -76924,8 +77908,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -77359,9 +78343,10 @@ loop5:
 	ADDQ $384, R8
 	ADDQ $384, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 384(R10), Y0
 	VMOVUPS 416(R10), Y1
 	VMOVUPS 448(R10), Y2
@@ -77526,8 +78511,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -77779,9 +78764,10 @@ loop5:
 	ADDQ $384, CX
 	ADDQ $384, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y12, Y0
 	VMOVAPS Y13, Y1
 	VMOVUPS (R8), Y2
@@ -77879,8 +78865,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -78006,9 +78992,10 @@ loop5:
 	ADDQ $272, CX
 	ADDQ $272, DX
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y10, Y0
 	VMOVAPS Y11, Y1
 	VBROADCASTSS Args_Alpha(DI), Y2
@@ -78086,8 +79073,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -78272,9 +79259,10 @@ loop5:
 	ADDQ $272, DX
 	ADDQ $272, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 64(R8), Y0
 	VMOVUPS 96(R8), Y1
 	VMOVUPS 128(R8), Y2
@@ -78374,8 +79362,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -78617,9 +79605,10 @@ loop5:
 	ADDQ $272, DX
 	ADDQ $272, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 192(R8), Y0
 	VMOVUPS 224(R8), Y1
 	VMOVUPS 256(R8), Y2
@@ -78739,8 +79728,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -79039,9 +80028,10 @@ loop5:
 	ADDQ $272, SI
 	ADDQ $272, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 256(R9), Y0
 	VMOVUPS 288(R9), Y1
 	VMOVUPS 320(R9), Y2
@@ -79178,8 +80168,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -79535,9 +80525,10 @@ loop5:
 	ADDQ $272, SI
 	ADDQ $272, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 320(R9), Y0
 	VMOVUPS 352(R9), Y1
 	VMOVUPS 384(R9), Y2
@@ -79692,8 +80683,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -80130,9 +81121,10 @@ loop5:
 	ADDQ $272, R8
 	ADDQ $272, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 384(R10), Y0
 	VMOVUPS 416(R10), Y1
 	VMOVUPS 448(R10), Y2
@@ -80299,8 +81291,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -80540,9 +81532,10 @@ loop5:
 	ADDQ $272, CX
 	ADDQ $272, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 128(R8), Y0
 	VMOVUPS 160(R8), Y1
 	VMOVUPS 192(R8), Y2
@@ -80640,8 +81633,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -80659,8 +81652,8 @@ loop5:
 	ADDQ $64, DX
 	XORL R8, R8
 	ADDQ $8, R8
-	ADDQ $1, R8
-	JMP test8
+	ADDQ $-1, R8
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (DX)
@@ -80795,12 +81788,14 @@ loop7:
 	ADDQ $160, CX
 	ADDQ $160, DX
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R8
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R8
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y10, Y0
 	VMOVAPS Y11, Y1
 	VBROADCASTSS Args_Alpha(DI), Y2
@@ -80878,8 +81873,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -80897,8 +81892,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -81099,12 +82094,14 @@ loop7:
 	ADDQ $160, DX
 	ADDQ $160, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 64(R8), Y0
 	VMOVUPS 96(R8), Y1
 	VMOVUPS 128(R8), Y2
@@ -81204,8 +82201,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -81223,8 +82220,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -81489,12 +82486,14 @@ loop7:
 	ADDQ $160, DX
 	ADDQ $160, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 192(R8), Y0
 	VMOVUPS 224(R8), Y1
 	VMOVUPS 256(R8), Y2
@@ -81614,8 +82613,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -81633,8 +82632,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -81971,12 +82970,14 @@ loop7:
 	ADDQ $160, SI
 	ADDQ $160, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 256(R9), Y0
 	VMOVUPS 288(R9), Y1
 	VMOVUPS 320(R9), Y2
@@ -82113,8 +83114,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -82132,8 +83133,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -82534,12 +83535,14 @@ loop7:
 	ADDQ $160, SI
 	ADDQ $160, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 320(R9), Y0
 	VMOVUPS 352(R9), Y1
 	VMOVUPS 384(R9), Y2
@@ -82694,8 +83697,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -82713,8 +83716,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -83183,12 +84186,14 @@ loop7:
 	ADDQ $160, R8
 	ADDQ $160, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 384(R10), Y0
 	VMOVUPS 416(R10), Y1
 	VMOVUPS 448(R10), Y2
@@ -83355,8 +84360,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -83385,8 +84390,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -83646,12 +84651,14 @@ loop7:
 	ADDQ $160, CX
 	ADDQ $160, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 128(R8), Y0
 	VMOVUPS 160(R8), Y1
 	VMOVUPS 192(R8), Y2
@@ -83749,8 +84756,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -83762,8 +84769,8 @@ loop5:
 	ADDQ $32, DX
 	XORL R8, R8
 	ADDQ $8, R8
-	ADDQ $1, R8
-	JMP test8
+	ADDQ $-1, R8
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (DX)
@@ -83898,12 +84905,14 @@ loop7:
 	ADDQ $224, CX
 	ADDQ $224, DX
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R8
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R8
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y10, Y0
 	VMOVAPS Y11, Y1
 	VBROADCASTSS Args_Alpha(DI), Y2
@@ -83981,8 +84990,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -83994,8 +85003,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -84193,12 +85202,14 @@ loop7:
 	ADDQ $224, DX
 	ADDQ $224, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 64(R8), Y0
 	VMOVUPS 96(R8), Y1
 	VMOVUPS 128(R8), Y2
@@ -84298,8 +85309,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -84311,8 +85322,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -84571,12 +85582,14 @@ loop7:
 	ADDQ $224, DX
 	ADDQ $224, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 192(R8), Y0
 	VMOVUPS 224(R8), Y1
 	VMOVUPS 256(R8), Y2
@@ -84696,8 +85709,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -84709,8 +85722,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -85032,12 +86045,14 @@ loop7:
 	ADDQ $224, SI
 	ADDQ $224, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 256(R9), Y0
 	VMOVUPS 288(R9), Y1
 	VMOVUPS 320(R9), Y2
@@ -85174,8 +86189,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -85187,8 +86202,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -85571,12 +86586,14 @@ loop7:
 	ADDQ $224, SI
 	ADDQ $224, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 320(R9), Y0
 	VMOVUPS 352(R9), Y1
 	VMOVUPS 384(R9), Y2
@@ -85731,8 +86748,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -85744,8 +86761,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -86195,12 +87212,14 @@ loop7:
 	ADDQ $224, R8
 	ADDQ $224, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 384(R10), Y0
 	VMOVUPS 416(R10), Y1
 	VMOVUPS 448(R10), Y2
@@ -86367,8 +87386,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -86385,8 +87404,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -86644,12 +87663,14 @@ loop7:
 	ADDQ $224, CX
 	ADDQ $224, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 128(R8), Y0
 	VMOVUPS 160(R8), Y1
 	VMOVUPS 192(R8), Y2
@@ -86745,8 +87766,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -86764,8 +87785,8 @@ loop5:
 	ADDQ $64, DX
 	XORL R8, R8
 	ADDQ $8, R8
-	ADDQ $1, R8
-	JMP test8
+	ADDQ $-1, R8
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (DX)
@@ -86872,12 +87893,14 @@ loop7:
 	ADDQ $288, CX
 	ADDQ $288, DX
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R8
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R8
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y8, Y0
 	VMOVAPS Y9, Y1
 	VBROADCASTSS Args_Alpha(DI), Y2
@@ -86953,8 +87976,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -86972,8 +87995,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -87132,12 +88155,14 @@ loop7:
 	ADDQ $288, DX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y10, Y0
 	VMOVAPS Y11, Y1
 	VMOVAPS Y12, Y2
@@ -87235,8 +88260,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -87254,8 +88279,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -87470,12 +88495,14 @@ loop7:
 	ADDQ $288, DX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y12, Y0
 	VMOVAPS Y13, Y1
 	VMOVUPS (R8), Y2
@@ -87593,8 +88620,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -87612,8 +88639,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -87884,12 +88911,14 @@ loop7:
 	ADDQ $288, SI
 	ADDQ $288, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
 	VMOVUPS 64(R9), Y2
@@ -88026,8 +89055,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -88045,8 +89074,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -88371,12 +89400,14 @@ loop7:
 	ADDQ $288, SI
 	ADDQ $288, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
 	VMOVUPS 64(R9), Y2
@@ -88531,8 +89562,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -88550,8 +89581,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -88938,12 +89969,14 @@ loop7:
 	ADDQ $288, R8
 	ADDQ $288, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R10), Y0
 	VMOVUPS 32(R10), Y1
 	VMOVUPS 64(R10), Y2
@@ -89108,8 +90141,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -89138,8 +90171,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -89341,12 +90374,14 @@ loop7:
 	ADDQ $288, CX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y12, Y0
 	VMOVAPS Y13, Y1
 	VMOVUPS (R8), Y2
@@ -89442,8 +90477,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -89461,8 +90496,8 @@ loop5:
 	ADDQ $64, DX
 	XORL R8, R8
 	ADDQ $8, R8
-	ADDQ $1, R8
-	JMP test8
+	ADDQ $-1, R8
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (DX)
@@ -89602,12 +90637,14 @@ loop7:
 	ADDQ $352, CX
 	ADDQ $352, DX
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R8
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R8
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y8, Y0
 	VMOVAPS Y9, Y1
 	VBROADCASTSS Args_Alpha(DI), Y2
@@ -89683,8 +90720,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -89702,8 +90739,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -89901,12 +90938,14 @@ loop7:
 	ADDQ $352, DX
 	ADDQ $352, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y12, Y0
 	VMOVAPS Y13, Y1
 	VMOVUPS (R8), Y2
@@ -90004,8 +91043,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -90023,8 +91062,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -90282,12 +91321,14 @@ loop7:
 	ADDQ $352, DX
 	ADDQ $352, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 64(R8), Y0
 	VMOVUPS 96(R8), Y1
 	VMOVUPS 128(R8), Y2
@@ -90405,8 +91446,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -90424,8 +91465,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -90741,12 +91782,14 @@ loop7:
 	ADDQ $352, SI
 	ADDQ $352, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 192(R9), Y0
 	VMOVUPS 224(R9), Y1
 	VMOVUPS 256(R9), Y2
@@ -90883,8 +91926,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -90902,8 +91945,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -91277,12 +92320,14 @@ loop7:
 	ADDQ $352, SI
 	ADDQ $352, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 320(R9), Y0
 	VMOVUPS 352(R9), Y1
 	VMOVUPS 384(R9), Y2
@@ -91437,8 +92482,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -91456,8 +92501,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -91899,12 +92944,14 @@ loop7:
 	ADDQ $352, R8
 	ADDQ $352, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 384(R10), Y0
 	VMOVUPS 416(R10), Y1
 	VMOVUPS 448(R10), Y2
@@ -92069,8 +93116,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -92099,8 +93146,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -92368,12 +93415,14 @@ loop7:
 	ADDQ $352, CX
 	ADDQ $352, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y12, Y0
 	VMOVAPS Y13, Y1
 	VMOVUPS (R8), Y2
@@ -92471,8 +93520,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -92484,8 +93533,8 @@ loop5:
 	ADDQ $32, DX
 	XORL R8, R8
 	ADDQ $8, R8
-	ADDQ $1, R8
-	JMP test8
+	ADDQ $-1, R8
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (DX)
@@ -92635,12 +93684,14 @@ loop7:
 	ADDQ $416, CX
 	ADDQ $416, DX
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R8
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R8
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Y10, Y0
 	VMOVAPS Y11, Y1
 	VBROADCASTSS Args_Alpha(DI), Y2
@@ -92718,8 +93769,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -92731,8 +93782,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -92955,12 +94006,14 @@ loop7:
 	ADDQ $416, DX
 	ADDQ $416, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 128(R8), Y0
 	VMOVUPS 160(R8), Y1
 	VMOVUPS 192(R8), Y2
@@ -93060,8 +94113,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -93073,8 +94126,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -93368,12 +94421,14 @@ loop7:
 	ADDQ $416, DX
 	ADDQ $416, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 320(R8), Y0
 	VMOVUPS 352(R8), Y1
 	VMOVUPS 384(R8), Y2
@@ -93493,8 +94548,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -93506,8 +94561,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -93872,12 +94927,14 @@ loop7:
 	ADDQ $416, SI
 	ADDQ $416, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 512(R9), Y0
 	VMOVUPS 544(R9), Y1
 	VMOVUPS 576(R9), Y2
@@ -94014,8 +95071,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -94027,8 +95084,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -94464,12 +95521,14 @@ loop7:
 	ADDQ $416, SI
 	ADDQ $416, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 640(R9), Y0
 	VMOVUPS 672(R9), Y1
 	VMOVUPS 704(R9), Y2
@@ -94624,8 +95683,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -94637,8 +95696,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -95157,12 +96216,14 @@ loop7:
 	ADDQ $416, R8
 	ADDQ $416, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 768(R10), Y0
 	VMOVUPS 800(R10), Y1
 	VMOVUPS 832(R10), Y2
@@ -95329,8 +96390,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -95347,8 +96408,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -95634,12 +96695,14 @@ loop7:
 	ADDQ $416, CX
 	ADDQ $416, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 128(R8), Y0
 	VMOVUPS 160(R8), Y1
 	VMOVUPS 192(R8), Y2

@@ -32,8 +32,8 @@ TEXT autotune_avx512bf16_integer_peak(SB), NOSPLIT|NOFRAME, $0
 	VXORPS X23, X23, X23
 	VXORPS X24, X24, X24
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test2
+	ADDQ $-1, AX
+	JLT done2
 	PCALIGN $32
 loop1:
 	VPDPBUSD Z24, Z24, Z0
@@ -60,9 +60,10 @@ loop1:
 	VPDPBUSD Z24, Z24, Z21
 	VPDPBUSD Z24, Z24, Z22
 	VPDPBUSD Z24, Z24, Z23
-test2:
 	ADDQ $-1, AX
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, AX
 	VZEROUPPER
 	RET
 
@@ -79,8 +80,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -90,9 +91,10 @@ loop5:
 	ADDQ $64, CX
 	ADDQ $64, DX
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -154,8 +156,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -167,9 +169,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -244,8 +247,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -259,9 +262,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -347,8 +351,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -364,9 +368,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -462,8 +467,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -481,9 +486,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z5
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -590,8 +596,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -611,9 +617,10 @@ loop5:
 	ADDQ $64, R8
 	ADDQ $64, R9
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -730,8 +737,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -753,9 +760,10 @@ loop5:
 	ADDQ $64, R8
 	ADDQ $64, R9
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z7
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -884,8 +892,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -910,9 +918,10 @@ loop5:
 	ADDQ $64, R10
 	ADDQ $4, BX
 	ADDQ $4, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -1051,8 +1060,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -1079,9 +1088,10 @@ loop5:
 	ADDQ $64, R10
 	ADDQ $4, BX
 	ADDQ $4, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -1230,8 +1240,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -1260,9 +1270,10 @@ loop5:
 	ADDQ $64, R10
 	ADDQ $4, BX
 	ADDQ $4, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -1421,8 +1432,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -1453,9 +1464,10 @@ loop5:
 	ADDQ $64, R10
 	ADDQ $4, BX
 	ADDQ $4, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z11
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -1624,8 +1636,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -1658,9 +1670,10 @@ loop5:
 	ADDQ $64, R10
 	ADDQ $4, BX
 	ADDQ $4, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -1825,8 +1838,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -1839,9 +1852,10 @@ loop5:
 	ADDQ $64, CX
 	ADDQ $64, SI
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -1922,8 +1936,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -1939,9 +1953,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -2048,8 +2063,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -2068,9 +2083,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -2198,8 +2214,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -2221,9 +2237,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -2371,8 +2388,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -2397,9 +2414,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -2568,8 +2586,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -2597,9 +2615,10 @@ loop5:
 	ADDQ $64, R8
 	ADDQ $64, R10
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -2788,8 +2807,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -2820,9 +2839,10 @@ loop5:
 	ADDQ $64, R8
 	ADDQ $64, R10
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -3033,8 +3053,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -3069,9 +3089,10 @@ loop5:
 	ADDQ $64, R11
 	ADDQ $4, BX
 	ADDQ $4, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -3302,8 +3323,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -3341,9 +3362,10 @@ loop5:
 	ADDQ $64, R11
 	ADDQ $4, BX
 	ADDQ $4, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z18
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -3594,8 +3616,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -3636,9 +3658,10 @@ loop5:
 	ADDQ $64, R11
 	ADDQ $4, BX
 	ADDQ $4, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z20
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -3909,8 +3932,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -3954,9 +3977,10 @@ loop5:
 	ADDQ $64, R11
 	ADDQ $4, BX
 	ADDQ $4, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z22
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -4247,8 +4271,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -4295,9 +4319,10 @@ loop5:
 	ADDQ $64, R11
 	ADDQ $4, BX
 	ADDQ $4, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -4580,8 +4605,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -4597,9 +4622,10 @@ loop5:
 	ADDQ $64, CX
 	ADDQ $64, SI
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -4700,8 +4726,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -4721,9 +4747,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -4863,8 +4890,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -4888,9 +4915,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -5061,8 +5089,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -5090,9 +5118,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -5293,8 +5322,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -5326,9 +5355,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z15
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -5560,8 +5590,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -5597,9 +5627,10 @@ loop5:
 	ADDQ $64, R8
 	ADDQ $64, R10
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z18
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -5861,8 +5892,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -5902,9 +5933,10 @@ loop5:
 	ADDQ $64, R8
 	ADDQ $64, R10
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z21
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -6198,8 +6230,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -6244,9 +6276,10 @@ loop5:
 	ADDQ $64, R11
 	ADDQ $4, BX
 	ADDQ $4, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -6543,8 +6576,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -6563,9 +6596,10 @@ loop5:
 	ADDQ $64, CX
 	ADDQ $64, R8
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -6690,8 +6724,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -6715,9 +6749,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R9
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -6894,8 +6929,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -6924,9 +6959,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R9
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -7144,8 +7180,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -7179,9 +7215,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R10
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -7439,8 +7476,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -7479,9 +7516,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R10
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z20
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -7780,8 +7818,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -7825,9 +7863,10 @@ loop5:
 	ADDQ $64, R8
 	ADDQ $64, R11
 	ADDQ $4, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z24
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -8129,8 +8168,8 @@ TEXT autotune_avx512bf16_bf16_pack_pairs(SB), NOSPLIT|NOFRAME, $0
 	VPBROADCASTW Args_Alpha(DI), Z3
 	VPSUBW Z4, Z3, Z3
 	VMOVAPS Z3, Z2
-	ADDQ $1, CX
-	JMP test2
+	ADDQ $-32, CX
+	JLT done2
 	PCALIGN $32
 loop1:
 	VMOVUPS (AX), Z0
@@ -8141,10 +8180,10 @@ loop1:
 	VPMINUW Z0, Z2, Z2
 	ADDQ $64, AX
 	ADDQ $64, BX
-test2:
 	ADDQ $-32, CX
-	JGT loop1
-	ADDQ $31, CX
+	JGE loop1
+done2:
+	ADDQ $32, CX
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
 	JNE aside3
@@ -8182,8 +8221,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -8201,9 +8240,10 @@ loop5:
 	ADDQ $64, CX
 	ADDQ $64, DX
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -8270,8 +8310,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -8293,9 +8333,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -8375,8 +8416,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -8402,9 +8443,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -8495,8 +8537,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -8526,9 +8568,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -8629,8 +8672,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -8664,9 +8707,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z5
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -8778,8 +8822,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -8817,9 +8861,10 @@ loop5:
 	ADDQ $64, R8
 	ADDQ $64, R9
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -8941,8 +8986,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -8984,9 +9029,10 @@ loop5:
 	ADDQ $64, R8
 	ADDQ $64, R9
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z7
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -9120,8 +9166,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -9168,9 +9214,10 @@ loop5:
 	ADDQ $64, R10
 	ADDQ $8, BX
 	ADDQ $8, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -9304,8 +9351,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -9333,9 +9380,10 @@ loop5:
 	ADDQ $64, CX
 	ADDQ $64, SI
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -9421,8 +9469,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -9456,9 +9504,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -9570,8 +9619,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -9611,9 +9660,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -9746,8 +9796,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -9793,9 +9843,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -9948,8 +9999,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -10001,9 +10052,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -10177,8 +10229,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -10236,9 +10288,10 @@ loop5:
 	ADDQ $64, R8
 	ADDQ $64, R10
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -10432,8 +10485,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -10497,9 +10550,10 @@ loop5:
 	ADDQ $64, R8
 	ADDQ $64, R10
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -10715,8 +10769,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -10787,9 +10841,10 @@ loop5:
 	ADDQ $64, R11
 	ADDQ $8, BX
 	ADDQ $8, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -11005,8 +11060,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -11044,9 +11099,10 @@ loop5:
 	ADDQ $64, CX
 	ADDQ $64, SI
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -11152,8 +11208,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -11199,9 +11255,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -11346,8 +11403,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -11401,9 +11458,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -11570,8 +11628,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -11619,9 +11677,10 @@ loop5:
 	ADDQ $64, CX
 	ADDQ $64, R8
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -11751,8 +11810,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -11810,9 +11869,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R9
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -11994,8 +12054,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -12063,9 +12123,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R9
 	ADDQ $8, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -12259,8 +12320,8 @@ TEXT autotune_avx512bf16_sfp_pack_pairs(SB), NOSPLIT|NOFRAME, $0
 	VPBROADCASTW Args_Alpha(DI), Z3
 	VPSUBW Z4, Z3, Z3
 	VMOVAPS Z3, Z2
-	ADDQ $1, CX
-	JMP test2
+	ADDQ $-32, CX
+	JLT done2
 	PCALIGN $32
 loop1:
 	VMOVUPS (AX), Z0
@@ -12271,10 +12332,10 @@ loop1:
 	VPMINUW Z0, Z2, Z2
 	ADDQ $64, AX
 	ADDQ $64, BX
-test2:
 	ADDQ $-32, CX
-	JGT loop1
-	ADDQ $31, CX
+	JGE loop1
+done2:
+	ADDQ $32, CX
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
 	JNE aside3

@@ -32,8 +32,8 @@ TEXT autotune_avx512vbmi_integer_peak(SB), NOSPLIT|NOFRAME, $0
 	VXORPS X23, X23, X23
 	VXORPS X24, X24, X24
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test2
+	ADDQ $-1, AX
+	JLT done2
 	PCALIGN $32
 loop1:
 	VPMADDUBSW Z24, Z24, Z25
@@ -84,9 +84,10 @@ loop1:
 	VPADDW Z25, Z22, Z22
 	VPMADDUBSW Z24, Z24, Z25
 	VPADDW Z25, Z23, Z23
-test2:
 	ADDQ $-1, AX
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, AX
 	VZEROUPPER
 	RET
 
@@ -109,8 +110,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -132,9 +133,10 @@ loop5:
 	ADDQ $64, CX
 	ADDQ $64, DX
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -202,8 +204,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -229,9 +231,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -312,8 +315,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -343,9 +346,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -437,8 +441,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -472,9 +476,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -576,8 +581,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -615,9 +620,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z5
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -730,8 +736,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -773,9 +779,10 @@ loop5:
 	ADDQ $64, R8
 	ADDQ $64, R9
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -898,8 +905,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -945,9 +952,10 @@ loop5:
 	ADDQ $64, R8
 	ADDQ $64, R9
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z7
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -1082,8 +1090,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -1134,9 +1142,10 @@ loop5:
 	ADDQ $64, R10
 	ADDQ $16, BX
 	ADDQ $16, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -1271,8 +1280,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -1314,9 +1323,10 @@ loop5:
 	ADDQ $64, CX
 	ADDQ $64, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z2
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -1403,8 +1413,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -1458,9 +1468,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -1573,8 +1584,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -1640,9 +1651,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -1776,8 +1788,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -1855,9 +1867,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -2011,8 +2024,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -2102,9 +2115,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z10
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -2279,8 +2293,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -2382,9 +2396,10 @@ loop5:
 	ADDQ $64, R8
 	ADDQ $64, R10
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -2579,8 +2594,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -2694,9 +2709,10 @@ loop5:
 	ADDQ $64, R8
 	ADDQ $64, R10
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z14
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
@@ -2913,8 +2929,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -3041,9 +3057,10 @@ loop5:
 	ADDQ $64, R11
 	ADDQ $16, BX
 	ADDQ $16, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z16
 	MOVQ Args_Beta(DI), R9
 	TESTQ R9, R9
@@ -3260,8 +3277,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -3319,9 +3336,10 @@ loop5:
 	ADDQ $64, CX
 	ADDQ $64, SI
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z3
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -3428,8 +3446,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -3503,9 +3521,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z6
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -3651,8 +3670,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -3742,9 +3761,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z9
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -3921,8 +3941,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -4028,9 +4048,10 @@ loop5:
 	ADDQ $64, SI
 	ADDQ $64, R9
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
@@ -4225,8 +4246,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -4300,9 +4321,10 @@ loop5:
 	ADDQ $64, CX
 	ADDQ $64, R8
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z4
 	MOVQ Args_Beta(DI), CX
 	TESTQ CX, CX
@@ -4433,8 +4455,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -4528,9 +4550,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R9
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z8
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
@@ -4713,8 +4736,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -4828,9 +4851,10 @@ loop5:
 	ADDQ $64, DX
 	ADDQ $64, R9
 	ADDQ $16, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VBROADCASTSS Args_Alpha(DI), Z12
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX

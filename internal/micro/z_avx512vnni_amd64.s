@@ -32,8 +32,8 @@ TEXT autotune_avx512vnni_integer_peak(SB), NOSPLIT|NOFRAME, $0
 	VXORPS X23, X23, X23
 	VXORPS X24, X24, X24
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test2
+	ADDQ $-1, AX
+	JLT done2
 	PCALIGN $32
 loop1:
 	VPDPBUSD Z24, Z24, Z0
@@ -60,9 +60,10 @@ loop1:
 	VPDPBUSD Z24, Z24, Z21
 	VPDPBUSD Z24, Z24, Z22
 	VPDPBUSD Z24, Z24, Z23
-test2:
 	ADDQ $-1, AX
-	JGT loop1
+	JGE loop1
+done2:
+	ADDQ $1, AX
 	VZEROUPPER
 	RET
 
@@ -82,8 +83,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -128,9 +129,10 @@ loop5:
 	ADDQ $544, CX
 	ADDQ $544, DX
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z7, Z0
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
@@ -196,8 +198,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -263,9 +265,10 @@ loop5:
 	ADDQ $544, DX
 	ADDQ $544, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z8, Z0
 	VMOVAPS Z9, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -345,8 +348,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -433,9 +436,10 @@ loop5:
 	ADDQ $544, DX
 	ADDQ $544, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z9, Z0
 	VMOVAPS Z10, Z1
 	VMOVAPS Z11, Z2
@@ -527,8 +531,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -636,9 +640,10 @@ loop5:
 	ADDQ $544, SI
 	ADDQ $544, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -741,8 +746,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -871,9 +876,10 @@ loop5:
 	ADDQ $544, SI
 	ADDQ $544, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z11, Z0
 	VMOVAPS Z12, Z1
 	VMOVAPS Z13, Z2
@@ -988,8 +994,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -1139,9 +1145,10 @@ loop5:
 	ADDQ $544, R8
 	ADDQ $544, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -1267,8 +1274,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -1439,9 +1446,10 @@ loop5:
 	ADDQ $544, R8
 	ADDQ $544, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z13, Z0
 	VMOVAPS Z14, Z1
 	VMOVAPS Z15, Z2
@@ -1580,8 +1588,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -1774,9 +1782,10 @@ loop5:
 	ADDQ $544, R10
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -1916,8 +1925,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -1992,9 +2001,10 @@ loop5:
 	ADDQ $544, CX
 	ADDQ $544, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z8, Z0
 	VMOVAPS Z9, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -2080,8 +2090,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -2189,9 +2199,10 @@ loop5:
 	ADDQ $544, DX
 	ADDQ $544, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -2305,8 +2316,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -2447,9 +2458,10 @@ loop5:
 	ADDQ $544, DX
 	ADDQ $544, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -2586,8 +2598,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -2761,9 +2773,10 @@ loop5:
 	ADDQ $544, SI
 	ADDQ $544, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -2922,8 +2935,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -3130,9 +3143,10 @@ loop5:
 	ADDQ $544, SI
 	ADDQ $544, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z16, Z0
 	VMOVAPS Z17, Z1
 	VMOVAPS Z18, Z2
@@ -3314,8 +3328,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -3555,9 +3569,10 @@ loop5:
 	ADDQ $544, R8
 	ADDQ $544, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -3761,8 +3776,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -4039,9 +4054,10 @@ loop5:
 	ADDQ $544, R8
 	ADDQ $544, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z20, Z0
 	VMOVAPS Z21, Z1
 	VMOVAPS Z22, Z2
@@ -4269,8 +4285,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -4585,9 +4601,10 @@ loop5:
 	ADDQ $544, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z22, Z0
 	VMOVAPS Z23, Z1
 	VMOVAPS Z24, Z2
@@ -4817,8 +4834,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -4923,9 +4940,10 @@ loop5:
 	ADDQ $544, CX
 	ADDQ $544, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z9, Z0
 	VMOVAPS Z10, Z1
 	VMOVAPS Z11, Z2
@@ -5032,8 +5050,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -5183,9 +5201,10 @@ loop5:
 	ADDQ $544, DX
 	ADDQ $544, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -5334,8 +5353,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -5530,9 +5549,10 @@ loop5:
 	ADDQ $544, DX
 	ADDQ $544, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -5715,8 +5735,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -5956,9 +5976,10 @@ loop5:
 	ADDQ $544, SI
 	ADDQ $544, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -6174,8 +6195,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -6466,9 +6487,10 @@ loop5:
 	ADDQ $544, SI
 	ADDQ $544, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z21, Z0
 	VMOVAPS Z22, Z1
 	VMOVAPS Z23, Z2
@@ -6718,8 +6740,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -7061,9 +7083,10 @@ loop5:
 	ADDQ $544, R8
 	ADDQ $544, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -7346,8 +7369,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -7740,9 +7763,10 @@ loop5:
 	ADDQ $544, R8
 	ADDQ $544, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z27, Z0
 	VMOVAPS Z28, Z1
 	VMOVAPS Z29, Z2
@@ -8060,8 +8084,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -8506,9 +8530,10 @@ loop5:
 	ADDQ $544, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R12), Z0
 	VMOVUPS 64(R12), Z1
 	VMOVUPS 128(R12), Z2
@@ -8832,8 +8857,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -8968,9 +8993,10 @@ loop5:
 	ADDQ $544, CX
 	ADDQ $544, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -9102,8 +9128,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -9295,9 +9321,10 @@ loop5:
 	ADDQ $544, DX
 	ADDQ $544, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -9485,8 +9512,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -9735,9 +9762,10 @@ loop5:
 	ADDQ $544, DX
 	ADDQ $544, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -9970,8 +9998,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -10285,9 +10313,10 @@ loop5:
 	ADDQ $544, SI
 	ADDQ $544, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z22, Z0
 	VMOVAPS Z23, Z1
 	VMOVAPS Z24, Z2
@@ -10564,8 +10593,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -10944,9 +10973,10 @@ loop5:
 	ADDQ $544, SI
 	ADDQ $544, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z26, Z0
 	VMOVAPS Z27, Z1
 	VMOVAPS Z28, Z2
@@ -11268,8 +11298,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -11713,9 +11743,10 @@ loop5:
 	ADDQ $544, R8
 	ADDQ $544, R11
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R12), Z0
 	VMOVUPS 64(R12), Z1
 	VMOVUPS 128(R12), Z2
@@ -12048,8 +12079,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -12098,9 +12129,10 @@ loop5:
 	ADDQ $288, CX
 	ADDQ $288, DX
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z8, Z0
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
@@ -12166,8 +12198,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -12237,9 +12269,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z9, Z0
 	VMOVAPS Z10, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -12319,8 +12352,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -12411,9 +12444,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -12505,8 +12539,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -12618,9 +12652,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z11, Z0
 	VMOVAPS Z12, Z1
 	VMOVAPS Z13, Z2
@@ -12723,8 +12758,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -12857,9 +12892,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -12974,8 +13010,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -13129,9 +13165,10 @@ loop5:
 	ADDQ $288, R8
 	ADDQ $288, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z13, Z0
 	VMOVAPS Z14, Z1
 	VMOVAPS Z15, Z2
@@ -13257,8 +13294,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -13433,9 +13470,10 @@ loop5:
 	ADDQ $288, R8
 	ADDQ $288, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -13574,8 +13612,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -13772,9 +13810,10 @@ loop5:
 	ADDQ $288, R10
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -13914,8 +13953,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -13998,9 +14037,10 @@ loop5:
 	ADDQ $288, CX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -14086,8 +14126,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -14203,9 +14243,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -14319,8 +14360,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -14469,9 +14510,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -14608,8 +14650,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -14791,9 +14833,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z16, Z0
 	VMOVAPS Z17, Z1
 	VMOVAPS Z18, Z2
@@ -14952,8 +14995,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -15168,9 +15211,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -15352,8 +15396,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -15603,9 +15647,10 @@ loop5:
 	ADDQ $288, R8
 	ADDQ $288, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z20, Z0
 	VMOVAPS Z21, Z1
 	VMOVAPS Z22, Z2
@@ -15809,8 +15854,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -16097,9 +16142,10 @@ loop5:
 	ADDQ $288, R8
 	ADDQ $288, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z22, Z0
 	VMOVAPS Z23, Z1
 	VMOVAPS Z24, Z2
@@ -16327,8 +16373,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -16653,9 +16699,10 @@ loop5:
 	ADDQ $288, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -16885,8 +16932,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -17003,9 +17050,10 @@ loop5:
 	ADDQ $288, CX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -17112,8 +17160,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -17275,9 +17323,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -17426,8 +17475,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -17634,9 +17683,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -17819,8 +17869,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -18075,9 +18125,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z21, Z0
 	VMOVAPS Z22, Z1
 	VMOVAPS Z23, Z2
@@ -18293,8 +18344,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -18600,9 +18651,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -18852,8 +18904,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -19210,9 +19262,10 @@ loop5:
 	ADDQ $288, R8
 	ADDQ $288, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z27, Z0
 	VMOVAPS Z28, Z1
 	VMOVAPS Z29, Z2
@@ -19495,8 +19548,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -19904,9 +19957,10 @@ loop5:
 	ADDQ $288, R8
 	ADDQ $288, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R11), Z0
 	VMOVUPS 64(R11), Z1
 	VMOVUPS 128(R11), Z2
@@ -20224,8 +20278,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -20670,9 +20724,10 @@ loop5:
 	ADDQ $288, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R12), Z0
 	VMOVUPS 64(R12), Z1
 	VMOVUPS 128(R12), Z2
@@ -20996,8 +21051,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -21148,9 +21203,10 @@ loop5:
 	ADDQ $288, CX
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -21282,8 +21338,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -21491,9 +21547,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -21681,8 +21738,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -21951,9 +22008,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z22, Z0
 	VMOVAPS Z23, Z1
 	VMOVAPS Z24, Z2
@@ -22186,8 +22244,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -22521,9 +22579,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z26, Z0
 	VMOVAPS Z27, Z1
 	VMOVAPS Z28, Z2
@@ -22800,8 +22859,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -23200,9 +23259,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R11), Z0
 	VMOVUPS 64(R11), Z1
 	VMOVUPS 128(R11), Z2
@@ -23524,8 +23584,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -23969,9 +24029,10 @@ loop5:
 	ADDQ $288, R8
 	ADDQ $288, R11
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R12), Z0
 	VMOVUPS 64(R12), Z1
 	VMOVUPS 128(R12), Z2
@@ -24304,8 +24365,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -24357,9 +24418,10 @@ loop5:
 	ADDQ $320, CX
 	ADDQ $320, DX
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z8, Z0
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
@@ -24425,8 +24487,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -24501,9 +24563,10 @@ loop5:
 	ADDQ $320, DX
 	ADDQ $320, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z9, Z0
 	VMOVAPS Z10, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -24583,8 +24646,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -24682,9 +24745,10 @@ loop5:
 	ADDQ $320, DX
 	ADDQ $320, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -24776,8 +24840,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -24898,9 +24962,10 @@ loop5:
 	ADDQ $320, SI
 	ADDQ $320, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z11, Z0
 	VMOVAPS Z12, Z1
 	VMOVAPS Z13, Z2
@@ -25003,8 +25068,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -25148,9 +25213,10 @@ loop5:
 	ADDQ $320, SI
 	ADDQ $320, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -25265,8 +25331,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -25433,9 +25499,10 @@ loop5:
 	ADDQ $320, R8
 	ADDQ $320, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z13, Z0
 	VMOVAPS Z14, Z1
 	VMOVAPS Z15, Z2
@@ -25561,8 +25628,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -25752,9 +25819,10 @@ loop5:
 	ADDQ $320, R8
 	ADDQ $320, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -25893,8 +25961,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -26108,9 +26176,10 @@ loop5:
 	ADDQ $320, R10
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -26250,8 +26319,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -26339,9 +26408,10 @@ loop5:
 	ADDQ $320, CX
 	ADDQ $320, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -26427,8 +26497,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -26552,9 +26622,10 @@ loop5:
 	ADDQ $320, DX
 	ADDQ $320, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -26668,8 +26739,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -26829,9 +26900,10 @@ loop5:
 	ADDQ $320, DX
 	ADDQ $320, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -26968,8 +27040,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -27165,9 +27237,10 @@ loop5:
 	ADDQ $320, SI
 	ADDQ $320, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z16, Z0
 	VMOVAPS Z17, Z1
 	VMOVAPS Z18, Z2
@@ -27326,8 +27399,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -27559,9 +27632,10 @@ loop5:
 	ADDQ $320, SI
 	ADDQ $320, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -27743,8 +27817,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -28014,9 +28088,10 @@ loop5:
 	ADDQ $320, R8
 	ADDQ $320, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z20, Z0
 	VMOVAPS Z21, Z1
 	VMOVAPS Z22, Z2
@@ -28220,8 +28295,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -28531,9 +28606,10 @@ loop5:
 	ADDQ $320, R8
 	ADDQ $320, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z22, Z0
 	VMOVAPS Z23, Z1
 	VMOVAPS Z24, Z2
@@ -28761,8 +28837,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -29113,9 +29189,10 @@ loop5:
 	ADDQ $320, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -29345,8 +29422,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -29472,9 +29549,10 @@ loop5:
 	ADDQ $320, CX
 	ADDQ $320, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -29581,8 +29659,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -29759,9 +29837,10 @@ loop5:
 	ADDQ $320, DX
 	ADDQ $320, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -29910,8 +29989,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -30139,9 +30218,10 @@ loop5:
 	ADDQ $320, DX
 	ADDQ $320, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -30324,8 +30404,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -30607,9 +30687,10 @@ loop5:
 	ADDQ $320, SI
 	ADDQ $320, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z21, Z0
 	VMOVAPS Z22, Z1
 	VMOVAPS Z23, Z2
@@ -30825,8 +30906,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -31165,9 +31246,10 @@ loop5:
 	ADDQ $320, SI
 	ADDQ $320, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -31417,8 +31499,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -31814,9 +31896,10 @@ loop5:
 	ADDQ $320, R8
 	ADDQ $320, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z27, Z0
 	VMOVAPS Z28, Z1
 	VMOVAPS Z29, Z2
@@ -32099,8 +32182,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -32553,9 +32636,10 @@ loop5:
 	ADDQ $320, R8
 	ADDQ $320, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R11), Z0
 	VMOVUPS 64(R11), Z1
 	VMOVUPS 128(R11), Z2
@@ -32873,8 +32957,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -33370,9 +33454,10 @@ loop5:
 	ADDQ $320, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R12), Z0
 	VMOVUPS 64(R12), Z1
 	VMOVUPS 128(R12), Z2
@@ -33696,8 +33781,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -33859,9 +33944,10 @@ loop5:
 	ADDQ $320, CX
 	ADDQ $320, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -33993,8 +34079,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -34220,9 +34306,10 @@ loop5:
 	ADDQ $320, DX
 	ADDQ $320, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -34410,8 +34497,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -34705,9 +34792,10 @@ loop5:
 	ADDQ $320, DX
 	ADDQ $320, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z22, Z0
 	VMOVAPS Z23, Z1
 	VMOVAPS Z24, Z2
@@ -34940,8 +35028,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -35307,9 +35395,10 @@ loop5:
 	ADDQ $320, SI
 	ADDQ $320, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z26, Z0
 	VMOVAPS Z27, Z1
 	VMOVAPS Z28, Z2
@@ -35586,8 +35675,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -36025,9 +36114,10 @@ loop5:
 	ADDQ $320, SI
 	ADDQ $320, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R11), Z0
 	VMOVUPS 64(R11), Z1
 	VMOVUPS 128(R11), Z2
@@ -36349,8 +36439,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -36840,9 +36930,10 @@ loop5:
 	ADDQ $320, R8
 	ADDQ $320, R11
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R12), Z0
 	VMOVUPS 64(R12), Z1
 	VMOVUPS 128(R12), Z2
@@ -37182,8 +37273,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -37237,9 +37328,10 @@ loop5:
 	ADDQ $352, CX
 	ADDQ $352, DX
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z7, Z0
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
@@ -37312,8 +37404,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -37389,9 +37481,10 @@ loop5:
 	ADDQ $352, DX
 	ADDQ $352, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z8, Z0
 	VMOVAPS Z9, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -37478,8 +37571,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -37577,9 +37670,10 @@ loop5:
 	ADDQ $352, DX
 	ADDQ $352, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z9, Z0
 	VMOVAPS Z10, Z1
 	VMOVAPS Z11, Z2
@@ -37678,8 +37772,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -37799,9 +37893,10 @@ loop5:
 	ADDQ $352, SI
 	ADDQ $352, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -37911,8 +38006,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -38054,9 +38149,10 @@ loop5:
 	ADDQ $352, SI
 	ADDQ $352, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z11, Z0
 	VMOVAPS Z12, Z1
 	VMOVAPS Z13, Z2
@@ -38178,8 +38274,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -38343,9 +38439,10 @@ loop5:
 	ADDQ $352, R8
 	ADDQ $352, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -38478,8 +38575,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -38665,9 +38762,10 @@ loop5:
 	ADDQ $352, R8
 	ADDQ $352, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z13, Z0
 	VMOVAPS Z14, Z1
 	VMOVAPS Z15, Z2
@@ -38813,8 +38911,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -39023,9 +39121,10 @@ loop5:
 	ADDQ $352, R10
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -39172,8 +39271,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -39265,9 +39364,10 @@ loop5:
 	ADDQ $352, CX
 	ADDQ $352, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z8, Z0
 	VMOVAPS Z9, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -39360,8 +39460,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -39487,9 +39587,10 @@ loop5:
 	ADDQ $352, DX
 	ADDQ $352, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -39610,8 +39711,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -39771,9 +39872,10 @@ loop5:
 	ADDQ $352, DX
 	ADDQ $352, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -39917,8 +40019,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -40112,9 +40214,10 @@ loop5:
 	ADDQ $352, SI
 	ADDQ $352, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -40278,8 +40381,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -40507,9 +40610,10 @@ loop5:
 	ADDQ $352, SI
 	ADDQ $352, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z16, Z0
 	VMOVAPS Z17, Z1
 	VMOVAPS Z18, Z2
@@ -40692,8 +40796,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -40955,9 +41059,10 @@ loop5:
 	ADDQ $352, R8
 	ADDQ $352, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -41162,8 +41267,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -41463,9 +41568,10 @@ loop5:
 	ADDQ $352, R8
 	ADDQ $352, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z20, Z0
 	VMOVAPS Z21, Z1
 	VMOVAPS Z22, Z2
@@ -41694,8 +41800,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -42034,9 +42140,10 @@ loop5:
 	ADDQ $352, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z22, Z0
 	VMOVAPS Z23, Z1
 	VMOVAPS Z24, Z2
@@ -42273,8 +42380,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -42404,9 +42511,10 @@ loop5:
 	ADDQ $352, CX
 	ADDQ $352, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z9, Z0
 	VMOVAPS Z10, Z1
 	VMOVAPS Z11, Z2
@@ -42520,8 +42628,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -42697,9 +42805,10 @@ loop5:
 	ADDQ $352, DX
 	ADDQ $352, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -42855,8 +42964,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -43078,9 +43187,10 @@ loop5:
 	ADDQ $352, DX
 	ADDQ $352, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -43264,8 +43374,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -43533,9 +43643,10 @@ loop5:
 	ADDQ $352, SI
 	ADDQ $352, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -43752,8 +43863,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -44073,9 +44184,10 @@ loop5:
 	ADDQ $352, SI
 	ADDQ $352, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z21, Z0
 	VMOVAPS Z22, Z1
 	VMOVAPS Z23, Z2
@@ -44326,8 +44438,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -44699,9 +44811,10 @@ loop5:
 	ADDQ $352, R8
 	ADDQ $352, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -44985,8 +45098,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -45410,9 +45523,10 @@ loop5:
 	ADDQ $352, R8
 	ADDQ $352, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z27, Z0
 	VMOVAPS Z28, Z1
 	VMOVAPS Z29, Z2
@@ -45731,8 +45845,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -46209,9 +46323,10 @@ loop5:
 	ADDQ $352, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R12), Z0
 	VMOVUPS 64(R12), Z1
 	VMOVUPS 128(R12), Z2
@@ -46542,8 +46657,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -46711,9 +46826,10 @@ loop5:
 	ADDQ $352, CX
 	ADDQ $352, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -46852,8 +46968,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -47079,9 +47195,10 @@ loop5:
 	ADDQ $352, DX
 	ADDQ $352, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -47261,8 +47378,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -47318,9 +47435,10 @@ loop5:
 	ADDQ $384, CX
 	ADDQ $384, DX
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z7, Z0
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
@@ -47393,8 +47511,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -47473,9 +47591,10 @@ loop5:
 	ADDQ $384, DX
 	ADDQ $384, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z8, Z0
 	VMOVAPS Z9, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -47562,8 +47681,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -47665,9 +47784,10 @@ loop5:
 	ADDQ $384, DX
 	ADDQ $384, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z9, Z0
 	VMOVAPS Z10, Z1
 	VMOVAPS Z11, Z2
@@ -47766,8 +47886,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -47892,9 +48012,10 @@ loop5:
 	ADDQ $384, SI
 	ADDQ $384, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -48004,8 +48125,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -48153,9 +48274,10 @@ loop5:
 	ADDQ $384, SI
 	ADDQ $384, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z11, Z0
 	VMOVAPS Z12, Z1
 	VMOVAPS Z13, Z2
@@ -48277,8 +48399,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -48449,9 +48571,10 @@ loop5:
 	ADDQ $384, R8
 	ADDQ $384, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -48584,8 +48707,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -48779,9 +48902,10 @@ loop5:
 	ADDQ $384, R8
 	ADDQ $384, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z13, Z0
 	VMOVAPS Z14, Z1
 	VMOVAPS Z15, Z2
@@ -48927,8 +49051,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -49146,9 +49270,10 @@ loop5:
 	ADDQ $384, R10
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -49295,8 +49420,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -49392,9 +49517,10 @@ loop5:
 	ADDQ $384, CX
 	ADDQ $384, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z8, Z0
 	VMOVAPS Z9, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -49487,8 +49613,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -49620,9 +49746,10 @@ loop5:
 	ADDQ $384, DX
 	ADDQ $384, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -49743,8 +49870,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -49912,9 +50039,10 @@ loop5:
 	ADDQ $384, DX
 	ADDQ $384, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -50058,8 +50186,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -50263,9 +50391,10 @@ loop5:
 	ADDQ $384, SI
 	ADDQ $384, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -50429,8 +50558,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -50670,9 +50799,10 @@ loop5:
 	ADDQ $384, SI
 	ADDQ $384, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z16, Z0
 	VMOVAPS Z17, Z1
 	VMOVAPS Z18, Z2
@@ -50855,8 +50985,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -51132,9 +51262,10 @@ loop5:
 	ADDQ $384, R8
 	ADDQ $384, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -51339,8 +51470,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -51656,9 +51787,10 @@ loop5:
 	ADDQ $384, R8
 	ADDQ $384, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z20, Z0
 	VMOVAPS Z21, Z1
 	VMOVAPS Z22, Z2
@@ -51887,8 +52019,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -52245,9 +52377,10 @@ loop5:
 	ADDQ $384, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z22, Z0
 	VMOVAPS Z23, Z1
 	VMOVAPS Z24, Z2
@@ -52484,8 +52617,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -52623,9 +52756,10 @@ loop5:
 	ADDQ $384, CX
 	ADDQ $384, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z9, Z0
 	VMOVAPS Z10, Z1
 	VMOVAPS Z11, Z2
@@ -52739,8 +52873,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -52929,9 +53063,10 @@ loop5:
 	ADDQ $384, DX
 	ADDQ $384, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -53087,8 +53222,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -53328,9 +53463,10 @@ loop5:
 	ADDQ $384, DX
 	ADDQ $384, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -53514,8 +53650,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -53806,9 +53942,10 @@ loop5:
 	ADDQ $384, SI
 	ADDQ $384, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -54025,8 +54162,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -54374,9 +54511,10 @@ loop5:
 	ADDQ $384, SI
 	ADDQ $384, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z21, Z0
 	VMOVAPS Z22, Z1
 	VMOVAPS Z23, Z2
@@ -54627,8 +54765,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -55033,9 +55171,10 @@ loop5:
 	ADDQ $384, R8
 	ADDQ $384, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -55319,8 +55458,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -55782,9 +55921,10 @@ loop5:
 	ADDQ $384, R8
 	ADDQ $384, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z27, Z0
 	VMOVAPS Z28, Z1
 	VMOVAPS Z29, Z2
@@ -56103,8 +56243,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -56624,9 +56764,10 @@ loop5:
 	ADDQ $384, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R12), Z0
 	VMOVUPS 64(R12), Z1
 	VMOVUPS 128(R12), Z2
@@ -56957,8 +57098,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -57136,9 +57277,10 @@ loop5:
 	ADDQ $384, CX
 	ADDQ $384, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -57277,8 +57419,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -57520,9 +57662,10 @@ loop5:
 	ADDQ $384, DX
 	ADDQ $384, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -57696,8 +57839,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -57754,9 +57897,10 @@ loop5:
 	ADDQ $288, CX
 	ADDQ $288, DX
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z8, Z0
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
@@ -57823,8 +57967,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -57902,9 +58046,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z9, Z0
 	VMOVAPS Z10, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -57985,8 +58130,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -58085,9 +58230,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -58180,8 +58326,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -58301,9 +58447,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z11, Z0
 	VMOVAPS Z12, Z1
 	VMOVAPS Z13, Z2
@@ -58407,8 +58554,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -58549,9 +58696,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -58667,8 +58815,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -58830,9 +58978,10 @@ loop5:
 	ADDQ $288, R8
 	ADDQ $288, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z13, Z0
 	VMOVAPS Z14, Z1
 	VMOVAPS Z15, Z2
@@ -58959,8 +59108,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -59143,9 +59292,10 @@ loop5:
 	ADDQ $288, R8
 	ADDQ $288, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -59285,8 +59435,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -59491,9 +59641,10 @@ loop5:
 	ADDQ $288, R10
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -59634,8 +59785,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -59734,9 +59885,10 @@ loop5:
 	ADDQ $288, CX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -59823,8 +59975,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -59956,9 +60108,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -60073,8 +60226,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -60239,9 +60392,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -60379,8 +60533,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -60578,9 +60732,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z16, Z0
 	VMOVAPS Z17, Z1
 	VMOVAPS Z18, Z2
@@ -60740,8 +60895,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -60972,9 +61127,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -61157,8 +61313,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -61426,9 +61582,10 @@ loop5:
 	ADDQ $288, R8
 	ADDQ $288, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z20, Z0
 	VMOVAPS Z21, Z1
 	VMOVAPS Z22, Z2
@@ -61633,8 +61790,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -61939,9 +62096,10 @@ loop5:
 	ADDQ $288, R8
 	ADDQ $288, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z22, Z0
 	VMOVAPS Z23, Z1
 	VMOVAPS Z24, Z2
@@ -62170,8 +62328,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -62514,9 +62672,10 @@ loop5:
 	ADDQ $288, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -62747,8 +62906,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -62889,9 +63048,10 @@ loop5:
 	ADDQ $288, CX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -62999,8 +63159,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -63186,9 +63346,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -63338,8 +63499,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -63570,9 +63731,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -63756,8 +63918,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -64038,9 +64200,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z21, Z0
 	VMOVAPS Z22, Z1
 	VMOVAPS Z23, Z2
@@ -64257,8 +64420,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -64590,9 +64753,10 @@ loop5:
 	ADDQ $288, SI
 	ADDQ $288, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -64843,8 +65007,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -65227,9 +65391,10 @@ loop5:
 	ADDQ $288, R8
 	ADDQ $288, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z27, Z0
 	VMOVUPS (R11), Z1
 	VMOVUPS 64(R11), Z2
@@ -65513,8 +65678,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -65933,9 +66098,10 @@ loop5:
 	ADDQ $288, R8
 	ADDQ $288, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z27, Z0
 	VMOVUPS (R11), Z1
 	VMOVUPS 64(R11), Z2
@@ -66254,8 +66420,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -66724,9 +66890,10 @@ loop5:
 	ADDQ $288, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R12), Z0
 	VMOVUPS 64(R12), Z1
 	VMOVUPS 128(R12), Z2
@@ -67051,8 +67218,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -67235,9 +67402,10 @@ loop5:
 	ADDQ $288, CX
 	ADDQ $288, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -67370,8 +67538,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 44(BX), Z0
@@ -67611,9 +67779,10 @@ loop5:
 	ADDQ $288, DX
 	ADDQ $288, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -67788,8 +67957,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -67852,9 +68021,10 @@ loop5:
 	ADDQ $272, CX
 	ADDQ $272, DX
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z8, Z0
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
@@ -67922,8 +68092,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -68008,9 +68178,10 @@ loop5:
 	ADDQ $272, DX
 	ADDQ $272, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z9, Z0
 	VMOVAPS Z10, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -68092,8 +68263,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -68200,9 +68371,10 @@ loop5:
 	ADDQ $272, DX
 	ADDQ $272, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -68296,8 +68468,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -68426,9 +68598,10 @@ loop5:
 	ADDQ $272, SI
 	ADDQ $272, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z11, Z0
 	VMOVAPS Z12, Z1
 	VMOVAPS Z13, Z2
@@ -68533,8 +68706,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -68685,9 +68858,10 @@ loop5:
 	ADDQ $272, SI
 	ADDQ $272, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -68804,8 +68978,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -68978,9 +69152,10 @@ loop5:
 	ADDQ $272, R8
 	ADDQ $272, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z13, Z0
 	VMOVAPS Z14, Z1
 	VMOVAPS Z15, Z2
@@ -69108,8 +69283,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -69304,9 +69479,10 @@ loop5:
 	ADDQ $272, R8
 	ADDQ $272, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -69447,8 +69623,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -69666,9 +69842,10 @@ loop5:
 	ADDQ $272, R10
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -69810,8 +69987,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -69921,9 +70098,10 @@ loop5:
 	ADDQ $272, CX
 	ADDQ $272, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -70011,8 +70189,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -70156,9 +70334,10 @@ loop5:
 	ADDQ $272, DX
 	ADDQ $272, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -70274,8 +70453,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -70453,9 +70632,10 @@ loop5:
 	ADDQ $272, DX
 	ADDQ $272, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -70594,8 +70774,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -70807,9 +70987,10 @@ loop5:
 	ADDQ $272, SI
 	ADDQ $272, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z16, Z0
 	VMOVAPS Z17, Z1
 	VMOVAPS Z18, Z2
@@ -70970,8 +71151,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -71217,9 +71398,10 @@ loop5:
 	ADDQ $272, SI
 	ADDQ $272, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -71403,8 +71585,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -71688,9 +71870,10 @@ loop5:
 	ADDQ $272, R8
 	ADDQ $272, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z20, Z0
 	VMOVAPS Z21, Z1
 	VMOVAPS Z22, Z2
@@ -71896,8 +72079,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -72219,9 +72402,10 @@ loop5:
 	ADDQ $272, R8
 	ADDQ $272, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z22, Z0
 	VMOVAPS Z23, Z1
 	VMOVAPS Z24, Z2
@@ -72451,8 +72635,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -72813,9 +72997,10 @@ loop5:
 	ADDQ $272, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -73047,8 +73232,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -73205,9 +73390,10 @@ loop5:
 	ADDQ $272, CX
 	ADDQ $272, SI
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -73316,8 +73502,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -73520,9 +73706,10 @@ loop5:
 	ADDQ $272, DX
 	ADDQ $272, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -73673,8 +73860,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -73923,9 +74110,10 @@ loop5:
 	ADDQ $272, DX
 	ADDQ $272, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -74110,8 +74298,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -74411,9 +74599,10 @@ loop5:
 	ADDQ $272, SI
 	ADDQ $272, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z21, Z0
 	VMOVAPS Z22, Z1
 	VMOVAPS Z23, Z2
@@ -74631,8 +74820,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -74984,9 +75173,10 @@ loop5:
 	ADDQ $272, SI
 	ADDQ $272, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -75238,8 +75428,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -75643,9 +75833,10 @@ loop5:
 	ADDQ $272, R8
 	ADDQ $272, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z27, Z0
 	VMOVUPS (R11), Z1
 	VMOVUPS 64(R11), Z2
@@ -75930,8 +76121,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -76372,9 +76563,10 @@ loop5:
 	ADDQ $272, R8
 	ADDQ $272, R10
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z27, Z0
 	VMOVUPS (R11), Z1
 	VMOVUPS 64(R11), Z2
@@ -76693,8 +76885,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -77186,9 +77378,10 @@ loop5:
 	ADDQ $272, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R12), Z0
 	VMOVUPS 64(R12), Z1
 	VMOVUPS 128(R12), Z2
@@ -77514,8 +77707,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -77719,9 +77912,10 @@ loop5:
 	ADDQ $272, CX
 	ADDQ $272, R8
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -77855,8 +78049,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	VBROADCASTSS 40(BX), Z0
@@ -78118,9 +78312,10 @@ loop5:
 	ADDQ $272, DX
 	ADDQ $272, R9
 	ADDQ $64, BX
-test6:
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -78295,8 +78490,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -78309,8 +78504,8 @@ loop5:
 	ADDQ $64, DX
 	XORL R8, R8
 	ADDQ $8, R8
-	ADDQ $1, R8
-	JMP test8
+	ADDQ $-1, R8
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (DX)
@@ -78380,12 +78575,14 @@ loop7:
 	ADDQ $160, CX
 	ADDQ $160, DX
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R8
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R8
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z9, Z0
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
@@ -78453,8 +78650,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -78467,8 +78664,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -78567,12 +78764,14 @@ loop7:
 	ADDQ $160, DX
 	ADDQ $160, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z11, Z0
 	VMOVAPS Z12, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -78654,8 +78853,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -78668,8 +78867,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -78797,12 +78996,14 @@ loop7:
 	ADDQ $160, DX
 	ADDQ $160, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z13, Z0
 	VMOVAPS Z14, Z1
 	VMOVAPS Z15, Z2
@@ -78896,8 +79097,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -78910,8 +79111,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -79068,12 +79269,14 @@ loop7:
 	ADDQ $160, SI
 	ADDQ $160, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -79178,8 +79381,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -79192,8 +79395,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -79379,12 +79582,14 @@ loop7:
 	ADDQ $160, SI
 	ADDQ $160, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z17, Z0
 	VMOVAPS Z18, Z1
 	VMOVAPS Z19, Z2
@@ -79501,8 +79706,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -79515,8 +79720,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -79731,12 +79936,14 @@ loop7:
 	ADDQ $160, R8
 	ADDQ $160, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z19, Z0
 	VMOVAPS Z20, Z1
 	VMOVAPS Z21, Z2
@@ -79864,8 +80071,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -79878,8 +80085,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -80123,12 +80330,14 @@ loop7:
 	ADDQ $160, R8
 	ADDQ $160, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z21, Z0
 	VMOVAPS Z22, Z1
 	VMOVAPS Z23, Z2
@@ -80269,8 +80478,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -80283,8 +80492,8 @@ loop5:
 	ADDQ $64, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R10)
@@ -80561,12 +80770,14 @@ loop7:
 	ADDQ $160, R10
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z23, Z0
 	VMOVAPS Z24, Z1
 	VMOVAPS Z25, Z2
@@ -80708,8 +80919,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -80728,8 +80939,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -80852,12 +81063,14 @@ loop7:
 	ADDQ $160, CX
 	ADDQ $160, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -80945,8 +81158,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -80965,8 +81178,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -81136,12 +81349,14 @@ loop7:
 	ADDQ $160, DX
 	ADDQ $160, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z16, Z0
 	VMOVAPS Z17, Z1
 	VMOVAPS Z18, Z2
@@ -81257,8 +81472,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -81277,8 +81492,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -81495,12 +81710,14 @@ loop7:
 	ADDQ $160, DX
 	ADDQ $160, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z20, Z0
 	VMOVAPS Z21, Z1
 	VMOVAPS Z22, Z2
@@ -81639,8 +81856,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -81659,8 +81876,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -81928,12 +82145,14 @@ loop7:
 	ADDQ $160, SI
 	ADDQ $160, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -82094,8 +82313,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -82114,8 +82333,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -82436,12 +82655,14 @@ loop7:
 	ADDQ $160, SI
 	ADDQ $160, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R10), Z0
 	VMOVUPS 64(R10), Z1
 	VMOVUPS 128(R10), Z2
@@ -82625,8 +82846,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -82645,8 +82866,8 @@ loop5:
 	ADDQ $64, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R10)
@@ -83016,12 +83237,14 @@ loop7:
 	ADDQ $160, R8
 	ADDQ $160, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 256(R11), Z0
 	VMOVUPS 320(R11), Z1
 	VMOVUPS 384(R11), Z2
@@ -83227,8 +83450,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -83247,8 +83470,8 @@ loop5:
 	ADDQ $64, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R10)
@@ -83667,12 +83890,14 @@ loop7:
 	ADDQ $160, R8
 	ADDQ $160, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 512(R11), Z0
 	VMOVUPS 576(R11), Z1
 	VMOVUPS 640(R11), Z2
@@ -83902,8 +84127,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -83922,8 +84147,8 @@ loop5:
 	ADDQ $64, R11
 	XORL R13, R13
 	ADDQ $8, R13
-	ADDQ $1, R13
-	JMP test8
+	ADDQ $-1, R13
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R11)
@@ -84392,12 +84617,14 @@ loop7:
 	ADDQ $160, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R13
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R13
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 768(R12), Z0
 	VMOVUPS 832(R12), Z1
 	VMOVUPS 896(R12), Z2
@@ -84629,8 +84856,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -84655,8 +84882,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -84835,12 +85062,14 @@ loop7:
 	ADDQ $160, CX
 	ADDQ $160, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -84949,8 +85178,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -84975,8 +85204,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -85223,12 +85452,14 @@ loop7:
 	ADDQ $160, DX
 	ADDQ $160, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z21, Z0
 	VMOVAPS Z22, Z1
 	VMOVAPS Z23, Z2
@@ -85379,8 +85610,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -85405,8 +85636,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -85729,12 +85960,14 @@ loop7:
 	ADDQ $160, DX
 	ADDQ $160, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z27, Z0
 	VMOVUPS (R9), Z1
 	VMOVUPS 64(R9), Z2
@@ -85919,8 +86152,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -85945,8 +86178,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -86341,12 +86574,14 @@ loop7:
 	ADDQ $160, SI
 	ADDQ $160, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 320(R10), Z0
 	VMOVUPS 384(R10), Z1
 	VMOVUPS 448(R10), Z2
@@ -86564,8 +86799,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -86590,8 +86825,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -87057,12 +87292,14 @@ loop7:
 	ADDQ $160, SI
 	ADDQ $160, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 704(R10), Z0
 	VMOVUPS 768(R10), Z1
 	VMOVUPS 832(R10), Z2
@@ -87314,8 +87551,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -87340,8 +87577,8 @@ loop5:
 	ADDQ $64, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R10)
@@ -87878,12 +88115,14 @@ loop7:
 	ADDQ $160, R8
 	ADDQ $160, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 1088(R11), Z0
 	VMOVUPS 1152(R11), Z1
 	VMOVUPS 1216(R11), Z2
@@ -88168,8 +88407,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -88194,8 +88433,8 @@ loop5:
 	ADDQ $64, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R10)
@@ -88797,12 +89036,14 @@ loop7:
 	ADDQ $160, R8
 	ADDQ $160, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 1280(R11), Z0
 	VMOVUPS 1344(R11), Z1
 	VMOVUPS 1408(R11), Z2
@@ -89121,8 +89362,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -89147,8 +89388,8 @@ loop5:
 	ADDQ $64, R11
 	XORL R13, R13
 	ADDQ $8, R13
-	ADDQ $1, R13
-	JMP test8
+	ADDQ $-1, R13
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R11)
@@ -89822,12 +90063,14 @@ loop7:
 	ADDQ $160, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R13
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R13
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 1536(R12), Z0
 	VMOVUPS 1600(R12), Z1
 	VMOVUPS 1664(R12), Z2
@@ -90153,8 +90396,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -90185,8 +90428,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -90418,12 +90661,14 @@ loop7:
 	ADDQ $160, CX
 	ADDQ $160, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -90557,8 +90802,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -90589,8 +90834,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -90914,12 +91159,14 @@ loop7:
 	ADDQ $160, DX
 	ADDQ $160, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z26, Z0
 	VMOVAPS Z27, Z1
 	VMOVUPS (R10), Z2
@@ -91097,8 +91344,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -91108,8 +91355,8 @@ loop5:
 	ADDQ $32, DX
 	XORL R8, R8
 	ADDQ $8, R8
-	ADDQ $1, R8
-	JMP test8
+	ADDQ $-1, R8
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -91175,12 +91422,14 @@ loop7:
 	ADDQ $224, CX
 	ADDQ $224, DX
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R8
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R8
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z9, Z0
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
@@ -91251,8 +91500,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -91262,8 +91511,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -91354,12 +91603,14 @@ loop7:
 	ADDQ $224, DX
 	ADDQ $224, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z11, Z0
 	VMOVAPS Z12, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -91444,8 +91695,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -91455,8 +91706,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -91572,12 +91823,14 @@ loop7:
 	ADDQ $224, DX
 	ADDQ $224, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z13, Z0
 	VMOVAPS Z14, Z1
 	VMOVAPS Z15, Z2
@@ -91674,8 +91927,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -91685,8 +91938,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -91827,12 +92080,14 @@ loop7:
 	ADDQ $224, SI
 	ADDQ $224, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -91940,8 +92195,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -91951,8 +92206,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -92118,12 +92373,14 @@ loop7:
 	ADDQ $224, SI
 	ADDQ $224, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z17, Z0
 	VMOVAPS Z18, Z1
 	VMOVAPS Z19, Z2
@@ -92243,8 +92500,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -92254,8 +92511,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -92446,12 +92703,14 @@ loop7:
 	ADDQ $224, R8
 	ADDQ $224, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z19, Z0
 	VMOVAPS Z20, Z1
 	VMOVAPS Z21, Z2
@@ -92580,8 +92839,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -92591,8 +92850,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -92808,12 +93067,14 @@ loop7:
 	ADDQ $224, R8
 	ADDQ $224, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z21, Z0
 	VMOVAPS Z22, Z1
 	VMOVAPS Z23, Z2
@@ -92955,8 +93216,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -92966,8 +93227,8 @@ loop5:
 	ADDQ $32, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -93212,12 +93473,14 @@ loop7:
 	ADDQ $224, R10
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z23, Z0
 	VMOVAPS Z24, Z1
 	VMOVAPS Z25, Z2
@@ -93362,8 +93625,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -93376,8 +93639,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -93494,12 +93757,14 @@ loop7:
 	ADDQ $224, CX
 	ADDQ $224, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -93590,8 +93855,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -93604,8 +93869,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -93763,12 +94028,14 @@ loop7:
 	ADDQ $224, DX
 	ADDQ $224, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z16, Z0
 	VMOVAPS Z17, Z1
 	VMOVAPS Z18, Z2
@@ -93885,8 +94152,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -93899,8 +94166,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -94099,12 +94366,14 @@ loop7:
 	ADDQ $224, DX
 	ADDQ $224, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z20, Z0
 	VMOVAPS Z21, Z1
 	VMOVAPS Z22, Z2
@@ -94244,8 +94513,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -94258,8 +94527,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -94503,12 +94772,14 @@ loop7:
 	ADDQ $224, SI
 	ADDQ $224, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -94670,8 +94941,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -94684,8 +94955,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -94976,12 +95247,14 @@ loop7:
 	ADDQ $224, SI
 	ADDQ $224, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R10), Z0
 	VMOVUPS 64(R10), Z1
 	VMOVUPS 128(R10), Z2
@@ -95166,8 +95439,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -95180,8 +95453,8 @@ loop5:
 	ADDQ $32, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -95515,12 +95788,14 @@ loop7:
 	ADDQ $224, R8
 	ADDQ $224, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 256(R11), Z0
 	VMOVUPS 320(R11), Z1
 	VMOVUPS 384(R11), Z2
@@ -95727,8 +96002,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -95741,8 +96016,8 @@ loop5:
 	ADDQ $32, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -96119,12 +96394,14 @@ loop7:
 	ADDQ $224, R8
 	ADDQ $224, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 512(R11), Z0
 	VMOVUPS 576(R11), Z1
 	VMOVUPS 640(R11), Z2
@@ -96355,8 +96632,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -96369,8 +96646,8 @@ loop5:
 	ADDQ $32, R11
 	XORL R13, R13
 	ADDQ $8, R13
-	ADDQ $1, R13
-	JMP test8
+	ADDQ $-1, R13
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -96791,12 +97068,14 @@ loop7:
 	ADDQ $224, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R13
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R13
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 768(R12), Z0
 	VMOVUPS 832(R12), Z1
 	VMOVUPS 896(R12), Z2
@@ -97031,8 +97310,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -97048,8 +97327,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -97217,12 +97496,14 @@ loop7:
 	ADDQ $224, CX
 	ADDQ $224, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -97332,8 +97613,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -97349,8 +97630,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -97575,12 +97856,14 @@ loop7:
 	ADDQ $224, DX
 	ADDQ $224, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z21, Z0
 	VMOVAPS Z22, Z1
 	VMOVAPS Z23, Z2
@@ -97732,8 +98015,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -97749,8 +98032,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -98040,12 +98323,14 @@ loop7:
 	ADDQ $224, DX
 	ADDQ $224, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z27, Z0
 	VMOVUPS (R9), Z1
 	VMOVUPS 64(R9), Z2
@@ -98231,8 +98516,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -98248,8 +98533,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -98600,12 +98885,14 @@ loop7:
 	ADDQ $224, SI
 	ADDQ $224, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 320(R10), Z0
 	VMOVUPS 384(R10), Z1
 	VMOVUPS 448(R10), Z2
@@ -98824,8 +99111,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -98841,8 +99128,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -99253,12 +99540,14 @@ loop7:
 	ADDQ $224, SI
 	ADDQ $224, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 704(R10), Z0
 	VMOVUPS 768(R10), Z1
 	VMOVUPS 832(R10), Z2
@@ -99511,8 +99800,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -99528,8 +99817,8 @@ loop5:
 	ADDQ $32, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -100000,12 +100289,14 @@ loop7:
 	ADDQ $224, R8
 	ADDQ $224, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 1088(R11), Z0
 	VMOVUPS 1152(R11), Z1
 	VMOVUPS 1216(R11), Z2
@@ -100291,8 +100582,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -100308,8 +100599,8 @@ loop5:
 	ADDQ $32, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -100822,12 +101113,14 @@ loop7:
 	ADDQ $224, R8
 	ADDQ $224, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 1280(R11), Z0
 	VMOVUPS 1344(R11), Z1
 	VMOVUPS 1408(R11), Z2
@@ -101146,8 +101439,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -101163,8 +101456,8 @@ loop5:
 	ADDQ $32, R11
 	XORL R13, R13
 	ADDQ $8, R13
-	ADDQ $1, R13
-	JMP test8
+	ADDQ $-1, R13
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -101738,12 +102031,14 @@ loop7:
 	ADDQ $224, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R13
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R13
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 1536(R12), Z0
 	VMOVUPS 1600(R12), Z1
 	VMOVUPS 1664(R12), Z2
@@ -102072,8 +102367,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -102092,8 +102387,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -102312,12 +102607,14 @@ loop7:
 	ADDQ $224, CX
 	ADDQ $224, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -102452,8 +102749,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -102472,8 +102769,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -102771,12 +103068,14 @@ loop7:
 	ADDQ $224, DX
 	ADDQ $224, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z26, Z0
 	VMOVAPS Z27, Z1
 	VMOVUPS (R10), Z2
@@ -102950,8 +103249,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -102964,8 +103263,8 @@ loop5:
 	ADDQ $64, DX
 	XORL R8, R8
 	ADDQ $8, R8
-	ADDQ $1, R8
-	JMP test8
+	ADDQ $-1, R8
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (DX)
@@ -103021,12 +103320,14 @@ loop7:
 	ADDQ $288, CX
 	ADDQ $288, DX
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R8
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R8
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z8, Z0
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
@@ -103093,8 +103394,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -103107,8 +103408,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -103187,12 +103488,14 @@ loop7:
 	ADDQ $288, DX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z9, Z0
 	VMOVAPS Z10, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -103273,8 +103576,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -103287,8 +103590,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -103390,12 +103693,14 @@ loop7:
 	ADDQ $288, DX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -103488,8 +103793,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -103502,8 +103807,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -103628,12 +103933,14 @@ loop7:
 	ADDQ $288, SI
 	ADDQ $288, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z11, Z0
 	VMOVAPS Z12, Z1
 	VMOVAPS Z13, Z2
@@ -103737,8 +104044,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -103751,8 +104058,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -103900,12 +104207,14 @@ loop7:
 	ADDQ $288, SI
 	ADDQ $288, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -104021,8 +104330,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -104035,8 +104344,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -104207,12 +104516,14 @@ loop7:
 	ADDQ $288, R8
 	ADDQ $288, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z13, Z0
 	VMOVAPS Z14, Z1
 	VMOVAPS Z15, Z2
@@ -104339,8 +104650,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -104353,8 +104664,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -104548,12 +104859,14 @@ loop7:
 	ADDQ $288, R8
 	ADDQ $288, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -104693,8 +105006,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -104707,8 +105020,8 @@ loop5:
 	ADDQ $64, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R10)
@@ -104926,12 +105239,14 @@ loop7:
 	ADDQ $288, R10
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -105072,8 +105387,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -105092,8 +105407,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -105189,12 +105504,14 @@ loop7:
 	ADDQ $288, CX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -105281,8 +105598,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -105301,8 +105618,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -105434,12 +105751,14 @@ loop7:
 	ADDQ $288, DX
 	ADDQ $288, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -105554,8 +105873,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -105574,8 +105893,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -105743,12 +106062,14 @@ loop7:
 	ADDQ $288, DX
 	ADDQ $288, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -105886,8 +106207,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -105906,8 +106227,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -106111,12 +106432,14 @@ loop7:
 	ADDQ $288, SI
 	ADDQ $288, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z16, Z0
 	VMOVAPS Z17, Z1
 	VMOVAPS Z18, Z2
@@ -106276,8 +106599,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -106296,8 +106619,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -106537,12 +106860,14 @@ loop7:
 	ADDQ $288, SI
 	ADDQ $288, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -106725,8 +107050,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -106745,8 +107070,8 @@ loop5:
 	ADDQ $64, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R10)
@@ -107024,12 +107349,14 @@ loop7:
 	ADDQ $288, R8
 	ADDQ $288, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z20, Z0
 	VMOVAPS Z21, Z1
 	VMOVAPS Z22, Z2
@@ -107234,8 +107561,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -107254,8 +107581,8 @@ loop5:
 	ADDQ $64, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R10)
@@ -107573,12 +107900,14 @@ loop7:
 	ADDQ $288, R8
 	ADDQ $288, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z22, Z0
 	VMOVAPS Z23, Z1
 	VMOVAPS Z24, Z2
@@ -107807,8 +108136,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -107827,8 +108156,8 @@ loop5:
 	ADDQ $64, R11
 	XORL R13, R13
 	ADDQ $8, R13
-	ADDQ $1, R13
-	JMP test8
+	ADDQ $-1, R13
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R11)
@@ -108187,12 +108516,14 @@ loop7:
 	ADDQ $288, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R13
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R13
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -108423,8 +108754,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -108449,8 +108780,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -108588,12 +108919,14 @@ loop7:
 	ADDQ $288, CX
 	ADDQ $288, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -108701,8 +109034,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -108727,8 +109060,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -108917,12 +109250,14 @@ loop7:
 	ADDQ $288, DX
 	ADDQ $288, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -109072,8 +109407,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -109098,8 +109433,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -109339,12 +109674,14 @@ loop7:
 	ADDQ $288, DX
 	ADDQ $288, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -109528,8 +109865,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -109554,8 +109891,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -109849,12 +110186,14 @@ loop7:
 	ADDQ $288, SI
 	ADDQ $288, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z21, Z0
 	VMOVAPS Z22, Z1
 	VMOVAPS Z23, Z2
@@ -110071,8 +110410,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -110097,8 +110436,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -110449,12 +110788,14 @@ loop7:
 	ADDQ $288, SI
 	ADDQ $288, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -110705,8 +111046,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -110731,8 +111072,8 @@ loop5:
 	ADDQ $64, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R10)
@@ -111140,12 +111481,14 @@ loop7:
 	ADDQ $288, R8
 	ADDQ $288, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z27, Z0
 	VMOVAPS Z28, Z1
 	VMOVAPS Z29, Z2
@@ -111429,8 +111772,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -111455,8 +111798,8 @@ loop5:
 	ADDQ $64, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R10)
@@ -111921,12 +112264,14 @@ loop7:
 	ADDQ $288, R8
 	ADDQ $288, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R11), Z0
 	VMOVUPS 64(R11), Z1
 	VMOVUPS 128(R11), Z2
@@ -112245,8 +112590,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -112271,8 +112616,8 @@ loop5:
 	ADDQ $64, R11
 	XORL R13, R13
 	ADDQ $8, R13
-	ADDQ $1, R13
-	JMP test8
+	ADDQ $-1, R13
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R11)
@@ -112780,12 +113125,14 @@ loop7:
 	ADDQ $288, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R13
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R13
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R12), Z0
 	VMOVUPS 64(R12), Z1
 	VMOVUPS 128(R12), Z2
@@ -113110,8 +113457,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -113142,8 +113489,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -113321,12 +113668,14 @@ loop7:
 	ADDQ $288, CX
 	ADDQ $288, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -113459,8 +113808,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -113491,8 +113840,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -113734,12 +114083,14 @@ loop7:
 	ADDQ $288, DX
 	ADDQ $288, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -113920,8 +114271,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -113934,8 +114285,8 @@ loop5:
 	ADDQ $64, DX
 	XORL R8, R8
 	ADDQ $8, R8
-	ADDQ $1, R8
-	JMP test8
+	ADDQ $-1, R8
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (DX)
@@ -113995,12 +114346,14 @@ loop7:
 	ADDQ $352, CX
 	ADDQ $352, DX
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R8
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R8
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z7, Z0
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
@@ -114074,8 +114427,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -114088,8 +114441,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -114172,12 +114525,14 @@ loop7:
 	ADDQ $352, DX
 	ADDQ $352, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z8, Z0
 	VMOVAPS Z9, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -114265,8 +114620,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -114279,8 +114634,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -114386,12 +114741,14 @@ loop7:
 	ADDQ $352, DX
 	ADDQ $352, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z9, Z0
 	VMOVAPS Z10, Z1
 	VMOVAPS Z11, Z2
@@ -114491,8 +114848,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -114505,8 +114862,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -114635,12 +114992,14 @@ loop7:
 	ADDQ $352, SI
 	ADDQ $352, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -114751,8 +115110,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -114765,8 +115124,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -114918,12 +115277,14 @@ loop7:
 	ADDQ $352, SI
 	ADDQ $352, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z11, Z0
 	VMOVAPS Z12, Z1
 	VMOVAPS Z13, Z2
@@ -115046,8 +115407,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -115060,8 +115421,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -115236,12 +115597,14 @@ loop7:
 	ADDQ $352, R8
 	ADDQ $352, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -115375,8 +115738,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -115389,8 +115752,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -115588,12 +115951,14 @@ loop7:
 	ADDQ $352, R8
 	ADDQ $352, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z13, Z0
 	VMOVAPS Z14, Z1
 	VMOVAPS Z15, Z2
@@ -115739,8 +116104,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -115753,8 +116118,8 @@ loop5:
 	ADDQ $64, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R10)
@@ -115976,12 +116341,14 @@ loop7:
 	ADDQ $352, R10
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -116129,8 +116496,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -116149,8 +116516,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -116254,12 +116621,14 @@ loop7:
 	ADDQ $352, CX
 	ADDQ $352, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z8, Z0
 	VMOVAPS Z9, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -116353,8 +116722,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -116373,8 +116742,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -116514,12 +116883,14 @@ loop7:
 	ADDQ $352, DX
 	ADDQ $352, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -116641,8 +117012,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -116661,8 +117032,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -116838,12 +117209,14 @@ loop7:
 	ADDQ $352, DX
 	ADDQ $352, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -116985,8 +117358,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -117005,8 +117378,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -117218,12 +117591,14 @@ loop7:
 	ADDQ $352, SI
 	ADDQ $352, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -117383,8 +117758,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -117403,8 +117778,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -117652,12 +118027,14 @@ loop7:
 	ADDQ $352, SI
 	ADDQ $352, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z16, Z0
 	VMOVAPS Z17, Z1
 	VMOVAPS Z18, Z2
@@ -117840,8 +118217,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -117860,8 +118237,8 @@ loop5:
 	ADDQ $64, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R10)
@@ -118145,12 +118522,14 @@ loop7:
 	ADDQ $352, R8
 	ADDQ $352, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -118355,8 +118734,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -118375,8 +118754,8 @@ loop5:
 	ADDQ $64, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R10)
@@ -118700,12 +119079,14 @@ loop7:
 	ADDQ $352, R8
 	ADDQ $352, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z20, Z0
 	VMOVAPS Z21, Z1
 	VMOVAPS Z22, Z2
@@ -118934,8 +119315,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -118954,8 +119335,8 @@ loop5:
 	ADDQ $64, R11
 	XORL R13, R13
 	ADDQ $8, R13
-	ADDQ $1, R13
-	JMP test8
+	ADDQ $-1, R13
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R11)
@@ -119320,12 +119701,14 @@ loop7:
 	ADDQ $352, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R13
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R13
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z22, Z0
 	VMOVAPS Z23, Z1
 	VMOVAPS Z24, Z2
@@ -119563,8 +119946,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -119589,8 +119972,8 @@ loop5:
 	ADDQ $64, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (SI)
@@ -119740,12 +120123,14 @@ loop7:
 	ADDQ $352, CX
 	ADDQ $352, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z9, Z0
 	VMOVAPS Z10, Z1
 	VMOVAPS Z11, Z2
@@ -119859,8 +120244,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -119885,8 +120270,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -120087,12 +120472,14 @@ loop7:
 	ADDQ $352, DX
 	ADDQ $352, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -120242,8 +120629,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -120268,8 +120655,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -120521,12 +120908,14 @@ loop7:
 	ADDQ $352, DX
 	ADDQ $352, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -120710,8 +121099,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -120736,8 +121125,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -121040,12 +121429,14 @@ loop7:
 	ADDQ $352, SI
 	ADDQ $352, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -121262,8 +121653,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -121288,8 +121679,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -121649,12 +122040,14 @@ loop7:
 	ADDQ $352, SI
 	ADDQ $352, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z21, Z0
 	VMOVAPS Z22, Z1
 	VMOVAPS Z23, Z2
@@ -121905,8 +122298,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -121931,8 +122324,8 @@ loop5:
 	ADDQ $64, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R10)
@@ -122349,12 +122742,14 @@ loop7:
 	ADDQ $352, R8
 	ADDQ $352, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -122638,8 +123033,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -122664,8 +123059,8 @@ loop5:
 	ADDQ $64, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R10)
@@ -123139,12 +123534,14 @@ loop7:
 	ADDQ $352, R8
 	ADDQ $352, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z27, Z0
 	VMOVAPS Z28, Z1
 	VMOVAPS Z29, Z2
@@ -123463,8 +123860,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -123489,8 +123886,8 @@ loop5:
 	ADDQ $64, R11
 	XORL R13, R13
 	ADDQ $8, R13
-	ADDQ $1, R13
-	JMP test8
+	ADDQ $-1, R13
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R11)
@@ -124022,12 +124419,14 @@ loop7:
 	ADDQ $352, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R13
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R13
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R12), Z0
 	VMOVUPS 64(R12), Z1
 	VMOVUPS 128(R12), Z2
@@ -124359,8 +124758,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -124391,8 +124790,8 @@ loop5:
 	ADDQ $64, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R8)
@@ -124586,12 +124985,14 @@ loop7:
 	ADDQ $352, CX
 	ADDQ $352, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -124724,8 +125125,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -124756,8 +125157,8 @@ loop5:
 	ADDQ $64, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	PREFETCHT0 (R9)
@@ -125015,12 +125416,14 @@ loop7:
 	ADDQ $352, DX
 	ADDQ $352, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -125196,8 +125599,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -125207,8 +125610,8 @@ loop5:
 	ADDQ $32, DX
 	XORL R8, R8
 	ADDQ $8, R8
-	ADDQ $1, R8
-	JMP test8
+	ADDQ $-1, R8
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -125272,12 +125675,14 @@ loop7:
 	ADDQ $416, CX
 	ADDQ $416, DX
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R8
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R8
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z8, Z0
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
@@ -125346,8 +125751,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -125357,8 +125762,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -125449,12 +125854,14 @@ loop7:
 	ADDQ $416, DX
 	ADDQ $416, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -125537,8 +125944,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -125548,8 +125955,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -125667,12 +126074,14 @@ loop7:
 	ADDQ $416, DX
 	ADDQ $416, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -125767,8 +126176,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -125778,8 +126187,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -125924,12 +126333,14 @@ loop7:
 	ADDQ $416, SI
 	ADDQ $416, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -126035,8 +126446,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -126046,8 +126457,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -126219,12 +126630,14 @@ loop7:
 	ADDQ $416, SI
 	ADDQ $416, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z16, Z0
 	VMOVAPS Z17, Z1
 	VMOVAPS Z18, Z2
@@ -126342,8 +126755,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -126353,8 +126766,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -126553,12 +126966,14 @@ loop7:
 	ADDQ $416, R8
 	ADDQ $416, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -126687,8 +127102,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -126698,8 +127113,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -126925,12 +127340,14 @@ loop7:
 	ADDQ $416, R8
 	ADDQ $416, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z20, Z0
 	VMOVAPS Z21, Z1
 	VMOVAPS Z22, Z2
@@ -127072,8 +127489,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -127083,8 +127500,8 @@ loop5:
 	ADDQ $32, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -127340,12 +127757,14 @@ loop7:
 	ADDQ $416, R10
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z22, Z0
 	VMOVAPS Z23, Z1
 	VMOVAPS Z24, Z2
@@ -127488,8 +127907,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -127502,8 +127921,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -127614,12 +128033,14 @@ loop7:
 	ADDQ $416, CX
 	ADDQ $416, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -127708,8 +128129,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -127722,8 +128143,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -127877,12 +128298,14 @@ loop7:
 	ADDQ $416, DX
 	ADDQ $416, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -127999,8 +128422,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -128013,8 +128436,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -128211,12 +128634,14 @@ loop7:
 	ADDQ $416, DX
 	ADDQ $416, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -128356,8 +128781,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -128370,8 +128795,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -128613,12 +129038,14 @@ loop7:
 	ADDQ $416, SI
 	ADDQ $416, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z22, Z0
 	VMOVAPS Z23, Z1
 	VMOVAPS Z24, Z2
@@ -128780,8 +129207,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -128794,8 +129221,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -129086,12 +129513,14 @@ loop7:
 	ADDQ $416, SI
 	ADDQ $416, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z26, Z0
 	VMOVAPS Z27, Z1
 	VMOVUPS (R10), Z2
@@ -129276,8 +129705,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -129290,8 +129719,8 @@ loop5:
 	ADDQ $32, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -129629,12 +130058,14 @@ loop7:
 	ADDQ $416, R8
 	ADDQ $416, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 128(R11), Z0
 	VMOVUPS 192(R11), Z1
 	VMOVUPS 256(R11), Z2
@@ -129841,8 +130272,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -129855,8 +130286,8 @@ loop5:
 	ADDQ $32, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -130239,12 +130670,14 @@ loop7:
 	ADDQ $416, R8
 	ADDQ $416, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 384(R11), Z0
 	VMOVUPS 448(R11), Z1
 	VMOVUPS 512(R11), Z2
@@ -130475,8 +130908,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -130489,8 +130922,8 @@ loop5:
 	ADDQ $32, R11
 	XORL R13, R13
 	ADDQ $8, R13
-	ADDQ $1, R13
-	JMP test8
+	ADDQ $-1, R13
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -130919,12 +131352,14 @@ loop7:
 	ADDQ $416, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R13
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R13
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 640(R12), Z0
 	VMOVUPS 704(R12), Z1
 	VMOVUPS 768(R12), Z2
@@ -131157,8 +131592,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -131174,8 +131609,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -131333,12 +131768,14 @@ loop7:
 	ADDQ $416, CX
 	ADDQ $416, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -131448,8 +131885,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -131465,8 +131902,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -131683,12 +132120,14 @@ loop7:
 	ADDQ $416, DX
 	ADDQ $416, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -131840,8 +132279,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -131857,8 +132296,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -132139,12 +132578,14 @@ loop7:
 	ADDQ $416, DX
 	ADDQ $416, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -132330,8 +132771,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -132347,8 +132788,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -132695,12 +133136,14 @@ loop7:
 	ADDQ $416, SI
 	ADDQ $416, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 128(R10), Z0
 	VMOVUPS 192(R10), Z1
 	VMOVUPS 256(R10), Z2
@@ -132919,8 +133362,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -132936,8 +133379,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -133346,12 +133789,14 @@ loop7:
 	ADDQ $416, SI
 	ADDQ $416, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 512(R10), Z0
 	VMOVUPS 576(R10), Z1
 	VMOVUPS 640(R10), Z2
@@ -133604,8 +134049,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -133621,8 +134066,8 @@ loop5:
 	ADDQ $32, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -134093,12 +134538,14 @@ loop7:
 	ADDQ $416, R8
 	ADDQ $416, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 896(R11), Z0
 	VMOVUPS 960(R11), Z1
 	VMOVUPS 1024(R11), Z2
@@ -134384,8 +134831,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -134401,8 +134848,8 @@ loop5:
 	ADDQ $32, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -134935,12 +135382,14 @@ loop7:
 	ADDQ $416, R8
 	ADDQ $416, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 1280(R11), Z0
 	VMOVUPS 1344(R11), Z1
 	VMOVUPS 1408(R11), Z2
@@ -135259,8 +135708,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -135276,8 +135725,8 @@ loop5:
 	ADDQ $32, R11
 	XORL R13, R13
 	ADDQ $8, R13
-	ADDQ $1, R13
-	JMP test8
+	ADDQ $-1, R13
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -135873,12 +136322,14 @@ loop7:
 	ADDQ $416, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R13
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R13
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS 1536(R12), Z0
 	VMOVUPS 1600(R12), Z1
 	VMOVUPS 1664(R12), Z2
@@ -136205,8 +136656,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -136225,8 +136676,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -136431,12 +136882,14 @@ loop7:
 	ADDQ $416, CX
 	ADDQ $416, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -136571,8 +137024,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -136591,8 +137044,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 56(BX), Z0
@@ -136874,12 +137327,14 @@ loop7:
 	ADDQ $416, DX
 	ADDQ $416, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z22, Z0
 	VMOVAPS Z23, Z1
 	VMOVAPS Z24, Z2
@@ -137054,8 +137509,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, DX
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (DX)
@@ -137065,8 +137520,8 @@ loop5:
 	ADDQ $32, DX
 	XORL R8, R8
 	ADDQ $8, R8
-	ADDQ $1, R8
-	JMP test8
+	ADDQ $-1, R8
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -137126,12 +137581,14 @@ loop7:
 	ADDQ $272, CX
 	ADDQ $272, DX
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R8
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R8
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z8, Z0
 	VBROADCASTSS Args_Alpha(DI), Z1
 	MOVQ Args_Beta(DI), CX
@@ -137199,8 +137656,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -137210,8 +137667,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -137292,12 +137749,14 @@ loop7:
 	ADDQ $272, DX
 	ADDQ $272, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z9, Z0
 	VMOVAPS Z10, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -137379,8 +137838,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -137390,8 +137849,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -137493,12 +137952,14 @@ loop7:
 	ADDQ $272, DX
 	ADDQ $272, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VMOVAPS Z12, Z2
@@ -137592,8 +138053,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -137603,8 +138064,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -137727,12 +138188,14 @@ loop7:
 	ADDQ $272, SI
 	ADDQ $272, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z11, Z0
 	VMOVAPS Z12, Z1
 	VMOVAPS Z13, Z2
@@ -137837,8 +138300,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -137848,8 +138311,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -137993,12 +138456,14 @@ loop7:
 	ADDQ $272, SI
 	ADDQ $272, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -138115,8 +138580,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -138126,8 +138591,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -138292,12 +138757,14 @@ loop7:
 	ADDQ $272, R8
 	ADDQ $272, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z13, Z0
 	VMOVAPS Z14, Z1
 	VMOVAPS Z15, Z2
@@ -138425,8 +138892,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -138436,8 +138903,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -138623,12 +139090,14 @@ loop7:
 	ADDQ $272, R8
 	ADDQ $272, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -138769,8 +139238,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -138780,8 +139249,8 @@ loop5:
 	ADDQ $32, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -138989,12 +139458,14 @@ loop7:
 	ADDQ $272, R10
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -139136,8 +139607,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -139150,8 +139621,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -139256,12 +139727,14 @@ loop7:
 	ADDQ $272, CX
 	ADDQ $272, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z10, Z0
 	VMOVAPS Z11, Z1
 	VBROADCASTSS Args_Alpha(DI), Z2
@@ -139349,8 +139822,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -139363,8 +139836,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -139502,12 +139975,14 @@ loop7:
 	ADDQ $272, DX
 	ADDQ $272, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -139623,8 +140098,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -139637,8 +140112,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -139809,12 +140284,14 @@ loop7:
 	ADDQ $272, DX
 	ADDQ $272, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -139953,8 +140430,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -139967,8 +140444,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -140172,12 +140649,14 @@ loop7:
 	ADDQ $272, SI
 	ADDQ $272, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z16, Z0
 	VMOVAPS Z17, Z1
 	VMOVAPS Z18, Z2
@@ -140338,8 +140817,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -140352,8 +140831,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -140590,12 +141069,14 @@ loop7:
 	ADDQ $272, SI
 	ADDQ $272, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -140779,8 +141260,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -140793,8 +141274,8 @@ loop5:
 	ADDQ $32, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -141068,12 +141549,14 @@ loop7:
 	ADDQ $272, R8
 	ADDQ $272, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z20, Z0
 	VMOVAPS Z21, Z1
 	VMOVAPS Z22, Z2
@@ -141279,8 +141762,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -141293,8 +141776,8 @@ loop5:
 	ADDQ $32, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -141605,12 +142088,14 @@ loop7:
 	ADDQ $272, R8
 	ADDQ $272, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z22, Z0
 	VMOVAPS Z23, Z1
 	VMOVAPS Z24, Z2
@@ -141840,8 +142325,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -141854,8 +142339,8 @@ loop5:
 	ADDQ $32, R11
 	XORL R13, R13
 	ADDQ $8, R13
-	ADDQ $1, R13
-	JMP test8
+	ADDQ $-1, R13
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -142204,12 +142689,14 @@ loop7:
 	ADDQ $272, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R13
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R13
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -142441,8 +142928,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, SI
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (SI)
@@ -142458,8 +142945,8 @@ loop5:
 	ADDQ $32, SI
 	XORL R9, R9
 	ADDQ $8, R9
-	ADDQ $1, R9
-	JMP test8
+	ADDQ $-1, R9
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -142609,12 +143096,14 @@ loop7:
 	ADDQ $272, CX
 	ADDQ $272, SI
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R9
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R9
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z12, Z0
 	VMOVAPS Z13, Z1
 	VMOVAPS Z14, Z2
@@ -142723,8 +143212,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -142740,8 +143229,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -142936,12 +143425,14 @@ loop7:
 	ADDQ $272, DX
 	ADDQ $272, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z15, Z0
 	VMOVAPS Z16, Z1
 	VMOVAPS Z17, Z2
@@ -143092,8 +143583,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -143109,8 +143600,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -143350,12 +143841,14 @@ loop7:
 	ADDQ $272, DX
 	ADDQ $272, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2
@@ -143540,8 +144033,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -143557,8 +144050,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -143848,12 +144341,14 @@ loop7:
 	ADDQ $272, SI
 	ADDQ $272, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z21, Z0
 	VMOVAPS Z22, Z1
 	VMOVAPS Z23, Z2
@@ -144071,8 +144566,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -144088,8 +144583,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -144430,12 +144925,14 @@ loop7:
 	ADDQ $272, SI
 	ADDQ $272, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z24, Z0
 	VMOVAPS Z25, Z1
 	VMOVAPS Z26, Z2
@@ -144687,8 +145184,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -144704,8 +145201,8 @@ loop5:
 	ADDQ $32, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -145097,12 +145594,14 @@ loop7:
 	ADDQ $272, R8
 	ADDQ $272, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z27, Z0
 	VMOVUPS (R11), Z1
 	VMOVUPS 64(R11), Z2
@@ -145387,8 +145886,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R10
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R10)
@@ -145404,8 +145903,8 @@ loop5:
 	ADDQ $32, R10
 	XORL R12, R12
 	ADDQ $8, R12
-	ADDQ $1, R12
-	JMP test8
+	ADDQ $-1, R12
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -145833,12 +146332,14 @@ loop7:
 	ADDQ $272, R8
 	ADDQ $272, R10
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R12
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R12
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z27, Z0
 	VMOVUPS (R11), Z1
 	VMOVUPS 64(R11), Z2
@@ -146157,8 +146658,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R11
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R11)
@@ -146174,8 +146675,8 @@ loop5:
 	ADDQ $32, R11
 	XORL R13, R13
 	ADDQ $8, R13
-	ADDQ $1, R13
-	JMP test8
+	ADDQ $-1, R13
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -146653,12 +147154,14 @@ loop7:
 	ADDQ $272, R11
 	ADDQ $64, BX
 	ADDQ $64, CX
-test8:
 	ADDQ $-1, R13
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R13
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVUPS (R12), Z0
 	VMOVUPS 64(R12), Z1
 	VMOVUPS 128(R12), Z2
@@ -146984,8 +147487,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R8
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R8)
@@ -147004,8 +147507,8 @@ loop5:
 	ADDQ $32, R8
 	XORL R10, R10
 	ADDQ $8, R10
-	ADDQ $1, R10
-	JMP test8
+	ADDQ $-1, R10
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -147200,12 +147703,14 @@ loop7:
 	ADDQ $272, CX
 	ADDQ $272, R8
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R10
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R10
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z14, Z0
 	VMOVAPS Z15, Z1
 	VMOVAPS Z16, Z2
@@ -147339,8 +147844,8 @@ done4:
 	MOVQ Args_Ahead(DI), AX
 	ADDQ AX, R9
 	MOVQ Args_K(DI), AX
-	ADDQ $1, AX
-	JMP test6
+	ADDQ $-1, AX
+	JLT done6
 	PCALIGN $32
 loop5:
 	PREFETCHT0 (R9)
@@ -147359,8 +147864,8 @@ loop5:
 	ADDQ $32, R9
 	XORL R11, R11
 	ADDQ $8, R11
-	ADDQ $1, R11
-	JMP test8
+	ADDQ $-1, R11
+	JLT done8
 	PCALIGN $32
 loop7:
 	VBROADCASTSS 44(BX), Z0
@@ -147612,12 +148117,14 @@ loop7:
 	ADDQ $272, DX
 	ADDQ $272, R9
 	ADDQ $64, BX
-test8:
 	ADDQ $-1, R11
-	JGT loop7
-test6:
+	JGE loop7
+done8:
+	ADDQ $1, R11
 	ADDQ $-1, AX
-	JGT loop5
+	JGE loop5
+done6:
+	ADDQ $1, AX
 	VMOVAPS Z18, Z0
 	VMOVAPS Z19, Z1
 	VMOVAPS Z20, Z2

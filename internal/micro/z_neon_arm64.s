@@ -19,8 +19,8 @@ again1:
 	ADD R8, R1, R1
 	ADD R8, R2, R2
 	MOVD Args_Rows(R0), R3
-	ADD $1, R3
-	B test4
+	SUBS $1, R3
+	BLT done4
 	PCALIGN $32
 loop3:
 	WORD $0xf8a76820 // prfm pldl1keep, [x1, x7]
@@ -34,9 +34,10 @@ vector5:
 	FMOVQ F0, (R2)
 	ADD R5, R1, R1
 	ADD R6, R2, R2
-test4:
 	SUBS $1, R3
-	BGT loop3
+	BGE loop3
+done4:
+	ADD $1, R3
 	MOVD Args_Tiles(R0), R1
 	SUBS $1, R1
 	BLE done2
@@ -63,8 +64,8 @@ again1:
 	ADD R5, R3, R4
 	MOVD Args_C(R0), R6
 	MOVD Args_K(R0), R8
-	ADD $1, R8
-	B test4
+	SUBS $4, R8
+	BLT done4
 	PCALIGN $32
 loop3:
 	FMOVQ (R1), F0
@@ -91,10 +92,10 @@ loop3:
 	ADD $16, R2
 	ADD $16, R3
 	ADD $16, R4
-test4:
 	SUBS $4, R8
-	BGT loop3
-	ADD $3, R8
+	BGE loop3
+done4:
+	ADD $4, R8
 	CBZ R8, done5
 	NEG R7, R7
 	ADD $-4, R8
@@ -156,8 +157,8 @@ again1:
 	ADD R3, R1, R2
 	MOVD Args_C(R0), R4
 	MOVD Args_K(R0), R6
-	ADD $1, R6
-	B test4
+	SUBS $2, R6
+	BLT done4
 	PCALIGN $32
 loop3:
 	FMOVQ (R1), F0
@@ -170,10 +171,10 @@ loop3:
 	ADD R5, R4, R4
 	ADD $16, R1
 	ADD $16, R2
-test4:
 	SUBS $2, R6
-	BGT loop3
-	ADD $1, R6
+	BGE loop3
+done4:
+	ADD $2, R6
 	CBZ R6, done5
 	NEG R5, R5
 	ADD $-2, R6
@@ -265,8 +266,8 @@ TEXT autotune_neon_interleave(SB), NOSPLIT|NOFRAME, $0
 	ADD R5, R1, R2
 	MOVD Args_C(R0), R6
 	MOVD Args_K(R0), R8
-	ADD $1, R8
-	B test2
+	SUBS $4, R8
+	BLT done2
 	PCALIGN $32
 loop1:
 	FMOVQ (R1), F0
@@ -291,10 +292,10 @@ loop1:
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R9
-test2:
 	SUBS $4, R8
-	BGT loop1
-	ADD $3, R8
+	BGE loop1
+done2:
+	ADD $4, R8
 	RET
 
 TEXT autotune_neon_unpack_f32(SB), NOSPLIT|NOFRAME, $0
@@ -305,8 +306,8 @@ TEXT autotune_neon_unpack_f32(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_Ahead(R0), R3
 	ADD R3, R2, R2
 	MOVD Args_K(R0), R3
-	ADD $1, R3
-	B test2
+	SUBS $1, R3
+	BLT done2
 	PCALIGN $32
 loop1:
 	PRFM (R2), PLDL1KEEP
@@ -321,9 +322,10 @@ loop1:
 	ADD R5, R4, R4
 	ADD $64, R1
 	ADD $64, R2
-test2:
 	SUBS $1, R3
-	BGT loop1
+	BGE loop1
+done2:
+	ADD $1, R3
 	RET
 
 TEXT autotune_neon_unpack_f16(SB), NOSPLIT|NOFRAME, $0
@@ -334,8 +336,8 @@ TEXT autotune_neon_unpack_f16(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_Ahead(R0), R3
 	ADD R3, R2, R2
 	MOVD Args_K(R0), R3
-	ADD $1, R3
-	B test2
+	SUBS $1, R3
+	BLT done2
 	PCALIGN $32
 loop1:
 	PRFM (R2), PLDL1KEEP
@@ -354,9 +356,10 @@ loop1:
 	ADD R5, R4, R4
 	ADD $32, R1
 	ADD $32, R2
-test2:
 	SUBS $1, R3
-	BGT loop1
+	BGE loop1
+done2:
+	ADD $1, R3
 	RET
 
 TEXT autotune_neon_unpack_bf16(SB), NOSPLIT|NOFRAME, $0
@@ -369,8 +372,8 @@ TEXT autotune_neon_unpack_bf16(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_Ahead(R0), R3
 	ADD R3, R2, R2
 	MOVD Args_K(R0), R3
-	ADD $1, R3
-	B test2
+	SUBS $1, R3
+	BLT done2
 	PCALIGN $32
 loop1:
 	PRFM (R2), PLDL1KEEP
@@ -402,9 +405,10 @@ loop1:
 	ADD R5, R4, R4
 	ADD $64, R1
 	ADD $64, R2
-test2:
 	SUBS $1, R3
-	BGT loop1
+	BGE loop1
+done2:
+	ADD $1, R3
 	RET
 
 TEXT autotune_neon_unpack_sfp(SB), NOSPLIT|NOFRAME, $0
@@ -423,8 +427,8 @@ TEXT autotune_neon_unpack_sfp(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_Ahead(R0), R3
 	ADD R3, R2, R2
 	MOVD Args_K(R0), R3
-	ADD $1, R3
-	B test2
+	SUBS $1, R3
+	BLT done2
 	PCALIGN $32
 loop1:
 	PRFM (R2), PLDL1KEEP
@@ -518,17 +522,18 @@ loop1:
 	ADD R5, R4, R4
 	ADD $64, R1
 	ADD $64, R2
-test2:
 	SUBS $1, R3
-	BGT loop1
+	BGE loop1
+done2:
+	ADD $1, R3
 	RET
 
 TEXT autotune_neon_widen(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_A(R0), R1
 	MOVD Args_C(R0), R2
 	MOVD Args_K(R0), R3
-	ADD $1, R3
-	B test2
+	SUBS $16, R3
+	BLT done2
 	PCALIGN $32
 loop1:
 	FMOVD (R1), F0
@@ -545,10 +550,10 @@ loop1:
 	FMOVQ F0, 48(R2)
 	ADD $32, R1
 	ADD $64, R2
-test2:
 	SUBS $16, R3
-	BGT loop1
-	ADD $15, R3
+	BGE loop1
+done2:
+	ADD $16, R3
 	RET
 
 TEXT autotune_neon_quantise(SB), NOSPLIT|NOFRAME, $0
@@ -562,8 +567,8 @@ TEXT autotune_neon_quantise(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_C(R0), R2
 	WORD $0x6f00e411 // movi v17.2d, #0
 	MOVD Args_K(R0), R3
-	ADD $1, R3
-	B test2
+	SUBS $1, R3
+	BLT done2
 	PCALIGN $32
 loop1:
 	FMOVQ (R1), F0
@@ -664,9 +669,10 @@ loop1:
 	FMOVS F16, 60(R2)
 	ADD $128, R1
 	ADD $64, R2
-test2:
 	SUBS $1, R3
-	BGT loop1
+	BGE loop1
+done2:
+	ADD $1, R3
 	RET
 
 TEXT autotune_neon_quantise_bf16(SB), NOSPLIT|NOFRAME, $0
@@ -680,8 +686,8 @@ TEXT autotune_neon_quantise_bf16(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_C(R0), R2
 	WORD $0x6f00e411 // movi v17.2d, #0
 	MOVD Args_K(R0), R3
-	ADD $1, R3
-	B test2
+	SUBS $1, R3
+	BLT done2
 	PCALIGN $32
 loop1:
 	FMOVD (R1), F0
@@ -790,9 +796,10 @@ loop1:
 	FMOVS F16, 60(R2)
 	ADD $64, R1
 	ADD $64, R2
-test2:
 	SUBS $1, R3
-	BGT loop1
+	BGE loop1
+done2:
+	ADD $1, R3
 	RET
 
 TEXT autotune_neon_move_bits(SB), NOSPLIT|NOFRAME, $0
@@ -807,8 +814,8 @@ TEXT autotune_neon_move_bits(SB), NOSPLIT|NOFRAME, $0
 	FMOVS Args_Scaled(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_K(R0), R5
-	ADD $1, R5
-	B test2
+	SUBS $1, R5
+	BLT done2
 	PCALIGN $32
 loop1:
 	FMOVQ (R1), F0
@@ -841,9 +848,10 @@ loop1:
 	FMOVQ F0, 48(R3)
 	ADD R2, R1, R1
 	ADD R4, R3, R3
-test2:
 	SUBS $1, R5
-	BGT loop1
+	BGE loop1
+done2:
+	ADD $1, R5
 	RET
 
 TEXT autotune_neon_finish_identity(SB), NOSPLIT|NOFRAME, $0
@@ -857,14 +865,14 @@ TEXT autotune_neon_finish_identity(SB), NOSPLIT|NOFRAME, $0
 	LSR $1, R8, R9
 	SUB $1, R8, R10
 	MOVD Args_Rows(R0), R11
-	ADD $1, R11
-	B test2
+	SUBS $1, R11
+	BLT done2
 	PCALIGN $32
 loop1:
 	MOVD Args_Cols(R0), R8
 	MOVD ZR, R5
-	ADD $1, R8
-	B test4
+	SUBS $16, R8
+	BLT done4
 	PCALIGN $32
 loop3:
 	WORD $0x3ce56820 // ldr q0, [x1, x5]
@@ -914,12 +922,12 @@ skip6:
 	ADD R5, R4, R26
 	FMOVQ F15, 48(R26)
 	ADD $64, R5
-test4:
 	SUBS $16, R8
-	BGT loop3
-	ADD $15, R8
-	ADD $1, R8
-	B test8
+	BGE loop3
+done4:
+	ADD $16, R8
+	SUBS $8, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	WORD $0x3ce56820 // ldr q0, [x1, x5]
@@ -949,12 +957,12 @@ skip10:
 	ADD R5, R4, R26
 	FMOVQ F5, 16(R26)
 	ADD $32, R5
-test8:
 	SUBS $8, R8
-	BGT loop7
-	ADD $7, R8
-	ADD $1, R8
-	B test12
+	BGE loop7
+done8:
+	ADD $8, R8
+	SUBS $4, R8
+	BLT done12
 	PCALIGN $32
 loop11:
 	WORD $0x3ce56820 // ldr q0, [x1, x5]
@@ -974,10 +982,10 @@ skip13:
 skip14:
 	WORD $0x3ca56880 // str q0, [x4, x5]
 	ADD $16, R5
-test12:
 	SUBS $4, R8
-	BGT loop11
-	ADD $3, R8
+	BGE loop11
+done12:
+	ADD $4, R8
 	CBZ R8, skip15
 	ADD R5, R1, R7
 	FMOVS (R7), F0
@@ -1018,9 +1026,10 @@ skip15:
 	ADD R7, R3, R3
 	MOVD Args_CRow(R0), R7
 	ADD R7, R4, R4
-test2:
 	SUBS $1, R11
-	BGT loop1
+	BGE loop1
+done2:
+	ADD $1, R11
 	RET
 
 TEXT autotune_neon_finish_relu(SB), NOSPLIT|NOFRAME, $0
@@ -1036,14 +1045,14 @@ TEXT autotune_neon_finish_relu(SB), NOSPLIT|NOFRAME, $0
 	LSR $1, R8, R9
 	SUB $1, R8, R10
 	MOVD Args_Rows(R0), R11
-	ADD $1, R11
-	B test2
+	SUBS $1, R11
+	BLT done2
 	PCALIGN $32
 loop1:
 	MOVD Args_Cols(R0), R8
 	MOVD ZR, R5
-	ADD $1, R8
-	B test4
+	SUBS $16, R8
+	BLT done4
 	PCALIGN $32
 loop3:
 	WORD $0x3ce56820 // ldr q0, [x1, x5]
@@ -1105,12 +1114,12 @@ skip6:
 	ADD R5, R4, R26
 	FMOVQ F15, 48(R26)
 	ADD $64, R5
-test4:
 	SUBS $16, R8
-	BGT loop3
-	ADD $15, R8
-	ADD $1, R8
-	B test8
+	BGE loop3
+done4:
+	ADD $16, R8
+	SUBS $8, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	WORD $0x3ce56820 // ldr q0, [x1, x5]
@@ -1146,12 +1155,12 @@ skip10:
 	ADD R5, R4, R26
 	FMOVQ F5, 16(R26)
 	ADD $32, R5
-test8:
 	SUBS $8, R8
-	BGT loop7
-	ADD $7, R8
-	ADD $1, R8
-	B test12
+	BGE loop7
+done8:
+	ADD $8, R8
+	SUBS $4, R8
+	BLT done12
 	PCALIGN $32
 loop11:
 	WORD $0x3ce56820 // ldr q0, [x1, x5]
@@ -1174,10 +1183,10 @@ skip13:
 skip14:
 	WORD $0x3ca56880 // str q0, [x4, x5]
 	ADD $16, R5
-test12:
 	SUBS $4, R8
-	BGT loop11
-	ADD $3, R8
+	BGE loop11
+done12:
+	ADD $4, R8
 	CBZ R8, skip15
 	ADD R5, R1, R7
 	FMOVS (R7), F0
@@ -1221,9 +1230,10 @@ skip15:
 	ADD R7, R3, R3
 	MOVD Args_CRow(R0), R7
 	ADD R7, R4, R4
-test2:
 	SUBS $1, R11
-	BGT loop1
+	BGE loop1
+done2:
+	ADD $1, R11
 	RET
 
 TEXT autotune_neon_finish_gelu(SB), NOSPLIT|NOFRAME, $0
@@ -1251,14 +1261,14 @@ TEXT autotune_neon_finish_gelu(SB), NOSPLIT|NOFRAME, $0
 	LSR $1, R8, R9
 	SUB $1, R8, R10
 	MOVD Args_Rows(R0), R11
-	ADD $1, R11
-	B test2
+	SUBS $1, R11
+	BLT done2
 	PCALIGN $32
 loop1:
 	MOVD Args_Cols(R0), R8
 	MOVD ZR, R5
-	ADD $1, R8
-	B test4
+	SUBS $16, R8
+	BLT done4
 	PCALIGN $32
 loop3:
 	WORD $0x3ce56820 // ldr q0, [x1, x5]
@@ -1404,12 +1414,12 @@ skip6:
 	ADD R5, R4, R26
 	FMOVQ F15, 48(R26)
 	ADD $64, R5
-test4:
 	SUBS $16, R8
-	BGT loop3
-	ADD $15, R8
-	ADD $1, R8
-	B test8
+	BGE loop3
+done4:
+	ADD $16, R8
+	SUBS $8, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	WORD $0x3ce56820 // ldr q0, [x1, x5]
@@ -1487,12 +1497,12 @@ skip10:
 	ADD R5, R4, R26
 	FMOVQ F5, 16(R26)
 	ADD $32, R5
-test8:
 	SUBS $8, R8
-	BGT loop7
-	ADD $7, R8
-	ADD $1, R8
-	B test12
+	BGE loop7
+done8:
+	ADD $8, R8
+	SUBS $4, R8
+	BLT done12
 	PCALIGN $32
 loop11:
 	WORD $0x3ce56820 // ldr q0, [x1, x5]
@@ -1536,10 +1546,10 @@ skip13:
 skip14:
 	WORD $0x3ca56880 // str q0, [x4, x5]
 	ADD $16, R5
-test12:
 	SUBS $4, R8
-	BGT loop11
-	ADD $3, R8
+	BGE loop11
+done12:
+	ADD $4, R8
 	CBZ R8, skip15
 	ADD R5, R1, R7
 	FMOVS (R7), F0
@@ -1604,9 +1614,10 @@ skip15:
 	ADD R7, R3, R3
 	MOVD Args_CRow(R0), R7
 	ADD R7, R4, R4
-test2:
 	SUBS $1, R11
-	BGT loop1
+	BGE loop1
+done2:
+	ADD $1, R11
 	RET
 
 TEXT autotune_neon_finish_silu(SB), NOSPLIT|NOFRAME, $0
@@ -1632,14 +1643,14 @@ TEXT autotune_neon_finish_silu(SB), NOSPLIT|NOFRAME, $0
 	LSR $1, R8, R9
 	SUB $1, R8, R10
 	MOVD Args_Rows(R0), R11
-	ADD $1, R11
-	B test2
+	SUBS $1, R11
+	BLT done2
 	PCALIGN $32
 loop1:
 	MOVD Args_Cols(R0), R8
 	MOVD ZR, R5
-	ADD $1, R8
-	B test4
+	SUBS $16, R8
+	BLT done4
 	PCALIGN $32
 loop3:
 	WORD $0x3ce56820 // ldr q0, [x1, x5]
@@ -1769,12 +1780,12 @@ skip6:
 	ADD R5, R4, R26
 	FMOVQ F15, 48(R26)
 	ADD $64, R5
-test4:
 	SUBS $16, R8
-	BGT loop3
-	ADD $15, R8
-	ADD $1, R8
-	B test8
+	BGE loop3
+done4:
+	ADD $16, R8
+	SUBS $8, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	WORD $0x3ce56820 // ldr q0, [x1, x5]
@@ -1844,12 +1855,12 @@ skip10:
 	ADD R5, R4, R26
 	FMOVQ F5, 16(R26)
 	ADD $32, R5
-test8:
 	SUBS $8, R8
-	BGT loop7
-	ADD $7, R8
-	ADD $1, R8
-	B test12
+	BGE loop7
+done8:
+	ADD $8, R8
+	SUBS $4, R8
+	BLT done12
 	PCALIGN $32
 loop11:
 	WORD $0x3ce56820 // ldr q0, [x1, x5]
@@ -1889,10 +1900,10 @@ skip13:
 skip14:
 	WORD $0x3ca56880 // str q0, [x4, x5]
 	ADD $16, R5
-test12:
 	SUBS $4, R8
-	BGT loop11
-	ADD $3, R8
+	BGE loop11
+done12:
+	ADD $4, R8
 	CBZ R8, skip15
 	ADD R5, R1, R7
 	FMOVS (R7), F0
@@ -1953,9 +1964,10 @@ skip15:
 	ADD R7, R3, R3
 	MOVD Args_CRow(R0), R7
 	ADD R7, R4, R4
-test2:
 	SUBS $1, R11
-	BGT loop1
+	BGE loop1
+done2:
+	ADD $1, R11
 	RET
 
 TEXT autotune_neon_rectify(SB), NOSPLIT|NOFRAME, $0
@@ -1964,8 +1976,8 @@ TEXT autotune_neon_rectify(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_C(R0), R3
 	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVD Args_K(R0), R4
-	ADD $1, R4
-	B test2
+	SUBS $16, R4
+	BLT done2
 	PCALIGN $32
 loop1:
 	FMOVQ (R1), F0
@@ -1991,10 +2003,10 @@ loop1:
 	ADD $64, R1
 	ADD $64, R2
 	ADD $64, R3
-test2:
 	SUBS $16, R4
-	BGT loop1
-	ADD $15, R4
+	BGE loop1
+done2:
+	ADD $16, R4
 	RET
 
 TEXT autotune_neon_dotrows_f32(SB), NOSPLIT|NOFRAME, $0
@@ -2003,8 +2015,8 @@ TEXT autotune_neon_dotrows_f32(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_Rows(R0), R7
 	MOVD Args_C(R0), R9
 	MOVD Args_CRow(R0), R10
-	ADD $1, R7
-	B test2
+	SUBS $4, R7
+	BLT done2
 	PCALIGN $32
 loop1:
 	LSL $0, R6, R1
@@ -2029,8 +2041,8 @@ loop1:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R11
-	ADD $1, R11
-	B test4
+	SUBS $16, R11
+	BLT done4
 	PCALIGN $32
 loop3:
 	FMOVQ (R8), F20
@@ -2074,10 +2086,10 @@ loop3:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R8
-test4:
 	SUBS $16, R11
-	BGT loop3
-	ADD $15, R11
+	BGE loop3
+done4:
+	ADD $16, R11
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -2106,8 +2118,8 @@ test4:
 	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
 	VREV64 V12.S4, V20.S4
 	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
-	ADD $1, R11
-	B test6
+	SUBS $1, R11
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS (R8), F20
@@ -2129,9 +2141,10 @@ loop5:
 	ADD $4, R3
 	ADD $4, R4
 	ADD $4, R8
-test6:
 	SUBS $1, R11
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R11
 	FMOVS Args_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
 	MOVD Args_Beta(R0), R11
@@ -2153,12 +2166,12 @@ done8:
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
-test2:
 	SUBS $4, R7
-	BGT loop1
-	ADD $3, R7
-	ADD $1, R7
-	B test10
+	BGE loop1
+done2:
+	ADD $4, R7
+	SUBS $1, R7
+	BLT done10
 	PCALIGN $32
 loop9:
 	LSL $0, R6, R1
@@ -2171,8 +2184,8 @@ loop9:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R11
-	ADD $1, R11
-	B test12
+	SUBS $16, R11
+	BLT done12
 	PCALIGN $32
 loop11:
 	FMOVQ (R8), F20
@@ -2192,10 +2205,10 @@ loop11:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R8
-test12:
 	SUBS $16, R11
-	BGT loop11
-	ADD $15, R11
+	BGE loop11
+done12:
+	ADD $16, R11
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -2203,8 +2216,8 @@ test12:
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
 	VREV64 V0.S4, V20.S4
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	ADD $1, R11
-	B test14
+	SUBS $1, R11
+	BLT done14
 	PCALIGN $32
 loop13:
 	FMOVS (R8), F20
@@ -2217,9 +2230,10 @@ loop13:
 	ADD $4, R3
 	ADD $4, R4
 	ADD $4, R8
-test14:
 	SUBS $1, R11
-	BGT loop13
+	BGE loop13
+done14:
+	ADD $1, R11
 	FMOVS Args_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
 	MOVD Args_Beta(R0), R11
@@ -2229,9 +2243,10 @@ test14:
 	ADD R10, R9, R9
 done16:
 	ADD R5, R6, R6
-test10:
 	SUBS $1, R7
-	BGT loop9
+	BGE loop9
+done10:
+	ADD $1, R7
 	RET
 aside7:
 	FMOVS Args_Beta(R0), F21
@@ -2279,8 +2294,8 @@ TEXT autotune_neon_mirror_f32(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_C(R0), R9
 	MOVD Args_CRow(R0), R10
 	MOVD Args_Spill(R0), R12
-	ADD $1, R7
-	B test2
+	SUBS $4, R7
+	BLT done2
 	PCALIGN $32
 loop1:
 	LSL $0, R6, R1
@@ -2324,8 +2339,8 @@ loop1:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R11
-	ADD $1, R11
-	B test4
+	SUBS $16, R11
+	BLT done4
 	PCALIGN $32
 loop3:
 	FMOVQ (R8), F20
@@ -2394,10 +2409,10 @@ loop3:
 	ADD $64, R4
 	ADD $64, R8
 	ADD $64, R13
-test4:
 	SUBS $16, R11
-	BGT loop3
-	ADD $15, R11
+	BGE loop3
+done4:
+	ADD $16, R11
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -2426,8 +2441,8 @@ test4:
 	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
 	VREV64 V12.S4, V20.S4
 	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
-	ADD $1, R11
-	B test6
+	SUBS $1, R11
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS (R8), F20
@@ -2457,9 +2472,10 @@ loop5:
 	ADD $4, R4
 	ADD $4, R8
 	ADD $4, R13
-test6:
 	SUBS $1, R11
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R11
 	FMOVS Args_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
 	MOVD Args_Beta(R0), R11
@@ -2481,12 +2497,12 @@ done8:
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
-test2:
 	SUBS $4, R7
-	BGT loop1
-	ADD $3, R7
-	ADD $1, R7
-	B test10
+	BGE loop1
+done2:
+	ADD $4, R7
+	SUBS $1, R7
+	BLT done10
 	PCALIGN $32
 loop9:
 	LSL $0, R6, R1
@@ -2506,8 +2522,8 @@ loop9:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R11
-	ADD $1, R11
-	B test12
+	SUBS $16, R11
+	BLT done12
 	PCALIGN $32
 loop11:
 	FMOVQ (R8), F20
@@ -2540,10 +2556,10 @@ loop11:
 	ADD $64, R4
 	ADD $64, R8
 	ADD $64, R13
-test12:
 	SUBS $16, R11
-	BGT loop11
-	ADD $15, R11
+	BGE loop11
+done12:
+	ADD $16, R11
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -2551,8 +2567,8 @@ test12:
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
 	VREV64 V0.S4, V20.S4
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	ADD $1, R11
-	B test14
+	SUBS $1, R11
+	BLT done14
 	PCALIGN $32
 loop13:
 	FMOVS (R8), F20
@@ -2570,9 +2586,10 @@ loop13:
 	ADD $4, R4
 	ADD $4, R8
 	ADD $4, R13
-test14:
 	SUBS $1, R11
-	BGT loop13
+	BGE loop13
+done14:
+	ADD $1, R11
 	FMOVS Args_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
 	MOVD Args_Beta(R0), R11
@@ -2582,9 +2599,10 @@ test14:
 	ADD R10, R9, R9
 done16:
 	ADD R5, R6, R6
-test10:
 	SUBS $1, R7
-	BGT loop9
+	BGE loop9
+done10:
+	ADD $1, R7
 	RET
 aside7:
 	FMOVS Args_Beta(R0), F21
@@ -2676,8 +2694,8 @@ vector23:
 	BGT vector23
 done24:
 done20:
-	ADD $1, R7
-	B test26
+	SUBS $4, R7
+	BLT done26
 	PCALIGN $32
 loop25:
 	LSL $0, R6, R1
@@ -2816,12 +2834,12 @@ done28:
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
-test26:
 	SUBS $4, R7
-	BGT loop25
-	ADD $3, R7
-	ADD $1, R7
-	B test30
+	BGE loop25
+done26:
+	ADD $4, R7
+	SUBS $1, R7
+	BLT done30
 	PCALIGN $32
 loop29:
 	LSL $0, R6, R1
@@ -2891,9 +2909,10 @@ vector31:
 	BGT vector31
 done32:
 	ADD R5, R6, R6
-test30:
 	SUBS $1, R7
-	BGT loop29
+	BGE loop29
+done30:
+	ADD $1, R7
 	MOVD Args_C(R0), R10
 	ADD R12, R10, R10
 	MOVD Args_K(R0), R11
@@ -3021,8 +3040,8 @@ vector7:
 	BGT vector7
 done8:
 done4:
-	ADD $1, R7
-	B test10
+	SUBS $4, R7
+	BLT done10
 	PCALIGN $32
 loop9:
 	LSL $0, R6, R1
@@ -3190,12 +3209,12 @@ done12:
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
-test10:
 	SUBS $4, R7
-	BGT loop9
-	ADD $3, R7
-	ADD $1, R7
-	B test14
+	BGE loop9
+done10:
+	ADD $4, R7
+	SUBS $1, R7
+	BLT done14
 	PCALIGN $32
 loop13:
 	LSL $0, R6, R1
@@ -3276,9 +3295,10 @@ vector15:
 	BGT vector15
 done16:
 	ADD R5, R6, R6
-test14:
 	SUBS $1, R7
-	BGT loop13
+	BGE loop13
+done14:
+	ADD $1, R7
 	MOVD Args_C(R0), R10
 	ADD R12, R10, R10
 	MOVD Args_K(R0), R11
@@ -3403,8 +3423,8 @@ TEXT autotune_neon_rankone_f32(SB), NOSPLIT|NOFRAME, $0
 	BLT done10
 	FMOVQ 112(R3), F13
 done10:
-	ADD $1, R6
-	B test12
+	SUBS $1, R6
+	BLT done12
 	PCALIGN $32
 loop11:
 	FMOVS (R1), F1
@@ -3466,9 +3486,10 @@ vector13:
 	BGT vector13
 done14:
 	ADD R5, R4, R4
-test12:
 	SUBS $1, R6
-	BGT loop11
+	BGE loop11
+done12:
+	ADD $1, R6
 done2:
 	RET
 aside1:
@@ -3506,8 +3527,8 @@ aside1:
 	BLT done4
 	FMOVQ 112(R3), F13
 done4:
-	ADD $1, R6
-	B test6
+	SUBS $1, R6
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS (R1), F1
@@ -3580,9 +3601,10 @@ done8:
 	ADD R12<<2, R4, R26
 	VST1 V3.S[2], (R26)
 	ADD R5, R4, R4
-test6:
 	SUBS $1, R6
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R6
 	B done2
 
 TEXT autotune_neon_solve_f32(SB), NOSPLIT|NOFRAME, $0
@@ -5551,8 +5573,8 @@ TEXT autotune_neon_dotrows_f64(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_Rows(R0), R7
 	MOVD Args_C(R0), R9
 	MOVD Args_CRow(R0), R10
-	ADD $1, R7
-	B test2
+	SUBS $4, R7
+	BLT done2
 	PCALIGN $32
 loop1:
 	LSL $0, R6, R1
@@ -5577,8 +5599,8 @@ loop1:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R11
-	ADD $1, R11
-	B test4
+	SUBS $8, R11
+	BLT done4
 	PCALIGN $32
 loop3:
 	FMOVQ (R8), F20
@@ -5622,10 +5644,10 @@ loop3:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R8
-test4:
 	SUBS $8, R11
-	BGT loop3
-	ADD $7, R11
+	BGE loop3
+done4:
+	ADD $8, R11
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
@@ -5646,8 +5668,8 @@ test4:
 	WORD $0x4e74d508 // fadd v8.2d, v8.2d, v20.2d
 	VEXT $8, V12.B16, V12.B16, V20.B16
 	WORD $0x4e74d58c // fadd v12.2d, v12.2d, v20.2d
-	ADD $1, R11
-	B test6
+	SUBS $1, R11
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVD (R8), F20
@@ -5669,9 +5691,10 @@ loop5:
 	ADD $8, R3
 	ADD $8, R4
 	ADD $8, R8
-test6:
 	SUBS $1, R11
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R11
 	FMOVD Args_Alpha(R0), F20
 	VDUP V20.D[0], V20.D2
 	MOVD Args_Beta(R0), R11
@@ -5693,12 +5716,12 @@ done8:
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
-test2:
 	SUBS $4, R7
-	BGT loop1
-	ADD $3, R7
-	ADD $1, R7
-	B test10
+	BGE loop1
+done2:
+	ADD $4, R7
+	SUBS $1, R7
+	BLT done10
 	PCALIGN $32
 loop9:
 	LSL $0, R6, R1
@@ -5711,8 +5734,8 @@ loop9:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R11
-	ADD $1, R11
-	B test12
+	SUBS $8, R11
+	BLT done12
 	PCALIGN $32
 loop11:
 	FMOVQ (R8), F20
@@ -5732,17 +5755,17 @@ loop11:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R8
-test12:
 	SUBS $8, R11
-	BGT loop11
-	ADD $7, R11
+	BGE loop11
+done12:
+	ADD $8, R11
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	VEXT $8, V0.B16, V0.B16, V20.B16
 	WORD $0x4e74d400 // fadd v0.2d, v0.2d, v20.2d
-	ADD $1, R11
-	B test14
+	SUBS $1, R11
+	BLT done14
 	PCALIGN $32
 loop13:
 	FMOVD (R8), F20
@@ -5755,9 +5778,10 @@ loop13:
 	ADD $8, R3
 	ADD $8, R4
 	ADD $8, R8
-test14:
 	SUBS $1, R11
-	BGT loop13
+	BGE loop13
+done14:
+	ADD $1, R11
 	FMOVD Args_Alpha(R0), F20
 	VDUP V20.D[0], V20.D2
 	MOVD Args_Beta(R0), R11
@@ -5767,9 +5791,10 @@ test14:
 	ADD R10, R9, R9
 done16:
 	ADD R5, R6, R6
-test10:
 	SUBS $1, R7
-	BGT loop9
+	BGE loop9
+done10:
+	ADD $1, R7
 	RET
 aside7:
 	FMOVD Args_Beta(R0), F21
@@ -5817,8 +5842,8 @@ TEXT autotune_neon_mirror_f64(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_C(R0), R9
 	MOVD Args_CRow(R0), R10
 	MOVD Args_Spill(R0), R12
-	ADD $1, R7
-	B test2
+	SUBS $4, R7
+	BLT done2
 	PCALIGN $32
 loop1:
 	LSL $0, R6, R1
@@ -5862,8 +5887,8 @@ loop1:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R11
-	ADD $1, R11
-	B test4
+	SUBS $8, R11
+	BLT done4
 	PCALIGN $32
 loop3:
 	FMOVQ (R8), F20
@@ -5932,10 +5957,10 @@ loop3:
 	ADD $64, R4
 	ADD $64, R8
 	ADD $64, R13
-test4:
 	SUBS $8, R11
-	BGT loop3
-	ADD $7, R11
+	BGE loop3
+done4:
+	ADD $8, R11
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
@@ -5956,8 +5981,8 @@ test4:
 	WORD $0x4e74d508 // fadd v8.2d, v8.2d, v20.2d
 	VEXT $8, V12.B16, V12.B16, V20.B16
 	WORD $0x4e74d58c // fadd v12.2d, v12.2d, v20.2d
-	ADD $1, R11
-	B test6
+	SUBS $1, R11
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVD (R8), F20
@@ -5987,9 +6012,10 @@ loop5:
 	ADD $8, R4
 	ADD $8, R8
 	ADD $8, R13
-test6:
 	SUBS $1, R11
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R11
 	FMOVD Args_Alpha(R0), F20
 	VDUP V20.D[0], V20.D2
 	MOVD Args_Beta(R0), R11
@@ -6011,12 +6037,12 @@ done8:
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
-test2:
 	SUBS $4, R7
-	BGT loop1
-	ADD $3, R7
-	ADD $1, R7
-	B test10
+	BGE loop1
+done2:
+	ADD $4, R7
+	SUBS $1, R7
+	BLT done10
 	PCALIGN $32
 loop9:
 	LSL $0, R6, R1
@@ -6036,8 +6062,8 @@ loop9:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVD Args_B(R0), R8
 	MOVD Args_K(R0), R11
-	ADD $1, R11
-	B test12
+	SUBS $8, R11
+	BLT done12
 	PCALIGN $32
 loop11:
 	FMOVQ (R8), F20
@@ -6070,17 +6096,17 @@ loop11:
 	ADD $64, R4
 	ADD $64, R8
 	ADD $64, R13
-test12:
 	SUBS $8, R11
-	BGT loop11
-	ADD $7, R11
+	BGE loop11
+done12:
+	ADD $8, R11
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	VEXT $8, V0.B16, V0.B16, V20.B16
 	WORD $0x4e74d400 // fadd v0.2d, v0.2d, v20.2d
-	ADD $1, R11
-	B test14
+	SUBS $1, R11
+	BLT done14
 	PCALIGN $32
 loop13:
 	FMOVD (R8), F20
@@ -6098,9 +6124,10 @@ loop13:
 	ADD $8, R4
 	ADD $8, R8
 	ADD $8, R13
-test14:
 	SUBS $1, R11
-	BGT loop13
+	BGE loop13
+done14:
+	ADD $1, R11
 	FMOVD Args_Alpha(R0), F20
 	VDUP V20.D[0], V20.D2
 	MOVD Args_Beta(R0), R11
@@ -6110,9 +6137,10 @@ test14:
 	ADD R10, R9, R9
 done16:
 	ADD R5, R6, R6
-test10:
 	SUBS $1, R7
-	BGT loop9
+	BGE loop9
+done10:
+	ADD $1, R7
 	RET
 aside7:
 	FMOVD Args_Beta(R0), F21
@@ -6204,8 +6232,8 @@ vector23:
 	BGT vector23
 done24:
 done20:
-	ADD $1, R7
-	B test26
+	SUBS $4, R7
+	BLT done26
 	PCALIGN $32
 loop25:
 	LSL $0, R6, R1
@@ -6344,12 +6372,12 @@ done28:
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
-test26:
 	SUBS $4, R7
-	BGT loop25
-	ADD $3, R7
-	ADD $1, R7
-	B test30
+	BGE loop25
+done26:
+	ADD $4, R7
+	SUBS $1, R7
+	BLT done30
 	PCALIGN $32
 loop29:
 	LSL $0, R6, R1
@@ -6419,9 +6447,10 @@ vector31:
 	BGT vector31
 done32:
 	ADD R5, R6, R6
-test30:
 	SUBS $1, R7
-	BGT loop29
+	BGE loop29
+done30:
+	ADD $1, R7
 	MOVD Args_C(R0), R10
 	ADD R12, R10, R10
 	MOVD Args_K(R0), R11
@@ -6543,8 +6572,8 @@ vector7:
 	BGT vector7
 done8:
 done4:
-	ADD $1, R7
-	B test10
+	SUBS $4, R7
+	BLT done10
 	PCALIGN $32
 loop9:
 	LSL $0, R6, R1
@@ -6696,12 +6725,12 @@ done12:
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
-test10:
 	SUBS $4, R7
-	BGT loop9
-	ADD $3, R7
-	ADD $1, R7
-	B test14
+	BGE loop9
+done10:
+	ADD $4, R7
+	SUBS $1, R7
+	BLT done14
 	PCALIGN $32
 loop13:
 	LSL $0, R6, R1
@@ -6778,9 +6807,10 @@ vector15:
 	BGT vector15
 done16:
 	ADD R5, R6, R6
-test14:
 	SUBS $1, R7
-	BGT loop13
+	BGE loop13
+done14:
+	ADD $1, R7
 	MOVD Args_C(R0), R10
 	ADD R12, R10, R10
 	MOVD Args_K(R0), R11
@@ -6901,8 +6931,8 @@ TEXT autotune_neon_rankone_f64(SB), NOSPLIT|NOFRAME, $0
 	BLT done10
 	FMOVQ 112(R3), F13
 done10:
-	ADD $1, R6
-	B test12
+	SUBS $1, R6
+	BLT done12
 	PCALIGN $32
 loop11:
 	FMOVD (R1), F1
@@ -6964,9 +6994,10 @@ vector13:
 	BGT vector13
 done14:
 	ADD R5, R4, R4
-test12:
 	SUBS $1, R6
-	BGT loop11
+	BGE loop11
+done12:
+	ADD $1, R6
 done2:
 	RET
 aside1:
@@ -6998,8 +7029,8 @@ aside1:
 	BLT done4
 	FMOVQ 112(R3), F13
 done4:
-	ADD $1, R6
-	B test6
+	SUBS $1, R6
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVD (R1), F1
@@ -7064,9 +7095,10 @@ vector7:
 done8:
 	FMOVD F3, (R4)
 	ADD R5, R4, R4
-test6:
 	SUBS $1, R6
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R6
 	B done2
 
 TEXT autotune_neon_solve_f64(SB), NOSPLIT|NOFRAME, $0
@@ -8923,8 +8955,8 @@ TEXT autotune_neon_largest(SB), NOSPLIT|NOFRAME, $0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVD Args_K(R0), R2
-	ADD $1, R2
-	B test2
+	SUBS $64, R2
+	BLT done2
 	PCALIGN $32
 loop1:
 	FMOVQ (R1), F4
@@ -8940,10 +8972,10 @@ loop1:
 	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
 	WORD $0x4ea46463 // smax v3.4s, v3.4s, v4.4s
 	ADD $64, R1
-test2:
 	SUBS $64, R2
-	BGT loop1
-	ADD $63, R2
+	BGE loop1
+done2:
+	ADD $64, R2
 	MOVD Args_C(R0), R1
 	FMOVQ F0, (R1)
 	FMOVQ F1, 16(R1)
@@ -8978,8 +9010,8 @@ TEXT autotune_neon_peak_f32(SB), NOSPLIT|NOFRAME, $0
 	WORD $0x6f00e417 // movi v23.2d, #0
 	WORD $0x6f00e418 // movi v24.2d, #0
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test2
+	SUBS $1, R1
+	BLT done2
 	PCALIGN $32
 loop1:
 	WORD $0x4e20cc01 // fmla v1.4s, v0.4s, v0.4s
@@ -9006,9 +9038,10 @@ loop1:
 	WORD $0x4e20cc16 // fmla v22.4s, v0.4s, v0.4s
 	WORD $0x4e20cc17 // fmla v23.4s, v0.4s, v0.4s
 	WORD $0x4e20cc18 // fmla v24.4s, v0.4s, v0.4s
-test2:
 	SUBS $1, R1
-	BGT loop1
+	BGE loop1
+done2:
+	ADD $1, R1
 	RET
 
 TEXT autotune_neon_peak_f64(SB), NOSPLIT|NOFRAME, $0
@@ -9038,8 +9071,8 @@ TEXT autotune_neon_peak_f64(SB), NOSPLIT|NOFRAME, $0
 	WORD $0x6f00e417 // movi v23.2d, #0
 	WORD $0x6f00e418 // movi v24.2d, #0
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test2
+	SUBS $1, R1
+	BLT done2
 	PCALIGN $32
 loop1:
 	WORD $0x4e60cc01 // fmla v1.2d, v0.2d, v0.2d
@@ -9066,9 +9099,10 @@ loop1:
 	WORD $0x4e60cc16 // fmla v22.2d, v0.2d, v0.2d
 	WORD $0x4e60cc17 // fmla v23.2d, v0.2d, v0.2d
 	WORD $0x4e60cc18 // fmla v24.2d, v0.2d, v0.2d
-test2:
 	SUBS $1, R1
-	BGT loop1
+	BGE loop1
+done2:
+	ADD $1, R1
 	RET
 
 TEXT autotune_neon_read(SB), NOSPLIT|NOFRAME, $0
@@ -9087,8 +9121,8 @@ TEXT autotune_neon_read(SB), NOSPLIT|NOFRAME, $0
 	ADD R10, R8, R8
 	ADD R10, R9, R9
 	MOVD Args_K(R0), R10
-	ADD $1, R10
-	B test2
+	SUBS $64, R10
+	BLT done2
 	PCALIGN $32
 loop1:
 	PRFM (R6), PLDL1KEEP
@@ -9119,10 +9153,10 @@ loop1:
 	ADD $64, R7
 	ADD $64, R8
 	ADD $64, R9
-test2:
 	SUBS $64, R10
-	BGT loop1
-	ADD $63, R10
+	BGE loop1
+done2:
+	ADD $64, R10
 	RET
 
 TEXT autotune_neon_integer_peak(SB), NOSPLIT|NOFRAME, $0
@@ -9152,8 +9186,8 @@ TEXT autotune_neon_integer_peak(SB), NOSPLIT|NOFRAME, $0
 	WORD $0x6f00e417 // movi v23.2d, #0
 	WORD $0x6f00e418 // movi v24.2d, #0
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test2
+	SUBS $1, R1
+	BLT done2
 	PCALIGN $32
 loop1:
 	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
@@ -9252,9 +9286,10 @@ loop1:
 	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
 	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
 	WORD $0x4e606b37 // sadalp v23.4s, v25.8h
-test2:
 	SUBS $1, R1
-	BGT loop1
+	BGE loop1
+done2:
+	ADD $1, R1
 	RET
 
 TEXT autotune_neon_f32_outer_1x4_partial(SB), NOSPLIT|NOFRAME, $0
@@ -9281,8 +9316,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVS (R5), F2
@@ -9294,9 +9329,10 @@ loop23:
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -9426,8 +9462,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -9442,9 +9478,10 @@ loop21:
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F2
@@ -9504,8 +9541,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVS (R7), F3
@@ -9519,9 +9556,10 @@ loop23:
 	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -9668,8 +9706,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -9686,9 +9724,10 @@ loop21:
 	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F3
@@ -9765,8 +9804,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R10
 	CBNZ R10, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVS (R8), F4
@@ -9782,9 +9821,10 @@ loop23:
 	WORD $0x4f831082 // fmla v2.4s, v4.4s, v3.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -9945,8 +9985,8 @@ aside19:
 	MOVD Args_AheadA(R0), R11
 	ADD R2, R11, R11
 	ADD R6, R11, R11
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8aa6900 // prfm pldl1keep, [x8, x10]
@@ -9965,9 +10005,10 @@ loop21:
 	WORD $0x4f831082 // fmla v2.4s, v4.4s, v3.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F4
@@ -10060,8 +10101,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R11
 	CBNZ R11, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVS (R9), F5
@@ -10079,9 +10120,10 @@ loop23:
 	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -10256,8 +10298,8 @@ aside19:
 	MOVD Args_AheadA(R0), R12
 	ADD R2, R12, R12
 	ADD R7, R12, R12
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ab6920 // prfm pldl1keep, [x9, x11]
@@ -10278,9 +10320,10 @@ loop21:
 	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F5
@@ -10389,8 +10432,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R12
 	CBNZ R12, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVS (R10), F6
@@ -10410,9 +10453,10 @@ loop23:
 	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -10601,8 +10645,8 @@ aside19:
 	MOVD Args_AheadA(R0), R13
 	ADD R2, R13, R13
 	ADD R8, R13, R13
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ac6940 // prfm pldl1keep, [x10, x12]
@@ -10625,9 +10669,10 @@ loop21:
 	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F6
@@ -10752,8 +10797,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R13
 	CBNZ R13, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVS (R11), F7
@@ -10775,9 +10820,10 @@ loop23:
 	WORD $0x4f8610e5 // fmla v5.4s, v7.4s, v6.s[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -10980,8 +11026,8 @@ aside19:
 	MOVD Args_AheadA(R0), R14
 	ADD R2, R14, R14
 	ADD R9, R14, R14
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ad6960 // prfm pldl1keep, [x11, x13]
@@ -11006,9 +11052,10 @@ loop21:
 	WORD $0x4f8610e5 // fmla v5.4s, v7.4s, v6.s[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F7
@@ -11149,8 +11196,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R14
 	CBNZ R14, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVS (R12), F8
@@ -11174,9 +11221,10 @@ loop23:
 	WORD $0x4f871106 // fmla v6.4s, v8.4s, v7.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -11393,8 +11441,8 @@ aside19:
 	MOVD Args_AheadA(R0), R15
 	ADD R2, R15, R15
 	ADD R10, R15, R15
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ae6980 // prfm pldl1keep, [x12, x14]
@@ -11421,9 +11469,10 @@ loop21:
 	WORD $0x4f871106 // fmla v6.4s, v8.4s, v7.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F8
@@ -11580,8 +11629,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R15
 	CBNZ R15, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVS (R13), F9
@@ -11607,9 +11656,10 @@ loop23:
 	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
 	ADD R12, R11, R11
 	ADD R14, R13, R13
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -11840,8 +11890,8 @@ aside19:
 	MOVD Args_AheadA(R0), R16
 	ADD R2, R16, R16
 	ADD R11, R16, R16
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8af69a0 // prfm pldl1keep, [x13, x15]
@@ -11870,9 +11920,10 @@ loop21:
 	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
 	ADD R12, R11, R11
 	ADD R14, R13, R13
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F9
@@ -12045,8 +12096,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R16
 	CBNZ R16, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVS (R14), F10
@@ -12074,9 +12125,10 @@ loop23:
 	WORD $0x4f891148 // fmla v8.4s, v10.4s, v9.s[0]
 	ADD R13, R12, R12
 	ADD R15, R14, R14
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -12321,8 +12373,8 @@ aside19:
 	MOVD Args_AheadA(R0), R17
 	ADD R2, R17, R17
 	ADD R12, R17, R17
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b069c0 // prfm pldl1keep, [x14, x16]
@@ -12353,9 +12405,10 @@ loop21:
 	WORD $0x4f891148 // fmla v8.4s, v10.4s, v9.s[0]
 	ADD R13, R12, R12
 	ADD R15, R14, R14
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F10
@@ -12544,8 +12597,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R17
 	CBNZ R17, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVS (R15), F11
@@ -12575,9 +12628,10 @@ loop23:
 	WORD $0x4f8a1169 // fmla v9.4s, v11.4s, v10.s[0]
 	ADD R14, R13, R13
 	ADD R16, R15, R15
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -12836,8 +12890,8 @@ aside19:
 	MOVD Args_AheadA(R0), R19
 	ADD R2, R19, R19
 	ADD R13, R19, R19
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b169e0 // prfm pldl1keep, [x15, x17]
@@ -12870,9 +12924,10 @@ loop21:
 	WORD $0x4f8a1169 // fmla v9.4s, v11.4s, v10.s[0]
 	ADD R14, R13, R13
 	ADD R16, R15, R15
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F11
@@ -13077,8 +13132,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R19
 	CBNZ R19, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVS (R16), F12
@@ -13110,9 +13165,10 @@ loop23:
 	WORD $0x4f8b118a // fmla v10.4s, v12.4s, v11.s[0]
 	ADD R15, R14, R14
 	ADD R17, R16, R16
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -13385,8 +13441,8 @@ aside19:
 	MOVD Args_AheadA(R0), R20
 	ADD R2, R20, R20
 	ADD R14, R20, R20
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b36a00 // prfm pldl1keep, [x16, x19]
@@ -13421,9 +13477,10 @@ loop21:
 	WORD $0x4f8b118a // fmla v10.4s, v12.4s, v11.s[0]
 	ADD R15, R14, R14
 	ADD R17, R16, R16
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F12
@@ -13644,8 +13701,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R20
 	CBNZ R20, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVS (R17), F13
@@ -13679,9 +13736,10 @@ loop23:
 	WORD $0x4f8c11ab // fmla v11.4s, v13.4s, v12.s[0]
 	ADD R16, R15, R15
 	ADD R19, R17, R17
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -13968,8 +14026,8 @@ aside19:
 	MOVD Args_AheadA(R0), R21
 	ADD R2, R21, R21
 	ADD R15, R21, R21
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b46a20 // prfm pldl1keep, [x17, x20]
@@ -14006,9 +14064,10 @@ loop21:
 	WORD $0x4f8c11ab // fmla v11.4s, v13.4s, v12.s[0]
 	ADD R16, R15, R15
 	ADD R19, R17, R17
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F13
@@ -14217,8 +14276,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R5), F2
@@ -14226,9 +14285,10 @@ loop23:
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -14350,8 +14410,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -14362,9 +14422,10 @@ loop21:
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F2
@@ -14413,8 +14474,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R7), F3
@@ -14424,9 +14485,10 @@ loop23:
 	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -14557,8 +14619,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -14571,9 +14633,10 @@ loop21:
 	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F3
@@ -14631,8 +14694,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R10
 	CBNZ R10, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R8), F4
@@ -14644,9 +14707,10 @@ loop23:
 	WORD $0x4f831082 // fmla v2.4s, v4.4s, v3.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -14783,8 +14847,8 @@ aside19:
 	MOVD Args_AheadA(R0), R11
 	ADD R2, R11, R11
 	ADD R6, R11, R11
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8aa6900 // prfm pldl1keep, [x8, x10]
@@ -14799,9 +14863,10 @@ loop21:
 	WORD $0x4f831082 // fmla v2.4s, v4.4s, v3.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F4
@@ -14867,8 +14932,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R11
 	CBNZ R11, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R9), F5
@@ -14882,9 +14947,10 @@ loop23:
 	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -15027,8 +15093,8 @@ aside19:
 	MOVD Args_AheadA(R0), R12
 	ADD R2, R12, R12
 	ADD R7, R12, R12
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ab6920 // prfm pldl1keep, [x9, x11]
@@ -15045,9 +15111,10 @@ loop21:
 	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F5
@@ -15121,8 +15188,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R12
 	CBNZ R12, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R10), F6
@@ -15138,9 +15205,10 @@ loop23:
 	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -15289,8 +15357,8 @@ aside19:
 	MOVD Args_AheadA(R0), R13
 	ADD R2, R13, R13
 	ADD R8, R13, R13
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ac6940 // prfm pldl1keep, [x10, x12]
@@ -15309,9 +15377,10 @@ loop21:
 	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F6
@@ -15393,8 +15462,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R13
 	CBNZ R13, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R11), F7
@@ -15412,9 +15481,10 @@ loop23:
 	WORD $0x4f8610e5 // fmla v5.4s, v7.4s, v6.s[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -15569,8 +15639,8 @@ aside19:
 	MOVD Args_AheadA(R0), R14
 	ADD R2, R14, R14
 	ADD R9, R14, R14
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ad6960 // prfm pldl1keep, [x11, x13]
@@ -15591,9 +15661,10 @@ loop21:
 	WORD $0x4f8610e5 // fmla v5.4s, v7.4s, v6.s[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F7
@@ -15683,8 +15754,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R14
 	CBNZ R14, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R12), F8
@@ -15704,9 +15775,10 @@ loop23:
 	WORD $0x4f871106 // fmla v6.4s, v8.4s, v7.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -15867,8 +15939,8 @@ aside19:
 	MOVD Args_AheadA(R0), R15
 	ADD R2, R15, R15
 	ADD R10, R15, R15
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ae6980 // prfm pldl1keep, [x12, x14]
@@ -15891,9 +15963,10 @@ loop21:
 	WORD $0x4f871106 // fmla v6.4s, v8.4s, v7.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F8
@@ -15991,8 +16064,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R15
 	CBNZ R15, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R13), F9
@@ -16014,9 +16087,10 @@ loop23:
 	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
 	ADD R12, R11, R11
 	ADD R14, R13, R13
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -16183,8 +16257,8 @@ aside19:
 	MOVD Args_AheadA(R0), R16
 	ADD R2, R16, R16
 	ADD R11, R16, R16
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8af69a0 // prfm pldl1keep, [x13, x15]
@@ -16209,9 +16283,10 @@ loop21:
 	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
 	ADD R12, R11, R11
 	ADD R14, R13, R13
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F9
@@ -16317,8 +16392,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R16
 	CBNZ R16, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R14), F10
@@ -16342,9 +16417,10 @@ loop23:
 	WORD $0x4f891148 // fmla v8.4s, v10.4s, v9.s[0]
 	ADD R13, R12, R12
 	ADD R15, R14, R14
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -16517,8 +16593,8 @@ aside19:
 	MOVD Args_AheadA(R0), R17
 	ADD R2, R17, R17
 	ADD R12, R17, R17
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b069c0 // prfm pldl1keep, [x14, x16]
@@ -16545,9 +16621,10 @@ loop21:
 	WORD $0x4f891148 // fmla v8.4s, v10.4s, v9.s[0]
 	ADD R13, R12, R12
 	ADD R15, R14, R14
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F10
@@ -16661,8 +16738,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R17
 	CBNZ R17, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R15), F11
@@ -16688,9 +16765,10 @@ loop23:
 	WORD $0x4f8a1169 // fmla v9.4s, v11.4s, v10.s[0]
 	ADD R14, R13, R13
 	ADD R16, R15, R15
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -16869,8 +16947,8 @@ aside19:
 	MOVD Args_AheadA(R0), R19
 	ADD R2, R19, R19
 	ADD R13, R19, R19
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b169e0 // prfm pldl1keep, [x15, x17]
@@ -16899,9 +16977,10 @@ loop21:
 	WORD $0x4f8a1169 // fmla v9.4s, v11.4s, v10.s[0]
 	ADD R14, R13, R13
 	ADD R16, R15, R15
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F11
@@ -17023,8 +17102,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R19
 	CBNZ R19, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R16), F12
@@ -17052,9 +17131,10 @@ loop23:
 	WORD $0x4f8b118a // fmla v10.4s, v12.4s, v11.s[0]
 	ADD R15, R14, R14
 	ADD R17, R16, R16
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -17239,8 +17319,8 @@ aside19:
 	MOVD Args_AheadA(R0), R20
 	ADD R2, R20, R20
 	ADD R14, R20, R20
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b36a00 // prfm pldl1keep, [x16, x19]
@@ -17271,9 +17351,10 @@ loop21:
 	WORD $0x4f8b118a // fmla v10.4s, v12.4s, v11.s[0]
 	ADD R15, R14, R14
 	ADD R17, R16, R16
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F12
@@ -17403,8 +17484,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R20
 	CBNZ R20, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R17), F13
@@ -17434,9 +17515,10 @@ loop23:
 	WORD $0x4f8c11ab // fmla v11.4s, v13.4s, v12.s[0]
 	ADD R16, R15, R15
 	ADD R19, R17, R17
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -17627,8 +17709,8 @@ aside19:
 	MOVD Args_AheadA(R0), R21
 	ADD R2, R21, R21
 	ADD R15, R21, R21
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b46a20 // prfm pldl1keep, [x17, x20]
@@ -17661,9 +17743,10 @@ loop21:
 	WORD $0x4f8c11ab // fmla v11.4s, v13.4s, v12.s[0]
 	ADD R16, R15, R15
 	ADD R19, R17, R17
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F13
@@ -17780,8 +17863,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc636843 // ldr s3, [x2, x3]
@@ -17791,9 +17874,10 @@ loop23:
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -17918,8 +18002,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -17932,9 +18016,10 @@ loop21:
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F3
@@ -17993,8 +18078,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R7), F5
@@ -18007,9 +18092,10 @@ loop23:
 	WORD $0x4f8410c3 // fmla v3.4s, v6.4s, v4.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -18146,8 +18232,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -18163,9 +18249,10 @@ loop21:
 	WORD $0x4f8410c3 // fmla v3.4s, v6.4s, v4.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F5
@@ -18239,8 +18326,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R10
 	CBNZ R10, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R8), F7
@@ -18256,9 +18343,10 @@ loop23:
 	WORD $0x4f861105 // fmla v5.4s, v8.4s, v6.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -18404,8 +18492,8 @@ aside19:
 	MOVD Args_AheadA(R0), R11
 	ADD R2, R11, R11
 	ADD R6, R11, R11
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8aa6900 // prfm pldl1keep, [x8, x10]
@@ -18424,9 +18512,10 @@ loop21:
 	WORD $0x4f861105 // fmla v5.4s, v8.4s, v6.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F7
@@ -18514,8 +18603,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R11
 	CBNZ R11, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R9), F9
@@ -18534,9 +18623,10 @@ loop23:
 	WORD $0x4f881147 // fmla v7.4s, v10.4s, v8.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -18691,8 +18781,8 @@ aside19:
 	MOVD Args_AheadA(R0), R12
 	ADD R2, R12, R12
 	ADD R7, R12, R12
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ab6920 // prfm pldl1keep, [x9, x11]
@@ -18714,9 +18804,10 @@ loop21:
 	WORD $0x4f881147 // fmla v7.4s, v10.4s, v8.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F9
@@ -18818,8 +18909,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R12
 	CBNZ R12, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R10), F11
@@ -18841,9 +18932,10 @@ loop23:
 	WORD $0x4f8a1189 // fmla v9.4s, v12.4s, v10.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -19007,8 +19099,8 @@ aside19:
 	MOVD Args_AheadA(R0), R13
 	ADD R2, R13, R13
 	ADD R8, R13, R13
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ac6940 // prfm pldl1keep, [x10, x12]
@@ -19033,9 +19125,10 @@ loop21:
 	WORD $0x4f8a1189 // fmla v9.4s, v12.4s, v10.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F11
@@ -19151,8 +19244,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R13
 	CBNZ R13, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R11), F13
@@ -19177,9 +19270,10 @@ loop23:
 	WORD $0x4f8c11cb // fmla v11.4s, v14.4s, v12.s[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -19352,8 +19446,8 @@ aside19:
 	MOVD Args_AheadA(R0), R14
 	ADD R2, R14, R14
 	ADD R9, R14, R14
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ad6960 // prfm pldl1keep, [x11, x13]
@@ -19381,9 +19475,10 @@ loop21:
 	WORD $0x4f8c11cb // fmla v11.4s, v14.4s, v12.s[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F13
@@ -19513,8 +19608,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R14
 	CBNZ R14, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R12), F15
@@ -19542,9 +19637,10 @@ loop23:
 	WORD $0x4f8e120d // fmla v13.4s, v16.4s, v14.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -19726,8 +19822,8 @@ aside19:
 	MOVD Args_AheadA(R0), R15
 	ADD R2, R15, R15
 	ADD R10, R15, R15
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ae6980 // prfm pldl1keep, [x12, x14]
@@ -19758,9 +19854,10 @@ loop21:
 	WORD $0x4f8e120d // fmla v13.4s, v16.4s, v14.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F15
@@ -19904,8 +20001,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R15
 	CBNZ R15, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R13), F17
@@ -19936,9 +20033,10 @@ loop23:
 	WORD $0x4f90124f // fmla v15.4s, v18.4s, v16.s[0]
 	ADD R12, R11, R11
 	ADD R14, R13, R13
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -20129,8 +20227,8 @@ aside19:
 	MOVD Args_AheadA(R0), R16
 	ADD R2, R16, R16
 	ADD R11, R16, R16
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8af69a0 // prfm pldl1keep, [x13, x15]
@@ -20164,9 +20262,10 @@ loop21:
 	WORD $0x4f90124f // fmla v15.4s, v18.4s, v16.s[0]
 	ADD R12, R11, R11
 	ADD R14, R13, R13
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F17
@@ -20324,8 +20423,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R16
 	CBNZ R16, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R14), F19
@@ -20359,9 +20458,10 @@ loop23:
 	WORD $0x4f921291 // fmla v17.4s, v20.4s, v18.s[0]
 	ADD R13, R12, R12
 	ADD R15, R14, R14
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -20561,8 +20661,8 @@ aside19:
 	MOVD Args_AheadA(R0), R17
 	ADD R2, R17, R17
 	ADD R12, R17, R17
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b069c0 // prfm pldl1keep, [x14, x16]
@@ -20599,9 +20699,10 @@ loop21:
 	WORD $0x4f921291 // fmla v17.4s, v20.4s, v18.s[0]
 	ADD R13, R12, R12
 	ADD R15, R14, R14
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F19
@@ -20773,8 +20874,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R17
 	CBNZ R17, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R15), F21
@@ -20811,9 +20912,10 @@ loop23:
 	WORD $0x4f9412d3 // fmla v19.4s, v22.4s, v20.s[0]
 	ADD R14, R13, R13
 	ADD R16, R15, R15
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -21022,8 +21124,8 @@ aside19:
 	MOVD Args_AheadA(R0), R19
 	ADD R2, R19, R19
 	ADD R13, R19, R19
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b169e0 // prfm pldl1keep, [x15, x17]
@@ -21063,9 +21165,10 @@ loop21:
 	WORD $0x4f9412d3 // fmla v19.4s, v22.4s, v20.s[0]
 	ADD R14, R13, R13
 	ADD R16, R15, R15
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F21
@@ -21251,8 +21354,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R19
 	CBNZ R19, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R16), F23
@@ -21292,9 +21395,10 @@ loop23:
 	WORD $0x4f961315 // fmla v21.4s, v24.4s, v22.s[0]
 	ADD R15, R14, R14
 	ADD R17, R16, R16
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -21512,8 +21616,8 @@ aside19:
 	MOVD Args_AheadA(R0), R20
 	ADD R2, R20, R20
 	ADD R14, R20, R20
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b36a00 // prfm pldl1keep, [x16, x19]
@@ -21556,9 +21660,10 @@ loop21:
 	WORD $0x4f961315 // fmla v21.4s, v24.4s, v22.s[0]
 	ADD R15, R14, R14
 	ADD R17, R16, R16
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F23
@@ -21758,8 +21863,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R20
 	CBNZ R20, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R17), F25
@@ -21802,9 +21907,10 @@ loop23:
 	WORD $0x4f981357 // fmla v23.4s, v26.4s, v24.s[0]
 	ADD R16, R15, R15
 	ADD R19, R17, R17
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -22031,8 +22137,8 @@ aside19:
 	MOVD Args_AheadA(R0), R21
 	ADD R2, R21, R21
 	ADD R15, R21, R21
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b46a20 // prfm pldl1keep, [x17, x20]
@@ -22078,9 +22184,10 @@ loop21:
 	WORD $0x4f981357 // fmla v23.4s, v26.4s, v24.s[0]
 	ADD R16, R15, R15
 	ADD R19, R17, R17
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F25
@@ -22258,8 +22365,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc636844 // ldr s4, [x2, x3]
@@ -22271,9 +22378,10 @@ loop23:
 	WORD $0x4f841062 // fmla v2.4s, v3.4s, v4.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -22400,8 +22508,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -22416,9 +22524,10 @@ loop21:
 	WORD $0x4f841062 // fmla v2.4s, v3.4s, v4.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F4
@@ -22484,8 +22593,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc656847 // ldr s7, [x2, x5]
@@ -22501,9 +22610,10 @@ loop23:
 	WORD $0x4f8810c5 // fmla v5.4s, v6.4s, v8.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -22644,8 +22754,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -22664,9 +22774,10 @@ loop21:
 	WORD $0x4f8810c5 // fmla v5.4s, v6.4s, v8.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F7
@@ -22753,8 +22864,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R10
 	CBNZ R10, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R8), F10
@@ -22774,9 +22885,10 @@ loop23:
 	WORD $0x4f891188 // fmla v8.4s, v12.4s, v9.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -22928,8 +23040,8 @@ aside19:
 	MOVD Args_AheadA(R0), R11
 	ADD R2, R11, R11
 	ADD R6, R11, R11
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8aa6900 // prfm pldl1keep, [x8, x10]
@@ -22952,9 +23064,10 @@ loop21:
 	WORD $0x4f891188 // fmla v8.4s, v12.4s, v9.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F10
@@ -23061,8 +23174,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R11
 	CBNZ R11, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R9), F13
@@ -23086,9 +23199,10 @@ loop23:
 	WORD $0x4f8c11eb // fmla v11.4s, v15.4s, v12.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -23251,8 +23365,8 @@ aside19:
 	MOVD Args_AheadA(R0), R12
 	ADD R2, R12, R12
 	ADD R7, R12, R12
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ab6920 // prfm pldl1keep, [x9, x11]
@@ -23279,9 +23393,10 @@ loop21:
 	WORD $0x4f8c11eb // fmla v11.4s, v15.4s, v12.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F13
@@ -23408,8 +23523,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R12
 	CBNZ R12, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R10), F16
@@ -23437,9 +23552,10 @@ loop23:
 	WORD $0x4f8f124e // fmla v14.4s, v18.4s, v15.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -23613,8 +23729,8 @@ aside19:
 	MOVD Args_AheadA(R0), R13
 	ADD R2, R13, R13
 	ADD R8, R13, R13
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ac6940 // prfm pldl1keep, [x10, x12]
@@ -23645,9 +23761,10 @@ loop21:
 	WORD $0x4f8f124e // fmla v14.4s, v18.4s, v15.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F16
@@ -23794,8 +23911,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R13
 	CBNZ R13, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R11), F19
@@ -23827,9 +23944,10 @@ loop23:
 	WORD $0x4f9212b1 // fmla v17.4s, v21.4s, v18.s[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -24014,8 +24132,8 @@ aside19:
 	MOVD Args_AheadA(R0), R14
 	ADD R2, R14, R14
 	ADD R9, R14, R14
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ad6960 // prfm pldl1keep, [x11, x13]
@@ -24050,9 +24168,10 @@ loop21:
 	WORD $0x4f9212b1 // fmla v17.4s, v21.4s, v18.s[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F19
@@ -24219,8 +24338,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R14
 	CBNZ R14, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R12), F22
@@ -24256,9 +24375,10 @@ loop23:
 	WORD $0x4f951314 // fmla v20.4s, v24.4s, v21.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -24454,8 +24574,8 @@ aside19:
 	MOVD Args_AheadA(R0), R15
 	ADD R2, R15, R15
 	ADD R10, R15, R15
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ae6980 // prfm pldl1keep, [x12, x14]
@@ -24494,9 +24614,10 @@ loop21:
 	WORD $0x4f951314 // fmla v20.4s, v24.4s, v21.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F22
@@ -24683,8 +24804,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R15
 	CBNZ R15, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R13), F25
@@ -24724,9 +24845,10 @@ loop23:
 	WORD $0x4f981377 // fmla v23.4s, v27.4s, v24.s[0]
 	ADD R12, R11, R11
 	ADD R14, R13, R13
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -24933,8 +25055,8 @@ aside19:
 	MOVD Args_AheadA(R0), R16
 	ADD R2, R16, R16
 	ADD R11, R16, R16
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8af69a0 // prfm pldl1keep, [x13, x15]
@@ -24977,9 +25099,10 @@ loop21:
 	WORD $0x4f981377 // fmla v23.4s, v27.4s, v24.s[0]
 	ADD R12, R11, R11
 	ADD R14, R13, R13
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F25
@@ -25154,8 +25277,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc636845 // ldr s5, [x2, x3]
@@ -25169,9 +25292,10 @@ loop23:
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -25300,8 +25424,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -25318,9 +25442,10 @@ loop21:
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F5
@@ -25393,8 +25518,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc656849 // ldr s9, [x2, x5]
@@ -25413,9 +25538,10 @@ loop23:
 	WORD $0x4f8a1107 // fmla v7.4s, v8.4s, v10.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -25560,8 +25686,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -25583,9 +25709,10 @@ loop21:
 	WORD $0x4f8a1107 // fmla v7.4s, v8.4s, v10.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F9
@@ -25685,8 +25812,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R10
 	CBNZ R10, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc66684d // ldr s13, [x2, x6]
@@ -25710,9 +25837,10 @@ loop23:
 	WORD $0x4f8f118b // fmla v11.4s, v12.4s, v15.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -25870,8 +25998,8 @@ aside19:
 	MOVD Args_AheadA(R0), R11
 	ADD R2, R11, R11
 	ADD R6, R11, R11
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8aa6900 // prfm pldl1keep, [x8, x10]
@@ -25898,9 +26026,10 @@ loop21:
 	WORD $0x4f8f118b // fmla v11.4s, v12.4s, v15.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F13
@@ -26026,8 +26155,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R11
 	CBNZ R11, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R9), F17
@@ -26056,9 +26185,10 @@ loop23:
 	WORD $0x4f90128f // fmla v15.4s, v20.4s, v16.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -26229,8 +26359,8 @@ aside19:
 	MOVD Args_AheadA(R0), R12
 	ADD R2, R12, R12
 	ADD R7, R12, R12
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ab6920 // prfm pldl1keep, [x9, x11]
@@ -26262,9 +26392,10 @@ loop21:
 	WORD $0x4f90128f // fmla v15.4s, v20.4s, v16.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F17
@@ -26416,8 +26547,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R12
 	CBNZ R12, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R10), F21
@@ -26451,9 +26582,10 @@ loop23:
 	WORD $0x4f941313 // fmla v19.4s, v24.4s, v20.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -26637,8 +26769,8 @@ aside19:
 	MOVD Args_AheadA(R0), R13
 	ADD R2, R13, R13
 	ADD R8, R13, R13
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ac6940 // prfm pldl1keep, [x10, x12]
@@ -26675,9 +26807,10 @@ loop21:
 	WORD $0x4f941313 // fmla v19.4s, v24.4s, v20.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F21
@@ -26855,8 +26988,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R13
 	CBNZ R13, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R11), F25
@@ -26895,9 +27028,10 @@ loop23:
 	WORD $0x4f981397 // fmla v23.4s, v28.4s, v24.s[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -27094,8 +27228,8 @@ aside19:
 	MOVD Args_AheadA(R0), R14
 	ADD R2, R14, R14
 	ADD R9, R14, R14
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ad6960 // prfm pldl1keep, [x11, x13]
@@ -27137,9 +27271,10 @@ loop21:
 	WORD $0x4f981397 // fmla v23.4s, v28.4s, v24.s[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F25
@@ -27313,8 +27448,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc636846 // ldr s6, [x2, x3]
@@ -27330,9 +27465,10 @@ loop23:
 	WORD $0x4f8610a4 // fmla v4.4s, v5.4s, v6.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -27463,8 +27599,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -27485,9 +27621,10 @@ loop21:
 	WORD $0x4f8610a4 // fmla v4.4s, v5.4s, v6.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F6
@@ -27567,8 +27704,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc65684b // ldr s11, [x2, x5]
@@ -27590,9 +27727,10 @@ loop23:
 	WORD $0x4f8c1149 // fmla v9.4s, v10.4s, v12.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -27741,8 +27879,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -27769,9 +27907,10 @@ loop21:
 	WORD $0x4f8c1149 // fmla v9.4s, v10.4s, v12.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F11
@@ -27884,8 +28023,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R10
 	CBNZ R10, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc666850 // ldr s16, [x2, x6]
@@ -27913,9 +28052,10 @@ loop23:
 	WORD $0x4f9211ee // fmla v14.4s, v15.4s, v18.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -28079,8 +28219,8 @@ aside19:
 	MOVD Args_AheadA(R0), R11
 	ADD R2, R11, R11
 	ADD R6, R11, R11
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8aa6900 // prfm pldl1keep, [x8, x10]
@@ -28113,9 +28253,10 @@ loop21:
 	WORD $0x4f9211ee // fmla v14.4s, v15.4s, v18.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F16
@@ -28260,8 +28401,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R11
 	CBNZ R11, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc676855 // ldr s21, [x2, x7]
@@ -28295,9 +28436,10 @@ loop23:
 	WORD $0x4f981293 // fmla v19.4s, v20.4s, v24.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -28476,8 +28618,8 @@ aside19:
 	MOVD Args_AheadA(R0), R12
 	ADD R2, R12, R12
 	ADD R7, R12, R12
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ab6920 // prfm pldl1keep, [x9, x11]
@@ -28516,9 +28658,10 @@ loop21:
 	WORD $0x4f981293 // fmla v19.4s, v20.4s, v24.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F21
@@ -28695,8 +28838,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R12
 	CBNZ R12, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R10), F26
@@ -28736,9 +28879,10 @@ loop23:
 	WORD $0x4f9913d8 // fmla v24.4s, v30.4s, v25.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -28932,8 +29076,8 @@ aside19:
 	MOVD Args_AheadA(R0), R13
 	ADD R2, R13, R13
 	ADD R8, R13, R13
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ac6940 // prfm pldl1keep, [x10, x12]
@@ -28978,9 +29122,10 @@ loop21:
 	WORD $0x4f9913d8 // fmla v24.4s, v30.4s, v25.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F26
@@ -29159,8 +29304,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc636847 // ldr s7, [x2, x3]
@@ -29178,9 +29323,10 @@ loop23:
 	WORD $0x4f8710c5 // fmla v5.4s, v6.4s, v7.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -29314,8 +29460,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -29338,9 +29484,10 @@ loop21:
 	WORD $0x4f8710c5 // fmla v5.4s, v6.4s, v7.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F7
@@ -29427,8 +29574,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc65684d // ldr s13, [x2, x5]
@@ -29453,9 +29600,10 @@ loop23:
 	WORD $0x4f8e118b // fmla v11.4s, v12.4s, v14.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -29610,8 +29758,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -29641,9 +29789,10 @@ loop21:
 	WORD $0x4f8e118b // fmla v11.4s, v12.4s, v14.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F13
@@ -29769,8 +29918,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R10
 	CBNZ R10, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc666853 // ldr s19, [x2, x6]
@@ -29802,9 +29951,10 @@ loop23:
 	WORD $0x4f951251 // fmla v17.4s, v18.4s, v21.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -29977,8 +30127,8 @@ aside19:
 	MOVD Args_AheadA(R0), R11
 	ADD R2, R11, R11
 	ADD R6, R11, R11
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8aa6900 // prfm pldl1keep, [x8, x10]
@@ -30015,9 +30165,10 @@ loop21:
 	WORD $0x4f951251 // fmla v17.4s, v18.4s, v21.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F19
@@ -30181,8 +30332,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R11
 	CBNZ R11, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc676859 // ldr s25, [x2, x7]
@@ -30221,9 +30372,10 @@ loop23:
 	WORD $0x4f9c1317 // fmla v23.4s, v24.4s, v28.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -30414,8 +30566,8 @@ aside19:
 	MOVD Args_AheadA(R0), R12
 	ADD R2, R12, R12
 	ADD R7, R12, R12
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ab6920 // prfm pldl1keep, [x9, x11]
@@ -30459,9 +30611,10 @@ loop21:
 	WORD $0x4f9c1317 // fmla v23.4s, v24.4s, v28.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F25
@@ -30635,8 +30788,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc636848 // ldr s8, [x2, x3]
@@ -30656,9 +30809,10 @@ loop23:
 	WORD $0x4f8810e6 // fmla v6.4s, v7.4s, v8.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -30794,8 +30948,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -30820,9 +30974,10 @@ loop21:
 	WORD $0x4f8810e6 // fmla v6.4s, v7.4s, v8.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F8
@@ -30916,8 +31071,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc65684f // ldr s15, [x2, x5]
@@ -30945,9 +31100,10 @@ loop23:
 	WORD $0x4f9011cd // fmla v13.4s, v14.4s, v16.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -31106,8 +31262,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -31140,9 +31296,10 @@ loop21:
 	WORD $0x4f9011cd // fmla v13.4s, v14.4s, v16.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F15
@@ -31265,8 +31422,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc636849 // ldr s9, [x2, x3]
@@ -31288,9 +31445,10 @@ loop23:
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -31428,8 +31586,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -31456,9 +31614,10 @@ loop21:
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F9
@@ -31559,8 +31718,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc656851 // ldr s17, [x2, x5]
@@ -31591,9 +31750,10 @@ loop23:
 	WORD $0x4f92120f // fmla v15.4s, v16.4s, v18.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -31756,8 +31916,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -31793,9 +31953,10 @@ loop21:
 	WORD $0x4f92120f // fmla v15.4s, v16.4s, v18.s[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVS Args_Beta(R0), F17
@@ -31936,8 +32097,8 @@ TEXT autotune_neon_f32_shallow_1(SB), NOSPLIT|NOFRAME, $0
 	ADD R9, R7, R8
 	MOVD Args_C(R0), R10
 	MOVD Args_Cols(R0), R11
-	ADD $1, R11
-	B test2
+	SUBS $16, R11
+	BLT done2
 	PCALIGN $32
 loop1:
 	FMOVQ (R10), F8
@@ -32021,10 +32182,10 @@ loop1:
 	ADD $64, R7
 	ADD $64, R8
 	ADD $64, R10
-test2:
 	SUBS $16, R11
-	BGT loop1
-	ADD $15, R11
+	BGE loop1
+done2:
+	ADD $16, R11
 	RET
 
 TEXT autotune_neon_f32_shallow_2(SB), NOSPLIT|NOFRAME, $0
@@ -32096,8 +32257,8 @@ TEXT autotune_neon_f32_shallow_2(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_C(R0), R10
 	ADD R12, R10, R11
 	MOVD Args_Cols(R0), R13
-	ADD $1, R13
-	B test2
+	SUBS $16, R13
+	BLT done2
 	PCALIGN $32
 loop1:
 	FMOVQ (R10), F16
@@ -32222,10 +32383,10 @@ loop1:
 	ADD $64, R8
 	ADD $64, R10
 	ADD $64, R11
-test2:
 	SUBS $16, R13
-	BGT loop1
-	ADD $15, R13
+	BGE loop1
+done2:
+	ADD $16, R13
 	RET
 
 TEXT autotune_neon_f32_shallow_3(SB), NOSPLIT|NOFRAME, $0
@@ -32327,8 +32488,8 @@ TEXT autotune_neon_f32_shallow_3(SB), NOSPLIT|NOFRAME, $0
 	ADD R13, R10, R11
 	ADD R13, R11, R12
 	MOVD Args_Cols(R0), R14
-	ADD $1, R14
-	B test2
+	SUBS $16, R14
+	BLT done2
 	PCALIGN $32
 loop1:
 	FMOVQ (R10), F24
@@ -32494,10 +32655,10 @@ loop1:
 	ADD $64, R10
 	ADD $64, R11
 	ADD $64, R12
-test2:
 	SUBS $16, R14
-	BGT loop1
-	ADD $15, R14
+	BGE loop1
+done2:
+	ADD $16, R14
 	RET
 
 TEXT autotune_neon_f32_small_8x4_partial(SB), NOSPLIT|NOFRAME, $0
@@ -32522,8 +32683,8 @@ rows1:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test10
+	SUBS $1, R14
+	BLT done10
 	PCALIGN $32
 loop9:
 	FMOVS (R12), F2
@@ -32535,9 +32696,10 @@ loop9:
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test10:
 	SUBS $1, R14
-	BGT loop9
+	BGE loop9
+done10:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F1
 	VDUP V1.S[0], V1.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -32561,8 +32723,8 @@ upper7:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test17
+	SUBS $1, R14
+	BLT done17
 	PCALIGN $32
 loop16:
 	FMOVS (R12), F3
@@ -32576,9 +32738,10 @@ loop16:
 	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test17:
 	SUBS $1, R14
-	BGT loop16
+	BGE loop16
+done17:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F2
 	VDUP V2.S[0], V2.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -32613,8 +32776,8 @@ upper6:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test25
+	SUBS $1, R14
+	BLT done25
 	PCALIGN $32
 loop24:
 	FMOVS (R12), F4
@@ -32630,9 +32793,10 @@ loop24:
 	WORD $0x4f831082 // fmla v2.4s, v4.4s, v3.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test25:
 	SUBS $1, R14
-	BGT loop24
+	BGE loop24
+done25:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F3
 	VDUP V3.S[0], V3.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -32673,8 +32837,8 @@ upper22:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test32
+	SUBS $1, R14
+	BLT done32
 	PCALIGN $32
 loop31:
 	FMOVS (R12), F5
@@ -32692,9 +32856,10 @@ loop31:
 	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test32:
 	SUBS $1, R14
-	BGT loop31
+	BGE loop31
+done32:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -32748,8 +32913,8 @@ middle3:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test41
+	SUBS $1, R14
+	BLT done41
 	PCALIGN $32
 loop40:
 	FMOVS (R12), F6
@@ -32769,9 +32934,10 @@ loop40:
 	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test41:
 	SUBS $1, R14
-	BGT loop40
+	BGE loop40
+done41:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -32844,8 +33010,8 @@ upper38:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test49
+	SUBS $1, R14
+	BLT done49
 	PCALIGN $32
 loop48:
 	FMOVS (R12), F7
@@ -32867,9 +33033,10 @@ loop48:
 	WORD $0x4f8610e5 // fmla v5.4s, v7.4s, v6.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test49:
 	SUBS $1, R14
-	BGT loop48
+	BGE loop48
+done49:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F6
 	VDUP V6.S[0], V6.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -32936,8 +33103,8 @@ upper37:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test57
+	SUBS $1, R14
+	BLT done57
 	PCALIGN $32
 loop56:
 	FMOVS (R12), F8
@@ -32961,9 +33128,10 @@ loop56:
 	WORD $0x4f871106 // fmla v6.4s, v8.4s, v7.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test57:
 	SUBS $1, R14
-	BGT loop56
+	BGE loop56
+done57:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F7
 	VDUP V7.S[0], V7.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -33037,8 +33205,8 @@ tall2:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test64
+	SUBS $1, R14
+	BLT done64
 	PCALIGN $32
 loop63:
 	FMOVS (R12), F9
@@ -33064,9 +33232,10 @@ loop63:
 	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test64:
 	SUBS $1, R14
-	BGT loop63
+	BGE loop63
+done64:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -33723,8 +33892,8 @@ rows1:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test10
+	SUBS $1, R14
+	BLT done10
 	PCALIGN $32
 loop9:
 	FMOVQ (R12), F2
@@ -33732,9 +33901,10 @@ loop9:
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test10:
 	SUBS $1, R14
-	BGT loop9
+	BGE loop9
+done10:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F1
 	VDUP V1.S[0], V1.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -33754,8 +33924,8 @@ upper7:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test17
+	SUBS $1, R14
+	BLT done17
 	PCALIGN $32
 loop16:
 	FMOVQ (R12), F3
@@ -33765,9 +33935,10 @@ loop16:
 	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test17:
 	SUBS $1, R14
-	BGT loop16
+	BGE loop16
+done17:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F2
 	VDUP V2.S[0], V2.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -33794,8 +33965,8 @@ upper6:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test25
+	SUBS $1, R14
+	BLT done25
 	PCALIGN $32
 loop24:
 	FMOVQ (R12), F4
@@ -33807,9 +33978,10 @@ loop24:
 	WORD $0x4f831082 // fmla v2.4s, v4.4s, v3.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test25:
 	SUBS $1, R14
-	BGT loop24
+	BGE loop24
+done25:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F3
 	VDUP V3.S[0], V3.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -33838,8 +34010,8 @@ upper22:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test32
+	SUBS $1, R14
+	BLT done32
 	PCALIGN $32
 loop31:
 	FMOVQ (R12), F5
@@ -33853,9 +34025,10 @@ loop31:
 	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test32:
 	SUBS $1, R14
-	BGT loop31
+	BGE loop31
+done32:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -33893,8 +34066,8 @@ middle3:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test41
+	SUBS $1, R14
+	BLT done41
 	PCALIGN $32
 loop40:
 	FMOVQ (R12), F6
@@ -33910,9 +34083,10 @@ loop40:
 	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test41:
 	SUBS $1, R14
-	BGT loop40
+	BGE loop40
+done41:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -33965,8 +34139,8 @@ upper38:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test49
+	SUBS $1, R14
+	BLT done49
 	PCALIGN $32
 loop48:
 	FMOVQ (R12), F7
@@ -33984,9 +34158,10 @@ loop48:
 	WORD $0x4f8610e5 // fmla v5.4s, v7.4s, v6.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test49:
 	SUBS $1, R14
-	BGT loop48
+	BGE loop48
+done49:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F6
 	VDUP V6.S[0], V6.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -34029,8 +34204,8 @@ upper37:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test57
+	SUBS $1, R14
+	BLT done57
 	PCALIGN $32
 loop56:
 	FMOVQ (R12), F8
@@ -34050,9 +34225,10 @@ loop56:
 	WORD $0x4f871106 // fmla v6.4s, v8.4s, v7.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test57:
 	SUBS $1, R14
-	BGT loop56
+	BGE loop56
+done57:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F7
 	VDUP V7.S[0], V7.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -34098,8 +34274,8 @@ tall2:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test64
+	SUBS $1, R14
+	BLT done64
 	PCALIGN $32
 loop63:
 	FMOVQ (R12), F9
@@ -34121,9 +34297,10 @@ loop63:
 	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test64:
 	SUBS $1, R14
-	BGT loop63
+	BGE loop63
+done64:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -34467,8 +34644,8 @@ strip8:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test10
+	SUBS $1, R14
+	BLT done10
 	PCALIGN $32
 loop9:
 	WORD $0xbc6a6823 // ldr s3, [x1, x10]
@@ -34478,9 +34655,10 @@ loop9:
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test10:
 	SUBS $1, R14
-	BGT loop9
+	BGE loop9
+done10:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F2
 	VDUP V2.S[0], V2.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -34509,8 +34687,8 @@ strip15:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test17
+	SUBS $1, R14
+	BLT done17
 	PCALIGN $32
 loop16:
 	FMOVQ (R12), F5
@@ -34523,9 +34701,10 @@ loop16:
 	WORD $0x4f8410c3 // fmla v3.4s, v6.4s, v4.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test17:
 	SUBS $1, R14
-	BGT loop16
+	BGE loop16
+done17:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -34563,8 +34742,8 @@ strip23:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test25
+	SUBS $1, R14
+	BLT done25
 	PCALIGN $32
 loop24:
 	FMOVQ (R12), F7
@@ -34580,9 +34759,10 @@ loop24:
 	WORD $0x4f861105 // fmla v5.4s, v8.4s, v6.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test25:
 	SUBS $1, R14
-	BGT loop24
+	BGE loop24
+done25:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F6
 	VDUP V6.S[0], V6.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -34624,8 +34804,8 @@ strip30:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test32
+	SUBS $1, R14
+	BLT done32
 	PCALIGN $32
 loop31:
 	FMOVQ (R12), F9
@@ -34644,9 +34824,10 @@ loop31:
 	WORD $0x4f881147 // fmla v7.4s, v10.4s, v8.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test32:
 	SUBS $1, R14
-	BGT loop31
+	BGE loop31
+done32:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -34699,8 +34880,8 @@ strip39:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test41
+	SUBS $1, R14
+	BLT done41
 	PCALIGN $32
 loop40:
 	FMOVQ (R12), F11
@@ -34722,9 +34903,10 @@ loop40:
 	WORD $0x4f8a1189 // fmla v9.4s, v12.4s, v10.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test41:
 	SUBS $1, R14
-	BGT loop40
+	BGE loop40
+done41:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F10
 	VDUP V10.S[0], V10.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -34794,8 +34976,8 @@ strip47:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test49
+	SUBS $1, R14
+	BLT done49
 	PCALIGN $32
 loop48:
 	FMOVQ (R12), F13
@@ -34820,9 +35002,10 @@ loop48:
 	WORD $0x4f8c11cb // fmla v11.4s, v14.4s, v12.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test49:
 	SUBS $1, R14
-	BGT loop48
+	BGE loop48
+done49:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -34884,8 +35067,8 @@ strip55:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test57
+	SUBS $1, R14
+	BLT done57
 	PCALIGN $32
 loop56:
 	FMOVQ (R12), F15
@@ -34913,9 +35096,10 @@ loop56:
 	WORD $0x4f8e120d // fmla v13.4s, v16.4s, v14.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test57:
 	SUBS $1, R14
-	BGT loop56
+	BGE loop56
+done57:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F14
 	VDUP V14.S[0], V14.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -34982,8 +35166,8 @@ strip62:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test64
+	SUBS $1, R14
+	BLT done64
 	PCALIGN $32
 loop63:
 	FMOVQ (R12), F17
@@ -35014,9 +35198,10 @@ loop63:
 	WORD $0x4f90124f // fmla v15.4s, v18.4s, v16.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test64:
 	SUBS $1, R14
-	BGT loop63
+	BGE loop63
+done64:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -35560,8 +35745,8 @@ strip8:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test10
+	SUBS $1, R14
+	BLT done10
 	PCALIGN $32
 loop9:
 	WORD $0xbc6a6824 // ldr s4, [x1, x10]
@@ -35573,9 +35758,10 @@ loop9:
 	WORD $0x4f841062 // fmla v2.4s, v3.4s, v4.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test10:
 	SUBS $1, R14
-	BGT loop9
+	BGE loop9
+done10:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F3
 	VDUP V3.S[0], V3.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -35607,8 +35793,8 @@ strip15:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test17
+	SUBS $1, R14
+	BLT done17
 	PCALIGN $32
 loop16:
 	WORD $0xbc6a6827 // ldr s7, [x1, x10]
@@ -35624,9 +35810,10 @@ loop16:
 	WORD $0x4f8810c5 // fmla v5.4s, v6.4s, v8.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test17:
 	SUBS $1, R14
-	BGT loop16
+	BGE loop16
+done17:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F6
 	VDUP V6.S[0], V6.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -35669,8 +35856,8 @@ strip23:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test25
+	SUBS $1, R14
+	BLT done25
 	PCALIGN $32
 loop24:
 	FMOVQ (R12), F10
@@ -35690,9 +35877,10 @@ loop24:
 	WORD $0x4f891188 // fmla v8.4s, v12.4s, v9.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test25:
 	SUBS $1, R14
-	BGT loop24
+	BGE loop24
+done25:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -35741,8 +35929,8 @@ strip30:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test32
+	SUBS $1, R14
+	BLT done32
 	PCALIGN $32
 loop31:
 	FMOVQ (R12), F13
@@ -35766,9 +35954,10 @@ loop31:
 	WORD $0x4f8c11eb // fmla v11.4s, v15.4s, v12.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test32:
 	SUBS $1, R14
-	BGT loop31
+	BGE loop31
+done32:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -35830,8 +36019,8 @@ strip39:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test41
+	SUBS $1, R14
+	BLT done41
 	PCALIGN $32
 loop40:
 	FMOVQ (R12), F16
@@ -35859,9 +36048,10 @@ loop40:
 	WORD $0x4f8f124e // fmla v14.4s, v18.4s, v15.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test41:
 	SUBS $1, R14
-	BGT loop40
+	BGE loop40
+done41:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F15
 	VDUP V15.S[0], V15.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -35942,8 +36132,8 @@ strip47:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test49
+	SUBS $1, R14
+	BLT done49
 	PCALIGN $32
 loop48:
 	FMOVQ (R12), F19
@@ -35975,9 +36165,10 @@ loop48:
 	WORD $0x4f9212b1 // fmla v17.4s, v21.4s, v18.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test49:
 	SUBS $1, R14
-	BGT loop48
+	BGE loop48
+done49:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F18
 	VDUP V18.S[0], V18.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -36052,8 +36243,8 @@ strip55:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test57
+	SUBS $1, R14
+	BLT done57
 	PCALIGN $32
 loop56:
 	FMOVQ (R12), F22
@@ -36089,9 +36280,10 @@ loop56:
 	WORD $0x4f951314 // fmla v20.4s, v24.4s, v21.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test57:
 	SUBS $1, R14
-	BGT loop56
+	BGE loop56
+done57:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F21
 	VDUP V21.S[0], V21.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -36173,8 +36365,8 @@ strip62:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test64
+	SUBS $1, R14
+	BLT done64
 	PCALIGN $32
 loop63:
 	FMOVQ (R12), F25
@@ -36214,9 +36406,10 @@ loop63:
 	WORD $0x4f981377 // fmla v23.4s, v27.4s, v24.s[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test64:
 	SUBS $1, R14
-	BGT loop63
+	BGE loop63
+done64:
+	ADD $1, R14
 	FMOVS SmallArgs_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD SmallArgs_Beta(R0), R12
@@ -36949,8 +37142,8 @@ strip8:
 	MOVD SmallArgs_B(R0), R10
 	ADD R14, R10, R10
 	MOVD SmallArgs_K(R0), R12
-	ADD $1, R12
-	B test10
+	SUBS $1, R12
+	BLT done10
 	PCALIGN $32
 loop9:
 	WORD $0xbc686825 // ldr s5, [x1, x8]
@@ -36964,9 +37157,10 @@ loop9:
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test10:
 	SUBS $1, R12
-	BGT loop9
+	BGE loop9
+done10:
+	ADD $1, R12
 	FMOVS SmallArgs_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD SmallArgs_Beta(R0), R10
@@ -37001,8 +37195,8 @@ strip15:
 	MOVD SmallArgs_B(R0), R10
 	ADD R14, R10, R10
 	MOVD SmallArgs_K(R0), R12
-	ADD $1, R12
-	B test17
+	SUBS $1, R12
+	BLT done17
 	PCALIGN $32
 loop16:
 	WORD $0xbc686829 // ldr s9, [x1, x8]
@@ -37021,9 +37215,10 @@ loop16:
 	WORD $0x4f8a1107 // fmla v7.4s, v8.4s, v10.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test17:
 	SUBS $1, R12
-	BGT loop16
+	BGE loop16
+done17:
+	ADD $1, R12
 	FMOVS SmallArgs_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD SmallArgs_Beta(R0), R10
@@ -37069,8 +37264,8 @@ strip22:
 	MOVD SmallArgs_B(R0), R10
 	ADD R14, R10, R10
 	MOVD SmallArgs_K(R0), R12
-	ADD $1, R12
-	B test24
+	SUBS $1, R12
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc68682d // ldr s13, [x1, x8]
@@ -37094,9 +37289,10 @@ loop23:
 	WORD $0x4f8f118b // fmla v11.4s, v12.4s, v15.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test24:
 	SUBS $1, R12
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R12
 	FMOVS SmallArgs_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD SmallArgs_Beta(R0), R10
@@ -37157,8 +37353,8 @@ strip31:
 	MOVD SmallArgs_B(R0), R10
 	ADD R14, R10, R10
 	MOVD SmallArgs_K(R0), R12
-	ADD $1, R12
-	B test33
+	SUBS $1, R12
+	BLT done33
 	PCALIGN $32
 loop32:
 	FMOVQ (R10), F17
@@ -37187,9 +37383,10 @@ loop32:
 	WORD $0x4f90128f // fmla v15.4s, v20.4s, v16.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test33:
 	SUBS $1, R12
-	BGT loop32
+	BGE loop32
+done33:
+	ADD $1, R12
 	FMOVS SmallArgs_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD SmallArgs_Beta(R0), R10
@@ -37269,8 +37466,8 @@ strip39:
 	MOVD SmallArgs_B(R0), R10
 	ADD R14, R10, R10
 	MOVD SmallArgs_K(R0), R12
-	ADD $1, R12
-	B test41
+	SUBS $1, R12
+	BLT done41
 	PCALIGN $32
 loop40:
 	FMOVQ (R10), F21
@@ -37304,9 +37501,10 @@ loop40:
 	WORD $0x4f941313 // fmla v19.4s, v24.4s, v20.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test41:
 	SUBS $1, R12
-	BGT loop40
+	BGE loop40
+done41:
+	ADD $1, R12
 	FMOVS SmallArgs_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
 	MOVD SmallArgs_Beta(R0), R10
@@ -37383,8 +37581,8 @@ strip46:
 	MOVD SmallArgs_B(R0), R10
 	ADD R14, R10, R10
 	MOVD SmallArgs_K(R0), R12
-	ADD $1, R12
-	B test48
+	SUBS $1, R12
+	BLT done48
 	PCALIGN $32
 loop47:
 	FMOVQ (R10), F25
@@ -37423,9 +37621,10 @@ loop47:
 	WORD $0x4f981397 // fmla v23.4s, v28.4s, v24.s[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test48:
 	SUBS $1, R12
-	BGT loop47
+	BGE loop47
+done48:
+	ADD $1, R12
 	FMOVS SmallArgs_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD SmallArgs_Beta(R0), R10
@@ -38008,8 +38207,8 @@ strip8:
 	MOVD SmallArgs_B(R0), R9
 	ADD R13, R9, R9
 	MOVD SmallArgs_K(R0), R11
-	ADD $1, R11
-	B test10
+	SUBS $1, R11
+	BLT done10
 	PCALIGN $32
 loop9:
 	WORD $0xbc676826 // ldr s6, [x1, x7]
@@ -38025,9 +38224,10 @@ loop9:
 	WORD $0x4f8610a4 // fmla v4.4s, v5.4s, v6.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test10:
 	SUBS $1, R11
-	BGT loop9
+	BGE loop9
+done10:
+	ADD $1, R11
 	FMOVS SmallArgs_Alpha(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD SmallArgs_Beta(R0), R9
@@ -38065,8 +38265,8 @@ strip15:
 	MOVD SmallArgs_B(R0), R9
 	ADD R13, R9, R9
 	MOVD SmallArgs_K(R0), R11
-	ADD $1, R11
-	B test17
+	SUBS $1, R11
+	BLT done17
 	PCALIGN $32
 loop16:
 	WORD $0xbc67682b // ldr s11, [x1, x7]
@@ -38088,9 +38288,10 @@ loop16:
 	WORD $0x4f8c1149 // fmla v9.4s, v10.4s, v12.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test17:
 	SUBS $1, R11
-	BGT loop16
+	BGE loop16
+done17:
+	ADD $1, R11
 	FMOVS SmallArgs_Alpha(R0), F10
 	VDUP V10.S[0], V10.S4
 	MOVD SmallArgs_Beta(R0), R9
@@ -38142,8 +38343,8 @@ strip22:
 	MOVD SmallArgs_B(R0), R9
 	ADD R13, R9, R9
 	MOVD SmallArgs_K(R0), R11
-	ADD $1, R11
-	B test24
+	SUBS $1, R11
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc676830 // ldr s16, [x1, x7]
@@ -38171,9 +38372,10 @@ loop23:
 	WORD $0x4f9211ee // fmla v14.4s, v15.4s, v18.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test24:
 	SUBS $1, R11
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R11
 	FMOVS SmallArgs_Alpha(R0), F15
 	VDUP V15.S[0], V15.S4
 	MOVD SmallArgs_Beta(R0), R9
@@ -38254,8 +38456,8 @@ strip31:
 	MOVD SmallArgs_B(R0), R9
 	ADD R13, R9, R9
 	MOVD SmallArgs_K(R0), R11
-	ADD $1, R11
-	B test33
+	SUBS $1, R11
+	BLT done33
 	PCALIGN $32
 loop32:
 	WORD $0xbc676835 // ldr s21, [x1, x7]
@@ -38289,9 +38491,10 @@ loop32:
 	WORD $0x4f981293 // fmla v19.4s, v20.4s, v24.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test33:
 	SUBS $1, R11
-	BGT loop32
+	BGE loop32
+done33:
+	ADD $1, R11
 	FMOVS SmallArgs_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
 	MOVD SmallArgs_Beta(R0), R9
@@ -38367,8 +38570,8 @@ strip38:
 	MOVD SmallArgs_B(R0), R9
 	ADD R13, R9, R9
 	MOVD SmallArgs_K(R0), R11
-	ADD $1, R11
-	B test40
+	SUBS $1, R11
+	BLT done40
 	PCALIGN $32
 loop39:
 	FMOVQ (R9), F26
@@ -38408,9 +38611,10 @@ loop39:
 	WORD $0x4f9913d8 // fmla v24.4s, v30.4s, v25.s[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test40:
 	SUBS $1, R11
-	BGT loop39
+	BGE loop39
+done40:
+	ADD $1, R11
 	FMOVS SmallArgs_Alpha(R0), F25
 	VDUP V25.S[0], V25.S4
 	MOVD SmallArgs_Beta(R0), R9
@@ -38933,8 +39137,8 @@ strip7:
 	MOVD SmallArgs_B(R0), R8
 	ADD R12, R8, R8
 	MOVD SmallArgs_K(R0), R10
-	ADD $1, R10
-	B test9
+	SUBS $1, R10
+	BLT done9
 	PCALIGN $32
 loop8:
 	WORD $0xbc666827 // ldr s7, [x1, x6]
@@ -38952,9 +39156,10 @@ loop8:
 	WORD $0x4f8710c5 // fmla v5.4s, v6.4s, v7.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test9:
 	SUBS $1, R10
-	BGT loop8
+	BGE loop8
+done9:
+	ADD $1, R10
 	FMOVS SmallArgs_Alpha(R0), F6
 	VDUP V6.S[0], V6.S4
 	MOVD SmallArgs_Beta(R0), R8
@@ -38995,8 +39200,8 @@ strip14:
 	MOVD SmallArgs_B(R0), R8
 	ADD R12, R8, R8
 	MOVD SmallArgs_K(R0), R10
-	ADD $1, R10
-	B test16
+	SUBS $1, R10
+	BLT done16
 	PCALIGN $32
 loop15:
 	WORD $0xbc66682d // ldr s13, [x1, x6]
@@ -39021,9 +39226,10 @@ loop15:
 	WORD $0x4f8e118b // fmla v11.4s, v12.4s, v14.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test16:
 	SUBS $1, R10
-	BGT loop15
+	BGE loop15
+done16:
+	ADD $1, R10
 	FMOVS SmallArgs_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD SmallArgs_Beta(R0), R8
@@ -39082,8 +39288,8 @@ strip22:
 	MOVD SmallArgs_B(R0), R8
 	ADD R12, R8, R8
 	MOVD SmallArgs_K(R0), R10
-	ADD $1, R10
-	B test24
+	SUBS $1, R10
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xbc666833 // ldr s19, [x1, x6]
@@ -39115,9 +39321,10 @@ loop23:
 	WORD $0x4f951251 // fmla v17.4s, v18.4s, v21.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test24:
 	SUBS $1, R10
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R10
 	FMOVS SmallArgs_Alpha(R0), F18
 	VDUP V18.S[0], V18.S4
 	MOVD SmallArgs_Beta(R0), R8
@@ -39204,8 +39411,8 @@ strip30:
 	MOVD SmallArgs_B(R0), R8
 	ADD R12, R8, R8
 	MOVD SmallArgs_K(R0), R10
-	ADD $1, R10
-	B test32
+	SUBS $1, R10
+	BLT done32
 	PCALIGN $32
 loop31:
 	WORD $0xbc666839 // ldr s25, [x1, x6]
@@ -39244,9 +39451,10 @@ loop31:
 	WORD $0x4f9c1317 // fmla v23.4s, v24.4s, v28.s[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test32:
 	SUBS $1, R10
-	BGT loop31
+	BGE loop31
+done32:
+	ADD $1, R10
 	FMOVS SmallArgs_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD SmallArgs_Beta(R0), R8
@@ -39676,8 +39884,8 @@ strip6:
 	MOVD SmallArgs_B(R0), R6
 	ADD R10, R6, R6
 	MOVD SmallArgs_K(R0), R8
-	ADD $1, R8
-	B test8
+	SUBS $1, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	WORD $0xbc646828 // ldr s8, [x1, x4]
@@ -39697,9 +39905,10 @@ loop7:
 	WORD $0x4f8810e6 // fmla v6.4s, v7.4s, v8.s[0]
 	ADD R5, R4, R4
 	ADD R7, R6, R6
-test8:
 	SUBS $1, R8
-	BGT loop7
+	BGE loop7
+done8:
+	ADD $1, R8
 	FMOVS SmallArgs_Alpha(R0), F7
 	VDUP V7.S[0], V7.S4
 	MOVD SmallArgs_Beta(R0), R6
@@ -39744,8 +39953,8 @@ strip13:
 	MOVD SmallArgs_B(R0), R6
 	ADD R10, R6, R6
 	MOVD SmallArgs_K(R0), R8
-	ADD $1, R8
-	B test15
+	SUBS $1, R8
+	BLT done15
 	PCALIGN $32
 loop14:
 	WORD $0xbc64682f // ldr s15, [x1, x4]
@@ -39773,9 +39982,10 @@ loop14:
 	WORD $0x4f9011cd // fmla v13.4s, v14.4s, v16.s[0]
 	ADD R5, R4, R4
 	ADD R7, R6, R6
-test15:
 	SUBS $1, R8
-	BGT loop14
+	BGE loop14
+done15:
+	ADD $1, R8
 	FMOVS SmallArgs_Alpha(R0), F14
 	VDUP V14.S[0], V14.S4
 	MOVD SmallArgs_Beta(R0), R6
@@ -39974,8 +40184,8 @@ strip6:
 	MOVD SmallArgs_B(R0), R6
 	ADD R10, R6, R6
 	MOVD SmallArgs_K(R0), R8
-	ADD $1, R8
-	B test8
+	SUBS $1, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	WORD $0xbc646829 // ldr s9, [x1, x4]
@@ -39997,9 +40207,10 @@ loop7:
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
 	ADD R5, R4, R4
 	ADD R7, R6, R6
-test8:
 	SUBS $1, R8
-	BGT loop7
+	BGE loop7
+done8:
+	ADD $1, R8
 	FMOVS SmallArgs_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD SmallArgs_Beta(R0), R6
@@ -40047,8 +40258,8 @@ strip13:
 	MOVD SmallArgs_B(R0), R6
 	ADD R10, R6, R6
 	MOVD SmallArgs_K(R0), R8
-	ADD $1, R8
-	B test15
+	SUBS $1, R8
+	BLT done15
 	PCALIGN $32
 loop14:
 	WORD $0xbc646831 // ldr s17, [x1, x4]
@@ -40079,9 +40290,10 @@ loop14:
 	WORD $0x4f92120f // fmla v15.4s, v16.4s, v18.s[0]
 	ADD R5, R4, R4
 	ADD R7, R6, R6
-test15:
 	SUBS $1, R8
-	BGT loop14
+	BGE loop14
+done15:
+	ADD $1, R8
 	FMOVS SmallArgs_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD SmallArgs_Beta(R0), R6
@@ -40291,8 +40503,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVD (R5), F2
@@ -40300,9 +40512,10 @@ loop23:
 	WORD $0x4fc11040 // fmla v0.2d, v2.2d, v1.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -40424,8 +40637,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -40436,9 +40649,10 @@ loop21:
 	WORD $0x4fc11040 // fmla v0.2d, v2.2d, v1.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F2
@@ -40488,8 +40702,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVD (R7), F3
@@ -40499,9 +40713,10 @@ loop23:
 	WORD $0x4fc21061 // fmla v1.2d, v3.2d, v2.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -40632,8 +40847,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -40646,9 +40861,10 @@ loop21:
 	WORD $0x4fc21061 // fmla v1.2d, v3.2d, v2.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F3
@@ -40707,8 +40923,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R10
 	CBNZ R10, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVD (R8), F4
@@ -40720,9 +40936,10 @@ loop23:
 	WORD $0x4fc31082 // fmla v2.2d, v4.2d, v3.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -40859,8 +41076,8 @@ aside19:
 	MOVD Args_AheadA(R0), R11
 	ADD R2, R11, R11
 	ADD R6, R11, R11
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8aa6900 // prfm pldl1keep, [x8, x10]
@@ -40875,9 +41092,10 @@ loop21:
 	WORD $0x4fc31082 // fmla v2.2d, v4.2d, v3.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F4
@@ -40944,8 +41162,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R11
 	CBNZ R11, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVD (R9), F5
@@ -40959,9 +41177,10 @@ loop23:
 	WORD $0x4fc410a3 // fmla v3.2d, v5.2d, v4.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -41104,8 +41323,8 @@ aside19:
 	MOVD Args_AheadA(R0), R12
 	ADD R2, R12, R12
 	ADD R7, R12, R12
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ab6920 // prfm pldl1keep, [x9, x11]
@@ -41122,9 +41341,10 @@ loop21:
 	WORD $0x4fc410a3 // fmla v3.2d, v5.2d, v4.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F5
@@ -41199,8 +41419,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R12
 	CBNZ R12, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVD (R10), F6
@@ -41216,9 +41436,10 @@ loop23:
 	WORD $0x4fc510c4 // fmla v4.2d, v6.2d, v5.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -41367,8 +41588,8 @@ aside19:
 	MOVD Args_AheadA(R0), R13
 	ADD R2, R13, R13
 	ADD R8, R13, R13
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ac6940 // prfm pldl1keep, [x10, x12]
@@ -41387,9 +41608,10 @@ loop21:
 	WORD $0x4fc510c4 // fmla v4.2d, v6.2d, v5.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F6
@@ -41472,8 +41694,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R13
 	CBNZ R13, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVD (R11), F7
@@ -41491,9 +41713,10 @@ loop23:
 	WORD $0x4fc610e5 // fmla v5.2d, v7.2d, v6.d[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -41648,8 +41871,8 @@ aside19:
 	MOVD Args_AheadA(R0), R14
 	ADD R2, R14, R14
 	ADD R9, R14, R14
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ad6960 // prfm pldl1keep, [x11, x13]
@@ -41670,9 +41893,10 @@ loop21:
 	WORD $0x4fc610e5 // fmla v5.2d, v7.2d, v6.d[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F7
@@ -41763,8 +41987,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R14
 	CBNZ R14, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVD (R12), F8
@@ -41784,9 +42008,10 @@ loop23:
 	WORD $0x4fc71106 // fmla v6.2d, v8.2d, v7.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -41947,8 +42172,8 @@ aside19:
 	MOVD Args_AheadA(R0), R15
 	ADD R2, R15, R15
 	ADD R10, R15, R15
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ae6980 // prfm pldl1keep, [x12, x14]
@@ -41971,9 +42196,10 @@ loop21:
 	WORD $0x4fc71106 // fmla v6.2d, v8.2d, v7.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F8
@@ -42072,8 +42298,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R15
 	CBNZ R15, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVD (R13), F9
@@ -42095,9 +42321,10 @@ loop23:
 	WORD $0x4fc81127 // fmla v7.2d, v9.2d, v8.d[0]
 	ADD R12, R11, R11
 	ADD R14, R13, R13
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -42264,8 +42491,8 @@ aside19:
 	MOVD Args_AheadA(R0), R16
 	ADD R2, R16, R16
 	ADD R11, R16, R16
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8af69a0 // prfm pldl1keep, [x13, x15]
@@ -42290,9 +42517,10 @@ loop21:
 	WORD $0x4fc81127 // fmla v7.2d, v9.2d, v8.d[0]
 	ADD R12, R11, R11
 	ADD R14, R13, R13
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F9
@@ -42399,8 +42627,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R16
 	CBNZ R16, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVD (R14), F10
@@ -42424,9 +42652,10 @@ loop23:
 	WORD $0x4fc91148 // fmla v8.2d, v10.2d, v9.d[0]
 	ADD R13, R12, R12
 	ADD R15, R14, R14
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -42599,8 +42828,8 @@ aside19:
 	MOVD Args_AheadA(R0), R17
 	ADD R2, R17, R17
 	ADD R12, R17, R17
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b069c0 // prfm pldl1keep, [x14, x16]
@@ -42627,9 +42856,10 @@ loop21:
 	WORD $0x4fc91148 // fmla v8.2d, v10.2d, v9.d[0]
 	ADD R13, R12, R12
 	ADD R15, R14, R14
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F10
@@ -42744,8 +42974,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R17
 	CBNZ R17, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVD (R15), F11
@@ -42771,9 +43001,10 @@ loop23:
 	WORD $0x4fca1169 // fmla v9.2d, v11.2d, v10.d[0]
 	ADD R14, R13, R13
 	ADD R16, R15, R15
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -42952,8 +43183,8 @@ aside19:
 	MOVD Args_AheadA(R0), R19
 	ADD R2, R19, R19
 	ADD R13, R19, R19
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b169e0 // prfm pldl1keep, [x15, x17]
@@ -42982,9 +43213,10 @@ loop21:
 	WORD $0x4fca1169 // fmla v9.2d, v11.2d, v10.d[0]
 	ADD R14, R13, R13
 	ADD R16, R15, R15
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F11
@@ -43107,8 +43339,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R19
 	CBNZ R19, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVD (R16), F12
@@ -43136,9 +43368,10 @@ loop23:
 	WORD $0x4fcb118a // fmla v10.2d, v12.2d, v11.d[0]
 	ADD R15, R14, R14
 	ADD R17, R16, R16
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -43323,8 +43556,8 @@ aside19:
 	MOVD Args_AheadA(R0), R20
 	ADD R2, R20, R20
 	ADD R14, R20, R20
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b36a00 // prfm pldl1keep, [x16, x19]
@@ -43355,9 +43588,10 @@ loop21:
 	WORD $0x4fcb118a // fmla v10.2d, v12.2d, v11.d[0]
 	ADD R15, R14, R14
 	ADD R17, R16, R16
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F12
@@ -43488,8 +43722,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R20
 	CBNZ R20, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVD (R17), F13
@@ -43519,9 +43753,10 @@ loop23:
 	WORD $0x4fcc11ab // fmla v11.2d, v13.2d, v12.d[0]
 	ADD R16, R15, R15
 	ADD R19, R17, R17
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -43712,8 +43947,8 @@ aside19:
 	MOVD Args_AheadA(R0), R21
 	ADD R2, R21, R21
 	ADD R15, R21, R21
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b46a20 // prfm pldl1keep, [x17, x20]
@@ -43746,9 +43981,10 @@ loop21:
 	WORD $0x4fcc11ab // fmla v11.2d, v13.2d, v12.d[0]
 	ADD R16, R15, R15
 	ADD R19, R17, R17
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F13
@@ -43861,8 +44097,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R5), F2
@@ -43870,9 +44106,10 @@ loop23:
 	WORD $0x4fc11040 // fmla v0.2d, v2.2d, v1.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -43994,8 +44231,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -44006,9 +44243,10 @@ loop21:
 	WORD $0x4fc11040 // fmla v0.2d, v2.2d, v1.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F2
@@ -44057,8 +44295,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R7), F3
@@ -44068,9 +44306,10 @@ loop23:
 	WORD $0x4fc21061 // fmla v1.2d, v3.2d, v2.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -44201,8 +44440,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -44215,9 +44454,10 @@ loop21:
 	WORD $0x4fc21061 // fmla v1.2d, v3.2d, v2.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F3
@@ -44275,8 +44515,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R10
 	CBNZ R10, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R8), F4
@@ -44288,9 +44528,10 @@ loop23:
 	WORD $0x4fc31082 // fmla v2.2d, v4.2d, v3.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -44427,8 +44668,8 @@ aside19:
 	MOVD Args_AheadA(R0), R11
 	ADD R2, R11, R11
 	ADD R6, R11, R11
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8aa6900 // prfm pldl1keep, [x8, x10]
@@ -44443,9 +44684,10 @@ loop21:
 	WORD $0x4fc31082 // fmla v2.2d, v4.2d, v3.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F4
@@ -44511,8 +44753,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R11
 	CBNZ R11, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R9), F5
@@ -44526,9 +44768,10 @@ loop23:
 	WORD $0x4fc410a3 // fmla v3.2d, v5.2d, v4.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -44671,8 +44914,8 @@ aside19:
 	MOVD Args_AheadA(R0), R12
 	ADD R2, R12, R12
 	ADD R7, R12, R12
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ab6920 // prfm pldl1keep, [x9, x11]
@@ -44689,9 +44932,10 @@ loop21:
 	WORD $0x4fc410a3 // fmla v3.2d, v5.2d, v4.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F5
@@ -44765,8 +45009,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R12
 	CBNZ R12, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R10), F6
@@ -44782,9 +45026,10 @@ loop23:
 	WORD $0x4fc510c4 // fmla v4.2d, v6.2d, v5.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -44933,8 +45178,8 @@ aside19:
 	MOVD Args_AheadA(R0), R13
 	ADD R2, R13, R13
 	ADD R8, R13, R13
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ac6940 // prfm pldl1keep, [x10, x12]
@@ -44953,9 +45198,10 @@ loop21:
 	WORD $0x4fc510c4 // fmla v4.2d, v6.2d, v5.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F6
@@ -45037,8 +45283,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R13
 	CBNZ R13, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R11), F7
@@ -45056,9 +45302,10 @@ loop23:
 	WORD $0x4fc610e5 // fmla v5.2d, v7.2d, v6.d[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -45213,8 +45460,8 @@ aside19:
 	MOVD Args_AheadA(R0), R14
 	ADD R2, R14, R14
 	ADD R9, R14, R14
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ad6960 // prfm pldl1keep, [x11, x13]
@@ -45235,9 +45482,10 @@ loop21:
 	WORD $0x4fc610e5 // fmla v5.2d, v7.2d, v6.d[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F7
@@ -45327,8 +45575,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R14
 	CBNZ R14, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R12), F8
@@ -45348,9 +45596,10 @@ loop23:
 	WORD $0x4fc71106 // fmla v6.2d, v8.2d, v7.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -45511,8 +45760,8 @@ aside19:
 	MOVD Args_AheadA(R0), R15
 	ADD R2, R15, R15
 	ADD R10, R15, R15
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ae6980 // prfm pldl1keep, [x12, x14]
@@ -45535,9 +45784,10 @@ loop21:
 	WORD $0x4fc71106 // fmla v6.2d, v8.2d, v7.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F8
@@ -45635,8 +45885,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R15
 	CBNZ R15, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R13), F9
@@ -45658,9 +45908,10 @@ loop23:
 	WORD $0x4fc81127 // fmla v7.2d, v9.2d, v8.d[0]
 	ADD R12, R11, R11
 	ADD R14, R13, R13
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -45827,8 +46078,8 @@ aside19:
 	MOVD Args_AheadA(R0), R16
 	ADD R2, R16, R16
 	ADD R11, R16, R16
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8af69a0 // prfm pldl1keep, [x13, x15]
@@ -45853,9 +46104,10 @@ loop21:
 	WORD $0x4fc81127 // fmla v7.2d, v9.2d, v8.d[0]
 	ADD R12, R11, R11
 	ADD R14, R13, R13
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F9
@@ -45961,8 +46213,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R16
 	CBNZ R16, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R14), F10
@@ -45986,9 +46238,10 @@ loop23:
 	WORD $0x4fc91148 // fmla v8.2d, v10.2d, v9.d[0]
 	ADD R13, R12, R12
 	ADD R15, R14, R14
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -46161,8 +46414,8 @@ aside19:
 	MOVD Args_AheadA(R0), R17
 	ADD R2, R17, R17
 	ADD R12, R17, R17
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b069c0 // prfm pldl1keep, [x14, x16]
@@ -46189,9 +46442,10 @@ loop21:
 	WORD $0x4fc91148 // fmla v8.2d, v10.2d, v9.d[0]
 	ADD R13, R12, R12
 	ADD R15, R14, R14
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F10
@@ -46305,8 +46559,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R17
 	CBNZ R17, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R15), F11
@@ -46332,9 +46586,10 @@ loop23:
 	WORD $0x4fca1169 // fmla v9.2d, v11.2d, v10.d[0]
 	ADD R14, R13, R13
 	ADD R16, R15, R15
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -46513,8 +46768,8 @@ aside19:
 	MOVD Args_AheadA(R0), R19
 	ADD R2, R19, R19
 	ADD R13, R19, R19
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b169e0 // prfm pldl1keep, [x15, x17]
@@ -46543,9 +46798,10 @@ loop21:
 	WORD $0x4fca1169 // fmla v9.2d, v11.2d, v10.d[0]
 	ADD R14, R13, R13
 	ADD R16, R15, R15
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F11
@@ -46667,8 +46923,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R19
 	CBNZ R19, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R16), F12
@@ -46696,9 +46952,10 @@ loop23:
 	WORD $0x4fcb118a // fmla v10.2d, v12.2d, v11.d[0]
 	ADD R15, R14, R14
 	ADD R17, R16, R16
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -46883,8 +47140,8 @@ aside19:
 	MOVD Args_AheadA(R0), R20
 	ADD R2, R20, R20
 	ADD R14, R20, R20
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b36a00 // prfm pldl1keep, [x16, x19]
@@ -46915,9 +47172,10 @@ loop21:
 	WORD $0x4fcb118a // fmla v10.2d, v12.2d, v11.d[0]
 	ADD R15, R14, R14
 	ADD R17, R16, R16
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F12
@@ -47047,8 +47305,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R20
 	CBNZ R20, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R17), F13
@@ -47078,9 +47336,10 @@ loop23:
 	WORD $0x4fcc11ab // fmla v11.2d, v13.2d, v12.d[0]
 	ADD R16, R15, R15
 	ADD R19, R17, R17
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -47271,8 +47530,8 @@ aside19:
 	MOVD Args_AheadA(R0), R21
 	ADD R2, R21, R21
 	ADD R15, R21, R21
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b46a20 // prfm pldl1keep, [x17, x20]
@@ -47305,9 +47564,10 @@ loop21:
 	WORD $0x4fcc11ab // fmla v11.2d, v13.2d, v12.d[0]
 	ADD R16, R15, R15
 	ADD R19, R17, R17
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F13
@@ -47424,8 +47684,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc636843 // ldr d3, [x2, x3]
@@ -47435,9 +47695,10 @@ loop23:
 	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -47562,8 +47823,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -47576,9 +47837,10 @@ loop21:
 	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F3
@@ -47637,8 +47899,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R7), F5
@@ -47651,9 +47913,10 @@ loop23:
 	WORD $0x4fc410c3 // fmla v3.2d, v6.2d, v4.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -47790,8 +48053,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -47807,9 +48070,10 @@ loop21:
 	WORD $0x4fc410c3 // fmla v3.2d, v6.2d, v4.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F5
@@ -47883,8 +48147,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R10
 	CBNZ R10, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R8), F7
@@ -47900,9 +48164,10 @@ loop23:
 	WORD $0x4fc61105 // fmla v5.2d, v8.2d, v6.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -48048,8 +48313,8 @@ aside19:
 	MOVD Args_AheadA(R0), R11
 	ADD R2, R11, R11
 	ADD R6, R11, R11
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8aa6900 // prfm pldl1keep, [x8, x10]
@@ -48068,9 +48333,10 @@ loop21:
 	WORD $0x4fc61105 // fmla v5.2d, v8.2d, v6.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F7
@@ -48158,8 +48424,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R11
 	CBNZ R11, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R9), F9
@@ -48178,9 +48444,10 @@ loop23:
 	WORD $0x4fc81147 // fmla v7.2d, v10.2d, v8.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -48335,8 +48602,8 @@ aside19:
 	MOVD Args_AheadA(R0), R12
 	ADD R2, R12, R12
 	ADD R7, R12, R12
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ab6920 // prfm pldl1keep, [x9, x11]
@@ -48358,9 +48625,10 @@ loop21:
 	WORD $0x4fc81147 // fmla v7.2d, v10.2d, v8.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F9
@@ -48462,8 +48730,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R12
 	CBNZ R12, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R10), F11
@@ -48485,9 +48753,10 @@ loop23:
 	WORD $0x4fca1189 // fmla v9.2d, v12.2d, v10.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -48651,8 +48920,8 @@ aside19:
 	MOVD Args_AheadA(R0), R13
 	ADD R2, R13, R13
 	ADD R8, R13, R13
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ac6940 // prfm pldl1keep, [x10, x12]
@@ -48677,9 +48946,10 @@ loop21:
 	WORD $0x4fca1189 // fmla v9.2d, v12.2d, v10.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F11
@@ -48795,8 +49065,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R13
 	CBNZ R13, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R11), F13
@@ -48821,9 +49091,10 @@ loop23:
 	WORD $0x4fcc11cb // fmla v11.2d, v14.2d, v12.d[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -48996,8 +49267,8 @@ aside19:
 	MOVD Args_AheadA(R0), R14
 	ADD R2, R14, R14
 	ADD R9, R14, R14
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ad6960 // prfm pldl1keep, [x11, x13]
@@ -49025,9 +49296,10 @@ loop21:
 	WORD $0x4fcc11cb // fmla v11.2d, v14.2d, v12.d[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F13
@@ -49157,8 +49429,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R14
 	CBNZ R14, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R12), F15
@@ -49186,9 +49458,10 @@ loop23:
 	WORD $0x4fce120d // fmla v13.2d, v16.2d, v14.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -49370,8 +49643,8 @@ aside19:
 	MOVD Args_AheadA(R0), R15
 	ADD R2, R15, R15
 	ADD R10, R15, R15
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ae6980 // prfm pldl1keep, [x12, x14]
@@ -49402,9 +49675,10 @@ loop21:
 	WORD $0x4fce120d // fmla v13.2d, v16.2d, v14.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F15
@@ -49548,8 +49822,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R15
 	CBNZ R15, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R13), F17
@@ -49580,9 +49854,10 @@ loop23:
 	WORD $0x4fd0124f // fmla v15.2d, v18.2d, v16.d[0]
 	ADD R12, R11, R11
 	ADD R14, R13, R13
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -49773,8 +50048,8 @@ aside19:
 	MOVD Args_AheadA(R0), R16
 	ADD R2, R16, R16
 	ADD R11, R16, R16
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8af69a0 // prfm pldl1keep, [x13, x15]
@@ -49808,9 +50083,10 @@ loop21:
 	WORD $0x4fd0124f // fmla v15.2d, v18.2d, v16.d[0]
 	ADD R12, R11, R11
 	ADD R14, R13, R13
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F17
@@ -49968,8 +50244,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R16
 	CBNZ R16, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R14), F19
@@ -50003,9 +50279,10 @@ loop23:
 	WORD $0x4fd21291 // fmla v17.2d, v20.2d, v18.d[0]
 	ADD R13, R12, R12
 	ADD R15, R14, R14
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -50205,8 +50482,8 @@ aside19:
 	MOVD Args_AheadA(R0), R17
 	ADD R2, R17, R17
 	ADD R12, R17, R17
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b069c0 // prfm pldl1keep, [x14, x16]
@@ -50243,9 +50520,10 @@ loop21:
 	WORD $0x4fd21291 // fmla v17.2d, v20.2d, v18.d[0]
 	ADD R13, R12, R12
 	ADD R15, R14, R14
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F19
@@ -50417,8 +50695,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R17
 	CBNZ R17, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R15), F21
@@ -50455,9 +50733,10 @@ loop23:
 	WORD $0x4fd412d3 // fmla v19.2d, v22.2d, v20.d[0]
 	ADD R14, R13, R13
 	ADD R16, R15, R15
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -50666,8 +50945,8 @@ aside19:
 	MOVD Args_AheadA(R0), R19
 	ADD R2, R19, R19
 	ADD R13, R19, R19
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b169e0 // prfm pldl1keep, [x15, x17]
@@ -50707,9 +50986,10 @@ loop21:
 	WORD $0x4fd412d3 // fmla v19.2d, v22.2d, v20.d[0]
 	ADD R14, R13, R13
 	ADD R16, R15, R15
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F21
@@ -50895,8 +51175,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R19
 	CBNZ R19, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R16), F23
@@ -50936,9 +51216,10 @@ loop23:
 	WORD $0x4fd61315 // fmla v21.2d, v24.2d, v22.d[0]
 	ADD R15, R14, R14
 	ADD R17, R16, R16
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -51156,8 +51437,8 @@ aside19:
 	MOVD Args_AheadA(R0), R20
 	ADD R2, R20, R20
 	ADD R14, R20, R20
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b36a00 // prfm pldl1keep, [x16, x19]
@@ -51200,9 +51481,10 @@ loop21:
 	WORD $0x4fd61315 // fmla v21.2d, v24.2d, v22.d[0]
 	ADD R15, R14, R14
 	ADD R17, R16, R16
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F23
@@ -51402,8 +51684,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R20
 	CBNZ R20, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R17), F25
@@ -51446,9 +51728,10 @@ loop23:
 	WORD $0x4fd81357 // fmla v23.2d, v26.2d, v24.d[0]
 	ADD R16, R15, R15
 	ADD R19, R17, R17
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -51675,8 +51958,8 @@ aside19:
 	MOVD Args_AheadA(R0), R21
 	ADD R2, R21, R21
 	ADD R15, R21, R21
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8b46a20 // prfm pldl1keep, [x17, x20]
@@ -51722,9 +52005,10 @@ loop21:
 	WORD $0x4fd81357 // fmla v23.2d, v26.2d, v24.d[0]
 	ADD R16, R15, R15
 	ADD R19, R17, R17
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F25
@@ -51902,8 +52186,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc636844 // ldr d4, [x2, x3]
@@ -51915,9 +52199,10 @@ loop23:
 	WORD $0x4fc41062 // fmla v2.2d, v3.2d, v4.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -52044,8 +52329,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -52060,9 +52345,10 @@ loop21:
 	WORD $0x4fc41062 // fmla v2.2d, v3.2d, v4.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F4
@@ -52128,8 +52414,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc656847 // ldr d7, [x2, x5]
@@ -52145,9 +52431,10 @@ loop23:
 	WORD $0x4fc810c5 // fmla v5.2d, v6.2d, v8.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -52288,8 +52575,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -52308,9 +52595,10 @@ loop21:
 	WORD $0x4fc810c5 // fmla v5.2d, v6.2d, v8.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F7
@@ -52397,8 +52685,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R10
 	CBNZ R10, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R8), F10
@@ -52418,9 +52706,10 @@ loop23:
 	WORD $0x4fc91188 // fmla v8.2d, v12.2d, v9.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -52572,8 +52861,8 @@ aside19:
 	MOVD Args_AheadA(R0), R11
 	ADD R2, R11, R11
 	ADD R6, R11, R11
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8aa6900 // prfm pldl1keep, [x8, x10]
@@ -52596,9 +52885,10 @@ loop21:
 	WORD $0x4fc91188 // fmla v8.2d, v12.2d, v9.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F10
@@ -52705,8 +52995,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R11
 	CBNZ R11, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R9), F13
@@ -52730,9 +53020,10 @@ loop23:
 	WORD $0x4fcc11eb // fmla v11.2d, v15.2d, v12.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -52895,8 +53186,8 @@ aside19:
 	MOVD Args_AheadA(R0), R12
 	ADD R2, R12, R12
 	ADD R7, R12, R12
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ab6920 // prfm pldl1keep, [x9, x11]
@@ -52923,9 +53214,10 @@ loop21:
 	WORD $0x4fcc11eb // fmla v11.2d, v15.2d, v12.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F13
@@ -53052,8 +53344,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R12
 	CBNZ R12, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R10), F16
@@ -53081,9 +53373,10 @@ loop23:
 	WORD $0x4fcf124e // fmla v14.2d, v18.2d, v15.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -53257,8 +53550,8 @@ aside19:
 	MOVD Args_AheadA(R0), R13
 	ADD R2, R13, R13
 	ADD R8, R13, R13
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ac6940 // prfm pldl1keep, [x10, x12]
@@ -53289,9 +53582,10 @@ loop21:
 	WORD $0x4fcf124e // fmla v14.2d, v18.2d, v15.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F16
@@ -53438,8 +53732,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R13
 	CBNZ R13, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R11), F19
@@ -53471,9 +53765,10 @@ loop23:
 	WORD $0x4fd212b1 // fmla v17.2d, v21.2d, v18.d[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -53658,8 +53953,8 @@ aside19:
 	MOVD Args_AheadA(R0), R14
 	ADD R2, R14, R14
 	ADD R9, R14, R14
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ad6960 // prfm pldl1keep, [x11, x13]
@@ -53694,9 +53989,10 @@ loop21:
 	WORD $0x4fd212b1 // fmla v17.2d, v21.2d, v18.d[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F19
@@ -53863,8 +54159,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R14
 	CBNZ R14, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R12), F22
@@ -53900,9 +54196,10 @@ loop23:
 	WORD $0x4fd51314 // fmla v20.2d, v24.2d, v21.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -54098,8 +54395,8 @@ aside19:
 	MOVD Args_AheadA(R0), R15
 	ADD R2, R15, R15
 	ADD R10, R15, R15
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ae6980 // prfm pldl1keep, [x12, x14]
@@ -54138,9 +54435,10 @@ loop21:
 	WORD $0x4fd51314 // fmla v20.2d, v24.2d, v21.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F22
@@ -54327,8 +54625,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R15
 	CBNZ R15, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R13), F25
@@ -54368,9 +54666,10 @@ loop23:
 	WORD $0x4fd81377 // fmla v23.2d, v27.2d, v24.d[0]
 	ADD R12, R11, R11
 	ADD R14, R13, R13
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -54577,8 +54876,8 @@ aside19:
 	MOVD Args_AheadA(R0), R16
 	ADD R2, R16, R16
 	ADD R11, R16, R16
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8af69a0 // prfm pldl1keep, [x13, x15]
@@ -54621,9 +54920,10 @@ loop21:
 	WORD $0x4fd81377 // fmla v23.2d, v27.2d, v24.d[0]
 	ADD R12, R11, R11
 	ADD R14, R13, R13
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F25
@@ -54798,8 +55098,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc636845 // ldr d5, [x2, x3]
@@ -54813,9 +55113,10 @@ loop23:
 	WORD $0x4fc51083 // fmla v3.2d, v4.2d, v5.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -54944,8 +55245,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -54962,9 +55263,10 @@ loop21:
 	WORD $0x4fc51083 // fmla v3.2d, v4.2d, v5.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F5
@@ -55037,8 +55339,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc656849 // ldr d9, [x2, x5]
@@ -55057,9 +55359,10 @@ loop23:
 	WORD $0x4fca1107 // fmla v7.2d, v8.2d, v10.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -55204,8 +55507,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -55227,9 +55530,10 @@ loop21:
 	WORD $0x4fca1107 // fmla v7.2d, v8.2d, v10.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F9
@@ -55329,8 +55633,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R10
 	CBNZ R10, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc66684d // ldr d13, [x2, x6]
@@ -55354,9 +55658,10 @@ loop23:
 	WORD $0x4fcf118b // fmla v11.2d, v12.2d, v15.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -55514,8 +55819,8 @@ aside19:
 	MOVD Args_AheadA(R0), R11
 	ADD R2, R11, R11
 	ADD R6, R11, R11
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8aa6900 // prfm pldl1keep, [x8, x10]
@@ -55542,9 +55847,10 @@ loop21:
 	WORD $0x4fcf118b // fmla v11.2d, v12.2d, v15.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F13
@@ -55670,8 +55976,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R11
 	CBNZ R11, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R9), F17
@@ -55700,9 +56006,10 @@ loop23:
 	WORD $0x4fd0128f // fmla v15.2d, v20.2d, v16.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -55873,8 +56180,8 @@ aside19:
 	MOVD Args_AheadA(R0), R12
 	ADD R2, R12, R12
 	ADD R7, R12, R12
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ab6920 // prfm pldl1keep, [x9, x11]
@@ -55906,9 +56213,10 @@ loop21:
 	WORD $0x4fd0128f // fmla v15.2d, v20.2d, v16.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F17
@@ -56060,8 +56368,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R12
 	CBNZ R12, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R10), F21
@@ -56095,9 +56403,10 @@ loop23:
 	WORD $0x4fd41313 // fmla v19.2d, v24.2d, v20.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -56281,8 +56590,8 @@ aside19:
 	MOVD Args_AheadA(R0), R13
 	ADD R2, R13, R13
 	ADD R8, R13, R13
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ac6940 // prfm pldl1keep, [x10, x12]
@@ -56319,9 +56628,10 @@ loop21:
 	WORD $0x4fd41313 // fmla v19.2d, v24.2d, v20.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F21
@@ -56499,8 +56809,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R13
 	CBNZ R13, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R11), F25
@@ -56539,9 +56849,10 @@ loop23:
 	WORD $0x4fd81397 // fmla v23.2d, v28.2d, v24.d[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -56738,8 +57049,8 @@ aside19:
 	MOVD Args_AheadA(R0), R14
 	ADD R2, R14, R14
 	ADD R9, R14, R14
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ad6960 // prfm pldl1keep, [x11, x13]
@@ -56781,9 +57092,10 @@ loop21:
 	WORD $0x4fd81397 // fmla v23.2d, v28.2d, v24.d[0]
 	ADD R10, R9, R9
 	ADD R12, R11, R11
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F25
@@ -56957,8 +57269,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc636846 // ldr d6, [x2, x3]
@@ -56974,9 +57286,10 @@ loop23:
 	WORD $0x4fc610a4 // fmla v4.2d, v5.2d, v6.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -57107,8 +57420,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -57129,9 +57442,10 @@ loop21:
 	WORD $0x4fc610a4 // fmla v4.2d, v5.2d, v6.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F6
@@ -57211,8 +57525,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc65684b // ldr d11, [x2, x5]
@@ -57234,9 +57548,10 @@ loop23:
 	WORD $0x4fcc1149 // fmla v9.2d, v10.2d, v12.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -57385,8 +57700,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -57413,9 +57728,10 @@ loop21:
 	WORD $0x4fcc1149 // fmla v9.2d, v10.2d, v12.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F11
@@ -57528,8 +57844,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R10
 	CBNZ R10, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc666850 // ldr d16, [x2, x6]
@@ -57557,9 +57873,10 @@ loop23:
 	WORD $0x4fd211ee // fmla v14.2d, v15.2d, v18.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -57723,8 +58040,8 @@ aside19:
 	MOVD Args_AheadA(R0), R11
 	ADD R2, R11, R11
 	ADD R6, R11, R11
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8aa6900 // prfm pldl1keep, [x8, x10]
@@ -57757,9 +58074,10 @@ loop21:
 	WORD $0x4fd211ee // fmla v14.2d, v15.2d, v18.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F16
@@ -57904,8 +58222,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R11
 	CBNZ R11, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc676855 // ldr d21, [x2, x7]
@@ -57939,9 +58257,10 @@ loop23:
 	WORD $0x4fd81293 // fmla v19.2d, v20.2d, v24.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -58120,8 +58439,8 @@ aside19:
 	MOVD Args_AheadA(R0), R12
 	ADD R2, R12, R12
 	ADD R7, R12, R12
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ab6920 // prfm pldl1keep, [x9, x11]
@@ -58160,9 +58479,10 @@ loop21:
 	WORD $0x4fd81293 // fmla v19.2d, v20.2d, v24.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F21
@@ -58339,8 +58659,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R12
 	CBNZ R12, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	FMOVQ (R10), F26
@@ -58380,9 +58700,10 @@ loop23:
 	WORD $0x4fd913d8 // fmla v24.2d, v30.2d, v25.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -58576,8 +58897,8 @@ aside19:
 	MOVD Args_AheadA(R0), R13
 	ADD R2, R13, R13
 	ADD R8, R13, R13
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ac6940 // prfm pldl1keep, [x10, x12]
@@ -58622,9 +58943,10 @@ loop21:
 	WORD $0x4fd913d8 // fmla v24.2d, v30.2d, v25.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F26
@@ -58803,8 +59125,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc636847 // ldr d7, [x2, x3]
@@ -58822,9 +59144,10 @@ loop23:
 	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -58958,8 +59281,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -58982,9 +59305,10 @@ loop21:
 	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F7
@@ -59071,8 +59395,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc65684d // ldr d13, [x2, x5]
@@ -59097,9 +59421,10 @@ loop23:
 	WORD $0x4fce118b // fmla v11.2d, v12.2d, v14.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -59254,8 +59579,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -59285,9 +59610,10 @@ loop21:
 	WORD $0x4fce118b // fmla v11.2d, v12.2d, v14.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F13
@@ -59413,8 +59739,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R10
 	CBNZ R10, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc666853 // ldr d19, [x2, x6]
@@ -59446,9 +59772,10 @@ loop23:
 	WORD $0x4fd51251 // fmla v17.2d, v18.2d, v21.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -59621,8 +59948,8 @@ aside19:
 	MOVD Args_AheadA(R0), R11
 	ADD R2, R11, R11
 	ADD R6, R11, R11
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8aa6900 // prfm pldl1keep, [x8, x10]
@@ -59659,9 +59986,10 @@ loop21:
 	WORD $0x4fd51251 // fmla v17.2d, v18.2d, v21.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F19
@@ -59825,8 +60153,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R11
 	CBNZ R11, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc676859 // ldr d25, [x2, x7]
@@ -59865,9 +60193,10 @@ loop23:
 	WORD $0x4fdc1317 // fmla v23.2d, v24.2d, v28.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -60058,8 +60387,8 @@ aside19:
 	MOVD Args_AheadA(R0), R12
 	ADD R2, R12, R12
 	ADD R7, R12, R12
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8ab6920 // prfm pldl1keep, [x9, x11]
@@ -60103,9 +60432,10 @@ loop21:
 	WORD $0x4fdc1317 // fmla v23.2d, v24.2d, v28.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F25
@@ -60279,8 +60609,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc636848 // ldr d8, [x2, x3]
@@ -60300,9 +60630,10 @@ loop23:
 	WORD $0x4fc810e6 // fmla v6.2d, v7.2d, v8.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -60438,8 +60769,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -60464,9 +60795,10 @@ loop21:
 	WORD $0x4fc810e6 // fmla v6.2d, v7.2d, v8.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F8
@@ -60560,8 +60892,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc65684f // ldr d15, [x2, x5]
@@ -60589,9 +60921,10 @@ loop23:
 	WORD $0x4fd011cd // fmla v13.2d, v14.2d, v16.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -60750,8 +61083,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -60784,9 +61117,10 @@ loop21:
 	WORD $0x4fd011cd // fmla v13.2d, v14.2d, v16.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F15
@@ -60909,8 +61243,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R7
 	CBNZ R7, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc636849 // ldr d9, [x2, x3]
@@ -60932,9 +61266,10 @@ loop23:
 	WORD $0x4fc91107 // fmla v7.2d, v8.2d, v9.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -61072,8 +61407,8 @@ aside19:
 	MOVD Args_AheadA(R0), R8
 	ADD R2, R8, R8
 	ADD R3, R8, R8
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a768a0 // prfm pldl1keep, [x5, x7]
@@ -61100,9 +61435,10 @@ loop21:
 	WORD $0x4fc91107 // fmla v7.2d, v8.2d, v9.d[0]
 	ADD R4, R3, R3
 	ADD R6, R5, R5
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F9
@@ -61203,8 +61539,8 @@ done8:
 done12:
 	MOVD Args_Ahead(R0), R9
 	CBNZ R9, aside19
-	ADD $1, R1
-	B test24
+	SUBS $1, R1
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc656851 // ldr d17, [x2, x5]
@@ -61235,9 +61571,10 @@ loop23:
 	WORD $0x4fd2120f // fmla v15.2d, v16.2d, v18.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test24:
 	SUBS $1, R1
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R1
 done20:
 	MOVD Args_StepsLeft(R0), R1
 	ADDS $0, R1
@@ -61400,8 +61737,8 @@ aside19:
 	MOVD Args_AheadA(R0), R10
 	ADD R2, R10, R10
 	ADD R5, R10, R10
-	ADD $1, R1
-	B test22
+	SUBS $1, R1
+	BLT done22
 	PCALIGN $32
 loop21:
 	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
@@ -61437,9 +61774,10 @@ loop21:
 	WORD $0x4fd2120f // fmla v15.2d, v16.2d, v18.d[0]
 	ADD R6, R5, R5
 	ADD R8, R7, R7
-test22:
 	SUBS $1, R1
-	BGT loop21
+	BGE loop21
+done22:
+	ADD $1, R1
 	B done20
 aside25:
 	FMOVD Args_Beta(R0), F17
@@ -61580,8 +61918,8 @@ TEXT autotune_neon_f64_shallow_1(SB), NOSPLIT|NOFRAME, $0
 	ADD R9, R7, R8
 	MOVD Args_C(R0), R10
 	MOVD Args_Cols(R0), R11
-	ADD $1, R11
-	B test2
+	SUBS $8, R11
+	BLT done2
 	PCALIGN $32
 loop1:
 	FMOVQ (R10), F8
@@ -61665,10 +62003,10 @@ loop1:
 	ADD $64, R7
 	ADD $64, R8
 	ADD $64, R10
-test2:
 	SUBS $8, R11
-	BGT loop1
-	ADD $7, R11
+	BGE loop1
+done2:
+	ADD $8, R11
 	RET
 
 TEXT autotune_neon_f64_shallow_2(SB), NOSPLIT|NOFRAME, $0
@@ -61740,8 +62078,8 @@ TEXT autotune_neon_f64_shallow_2(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_C(R0), R10
 	ADD R12, R10, R11
 	MOVD Args_Cols(R0), R13
-	ADD $1, R13
-	B test2
+	SUBS $8, R13
+	BLT done2
 	PCALIGN $32
 loop1:
 	FMOVQ (R10), F16
@@ -61866,10 +62204,10 @@ loop1:
 	ADD $64, R8
 	ADD $64, R10
 	ADD $64, R11
-test2:
 	SUBS $8, R13
-	BGT loop1
-	ADD $7, R13
+	BGE loop1
+done2:
+	ADD $8, R13
 	RET
 
 TEXT autotune_neon_f64_shallow_3(SB), NOSPLIT|NOFRAME, $0
@@ -61971,8 +62309,8 @@ TEXT autotune_neon_f64_shallow_3(SB), NOSPLIT|NOFRAME, $0
 	ADD R13, R10, R11
 	ADD R13, R11, R12
 	MOVD Args_Cols(R0), R14
-	ADD $1, R14
-	B test2
+	SUBS $8, R14
+	BLT done2
 	PCALIGN $32
 loop1:
 	FMOVQ (R10), F24
@@ -62138,10 +62476,10 @@ loop1:
 	ADD $64, R10
 	ADD $64, R11
 	ADD $64, R12
-test2:
 	SUBS $8, R14
-	BGT loop1
-	ADD $7, R14
+	BGE loop1
+done2:
+	ADD $8, R14
 	RET
 
 TEXT autotune_neon_f64_small_8x2_partial(SB), NOSPLIT|NOFRAME, $0
@@ -62164,8 +62502,8 @@ rows1:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test10
+	SUBS $1, R14
+	BLT done10
 	PCALIGN $32
 loop9:
 	FMOVD (R12), F2
@@ -62173,9 +62511,10 @@ loop9:
 	WORD $0x4fc11040 // fmla v0.2d, v2.2d, v1.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test10:
 	SUBS $1, R14
-	BGT loop9
+	BGE loop9
+done10:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F1
 	VDUP V1.D[0], V1.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -62195,8 +62534,8 @@ upper7:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test17
+	SUBS $1, R14
+	BLT done17
 	PCALIGN $32
 loop16:
 	FMOVD (R12), F3
@@ -62206,9 +62545,10 @@ loop16:
 	WORD $0x4fc21061 // fmla v1.2d, v3.2d, v2.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test17:
 	SUBS $1, R14
-	BGT loop16
+	BGE loop16
+done17:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F2
 	VDUP V2.D[0], V2.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -62235,8 +62575,8 @@ upper6:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test25
+	SUBS $1, R14
+	BLT done25
 	PCALIGN $32
 loop24:
 	FMOVD (R12), F4
@@ -62248,9 +62588,10 @@ loop24:
 	WORD $0x4fc31082 // fmla v2.2d, v4.2d, v3.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test25:
 	SUBS $1, R14
-	BGT loop24
+	BGE loop24
+done25:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F3
 	VDUP V3.D[0], V3.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -62279,8 +62620,8 @@ upper22:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test32
+	SUBS $1, R14
+	BLT done32
 	PCALIGN $32
 loop31:
 	FMOVD (R12), F5
@@ -62294,9 +62635,10 @@ loop31:
 	WORD $0x4fc410a3 // fmla v3.2d, v5.2d, v4.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test32:
 	SUBS $1, R14
-	BGT loop31
+	BGE loop31
+done32:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F4
 	VDUP V4.D[0], V4.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -62334,8 +62676,8 @@ middle3:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test41
+	SUBS $1, R14
+	BLT done41
 	PCALIGN $32
 loop40:
 	FMOVD (R12), F6
@@ -62351,9 +62693,10 @@ loop40:
 	WORD $0x4fc510c4 // fmla v4.2d, v6.2d, v5.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test41:
 	SUBS $1, R14
-	BGT loop40
+	BGE loop40
+done41:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F5
 	VDUP V5.D[0], V5.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -62406,8 +62749,8 @@ upper38:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test49
+	SUBS $1, R14
+	BLT done49
 	PCALIGN $32
 loop48:
 	FMOVD (R12), F7
@@ -62425,9 +62768,10 @@ loop48:
 	WORD $0x4fc610e5 // fmla v5.2d, v7.2d, v6.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test49:
 	SUBS $1, R14
-	BGT loop48
+	BGE loop48
+done49:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F6
 	VDUP V6.D[0], V6.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -62470,8 +62814,8 @@ upper37:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test57
+	SUBS $1, R14
+	BLT done57
 	PCALIGN $32
 loop56:
 	FMOVD (R12), F8
@@ -62491,9 +62835,10 @@ loop56:
 	WORD $0x4fc71106 // fmla v6.2d, v8.2d, v7.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test57:
 	SUBS $1, R14
-	BGT loop56
+	BGE loop56
+done57:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F7
 	VDUP V7.D[0], V7.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -62539,8 +62884,8 @@ tall2:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test64
+	SUBS $1, R14
+	BLT done64
 	PCALIGN $32
 loop63:
 	FMOVD (R12), F9
@@ -62562,9 +62907,10 @@ loop63:
 	WORD $0x4fc81127 // fmla v7.2d, v9.2d, v8.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test64:
 	SUBS $1, R14
-	BGT loop63
+	BGE loop63
+done64:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F8
 	VDUP V8.D[0], V8.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -62901,8 +63247,8 @@ rows1:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test10
+	SUBS $1, R14
+	BLT done10
 	PCALIGN $32
 loop9:
 	FMOVQ (R12), F2
@@ -62910,9 +63256,10 @@ loop9:
 	WORD $0x4fc11040 // fmla v0.2d, v2.2d, v1.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test10:
 	SUBS $1, R14
-	BGT loop9
+	BGE loop9
+done10:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F1
 	VDUP V1.D[0], V1.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -62932,8 +63279,8 @@ upper7:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test17
+	SUBS $1, R14
+	BLT done17
 	PCALIGN $32
 loop16:
 	FMOVQ (R12), F3
@@ -62943,9 +63290,10 @@ loop16:
 	WORD $0x4fc21061 // fmla v1.2d, v3.2d, v2.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test17:
 	SUBS $1, R14
-	BGT loop16
+	BGE loop16
+done17:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F2
 	VDUP V2.D[0], V2.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -62972,8 +63320,8 @@ upper6:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test25
+	SUBS $1, R14
+	BLT done25
 	PCALIGN $32
 loop24:
 	FMOVQ (R12), F4
@@ -62985,9 +63333,10 @@ loop24:
 	WORD $0x4fc31082 // fmla v2.2d, v4.2d, v3.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test25:
 	SUBS $1, R14
-	BGT loop24
+	BGE loop24
+done25:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F3
 	VDUP V3.D[0], V3.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -63016,8 +63365,8 @@ upper22:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test32
+	SUBS $1, R14
+	BLT done32
 	PCALIGN $32
 loop31:
 	FMOVQ (R12), F5
@@ -63031,9 +63380,10 @@ loop31:
 	WORD $0x4fc410a3 // fmla v3.2d, v5.2d, v4.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test32:
 	SUBS $1, R14
-	BGT loop31
+	BGE loop31
+done32:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F4
 	VDUP V4.D[0], V4.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -63071,8 +63421,8 @@ middle3:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test41
+	SUBS $1, R14
+	BLT done41
 	PCALIGN $32
 loop40:
 	FMOVQ (R12), F6
@@ -63088,9 +63438,10 @@ loop40:
 	WORD $0x4fc510c4 // fmla v4.2d, v6.2d, v5.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test41:
 	SUBS $1, R14
-	BGT loop40
+	BGE loop40
+done41:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F5
 	VDUP V5.D[0], V5.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -63143,8 +63494,8 @@ upper38:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test49
+	SUBS $1, R14
+	BLT done49
 	PCALIGN $32
 loop48:
 	FMOVQ (R12), F7
@@ -63162,9 +63513,10 @@ loop48:
 	WORD $0x4fc610e5 // fmla v5.2d, v7.2d, v6.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test49:
 	SUBS $1, R14
-	BGT loop48
+	BGE loop48
+done49:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F6
 	VDUP V6.D[0], V6.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -63207,8 +63559,8 @@ upper37:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test57
+	SUBS $1, R14
+	BLT done57
 	PCALIGN $32
 loop56:
 	FMOVQ (R12), F8
@@ -63228,9 +63580,10 @@ loop56:
 	WORD $0x4fc71106 // fmla v6.2d, v8.2d, v7.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test57:
 	SUBS $1, R14
-	BGT loop56
+	BGE loop56
+done57:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F7
 	VDUP V7.D[0], V7.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -63276,8 +63629,8 @@ tall2:
 	MOVD ZR, R10
 	MOVD SmallArgs_B(R0), R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test64
+	SUBS $1, R14
+	BLT done64
 	PCALIGN $32
 loop63:
 	FMOVQ (R12), F9
@@ -63299,9 +63652,10 @@ loop63:
 	WORD $0x4fc81127 // fmla v7.2d, v9.2d, v8.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test64:
 	SUBS $1, R14
-	BGT loop63
+	BGE loop63
+done64:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F8
 	VDUP V8.D[0], V8.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -63645,8 +63999,8 @@ strip8:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test10
+	SUBS $1, R14
+	BLT done10
 	PCALIGN $32
 loop9:
 	WORD $0xfc6a6823 // ldr d3, [x1, x10]
@@ -63656,9 +64010,10 @@ loop9:
 	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test10:
 	SUBS $1, R14
-	BGT loop9
+	BGE loop9
+done10:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F2
 	VDUP V2.D[0], V2.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -63687,8 +64042,8 @@ strip15:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test17
+	SUBS $1, R14
+	BLT done17
 	PCALIGN $32
 loop16:
 	FMOVQ (R12), F5
@@ -63701,9 +64056,10 @@ loop16:
 	WORD $0x4fc410c3 // fmla v3.2d, v6.2d, v4.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test17:
 	SUBS $1, R14
-	BGT loop16
+	BGE loop16
+done17:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F4
 	VDUP V4.D[0], V4.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -63741,8 +64097,8 @@ strip23:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test25
+	SUBS $1, R14
+	BLT done25
 	PCALIGN $32
 loop24:
 	FMOVQ (R12), F7
@@ -63758,9 +64114,10 @@ loop24:
 	WORD $0x4fc61105 // fmla v5.2d, v8.2d, v6.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test25:
 	SUBS $1, R14
-	BGT loop24
+	BGE loop24
+done25:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F6
 	VDUP V6.D[0], V6.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -63802,8 +64159,8 @@ strip30:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test32
+	SUBS $1, R14
+	BLT done32
 	PCALIGN $32
 loop31:
 	FMOVQ (R12), F9
@@ -63822,9 +64179,10 @@ loop31:
 	WORD $0x4fc81147 // fmla v7.2d, v10.2d, v8.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test32:
 	SUBS $1, R14
-	BGT loop31
+	BGE loop31
+done32:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F8
 	VDUP V8.D[0], V8.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -63877,8 +64235,8 @@ strip39:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test41
+	SUBS $1, R14
+	BLT done41
 	PCALIGN $32
 loop40:
 	FMOVQ (R12), F11
@@ -63900,9 +64258,10 @@ loop40:
 	WORD $0x4fca1189 // fmla v9.2d, v12.2d, v10.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test41:
 	SUBS $1, R14
-	BGT loop40
+	BGE loop40
+done41:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F10
 	VDUP V10.D[0], V10.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -63972,8 +64331,8 @@ strip47:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test49
+	SUBS $1, R14
+	BLT done49
 	PCALIGN $32
 loop48:
 	FMOVQ (R12), F13
@@ -63998,9 +64357,10 @@ loop48:
 	WORD $0x4fcc11cb // fmla v11.2d, v14.2d, v12.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test49:
 	SUBS $1, R14
-	BGT loop48
+	BGE loop48
+done49:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F12
 	VDUP V12.D[0], V12.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -64062,8 +64422,8 @@ strip55:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test57
+	SUBS $1, R14
+	BLT done57
 	PCALIGN $32
 loop56:
 	FMOVQ (R12), F15
@@ -64091,9 +64451,10 @@ loop56:
 	WORD $0x4fce120d // fmla v13.2d, v16.2d, v14.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test57:
 	SUBS $1, R14
-	BGT loop56
+	BGE loop56
+done57:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F14
 	VDUP V14.D[0], V14.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -64160,8 +64521,8 @@ strip62:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test64
+	SUBS $1, R14
+	BLT done64
 	PCALIGN $32
 loop63:
 	FMOVQ (R12), F17
@@ -64192,9 +64553,10 @@ loop63:
 	WORD $0x4fd0124f // fmla v15.2d, v18.2d, v16.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test64:
 	SUBS $1, R14
-	BGT loop63
+	BGE loop63
+done64:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F16
 	VDUP V16.D[0], V16.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -64738,8 +65100,8 @@ strip8:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test10
+	SUBS $1, R14
+	BLT done10
 	PCALIGN $32
 loop9:
 	WORD $0xfc6a6824 // ldr d4, [x1, x10]
@@ -64751,9 +65113,10 @@ loop9:
 	WORD $0x4fc41062 // fmla v2.2d, v3.2d, v4.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test10:
 	SUBS $1, R14
-	BGT loop9
+	BGE loop9
+done10:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F3
 	VDUP V3.D[0], V3.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -64785,8 +65148,8 @@ strip15:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test17
+	SUBS $1, R14
+	BLT done17
 	PCALIGN $32
 loop16:
 	WORD $0xfc6a6827 // ldr d7, [x1, x10]
@@ -64802,9 +65165,10 @@ loop16:
 	WORD $0x4fc810c5 // fmla v5.2d, v6.2d, v8.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test17:
 	SUBS $1, R14
-	BGT loop16
+	BGE loop16
+done17:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F6
 	VDUP V6.D[0], V6.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -64847,8 +65211,8 @@ strip23:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test25
+	SUBS $1, R14
+	BLT done25
 	PCALIGN $32
 loop24:
 	FMOVQ (R12), F10
@@ -64868,9 +65232,10 @@ loop24:
 	WORD $0x4fc91188 // fmla v8.2d, v12.2d, v9.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test25:
 	SUBS $1, R14
-	BGT loop24
+	BGE loop24
+done25:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F9
 	VDUP V9.D[0], V9.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -64919,8 +65284,8 @@ strip30:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test32
+	SUBS $1, R14
+	BLT done32
 	PCALIGN $32
 loop31:
 	FMOVQ (R12), F13
@@ -64944,9 +65309,10 @@ loop31:
 	WORD $0x4fcc11eb // fmla v11.2d, v15.2d, v12.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test32:
 	SUBS $1, R14
-	BGT loop31
+	BGE loop31
+done32:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F12
 	VDUP V12.D[0], V12.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -65008,8 +65374,8 @@ strip39:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test41
+	SUBS $1, R14
+	BLT done41
 	PCALIGN $32
 loop40:
 	FMOVQ (R12), F16
@@ -65037,9 +65403,10 @@ loop40:
 	WORD $0x4fcf124e // fmla v14.2d, v18.2d, v15.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test41:
 	SUBS $1, R14
-	BGT loop40
+	BGE loop40
+done41:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F15
 	VDUP V15.D[0], V15.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -65120,8 +65487,8 @@ strip47:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test49
+	SUBS $1, R14
+	BLT done49
 	PCALIGN $32
 loop48:
 	FMOVQ (R12), F19
@@ -65153,9 +65520,10 @@ loop48:
 	WORD $0x4fd212b1 // fmla v17.2d, v21.2d, v18.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test49:
 	SUBS $1, R14
-	BGT loop48
+	BGE loop48
+done49:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F18
 	VDUP V18.D[0], V18.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -65230,8 +65598,8 @@ strip55:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test57
+	SUBS $1, R14
+	BLT done57
 	PCALIGN $32
 loop56:
 	FMOVQ (R12), F22
@@ -65267,9 +65635,10 @@ loop56:
 	WORD $0x4fd51314 // fmla v20.2d, v24.2d, v21.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test57:
 	SUBS $1, R14
-	BGT loop56
+	BGE loop56
+done57:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F21
 	VDUP V21.D[0], V21.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -65351,8 +65720,8 @@ strip62:
 	MOVD SmallArgs_B(R0), R12
 	ADD R16, R12, R12
 	MOVD SmallArgs_K(R0), R14
-	ADD $1, R14
-	B test64
+	SUBS $1, R14
+	BLT done64
 	PCALIGN $32
 loop63:
 	FMOVQ (R12), F25
@@ -65392,9 +65761,10 @@ loop63:
 	WORD $0x4fd81377 // fmla v23.2d, v27.2d, v24.d[0]
 	ADD R11, R10, R10
 	ADD R13, R12, R12
-test64:
 	SUBS $1, R14
-	BGT loop63
+	BGE loop63
+done64:
+	ADD $1, R14
 	FMOVD SmallArgs_Alpha(R0), F24
 	VDUP V24.D[0], V24.D2
 	MOVD SmallArgs_Beta(R0), R12
@@ -66127,8 +66497,8 @@ strip8:
 	MOVD SmallArgs_B(R0), R10
 	ADD R14, R10, R10
 	MOVD SmallArgs_K(R0), R12
-	ADD $1, R12
-	B test10
+	SUBS $1, R12
+	BLT done10
 	PCALIGN $32
 loop9:
 	WORD $0xfc686825 // ldr d5, [x1, x8]
@@ -66142,9 +66512,10 @@ loop9:
 	WORD $0x4fc51083 // fmla v3.2d, v4.2d, v5.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test10:
 	SUBS $1, R12
-	BGT loop9
+	BGE loop9
+done10:
+	ADD $1, R12
 	FMOVD SmallArgs_Alpha(R0), F4
 	VDUP V4.D[0], V4.D2
 	MOVD SmallArgs_Beta(R0), R10
@@ -66179,8 +66550,8 @@ strip15:
 	MOVD SmallArgs_B(R0), R10
 	ADD R14, R10, R10
 	MOVD SmallArgs_K(R0), R12
-	ADD $1, R12
-	B test17
+	SUBS $1, R12
+	BLT done17
 	PCALIGN $32
 loop16:
 	WORD $0xfc686829 // ldr d9, [x1, x8]
@@ -66199,9 +66570,10 @@ loop16:
 	WORD $0x4fca1107 // fmla v7.2d, v8.2d, v10.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test17:
 	SUBS $1, R12
-	BGT loop16
+	BGE loop16
+done17:
+	ADD $1, R12
 	FMOVD SmallArgs_Alpha(R0), F8
 	VDUP V8.D[0], V8.D2
 	MOVD SmallArgs_Beta(R0), R10
@@ -66247,8 +66619,8 @@ strip22:
 	MOVD SmallArgs_B(R0), R10
 	ADD R14, R10, R10
 	MOVD SmallArgs_K(R0), R12
-	ADD $1, R12
-	B test24
+	SUBS $1, R12
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc68682d // ldr d13, [x1, x8]
@@ -66272,9 +66644,10 @@ loop23:
 	WORD $0x4fcf118b // fmla v11.2d, v12.2d, v15.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test24:
 	SUBS $1, R12
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R12
 	FMOVD SmallArgs_Alpha(R0), F12
 	VDUP V12.D[0], V12.D2
 	MOVD SmallArgs_Beta(R0), R10
@@ -66335,8 +66708,8 @@ strip31:
 	MOVD SmallArgs_B(R0), R10
 	ADD R14, R10, R10
 	MOVD SmallArgs_K(R0), R12
-	ADD $1, R12
-	B test33
+	SUBS $1, R12
+	BLT done33
 	PCALIGN $32
 loop32:
 	FMOVQ (R10), F17
@@ -66365,9 +66738,10 @@ loop32:
 	WORD $0x4fd0128f // fmla v15.2d, v20.2d, v16.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test33:
 	SUBS $1, R12
-	BGT loop32
+	BGE loop32
+done33:
+	ADD $1, R12
 	FMOVD SmallArgs_Alpha(R0), F16
 	VDUP V16.D[0], V16.D2
 	MOVD SmallArgs_Beta(R0), R10
@@ -66447,8 +66821,8 @@ strip39:
 	MOVD SmallArgs_B(R0), R10
 	ADD R14, R10, R10
 	MOVD SmallArgs_K(R0), R12
-	ADD $1, R12
-	B test41
+	SUBS $1, R12
+	BLT done41
 	PCALIGN $32
 loop40:
 	FMOVQ (R10), F21
@@ -66482,9 +66856,10 @@ loop40:
 	WORD $0x4fd41313 // fmla v19.2d, v24.2d, v20.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test41:
 	SUBS $1, R12
-	BGT loop40
+	BGE loop40
+done41:
+	ADD $1, R12
 	FMOVD SmallArgs_Alpha(R0), F20
 	VDUP V20.D[0], V20.D2
 	MOVD SmallArgs_Beta(R0), R10
@@ -66561,8 +66936,8 @@ strip46:
 	MOVD SmallArgs_B(R0), R10
 	ADD R14, R10, R10
 	MOVD SmallArgs_K(R0), R12
-	ADD $1, R12
-	B test48
+	SUBS $1, R12
+	BLT done48
 	PCALIGN $32
 loop47:
 	FMOVQ (R10), F25
@@ -66601,9 +66976,10 @@ loop47:
 	WORD $0x4fd81397 // fmla v23.2d, v28.2d, v24.d[0]
 	ADD R9, R8, R8
 	ADD R11, R10, R10
-test48:
 	SUBS $1, R12
-	BGT loop47
+	BGE loop47
+done48:
+	ADD $1, R12
 	FMOVD SmallArgs_Alpha(R0), F24
 	VDUP V24.D[0], V24.D2
 	MOVD SmallArgs_Beta(R0), R10
@@ -67186,8 +67562,8 @@ strip8:
 	MOVD SmallArgs_B(R0), R9
 	ADD R13, R9, R9
 	MOVD SmallArgs_K(R0), R11
-	ADD $1, R11
-	B test10
+	SUBS $1, R11
+	BLT done10
 	PCALIGN $32
 loop9:
 	WORD $0xfc676826 // ldr d6, [x1, x7]
@@ -67203,9 +67579,10 @@ loop9:
 	WORD $0x4fc610a4 // fmla v4.2d, v5.2d, v6.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test10:
 	SUBS $1, R11
-	BGT loop9
+	BGE loop9
+done10:
+	ADD $1, R11
 	FMOVD SmallArgs_Alpha(R0), F5
 	VDUP V5.D[0], V5.D2
 	MOVD SmallArgs_Beta(R0), R9
@@ -67243,8 +67620,8 @@ strip15:
 	MOVD SmallArgs_B(R0), R9
 	ADD R13, R9, R9
 	MOVD SmallArgs_K(R0), R11
-	ADD $1, R11
-	B test17
+	SUBS $1, R11
+	BLT done17
 	PCALIGN $32
 loop16:
 	WORD $0xfc67682b // ldr d11, [x1, x7]
@@ -67266,9 +67643,10 @@ loop16:
 	WORD $0x4fcc1149 // fmla v9.2d, v10.2d, v12.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test17:
 	SUBS $1, R11
-	BGT loop16
+	BGE loop16
+done17:
+	ADD $1, R11
 	FMOVD SmallArgs_Alpha(R0), F10
 	VDUP V10.D[0], V10.D2
 	MOVD SmallArgs_Beta(R0), R9
@@ -67320,8 +67698,8 @@ strip22:
 	MOVD SmallArgs_B(R0), R9
 	ADD R13, R9, R9
 	MOVD SmallArgs_K(R0), R11
-	ADD $1, R11
-	B test24
+	SUBS $1, R11
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc676830 // ldr d16, [x1, x7]
@@ -67349,9 +67727,10 @@ loop23:
 	WORD $0x4fd211ee // fmla v14.2d, v15.2d, v18.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test24:
 	SUBS $1, R11
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R11
 	FMOVD SmallArgs_Alpha(R0), F15
 	VDUP V15.D[0], V15.D2
 	MOVD SmallArgs_Beta(R0), R9
@@ -67432,8 +67811,8 @@ strip31:
 	MOVD SmallArgs_B(R0), R9
 	ADD R13, R9, R9
 	MOVD SmallArgs_K(R0), R11
-	ADD $1, R11
-	B test33
+	SUBS $1, R11
+	BLT done33
 	PCALIGN $32
 loop32:
 	WORD $0xfc676835 // ldr d21, [x1, x7]
@@ -67467,9 +67846,10 @@ loop32:
 	WORD $0x4fd81293 // fmla v19.2d, v20.2d, v24.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test33:
 	SUBS $1, R11
-	BGT loop32
+	BGE loop32
+done33:
+	ADD $1, R11
 	FMOVD SmallArgs_Alpha(R0), F20
 	VDUP V20.D[0], V20.D2
 	MOVD SmallArgs_Beta(R0), R9
@@ -67545,8 +67925,8 @@ strip38:
 	MOVD SmallArgs_B(R0), R9
 	ADD R13, R9, R9
 	MOVD SmallArgs_K(R0), R11
-	ADD $1, R11
-	B test40
+	SUBS $1, R11
+	BLT done40
 	PCALIGN $32
 loop39:
 	FMOVQ (R9), F26
@@ -67586,9 +67966,10 @@ loop39:
 	WORD $0x4fd913d8 // fmla v24.2d, v30.2d, v25.d[0]
 	ADD R8, R7, R7
 	ADD R10, R9, R9
-test40:
 	SUBS $1, R11
-	BGT loop39
+	BGE loop39
+done40:
+	ADD $1, R11
 	FMOVD SmallArgs_Alpha(R0), F25
 	VDUP V25.D[0], V25.D2
 	MOVD SmallArgs_Beta(R0), R9
@@ -68111,8 +68492,8 @@ strip7:
 	MOVD SmallArgs_B(R0), R8
 	ADD R12, R8, R8
 	MOVD SmallArgs_K(R0), R10
-	ADD $1, R10
-	B test9
+	SUBS $1, R10
+	BLT done9
 	PCALIGN $32
 loop8:
 	WORD $0xfc666827 // ldr d7, [x1, x6]
@@ -68130,9 +68511,10 @@ loop8:
 	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test9:
 	SUBS $1, R10
-	BGT loop8
+	BGE loop8
+done9:
+	ADD $1, R10
 	FMOVD SmallArgs_Alpha(R0), F6
 	VDUP V6.D[0], V6.D2
 	MOVD SmallArgs_Beta(R0), R8
@@ -68173,8 +68555,8 @@ strip14:
 	MOVD SmallArgs_B(R0), R8
 	ADD R12, R8, R8
 	MOVD SmallArgs_K(R0), R10
-	ADD $1, R10
-	B test16
+	SUBS $1, R10
+	BLT done16
 	PCALIGN $32
 loop15:
 	WORD $0xfc66682d // ldr d13, [x1, x6]
@@ -68199,9 +68581,10 @@ loop15:
 	WORD $0x4fce118b // fmla v11.2d, v12.2d, v14.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test16:
 	SUBS $1, R10
-	BGT loop15
+	BGE loop15
+done16:
+	ADD $1, R10
 	FMOVD SmallArgs_Alpha(R0), F12
 	VDUP V12.D[0], V12.D2
 	MOVD SmallArgs_Beta(R0), R8
@@ -68260,8 +68643,8 @@ strip22:
 	MOVD SmallArgs_B(R0), R8
 	ADD R12, R8, R8
 	MOVD SmallArgs_K(R0), R10
-	ADD $1, R10
-	B test24
+	SUBS $1, R10
+	BLT done24
 	PCALIGN $32
 loop23:
 	WORD $0xfc666833 // ldr d19, [x1, x6]
@@ -68293,9 +68676,10 @@ loop23:
 	WORD $0x4fd51251 // fmla v17.2d, v18.2d, v21.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test24:
 	SUBS $1, R10
-	BGT loop23
+	BGE loop23
+done24:
+	ADD $1, R10
 	FMOVD SmallArgs_Alpha(R0), F18
 	VDUP V18.D[0], V18.D2
 	MOVD SmallArgs_Beta(R0), R8
@@ -68382,8 +68766,8 @@ strip30:
 	MOVD SmallArgs_B(R0), R8
 	ADD R12, R8, R8
 	MOVD SmallArgs_K(R0), R10
-	ADD $1, R10
-	B test32
+	SUBS $1, R10
+	BLT done32
 	PCALIGN $32
 loop31:
 	WORD $0xfc666839 // ldr d25, [x1, x6]
@@ -68422,9 +68806,10 @@ loop31:
 	WORD $0x4fdc1317 // fmla v23.2d, v24.2d, v28.d[0]
 	ADD R7, R6, R6
 	ADD R9, R8, R8
-test32:
 	SUBS $1, R10
-	BGT loop31
+	BGE loop31
+done32:
+	ADD $1, R10
 	FMOVD SmallArgs_Alpha(R0), F24
 	VDUP V24.D[0], V24.D2
 	MOVD SmallArgs_Beta(R0), R8
@@ -68854,8 +69239,8 @@ strip6:
 	MOVD SmallArgs_B(R0), R6
 	ADD R10, R6, R6
 	MOVD SmallArgs_K(R0), R8
-	ADD $1, R8
-	B test8
+	SUBS $1, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	WORD $0xfc646828 // ldr d8, [x1, x4]
@@ -68875,9 +69260,10 @@ loop7:
 	WORD $0x4fc810e6 // fmla v6.2d, v7.2d, v8.d[0]
 	ADD R5, R4, R4
 	ADD R7, R6, R6
-test8:
 	SUBS $1, R8
-	BGT loop7
+	BGE loop7
+done8:
+	ADD $1, R8
 	FMOVD SmallArgs_Alpha(R0), F7
 	VDUP V7.D[0], V7.D2
 	MOVD SmallArgs_Beta(R0), R6
@@ -68922,8 +69308,8 @@ strip13:
 	MOVD SmallArgs_B(R0), R6
 	ADD R10, R6, R6
 	MOVD SmallArgs_K(R0), R8
-	ADD $1, R8
-	B test15
+	SUBS $1, R8
+	BLT done15
 	PCALIGN $32
 loop14:
 	WORD $0xfc64682f // ldr d15, [x1, x4]
@@ -68951,9 +69337,10 @@ loop14:
 	WORD $0x4fd011cd // fmla v13.2d, v14.2d, v16.d[0]
 	ADD R5, R4, R4
 	ADD R7, R6, R6
-test15:
 	SUBS $1, R8
-	BGT loop14
+	BGE loop14
+done15:
+	ADD $1, R8
 	FMOVD SmallArgs_Alpha(R0), F14
 	VDUP V14.D[0], V14.D2
 	MOVD SmallArgs_Beta(R0), R6
@@ -69152,8 +69539,8 @@ strip6:
 	MOVD SmallArgs_B(R0), R6
 	ADD R10, R6, R6
 	MOVD SmallArgs_K(R0), R8
-	ADD $1, R8
-	B test8
+	SUBS $1, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	WORD $0xfc646829 // ldr d9, [x1, x4]
@@ -69175,9 +69562,10 @@ loop7:
 	WORD $0x4fc91107 // fmla v7.2d, v8.2d, v9.d[0]
 	ADD R5, R4, R4
 	ADD R7, R6, R6
-test8:
 	SUBS $1, R8
-	BGT loop7
+	BGE loop7
+done8:
+	ADD $1, R8
 	FMOVD SmallArgs_Alpha(R0), F8
 	VDUP V8.D[0], V8.D2
 	MOVD SmallArgs_Beta(R0), R6
@@ -69225,8 +69613,8 @@ strip13:
 	MOVD SmallArgs_B(R0), R6
 	ADD R10, R6, R6
 	MOVD SmallArgs_K(R0), R8
-	ADD $1, R8
-	B test15
+	SUBS $1, R8
+	BLT done15
 	PCALIGN $32
 loop14:
 	WORD $0xfc646831 // ldr d17, [x1, x4]
@@ -69257,9 +69645,10 @@ loop14:
 	WORD $0x4fd2120f // fmla v15.2d, v16.2d, v18.d[0]
 	ADD R5, R4, R4
 	ADD R7, R6, R6
-test15:
 	SUBS $1, R8
-	BGT loop14
+	BGE loop14
+done15:
+	ADD $1, R8
 	FMOVD SmallArgs_Alpha(R0), F16
 	VDUP V16.D[0], V16.D2
 	MOVD SmallArgs_Beta(R0), R6
@@ -69455,15 +69844,13 @@ again1:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVD Args_A(R0), R1
 	MOVD Args_B(R0), R2
-	MOVD Args_A(R0), R3
-	MOVD Args_Ahead(R0), R4
-	ADD R4, R3, R3
 	MOVD Args_K(R0), R4
-	ADD $1, R4
-	B test4
+	MOVD Args_Ahead(R0), R3
+	CBNZ R3, aside3
+	SUBS $16, R4
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R3), PLDL1KEEP
+loop7:
 	FMOVQ (R2), F5
 	FMOVQ (R1), F4
 	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
@@ -69478,12 +69865,12 @@ loop3:
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	ADD $64, R1
 	ADD $64, R2
-	ADD $64, R3
-test4:
 	SUBS $16, R4
-	BGT loop3
-	ADD $15, R4
-	CBZ R4, whole5
+	BGE loop7
+done8:
+	ADD $16, R4
+done4:
+	CBZ R4, whole9
 	LSL $2, R4, R4
 	ADD $-64, R4
 	ADD R4, R1, R1
@@ -69514,7 +69901,7 @@ test4:
 	FMOVQ 48(R1), F4
 	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-whole5:
+whole9:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -69525,14 +69912,14 @@ whole5:
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
-	CBNZ R3, aside6
+	CBNZ R3, aside10
 	MOVD Args_Scaled(R0), R3
-	CBNZ R3, aside8
-done9:
+	CBNZ R3, aside12
+done13:
 	MOVD Args_C(R0), R2
 	MOVD Args_CRow(R0), R3
 	FMOVS F0, (R2)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R2
 	SUBS $1, R2
 	BLE done2
@@ -69552,7 +69939,37 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R3
+	MOVD Args_Ahead(R0), R4
+	ADD R4, R3, R3
+	MOVD Args_K(R0), R4
+	SUBS $16, R4
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R3), PLDL1KEEP
+	ADD $64, R3
+	FMOVQ (R2), F5
+	FMOVQ (R1), F4
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	FMOVQ 16(R2), F5
+	FMOVQ 16(R1), F4
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	FMOVQ 32(R2), F5
+	FMOVQ 32(R1), F4
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVQ 48(R2), F5
+	FMOVQ 48(R1), F4
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	ADD $64, R1
+	ADD $64, R2
+	SUBS $16, R4
+	BGE loop5
+done6:
+	ADD $16, R4
+	B done4
+aside10:
 	FMOVS Args_Beta(R0), F5
 	VDUP V5.S[0], V5.S4
 	MOVD Args_C(R0), R2
@@ -69562,10 +69979,10 @@ aside6:
 	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
 	WORD $0x4e24cc06 // fmla v6.4s, v0.4s, v4.4s
 	FMOVS F6, (R2)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	B done9
+	B done13
 
 TEXT autotune_neon_f32_dot_2x1(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R3
@@ -69581,18 +69998,13 @@ again1:
 	MOVD Args_A(R0), R1
 	ADD R3, R1, R2
 	MOVD Args_B(R0), R4
-	MOVD Args_A(R0), R5
-	ADD R3, R5, R6
-	MOVD Args_Ahead(R0), R7
-	ADD R7, R5, R5
-	ADD R7, R6, R6
 	MOVD Args_K(R0), R7
-	ADD $1, R7
-	B test4
+	MOVD Args_Ahead(R0), R5
+	CBNZ R5, aside3
+	SUBS $16, R7
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R5), PLDL1KEEP
-	PRFM (R6), PLDL1KEEP
+loop7:
 	FMOVQ (R4), F9
 	FMOVQ (R1), F8
 	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
@@ -69616,13 +70028,12 @@ loop3:
 	ADD $64, R1
 	ADD $64, R2
 	ADD $64, R4
-	ADD $64, R5
-	ADD $64, R6
-test4:
 	SUBS $16, R7
-	BGT loop3
-	ADD $15, R7
-	CBZ R7, whole5
+	BGE loop7
+done8:
+	ADD $16, R7
+done4:
+	CBZ R7, whole9
 	LSL $2, R7, R7
 	ADD $-64, R7
 	ADD R7, R1, R1
@@ -69666,7 +70077,7 @@ test4:
 	FMOVQ 48(R2), F8
 	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
 	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
-whole5:
+whole9:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -69684,16 +70095,16 @@ whole5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
-	CBNZ R5, aside6
+	CBNZ R5, aside10
 	MOVD Args_Scaled(R0), R5
-	CBNZ R5, aside8
-done9:
+	CBNZ R5, aside12
+done13:
 	MOVD Args_C(R0), R4
 	MOVD Args_CRow(R0), R5
 	FMOVS F0, (R4)
 	ADD R5, R4, R7
 	FMOVS F4, (R7)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R4
 	SUBS $1, R4
 	BLE done2
@@ -69713,7 +70124,50 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R5
+	ADD R3, R5, R6
+	MOVD Args_Ahead(R0), R7
+	ADD R7, R5, R5
+	ADD R7, R6, R6
+	MOVD Args_K(R0), R7
+	SUBS $16, R7
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R5), PLDL1KEEP
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R5
+	ADD $64, R6
+	FMOVQ (R4), F9
+	FMOVQ (R1), F8
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	FMOVQ (R2), F8
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	FMOVQ 16(R4), F9
+	FMOVQ 16(R1), F8
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	FMOVQ 16(R2), F8
+	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	FMOVQ 32(R4), F9
+	FMOVQ 32(R1), F8
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	FMOVQ 32(R2), F8
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	FMOVQ 48(R4), F9
+	FMOVQ 48(R1), F8
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	FMOVQ 48(R2), F8
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R4
+	SUBS $16, R7
+	BGE loop5
+done6:
+	ADD $16, R7
+	B done4
+aside10:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R4
@@ -69729,11 +70183,11 @@ aside6:
 	WORD $0x6e29dd4a // fmul v10.4s, v10.4s, v9.4s
 	WORD $0x4e28cc8a // fmla v10.4s, v4.4s, v8.4s
 	FMOVS F10, (R7)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	B done9
+	B done13
 
 TEXT autotune_neon_f32_dot_3x1(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R4
@@ -69754,21 +70208,13 @@ again1:
 	ADD R4, R1, R2
 	ADD R4, R2, R3
 	MOVD Args_B(R0), R5
-	MOVD Args_A(R0), R6
-	ADD R4, R6, R7
-	ADD R4, R7, R8
-	MOVD Args_Ahead(R0), R9
-	ADD R9, R6, R6
-	ADD R9, R7, R7
-	ADD R9, R8, R8
 	MOVD Args_K(R0), R9
-	ADD $1, R9
-	B test4
+	MOVD Args_Ahead(R0), R6
+	CBNZ R6, aside3
+	SUBS $16, R9
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R6), PLDL1KEEP
-	PRFM (R7), PLDL1KEEP
-	PRFM (R8), PLDL1KEEP
+loop7:
 	FMOVQ (R5), F13
 	FMOVQ (R1), F12
 	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
@@ -69801,14 +70247,12 @@ loop3:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R5
-	ADD $64, R6
-	ADD $64, R7
-	ADD $64, R8
-test4:
 	SUBS $16, R9
-	BGT loop3
-	ADD $15, R9
-	CBZ R9, whole5
+	BGE loop7
+done8:
+	ADD $16, R9
+done4:
+	CBZ R9, whole9
 	LSL $2, R9, R9
 	ADD $-64, R9
 	ADD R9, R1, R1
@@ -69865,7 +70309,7 @@ test4:
 	FMOVQ 48(R3), F12
 	WORD $0x4e3f1d8c // and v12.16b, v12.16b, v31.16b
 	WORD $0x4e2ccdab // fmla v11.4s, v13.4s, v12.4s
-whole5:
+whole9:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -69890,10 +70334,10 @@ whole5:
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
-	CBNZ R6, aside6
+	CBNZ R6, aside10
 	MOVD Args_Scaled(R0), R6
-	CBNZ R6, aside8
-done9:
+	CBNZ R6, aside12
+done13:
 	MOVD Args_C(R0), R5
 	MOVD Args_CRow(R0), R6
 	FMOVS F0, (R5)
@@ -69901,7 +70345,7 @@ done9:
 	FMOVS F4, (R9)
 	ADD R6, R9, R9
 	FMOVS F8, (R9)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R5
 	SUBS $1, R5
 	BLE done2
@@ -69921,7 +70365,63 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R6
+	ADD R4, R6, R7
+	ADD R4, R7, R8
+	MOVD Args_Ahead(R0), R9
+	ADD R9, R6, R6
+	ADD R9, R7, R7
+	ADD R9, R8, R8
+	MOVD Args_K(R0), R9
+	SUBS $16, R9
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R6), PLDL1KEEP
+	PRFM (R7), PLDL1KEEP
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R6
+	ADD $64, R7
+	ADD $64, R8
+	FMOVQ (R5), F13
+	FMOVQ (R1), F12
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	FMOVQ (R2), F12
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	FMOVQ (R3), F12
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	FMOVQ 16(R5), F13
+	FMOVQ 16(R1), F12
+	WORD $0x4e2ccda1 // fmla v1.4s, v13.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2ccda5 // fmla v5.4s, v13.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2ccda9 // fmla v9.4s, v13.4s, v12.4s
+	FMOVQ 32(R5), F13
+	FMOVQ 32(R1), F12
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	FMOVQ 32(R2), F12
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	FMOVQ 32(R3), F12
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	FMOVQ 48(R5), F13
+	FMOVQ 48(R1), F12
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	FMOVQ 48(R2), F12
+	WORD $0x4e2ccda7 // fmla v7.4s, v13.4s, v12.4s
+	FMOVQ 48(R3), F12
+	WORD $0x4e2ccdab // fmla v11.4s, v13.4s, v12.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R5
+	SUBS $16, R9
+	BGE loop5
+done6:
+	ADD $16, R9
+	B done4
+aside10:
 	FMOVS Args_Beta(R0), F13
 	VDUP V13.S[0], V13.S4
 	MOVD Args_C(R0), R5
@@ -69943,12 +70443,12 @@ aside6:
 	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
 	WORD $0x4e2ccd0e // fmla v14.4s, v8.4s, v12.4s
 	FMOVS F14, (R9)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
 	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	B done9
+	B done13
 
 TEXT autotune_neon_f32_dot_4x1(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R5
@@ -69974,24 +70474,13 @@ again1:
 	ADD R5, R2, R3
 	ADD R5, R3, R4
 	MOVD Args_B(R0), R6
-	MOVD Args_A(R0), R7
-	ADD R5, R7, R8
-	ADD R5, R8, R9
-	ADD R5, R9, R10
-	MOVD Args_Ahead(R0), R11
-	ADD R11, R7, R7
-	ADD R11, R8, R8
-	ADD R11, R9, R9
-	ADD R11, R10, R10
 	MOVD Args_K(R0), R11
-	ADD $1, R11
-	B test4
+	MOVD Args_Ahead(R0), R7
+	CBNZ R7, aside3
+	SUBS $16, R11
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R7), PLDL1KEEP
-	PRFM (R8), PLDL1KEEP
-	PRFM (R9), PLDL1KEEP
-	PRFM (R10), PLDL1KEEP
+loop7:
 	FMOVQ (R6), F17
 	FMOVQ (R1), F16
 	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
@@ -70033,15 +70522,12 @@ loop3:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R6
-	ADD $64, R7
-	ADD $64, R8
-	ADD $64, R9
-	ADD $64, R10
-test4:
 	SUBS $16, R11
-	BGT loop3
-	ADD $15, R11
-	CBZ R11, whole5
+	BGE loop7
+done8:
+	ADD $16, R11
+done4:
+	CBZ R11, whole9
 	LSL $2, R11, R11
 	ADD $-64, R11
 	ADD R11, R1, R1
@@ -70111,7 +70597,7 @@ test4:
 	FMOVQ 48(R4), F16
 	WORD $0x4e3f1e10 // and v16.16b, v16.16b, v31.16b
 	WORD $0x4e30ce2f // fmla v15.4s, v17.4s, v16.4s
-whole5:
+whole9:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -70143,10 +70629,10 @@ whole5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
-	CBNZ R7, aside6
+	CBNZ R7, aside10
 	MOVD Args_Scaled(R0), R7
-	CBNZ R7, aside8
-done9:
+	CBNZ R7, aside12
+done13:
 	MOVD Args_C(R0), R6
 	MOVD Args_CRow(R0), R7
 	FMOVS F0, (R6)
@@ -70156,7 +70642,7 @@ done9:
 	FMOVS F8, (R11)
 	ADD R7, R11, R11
 	FMOVS F12, (R11)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R6
 	SUBS $1, R6
 	BLE done2
@@ -70176,7 +70662,76 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R7
+	ADD R5, R7, R8
+	ADD R5, R8, R9
+	ADD R5, R9, R10
+	MOVD Args_Ahead(R0), R11
+	ADD R11, R7, R7
+	ADD R11, R8, R8
+	ADD R11, R9, R9
+	ADD R11, R10, R10
+	MOVD Args_K(R0), R11
+	SUBS $16, R11
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R7), PLDL1KEEP
+	PRFM (R8), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+	PRFM (R10), PLDL1KEEP
+	ADD $64, R7
+	ADD $64, R8
+	ADD $64, R9
+	ADD $64, R10
+	FMOVQ (R6), F17
+	FMOVQ (R1), F16
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	FMOVQ (R2), F16
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	FMOVQ (R3), F16
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	FMOVQ (R4), F16
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	FMOVQ 16(R6), F17
+	FMOVQ 16(R1), F16
+	WORD $0x4e30ce21 // fmla v1.4s, v17.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30ce25 // fmla v5.4s, v17.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30ce29 // fmla v9.4s, v17.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30ce2d // fmla v13.4s, v17.4s, v16.4s
+	FMOVQ 32(R6), F17
+	FMOVQ 32(R1), F16
+	WORD $0x4e30ce22 // fmla v2.4s, v17.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30ce26 // fmla v6.4s, v17.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30ce2a // fmla v10.4s, v17.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30ce2e // fmla v14.4s, v17.4s, v16.4s
+	FMOVQ 48(R6), F17
+	FMOVQ 48(R1), F16
+	WORD $0x4e30ce23 // fmla v3.4s, v17.4s, v16.4s
+	FMOVQ 48(R2), F16
+	WORD $0x4e30ce27 // fmla v7.4s, v17.4s, v16.4s
+	FMOVQ 48(R3), F16
+	WORD $0x4e30ce2b // fmla v11.4s, v17.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30ce2f // fmla v15.4s, v17.4s, v16.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $64, R6
+	SUBS $16, R11
+	BGE loop5
+done6:
+	ADD $16, R11
+	B done4
+aside10:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R6
@@ -70204,13 +70759,13 @@ aside6:
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
 	WORD $0x4e30cd92 // fmla v18.4s, v12.4s, v16.4s
 	FMOVS F18, (R11)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
 	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
 	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
-	B done9
+	B done13
 
 TEXT autotune_neon_f32_dot_1x2(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_BCol(R0), R4
@@ -70226,15 +70781,13 @@ again1:
 	MOVD Args_A(R0), R1
 	MOVD Args_B(R0), R2
 	ADD R4, R2, R3
-	MOVD Args_A(R0), R5
-	MOVD Args_Ahead(R0), R6
-	ADD R6, R5, R5
 	MOVD Args_K(R0), R6
-	ADD $1, R6
-	B test4
+	MOVD Args_Ahead(R0), R5
+	CBNZ R5, aside3
+	SUBS $16, R6
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R5), PLDL1KEEP
+loop7:
 	FMOVQ (R2), F9
 	FMOVQ (R3), F10
 	FMOVQ (R1), F8
@@ -70258,12 +70811,12 @@ loop3:
 	ADD $64, R1
 	ADD $64, R2
 	ADD $64, R3
-	ADD $64, R5
-test4:
 	SUBS $16, R6
-	BGT loop3
-	ADD $15, R6
-	CBZ R6, whole5
+	BGE loop7
+done8:
+	ADD $16, R6
+done4:
+	CBZ R6, whole9
 	LSL $2, R6, R6
 	ADD $-64, R6
 	ADD R6, R1, R1
@@ -70307,7 +70860,7 @@ test4:
 	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
 	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
 	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
-whole5:
+whole9:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -70325,10 +70878,10 @@ whole5:
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
-	CBNZ R5, aside6
+	CBNZ R5, aside10
 	MOVD Args_Scaled(R0), R5
-	CBNZ R5, aside8
-done9:
+	CBNZ R5, aside12
+done13:
 	MOVD Args_C(R0), R2
 	MOVD Args_CRow(R0), R5
 	FMOVS F0, (R2)
@@ -70336,7 +70889,7 @@ done9:
 	ADD R5, R2, R2
 	MOVD Args_CRow(R0), R5
 	FMOVS F4, (R2)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R2
 	SUBS $1, R2
 	BLE done2
@@ -70356,7 +70909,46 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R5
+	MOVD Args_Ahead(R0), R6
+	ADD R6, R5, R5
+	MOVD Args_K(R0), R6
+	SUBS $16, R6
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5
+	FMOVQ (R2), F9
+	FMOVQ (R3), F10
+	FMOVQ (R1), F8
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	FMOVQ 16(R2), F9
+	FMOVQ 16(R3), F10
+	FMOVQ 16(R1), F8
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	FMOVQ 32(R2), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 32(R1), F8
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	FMOVQ 48(R2), F9
+	FMOVQ 48(R3), F10
+	FMOVQ 48(R1), F8
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUBS $16, R6
+	BGE loop5
+done6:
+	ADD $16, R6
+	B done4
+aside10:
 	FMOVS Args_Beta(R0), F9
 	VDUP V9.S[0], V9.S4
 	MOVD Args_C(R0), R2
@@ -70374,11 +70966,11 @@ aside6:
 	WORD $0x6e29dd4a // fmul v10.4s, v10.4s, v9.4s
 	WORD $0x4e28cc8a // fmla v10.4s, v4.4s, v8.4s
 	FMOVS F10, (R2)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	B done9
+	B done13
 
 TEXT autotune_neon_f32_dot_2x2(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R3
@@ -70404,18 +70996,13 @@ again1:
 	ADD R3, R1, R2
 	MOVD Args_B(R0), R4
 	ADD R6, R4, R5
-	MOVD Args_A(R0), R7
-	ADD R3, R7, R8
-	MOVD Args_Ahead(R0), R9
-	ADD R9, R7, R7
-	ADD R9, R8, R8
 	MOVD Args_K(R0), R9
-	ADD $1, R9
-	B test4
+	MOVD Args_Ahead(R0), R7
+	CBNZ R7, aside3
+	SUBS $16, R9
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R7), PLDL1KEEP
-	PRFM (R8), PLDL1KEEP
+loop7:
 	FMOVQ (R4), F17
 	FMOVQ (R5), F18
 	FMOVQ (R1), F16
@@ -70452,13 +71039,12 @@ loop3:
 	ADD $64, R2
 	ADD $64, R4
 	ADD $64, R5
-	ADD $64, R7
-	ADD $64, R8
-test4:
 	SUBS $16, R9
-	BGT loop3
-	ADD $15, R9
-	CBZ R9, whole5
+	BGE loop7
+done8:
+	ADD $16, R9
+done4:
+	CBZ R9, whole9
 	LSL $2, R9, R9
 	ADD $-64, R9
 	ADD R9, R1, R1
@@ -70519,7 +71105,7 @@ test4:
 	WORD $0x4e3f1e10 // and v16.16b, v16.16b, v31.16b
 	WORD $0x4e30ce2b // fmla v11.4s, v17.4s, v16.4s
 	WORD $0x4e30ce4f // fmla v15.4s, v18.4s, v16.4s
-whole5:
+whole9:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -70551,10 +71137,10 @@ whole5:
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
-	CBNZ R7, aside6
+	CBNZ R7, aside10
 	MOVD Args_Scaled(R0), R7
-	CBNZ R7, aside8
-done9:
+	CBNZ R7, aside12
+done13:
 	MOVD Args_C(R0), R4
 	MOVD Args_CRow(R0), R7
 	FMOVS F0, (R4)
@@ -70566,7 +71152,7 @@ done9:
 	FMOVS F4, (R4)
 	ADD R7, R4, R9
 	FMOVS F12, (R9)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R4
 	SUBS $1, R4
 	BLE done2
@@ -70586,7 +71172,63 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R7
+	ADD R3, R7, R8
+	MOVD Args_Ahead(R0), R9
+	ADD R9, R7, R7
+	ADD R9, R8, R8
+	MOVD Args_K(R0), R9
+	SUBS $16, R9
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R7), PLDL1KEEP
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R7
+	ADD $64, R8
+	FMOVQ (R4), F17
+	FMOVQ (R5), F18
+	FMOVQ (R1), F16
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
+	FMOVQ (R2), F16
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
+	FMOVQ 16(R4), F17
+	FMOVQ 16(R5), F18
+	FMOVQ 16(R1), F16
+	WORD $0x4e30ce21 // fmla v1.4s, v17.4s, v16.4s
+	WORD $0x4e30ce45 // fmla v5.4s, v18.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30ce29 // fmla v9.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4d // fmla v13.4s, v18.4s, v16.4s
+	FMOVQ 32(R4), F17
+	FMOVQ 32(R5), F18
+	FMOVQ 32(R1), F16
+	WORD $0x4e30ce22 // fmla v2.4s, v17.4s, v16.4s
+	WORD $0x4e30ce46 // fmla v6.4s, v18.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30ce2a // fmla v10.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
+	FMOVQ 48(R4), F17
+	FMOVQ 48(R5), F18
+	FMOVQ 48(R1), F16
+	WORD $0x4e30ce23 // fmla v3.4s, v17.4s, v16.4s
+	WORD $0x4e30ce47 // fmla v7.4s, v18.4s, v16.4s
+	FMOVQ 48(R2), F16
+	WORD $0x4e30ce2b // fmla v11.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4f // fmla v15.4s, v18.4s, v16.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R4
+	ADD $64, R5
+	SUBS $16, R9
+	BGE loop5
+done6:
+	ADD $16, R9
+	B done4
+aside10:
 	FMOVS Args_Beta(R0), F17
 	VDUP V17.S[0], V17.S4
 	MOVD Args_C(R0), R4
@@ -70616,13 +71258,13 @@ aside6:
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
 	WORD $0x4e30cd92 // fmla v18.4s, v12.4s, v16.4s
 	FMOVS F18, (R9)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
 	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
 	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
-	B done9
+	B done13
 
 TEXT autotune_neon_f32_dot_3x2(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R4
@@ -70657,21 +71299,13 @@ again1:
 	ADD R4, R2, R3
 	MOVD Args_B(R0), R5
 	ADD R7, R5, R6
-	MOVD Args_A(R0), R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	MOVD Args_Ahead(R0), R11
-	ADD R11, R8, R8
-	ADD R11, R9, R9
-	ADD R11, R10, R10
 	MOVD Args_K(R0), R11
-	ADD $1, R11
-	B test4
+	MOVD Args_Ahead(R0), R8
+	CBNZ R8, aside3
+	SUBS $16, R11
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R8), PLDL1KEEP
-	PRFM (R9), PLDL1KEEP
-	PRFM (R10), PLDL1KEEP
+loop7:
 	FMOVQ (R5), F25
 	FMOVQ (R6), F26
 	FMOVQ (R1), F24
@@ -70721,14 +71355,12 @@ loop3:
 	ADD $64, R3
 	ADD $64, R5
 	ADD $64, R6
-	ADD $64, R8
-	ADD $64, R9
-	ADD $64, R10
-test4:
 	SUBS $16, R11
-	BGT loop3
-	ADD $15, R11
-	CBZ R11, whole5
+	BGE loop7
+done8:
+	ADD $16, R11
+done4:
+	CBZ R11, whole9
 	LSL $2, R11, R11
 	ADD $-64, R11
 	ADD R11, R1, R1
@@ -70806,7 +71438,7 @@ test4:
 	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
 	WORD $0x4e38cf33 // fmla v19.4s, v25.4s, v24.4s
 	WORD $0x4e38cf57 // fmla v23.4s, v26.4s, v24.4s
-whole5:
+whole9:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -70852,10 +71484,10 @@ whole5:
 	FMOVS Args_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD Args_Beta(R0), R8
-	CBNZ R8, aside6
+	CBNZ R8, aside10
 	MOVD Args_Scaled(R0), R8
-	CBNZ R8, aside8
-done9:
+	CBNZ R8, aside12
+done13:
 	MOVD Args_C(R0), R5
 	MOVD Args_CRow(R0), R8
 	FMOVS F0, (R5)
@@ -70871,7 +71503,7 @@ done9:
 	FMOVS F12, (R11)
 	ADD R8, R11, R11
 	FMOVS F20, (R11)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R5
 	SUBS $1, R5
 	BLE done2
@@ -70891,7 +71523,80 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	MOVD Args_Ahead(R0), R11
+	ADD R11, R8, R8
+	ADD R11, R9, R9
+	ADD R11, R10, R10
+	MOVD Args_K(R0), R11
+	SUBS $16, R11
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R8), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+	PRFM (R10), PLDL1KEEP
+	ADD $64, R8
+	ADD $64, R9
+	ADD $64, R10
+	FMOVQ (R5), F25
+	FMOVQ (R6), F26
+	FMOVQ (R1), F24
+	WORD $0x4e38cf20 // fmla v0.4s, v25.4s, v24.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	FMOVQ (R2), F24
+	WORD $0x4e38cf28 // fmla v8.4s, v25.4s, v24.4s
+	WORD $0x4e38cf4c // fmla v12.4s, v26.4s, v24.4s
+	FMOVQ (R3), F24
+	WORD $0x4e38cf30 // fmla v16.4s, v25.4s, v24.4s
+	WORD $0x4e38cf54 // fmla v20.4s, v26.4s, v24.4s
+	FMOVQ 16(R5), F25
+	FMOVQ 16(R6), F26
+	FMOVQ 16(R1), F24
+	WORD $0x4e38cf21 // fmla v1.4s, v25.4s, v24.4s
+	WORD $0x4e38cf45 // fmla v5.4s, v26.4s, v24.4s
+	FMOVQ 16(R2), F24
+	WORD $0x4e38cf29 // fmla v9.4s, v25.4s, v24.4s
+	WORD $0x4e38cf4d // fmla v13.4s, v26.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38cf31 // fmla v17.4s, v25.4s, v24.4s
+	WORD $0x4e38cf55 // fmla v21.4s, v26.4s, v24.4s
+	FMOVQ 32(R5), F25
+	FMOVQ 32(R6), F26
+	FMOVQ 32(R1), F24
+	WORD $0x4e38cf22 // fmla v2.4s, v25.4s, v24.4s
+	WORD $0x4e38cf46 // fmla v6.4s, v26.4s, v24.4s
+	FMOVQ 32(R2), F24
+	WORD $0x4e38cf2a // fmla v10.4s, v25.4s, v24.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38cf32 // fmla v18.4s, v25.4s, v24.4s
+	WORD $0x4e38cf56 // fmla v22.4s, v26.4s, v24.4s
+	FMOVQ 48(R5), F25
+	FMOVQ 48(R6), F26
+	FMOVQ 48(R1), F24
+	WORD $0x4e38cf23 // fmla v3.4s, v25.4s, v24.4s
+	WORD $0x4e38cf47 // fmla v7.4s, v26.4s, v24.4s
+	FMOVQ 48(R2), F24
+	WORD $0x4e38cf2b // fmla v11.4s, v25.4s, v24.4s
+	WORD $0x4e38cf4f // fmla v15.4s, v26.4s, v24.4s
+	FMOVQ 48(R3), F24
+	WORD $0x4e38cf33 // fmla v19.4s, v25.4s, v24.4s
+	WORD $0x4e38cf57 // fmla v23.4s, v26.4s, v24.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R6
+	SUBS $16, R11
+	BGE loop5
+done6:
+	ADD $16, R11
+	B done4
+aside10:
 	FMOVS Args_Beta(R0), F25
 	VDUP V25.S[0], V25.S4
 	MOVD Args_C(R0), R5
@@ -70933,15 +71638,15 @@ aside6:
 	WORD $0x6e39df5a // fmul v26.4s, v26.4s, v25.4s
 	WORD $0x4e38ce9a // fmla v26.4s, v20.4s, v24.4s
 	FMOVS F26, (R11)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
 	WORD $0x6e38dc84 // fmul v4.4s, v4.4s, v24.4s
 	WORD $0x6e38dd08 // fmul v8.4s, v8.4s, v24.4s
 	WORD $0x6e38dd8c // fmul v12.4s, v12.4s, v24.4s
 	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x6e38de94 // fmul v20.4s, v20.4s, v24.4s
-	B done9
+	B done13
 
 TEXT autotune_neon_f32_dot_1x3(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_BCol(R0), R5
@@ -70962,15 +71667,13 @@ again1:
 	MOVD Args_B(R0), R2
 	ADD R5, R2, R3
 	ADD R5, R3, R4
-	MOVD Args_A(R0), R6
-	MOVD Args_Ahead(R0), R7
-	ADD R7, R6, R6
 	MOVD Args_K(R0), R7
-	ADD $1, R7
-	B test4
+	MOVD Args_Ahead(R0), R6
+	CBNZ R6, aside3
+	SUBS $16, R7
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R6), PLDL1KEEP
+loop7:
 	FMOVQ (R2), F13
 	FMOVQ (R3), F14
 	FMOVQ (R4), F15
@@ -71003,12 +71706,12 @@ loop3:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-	ADD $64, R6
-test4:
 	SUBS $16, R7
-	BGT loop3
-	ADD $15, R7
-	CBZ R7, whole5
+	BGE loop7
+done8:
+	ADD $16, R7
+done4:
+	CBZ R7, whole9
 	LSL $2, R7, R7
 	ADD $-64, R7
 	ADD R7, R1, R1
@@ -71065,7 +71768,7 @@ test4:
 	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
 	WORD $0x4e2ccdc7 // fmla v7.4s, v14.4s, v12.4s
 	WORD $0x4e2ccdeb // fmla v11.4s, v15.4s, v12.4s
-whole5:
+whole9:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -71090,10 +71793,10 @@ whole5:
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
-	CBNZ R6, aside6
+	CBNZ R6, aside10
 	MOVD Args_Scaled(R0), R6
-	CBNZ R6, aside8
-done9:
+	CBNZ R6, aside12
+done13:
 	MOVD Args_C(R0), R2
 	MOVD Args_CRow(R0), R6
 	FMOVS F0, (R2)
@@ -71105,7 +71808,7 @@ done9:
 	ADD R6, R2, R2
 	MOVD Args_CRow(R0), R6
 	FMOVS F8, (R2)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R2
 	SUBS $1, R2
 	BLE done2
@@ -71125,7 +71828,55 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R6
+	MOVD Args_Ahead(R0), R7
+	ADD R7, R6, R6
+	MOVD Args_K(R0), R7
+	SUBS $16, R7
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6
+	FMOVQ (R2), F13
+	FMOVQ (R3), F14
+	FMOVQ (R4), F15
+	FMOVQ (R1), F12
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
+	WORD $0x4e2ccde8 // fmla v8.4s, v15.4s, v12.4s
+	FMOVQ 16(R2), F13
+	FMOVQ 16(R3), F14
+	FMOVQ 16(R4), F15
+	FMOVQ 16(R1), F12
+	WORD $0x4e2ccda1 // fmla v1.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdc5 // fmla v5.4s, v14.4s, v12.4s
+	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
+	FMOVQ 32(R2), F13
+	FMOVQ 32(R3), F14
+	FMOVQ 32(R4), F15
+	FMOVQ 32(R1), F12
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2ccdea // fmla v10.4s, v15.4s, v12.4s
+	FMOVQ 48(R2), F13
+	FMOVQ 48(R3), F14
+	FMOVQ 48(R4), F15
+	FMOVQ 48(R1), F12
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdc7 // fmla v7.4s, v14.4s, v12.4s
+	WORD $0x4e2ccdeb // fmla v11.4s, v15.4s, v12.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUBS $16, R7
+	BGE loop5
+done6:
+	ADD $16, R7
+	B done4
+aside10:
 	FMOVS Args_Beta(R0), F13
 	VDUP V13.S[0], V13.S4
 	MOVD Args_C(R0), R2
@@ -71151,12 +71902,12 @@ aside6:
 	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
 	WORD $0x4e2ccd0e // fmla v14.4s, v8.4s, v12.4s
 	FMOVS F14, (R2)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
 	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	B done9
+	B done13
 
 TEXT autotune_neon_f32_dot_2x3(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R3
@@ -71191,18 +71942,13 @@ again1:
 	MOVD Args_B(R0), R4
 	ADD R7, R4, R5
 	ADD R7, R5, R6
-	MOVD Args_A(R0), R8
-	ADD R3, R8, R9
-	MOVD Args_Ahead(R0), R10
-	ADD R10, R8, R8
-	ADD R10, R9, R9
 	MOVD Args_K(R0), R10
-	ADD $1, R10
-	B test4
+	MOVD Args_Ahead(R0), R8
+	CBNZ R8, aside3
+	SUBS $16, R10
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R8), PLDL1KEEP
-	PRFM (R9), PLDL1KEEP
+loop7:
 	FMOVQ (R4), F25
 	FMOVQ (R5), F26
 	FMOVQ (R6), F27
@@ -71252,13 +71998,12 @@ loop3:
 	ADD $64, R4
 	ADD $64, R5
 	ADD $64, R6
-	ADD $64, R8
-	ADD $64, R9
-test4:
 	SUBS $16, R10
-	BGT loop3
-	ADD $15, R10
-	CBZ R10, whole5
+	BGE loop7
+done8:
+	ADD $16, R10
+done4:
+	CBZ R10, whole9
 	LSL $2, R10, R10
 	ADD $-64, R10
 	ADD R10, R1, R1
@@ -71336,7 +72081,7 @@ test4:
 	WORD $0x4e38cf2f // fmla v15.4s, v25.4s, v24.4s
 	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
 	WORD $0x4e38cf77 // fmla v23.4s, v27.4s, v24.4s
-whole5:
+whole9:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -71382,10 +72127,10 @@ whole5:
 	FMOVS Args_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD Args_Beta(R0), R8
-	CBNZ R8, aside6
+	CBNZ R8, aside10
 	MOVD Args_Scaled(R0), R8
-	CBNZ R8, aside8
-done9:
+	CBNZ R8, aside12
+done13:
 	MOVD Args_C(R0), R4
 	MOVD Args_CRow(R0), R8
 	FMOVS F0, (R4)
@@ -71403,7 +72148,7 @@ done9:
 	FMOVS F8, (R4)
 	ADD R8, R4, R10
 	FMOVS F20, (R10)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R4
 	SUBS $1, R4
 	BLE done2
@@ -71423,7 +72168,76 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R8
+	ADD R3, R8, R9
+	MOVD Args_Ahead(R0), R10
+	ADD R10, R8, R8
+	ADD R10, R9, R9
+	MOVD Args_K(R0), R10
+	SUBS $16, R10
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R8), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+	ADD $64, R8
+	ADD $64, R9
+	FMOVQ (R4), F25
+	FMOVQ (R5), F26
+	FMOVQ (R6), F27
+	FMOVQ (R1), F24
+	WORD $0x4e38cf20 // fmla v0.4s, v25.4s, v24.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e38cf68 // fmla v8.4s, v27.4s, v24.4s
+	FMOVQ (R2), F24
+	WORD $0x4e38cf2c // fmla v12.4s, v25.4s, v24.4s
+	WORD $0x4e38cf50 // fmla v16.4s, v26.4s, v24.4s
+	WORD $0x4e38cf74 // fmla v20.4s, v27.4s, v24.4s
+	FMOVQ 16(R4), F25
+	FMOVQ 16(R5), F26
+	FMOVQ 16(R6), F27
+	FMOVQ 16(R1), F24
+	WORD $0x4e38cf21 // fmla v1.4s, v25.4s, v24.4s
+	WORD $0x4e38cf45 // fmla v5.4s, v26.4s, v24.4s
+	WORD $0x4e38cf69 // fmla v9.4s, v27.4s, v24.4s
+	FMOVQ 16(R2), F24
+	WORD $0x4e38cf2d // fmla v13.4s, v25.4s, v24.4s
+	WORD $0x4e38cf51 // fmla v17.4s, v26.4s, v24.4s
+	WORD $0x4e38cf75 // fmla v21.4s, v27.4s, v24.4s
+	FMOVQ 32(R4), F25
+	FMOVQ 32(R5), F26
+	FMOVQ 32(R6), F27
+	FMOVQ 32(R1), F24
+	WORD $0x4e38cf22 // fmla v2.4s, v25.4s, v24.4s
+	WORD $0x4e38cf46 // fmla v6.4s, v26.4s, v24.4s
+	WORD $0x4e38cf6a // fmla v10.4s, v27.4s, v24.4s
+	FMOVQ 32(R2), F24
+	WORD $0x4e38cf2e // fmla v14.4s, v25.4s, v24.4s
+	WORD $0x4e38cf52 // fmla v18.4s, v26.4s, v24.4s
+	WORD $0x4e38cf76 // fmla v22.4s, v27.4s, v24.4s
+	FMOVQ 48(R4), F25
+	FMOVQ 48(R5), F26
+	FMOVQ 48(R6), F27
+	FMOVQ 48(R1), F24
+	WORD $0x4e38cf23 // fmla v3.4s, v25.4s, v24.4s
+	WORD $0x4e38cf47 // fmla v7.4s, v26.4s, v24.4s
+	WORD $0x4e38cf6b // fmla v11.4s, v27.4s, v24.4s
+	FMOVQ 48(R2), F24
+	WORD $0x4e38cf2f // fmla v15.4s, v25.4s, v24.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e38cf77 // fmla v23.4s, v27.4s, v24.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R4
+	ADD $64, R5
+	ADD $64, R6
+	SUBS $16, R10
+	BGE loop5
+done6:
+	ADD $16, R10
+	B done4
+aside10:
 	FMOVS Args_Beta(R0), F25
 	VDUP V25.S[0], V25.S4
 	MOVD Args_C(R0), R4
@@ -71467,15 +72281,15 @@ aside6:
 	WORD $0x6e39df5a // fmul v26.4s, v26.4s, v25.4s
 	WORD $0x4e38ce9a // fmla v26.4s, v20.4s, v24.4s
 	FMOVS F26, (R10)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
 	WORD $0x6e38dc84 // fmul v4.4s, v4.4s, v24.4s
 	WORD $0x6e38dd08 // fmul v8.4s, v8.4s, v24.4s
 	WORD $0x6e38dd8c // fmul v12.4s, v12.4s, v24.4s
 	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x6e38de94 // fmul v20.4s, v20.4s, v24.4s
-	B done9
+	B done13
 
 TEXT autotune_neon_f64_dot_1x1(SB), NOSPLIT|NOFRAME, $0
 again1:
@@ -71485,15 +72299,13 @@ again1:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVD Args_A(R0), R1
 	MOVD Args_B(R0), R2
-	MOVD Args_A(R0), R3
-	MOVD Args_Ahead(R0), R4
-	ADD R4, R3, R3
 	MOVD Args_K(R0), R4
-	ADD $1, R4
-	B test4
+	MOVD Args_Ahead(R0), R3
+	CBNZ R3, aside3
+	SUBS $8, R4
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R3), PLDL1KEEP
+loop7:
 	FMOVQ (R2), F5
 	FMOVQ (R1), F4
 	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
@@ -71508,12 +72320,12 @@ loop3:
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
 	ADD $64, R1
 	ADD $64, R2
-	ADD $64, R3
-test4:
 	SUBS $8, R4
-	BGT loop3
-	ADD $7, R4
-	CBZ R4, whole5
+	BGE loop7
+done8:
+	ADD $8, R4
+done4:
+	CBZ R4, whole9
 	LSL $3, R4, R4
 	ADD $-64, R4
 	ADD R4, R1, R1
@@ -71544,7 +72356,7 @@ test4:
 	FMOVQ 48(R1), F4
 	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
-whole5:
+whole9:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
@@ -71553,14 +72365,14 @@ whole5:
 	FMOVD Args_Alpha(R0), F4
 	VDUP V4.D[0], V4.D2
 	MOVD Args_Beta(R0), R3
-	CBNZ R3, aside6
+	CBNZ R3, aside10
 	MOVD Args_Scaled(R0), R3
-	CBNZ R3, aside8
-done9:
+	CBNZ R3, aside12
+done13:
 	MOVD Args_C(R0), R2
 	MOVD Args_CRow(R0), R3
 	FMOVD F0, (R2)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R2
 	SUBS $1, R2
 	BLE done2
@@ -71580,7 +72392,37 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R3
+	MOVD Args_Ahead(R0), R4
+	ADD R4, R3, R3
+	MOVD Args_K(R0), R4
+	SUBS $8, R4
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R3), PLDL1KEEP
+	ADD $64, R3
+	FMOVQ (R2), F5
+	FMOVQ (R1), F4
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	FMOVQ 16(R2), F5
+	FMOVQ 16(R1), F4
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	FMOVQ 32(R2), F5
+	FMOVQ 32(R1), F4
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	FMOVQ 48(R2), F5
+	FMOVQ 48(R1), F4
+	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
+	ADD $64, R1
+	ADD $64, R2
+	SUBS $8, R4
+	BGE loop5
+done6:
+	ADD $8, R4
+	B done4
+aside10:
 	FMOVD Args_Beta(R0), F5
 	VDUP V5.D[0], V5.D2
 	MOVD Args_C(R0), R2
@@ -71590,10 +72432,10 @@ aside6:
 	WORD $0x6e65dcc6 // fmul v6.2d, v6.2d, v5.2d
 	WORD $0x4e64cc06 // fmla v6.2d, v0.2d, v4.2d
 	FMOVD F6, (R2)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
-	B done9
+	B done13
 
 TEXT autotune_neon_f64_dot_2x1(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R3
@@ -71609,18 +72451,13 @@ again1:
 	MOVD Args_A(R0), R1
 	ADD R3, R1, R2
 	MOVD Args_B(R0), R4
-	MOVD Args_A(R0), R5
-	ADD R3, R5, R6
-	MOVD Args_Ahead(R0), R7
-	ADD R7, R5, R5
-	ADD R7, R6, R6
 	MOVD Args_K(R0), R7
-	ADD $1, R7
-	B test4
+	MOVD Args_Ahead(R0), R5
+	CBNZ R5, aside3
+	SUBS $8, R7
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R5), PLDL1KEEP
-	PRFM (R6), PLDL1KEEP
+loop7:
 	FMOVQ (R4), F9
 	FMOVQ (R1), F8
 	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
@@ -71644,13 +72481,12 @@ loop3:
 	ADD $64, R1
 	ADD $64, R2
 	ADD $64, R4
-	ADD $64, R5
-	ADD $64, R6
-test4:
 	SUBS $8, R7
-	BGT loop3
-	ADD $7, R7
-	CBZ R7, whole5
+	BGE loop7
+done8:
+	ADD $8, R7
+done4:
+	CBZ R7, whole9
 	LSL $3, R7, R7
 	ADD $-64, R7
 	ADD R7, R1, R1
@@ -71694,7 +72530,7 @@ test4:
 	FMOVQ 48(R2), F8
 	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
 	WORD $0x4e68cd27 // fmla v7.2d, v9.2d, v8.2d
-whole5:
+whole9:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
@@ -71708,16 +72544,16 @@ whole5:
 	FMOVD Args_Alpha(R0), F8
 	VDUP V8.D[0], V8.D2
 	MOVD Args_Beta(R0), R5
-	CBNZ R5, aside6
+	CBNZ R5, aside10
 	MOVD Args_Scaled(R0), R5
-	CBNZ R5, aside8
-done9:
+	CBNZ R5, aside12
+done13:
 	MOVD Args_C(R0), R4
 	MOVD Args_CRow(R0), R5
 	FMOVD F0, (R4)
 	ADD R5, R4, R7
 	FMOVD F4, (R7)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R4
 	SUBS $1, R4
 	BLE done2
@@ -71737,7 +72573,50 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R5
+	ADD R3, R5, R6
+	MOVD Args_Ahead(R0), R7
+	ADD R7, R5, R5
+	ADD R7, R6, R6
+	MOVD Args_K(R0), R7
+	SUBS $8, R7
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R5), PLDL1KEEP
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R5
+	ADD $64, R6
+	FMOVQ (R4), F9
+	FMOVQ (R1), F8
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
+	FMOVQ (R2), F8
+	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	FMOVQ 16(R4), F9
+	FMOVQ 16(R1), F8
+	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
+	FMOVQ 16(R2), F8
+	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
+	FMOVQ 32(R4), F9
+	FMOVQ 32(R1), F8
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	FMOVQ 32(R2), F8
+	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	FMOVQ 48(R4), F9
+	FMOVQ 48(R1), F8
+	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
+	FMOVQ 48(R2), F8
+	WORD $0x4e68cd27 // fmla v7.2d, v9.2d, v8.2d
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R4
+	SUBS $8, R7
+	BGE loop5
+done6:
+	ADD $8, R7
+	B done4
+aside10:
 	FMOVD Args_Beta(R0), F9
 	VDUP V9.D[0], V9.D2
 	MOVD Args_C(R0), R4
@@ -71753,11 +72632,11 @@ aside6:
 	WORD $0x6e69dd4a // fmul v10.2d, v10.2d, v9.2d
 	WORD $0x4e68cc8a // fmla v10.2d, v4.2d, v8.2d
 	FMOVD F10, (R7)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
 	WORD $0x6e68dc84 // fmul v4.2d, v4.2d, v8.2d
-	B done9
+	B done13
 
 TEXT autotune_neon_f64_dot_3x1(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R4
@@ -71778,21 +72657,13 @@ again1:
 	ADD R4, R1, R2
 	ADD R4, R2, R3
 	MOVD Args_B(R0), R5
-	MOVD Args_A(R0), R6
-	ADD R4, R6, R7
-	ADD R4, R7, R8
-	MOVD Args_Ahead(R0), R9
-	ADD R9, R6, R6
-	ADD R9, R7, R7
-	ADD R9, R8, R8
 	MOVD Args_K(R0), R9
-	ADD $1, R9
-	B test4
+	MOVD Args_Ahead(R0), R6
+	CBNZ R6, aside3
+	SUBS $8, R9
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R6), PLDL1KEEP
-	PRFM (R7), PLDL1KEEP
-	PRFM (R8), PLDL1KEEP
+loop7:
 	FMOVQ (R5), F13
 	FMOVQ (R1), F12
 	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
@@ -71825,14 +72696,12 @@ loop3:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R5
-	ADD $64, R6
-	ADD $64, R7
-	ADD $64, R8
-test4:
 	SUBS $8, R9
-	BGT loop3
-	ADD $7, R9
-	CBZ R9, whole5
+	BGE loop7
+done8:
+	ADD $8, R9
+done4:
+	CBZ R9, whole9
 	LSL $3, R9, R9
 	ADD $-64, R9
 	ADD R9, R1, R1
@@ -71889,7 +72758,7 @@ test4:
 	FMOVQ 48(R3), F12
 	WORD $0x4e3f1d8c // and v12.16b, v12.16b, v31.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-whole5:
+whole9:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
@@ -71908,10 +72777,10 @@ whole5:
 	FMOVD Args_Alpha(R0), F12
 	VDUP V12.D[0], V12.D2
 	MOVD Args_Beta(R0), R6
-	CBNZ R6, aside6
+	CBNZ R6, aside10
 	MOVD Args_Scaled(R0), R6
-	CBNZ R6, aside8
-done9:
+	CBNZ R6, aside12
+done13:
 	MOVD Args_C(R0), R5
 	MOVD Args_CRow(R0), R6
 	FMOVD F0, (R5)
@@ -71919,7 +72788,7 @@ done9:
 	FMOVD F4, (R9)
 	ADD R6, R9, R9
 	FMOVD F8, (R9)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R5
 	SUBS $1, R5
 	BLE done2
@@ -71939,7 +72808,63 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R6
+	ADD R4, R6, R7
+	ADD R4, R7, R8
+	MOVD Args_Ahead(R0), R9
+	ADD R9, R6, R6
+	ADD R9, R7, R7
+	ADD R9, R8, R8
+	MOVD Args_K(R0), R9
+	SUBS $8, R9
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R6), PLDL1KEEP
+	PRFM (R7), PLDL1KEEP
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R6
+	ADD $64, R7
+	ADD $64, R8
+	FMOVQ (R5), F13
+	FMOVQ (R1), F12
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	FMOVQ (R2), F12
+	WORD $0x4e6ccda4 // fmla v4.2d, v13.2d, v12.2d
+	FMOVQ (R3), F12
+	WORD $0x4e6ccda8 // fmla v8.2d, v13.2d, v12.2d
+	FMOVQ 16(R5), F13
+	FMOVQ 16(R1), F12
+	WORD $0x4e6ccda1 // fmla v1.2d, v13.2d, v12.2d
+	FMOVQ 16(R2), F12
+	WORD $0x4e6ccda5 // fmla v5.2d, v13.2d, v12.2d
+	FMOVQ 16(R3), F12
+	WORD $0x4e6ccda9 // fmla v9.2d, v13.2d, v12.2d
+	FMOVQ 32(R5), F13
+	FMOVQ 32(R1), F12
+	WORD $0x4e6ccda2 // fmla v2.2d, v13.2d, v12.2d
+	FMOVQ 32(R2), F12
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	FMOVQ 32(R3), F12
+	WORD $0x4e6ccdaa // fmla v10.2d, v13.2d, v12.2d
+	FMOVQ 48(R5), F13
+	FMOVQ 48(R1), F12
+	WORD $0x4e6ccda3 // fmla v3.2d, v13.2d, v12.2d
+	FMOVQ 48(R2), F12
+	WORD $0x4e6ccda7 // fmla v7.2d, v13.2d, v12.2d
+	FMOVQ 48(R3), F12
+	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R5
+	SUBS $8, R9
+	BGE loop5
+done6:
+	ADD $8, R9
+	B done4
+aside10:
 	FMOVD Args_Beta(R0), F13
 	VDUP V13.D[0], V13.D2
 	MOVD Args_C(R0), R5
@@ -71961,12 +72886,12 @@ aside6:
 	WORD $0x6e6dddce // fmul v14.2d, v14.2d, v13.2d
 	WORD $0x4e6ccd0e // fmla v14.2d, v8.2d, v12.2d
 	FMOVD F14, (R9)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e6cdc00 // fmul v0.2d, v0.2d, v12.2d
 	WORD $0x6e6cdc84 // fmul v4.2d, v4.2d, v12.2d
 	WORD $0x6e6cdd08 // fmul v8.2d, v8.2d, v12.2d
-	B done9
+	B done13
 
 TEXT autotune_neon_f64_dot_4x1(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R5
@@ -71992,24 +72917,13 @@ again1:
 	ADD R5, R2, R3
 	ADD R5, R3, R4
 	MOVD Args_B(R0), R6
-	MOVD Args_A(R0), R7
-	ADD R5, R7, R8
-	ADD R5, R8, R9
-	ADD R5, R9, R10
-	MOVD Args_Ahead(R0), R11
-	ADD R11, R7, R7
-	ADD R11, R8, R8
-	ADD R11, R9, R9
-	ADD R11, R10, R10
 	MOVD Args_K(R0), R11
-	ADD $1, R11
-	B test4
+	MOVD Args_Ahead(R0), R7
+	CBNZ R7, aside3
+	SUBS $8, R11
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R7), PLDL1KEEP
-	PRFM (R8), PLDL1KEEP
-	PRFM (R9), PLDL1KEEP
-	PRFM (R10), PLDL1KEEP
+loop7:
 	FMOVQ (R6), F17
 	FMOVQ (R1), F16
 	WORD $0x4e70ce20 // fmla v0.2d, v17.2d, v16.2d
@@ -72051,15 +72965,12 @@ loop3:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R6
-	ADD $64, R7
-	ADD $64, R8
-	ADD $64, R9
-	ADD $64, R10
-test4:
 	SUBS $8, R11
-	BGT loop3
-	ADD $7, R11
-	CBZ R11, whole5
+	BGE loop7
+done8:
+	ADD $8, R11
+done4:
+	CBZ R11, whole9
 	LSL $3, R11, R11
 	ADD $-64, R11
 	ADD R11, R1, R1
@@ -72129,7 +73040,7 @@ test4:
 	FMOVQ 48(R4), F16
 	WORD $0x4e3f1e10 // and v16.16b, v16.16b, v31.16b
 	WORD $0x4e70ce2f // fmla v15.2d, v17.2d, v16.2d
-whole5:
+whole9:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
@@ -72153,10 +73064,10 @@ whole5:
 	FMOVD Args_Alpha(R0), F16
 	VDUP V16.D[0], V16.D2
 	MOVD Args_Beta(R0), R7
-	CBNZ R7, aside6
+	CBNZ R7, aside10
 	MOVD Args_Scaled(R0), R7
-	CBNZ R7, aside8
-done9:
+	CBNZ R7, aside12
+done13:
 	MOVD Args_C(R0), R6
 	MOVD Args_CRow(R0), R7
 	FMOVD F0, (R6)
@@ -72166,7 +73077,7 @@ done9:
 	FMOVD F8, (R11)
 	ADD R7, R11, R11
 	FMOVD F12, (R11)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R6
 	SUBS $1, R6
 	BLE done2
@@ -72186,7 +73097,76 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R7
+	ADD R5, R7, R8
+	ADD R5, R8, R9
+	ADD R5, R9, R10
+	MOVD Args_Ahead(R0), R11
+	ADD R11, R7, R7
+	ADD R11, R8, R8
+	ADD R11, R9, R9
+	ADD R11, R10, R10
+	MOVD Args_K(R0), R11
+	SUBS $8, R11
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R7), PLDL1KEEP
+	PRFM (R8), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+	PRFM (R10), PLDL1KEEP
+	ADD $64, R7
+	ADD $64, R8
+	ADD $64, R9
+	ADD $64, R10
+	FMOVQ (R6), F17
+	FMOVQ (R1), F16
+	WORD $0x4e70ce20 // fmla v0.2d, v17.2d, v16.2d
+	FMOVQ (R2), F16
+	WORD $0x4e70ce24 // fmla v4.2d, v17.2d, v16.2d
+	FMOVQ (R3), F16
+	WORD $0x4e70ce28 // fmla v8.2d, v17.2d, v16.2d
+	FMOVQ (R4), F16
+	WORD $0x4e70ce2c // fmla v12.2d, v17.2d, v16.2d
+	FMOVQ 16(R6), F17
+	FMOVQ 16(R1), F16
+	WORD $0x4e70ce21 // fmla v1.2d, v17.2d, v16.2d
+	FMOVQ 16(R2), F16
+	WORD $0x4e70ce25 // fmla v5.2d, v17.2d, v16.2d
+	FMOVQ 16(R3), F16
+	WORD $0x4e70ce29 // fmla v9.2d, v17.2d, v16.2d
+	FMOVQ 16(R4), F16
+	WORD $0x4e70ce2d // fmla v13.2d, v17.2d, v16.2d
+	FMOVQ 32(R6), F17
+	FMOVQ 32(R1), F16
+	WORD $0x4e70ce22 // fmla v2.2d, v17.2d, v16.2d
+	FMOVQ 32(R2), F16
+	WORD $0x4e70ce26 // fmla v6.2d, v17.2d, v16.2d
+	FMOVQ 32(R3), F16
+	WORD $0x4e70ce2a // fmla v10.2d, v17.2d, v16.2d
+	FMOVQ 32(R4), F16
+	WORD $0x4e70ce2e // fmla v14.2d, v17.2d, v16.2d
+	FMOVQ 48(R6), F17
+	FMOVQ 48(R1), F16
+	WORD $0x4e70ce23 // fmla v3.2d, v17.2d, v16.2d
+	FMOVQ 48(R2), F16
+	WORD $0x4e70ce27 // fmla v7.2d, v17.2d, v16.2d
+	FMOVQ 48(R3), F16
+	WORD $0x4e70ce2b // fmla v11.2d, v17.2d, v16.2d
+	FMOVQ 48(R4), F16
+	WORD $0x4e70ce2f // fmla v15.2d, v17.2d, v16.2d
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $64, R6
+	SUBS $8, R11
+	BGE loop5
+done6:
+	ADD $8, R11
+	B done4
+aside10:
 	FMOVD Args_Beta(R0), F17
 	VDUP V17.D[0], V17.D2
 	MOVD Args_C(R0), R6
@@ -72214,13 +73194,13 @@ aside6:
 	WORD $0x6e71de52 // fmul v18.2d, v18.2d, v17.2d
 	WORD $0x4e70cd92 // fmla v18.2d, v12.2d, v16.2d
 	FMOVD F18, (R11)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
 	WORD $0x6e70dc84 // fmul v4.2d, v4.2d, v16.2d
 	WORD $0x6e70dd08 // fmul v8.2d, v8.2d, v16.2d
 	WORD $0x6e70dd8c // fmul v12.2d, v12.2d, v16.2d
-	B done9
+	B done13
 
 TEXT autotune_neon_f64_dot_1x2(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_BCol(R0), R4
@@ -72236,15 +73216,13 @@ again1:
 	MOVD Args_A(R0), R1
 	MOVD Args_B(R0), R2
 	ADD R4, R2, R3
-	MOVD Args_A(R0), R5
-	MOVD Args_Ahead(R0), R6
-	ADD R6, R5, R5
 	MOVD Args_K(R0), R6
-	ADD $1, R6
-	B test4
+	MOVD Args_Ahead(R0), R5
+	CBNZ R5, aside3
+	SUBS $8, R6
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R5), PLDL1KEEP
+loop7:
 	FMOVQ (R2), F9
 	FMOVQ (R3), F10
 	FMOVQ (R1), F8
@@ -72268,12 +73246,12 @@ loop3:
 	ADD $64, R1
 	ADD $64, R2
 	ADD $64, R3
-	ADD $64, R5
-test4:
 	SUBS $8, R6
-	BGT loop3
-	ADD $7, R6
-	CBZ R6, whole5
+	BGE loop7
+done8:
+	ADD $8, R6
+done4:
+	CBZ R6, whole9
 	LSL $3, R6, R6
 	ADD $-64, R6
 	ADD R6, R1, R1
@@ -72317,7 +73295,7 @@ test4:
 	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
 	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
 	WORD $0x4e68cd47 // fmla v7.2d, v10.2d, v8.2d
-whole5:
+whole9:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
@@ -72331,10 +73309,10 @@ whole5:
 	FMOVD Args_Alpha(R0), F8
 	VDUP V8.D[0], V8.D2
 	MOVD Args_Beta(R0), R5
-	CBNZ R5, aside6
+	CBNZ R5, aside10
 	MOVD Args_Scaled(R0), R5
-	CBNZ R5, aside8
-done9:
+	CBNZ R5, aside12
+done13:
 	MOVD Args_C(R0), R2
 	MOVD Args_CRow(R0), R5
 	FMOVD F0, (R2)
@@ -72342,7 +73320,7 @@ done9:
 	ADD R5, R2, R2
 	MOVD Args_CRow(R0), R5
 	FMOVD F4, (R2)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R2
 	SUBS $1, R2
 	BLE done2
@@ -72362,7 +73340,46 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R5
+	MOVD Args_Ahead(R0), R6
+	ADD R6, R5, R5
+	MOVD Args_K(R0), R6
+	SUBS $8, R6
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5
+	FMOVQ (R2), F9
+	FMOVQ (R3), F10
+	FMOVQ (R1), F8
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
+	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
+	FMOVQ 16(R2), F9
+	FMOVQ 16(R3), F10
+	FMOVQ 16(R1), F8
+	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
+	WORD $0x4e68cd45 // fmla v5.2d, v10.2d, v8.2d
+	FMOVQ 32(R2), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 32(R1), F8
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
+	FMOVQ 48(R2), F9
+	FMOVQ 48(R3), F10
+	FMOVQ 48(R1), F8
+	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
+	WORD $0x4e68cd47 // fmla v7.2d, v10.2d, v8.2d
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUBS $8, R6
+	BGE loop5
+done6:
+	ADD $8, R6
+	B done4
+aside10:
 	FMOVD Args_Beta(R0), F9
 	VDUP V9.D[0], V9.D2
 	MOVD Args_C(R0), R2
@@ -72380,11 +73397,11 @@ aside6:
 	WORD $0x6e69dd4a // fmul v10.2d, v10.2d, v9.2d
 	WORD $0x4e68cc8a // fmla v10.2d, v4.2d, v8.2d
 	FMOVD F10, (R2)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
 	WORD $0x6e68dc84 // fmul v4.2d, v4.2d, v8.2d
-	B done9
+	B done13
 
 TEXT autotune_neon_f64_dot_2x2(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R3
@@ -72410,18 +73427,13 @@ again1:
 	ADD R3, R1, R2
 	MOVD Args_B(R0), R4
 	ADD R6, R4, R5
-	MOVD Args_A(R0), R7
-	ADD R3, R7, R8
-	MOVD Args_Ahead(R0), R9
-	ADD R9, R7, R7
-	ADD R9, R8, R8
 	MOVD Args_K(R0), R9
-	ADD $1, R9
-	B test4
+	MOVD Args_Ahead(R0), R7
+	CBNZ R7, aside3
+	SUBS $8, R9
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R7), PLDL1KEEP
-	PRFM (R8), PLDL1KEEP
+loop7:
 	FMOVQ (R4), F17
 	FMOVQ (R5), F18
 	FMOVQ (R1), F16
@@ -72458,13 +73470,12 @@ loop3:
 	ADD $64, R2
 	ADD $64, R4
 	ADD $64, R5
-	ADD $64, R7
-	ADD $64, R8
-test4:
 	SUBS $8, R9
-	BGT loop3
-	ADD $7, R9
-	CBZ R9, whole5
+	BGE loop7
+done8:
+	ADD $8, R9
+done4:
+	CBZ R9, whole9
 	LSL $3, R9, R9
 	ADD $-64, R9
 	ADD R9, R1, R1
@@ -72525,7 +73536,7 @@ test4:
 	WORD $0x4e3f1e10 // and v16.16b, v16.16b, v31.16b
 	WORD $0x4e70ce2b // fmla v11.2d, v17.2d, v16.2d
 	WORD $0x4e70ce4f // fmla v15.2d, v18.2d, v16.2d
-whole5:
+whole9:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
@@ -72549,10 +73560,10 @@ whole5:
 	FMOVD Args_Alpha(R0), F16
 	VDUP V16.D[0], V16.D2
 	MOVD Args_Beta(R0), R7
-	CBNZ R7, aside6
+	CBNZ R7, aside10
 	MOVD Args_Scaled(R0), R7
-	CBNZ R7, aside8
-done9:
+	CBNZ R7, aside12
+done13:
 	MOVD Args_C(R0), R4
 	MOVD Args_CRow(R0), R7
 	FMOVD F0, (R4)
@@ -72564,7 +73575,7 @@ done9:
 	FMOVD F4, (R4)
 	ADD R7, R4, R9
 	FMOVD F12, (R9)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R4
 	SUBS $1, R4
 	BLE done2
@@ -72584,7 +73595,63 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R7
+	ADD R3, R7, R8
+	MOVD Args_Ahead(R0), R9
+	ADD R9, R7, R7
+	ADD R9, R8, R8
+	MOVD Args_K(R0), R9
+	SUBS $8, R9
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R7), PLDL1KEEP
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R7
+	ADD $64, R8
+	FMOVQ (R4), F17
+	FMOVQ (R5), F18
+	FMOVQ (R1), F16
+	WORD $0x4e70ce20 // fmla v0.2d, v17.2d, v16.2d
+	WORD $0x4e70ce44 // fmla v4.2d, v18.2d, v16.2d
+	FMOVQ (R2), F16
+	WORD $0x4e70ce28 // fmla v8.2d, v17.2d, v16.2d
+	WORD $0x4e70ce4c // fmla v12.2d, v18.2d, v16.2d
+	FMOVQ 16(R4), F17
+	FMOVQ 16(R5), F18
+	FMOVQ 16(R1), F16
+	WORD $0x4e70ce21 // fmla v1.2d, v17.2d, v16.2d
+	WORD $0x4e70ce45 // fmla v5.2d, v18.2d, v16.2d
+	FMOVQ 16(R2), F16
+	WORD $0x4e70ce29 // fmla v9.2d, v17.2d, v16.2d
+	WORD $0x4e70ce4d // fmla v13.2d, v18.2d, v16.2d
+	FMOVQ 32(R4), F17
+	FMOVQ 32(R5), F18
+	FMOVQ 32(R1), F16
+	WORD $0x4e70ce22 // fmla v2.2d, v17.2d, v16.2d
+	WORD $0x4e70ce46 // fmla v6.2d, v18.2d, v16.2d
+	FMOVQ 32(R2), F16
+	WORD $0x4e70ce2a // fmla v10.2d, v17.2d, v16.2d
+	WORD $0x4e70ce4e // fmla v14.2d, v18.2d, v16.2d
+	FMOVQ 48(R4), F17
+	FMOVQ 48(R5), F18
+	FMOVQ 48(R1), F16
+	WORD $0x4e70ce23 // fmla v3.2d, v17.2d, v16.2d
+	WORD $0x4e70ce47 // fmla v7.2d, v18.2d, v16.2d
+	FMOVQ 48(R2), F16
+	WORD $0x4e70ce2b // fmla v11.2d, v17.2d, v16.2d
+	WORD $0x4e70ce4f // fmla v15.2d, v18.2d, v16.2d
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R4
+	ADD $64, R5
+	SUBS $8, R9
+	BGE loop5
+done6:
+	ADD $8, R9
+	B done4
+aside10:
 	FMOVD Args_Beta(R0), F17
 	VDUP V17.D[0], V17.D2
 	MOVD Args_C(R0), R4
@@ -72614,13 +73681,13 @@ aside6:
 	WORD $0x6e71de52 // fmul v18.2d, v18.2d, v17.2d
 	WORD $0x4e70cd92 // fmla v18.2d, v12.2d, v16.2d
 	FMOVD F18, (R9)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
 	WORD $0x6e70dc84 // fmul v4.2d, v4.2d, v16.2d
 	WORD $0x6e70dd08 // fmul v8.2d, v8.2d, v16.2d
 	WORD $0x6e70dd8c // fmul v12.2d, v12.2d, v16.2d
-	B done9
+	B done13
 
 TEXT autotune_neon_f64_dot_3x2(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R4
@@ -72655,21 +73722,13 @@ again1:
 	ADD R4, R2, R3
 	MOVD Args_B(R0), R5
 	ADD R7, R5, R6
-	MOVD Args_A(R0), R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	MOVD Args_Ahead(R0), R11
-	ADD R11, R8, R8
-	ADD R11, R9, R9
-	ADD R11, R10, R10
 	MOVD Args_K(R0), R11
-	ADD $1, R11
-	B test4
+	MOVD Args_Ahead(R0), R8
+	CBNZ R8, aside3
+	SUBS $8, R11
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R8), PLDL1KEEP
-	PRFM (R9), PLDL1KEEP
-	PRFM (R10), PLDL1KEEP
+loop7:
 	FMOVQ (R5), F25
 	FMOVQ (R6), F26
 	FMOVQ (R1), F24
@@ -72719,14 +73778,12 @@ loop3:
 	ADD $64, R3
 	ADD $64, R5
 	ADD $64, R6
-	ADD $64, R8
-	ADD $64, R9
-	ADD $64, R10
-test4:
 	SUBS $8, R11
-	BGT loop3
-	ADD $7, R11
-	CBZ R11, whole5
+	BGE loop7
+done8:
+	ADD $8, R11
+done4:
+	CBZ R11, whole9
 	LSL $3, R11, R11
 	ADD $-64, R11
 	ADD R11, R1, R1
@@ -72804,7 +73861,7 @@ test4:
 	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
 	WORD $0x4e78cf33 // fmla v19.2d, v25.2d, v24.2d
 	WORD $0x4e78cf57 // fmla v23.2d, v26.2d, v24.2d
-whole5:
+whole9:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
@@ -72838,10 +73895,10 @@ whole5:
 	FMOVD Args_Alpha(R0), F24
 	VDUP V24.D[0], V24.D2
 	MOVD Args_Beta(R0), R8
-	CBNZ R8, aside6
+	CBNZ R8, aside10
 	MOVD Args_Scaled(R0), R8
-	CBNZ R8, aside8
-done9:
+	CBNZ R8, aside12
+done13:
 	MOVD Args_C(R0), R5
 	MOVD Args_CRow(R0), R8
 	FMOVD F0, (R5)
@@ -72857,7 +73914,7 @@ done9:
 	FMOVD F12, (R11)
 	ADD R8, R11, R11
 	FMOVD F20, (R11)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R5
 	SUBS $1, R5
 	BLE done2
@@ -72877,7 +73934,80 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	MOVD Args_Ahead(R0), R11
+	ADD R11, R8, R8
+	ADD R11, R9, R9
+	ADD R11, R10, R10
+	MOVD Args_K(R0), R11
+	SUBS $8, R11
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R8), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+	PRFM (R10), PLDL1KEEP
+	ADD $64, R8
+	ADD $64, R9
+	ADD $64, R10
+	FMOVQ (R5), F25
+	FMOVQ (R6), F26
+	FMOVQ (R1), F24
+	WORD $0x4e78cf20 // fmla v0.2d, v25.2d, v24.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	FMOVQ (R2), F24
+	WORD $0x4e78cf28 // fmla v8.2d, v25.2d, v24.2d
+	WORD $0x4e78cf4c // fmla v12.2d, v26.2d, v24.2d
+	FMOVQ (R3), F24
+	WORD $0x4e78cf30 // fmla v16.2d, v25.2d, v24.2d
+	WORD $0x4e78cf54 // fmla v20.2d, v26.2d, v24.2d
+	FMOVQ 16(R5), F25
+	FMOVQ 16(R6), F26
+	FMOVQ 16(R1), F24
+	WORD $0x4e78cf21 // fmla v1.2d, v25.2d, v24.2d
+	WORD $0x4e78cf45 // fmla v5.2d, v26.2d, v24.2d
+	FMOVQ 16(R2), F24
+	WORD $0x4e78cf29 // fmla v9.2d, v25.2d, v24.2d
+	WORD $0x4e78cf4d // fmla v13.2d, v26.2d, v24.2d
+	FMOVQ 16(R3), F24
+	WORD $0x4e78cf31 // fmla v17.2d, v25.2d, v24.2d
+	WORD $0x4e78cf55 // fmla v21.2d, v26.2d, v24.2d
+	FMOVQ 32(R5), F25
+	FMOVQ 32(R6), F26
+	FMOVQ 32(R1), F24
+	WORD $0x4e78cf22 // fmla v2.2d, v25.2d, v24.2d
+	WORD $0x4e78cf46 // fmla v6.2d, v26.2d, v24.2d
+	FMOVQ 32(R2), F24
+	WORD $0x4e78cf2a // fmla v10.2d, v25.2d, v24.2d
+	WORD $0x4e78cf4e // fmla v14.2d, v26.2d, v24.2d
+	FMOVQ 32(R3), F24
+	WORD $0x4e78cf32 // fmla v18.2d, v25.2d, v24.2d
+	WORD $0x4e78cf56 // fmla v22.2d, v26.2d, v24.2d
+	FMOVQ 48(R5), F25
+	FMOVQ 48(R6), F26
+	FMOVQ 48(R1), F24
+	WORD $0x4e78cf23 // fmla v3.2d, v25.2d, v24.2d
+	WORD $0x4e78cf47 // fmla v7.2d, v26.2d, v24.2d
+	FMOVQ 48(R2), F24
+	WORD $0x4e78cf2b // fmla v11.2d, v25.2d, v24.2d
+	WORD $0x4e78cf4f // fmla v15.2d, v26.2d, v24.2d
+	FMOVQ 48(R3), F24
+	WORD $0x4e78cf33 // fmla v19.2d, v25.2d, v24.2d
+	WORD $0x4e78cf57 // fmla v23.2d, v26.2d, v24.2d
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R6
+	SUBS $8, R11
+	BGE loop5
+done6:
+	ADD $8, R11
+	B done4
+aside10:
 	FMOVD Args_Beta(R0), F25
 	VDUP V25.D[0], V25.D2
 	MOVD Args_C(R0), R5
@@ -72919,15 +74049,15 @@ aside6:
 	WORD $0x6e79df5a // fmul v26.2d, v26.2d, v25.2d
 	WORD $0x4e78ce9a // fmla v26.2d, v20.2d, v24.2d
 	FMOVD F26, (R11)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e78dc00 // fmul v0.2d, v0.2d, v24.2d
 	WORD $0x6e78dc84 // fmul v4.2d, v4.2d, v24.2d
 	WORD $0x6e78dd08 // fmul v8.2d, v8.2d, v24.2d
 	WORD $0x6e78dd8c // fmul v12.2d, v12.2d, v24.2d
 	WORD $0x6e78de10 // fmul v16.2d, v16.2d, v24.2d
 	WORD $0x6e78de94 // fmul v20.2d, v20.2d, v24.2d
-	B done9
+	B done13
 
 TEXT autotune_neon_f64_dot_1x3(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_BCol(R0), R5
@@ -72948,15 +74078,13 @@ again1:
 	MOVD Args_B(R0), R2
 	ADD R5, R2, R3
 	ADD R5, R3, R4
-	MOVD Args_A(R0), R6
-	MOVD Args_Ahead(R0), R7
-	ADD R7, R6, R6
 	MOVD Args_K(R0), R7
-	ADD $1, R7
-	B test4
+	MOVD Args_Ahead(R0), R6
+	CBNZ R6, aside3
+	SUBS $8, R7
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R6), PLDL1KEEP
+loop7:
 	FMOVQ (R2), F13
 	FMOVQ (R3), F14
 	FMOVQ (R4), F15
@@ -72989,12 +74117,12 @@ loop3:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-	ADD $64, R6
-test4:
 	SUBS $8, R7
-	BGT loop3
-	ADD $7, R7
-	CBZ R7, whole5
+	BGE loop7
+done8:
+	ADD $8, R7
+done4:
+	CBZ R7, whole9
 	LSL $3, R7, R7
 	ADD $-64, R7
 	ADD R7, R1, R1
@@ -73051,7 +74179,7 @@ test4:
 	WORD $0x4e6ccda3 // fmla v3.2d, v13.2d, v12.2d
 	WORD $0x4e6ccdc7 // fmla v7.2d, v14.2d, v12.2d
 	WORD $0x4e6ccdeb // fmla v11.2d, v15.2d, v12.2d
-whole5:
+whole9:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
@@ -73070,10 +74198,10 @@ whole5:
 	FMOVD Args_Alpha(R0), F12
 	VDUP V12.D[0], V12.D2
 	MOVD Args_Beta(R0), R6
-	CBNZ R6, aside6
+	CBNZ R6, aside10
 	MOVD Args_Scaled(R0), R6
-	CBNZ R6, aside8
-done9:
+	CBNZ R6, aside12
+done13:
 	MOVD Args_C(R0), R2
 	MOVD Args_CRow(R0), R6
 	FMOVD F0, (R2)
@@ -73085,7 +74213,7 @@ done9:
 	ADD R6, R2, R2
 	MOVD Args_CRow(R0), R6
 	FMOVD F8, (R2)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R2
 	SUBS $1, R2
 	BLE done2
@@ -73105,7 +74233,55 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R6
+	MOVD Args_Ahead(R0), R7
+	ADD R7, R6, R6
+	MOVD Args_K(R0), R7
+	SUBS $8, R7
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6
+	FMOVQ (R2), F13
+	FMOVQ (R3), F14
+	FMOVQ (R4), F15
+	FMOVQ (R1), F12
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
+	WORD $0x4e6ccde8 // fmla v8.2d, v15.2d, v12.2d
+	FMOVQ 16(R2), F13
+	FMOVQ 16(R3), F14
+	FMOVQ 16(R4), F15
+	FMOVQ 16(R1), F12
+	WORD $0x4e6ccda1 // fmla v1.2d, v13.2d, v12.2d
+	WORD $0x4e6ccdc5 // fmla v5.2d, v14.2d, v12.2d
+	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
+	FMOVQ 32(R2), F13
+	FMOVQ 32(R3), F14
+	FMOVQ 32(R4), F15
+	FMOVQ 32(R1), F12
+	WORD $0x4e6ccda2 // fmla v2.2d, v13.2d, v12.2d
+	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
+	WORD $0x4e6ccdea // fmla v10.2d, v15.2d, v12.2d
+	FMOVQ 48(R2), F13
+	FMOVQ 48(R3), F14
+	FMOVQ 48(R4), F15
+	FMOVQ 48(R1), F12
+	WORD $0x4e6ccda3 // fmla v3.2d, v13.2d, v12.2d
+	WORD $0x4e6ccdc7 // fmla v7.2d, v14.2d, v12.2d
+	WORD $0x4e6ccdeb // fmla v11.2d, v15.2d, v12.2d
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUBS $8, R7
+	BGE loop5
+done6:
+	ADD $8, R7
+	B done4
+aside10:
 	FMOVD Args_Beta(R0), F13
 	VDUP V13.D[0], V13.D2
 	MOVD Args_C(R0), R2
@@ -73131,12 +74307,12 @@ aside6:
 	WORD $0x6e6dddce // fmul v14.2d, v14.2d, v13.2d
 	WORD $0x4e6ccd0e // fmla v14.2d, v8.2d, v12.2d
 	FMOVD F14, (R2)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e6cdc00 // fmul v0.2d, v0.2d, v12.2d
 	WORD $0x6e6cdc84 // fmul v4.2d, v4.2d, v12.2d
 	WORD $0x6e6cdd08 // fmul v8.2d, v8.2d, v12.2d
-	B done9
+	B done13
 
 TEXT autotune_neon_f64_dot_2x3(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R3
@@ -73171,18 +74347,13 @@ again1:
 	MOVD Args_B(R0), R4
 	ADD R7, R4, R5
 	ADD R7, R5, R6
-	MOVD Args_A(R0), R8
-	ADD R3, R8, R9
-	MOVD Args_Ahead(R0), R10
-	ADD R10, R8, R8
-	ADD R10, R9, R9
 	MOVD Args_K(R0), R10
-	ADD $1, R10
-	B test4
+	MOVD Args_Ahead(R0), R8
+	CBNZ R8, aside3
+	SUBS $8, R10
+	BLT done8
 	PCALIGN $32
-loop3:
-	PRFM (R8), PLDL1KEEP
-	PRFM (R9), PLDL1KEEP
+loop7:
 	FMOVQ (R4), F25
 	FMOVQ (R5), F26
 	FMOVQ (R6), F27
@@ -73232,13 +74403,12 @@ loop3:
 	ADD $64, R4
 	ADD $64, R5
 	ADD $64, R6
-	ADD $64, R8
-	ADD $64, R9
-test4:
 	SUBS $8, R10
-	BGT loop3
-	ADD $7, R10
-	CBZ R10, whole5
+	BGE loop7
+done8:
+	ADD $8, R10
+done4:
+	CBZ R10, whole9
 	LSL $3, R10, R10
 	ADD $-64, R10
 	ADD R10, R1, R1
@@ -73316,7 +74486,7 @@ test4:
 	WORD $0x4e78cf2f // fmla v15.2d, v25.2d, v24.2d
 	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
 	WORD $0x4e78cf77 // fmla v23.2d, v27.2d, v24.2d
-whole5:
+whole9:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
@@ -73350,10 +74520,10 @@ whole5:
 	FMOVD Args_Alpha(R0), F24
 	VDUP V24.D[0], V24.D2
 	MOVD Args_Beta(R0), R8
-	CBNZ R8, aside6
+	CBNZ R8, aside10
 	MOVD Args_Scaled(R0), R8
-	CBNZ R8, aside8
-done9:
+	CBNZ R8, aside12
+done13:
 	MOVD Args_C(R0), R4
 	MOVD Args_CRow(R0), R8
 	FMOVD F0, (R4)
@@ -73371,7 +74541,7 @@ done9:
 	FMOVD F8, (R4)
 	ADD R8, R4, R10
 	FMOVD F20, (R10)
-done7:
+done11:
 	MOVD Args_Tiles(R0), R4
 	SUBS $1, R4
 	BLE done2
@@ -73391,7 +74561,76 @@ done7:
 	B again1
 done2:
 	RET
-aside6:
+aside3:
+	MOVD Args_A(R0), R8
+	ADD R3, R8, R9
+	MOVD Args_Ahead(R0), R10
+	ADD R10, R8, R8
+	ADD R10, R9, R9
+	MOVD Args_K(R0), R10
+	SUBS $8, R10
+	BLT done6
+	PCALIGN $32
+loop5:
+	PRFM (R8), PLDL1KEEP
+	PRFM (R9), PLDL1KEEP
+	ADD $64, R8
+	ADD $64, R9
+	FMOVQ (R4), F25
+	FMOVQ (R5), F26
+	FMOVQ (R6), F27
+	FMOVQ (R1), F24
+	WORD $0x4e78cf20 // fmla v0.2d, v25.2d, v24.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	WORD $0x4e78cf68 // fmla v8.2d, v27.2d, v24.2d
+	FMOVQ (R2), F24
+	WORD $0x4e78cf2c // fmla v12.2d, v25.2d, v24.2d
+	WORD $0x4e78cf50 // fmla v16.2d, v26.2d, v24.2d
+	WORD $0x4e78cf74 // fmla v20.2d, v27.2d, v24.2d
+	FMOVQ 16(R4), F25
+	FMOVQ 16(R5), F26
+	FMOVQ 16(R6), F27
+	FMOVQ 16(R1), F24
+	WORD $0x4e78cf21 // fmla v1.2d, v25.2d, v24.2d
+	WORD $0x4e78cf45 // fmla v5.2d, v26.2d, v24.2d
+	WORD $0x4e78cf69 // fmla v9.2d, v27.2d, v24.2d
+	FMOVQ 16(R2), F24
+	WORD $0x4e78cf2d // fmla v13.2d, v25.2d, v24.2d
+	WORD $0x4e78cf51 // fmla v17.2d, v26.2d, v24.2d
+	WORD $0x4e78cf75 // fmla v21.2d, v27.2d, v24.2d
+	FMOVQ 32(R4), F25
+	FMOVQ 32(R5), F26
+	FMOVQ 32(R6), F27
+	FMOVQ 32(R1), F24
+	WORD $0x4e78cf22 // fmla v2.2d, v25.2d, v24.2d
+	WORD $0x4e78cf46 // fmla v6.2d, v26.2d, v24.2d
+	WORD $0x4e78cf6a // fmla v10.2d, v27.2d, v24.2d
+	FMOVQ 32(R2), F24
+	WORD $0x4e78cf2e // fmla v14.2d, v25.2d, v24.2d
+	WORD $0x4e78cf52 // fmla v18.2d, v26.2d, v24.2d
+	WORD $0x4e78cf76 // fmla v22.2d, v27.2d, v24.2d
+	FMOVQ 48(R4), F25
+	FMOVQ 48(R5), F26
+	FMOVQ 48(R6), F27
+	FMOVQ 48(R1), F24
+	WORD $0x4e78cf23 // fmla v3.2d, v25.2d, v24.2d
+	WORD $0x4e78cf47 // fmla v7.2d, v26.2d, v24.2d
+	WORD $0x4e78cf6b // fmla v11.2d, v27.2d, v24.2d
+	FMOVQ 48(R2), F24
+	WORD $0x4e78cf2f // fmla v15.2d, v25.2d, v24.2d
+	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
+	WORD $0x4e78cf77 // fmla v23.2d, v27.2d, v24.2d
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R4
+	ADD $64, R5
+	ADD $64, R6
+	SUBS $8, R10
+	BGE loop5
+done6:
+	ADD $8, R10
+	B done4
+aside10:
 	FMOVD Args_Beta(R0), F25
 	VDUP V25.D[0], V25.D2
 	MOVD Args_C(R0), R4
@@ -73435,15 +74674,15 @@ aside6:
 	WORD $0x6e79df5a // fmul v26.2d, v26.2d, v25.2d
 	WORD $0x4e78ce9a // fmla v26.2d, v20.2d, v24.2d
 	FMOVD F26, (R10)
-	B done7
-aside8:
+	B done11
+aside12:
 	WORD $0x6e78dc00 // fmul v0.2d, v0.2d, v24.2d
 	WORD $0x6e78dc84 // fmul v4.2d, v4.2d, v24.2d
 	WORD $0x6e78dd08 // fmul v8.2d, v8.2d, v24.2d
 	WORD $0x6e78dd8c // fmul v12.2d, v12.2d, v24.2d
 	WORD $0x6e78de10 // fmul v16.2d, v16.2d, v24.2d
 	WORD $0x6e78de94 // fmul v20.2d, v20.2d, v24.2d
-	B done9
+	B done13
 
 TEXT autotune_neon_f32_panels_1x16(SB), NOSPLIT|NOFRAME, $0
 again1:
@@ -73461,8 +74700,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -73478,9 +74717,10 @@ loop5:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $4, R5
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
@@ -73568,8 +74808,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -73590,9 +74830,10 @@ loop5:
 	ADD $64, R5
 	ADD $64, R6
 	ADD $4, R7
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
@@ -73717,8 +74958,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -73744,9 +74985,10 @@ loop5:
 	ADD $64, R6
 	ADD $64, R7
 	ADD $4, R8
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
@@ -73905,8 +75147,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -73937,9 +75179,10 @@ loop5:
 	ADD $64, R7
 	ADD $64, R8
 	ADD $4, R9
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
@@ -74132,8 +75375,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R9), PLDL1KEEP
@@ -74169,9 +75412,10 @@ loop5:
 	ADD $64, R8
 	ADD $64, R9
 	ADD $4, R10
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
 	MOVD Args_Beta(R0), R8
@@ -74398,8 +75642,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R10, R10
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R10), PLDL1KEEP
@@ -74440,9 +75684,10 @@ loop5:
 	ADD $64, R9
 	ADD $64, R10
 	ADD $4, R11
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD Args_Beta(R0), R9
@@ -74681,8 +75926,8 @@ done4:
 	ADD R1, R6, R6
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -74709,9 +75954,10 @@ loop5:
 	ADD $64, R6
 	ADD $64, R7
 	ADD $4, R8
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R3
@@ -74847,8 +76093,8 @@ done4:
 	ADD R1, R8, R8
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -74884,9 +76130,10 @@ loop5:
 	ADD $64, R8
 	ADD $64, R9
 	ADD $4, R10
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R5
@@ -75095,8 +76342,8 @@ done4:
 	ADD R1, R9, R9
 	ADD R1, R10, R10
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R9), PLDL1KEEP
@@ -75141,9 +76388,10 @@ loop5:
 	ADD $64, R9
 	ADD $64, R10
 	ADD $4, R11
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD Args_Beta(R0), R6
@@ -75382,8 +76630,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -75403,9 +76651,10 @@ loop5:
 	ADD $32, R3
 	ADD $32, R4
 	ADD $4, R5
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
@@ -75493,8 +76742,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -75519,9 +76768,10 @@ loop5:
 	ADD $32, R5
 	ADD $32, R6
 	ADD $4, R7
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
@@ -75646,8 +76896,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -75677,9 +76927,10 @@ loop5:
 	ADD $32, R6
 	ADD $32, R7
 	ADD $4, R8
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
@@ -75838,8 +77089,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -75874,9 +77125,10 @@ loop5:
 	ADD $32, R7
 	ADD $32, R8
 	ADD $4, R9
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
@@ -76069,8 +77321,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R9), PLDL1KEEP
@@ -76110,9 +77362,10 @@ loop5:
 	ADD $32, R8
 	ADD $32, R9
 	ADD $4, R10
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
 	MOVD Args_Beta(R0), R8
@@ -76339,8 +77592,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R10, R10
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R10), PLDL1KEEP
@@ -76385,9 +77638,10 @@ loop5:
 	ADD $32, R9
 	ADD $32, R10
 	ADD $4, R11
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD Args_Beta(R0), R9
@@ -76626,8 +77880,8 @@ done4:
 	ADD R1, R6, R6
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -76662,9 +77916,10 @@ loop5:
 	ADD $32, R6
 	ADD $32, R7
 	ADD $4, R8
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R3
@@ -76800,8 +78055,8 @@ done4:
 	ADD R1, R8, R8
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -76845,9 +78100,10 @@ loop5:
 	ADD $32, R8
 	ADD $32, R9
 	ADD $4, R10
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R5
@@ -77056,8 +78312,8 @@ done4:
 	ADD R1, R9, R9
 	ADD R1, R10, R10
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R9), PLDL1KEEP
@@ -77110,9 +78366,10 @@ loop5:
 	ADD $32, R9
 	ADD $32, R10
 	ADD $4, R11
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD Args_Beta(R0), R6
@@ -77352,8 +78609,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -77386,9 +78643,10 @@ loop5:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $8, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
@@ -77477,8 +78735,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -77522,9 +78780,10 @@ loop5:
 	ADD $64, R6
 	ADD $8, R2
 	ADD $8, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
@@ -77650,8 +78909,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -77706,9 +78965,10 @@ loop5:
 	ADD $8, R2
 	ADD $8, R3
 	ADD $8, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
@@ -77868,8 +79128,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -77935,9 +79195,10 @@ loop5:
 	ADD $8, R3
 	ADD $8, R4
 	ADD $8, R5
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R7
@@ -78131,8 +79392,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R9), PLDL1KEEP
@@ -78209,9 +79470,10 @@ loop5:
 	ADD $8, R4
 	ADD $8, R5
 	ADD $8, R6
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
 	MOVD Args_Beta(R0), R8
@@ -78439,8 +79701,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R10, R10
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R10), PLDL1KEEP
@@ -78528,9 +79790,10 @@ loop5:
 	ADD $8, R5
 	ADD $8, R6
 	ADD $8, R7
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD Args_Beta(R0), R9
@@ -78770,8 +80033,8 @@ done4:
 	ADD R1, R6, R6
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -78831,9 +80094,10 @@ loop5:
 	ADD $64, R6
 	ADD $64, R7
 	ADD $8, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R3
@@ -78970,8 +80234,8 @@ done4:
 	ADD R1, R8, R8
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -79050,9 +80314,10 @@ loop5:
 	ADD $64, R9
 	ADD $8, R2
 	ADD $8, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
 	MOVD Args_Beta(R0), R5
@@ -79262,8 +80527,8 @@ done4:
 	ADD R1, R9, R9
 	ADD R1, R10, R10
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R9), PLDL1KEEP
@@ -79361,9 +80626,10 @@ loop5:
 	ADD $8, R2
 	ADD $8, R3
 	ADD $8, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F24
 	VDUP V24.S[0], V24.S4
 	MOVD Args_Beta(R0), R6
@@ -79609,8 +80875,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -79705,9 +80971,10 @@ loop5:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $16, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F4
 	VDUP V4.S[0], V4.S4
 	MOVD Args_Beta(R0), R3
@@ -79802,8 +81069,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -79919,9 +81186,10 @@ loop5:
 	ADD $64, R6
 	ADD $16, R2
 	ADD $16, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R5
@@ -80053,8 +81321,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -80191,9 +81459,10 @@ loop5:
 	ADD $16, R2
 	ADD $16, R3
 	ADD $16, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F12
 	VDUP V12.S[0], V12.S4
 	MOVD Args_Beta(R0), R6
@@ -80352,8 +81621,8 @@ done4:
 	ADD R1, R6, R6
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -80535,9 +81804,10 @@ loop5:
 	ADD $64, R6
 	ADD $64, R7
 	ADD $16, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVS Args_Alpha(R0), F8
 	VDUP V8.S[0], V8.S4
 	MOVD Args_Beta(R0), R3
@@ -80655,8 +81925,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -80872,9 +82142,10 @@ loop5:
 	ADD $544, R3
 	ADD $544, R4
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V10.B16, V0.B16
 	VMOV V11.B16, V1.B16
 	VMOV V12.B16, V2.B16
@@ -80967,8 +82238,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -81346,9 +82617,10 @@ loop5:
 	ADD $544, R6
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -81482,8 +82754,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -82023,9 +83295,10 @@ loop5:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -82197,8 +83470,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -82918,9 +84191,10 @@ loop5:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V23.B16, V0.B16
 	VMOV V24.B16, V1.B16
 	VMOV V25.B16, V2.B16
@@ -83118,8 +84392,8 @@ done4:
 	ADD R1, R6, R6
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -83531,9 +84805,10 @@ loop5:
 	ADD $544, R6
 	ADD $544, R7
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -83661,8 +84936,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -83891,9 +85166,10 @@ loop5:
 	ADD $288, R3
 	ADD $288, R4
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -83988,8 +85264,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -84381,9 +85657,10 @@ loop5:
 	ADD $288, R6
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -84519,8 +85796,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -85083,9 +86360,10 @@ loop5:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -85259,8 +86537,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -86004,9 +87282,10 @@ loop5:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V27.B16, V0.B16
 	VMOV V28.B16, V1.B16
 	VMOV V29.B16, V2.B16
@@ -86206,8 +87485,8 @@ done4:
 	ADD R1, R6, R6
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -86644,9 +87923,10 @@ loop5:
 	ADD $288, R6
 	ADD $288, R7
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -86774,8 +88054,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -87018,9 +88298,10 @@ loop5:
 	ADD $320, R3
 	ADD $320, R4
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -87115,8 +88396,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -87528,9 +88809,10 @@ loop5:
 	ADD $320, R6
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -87666,8 +88948,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -88256,9 +89538,10 @@ loop5:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -88432,8 +89715,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -89209,9 +90492,10 @@ loop5:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V27.B16, V0.B16
 	VMOV V28.B16, V1.B16
 	VMOV V29.B16, V2.B16
@@ -89411,8 +90695,8 @@ done4:
 	ADD R1, R6, R6
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -89878,9 +91162,10 @@ loop5:
 	ADD $320, R6
 	ADD $320, R7
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -90008,8 +91293,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -90312,9 +91597,10 @@ loop5:
 	ADD $352, R3
 	ADD $352, R4
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V10.B16, V0.B16
 	VMOV V11.B16, V1.B16
 	VMOV V12.B16, V2.B16
@@ -90409,8 +91695,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -90877,9 +92163,10 @@ loop5:
 	ADD $352, R6
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -91015,8 +92302,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -91647,9 +92934,10 @@ loop5:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -91807,8 +93095,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -92124,9 +93412,10 @@ loop5:
 	ADD $384, R3
 	ADD $384, R4
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V10.B16, V0.B16
 	VMOV V11.B16, V1.B16
 	VMOV V12.B16, V2.B16
@@ -92221,8 +93510,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -92707,9 +93996,10 @@ loop5:
 	ADD $384, R6
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -92845,8 +94135,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -93500,9 +94790,10 @@ loop5:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -93664,8 +94955,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -93925,9 +95216,10 @@ loop5:
 	ADD $288, R3
 	ADD $288, R4
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -94026,8 +95318,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -94449,9 +95741,10 @@ loop5:
 	ADD $288, R6
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -94591,8 +95884,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -95188,9 +96481,10 @@ loop5:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -95354,8 +96648,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -95641,9 +96935,10 @@ loop5:
 	ADD $272, R3
 	ADD $272, R4
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -95744,8 +97039,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -96195,9 +97490,10 @@ loop5:
 	ADD $272, R6
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -96339,8 +97635,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -96966,9 +98262,10 @@ loop5:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -97130,8 +98427,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -97167,8 +98464,8 @@ loop5:
 	ADD $64, R4
 	MOVD ZR, R6
 	ADD $8, R6
-	ADD $1, R6
-	B test8
+	SUBS $1, R6
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R4), PLDL1KEEP
@@ -97531,12 +98828,14 @@ loop7:
 	ADD $160, R3
 	ADD $160, R4
 	ADD $64, R2
-test8:
 	SUBS $1, R6
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R6
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -97635,8 +98934,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -97672,8 +98971,8 @@ loop5:
 	ADD $64, R6
 	MOVD ZR, R8
 	ADD $8, R8
-	ADD $1, R8
-	B test8
+	SUBS $1, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R6), PLDL1KEEP
@@ -98259,12 +99558,14 @@ loop7:
 	ADD $160, R6
 	ADD $64, R2
 	ADD $64, R3
-test8:
 	SUBS $1, R8
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R8
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	FMOVQ (R7), F2
@@ -98404,8 +99705,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -98441,8 +99742,8 @@ loop5:
 	ADD $64, R7
 	MOVD ZR, R9
 	ADD $8, R9
-	ADD $1, R9
-	B test8
+	SUBS $1, R9
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R7), PLDL1KEEP
@@ -99245,12 +100546,14 @@ loop7:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test8:
 	SUBS $1, R9
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R9
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVQ 96(R8), F0
 	FMOVQ 112(R8), F1
 	FMOVQ 128(R8), F2
@@ -99410,8 +100713,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -99431,8 +100734,8 @@ loop5:
 	ADD $32, R4
 	MOVD ZR, R6
 	ADD $8, R6
-	ADD $1, R6
-	B test8
+	SUBS $1, R6
+	BLT done8
 	PCALIGN $32
 loop7:
 	FMOVS 56(R2), F0
@@ -99765,12 +101068,14 @@ loop7:
 	ADD $224, R3
 	ADD $224, R4
 	ADD $64, R2
-test8:
 	SUBS $1, R6
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R6
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -99867,8 +101172,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -99888,8 +101193,8 @@ loop5:
 	ADD $32, R6
 	MOVD ZR, R8
 	ADD $8, R8
-	ADD $1, R8
-	B test8
+	SUBS $1, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	FMOVS 56(R2), F0
@@ -100430,12 +101735,14 @@ loop7:
 	ADD $224, R6
 	ADD $64, R2
 	ADD $64, R3
-test8:
 	SUBS $1, R8
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R8
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	FMOVQ (R7), F2
@@ -100573,8 +101880,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -100594,8 +101901,8 @@ loop5:
 	ADD $32, R7
 	MOVD ZR, R9
 	ADD $8, R9
-	ADD $1, R9
-	B test8
+	SUBS $1, R9
+	BLT done8
 	PCALIGN $32
 loop7:
 	FMOVS 56(R2), F0
@@ -101342,12 +102649,14 @@ loop7:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test8:
 	SUBS $1, R9
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R9
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVQ 96(R8), F0
 	FMOVQ 112(R8), F1
 	FMOVQ 128(R8), F2
@@ -101507,8 +102816,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -101544,8 +102853,8 @@ loop5:
 	ADD $64, R4
 	MOVD ZR, R6
 	ADD $8, R6
-	ADD $1, R6
-	B test8
+	SUBS $1, R6
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R4), PLDL1KEEP
@@ -101812,12 +103121,14 @@ loop7:
 	ADD $288, R3
 	ADD $288, R4
 	ADD $64, R2
-test8:
 	SUBS $1, R6
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R6
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -101914,8 +103225,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -101951,8 +103262,8 @@ loop5:
 	ADD $64, R6
 	MOVD ZR, R8
 	ADD $8, R8
-	ADD $1, R8
-	B test8
+	SUBS $1, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R6), PLDL1KEEP
@@ -102392,12 +103703,14 @@ loop7:
 	ADD $288, R6
 	ADD $64, R2
 	ADD $64, R3
-test8:
 	SUBS $1, R8
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R8
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -102535,8 +103848,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -102572,8 +103885,8 @@ loop5:
 	ADD $64, R7
 	MOVD ZR, R9
 	ADD $8, R9
-	ADD $1, R9
-	B test8
+	SUBS $1, R9
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R7), PLDL1KEEP
@@ -103194,12 +104507,14 @@ loop7:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test8:
 	SUBS $1, R9
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R9
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -103359,8 +104674,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -103396,8 +104711,8 @@ loop5:
 	ADD $64, R4
 	MOVD ZR, R6
 	ADD $8, R6
-	ADD $1, R6
-	B test8
+	SUBS $1, R6
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R4), PLDL1KEEP
@@ -103737,12 +105052,14 @@ loop7:
 	ADD $352, R3
 	ADD $352, R4
 	ADD $64, R2
-test8:
 	SUBS $1, R6
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R6
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V10.B16, V0.B16
 	VMOV V11.B16, V1.B16
 	VMOV V12.B16, V2.B16
@@ -103839,8 +105156,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -103876,8 +105193,8 @@ loop5:
 	ADD $64, R6
 	MOVD ZR, R8
 	ADD $8, R8
-	ADD $1, R8
-	B test8
+	SUBS $1, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R6), PLDL1KEEP
@@ -104386,12 +105703,14 @@ loop7:
 	ADD $352, R6
 	ADD $64, R2
 	ADD $64, R3
-test8:
 	SUBS $1, R8
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R8
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -104529,8 +105848,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -104566,8 +105885,8 @@ loop5:
 	ADD $64, R7
 	MOVD ZR, R9
 	ADD $8, R9
-	ADD $1, R9
-	B test8
+	SUBS $1, R9
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R7), PLDL1KEEP
@@ -105253,12 +106572,14 @@ loop7:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test8:
 	SUBS $1, R9
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R9
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -105416,8 +106737,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -105437,8 +106758,8 @@ loop5:
 	ADD $32, R4
 	MOVD ZR, R6
 	ADD $8, R6
-	ADD $1, R6
-	B test8
+	SUBS $1, R6
+	BLT done8
 	PCALIGN $32
 loop7:
 	FMOVS 56(R2), F0
@@ -105792,12 +107113,14 @@ loop7:
 	ADD $416, R3
 	ADD $416, R4
 	ADD $64, R2
-test8:
 	SUBS $1, R6
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R6
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -105892,8 +107215,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -105913,8 +107236,8 @@ loop5:
 	ADD $32, R6
 	MOVD ZR, R8
 	ADD $8, R8
-	ADD $1, R8
-	B test8
+	SUBS $1, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	FMOVS 56(R2), F0
@@ -106470,12 +107793,14 @@ loop7:
 	ADD $416, R6
 	ADD $64, R2
 	ADD $64, R3
-test8:
 	SUBS $1, R8
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R8
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -106611,8 +107936,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -106632,8 +107957,8 @@ loop5:
 	ADD $32, R7
 	MOVD ZR, R9
 	ADD $8, R9
-	ADD $1, R9
-	B test8
+	SUBS $1, R9
+	BLT done8
 	PCALIGN $32
 loop7:
 	FMOVS 56(R2), F0
@@ -107401,12 +108726,14 @@ loop7:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test8:
 	SUBS $1, R9
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R9
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVQ 32(R8), F0
 	FMOVQ 48(R8), F1
 	FMOVQ 64(R8), F2
@@ -107570,8 +108897,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -107591,8 +108918,8 @@ loop5:
 	ADD $32, R4
 	MOVD ZR, R6
 	ADD $8, R6
-	ADD $1, R6
-	B test8
+	SUBS $1, R6
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R4), PLDL1KEEP
@@ -107868,12 +109195,14 @@ loop7:
 	ADD $272, R3
 	ADD $272, R4
 	ADD $64, R2
-test8:
 	SUBS $1, R6
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R6
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -107974,8 +109303,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -107995,8 +109324,8 @@ loop5:
 	ADD $32, R6
 	MOVD ZR, R8
 	ADD $8, R8
-	ADD $1, R8
-	B test8
+	SUBS $1, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R6), PLDL1KEEP
@@ -108436,12 +109765,14 @@ loop7:
 	ADD $272, R6
 	ADD $64, R2
 	ADD $64, R3
-test8:
 	SUBS $1, R8
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R8
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -108583,8 +109914,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -108604,8 +109935,8 @@ loop5:
 	ADD $32, R7
 	MOVD ZR, R9
 	ADD $8, R9
-	ADD $1, R9
-	B test8
+	SUBS $1, R9
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R7), PLDL1KEEP
@@ -109221,12 +110552,14 @@ loop7:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test8:
 	SUBS $1, R9
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R9
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16

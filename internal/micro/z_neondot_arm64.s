@@ -32,8 +32,8 @@ TEXT autotune_neondot_integer_peak(SB), NOSPLIT|NOFRAME, $0
 	WORD $0x6f00e417 // movi v23.2d, #0
 	WORD $0x6f00e418 // movi v24.2d, #0
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test2
+	SUBS $1, R1
+	BLT done2
 	PCALIGN $32
 loop1:
 	WORD $0x4f98e300 // sdot v0.4s, v24.16b, v24.4b[0]
@@ -60,9 +60,10 @@ loop1:
 	WORD $0x4f98e315 // sdot v21.4s, v24.16b, v24.4b[0]
 	WORD $0x4f98e316 // sdot v22.4s, v24.16b, v24.4b[0]
 	WORD $0x4f98e317 // sdot v23.4s, v24.16b, v24.4b[0]
-test2:
 	SUBS $1, R1
-	BGT loop1
+	BGE loop1
+done2:
+	ADD $1, R1
 	RET
 
 TEXT autotune_neondot_q8_0_panels_1x16(SB), NOSPLIT|NOFRAME, $0
@@ -82,8 +83,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -195,9 +196,10 @@ loop5:
 	ADD $544, R3
 	ADD $544, R4
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V10.B16, V0.B16
 	VMOV V11.B16, V1.B16
 	VMOV V12.B16, V2.B16
@@ -290,8 +292,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -461,9 +463,10 @@ loop5:
 	ADD $544, R6
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -597,8 +600,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -826,9 +829,10 @@ loop5:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -1000,8 +1004,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -1303,9 +1307,10 @@ loop5:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -1515,8 +1520,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R9), PLDL1KEEP
@@ -1892,9 +1897,10 @@ loop5:
 	ADD $64, R4
 	ADD $64, R5
 	ADD $64, R6
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	VMOV V28.B16, V2.B16
@@ -2142,8 +2148,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R10, R10
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R10), PLDL1KEEP
@@ -2593,9 +2599,10 @@ loop5:
 	ADD $64, R5
 	ADD $64, R6
 	ADD $64, R7
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVQ (R11), F0
 	FMOVQ 16(R11), F1
 	FMOVQ 32(R11), F2
@@ -2859,8 +2866,8 @@ done4:
 	ADD R1, R6, R6
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -3072,9 +3079,10 @@ loop5:
 	ADD $544, R6
 	ADD $544, R7
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -3219,8 +3227,8 @@ done4:
 	ADD R1, R8, R8
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -3555,9 +3563,10 @@ loop5:
 	ADD $544, R9
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -3757,8 +3766,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -3883,9 +3892,10 @@ loop5:
 	ADD $288, R3
 	ADD $288, R4
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -3980,8 +3990,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -4165,9 +4175,10 @@ loop5:
 	ADD $288, R6
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -4303,8 +4314,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -4555,9 +4566,10 @@ loop5:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -4731,8 +4743,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -5058,9 +5070,10 @@ loop5:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	VMOV V28.B16, V2.B16
@@ -5272,8 +5285,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -5674,9 +5687,10 @@ loop5:
 	ADD $64, R4
 	ADD $64, R5
 	ADD $64, R6
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVQ (R10), F0
 	FMOVQ 16(R10), F1
 	FMOVQ 32(R10), F2
@@ -5926,8 +5940,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R10, R10
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -6411,9 +6425,10 @@ loop5:
 	ADD $64, R5
 	ADD $64, R6
 	ADD $64, R7
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVQ (R11), F0
 	FMOVQ 16(R11), F1
 	FMOVQ 32(R11), F2
@@ -6679,8 +6694,8 @@ done4:
 	ADD R1, R6, R6
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -6917,9 +6932,10 @@ loop5:
 	ADD $288, R6
 	ADD $288, R7
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -7066,8 +7082,8 @@ done4:
 	ADD R1, R8, R8
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -7444,9 +7460,10 @@ loop5:
 	ADD $288, R9
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVQ (R10), F0
 	FMOVQ 16(R10), F1
 	FMOVQ 32(R10), F2
@@ -7646,8 +7663,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -7786,9 +7803,10 @@ loop5:
 	ADD $320, R3
 	ADD $320, R4
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -7883,8 +7901,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -8088,9 +8106,10 @@ loop5:
 	ADD $320, R6
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -8226,8 +8245,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -8504,9 +8523,10 @@ loop5:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -8680,8 +8700,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -9039,9 +9059,10 @@ loop5:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	VMOV V28.B16, V2.B16
@@ -9253,8 +9274,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R9), PLDL1KEEP
@@ -9693,9 +9714,10 @@ loop5:
 	ADD $64, R4
 	ADD $64, R5
 	ADD $64, R6
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVQ (R10), F0
 	FMOVQ 16(R10), F1
 	FMOVQ 32(R10), F2
@@ -9945,8 +9967,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R10, R10
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R10), PLDL1KEEP
@@ -10474,9 +10496,10 @@ loop5:
 	ADD $64, R5
 	ADD $64, R6
 	ADD $64, R7
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVQ (R11), F0
 	FMOVQ 16(R11), F1
 	FMOVQ 32(R11), F2
@@ -10742,8 +10765,8 @@ done4:
 	ADD R1, R6, R6
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -11009,9 +11032,10 @@ loop5:
 	ADD $320, R6
 	ADD $320, R7
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -11158,8 +11182,8 @@ done4:
 	ADD R1, R8, R8
 	ADD R1, R9, R9
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -11578,9 +11602,10 @@ loop5:
 	ADD $320, R9
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVQ (R10), F0
 	FMOVQ 16(R10), F1
 	FMOVQ 32(R10), F2
@@ -11780,8 +11805,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -11980,9 +12005,10 @@ loop5:
 	ADD $352, R3
 	ADD $352, R4
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V10.B16, V0.B16
 	VMOV V11.B16, V1.B16
 	VMOV V12.B16, V2.B16
@@ -12077,8 +12103,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -12337,9 +12363,10 @@ loop5:
 	ADD $352, R6
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -12475,8 +12502,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -12795,9 +12822,10 @@ loop5:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -12971,8 +12999,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -13367,9 +13395,10 @@ loop5:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -13560,8 +13589,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -13773,9 +13802,10 @@ loop5:
 	ADD $384, R3
 	ADD $384, R4
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V10.B16, V0.B16
 	VMOV V11.B16, V1.B16
 	VMOV V12.B16, V2.B16
@@ -13870,8 +13900,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -14148,9 +14178,10 @@ loop5:
 	ADD $384, R6
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -14286,8 +14317,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -14629,9 +14660,10 @@ loop5:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -14805,8 +14837,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -15229,9 +15261,10 @@ loop5:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -15426,8 +15459,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -15583,9 +15616,10 @@ loop5:
 	ADD $288, R3
 	ADD $288, R4
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -15684,8 +15718,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -15899,9 +15933,10 @@ loop5:
 	ADD $288, R6
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -16041,8 +16076,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -16326,9 +16361,10 @@ loop5:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -16506,8 +16542,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -16865,9 +16901,10 @@ loop5:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	FMOVQ (R9), F2
@@ -17064,8 +17101,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -17247,9 +17284,10 @@ loop5:
 	ADD $272, R3
 	ADD $272, R4
 	ADD $64, R2
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -17350,8 +17388,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -17593,9 +17631,10 @@ loop5:
 	ADD $272, R6
 	ADD $64, R2
 	ADD $64, R3
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -17737,8 +17776,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -18052,9 +18091,10 @@ loop5:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -18234,8 +18274,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	FMOVS 40(R2), F0
@@ -18625,9 +18665,10 @@ loop5:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test6:
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	FMOVQ (R9), F2
@@ -18822,8 +18863,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -18859,8 +18900,8 @@ loop5:
 	ADD $64, R4
 	MOVD ZR, R6
 	ADD $8, R6
-	ADD $1, R6
-	B test8
+	SUBS $1, R6
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R4), PLDL1KEEP
@@ -19119,12 +19160,14 @@ loop7:
 	ADD $160, R3
 	ADD $160, R4
 	ADD $64, R2
-test8:
 	SUBS $1, R6
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R6
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -19223,8 +19266,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -19260,8 +19303,8 @@ loop5:
 	ADD $64, R6
 	MOVD ZR, R8
 	ADD $8, R8
-	ADD $1, R8
-	B test8
+	SUBS $1, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R6), PLDL1KEEP
@@ -19639,12 +19682,14 @@ loop7:
 	ADD $160, R6
 	ADD $64, R2
 	ADD $64, R3
-test8:
 	SUBS $1, R8
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R8
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	FMOVQ (R7), F2
@@ -19784,8 +19829,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -19821,8 +19866,8 @@ loop5:
 	ADD $64, R7
 	MOVD ZR, R9
 	ADD $8, R9
-	ADD $1, R9
-	B test8
+	SUBS $1, R9
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R7), PLDL1KEEP
@@ -20313,12 +20358,14 @@ loop7:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test8:
 	SUBS $1, R9
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R9
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVQ 96(R8), F0
 	FMOVQ 112(R8), F1
 	FMOVQ 128(R8), F2
@@ -20496,8 +20543,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -20533,8 +20580,8 @@ loop5:
 	ADD $64, R8
 	MOVD ZR, R10
 	ADD $8, R10
-	ADD $1, R10
-	B test8
+	SUBS $1, R10
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R8), PLDL1KEEP
@@ -21136,12 +21183,14 @@ loop7:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test8:
 	SUBS $1, R10
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R10
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVQ 224(R9), F0
 	FMOVQ 240(R9), F1
 	FMOVQ 256(R9), F2
@@ -21334,8 +21383,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -21355,8 +21404,8 @@ loop5:
 	ADD $32, R4
 	MOVD ZR, R6
 	ADD $8, R6
-	ADD $1, R6
-	B test8
+	SUBS $1, R6
+	BLT done8
 	PCALIGN $32
 loop7:
 	FMOVS 56(R2), F0
@@ -21585,12 +21634,14 @@ loop7:
 	ADD $224, R3
 	ADD $224, R4
 	ADD $64, R2
-test8:
 	SUBS $1, R6
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R6
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -21687,8 +21738,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -21708,8 +21759,8 @@ loop5:
 	ADD $32, R6
 	MOVD ZR, R8
 	ADD $8, R8
-	ADD $1, R8
-	B test8
+	SUBS $1, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	FMOVS 56(R2), F0
@@ -22042,12 +22093,14 @@ loop7:
 	ADD $224, R6
 	ADD $64, R2
 	ADD $64, R3
-test8:
 	SUBS $1, R8
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R8
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	FMOVQ (R7), F2
@@ -22185,8 +22238,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -22206,8 +22259,8 @@ loop5:
 	ADD $32, R7
 	MOVD ZR, R9
 	ADD $8, R9
-	ADD $1, R9
-	B test8
+	SUBS $1, R9
+	BLT done8
 	PCALIGN $32
 loop7:
 	FMOVS 56(R2), F0
@@ -22642,12 +22695,14 @@ loop7:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test8:
 	SUBS $1, R9
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R9
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVQ 96(R8), F0
 	FMOVQ 112(R8), F1
 	FMOVQ 128(R8), F2
@@ -22823,8 +22878,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -22844,8 +22899,8 @@ loop5:
 	ADD $32, R8
 	MOVD ZR, R10
 	ADD $8, R10
-	ADD $1, R10
-	B test8
+	SUBS $1, R10
+	BLT done8
 	PCALIGN $32
 loop7:
 	FMOVS 56(R2), F0
@@ -23380,12 +23435,14 @@ loop7:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test8:
 	SUBS $1, R10
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R10
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVQ 224(R9), F0
 	FMOVQ 240(R9), F1
 	FMOVQ 256(R9), F2
@@ -23578,8 +23635,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -23615,8 +23672,8 @@ loop5:
 	ADD $64, R4
 	MOVD ZR, R6
 	ADD $8, R6
-	ADD $1, R6
-	B test8
+	SUBS $1, R6
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R4), PLDL1KEEP
@@ -23779,12 +23836,14 @@ loop7:
 	ADD $288, R3
 	ADD $288, R4
 	ADD $64, R2
-test8:
 	SUBS $1, R6
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R6
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -23881,8 +23940,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -23918,8 +23977,8 @@ loop5:
 	ADD $64, R6
 	MOVD ZR, R8
 	ADD $8, R8
-	ADD $1, R8
-	B test8
+	SUBS $1, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R6), PLDL1KEEP
@@ -24151,12 +24210,14 @@ loop7:
 	ADD $288, R6
 	ADD $64, R2
 	ADD $64, R3
-test8:
 	SUBS $1, R8
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R8
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -24294,8 +24355,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -24331,8 +24392,8 @@ loop5:
 	ADD $64, R7
 	MOVD ZR, R9
 	ADD $8, R9
-	ADD $1, R9
-	B test8
+	SUBS $1, R9
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R7), PLDL1KEEP
@@ -24641,12 +24702,14 @@ loop7:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test8:
 	SUBS $1, R9
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R9
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -24822,8 +24885,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -24859,8 +24922,8 @@ loop5:
 	ADD $64, R8
 	MOVD ZR, R10
 	ADD $8, R10
-	ADD $1, R10
-	B test8
+	SUBS $1, R10
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R8), PLDL1KEEP
@@ -25250,12 +25313,14 @@ loop7:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test8:
 	SUBS $1, R10
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R10
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	VMOV V28.B16, V2.B16
@@ -25448,8 +25513,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -25485,8 +25550,8 @@ loop5:
 	ADD $64, R4
 	MOVD ZR, R6
 	ADD $8, R6
-	ADD $1, R6
-	B test8
+	SUBS $1, R6
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R4), PLDL1KEEP
@@ -25722,12 +25787,14 @@ loop7:
 	ADD $352, R3
 	ADD $352, R4
 	ADD $64, R2
-test8:
 	SUBS $1, R6
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R6
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V10.B16, V0.B16
 	VMOV V11.B16, V1.B16
 	VMOV V12.B16, V2.B16
@@ -25824,8 +25891,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -25861,8 +25928,8 @@ loop5:
 	ADD $64, R6
 	MOVD ZR, R8
 	ADD $8, R8
-	ADD $1, R8
-	B test8
+	SUBS $1, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R6), PLDL1KEEP
@@ -26163,12 +26230,14 @@ loop7:
 	ADD $352, R6
 	ADD $64, R2
 	ADD $64, R3
-test8:
 	SUBS $1, R8
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R8
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -26306,8 +26375,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -26343,8 +26412,8 @@ loop5:
 	ADD $64, R7
 	MOVD ZR, R9
 	ADD $8, R9
-	ADD $1, R9
-	B test8
+	SUBS $1, R9
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R7), PLDL1KEEP
@@ -26718,12 +26787,14 @@ loop7:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test8:
 	SUBS $1, R9
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R9
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -26899,8 +26970,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -26936,8 +27007,8 @@ loop5:
 	ADD $64, R8
 	MOVD ZR, R10
 	ADD $8, R10
-	ADD $1, R10
-	B test8
+	SUBS $1, R10
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R8), PLDL1KEEP
@@ -27392,12 +27463,14 @@ loop7:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test8:
 	SUBS $1, R10
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R10
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -27588,8 +27661,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -27609,8 +27682,8 @@ loop5:
 	ADD $32, R4
 	MOVD ZR, R6
 	ADD $8, R6
-	ADD $1, R6
-	B test8
+	SUBS $1, R6
+	BLT done8
 	PCALIGN $32
 loop7:
 	FMOVS 56(R2), F0
@@ -27860,12 +27933,14 @@ loop7:
 	ADD $416, R3
 	ADD $416, R4
 	ADD $64, R2
-test8:
 	SUBS $1, R6
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R6
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -27960,8 +28035,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -27981,8 +28056,8 @@ loop5:
 	ADD $32, R6
 	MOVD ZR, R8
 	ADD $8, R8
-	ADD $1, R8
-	B test8
+	SUBS $1, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	FMOVS 56(R2), F0
@@ -28330,12 +28405,14 @@ loop7:
 	ADD $416, R6
 	ADD $64, R2
 	ADD $64, R3
-test8:
 	SUBS $1, R8
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R8
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -28471,8 +28548,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -28492,8 +28569,8 @@ loop5:
 	ADD $32, R7
 	MOVD ZR, R9
 	ADD $8, R9
-	ADD $1, R9
-	B test8
+	SUBS $1, R9
+	BLT done8
 	PCALIGN $32
 loop7:
 	FMOVS 56(R2), F0
@@ -28949,12 +29026,14 @@ loop7:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test8:
 	SUBS $1, R9
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R9
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVQ 32(R8), F0
 	FMOVQ 48(R8), F1
 	FMOVQ 64(R8), F2
@@ -29128,8 +29207,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -29149,8 +29228,8 @@ loop5:
 	ADD $32, R8
 	MOVD ZR, R10
 	ADD $8, R10
-	ADD $1, R10
-	B test8
+	SUBS $1, R10
+	BLT done8
 	PCALIGN $32
 loop7:
 	FMOVS 56(R2), F0
@@ -29708,12 +29787,14 @@ loop7:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test8:
 	SUBS $1, R10
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R10
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	FMOVQ 160(R9), F0
 	FMOVQ 176(R9), F1
 	FMOVQ 192(R9), F2
@@ -29910,8 +29991,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R4, R4
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R4), PLDL1KEEP
@@ -29931,8 +30012,8 @@ loop5:
 	ADD $32, R4
 	MOVD ZR, R6
 	ADD $8, R6
-	ADD $1, R6
-	B test8
+	SUBS $1, R6
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R4), PLDL1KEEP
@@ -30104,12 +30185,14 @@ loop7:
 	ADD $272, R3
 	ADD $272, R4
 	ADD $64, R2
-test8:
 	SUBS $1, R6
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R6
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V14.B16, V0.B16
 	VMOV V15.B16, V1.B16
 	VMOV V16.B16, V2.B16
@@ -30210,8 +30293,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R6, R6
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R6), PLDL1KEEP
@@ -30231,8 +30314,8 @@ loop5:
 	ADD $32, R6
 	MOVD ZR, R8
 	ADD $8, R8
-	ADD $1, R8
-	B test8
+	SUBS $1, R8
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R6), PLDL1KEEP
@@ -30464,12 +30547,14 @@ loop7:
 	ADD $272, R6
 	ADD $64, R2
 	ADD $64, R3
-test8:
 	SUBS $1, R8
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R8
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V18.B16, V0.B16
 	VMOV V19.B16, V1.B16
 	VMOV V20.B16, V2.B16
@@ -30611,8 +30696,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R7, R7
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R7), PLDL1KEEP
@@ -30632,8 +30717,8 @@ loop5:
 	ADD $32, R7
 	MOVD ZR, R9
 	ADD $8, R9
-	ADD $1, R9
-	B test8
+	SUBS $1, R9
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R7), PLDL1KEEP
@@ -30937,12 +31022,14 @@ loop7:
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
-test8:
 	SUBS $1, R9
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R9
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V22.B16, V0.B16
 	VMOV V23.B16, V1.B16
 	VMOV V24.B16, V2.B16
@@ -31122,8 +31209,8 @@ done4:
 	MOVD Args_Ahead(R0), R1
 	ADD R1, R8, R8
 	MOVD Args_K(R0), R1
-	ADD $1, R1
-	B test6
+	SUBS $1, R1
+	BLT done6
 	PCALIGN $32
 loop5:
 	PRFM (R8), PLDL1KEEP
@@ -31143,8 +31230,8 @@ loop5:
 	ADD $32, R8
 	MOVD ZR, R10
 	ADD $8, R10
-	ADD $1, R10
-	B test8
+	SUBS $1, R10
+	BLT done8
 	PCALIGN $32
 loop7:
 	PRFM (R8), PLDL1KEEP
@@ -31522,12 +31609,14 @@ loop7:
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R5
-test8:
 	SUBS $1, R10
-	BGT loop7
-test6:
+	BGE loop7
+done8:
+	ADD $1, R10
 	SUBS $1, R1
-	BGT loop5
+	BGE loop5
+done6:
+	ADD $1, R1
 	VMOV V26.B16, V0.B16
 	VMOV V27.B16, V1.B16
 	FMOVQ (R9), F2

@@ -224,6 +224,16 @@ func (t *tally) countConflicts(steps, rows float64) {
 	}
 }
 
+// CallTiles returns the most tiles of a depth in one call of assembly, which keeps the call under about 100 µs.
+func CallTiles(k *micro.Kernel, depth int) int {
+	const ofFullChain = 16
+	tiles := ofFullChain * k.Chain() / min(k.Chain(), depth+k.Chain()/16)
+	if k.Form == micro.Dot {
+		return tiles / 4 // its tiles wait for memory
+	}
+	return tiles
+}
+
 // countBlocks counts the work of the loops in Go.
 func (t *tally) countBlocks() {
 	plan := t.plan
@@ -231,6 +241,8 @@ func (t *tally) countBlocks() {
 	chains, runs := max(deep, blocks(t.k, t.kernel.Chain())), t.rowTiles*across
 	if t.walksDown {
 		runs = t.colTiles * down
+	} else if isDense(t.p) { // one call takes many rows of tiles
+		runs = math.Ceil(t.rowTiles*t.colTiles/float64(CallTiles(t.kernel, t.kc))) + down*across
 	}
 	if Streams(t.p, t.kernel, *plan) {
 		t.add(assemblyCall, across*deep)

@@ -25,6 +25,9 @@ const (
 	maxSplitKElements = 256 * 256
 )
 
+// ErrOtherOrder is the fault of a plan from a release that summed its problem in another order.
+var ErrOtherOrder = errors.New("this release sums the problem in another order than the kernel does, so tune it again")
+
 var (
 	errUnknownKernel = errors.New("this release has no such kernel")
 	errFeatures      = errors.New("the CPU lacks its instruction set")
@@ -71,6 +74,8 @@ func fit(p profiles.Problem, cpu *profiles.CPU, plan profiles.Plan) (profiles.Pl
 		return plan, errFeatures
 	case k.ISA == micro.Portable && BestISA(cpu) != micro.Portable:
 		return plan, errPortable
+	case !serves(k, p) && isDense(p) && k.Type == p.Type && k.Form == micro.Outer:
+		return plan, ErrOtherOrder
 	case !serves(k, p):
 		return plan, errWrongKernel
 	case plan.Threads < 1 || plan.Threads > maxThreads || plan.Tasks < 0 || plan.Tasks > maxTasks:

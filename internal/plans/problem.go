@@ -3,6 +3,7 @@ package plans
 import (
 	"cmp"
 	"math"
+	"math/bits"
 
 	"github.com/autotune/autotune/profiles"
 )
@@ -77,15 +78,14 @@ func UsesDot(m, n, k int, transA, transB bool, size int) (dot, swap bool) {
 
 func deepUsesDot(m, n, k int, transA, transB bool, size int) (dot, swap bool) {
 	// The deeper the product, the less it costs to fold the lanes of each sum.
-	narrow, deep := 4, k >= 128
-	if k < 32 {
-		narrow = 1
-	} else if deep && size == 4 {
-		narrow = 7
+	thin, both := 2*(bits.Len(uint(k))-4), !transA && transB
+	if both { // the Outer form would have to transpose one operand, which pays once the other fills a vector
+		thin = min(thin, lineBytes/size-1)
+	} else { // here the Dot form has to transpose the thin one
+		thin = min(thin, max(lineBytes/2/size-1, 4))
 	}
-	small := deep && max(m, n) <= 16 && !transA && transB
-	fewCols, fewRows := n <= narrow && !transA, m <= narrow && transB
-	return fewCols || fewRows || small, fewRows && (!fewCols || m < n)
+	fewCols, fewRows := n <= thin && !transA, m <= thin && transB
+	return fewCols || fewRows || both && k >= 128 && max(m, n) <= 24, fewRows && (!fewCols || m < n)
 }
 
 // isDense reports whether a problem multiplies the caller's own matrices.

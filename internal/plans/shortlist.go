@@ -15,6 +15,8 @@ const (
 	taskWork = 256 << 10
 	// streamPrefetch is far enough ahead to hide the latency of memory when several rows stream at once.
 	streamPrefetch = 4
+	// panelPrefetch is the same for the one to four panels of a tile of weights.
+	panelPrefetch = 32
 	// streamBytes of weights make a tile's streams long. Some greater distances between them
 	// cost a fifth of the bandwidth.
 	streamBytes = 1 << 20
@@ -148,7 +150,11 @@ func (s *shortlist) block(c *candidate) {
 	depth := min(p.K, k.Chain())
 	switch k.Form {
 	case micro.Dot: // each row of A is read from end to end, as it is used only once
-		plan.KC, plan.NC, plan.Prefetch = 4*k.Chain(), p.N, streamPrefetch
+		plan.KC, plan.NC = 4*k.Chain(), p.N
+		// With few columns, loads are the limit, and prefetches would double them. Loads that straddle lines need them.
+		if p.N > 2 || p.K*s.size%lineBytes != 0 {
+			plan.Prefetch = streamPrefetch
+		}
 		plan.MC = evenBlock(p.M, max(l2/2/s.size/min(p.K, plan.KC), 24), k.Rows)
 		s.try(c, plan)
 		return
@@ -172,8 +178,9 @@ func (s *shortlist) block(c *candidate) {
 		packed.PackB, packed.PackA = true, p.TransA && p.N > 2*k.Cols
 		s.try(c, packed)
 	}
-	// A tile's columns of B stay near, while a block of A comes from L2.
-	if p.M > k.Rows && p.N >= 2*k.Cols {
+	// A tile's columns of B stay near, while a block of A comes from L2. But a shallow product is mostly stores, and
+	// beyond L2 those must go along the rows.
+	if p.M > k.Rows && p.N >= 2*k.Cols && (p.K > k.Chain()/2 || p.M < l2/2/s.size/p.N) {
 		down := c.plan
 		down.Down, down.MC = true, evenBlock(p.M, min(l2/2/s.size/depth, 64*k.Rows), k.Rows)
 		if p.M > 8*k.Rows && p.K > k.Chain()/2 && !plan.Swap {
@@ -200,9 +207,7 @@ func (s *shortlist) blockWeights(k *micro.Kernel, plan profiles.Plan) profiles.P
 	if micro.Quantised(p.Type) || k.MultipliesPairs() {
 		valueBytes = 2
 	}
-	if plan.Prefetch = streamPrefetch; k.Cols == micro.PanelCols {
-		plan.Prefetch *= 8 // one stream must keep as many lines in flight as several
-	}
+	plan.Prefetch = panelPrefetch
 	plan.MC, plan.NC, plan.Down = evenBlock(p.M, 24*k.Rows, k.Rows), evenBlock(p.N, maxBlock, k.Cols), true
 	held := p.M // the rows and columns that are used more than once
 	if p.M > k.Rows {
