@@ -18,7 +18,7 @@ import (
 const (
 	// leastPeriod is the shortest time between two saves.
 	leastPeriod = 30 * time.Second
-	// Problems that have had no race yet get at most firstPassShare of the time, and firstRaces each.
+	// Problems that have had no race yet get at most firstPassShare of the time, and up to firstRaces each.
 	firstPassShare, firstRaces = 0.6, 3
 	// validationShare is the part of the time in which a cost model meets shapes that it has not seen. One
 	// that was fitted on fewer than leastProblems only proposes plans.
@@ -123,6 +123,9 @@ func (r *run) search(ctx context.Context, t *task, within time.Duration) error {
 			return err
 		}
 		t.exhausted, t.Tried = proposed == nil, len(t.timed)
+		if time.Since(start).Seconds() > firstPassShare*r.Budget.Seconds()/float64(firstRaces*len(r.tasks)) {
+			break // or slow problems would keep the others from their first race
+		}
 	}
 	if t.spent += time.Since(start); first {
 		r.firstPass += time.Since(start)

@@ -51,7 +51,7 @@ type Needs struct {
 // needsOf returns the budgets for tasks that each take at least so many seconds.
 func needsOf(seconds []float64) Needs {
 	const survey, slack = 0.5, 1.25 // the next run's estimates will differ
-	return Needs{One: survey + slack*slices.Min(seconds), All: survey + slack*floats.Sum(seconds)}
+	return Needs{One: survey + slack*slices.Min(seconds), All: survey + slack*floats.Sum(seconds)/firstPassShare}
 }
 
 // Count returns the number of problems that ended with a verdict.
