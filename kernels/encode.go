@@ -66,11 +66,6 @@ func Decode(f Format, raw []byte) ([]float32, error) {
 		return nil, fmt.Errorf("kernels: %v comes in blocks of %d bytes, got %d bytes", f, size, len(raw))
 	}
 	values := make([]float32, len(raw)/size*count)
-	for i := range len(raw) / size {
-		c.Decode(values[i*count:][:count], raw[i*size:][:size])
-	}
+	c.DecodeAll(values, raw)
 	return values, nil
 }
-
-// ToBFloat16 rounds x to the nearest bfloat16, ties to even, as [Encode] does.
-func ToBFloat16(x float32) BFloat16 { return BFloat16(formats.ToBFloat16(x)) }

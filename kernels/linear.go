@@ -118,8 +118,8 @@ func bindLayer[T float32 | BFloat16](c *engine.Choice, l *Layer, a Matrix[T]) lo
 }
 
 func (l *Layer) runWithNoDepth() {
-	cpu, f := plans.Host(), l.Fused.forLoops()
-	f.WithNoDepth(&plans.BestISA(&cpu).Tools, loops.GridOf(l.C.v), l.C.v.Height, l.C.v.Width)
+	f := l.Fused.forLoops()
+	f.WithNoDepth(plans.HostTools(), loops.GridOf(l.C.v), l.C.v.Height, l.C.v.Width)
 }
 
 func (f *Fused) forLoops() loops.Fused {

@@ -11,20 +11,17 @@ import (
 // Float is the element type of a product.
 type Float interface{ float32 | float64 }
 
-// BFloat16 is the upper half of a float32's bits. [Linear] takes activations of this type.
-type BFloat16 uint16
-
 // A Matrix is a view of the caller's slice. It is a small value that copies no elements.
-type Matrix[T Float | BFloat16] struct{ v view.Matrix[T] }
+type Matrix[T Float | Half] struct{ v view.Matrix[T] }
 
 // Dense returns data as a row-major matrix. It panics if data is shorter than rows·cols.
-func Dense[T Float | BFloat16](rows, cols int, data []T) Matrix[T] {
+func Dense[T Float | Half](rows, cols int, data []T) Matrix[T] {
 	return Strided(rows, cols, cols, data)
 }
 
 // Strided is like [Dense] for rows that start stride elements apart. Nothing between the rows is
 // read or written.
-func Strided[T Float | BFloat16](rows, cols, stride int, data []T) Matrix[T] {
+func Strided[T Float | Half](rows, cols, stride int, data []T) Matrix[T] {
 	overflow, lastRow := bits.Mul(uint(rows-1), uint(stride))
 	if rows|cols < 0 || stride < cols ||
 		rows > 0 && cols > 0 && (overflow != 0 || cols > len(data) || lastRow > uint(len(data)-cols)) {

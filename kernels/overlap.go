@@ -12,7 +12,7 @@ func (m Matrix[T]) footprint() footprint {
 	return footprint{uintptr(unsafe.Pointer(m.v.Data)), uintptr(l.Height), uintptr(l.Width) * size, uintptr(l.Pitch()) * size}
 }
 
-func sharesElements[S, T Float | BFloat16](c Matrix[S], m Matrix[T]) bool {
+func sharesElements[S, T Float | Half](c Matrix[S], m Matrix[T]) bool {
 	return !c.v.Empty() && !m.v.Empty() && c.footprint().overlaps(m.footprint())
 }
 

@@ -15,7 +15,7 @@ import (
 // Prepared is a [Gemm] that has been checked, and lacks only its data. It never changes, so any
 // number of goroutines may run it at once. It follows its engine's profile as any call does.
 type Prepared[T Float] struct {
-	engine *engine.Engine
+	preparedCall[T]
 	// small is nil unless the product is small, and is then what route and routine were chosen for.
 	small   *loops.Small
 	shape   uint32
@@ -25,21 +25,30 @@ type Prepared[T Float] struct {
 	// These are the elements from the first of each operand to its last.
 	aLength, bLength, cLength int
 	// exchanged says that c is a transposed view, so that signature is of cᵀ = bᵀ·aᵀ.
-	exchanged   bool
+	exchanged bool
+}
+
+// A preparedCall is all that it takes to dispatch a product whose result is not transposed.
+type preparedCall[T Float] struct {
+	engine      *engine.Engine
 	signature   engine.Signature
 	alpha, beta T
+}
+
+func prepareCall[T Float](e *Engine, t profiles.Type, alpha T, a, b view.Layout, beta T, c view.Layout) preparedCall[T] {
+	checkSizes(a, b, c)
+	if c.Transposed() {
+		a, b, c = b.Transpose(), a.Transpose(), c.Transpose()
+	}
+	return preparedCall[T]{e.orDefault(), engine.Signature{A: a, B: b, C: c, Kind: engine.Kind{Type: t}}, alpha, beta}
 }
 
 // Prepare takes the arguments of [Gemm], and keeps their sizes and strides but not their data.
 // It panics if the sizes do not match.
 func Prepare[T Float](e *Engine, alpha T, a, b Matrix[T], beta T, c Matrix[T]) *Prepared[T] {
-	s := engine.Signature{A: a.v.Layout, B: b.v.Layout, C: c.v.Layout, Kind: engine.Kind{Type: typeOf[T]()}}
-	checkSizes(s.A, s.B, s.C)
-	p := &Prepared[T]{engine: e.orDefault(), exchanged: s.C.Transposed(), alpha: alpha, beta: beta}
-	if p.exchanged {
-		s.A, s.B, s.C = s.B.Transpose(), s.A.Transpose(), s.C.Transpose()
-	}
-	p.signature, p.aLength, p.bLength, p.cLength = s, length(s.A), length(s.B), length(s.C)
+	p := &Prepared[T]{preparedCall: prepareCall(e, typeOf[T](), alpha, a.v.Layout, b.v.Layout, beta, c.v.Layout), exchanged: c.v.Transposed()}
+	s := &p.signature
+	p.aLength, p.bLength, p.cLength = length(s.A), length(s.B), length(s.C)
 
 	args, size := &p.args, int(unsafe.Sizeof(alpha))
 	args.Rows, args.K = stepsOf(s.A, size, &args.ARow, &args.ACol)
@@ -71,7 +80,7 @@ func (p *Prepared[T]) Run(c, a, b []T) {
 	x, y, out := unsafe.Pointer(unsafe.SliceData(a)), unsafe.Pointer(unsafe.SliceData(b)), unsafe.Pointer(unsafe.SliceData(c))
 	if p.small == nil || len(a) < p.aLength || len(b) < p.bLength || len(c) < p.cLength ||
 		p.engine.Small(typeOf[T](), p.shape, x, y, out, p.aLength*size, p.bLength*size, p.cLength*size) == nil {
-		p.runBatch(1, Steps{}, c, a, b)
+		runBatch(&p.preparedCall, 1, Steps{}, c, a, b)
 		return
 	}
 	args := p.args
@@ -93,19 +102,23 @@ type Steps struct{ C, A, B int }
 // It panics, before it touches c, if count or a step is negative, if a slice is too short, or if a result
 // shares an element with another or with any input.
 func (p *Prepared[T]) RunBatch(count int, steps Steps, c, a, b []T) {
+	if checkBatch(count, steps); p.exchanged {
+		a, b, steps.A, steps.B = b, a, steps.B, steps.A
+	}
+	runBatch(&p.preparedCall, count, steps, c, a, b)
+}
+
+func checkBatch(count int, steps Steps) {
 	if min(count, steps.C, steps.A, steps.B) < 0 {
 		panic(fmt.Sprintf("kernels: a batch of %d with steps %+v: none may be negative", count, steps))
 	}
-	if p.exchanged {
-		a, b, steps.A, steps.B = b, a, steps.B, steps.A
-	}
-	if count > 0 {
-		p.runBatch(count, steps, c, a, b)
-	}
 }
 
-func (p *Prepared[T]) runBatch(count int, steps Steps, c, a, b []T) {
+func runBatch[T Float, B Float | Half](p *preparedCall[T], count int, steps Steps, c, a []T, b []B) {
 	s, size := p.signature, int(unsafe.Sizeof(p.alpha))
+	if count == 0 {
+		return
+	}
 	if count == 1 {
 		steps = Steps{}
 	}
@@ -129,13 +142,13 @@ func (p *Prepared[T]) runBatch(count int, steps Steps, c, a, b []T) {
 		s.Op, s.Batch, s.SharedA, s.SharedB = profiles.BatchMatMul, count, steps.A == 0, steps.B == 0
 	}
 	choice := p.engine.Dispatch(&s)
-	choice.Call.Multiply(unsafe.Pointer(&a[0]), unsafe.Pointer(&b[0]), unsafe.Pointer(&c[0]), p.args.Alpha, p.args.Beta,
-		count, loops.Steps{A: steps.A * size, B: steps.B * size, C: steps.C * size})
+	choice.Call.Multiply(unsafe.Pointer(&a[0]), unsafe.Pointer(&b[0]), unsafe.Pointer(&c[0]), micro.ScalarOf(p.alpha), micro.ScalarOf(p.beta),
+		count, loops.Steps{A: steps.A * size, B: steps.B * int(unsafe.Sizeof(b[0])), C: steps.C * size})
 	choice.Done(1)
 }
 
 // seriesOf returns the bytes of count matrices in data. It panics if data is too short for them.
-func seriesOf[T Float](data []T, l view.Layout, count, step int) series {
+func seriesOf[T Float | Half](data []T, l view.Layout, count, step int) series {
 	overflow, last := bits.Mul(uint(count-1), uint(step))
 	if need := length(l); need > 0 && (overflow != 0 || need > len(data) || last > uint(len(data)-need)) {
 		panic(fmt.Sprintf("kernels: a slice of %d elements is too short for %d matrices of %d×%d with stride %d, %d apart",

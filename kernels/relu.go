@@ -1,7 +1,6 @@
 package kernels
 
 import (
-	"fmt"
 	"unsafe"
 
 	"github.com/autotune/autotune/internal/engine"
@@ -28,9 +27,7 @@ func ReLUGradient(e *Engine, dx, x, dy []float32) { rectify(e, profiles.ReLUGrad
 func rectify(e *Engine, op profiles.Op, dst, x, y []float32) {
 	n := len(dst)
 	for _, in := range [...][]float32{x, y} {
-		if len(in) != n {
-			panic(fmt.Sprintf("kernels: an input of %d values for a result of %d", len(in), n))
-		}
+		checkLengths(n, len(in))
 		if n > 0 && &in[0] != &dst[0] && sliceFootprint(dst).overlaps(sliceFootprint(in)) {
 			panic("kernels: the result partly overlaps an input")
 		}

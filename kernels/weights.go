@@ -40,7 +40,9 @@ type Weights engine.Weights
 // NewWeights copies n rows of k values in a format. raw is neither written nor kept. Large
 // matrices are arranged on as many threads as the process may use.
 func NewWeights(format Format, n, k int, raw []byte) (*Weights, error) {
-	w, err := engine.NewWeights(format, n, k, raw)
+	w, err := engine.ReadWeights(format, n, k, len(raw), func(buffer []byte, offset int) ([]byte, error) {
+		return raw[offset:][:len(buffer)], nil
+	})
 	return (*Weights)(w), err
 }
 

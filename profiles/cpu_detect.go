@@ -53,6 +53,7 @@ func features() []string {
 		"avx512vnni": avx512 && x86.HasAVX512VNNI,
 		"asimd":      cpu.ARM64.HasASIMD,
 		"asimddp":    cpu.ARM64.HasASIMD && cpu.ARM64.HasASIMDDP,
+		"i8mm":       cpu.ARM64.HasASIMD && cpu.ARM64.HasI8MM,
 	} {
 		if present {
 			names = append(names, name)

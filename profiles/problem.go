@@ -56,17 +56,40 @@ type Problem struct {
 // Aliases reports whether rows that lie stride bytes apart crowd into a few cache sets.
 func Aliases(rows, stride int) bool { return rows > 1 && stride > 0 && stride%1024 == 0 }
 
+// HalfB reports whether p multiplies float32 by a matrix of the caller's that holds F16 or BF16.
+func (p Problem) HalfB() bool {
+	return (p.Op == MatMul || p.Op == BatchMatMul) && (p.Type == F16 || p.Type == BF16)
+}
+
+// Types returns those of A, B and C.
+func (p Problem) Types() [3]Type {
+	switch {
+	case p.Op == Weights && p.BF16Input:
+		return [3]Type{BF16, p.Type, F32}
+	case p.Op == Weights || p.HalfB():
+		return [3]Type{F32, p.Type, F32}
+	}
+	return [3]Type{p.Type, p.Type, p.Type}
+}
+
+// Sizes returns the bytes in an element, or a block, of A, B and C.
+func (p Problem) Sizes() (sizes [3]int) {
+	for i, t := range p.Types() {
+		_, sizes[i] = t.Block()
+	}
+	return sizes
+}
+
 // Dense returns p as it is when no operand has padding between its rows.
 func (p Problem) Dense() Problem {
-	_, size := p.Type.Block()
-	aliases := func(rows, cols int, transposed bool) bool {
+	aliases := func(operand, rows, cols int, transposed bool) bool {
 		if transposed {
 			rows, cols = cols, rows
 		}
-		return Aliases(rows, cols*size)
+		return Aliases(rows, cols*p.Sizes()[operand])
 	}
 	p.Aliased = (p.Op == MatMul || p.Op == BatchMatMul) &&
-		(aliases(p.M, p.K, p.TransA) || aliases(p.K, p.N, p.TransB) || aliases(p.M, p.N, false))
+		(aliases(0, p.M, p.K, p.TransA) || aliases(1, p.K, p.N, p.TransB) || aliases(2, p.M, p.N, false))
 	return p
 }
 

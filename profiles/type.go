@@ -3,7 +3,7 @@ package profiles
 // Type is the element type of a product, or the format of stored weights.
 type Type uint8
 
-// The types. MatMul takes F32 and F64, Weights all but F64, and ReLU F32.
+// The types. MatMul takes F32 and F64, and F16 and BF16 for its B alone. Weights takes all but F64, and ReLU F32.
 //
 //nolint:revive // The formats keep the names that ggml gives them.
 const (

@@ -19,7 +19,7 @@ func IsCallable(p profiles.Problem) bool {
 	}
 	switch p.Op {
 	case profiles.MatMul:
-		return (p.Type == profiles.F32 || p.Type == profiles.F64) && !p.BF16Input
+		return (p.Type == profiles.F32 || p.Type == profiles.F64 || p.HalfB()) && !p.BF16Input
 	case profiles.Weights:
 		_, err := WeightFormat(p.Type)
 		block, _ := p.Type.Block()

@@ -97,9 +97,7 @@ func (e *Engine) Dispatch(s *Signature) *Choice {
 // lookup finds or makes a choice. A full set takes in only a signature that it misses twice in a row,
 // so a stream of ever new shapes allocates nothing, and does not push out those that recur.
 func (e *Engine) lookup(cache *planCache, s *Signature) *Choice {
-	if cache.closed {
-		panic("kernels: the engine is closed")
-	}
+	cache.checkOpen()
 	hash := s.hash()
 	set, way := &cache.sets[hash>>(64-cacheBits)], 0
 	for ; way < cacheWays; way++ {
@@ -127,12 +125,12 @@ func (e *Engine) bind(c *Choice, cache *planCache, s *Signature) *Choice {
 	p, strides := s.problem()
 	d := cache.Choose(p, e.limit(cache.processors))
 	c.signature, c.tuned, c.problem, c.Work = *s, d.Tuned, p, plans.Work(p)
-	c.observable = d.Tuned || p.Op != profiles.MatMul || !plans.IsSmall(p.M, p.N, p.K)
+	c.observable = d.Tuned || p.Op != profiles.MatMul || p.HalfB() || !plans.IsSmall(p.M, p.N, p.K)
 	c.threadable = d.Plan.Threads > 1 || e.config.Threads != 1 && c.Work >= plans.ThreadWork
-	c.Call.Bind(p, d.Plan, strides, e.poolOptions(cache))
+	c.Call.Bind(p, d.Plan, strides, e.poolOptions(cache.processors))
 	return c
 }
 
-func (e *Engine) poolOptions(cache *planCache) pool.Options {
-	return pool.Options{Processors: cache.processors, Pin: e.config.PinWorkers, NoSpin: e.config.NoSpin}
+func (e *Engine) poolOptions(processors int) pool.Options {
+	return pool.Options{Processors: processors, Pin: e.config.PinWorkers, NoSpin: e.config.NoSpin}
 }

@@ -96,6 +96,12 @@ func (e *Engine) update(change func(*Settings)) *planCache {
 // Close makes later calls panic.
 func (e *Engine) Close() { e.update(func(s *Settings) { s.closed = true }) }
 
+func (s *Settings) checkOpen() {
+	if s.closed {
+		panic("kernels: the engine is closed")
+	}
+}
+
 const countBits = 6
 
 // callCounts is one of several sets of counters, so that goroutines rarely contend for one.

@@ -105,7 +105,7 @@ func (e *Engine) observe(cache *planCache, c *Choice) *Choice {
 	c.Done(1)
 	if sample.Plan != nil {
 		p, strides := timed.signature.problem()
-		timed.Call.Bind(p, fitted(p, *sample.Plan, e.limit(cache.processors)), strides, e.poolOptions(cache))
+		timed.Call.Bind(p, fitted(p, *sample.Plan, e.limit(cache.processors)), strides, e.poolOptions(cache.processors))
 	}
 	timed.timing = timing{cache.observer, sample, time.Now()}
 	return timed

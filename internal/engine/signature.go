@@ -42,9 +42,9 @@ func (s *Signature) problem() (profiles.Problem, loops.Strides) {
 		TransA: a.Transposed(), TransB: b.Transposed(), BF16Input: s.BF16Input,
 		Batch: s.Batch, SharedA: s.SharedA, SharedB: s.SharedB,
 	}
-	_, size := p.Type.Block()
-	aliases := func(l view.Layout) bool { return profiles.Aliases(l.Height, l.Pitch()*size) }
-	p.Aliased = p.Single().Op == profiles.MatMul && (aliases(a) || aliases(b) || aliases(c))
+	sizes := p.Sizes()
+	aliases := func(l view.Layout, size int) bool { return profiles.Aliases(l.Height, l.Pitch()*size) }
+	p.Aliased = p.Single().Op == profiles.MatMul && (aliases(a, sizes[0]) || aliases(b, sizes[1]) || aliases(c, sizes[2]))
 	return p, loops.Strides{A: a.Pitch(), B: b.Pitch(), C: c.Pitch()}
 }
 

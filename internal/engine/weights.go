@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -21,9 +22,13 @@ type Weights struct {
 	leastExponent int
 }
 
-// NewWeights copies n rows of k values in a format. raw is neither written nor kept. Large
-// matrices are arranged on as many threads as the process may use.
-func NewWeights(format profiles.Type, n, k int, raw []byte) (*Weights, error) {
+// A WeightSource returns the bytes at an offset, as many as the buffer holds, which it may use for them.
+// Several goroutines call it at once.
+type WeightSource func(buffer []byte, offset int) ([]byte, error)
+
+// ReadWeights arranges n rows of k values in a format, which take length bytes of a source. Large matrices are
+// arranged on as many threads as the process may use.
+func ReadWeights(format profiles.Type, n, k, length int, source WeightSource) (*Weights, error) {
 	layout, err := WeightFormat(format)
 	values, bytes := format.Block()
 	switch {
@@ -35,31 +40,41 @@ func NewWeights(format profiles.Type, n, k int, raw []byte) (*Weights, error) {
 		return nil, fmt.Errorf("kernels: a row of %d values is not a whole number of %v blocks of %d", k, format, values)
 	}
 	// A float64 cannot overflow, and is exact for any length that a slice can have.
-	if want := float64(n) * float64(k/values) * float64(bytes); want != float64(len(raw)) {
-		return nil, fmt.Errorf("kernels: %d×%d %v weights take %.0f bytes, not %d", n, k, format, want, len(raw))
+	if want := float64(n) * float64(k/values) * float64(bytes); want != float64(length) {
+		return nil, fmt.Errorf("kernels: %d×%d %v weights take %.0f bytes, not %d", n, k, format, want, length)
 	}
 	w := &Weights{format: format, n: n, k: k}
-	if len(raw) == 0 {
+	if length == 0 {
 		return w, nil
 	}
 	if steps := layout.Padded(k) >> layout.Shift; (float64(n)/formats.PanelCols+1)*float64(steps)*float64(layout.StepBytes) > math.MaxInt {
 		return nil, fmt.Errorf("kernels: %d×%d %v weights do not fit in the address space", n, k, format)
 	}
 	w.panels = scratch.Allocate((n + formats.PanelCols - 1) / formats.PanelCols * layout.PanelBytes(k))
-	w.arrange(layout, raw)
+	if err := w.arrange(layout, length, source); err != nil {
+		return nil, err
+	}
 	return w, nil
 }
 
 // arrange fills the panels. Each goroutine takes adjacent ones, so that few pages are shared.
-func (w *Weights) arrange(f *formats.Format, raw []byte) {
-	const leastBytes = 256 << 10 // of a share that is worth waking a core for
-	cpu, rowBytes, panelBytes := plans.Host(), len(raw)/w.n, f.PanelBytes(w.k)
-	tools, panels := &plans.BestISA(&cpu).Tools, len(w.panels)/panelBytes
-	share := (panels-1)/max(1, min(quota.Threads(), len(raw)/leastBytes)) + 1
-	exponents := make([]int, (panels-1)/share+1)
+func (w *Weights) arrange(f *formats.Format, length int, source WeightSource) error {
+	const pieceBytes = 256 << 10 // worth waking a core for, and few enough to stay in its cache
+	rowBytes, panelBytes := length/w.n, f.PanelBytes(w.k)
+	panels, piece := len(w.panels)/panelBytes, max(pieceBytes/panelBytes, 1)
+	share := (panels-1)/max(1, min(quota.Threads(), length/pieceBytes)) + 1
+	exponents, errs := slices.Repeat([]int{math.MaxInt}, (panels-1)/share+1), make([]error, (panels-1)/share+1)
 	fill := func(i int) {
-		first, end := i*share*formats.PanelCols, min((i+1)*share*formats.PanelCols, w.n)
-		exponents[i] = tools.Arrange(f, w.panels[i*share*panelBytes:], raw[first*rowBytes:end*rowBytes], w.k)
+		buffer := scratch.Take(scratch.ClassOf(float64(length)), min(piece*formats.PanelCols, w.n)*rowBytes)
+		defer buffer.Return()
+		for first, end := i*share, min((i+1)*share, panels); first < end; first += piece {
+			from, to := first*formats.PanelCols, min(min(first+piece, end)*formats.PanelCols, w.n)
+			var raw []byte
+			if raw, errs[i] = source(buffer.Bytes[:(to-from)*rowBytes], from*rowBytes); errs[i] != nil {
+				return
+			}
+			exponents[i] = min(exponents[i], plans.HostTools().Arrange(f, w.panels[first*panelBytes:], raw, w.k))
+		}
 	}
 	var group sync.WaitGroup
 	for i := 1; i < len(exponents); i++ {
@@ -68,9 +83,10 @@ func (w *Weights) arrange(f *formats.Format, raw []byte) {
 	fill(0)
 	group.Wait()
 	w.leastExponent = slices.Min(exponents)
+	return cmp.Or(errs...)
 }
 
-// Dims returns the number of rows, and of values in each, that [NewWeights] was given.
+// Dims returns the number of rows, and of values in each, that [ReadWeights] was given.
 func (w *Weights) Dims() (n, k int) { return w.n, w.k }
 
 // Format returns how the weights are stored.

@@ -25,14 +25,20 @@ func encodeF16(block []byte, values []float32) bool {
 
 func decodeF16(values []float32, block []byte) { values[0] = loadF16(block) }
 
-// storeF16 rounds x to float16, and reports whether the result is finite.
-func storeF16(dst []byte, x float32) bool {
+// ToFloat16 rounds x to the nearest float16, ties to even.
+func ToFloat16(x float32) uint16 {
 	h := float16.Fromfloat32(x)
 	if h.IsNaN() {
 		h &= 0xfe00 // ggml drops the payload
 	}
-	binary.LittleEndian.PutUint16(dst, h.Bits())
-	return h.IsFinite()
+	return h.Bits()
+}
+
+// storeF16 rounds x to float16, and reports whether the result is finite.
+func storeF16(dst []byte, x float32) bool {
+	bits := ToFloat16(x)
+	binary.LittleEndian.PutUint16(dst, bits)
+	return float16.Frombits(bits).IsFinite()
 }
 
 func loadF16(src []byte) float32 { return float16.Frombits(binary.LittleEndian.Uint16(src)).Float32() }

@@ -88,3 +88,11 @@ var byType = func() (table [256]*Format) {
 
 // Of returns the format of a type, or nil if weights cannot have that type.
 func Of(t profiles.Type) *Format { return byType[t] }
+
+// DecodeAll decodes whole blocks into the start of values.
+func (f *Format) DecodeAll(values []float32, raw []byte) {
+	count, size := f.Type.Block()
+	for i := range len(raw) / size {
+		f.Decode(values[i*count:][:count], raw[i*size:][:size])
+	}
+}

@@ -11,7 +11,8 @@ func (f *file) elementTools() string {
 	for _, a := range activations {
 		fmt.Fprintf(&finish, "%s: %d,", a.name, f.add("finish_"+a.name, 4, func(g gen) { g.finish(a) }))
 	}
-	return fmt.Sprintf("ElementTools{Rectify: %d, Finish: [...]Routine{%s}}", f.add("rectify", 4, gen.rectify), &finish)
+	return fmt.Sprintf("ElementTools{Rectify: %d, Finish: [...]Routine{%s}, Scale: %d, Exponentiate: %d}",
+		f.add("rectify", 4, gen.rectify), &finish, f.add("scale", 4, gen.scale), f.add("exponentiate", 4, gen.exponentiate))
 }
 
 func (g gen) rectify() {

@@ -138,37 +138,20 @@ func (f finisher) activate(ss strands) {
 	}
 }
 
-// smooth splits t into an integer n and a fraction f, and takes 2^f as p/q, which shares the one
-// division: 1 / (1 + 2^t) = q / (q + 2^n·p). Every step is rounded as IEEE 754 says, so all machines
-// agree.
+// smooth has the power of two share its one division: 1 / (1 + 2^t) = q / (q + 2^n·p).
 func (g gen) smooth(a activation, ss strands) {
-	const (
-		// With these, (f² + c1·f + c0) / (f² − c1·f + c0) is within 4.4e-7 of 2^f for |f| ≤ ½.
-		c0, c1 = 25.039107, 8.677839
-		// Adding rounder leaves n in the low bits, with the bias of an exponent.
-		rounder = 3<<22 + 127
-		// Below lowestT, 2^t is lost beside 1.
-		lowestT = -64
-	)
+	const lowestT = -64 // below it, 2^t is lost beside 1
 	m := g.machine.(finishMachine)
-	number := func(x float32) operand { return g.constant(math.Float32bits(x)) }
-	ss.each(func(s strand) { m.atLeast(s.x, number(a.lowest)) })
+	ss.each(func(s strand) { m.atLeast(s.x, g.number(a.lowest)) })
 	if a.cubic == 0 {
-		ss.each(func(s strand) { g.do(mulF, s.t, s.x, number(a.linear)) })
+		ss.each(func(s strand) { g.do(mulF, s.t, s.x, g.number(a.linear)) })
 	} else {
-		ss.each(func(s strand) { g.do(mulF, s.t, s.x, number(a.cubic)) })
-		ss.each(func(s strand) { m.multiplyAdd(s.t, s.x, number(a.linear)) })
+		ss.each(func(s strand) { g.do(mulF, s.t, s.x, g.number(a.cubic)) })
+		ss.each(func(s strand) { m.multiplyAdd(s.t, s.x, g.number(a.linear)) })
 		ss.each(func(s strand) { g.do(mulF, s.t, s.t, s.x) })
 	}
-	ss.each(func(s strand) { m.atLeastNegative(s.t, number(lowestT)) })
-	ss.each(func(s strand) { g.do(addF, s.power, s.t, number(rounder)) })
-	ss.each(func(s strand) { m.subtract(s.q, s.power, number(rounder)) })
-	ss.each(func(s strand) { m.subtract(s.t, s.t, s.q) }) // now f
-	ss.each(func(s strand) { g.shiftLeft32(s.power, s.power, 23) })
-	ss.each(func(s strand) { g.do(addF, s.p, s.t, number(c1)) })
-	ss.each(func(s strand) { m.subtract(s.q, s.t, number(c1)) })
-	ss.each(func(s strand) { m.multiplyAdd(s.p, s.t, number(c0)) })
-	ss.each(func(s strand) { m.multiplyAdd(s.q, s.t, number(c0)) })
+	ss.each(func(s strand) { m.atLeastNegative(s.t, g.number(lowestT)) })
+	g.powerOfTwo(ss)
 	ss.each(func(s strand) { m.multiplyAdd(s.p, s.power, s.q) })
 	ss.each(func(s strand) { g.do(divF, s.q, s.q, s.p) })
 	ss.each(func(s strand) { g.do(mulF, s.x, s.x, s.q) })

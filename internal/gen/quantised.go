@@ -157,27 +157,39 @@ func (t *quantisedTile) read(temp vec, slot operand) operand {
 func (t *quantisedTile) multiplySlice(offset int) {
 	t.slice = offset
 	clear(t.held)
-	quads := t.Group / 4
 	for group := range blockValues / t.Group {
-		seeded := t.offset != 0 && !t.needs.narrow
-		if seeded {
-			t.seedSums(group)
-		}
-		for i := range quads {
-			quad := group*quads + i
-			t.w.prefetchPart(0, offset+t.SliceBytes(), quad, blockValues/4)
-			t.outerProduct(t.needs.weights,
-				func(dst vec, row int) { t.loadActivations(dst, t.a.at(row, 4*quad)) },
-				func(dst []vec, v int) { t.loadCodes(dst, v, quad) },
-				func(sum vec, w []vec, a vec) { t.byteDot(sum, w, a, t.spare, t.signed, i%t.run == 0 && !seeded) })
-			if t.needs.narrow && (i+1)%t.run == 0 {
-				t.widenSums(group, i < t.run, i+1 == quads)
-			}
+		if m, ok := t.machine.(*i8mm); ok && t.rows > 1 {
+			m.sumGroup(t, group)
+		} else {
+			t.sumGroup(group)
 		}
 		t.scaleSums(group)
 	}
 	t.w.move(offset + t.SliceBytes())
 	t.a.move(blockBytes)
+}
+
+// sumGroup sets the sums to those of one group of the slice.
+func (t *quantisedTile) sumGroup(group int) {
+	quads, seeded := t.Group/4, t.offset != 0 && !t.needs.narrow
+	if seeded {
+		t.seedSums(group)
+	}
+	for i := range quads {
+		quad := group*quads + i
+		t.prefetchQuad(quad)
+		t.outerProduct(t.needs.weights,
+			func(dst vec, row int) { t.loadActivations(dst, t.a.at(row, 4*quad)) },
+			func(dst []vec, v int) { t.loadCodes(dst, v, quad) },
+			func(sum vec, w []vec, a vec) { t.byteDot(sum, w, a, t.spare, t.signed, i%t.run == 0 && !seeded) })
+		if t.needs.narrow && (i+1)%t.run == 0 {
+			t.widenSums(group, i < t.run, i+1 == quads)
+		}
+	}
+}
+
+func (t *quantisedTile) prefetchQuad(quad int) {
+	t.w.prefetchPart(0, t.slice+t.SliceBytes(), quad, blockValues/4)
 }
 
 // loadCorrection sets dst to what undoes the offset of the codes in a row's sum over a group.

@@ -81,6 +81,11 @@ var isas = []*isa{
 		newMachine: func(r *routine) machine { return &neon{routine: r, sdot: true} }, toolsOf: "neon",
 		families: firstOfEach(quantised(plain, shape{6, 16}, shape{4, 16}, shape{2, 32}), quantised(others, shape{4, 16})),
 	},
+	{ // it gains on some CPUs and loses on others, so it comes second and is left to the tuner
+		name: "neoni8mm", arch: "arm64", features: []string{"asimd", "asimddp", "i8mm"}, vectorBytes: 16, vectors: 32,
+		newMachine: func(r *routine) machine { return &i8mm{neon{routine: r, sdot: true}} }, toolsOf: "neon",
+		families: quantised(others, shape{4, 16}),
+	},
 	{
 		name: "neon", arch: "arm64", features: []string{"asimd"}, vectorBytes: 16, vectors: 32,
 		newMachine: func(r *routine) machine { return &neon{routine: r} },

@@ -51,13 +51,7 @@ func (r *runner) packActivations(packed, a Grid, m, k int) Grid {
 		}
 		return packed
 	case r.bf16Input:
-		whole := k &^ (micro.Granule - 1)
-		for i := range m {
-			r.tools.Widen.Call(&micro.Args{A: a.at(i, 0), C: packed.at(i, 0), K: whole})
-			if whole < k {
-				micro.Portable.Widen.Call(&micro.Args{A: a.at(i, whole), C: packed.at(i, whole), K: k - whole})
-			}
-		}
+		Widen(r.tools, profiles.BF16, packed, a, m, k)
 	default:
 		r.move(packed, a, m, k)
 	}

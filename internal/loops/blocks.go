@@ -138,7 +138,12 @@ func (r *runner) takeA(p *product, b *block, ic, pc int) {
 	k := min(r.KC, p.K-pc)
 	if b.m = min(r.MC, p.M-ic); p.Rounded {
 		b.a = p.A.from(ic, pc>>r.aShift)
-	} else if b.a = p.A.from(ic, pc); r.PackA && !r.sharedA(b, p.I+ic, pc, k) {
+		return
+	}
+	if b.a = p.A.from(ic, pc); r.halfA {
+		b.a = r.widen(b.a, b.m, k)
+	}
+	if r.PackA && !r.sharedA(b, p.I+ic, pc, k) {
 		packed := r.scratch(r.areas.PackedA)
 		if r.ColumnsA {
 			packed = packed.transposed()
@@ -151,7 +156,10 @@ func (r *runner) takeA(p *product, b *block, ic, pc int) {
 // takeB gives a block its depth, and the columns of B at (pc, jc).
 func (r *runner) takeB(p *product, b *block, pc, jc int) {
 	b.k, b.n = r.layout.Padded(min(r.KC, p.K-pc)), min(r.NC, p.N-jc)
-	if b.b = p.B.from(pc>>r.layout.Shift, jc); r.PackB && !r.sharedB(b, p.J+jc, pc) {
+	if b.b = p.B.from(pc>>r.layout.Shift, jc); r.halfB {
+		b.b = r.widen(b.b, b.k, b.n)
+	}
+	if r.PackB && !r.sharedB(b, p.J+jc, pc) {
 		b.b = r.packB(r.packedB(b.k, b.n), b.b, b.k, b.n)
 	}
 }

@@ -25,12 +25,10 @@ type Strides struct{ A, B, C int }
 func (c *Call) Bind(p profiles.Problem, plan profiles.Plan, strides Strides, options pool.Options) {
 	c.compile(p, plan, strides)
 	c.options, c.small = options, nil
+	sizes := p.Sizes()
 	c.product = product{
 		M: p.M, N: p.N, K: p.K,
-		A: strided(strides.A, c.size, p.TransA), B: strided(strides.B, c.size, p.TransB), C: strided(strides.C, c.size, false),
-	}
-	if c.bf16Input {
-		c.product.A = strided(strides.A, 2, false)
+		A: strided(strides.A, sizes[0], p.TransA), B: strided(strides.B, sizes[1], p.TransB), C: strided(strides.C, sizes[2], false),
 	}
 	if c.stored {
 		c.product.B = Grid{Row: c.layout.StepBytes, Col: c.layout.PanelBytes(p.K) / micro.PanelCols}

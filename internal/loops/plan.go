@@ -35,6 +35,10 @@ type Plan struct {
 	// widened serves the blocks that a kernel of pairs cannot take. With other kernels it is zero.
 	widened tiling
 
+	// halfA and halfB say which operand, after any swap, holds 16-bit values of that format, and halfTransposed
+	// that its columns are contiguous.
+	halfA, halfB, halfTransposed bool
+
 	// staged says that the rows of the swapped C are not contiguous, so blocks of it are computed in
 	// scratch memory.
 	staged bool
@@ -76,7 +80,9 @@ func (c *Plan) compile(p profiles.Problem, plan profiles.Plan, strides Strides) 
 	}
 	// A column with a stride of one needs no copy to serve as a row.
 	c.staged = plan.Swap && p.M > 1 && strides.C != 1 && kernel.Form == micro.Outer
-	if p.Op != profiles.Weights && (!plan.Swap && strides.B == 1 || plan.Swap && strides.A == 1) {
+	if p.HalfB() {
+		c.format, c.halfA, c.halfB, c.halfTransposed = p.Type, plan.Swap, !plan.Swap, p.TransB != plan.Swap
+	} else if p.Op != profiles.Weights && (!plan.Swap && strides.B == 1 || plan.Swap && strides.A == 1) {
 		c.PackB = false
 	}
 

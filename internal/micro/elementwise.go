@@ -24,23 +24,43 @@ type ElementTools struct {
 	// B and Carry may be nil, with a stride of zero, and any input may be C.
 	// It prefetches B and Carry, Ahead bytes on.
 	Finish [ReLU + 1]Routine
+	// Scale sets C = Alpha·A, and Exponentiate sets C = exp(A − Alpha), for K values, a multiple of [Granule].
+	// Each also combines the i-th result into the (i mod Granule)-th value at Carry: Scale keeps the larger, or
+	// either if one is NaN, and Exponentiate adds it.
+	Scale, Exponentiate Routine
 }
 
 const (
 	goRectify = goElementRoutines - iota
-	goFinish  // and one below it for each further activation
+	goScale
+	goExponentiate
+	goFinish // and one below it for each further activation
 )
 
 var portableElementTools = ElementTools{
 	Rectify: goRectify,
 	Finish:  [...]Routine{goFinish, goFinish - 1, goFinish - 2, goFinish - 3},
+	Scale:   goScale, Exponentiate: goExponentiate,
 }
 
 func callPortableElementwise(r Routine, args *Args) {
-	if r == goRectify {
+	switch r {
+	case goRectify:
 		rectify(args)
-	} else {
+	case goScale:
+		reduce(args, func(x, alpha float32) float32 { return x * alpha }, func(a, b float32) float32 { return max(a, b) })
+	case goExponentiate:
+		reduce(args, func(x, alpha float32) float32 { return float32(math.Exp(float64(x - alpha))) }, func(a, b float32) float32 { return a + b })
+	default:
 		activateRows(Activation(goFinish-r), args)
+	}
+}
+
+func reduce(args *Args, result, combine func(x, y float32) float32) {
+	out, lanes, alpha := values[float32](args.C, args.K), values[float32](args.Carry, Granule), math.Float32frombits(uint32(args.Alpha))
+	for i, x := range values[float32](args.A, args.K) {
+		out[i] = result(x, alpha)
+		lanes[i%Granule] = combine(lanes[i%Granule], out[i])
 	}
 }
 

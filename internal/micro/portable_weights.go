@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	goWiden = goWeightRoutines - iota
+	goWidenF16 = goWeightRoutines - iota
+	goWidenBF16
 	goQuantise
 	goQuantiseBF16
 	goIntegerPeak
@@ -19,7 +20,8 @@ const (
 )
 
 var portableWeightTools = WeightTools{
-	Unpack: portableUnpack(), Widen: goWiden, Quantise: goQuantise, QuantiseBF16: goQuantiseBF16, MoveBits: goMoveBits,
+	Unpack: portableUnpack(), Widen: [...]Routine{profiles.F16: goWidenF16, profiles.BF16: goWidenBF16},
+	Quantise: goQuantise, QuantiseBF16: goQuantiseBF16, MoveBits: goMoveBits,
 }
 
 func portableUnpack() []Routine {
@@ -43,8 +45,10 @@ func portableWeightFamilies() (families []*Family) {
 
 func callPortableWeights(r Routine, args *Args) {
 	switch r {
-	case goWiden:
-		widen(values[float32](args.C, args.K), values[uint16](args.A, args.K))
+	case goWidenF16:
+		widenRows(formats.Of(profiles.F16), args)
+	case goWidenBF16:
+		widenRows(formats.Of(profiles.BF16), args)
 	case goQuantise, goQuantiseBF16:
 		quantise(r == goQuantiseBF16, args)
 	case goMoveBits:
@@ -75,9 +79,11 @@ func integerPeak(args *Args) {
 // minLargest keeps 127/largest finite. Blocks of smaller activations are rounded toward zero.
 const minLargest = 0x1p-120
 
-func widen(dst []float32, src []uint16) {
-	for i, bits := range src {
-		dst[i] = math.Float32frombits(uint32(bits) << 16)
+func widenRows(f *formats.Format, args *Args) {
+	for i := range args.Rows {
+		for k := range args.K {
+			*at[float32](args.C, i*args.CRow+4*k) = f.Value(at[[2]byte](args.A, i*args.ARow+2*k)[:])
+		}
 	}
 }
 
@@ -97,7 +103,9 @@ func quantise(fromBF16 bool, args *Args) {
 	for i := range args.K {
 		var x [32]float32
 		if fromBF16 {
-			widen(x[:], at[[32]uint16](args.A, i*64)[:])
+			for k, bits := range at[[32]uint16](args.A, i*64) {
+				x[k] = math.Float32frombits(uint32(bits) << 16)
+			}
 		} else {
 			x = *at[[32]float32](args.A, i*128)
 		}

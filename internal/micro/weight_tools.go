@@ -1,11 +1,13 @@
 package micro
 
+import "github.com/autotune/autotune/profiles"
+
 // WeightTools are the routines that prepare stored weights and their activations.
 type WeightTools struct {
 	// Unpack, by format, decodes K steps of the panel at B to float32 rows.
 	Unpack []Routine
-	// Widen converts K bfloat16 values to float32. K is a multiple of [Granule].
-	Widen Routine
+	// Widen, for F16 and BF16, converts Rows rows of K values to float32. K is a multiple of [Granule].
+	Widen [profiles.BF16 + 1]Routine
 	// Quantise and QuantiseBF16 turn K blocks of 32 activations into K [Block] values.
 	Quantise, QuantiseBF16 Routine
 	// MoveBits takes K rows of 16 words of 32 bits. It shifts each left by Beta or right by Scaled, one of

@@ -721,14 +721,55 @@ done2:
 	VZEROUPPER
 	RET
 
-TEXT autotune_avx2_widen(SB), NOSPLIT|NOFRAME, $0
+TEXT autotune_avx2_widen_f16(SB), NOSPLIT|NOFRAME, $0
+	MOVQ Args_Ahead(DI), DX
+again1:
 	MOVQ Args_A(DI), AX
 	MOVQ Args_C(DI), BX
 	MOVQ Args_K(DI), CX
 	ADDQ $-16, CX
-	JLT done2
+	JLT done4
 	PCALIGN $32
-loop1:
+loop3:
+	PREFETCHT0 (AX)(DX*1)
+	VCVTPH2PS (AX), Y0
+	VMOVUPS Y0, (BX)
+	VCVTPH2PS 16(AX), Y0
+	VMOVUPS Y0, 32(BX)
+	ADDQ $32, AX
+	ADDQ $64, BX
+	ADDQ $-16, CX
+	JGE loop3
+done4:
+	ADDQ $16, CX
+	MOVQ Args_Rows(DI), CX
+	ADDQ $-1, CX
+	JLE done2
+	MOVQ CX, Args_Rows(DI)
+	MOVQ Args_A(DI), AX
+	MOVQ Args_ARow(DI), BX
+	ADDQ BX, AX
+	MOVQ AX, Args_A(DI)
+	MOVQ Args_C(DI), AX
+	MOVQ Args_CRow(DI), BX
+	ADDQ BX, AX
+	MOVQ AX, Args_C(DI)
+	JMP again1
+done2:
+	VZEROUPPER
+	RET
+
+TEXT autotune_avx2_widen_bf16(SB), NOSPLIT|NOFRAME, $0
+	MOVQ Args_Ahead(DI), DX
+again1:
+	MOVQ Args_A(DI), AX
+	MOVQ Args_C(DI), BX
+	MOVQ Args_K(DI), CX
+	ADDQ $-16, CX
+	JLT done4
+	PCALIGN $32
+loop3:
+	PREFETCHT0 (AX)(DX*1)
 	VPMOVZXWD (AX), Y0
 	VPSLLD $16, Y0, Y0
 	VMOVUPS Y0, (BX)
@@ -738,9 +779,23 @@ loop1:
 	ADDQ $32, AX
 	ADDQ $64, BX
 	ADDQ $-16, CX
-	JGE loop1
-done2:
+	JGE loop3
+done4:
 	ADDQ $16, CX
+	MOVQ Args_Rows(DI), CX
+	ADDQ $-1, CX
+	JLE done2
+	MOVQ CX, Args_Rows(DI)
+	MOVQ Args_A(DI), AX
+	MOVQ Args_ARow(DI), BX
+	ADDQ BX, AX
+	MOVQ AX, Args_A(DI)
+	MOVQ Args_C(DI), AX
+	MOVQ Args_CRow(DI), BX
+	ADDQ BX, AX
+	MOVQ AX, Args_C(DI)
+	JMP again1
+done2:
 	VZEROUPPER
 	RET
 
@@ -1614,6 +1669,97 @@ loop1:
 	JGE loop1
 done2:
 	ADDQ $16, DX
+	VZEROUPPER
+	RET
+
+TEXT autotune_avx2_scale(SB), NOSPLIT|NOFRAME, $0
+	MOVQ Args_A(DI), AX
+	MOVQ Args_C(DI), BX
+	MOVQ Args_Carry(DI), CX
+	VBROADCASTSS Args_Alpha(DI), Y10
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y5
+	MOVQ Args_K(DI), DX
+	ADDQ $-16, DX
+	JLT done2
+	PCALIGN $32
+loop1:
+	VMOVUPS (AX), Y1
+	VMOVUPS 32(AX), Y6
+	VMULPS Y10, Y1, Y1
+	VMULPS Y10, Y6, Y6
+	VMAXPS Y0, Y1, Y0
+	VMAXPS Y5, Y6, Y5
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y6, 32(BX)
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $-16, DX
+	JGE loop1
+done2:
+	ADDQ $16, DX
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y5, 32(CX)
+	VZEROUPPER
+	RET
+
+TEXT autotune_avx2_exponentiate(SB), NOSPLIT|NOFRAME, $0
+	VMOVUPS every3fb8aa3b<>(SB), Y11
+	VMOVUPS everyc2fe0000<>(SB), Y12
+	VMOVUPS every4b40007f<>(SB), Y13
+	VMOVUPS every410ad86e<>(SB), Y14
+	VMOVUPS every41c85017<>(SB), Y15
+	MOVQ Args_A(DI), AX
+	MOVQ Args_C(DI), BX
+	MOVQ Args_Carry(DI), CX
+	VBROADCASTSS Args_Alpha(DI), Y10
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y5
+	MOVQ Args_K(DI), DX
+	ADDQ $-16, DX
+	JLT done2
+	PCALIGN $32
+loop1:
+	VMOVUPS (AX), Y1
+	VMOVUPS 32(AX), Y6
+	VSUBPS Y10, Y1, Y1
+	VSUBPS Y10, Y6, Y6
+	VMULPS Y11, Y1, Y1
+	VMULPS Y11, Y6, Y6
+	VMAXPS Y1, Y12, Y1
+	VMAXPS Y6, Y12, Y6
+	VADDPS Y13, Y1, Y2
+	VADDPS Y13, Y6, Y7
+	VSUBPS Y13, Y2, Y4
+	VSUBPS Y13, Y7, Y9
+	VSUBPS Y4, Y1, Y1
+	VSUBPS Y9, Y6, Y6
+	VPSLLD $23, Y2, Y2
+	VPSLLD $23, Y7, Y7
+	VADDPS Y14, Y1, Y3
+	VADDPS Y14, Y6, Y8
+	VSUBPS Y14, Y1, Y4
+	VSUBPS Y14, Y6, Y9
+	VFMADD213PS Y15, Y1, Y3
+	VFMADD213PS Y15, Y6, Y8
+	VFMADD213PS Y15, Y1, Y4
+	VFMADD213PS Y15, Y6, Y9
+	VDIVPS Y4, Y3, Y1
+	VDIVPS Y9, Y8, Y6
+	VMULPS Y2, Y1, Y1
+	VMULPS Y7, Y6, Y6
+	VADDPS Y1, Y0, Y0
+	VADDPS Y6, Y5, Y5
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y6, 32(BX)
+	ADDQ $64, AX
+	ADDQ $64, BX
+	ADDQ $-16, DX
+	JGE loop1
+done2:
+	ADDQ $16, DX
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y5, 32(CX)
 	VZEROUPPER
 	RET
 
@@ -96906,6 +97052,12 @@ DATA every3f3f3f3f<>+16(SB)/8, $0x3f3f3f3f3f3f3f3f
 DATA every3f3f3f3f<>+24(SB)/8, $0x3f3f3f3f3f3f3f3f
 GLOBL every3f3f3f3f<>(SB), RODATA|NOPTR, $32
 
+DATA every3fb8aa3b<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA every3fb8aa3b<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA every3fb8aa3b<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA every3fb8aa3b<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+GLOBL every3fb8aa3b<>(SB), RODATA|NOPTR, $32
+
 DATA every40404040<>+0(SB)/8, $0x4040404040404040
 DATA every40404040<>+8(SB)/8, $0x4040404040404040
 DATA every40404040<>+16(SB)/8, $0x4040404040404040
@@ -96989,6 +97141,12 @@ DATA everyc2ae0000<>+8(SB)/8, $0xc2ae0000c2ae0000
 DATA everyc2ae0000<>+16(SB)/8, $0xc2ae0000c2ae0000
 DATA everyc2ae0000<>+24(SB)/8, $0xc2ae0000c2ae0000
 GLOBL everyc2ae0000<>(SB), RODATA|NOPTR, $32
+
+DATA everyc2fe0000<>+0(SB)/8, $0xc2fe0000c2fe0000
+DATA everyc2fe0000<>+8(SB)/8, $0xc2fe0000c2fe0000
+DATA everyc2fe0000<>+16(SB)/8, $0xc2fe0000c2fe0000
+DATA everyc2fe0000<>+24(SB)/8, $0xc2fe0000c2fe0000
+GLOBL everyc2fe0000<>(SB), RODATA|NOPTR, $32
 
 DATA everyffff0000<>+0(SB)/8, $0xffff0000ffff0000
 DATA everyffff0000<>+8(SB)/8, $0xffff0000ffff0000

@@ -528,14 +528,62 @@ done2:
 	ADD $1, R3
 	RET
 
-TEXT autotune_neon_widen(SB), NOSPLIT|NOFRAME, $0
+TEXT autotune_neon_widen_f16(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_Ahead(R0), R4
+again1:
 	MOVD Args_A(R0), R1
 	MOVD Args_C(R0), R2
 	MOVD Args_K(R0), R3
 	SUBS $16, R3
-	BLT done2
+	BLT done4
 	PCALIGN $32
-loop1:
+loop3:
+	WORD $0xf8a46820 // prfm pldl1keep, [x1, x4]
+	FMOVD (R1), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVQ F0, (R2)
+	FMOVD 8(R1), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVQ F0, 16(R2)
+	FMOVD 16(R1), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVQ F0, 32(R2)
+	FMOVD 24(R1), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVQ F0, 48(R2)
+	ADD $32, R1
+	ADD $64, R2
+	SUBS $16, R3
+	BGE loop3
+done4:
+	ADD $16, R3
+	MOVD Args_Rows(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Rows(R0)
+	MOVD Args_A(R0), R1
+	MOVD Args_ARow(R0), R2
+	ADD R2, R1, R1
+	MOVD R1, Args_A(R0)
+	MOVD Args_C(R0), R1
+	MOVD Args_CRow(R0), R2
+	ADD R2, R1, R1
+	MOVD R1, Args_C(R0)
+	B again1
+done2:
+	RET
+
+TEXT autotune_neon_widen_bf16(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_Ahead(R0), R4
+again1:
+	MOVD Args_A(R0), R1
+	MOVD Args_C(R0), R2
+	MOVD Args_K(R0), R3
+	SUBS $16, R3
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0xf8a46820 // prfm pldl1keep, [x1, x4]
 	FMOVD (R1), F0
 	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
 	FMOVQ F0, (R2)
@@ -551,9 +599,23 @@ loop1:
 	ADD $32, R1
 	ADD $64, R2
 	SUBS $16, R3
-	BGE loop1
-done2:
+	BGE loop3
+done4:
 	ADD $16, R3
+	MOVD Args_Rows(R0), R3
+	SUBS $1, R3
+	BLE done2
+	MOVD R3, Args_Rows(R0)
+	MOVD Args_A(R0), R1
+	MOVD Args_ARow(R0), R2
+	ADD R2, R1, R1
+	MOVD R1, Args_A(R0)
+	MOVD Args_C(R0), R1
+	MOVD Args_CRow(R0), R2
+	ADD R2, R1, R1
+	MOVD R1, Args_C(R0)
+	B again1
+done2:
 	RET
 
 TEXT autotune_neon_quantise(SB), NOSPLIT|NOFRAME, $0
@@ -2007,6 +2069,166 @@ loop1:
 	BGE loop1
 done2:
 	ADD $16, R4
+	RET
+
+TEXT autotune_neon_scale(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_A(R0), R1
+	MOVD Args_C(R0), R2
+	MOVD Args_Carry(R0), R3
+	FMOVS Args_Alpha(R0), F20
+	VDUP V20.S[0], V20.S4
+	FMOVQ (R3), F0
+	FMOVQ 16(R3), F5
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F15
+	MOVD Args_K(R0), R4
+	SUBS $16, R4
+	BLT done2
+	PCALIGN $32
+loop1:
+	FMOVQ (R1), F1
+	FMOVQ 16(R1), F6
+	FMOVQ 32(R1), F11
+	FMOVQ 48(R1), F16
+	WORD $0x6e34dc21 // fmul v1.4s, v1.4s, v20.4s
+	WORD $0x6e34dcc6 // fmul v6.4s, v6.4s, v20.4s
+	WORD $0x6e34dd6b // fmul v11.4s, v11.4s, v20.4s
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e2bf54a // fmax v10.4s, v10.4s, v11.4s
+	WORD $0x4e30f5ef // fmax v15.4s, v15.4s, v16.4s
+	FMOVQ F1, (R2)
+	FMOVQ F6, 16(R2)
+	FMOVQ F11, 32(R2)
+	FMOVQ F16, 48(R2)
+	ADD $64, R1
+	ADD $64, R2
+	SUBS $16, R4
+	BGE loop1
+done2:
+	ADD $16, R4
+	FMOVQ F0, (R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F10, 32(R3)
+	FMOVQ F15, 48(R3)
+	RET
+
+TEXT autotune_neon_exponentiate(SB), NOSPLIT|NOFRAME, $0
+	MOVD $0x3fb8aa3b, R26
+	VDUP R26, V21.S4
+	MOVD $0xc2fe0000, R26
+	VDUP R26, V22.S4
+	MOVD $0x4b40007f, R26
+	VDUP R26, V23.S4
+	MOVD $0x410ad86e, R26
+	VDUP R26, V24.S4
+	MOVD $0x41c85017, R26
+	VDUP R26, V25.S4
+	MOVD Args_A(R0), R1
+	MOVD Args_C(R0), R2
+	MOVD Args_Carry(R0), R3
+	FMOVS Args_Alpha(R0), F20
+	VDUP V20.S[0], V20.S4
+	FMOVQ (R3), F0
+	FMOVQ 16(R3), F5
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F15
+	MOVD Args_K(R0), R4
+	SUBS $16, R4
+	BLT done2
+	PCALIGN $32
+loop1:
+	FMOVQ (R1), F1
+	FMOVQ 16(R1), F6
+	FMOVQ 32(R1), F11
+	FMOVQ 48(R1), F16
+	WORD $0x4eb4d421 // fsub v1.4s, v1.4s, v20.4s
+	WORD $0x4eb4d4c6 // fsub v6.4s, v6.4s, v20.4s
+	WORD $0x4eb4d56b // fsub v11.4s, v11.4s, v20.4s
+	WORD $0x4eb4d610 // fsub v16.4s, v16.4s, v20.4s
+	WORD $0x6e35dc21 // fmul v1.4s, v1.4s, v21.4s
+	WORD $0x6e35dcc6 // fmul v6.4s, v6.4s, v21.4s
+	WORD $0x6e35dd6b // fmul v11.4s, v11.4s, v21.4s
+	WORD $0x6e35de10 // fmul v16.4s, v16.4s, v21.4s
+	WORD $0x4e36f421 // fmax v1.4s, v1.4s, v22.4s
+	WORD $0x4e36f4c6 // fmax v6.4s, v6.4s, v22.4s
+	WORD $0x4e36f56b // fmax v11.4s, v11.4s, v22.4s
+	WORD $0x4e36f610 // fmax v16.4s, v16.4s, v22.4s
+	WORD $0x4e37d422 // fadd v2.4s, v1.4s, v23.4s
+	WORD $0x4e37d4c7 // fadd v7.4s, v6.4s, v23.4s
+	WORD $0x4e37d56c // fadd v12.4s, v11.4s, v23.4s
+	WORD $0x4e37d611 // fadd v17.4s, v16.4s, v23.4s
+	WORD $0x4eb7d444 // fsub v4.4s, v2.4s, v23.4s
+	WORD $0x4eb7d4e9 // fsub v9.4s, v7.4s, v23.4s
+	WORD $0x4eb7d58e // fsub v14.4s, v12.4s, v23.4s
+	WORD $0x4eb7d633 // fsub v19.4s, v17.4s, v23.4s
+	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	WORD $0x4eaed56b // fsub v11.4s, v11.4s, v14.4s
+	WORD $0x4eb3d610 // fsub v16.4s, v16.4s, v19.4s
+	VSHL $23, V2.S4, V2.S4
+	VSHL $23, V7.S4, V7.S4
+	VSHL $23, V12.S4, V12.S4
+	VSHL $23, V17.S4, V17.S4
+	WORD $0x4e38d423 // fadd v3.4s, v1.4s, v24.4s
+	WORD $0x4e38d4c8 // fadd v8.4s, v6.4s, v24.4s
+	WORD $0x4e38d56d // fadd v13.4s, v11.4s, v24.4s
+	WORD $0x4e38d612 // fadd v18.4s, v16.4s, v24.4s
+	WORD $0x4eb8d424 // fsub v4.4s, v1.4s, v24.4s
+	WORD $0x4eb8d4c9 // fsub v9.4s, v6.4s, v24.4s
+	WORD $0x4eb8d56e // fsub v14.4s, v11.4s, v24.4s
+	WORD $0x4eb8d613 // fsub v19.4s, v16.4s, v24.4s
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e21cc7a // fmla v26.4s, v3.4s, v1.4s
+	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e26cd1a // fmla v26.4s, v8.4s, v6.4s
+	WORD $0x4eba1f48 // orr v8.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e2bcdba // fmla v26.4s, v13.4s, v11.4s
+	WORD $0x4eba1f4d // orr v13.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e30ce5a // fmla v26.4s, v18.4s, v16.4s
+	WORD $0x4eba1f52 // orr v18.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e21cc9a // fmla v26.4s, v4.4s, v1.4s
+	WORD $0x4eba1f44 // orr v4.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e26cd3a // fmla v26.4s, v9.4s, v6.4s
+	WORD $0x4eba1f49 // orr v9.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e2bcdda // fmla v26.4s, v14.4s, v11.4s
+	WORD $0x4eba1f4e // orr v14.16b, v26.16b, v26.16b
+	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
+	WORD $0x4e30ce7a // fmla v26.4s, v19.4s, v16.4s
+	WORD $0x4eba1f53 // orr v19.16b, v26.16b, v26.16b
+	WORD $0x6e24fc61 // fdiv v1.4s, v3.4s, v4.4s
+	WORD $0x6e29fd06 // fdiv v6.4s, v8.4s, v9.4s
+	WORD $0x6e2efdab // fdiv v11.4s, v13.4s, v14.4s
+	WORD $0x6e33fe50 // fdiv v16.4s, v18.4s, v19.4s
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
+	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
+	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	FMOVQ F1, (R2)
+	FMOVQ F6, 16(R2)
+	FMOVQ F11, 32(R2)
+	FMOVQ F16, 48(R2)
+	ADD $64, R1
+	ADD $64, R2
+	SUBS $16, R4
+	BGE loop1
+done2:
+	ADD $16, R4
+	FMOVQ F0, (R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F10, 32(R3)
+	FMOVQ F15, 48(R3)
 	RET
 
 TEXT autotune_neon_dotrows_f32(SB), NOSPLIT|NOFRAME, $0

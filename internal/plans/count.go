@@ -58,6 +58,7 @@ func (m *Model) time(p *profiles.Problem, k *micro.Kernel, plan *profiles.Plan, 
 	t.countA()
 	t.countB()
 	t.countC()
+	t.countWidening()
 	total, _ := Combine(t.stages)
 	return total
 }
@@ -253,4 +254,21 @@ func (t *tally) countBlocks() {
 	if plan.Lookahead {
 		t.add(burst, t.rowTiles*t.colTiles*max(blocks(t.k, micro.BurstSteps), deep))
 	}
+}
+
+// countWidening counts how often the values of a 16-bit B are widened.
+func (t *tally) countWidening() {
+	if !t.p.HalfB() {
+		return
+	}
+	values := float64(t.k) * float64(t.n)
+	switch plan := t.plan; {
+	case plan.Swap && !plan.RowsFirst && (t.m > t.mc || t.k > t.kc):
+		values = float64(t.k) * float64(t.m) * blocks(t.n, t.nc)
+	case plan.Swap:
+		values = float64(t.k) * float64(t.m)
+	case plan.RowsFirst:
+		values *= blocks(t.m, t.mc)
+	}
+	t.add(decodeValue, values)
 }

@@ -49,6 +49,9 @@ var Host = sync.OnceValue(func() profiles.CPU {
 	return cpu
 })
 
+// HostTools returns the routines of this CPU's best instruction set.
+var HostTools = sync.OnceValue(func() *micro.Tools { return &BestISA(new(Host())).Tools })
+
 // Check returns why a plan cannot run a problem on a CPU, or nil if it can.
 func Check(p profiles.Problem, cpu profiles.CPU, plan profiles.Plan) error {
 	if _, err := fit(p, &cpu, plan); err != nil {
@@ -114,9 +117,9 @@ func serves(k *micro.Kernel, p profiles.Problem) bool {
 	case k.Form == micro.Small:
 		return isDense(p) && k.Type == p.Type && IsSmall(p.M, p.N, p.K)
 	case dot:
-		return k.Form == micro.Dot && k.Type == p.Type
+		return k.Form == micro.Dot && k.Type == elementType(p)
 	case isDense(p):
-		return k.Form == micro.Outer && k.Type == p.Type
+		return k.Form == micro.Outer && k.Type == elementType(p)
 	case k.Form == micro.Outer: // on weights that packing has decoded
 		return k.Type == profiles.F32 && !micro.Quantised(p.Type) && k.Cols%micro.PanelCols == 0
 	}
@@ -144,7 +147,7 @@ func fitProduct(p profiles.Problem, k *micro.Kernel, plan profiles.Plan) profile
 	}
 	plan.Down = plan.Down && q.M > k.Rows && min(plan.NC, q.N) >= 2*k.Cols
 	plan.RowsFirst = plan.RowsFirst && outer && plan.KC >= k.Chain() && plan.NC < q.N && (plan.MC < q.M || plan.KC < q.K)
-	plan.Lookahead = plan.Lookahead && outer && !plan.RowsFirst && (plan.MC < q.M || plan.NC < q.N || plan.KC < q.K)
+	plan.Lookahead = plan.Lookahead && outer && !p.HalfB() && !plan.RowsFirst && (plan.MC < q.M || plan.NC < q.N || plan.KC < q.K)
 	plan.NoPrefetchC = plan.NoPrefetchC && k.Form != micro.Dot && PrefetchesC(q, k, plan.KC)
 
 	plan = fitThreads(q, k, plan)

@@ -12,7 +12,7 @@ import (
 	"github.com/autotune/autotune/profiles"
 )
 
-// cpus holds an identity for each best instruction set.
+// cpus holds an identity for each instruction set.
 var cpus = map[string]profiles.CPU{
 	"go":         {Arch: "riscv64"},
 	"avx2":       {Arch: "amd64", Features: []string{"avx2", "f16c", "fma"}},
@@ -22,6 +22,7 @@ var cpus = map[string]profiles.CPU{
 	"avx512vbmi": {Arch: "amd64", Features: []string{"avx2", "avx512bw", "avx512dq", "avx512f", "avx512vbmi", "avx512vl", "f16c", "fma"}},
 	"neon":       {Arch: "arm64", Features: []string{"asimd"}},
 	"neondot":    {Arch: "arm64", Features: []string{"asimd", "asimddp"}},
+	"neoni8mm":   {Arch: "arm64", Features: []string{"asimd", "asimddp", "i8mm"}},
 }
 
 // A source draws the arguments of the package's functions.
@@ -173,9 +174,23 @@ func TestCheckNamesTheCause(t *testing.T) {
 
 func TestBestISA(t *testing.T) {
 	for _, isa := range micro.ISAs {
-		if got := BestISA(new(cpus[isa.Name])); got != isa {
+		if got := BestISA(new(cpus[isa.Name])); got != isa && isa.Name != "neoni8mm" {
 			t.Errorf("a CPU for %s gets %s", isa.Name, got.Name)
 		}
+	}
+}
+
+func TestI8MMIsLeftToTheTuner(t *testing.T) {
+	cpu, p := cpus["neoni8mm"], profiles.Problem{Op: profiles.Weights, Type: profiles.Q4_K, M: 128, N: 512, K: 512, TransB: true}
+	plan := Heuristic(p, cpu, 1)
+	space, offered := NewSpace(p, cpu, 1, plan), false
+	for point, i := space.Point(plan), 0; i < space.Axes[0].Len; i++ {
+		point[0] = i
+		other, _ := space.Plan(point)
+		offered = offered || other.Kernel == "q4_k-neoni8mm-4x16"
+	}
+	if plan != Heuristic(p, cpus["neondot"], 1) || !offered {
+		t.Errorf("the heuristic gives %v, and whether the search can try i8mm is %v", plan, offered)
 	}
 }
 

@@ -48,6 +48,9 @@ func Work(p profiles.Problem) float64 {
 	return work
 }
 
+// elementType returns the type that a problem is computed in.
+func elementType(p profiles.Problem) profiles.Type { return p.Types()[2] }
+
 // ElementBytes returns the size of the values that a problem is computed in.
 func ElementBytes(p profiles.Problem) int {
 	if p.Type == profiles.F64 {

@@ -27,8 +27,8 @@ type Area struct{ Offset, Row int }
 // Scratch lays out the memory that a plan needs.
 type Scratch struct {
 	// Each thread has these, in its first ThreadBytes.
-	PackedA, PackedB, Stage, Carry, Spill, Upcoming Area
-	ThreadBytes                                     int
+	PackedA, PackedB, Widened, Stage, Carry, Spill, Upcoming Area
+	ThreadBytes                                              int
 	// FlatB says that B is packed to plain rows, in one go, as it has too few to gain from panels.
 	FlatB bool
 
@@ -80,7 +80,9 @@ func ScratchFor(p profiles.Problem, k *micro.Kernel, plan profiles.Plan) (s Scra
 		s.PackedA = s.reserve(plan.PackA, plan.MC, rowOfA)
 	}
 	s.Spill = s.reserve(micro.Quantised(p.Type), 1, micro.SpillBytes)
-	s.reserve(k.Form == micro.Dot && plan.PackB, 1, lineBytes) // for the last line of a short block
+	s.reserve(k.Form == micro.Dot && (plan.PackB || p.HalfB()), 1, lineBytes) // for the last line of a short block
+	lines, width := widenedBlock(p, plan)
+	s.Widened = s.reserve(p.HalfB(), lines, width*size)
 	if s.FlatB = p.K <= flatDepth && isDense(p) && k.Form == micro.Outer && !plan.Share; s.FlatB {
 		s.PackedB = s.reserve(plan.PackB, kc, plan.NC*size)
 	} else {
@@ -101,6 +103,19 @@ func ScratchFor(p profiles.Problem, k *micro.Kernel, plan profiles.Plan) (s Scra
 		s.reserveCopies(p, k, plan)
 	}
 	return s
+}
+
+// widenedBlock returns the size, as it is stored, of a block of the caller's B. The problem is as the loops see it.
+func widenedBlock(p profiles.Problem, plan profiles.Plan) (lines, width int) {
+	lines, width = min(plan.KC, p.K), min(plan.NC, p.N)
+	transposed := p.TransB
+	if plan.Swap {
+		lines, width, transposed = min(plan.MC, p.M), lines, p.TransA
+	}
+	if transposed {
+		return width, lines
+	}
+	return lines, width
 }
 
 // packedRow returns the depth of a packed block, and the bytes in one of its rows of A.
@@ -145,7 +160,8 @@ func sharedBlocks(p profiles.Problem, k *micro.Kernel, plan profiles.Plan) int {
 // caller's matrices can go through its depth in rounds.
 func canShare(p profiles.Problem, k *micro.Kernel, plan profiles.Plan) bool {
 	blocks := sharedBlocks(p, k, plan)
-	return plan.KC >= k.Chain() && !k.MultipliesPairs() && (blocks > 0 && p.Op == profiles.MatMul || blocks == ceilDiv(p.K, plan.KC))
+	return plan.KC >= k.Chain() && !k.MultipliesPairs() && !p.HalfB() &&
+		(blocks > 0 && p.Op == profiles.MatMul || blocks == ceilDiv(p.K, plan.KC))
 }
 
 func (s *Scratch) reserveCopies(p profiles.Problem, k *micro.Kernel, plan profiles.Plan) {
@@ -170,5 +186,5 @@ func (s *Scratch) reserveCopies(p profiles.Problem, k *micro.Kernel, plan profil
 
 // Streams reports whether the kernel's Shallow routines run a problem, as the loops see it.
 func Streams(p profiles.Problem, k *micro.Kernel, plan profiles.Plan) bool {
-	return plan.KC == micro.ShallowDepth && p.M <= k.Shallow.Tallest && !plan.PackA && !plan.PackB && !plan.Lookahead
+	return plan.KC == micro.ShallowDepth && p.M <= k.Shallow.Tallest && !plan.PackA && !plan.PackB && !plan.Lookahead && !p.HalfB()
 }

@@ -127,10 +127,10 @@ func (s *shortlist) bestTiles() (best [3]candidate) {
 	}
 	switch dot, swap := usesDot(*p); {
 	case dot:
-		weigh(s.kernels[micro.Dot][p.Type], swap)
+		weigh(s.kernels[micro.Dot][elementType(*p)], swap)
 	case isDense(*p):
-		weigh(s.kernels[micro.Outer][p.Type], false)
-		weigh(s.kernels[micro.Outer][p.Type], true)
+		weigh(s.kernels[micro.Outer][elementType(*p)], false)
+		weigh(s.kernels[micro.Outer][elementType(*p)], true)
 	default:
 		weigh(s.kernels[micro.Panels][p.Type], false)
 		weigh(s.kernels[micro.Outer][profiles.F32], false)

@@ -38,8 +38,11 @@ func (t *tally) addFrom(first term, count float64, from *origin) {
 	}
 }
 
-// bytesOfB returns the size of a value of B, as it is stored.
+// bytesOfB returns the size of a value of B, as the loops read it.
 func (t *tally) bytesOfB() float64 {
+	if isDense(t.p) {
+		return t.size
+	}
 	values, bytes := t.p.Type.Block()
 	return float64(bytes) / float64(values)
 }

@@ -112,15 +112,21 @@ func (r *run) drain(home int, t Thread) {
 
 // doForCaller does a task on a worker, and hands any panic to the caller.
 func (r *run) doForCaller(task int, t Thread) {
+	returned := false
 	defer func() {
-		if value := recover(); value != nil {
-			r.panicked.Store(new(value))
+		if !returned {
+			value := recover()
+			if value == nil {
+				value = "kernels: a task called runtime.Goexit on a worker"
+			}
+			r.panicked.Store(&value)
 		}
 		if r.owed.Add(-1) == 0 {
 			r.done <- struct{}{}
 		}
 	}()
 	r.work.Do(task, t)
+	returned = true
 }
 
 // withdraw takes back the offers that no worker has accepted, and after a panic, the tasks that none has begun.

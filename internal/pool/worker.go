@@ -94,8 +94,14 @@ func (w *worker) serve() {
 		_ = quota.Pin(w.core)  // where pinning is not possible, the worker floats
 	}
 	w.credit.lend(now())
+	retired := false
+	defer func() {
+		if !retired { // a task has called runtime.Goexit
+			go w.serve()
+		}
+	}()
 	for {
-		if !w.await() && w.offered.CompareAndSwap(nil, parked) && !w.park() {
+		if retired = !w.await() && w.offered.CompareAndSwap(nil, parked) && !w.park(); retired {
 			return
 		}
 		if r := w.offered.Load(); r != nil && w.offered.CompareAndSwap(r, working) {

@@ -41,7 +41,7 @@ func main() {
 	for range passes {
 		for i, item := range w.Items {
 			switch p := item.Problem; {
-			case p.Op != profiles.MatMul || tuned.Explain(p).Plan == untuned.Explain(p).Plan:
+			case p.Op != profiles.MatMul || p.HalfB() || tuned.Explain(p).Plan == untuned.Explain(p).Plan:
 				gains[i] = []float64{1}
 			case p.Type == profiles.F64:
 				gains[i] = append(gains[i], gain(untuned, tuned, caller[float64](p, inputs, outputs, *warm)))

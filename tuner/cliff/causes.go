@@ -40,22 +40,22 @@ func subnormals(slow, fast trial) hypothesis {
 }
 
 func aliasing(slow, fast trial) hypothesis {
-	_, size := slow.problem.Type.Block()
 	padded := slow.padded()
 	_, strides := slow.rowsAndStrides()
 	var changes []string
-	crowded := 0
+	crowded, padding := 0, 0
 	for i, name := range []string{"A", "B", "C"} {
 		if padded.strides[i] > strides[i] {
 			changes = append(changes, fmt.Sprintf("%s %d→%d", name, strides[i], padded.strides[i]))
-			crowded = max(crowded, strides[i]*size)
+			size := slow.problem.Sizes()[i]
+			crowded, padding = max(crowded, strides[i]*size), max(padding, cacheLine/size)
 		}
 	}
 	return hypothesis{
 		cause: Aliasing, slow: padded, fast: fast.padded(), cures: true,
 		change: "pad strides: " + strings.Join(changes, ", "),
 		why:    fmt.Sprintf("Rows %d bytes apart fall into a few cache sets and evict one another.", crowded),
-		advice: slow.advise(fmt.Sprintf("Pad the rows by %d elements, one cache line.", cacheLine/size), "to pack the operands"),
+		advice: slow.advise(fmt.Sprintf("Pad the rows by %d elements, one cache line.", padding), "to pack the operands"),
 	}
 }
 
@@ -64,9 +64,9 @@ const cacheLine = 64
 // padded lengthens by a cache line every stride that is near a multiple of four lines, and so
 // would reach a quarter of the cache's sets at most.
 func (t trial) padded() trial {
-	_, size := t.problem.Type.Block()
 	rows, strides := t.rowsAndStrides()
 	for i, stride := range strides {
+		size := t.problem.Sizes()[i]
 		lines := (stride*size + cacheLine/2 - 1) / cacheLine
 		if t.problem.Op == profiles.MatMul && rows[i] > 1 && lines > 0 && lines%4 == 0 {
 			t.strides[i] = stride + cacheLine/size

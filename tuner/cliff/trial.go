@@ -66,10 +66,9 @@ func (t trial) rowsAndStrides() (rows, strides [3]int) {
 // settled returns t with its problem's Aliased as its strides make it.
 func (t trial) settled() trial {
 	t.problem.Aliased = false
-	_, size := t.problem.Type.Block()
 	rows, strides := t.rowsAndStrides()
 	for i := range rows {
-		if t.problem.Op == profiles.MatMul && profiles.Aliases(rows[i], strides[i]*size) {
+		if t.problem.Op == profiles.MatMul && profiles.Aliases(rows[i], strides[i]*t.problem.Sizes()[i]) {
 			t.problem.Aliased = true
 		}
 	}

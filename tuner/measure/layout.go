@@ -81,13 +81,13 @@ func (l layout) bytes() float64 {
 
 // denseLayouts returns the operands without padding. For ReLU, A is x, B is dy and C is the result.
 func denseLayouts(p profiles.Problem) (a, b, c layout) {
-	dense := func(rows, cols int, transposed bool) layout {
+	dense := func(operand, rows, cols int, transposed bool) layout {
 		if transposed {
 			rows, cols = cols, rows
 		}
-		return layout{rows, cols, cols, p.Type, max(1, p.Batch)}
+		return layout{rows, cols, cols, p.Types()[operand], max(1, p.Batch)}
 	}
-	c = dense(p.M, p.N, false)
+	c = dense(2, p.M, p.N, false)
 	switch p.Op {
 	case profiles.ReLUInPlace:
 		return layout{}, layout{}, c
@@ -96,14 +96,9 @@ func denseLayouts(p profiles.Problem) (a, b, c layout) {
 	case profiles.ReLUGradient:
 		return c, c, c
 	case profiles.Weights:
-		a, b = dense(p.M, p.K, false), dense(p.K, p.N, true)
-		a.values, c.values = profiles.F32, profiles.F32
-		if p.BF16Input {
-			a.values = profiles.BF16
-		}
-		return a, b, c
+		return dense(0, p.M, p.K, false), dense(1, p.K, p.N, true), c
 	default:
-		a, b = dense(p.M, p.K, p.TransA), dense(p.K, p.N, p.TransB)
+		a, b = dense(0, p.M, p.K, p.TransA), dense(1, p.K, p.N, p.TransB)
 		if p.SharedA {
 			a.matrices = 1
 		}
@@ -124,9 +119,9 @@ func layouts(p profiles.Problem, s Setup) (a, b, c layout) {
 	if p.Single().Op != profiles.MatMul {
 		return a, b, c
 	}
-	_, size := p.Type.Block()
 	chosen := s.StrideA != 0 || s.StrideB != 0 || s.StrideC != 0
 	pad := func(l *layout, stride int) {
+		_, size := l.values.Block()
 		switch page := 4096 / size; {
 		case stride != 0:
 			l.stride = stride
@@ -237,7 +232,7 @@ func validateShape(p profiles.Problem, s Setup) error {
 func takes(op profiles.Op, t profiles.Type) bool {
 	switch op {
 	case profiles.MatMul, profiles.BatchMatMul:
-		return t == profiles.F32 || t == profiles.F64
+		return t == profiles.F32 || t == profiles.F64 || t == profiles.F16 || t == profiles.BF16
 	case profiles.Weights:
 		_, err := kernels.NewWeights(t, 0, 0, nil)
 		return err == nil

@@ -94,7 +94,7 @@ type BLAS interface {
 // BLASSubject returns a MatMul problem run on a gonum BLAS.
 func (o *Operands) BLASSubject(impl BLAS, cache profiles.CacheState) (*Subject, error) {
 	switch p := o.problem; {
-	case p.Op != profiles.MatMul:
+	case p.Op != profiles.MatMul || p.HalfB():
 		return nil, fmt.Errorf("%v: BLAS has no such operation", p)
 	case p.Type == profiles.F64:
 		return o.subject(func(o *Operands) func() { return blasCall(o, impl.Dgemm) }, cache), nil
@@ -134,6 +134,10 @@ func (o *Operands) bytesOfB() []byte {
 
 func (o *Operands) call(e *kernels.Engine) func() {
 	switch p := o.problem; {
+	case p.HalfB() && p.Type == profiles.F16:
+		return halfCall[kernels.Float16](o, e)
+	case p.HalfB():
+		return halfCall[kernels.BFloat16](o, e)
 	case p.Single().Op == profiles.MatMul && p.Type == profiles.F64:
 		return gemmCall[float64](o, e)
 	case p.Single().Op == profiles.MatMul:
@@ -158,9 +162,18 @@ func gemmCall[T kernels.Float](o *Operands, e *kernels.Engine) func() {
 	if o.problem.Op == profiles.MatMul {
 		return func() { kernels.Gemm(e, 1, a, b, 0, c) }
 	}
-	prepared, steps := kernels.Prepare(e, 1, a, b, 0, c), kernels.Steps{C: o.c.step(), A: o.a.step(), B: o.b.step()}
-	count, out, in, other := o.problem.Batch, elements[T](o.c), elements[T](o.a), elements[T](o.b)
-	return func() { prepared.RunBatch(count, steps, out, in, other) }
+	return batchCall(o, kernels.Prepare(e, 1, a, b, 0, c).RunBatch)
+}
+
+func halfCall[H kernels.Half](o *Operands, e *kernels.Engine) func() {
+	a, b, c := matrix[float32](o.a, o.problem.TransA), matrix[H](o.b, o.problem.TransB), matrix[float32](o.c, false)
+	return batchCall(o, kernels.PrepareHalf(e, 1, a, b, 0, c).RunBatch)
+}
+
+func batchCall[T kernels.Float, B element](o *Operands, runBatch func(count int, steps kernels.Steps, c, a []T, b []B)) func() {
+	count, steps := max(o.problem.Batch, 1), kernels.Steps{C: o.c.step(), A: o.a.step(), B: o.b.step()}
+	out, in, other := elements[T](o.c), elements[T](o.a), elements[B](o.b)
+	return func() { runBatch(count, steps, out, in, other) }
 }
 
 func linearCall[T float32 | kernels.BFloat16](o *Operands, e *kernels.Engine) func() {

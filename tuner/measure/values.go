@@ -98,7 +98,7 @@ func (o operand) at(product, row, col int, transposed bool) float64 {
 }
 
 type element interface {
-	kernels.Float | kernels.BFloat16
+	kernels.Float | kernels.Half
 }
 
 func elements[T element](o operand) []T {

@@ -52,7 +52,7 @@ func (o options) items() ([]workload.Item, error) {
 
 // hasPeer says whether some other library multiplies such operands.
 func hasPeer(p profiles.Problem) bool {
-	return p.Op == profiles.MatMul || p.Op == profiles.BatchMatMul ||
+	return p.Single().Op == profiles.MatMul && !p.HalfB() ||
 		p.Op == profiles.Weights && (!p.BF16Input || p.Type == profiles.BF16)
 }
 

@@ -1,14 +1,13 @@
 package workload
 
 import (
-	"fmt"
+	"cmp"
 	"io"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/autotune/autotune/tuner/internal/gguf"
+	"github.com/autotune/autotune/kernels/gguf"
 )
 
 // A header does not say how a tensor is used, but GGUF's standard names do. The patterns are for
@@ -29,22 +28,30 @@ var (
 )
 
 func readGGUF(r io.Reader, at place, o Options) (Workload, error) {
-	h, err := gguf.Read(r)
-	if err == nil && h.Integers["split.count"] > 1 {
-		h, err = joinGGUF(h, at)
-	}
+	h, err := readAllParts(r, at)
 	if err != nil {
 		return Workload{}, err
 	}
-	architecture := h.Strings["general.architecture"]
-	visited := int(min(h.Integers[architecture+".expert_used_count"], maxSize))
+	architecture, _ := h.Metadata["general.architecture"].(string)
+	size := func(key string) int {
+		n, _ := h.Metadata[architecture+"."+key].(int64)
+		return int(max(min(n, maxSize), 0))
+	}
 	// Without an output matrix the logits come from the token embeddings. An encoder has no logits.
-	causal, stated := h.Integers[architecture+".attention.causal"]
-	tied := (causal != 0 || !stated) && !slices.ContainsFunc(h.Tensors, func(t gguf.Tensor) bool { return t.Name == "output.weight" })
+	_, noOutput := h.Tensor("output.weight")
+	decodes := h.Metadata[architecture+".attention.causal"] != false
+	tied, visited := decodes && noOutput != nil, size("expert_used_count")
 
 	m := newModel()
 	for _, tensor := range h.Tensors {
 		m.addGGUF(tensor, tied, visited)
+	}
+	if heads := size("attention.head_count"); decodes && heads > 0 {
+		headSize := cmp.Or(size("attention.key_length"), size("embedding_length")/heads)
+		m.attention = attention{
+			layers: size("block_count"), heads: heads, sharedHeads: cmp.Or(size("attention.head_count_kv"), heads),
+			keySize: headSize, valueSize: cmp.Or(size("attention.value_length"), headSize), context: size("context_length"),
+		}
 	}
 	return m.passes(o), nil
 }
@@ -78,40 +85,23 @@ func (m *model) addGGUF(tensor gguf.Tensor, tied bool, visited int) {
 	}
 }
 
-// joinGGUF returns the metadata of a split model with the tensors of all its parts, given any one.
-func joinGGUF(given gguf.Header, at place) (whole gguf.Header, err error) {
-	number, count := given.Integers["split.no"], given.Integers["split.count"]
-	if count > math.MaxUint16 || number < 0 || number >= count {
-		return whole, fmt.Errorf("GGUF header: split.no is %d and split.count is %d", number, count)
+// readAllParts returns the header of a whole model, given any one of its files.
+func readAllParts(r io.Reader, at place) (gguf.Header, error) {
+	h, err := gguf.ReadHeader(r)
+	if err != nil {
+		return h, err
 	}
-	ending := func(i int64) string { return fmt.Sprintf("-%05d-of-%05d.gguf", i+1, count) }
-	prefix, ok := strings.CutSuffix(at.name, ending(number))
-	if !ok {
-		return whole, fmt.Errorf("part %d of a model in %d files; to find the others, its name must end in %s", number+1, count, ending(number))
+	names, err := h.PartNames(at.name)
+	if len(names) <= 1 {
+		return h, err
 	}
-	var names []string
-	for i := range count {
-		names = append(names, prefix+ending(i))
-	}
-	var tensors []gguf.Tensor
-	err = at.readParts(names, func(i int, r io.Reader) error {
-		part, err := gguf.Read(r)
-		switch {
-		case err != nil:
-			return err
-		case part.Integers["split.no"] != int64(i) || part.Integers["split.count"] != count:
-			return fmt.Errorf("its header says that it is part %d of %d", part.Integers["split.no"]+1, part.Integers["split.count"])
-		case len(tensors)+len(part.Tensors) > maxTensors:
-			return errTooManyTensors
-		case i == 0:
-			whole = part
-		}
-		tensors = append(tensors, part.Tensors...)
-		return nil
+	parts := make([]gguf.Header, len(names))
+	err = at.readParts(names, func(i int, r io.Reader) (err error) {
+		parts[i], err = gguf.ReadHeader(r)
+		return err
 	})
-	if want, stated := given.Integers["split.tensors.count"]; err == nil && stated && want != int64(len(tensors)) {
-		err = fmt.Errorf("the %d parts hold %d tensors, not %d, so they are not all of one model", count, len(tensors), want)
+	if err != nil {
+		return h, err
 	}
-	whole.Tensors = tensors
-	return whole, err
+	return gguf.Join(names, parts)
 }

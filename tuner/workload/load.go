@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/autotune/autotune/internal/recordfile"
+	"github.com/autotune/autotune/kernels/gguf"
 	"github.com/autotune/autotune/profiles"
-	"github.com/autotune/autotune/tuner/internal/gguf"
 )
 
 // Options size the workloads that leave sizes open. The zero value gives the defaults.

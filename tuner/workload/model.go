@@ -26,8 +26,9 @@ const tiedLabel = "output (tied)"
 // A model gathers the tensors of a GGUF or safetensors model.
 type model struct {
 	*tally
-	matrices []matrix
-	experts  map[expertKey]int // indices into matrices
+	matrices  []matrix
+	experts   map[expertKey]int // indices into matrices
+	attention attention         // zero if the file does not describe it
 }
 
 // An expertKey is what the experts of one layer have in common.
@@ -57,7 +58,7 @@ func (m *model) addExperts(name string, x matrix, visited int) {
 
 func (m *model) notMultiplied(label string) { m.passOver(label, "not used as a plain product") }
 
-// passes gives the products of one pass at each batch size: the batch times each matrix.
+// passes gives the products of one pass at each batch size: the batch times each matrix, and attention.
 func (m *model) passes(o Options) Workload {
 	for i, batch := range o.batchesOr(1, 128) {
 		for _, x := range m.matrices {
@@ -71,9 +72,10 @@ func (m *model) passes(o Options) Workload {
 				m.lack(item, x.lacked, i == 0)
 			}
 		}
+		m.attention.addTo(m.tally, batch)
 	}
 	w := m.workload()
-	w.Total, w.usesBatches = "one pass at each batch size, products with stored weights only", true
+	w.Total, w.usesBatches = "one pass at each batch size, products only", true
 	return w
 }
 

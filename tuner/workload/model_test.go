@@ -10,9 +10,9 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/autotune/autotune/internal/gguftest"
+	"github.com/autotune/autotune/kernels/gguf"
 	"github.com/autotune/autotune/profiles"
-	"github.com/autotune/autotune/tuner/internal/gguf"
-	"github.com/autotune/autotune/tuner/internal/gguf/gguftest"
 )
 
 // tinyGGUF is the header, without the data, of a two-layer model as the gguf 0.17.1 Python package

@@ -141,7 +141,6 @@ func (r *row) setTrans(p *profiles.Problem, a, b operandColumns) (err error) {
 // setStrides reads the strides of A, B and C from these columns, and sets whether they alias.
 func (w *Workload) setStrides(item *Item, r *row, columns [3]column) error {
 	p := &item.Problem
-	_, size := p.Type.Block()
 	for i, stored := range storedSizes(*p) {
 		stride, c := int64(stored.cols), columns[i]
 		if r[c] != "" {
@@ -159,7 +158,7 @@ func (w *Workload) setStrides(item *Item, r *row, columns [3]column) error {
 		case p.Op != profiles.MatMul && stride > int64(stored.cols):
 			w.noteOnce("passed over the strides of stored weights and ReLU: they are timed with dense rows")
 		case p.Op == profiles.MatMul:
-			p.Aliased = p.Aliased || profiles.Aliases(stored.rows, int(stride)*size)
+			p.Aliased = p.Aliased || profiles.Aliases(stored.rows, int(stride)*p.Sizes()[i])
 			if r[c] != "" {
 				*[...]*int{&item.StrideA, &item.StrideB, &item.StrideC}[i] = int(stride)
 			}

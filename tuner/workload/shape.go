@@ -17,8 +17,9 @@ import (
 // The type is "f32", which is the default, or "f64" for a product of two
 // matrices, and any other name of a [profiles.Type] for a product with stored weights. Any of
 // "+weights", "+bf16-input", "+scale", "+bias" and "+relu" may follow, and each implies stored
-// weights, as in "f32+weights" or "sfp+bf16-input+scale". The types "relu", "relu-in-place" and
-// "relu-gradient" take one to three sizes and run over their product.
+// weights, as in "f32+weights" or "sfp+bf16-input+scale". With "f16+matrix" and "bf16+matrix", B
+// is a matrix of the caller's in that type. The types "relu", "relu-in-place" and "relu-gradient" take
+// one to three sizes and run over their product.
 //
 // The transposes are "NN", "NT", "TN" or "TT". If empty they are "NN", or for weights "NT".
 func FromShape(shape, typ, trans string) (Workload, error) {
@@ -73,6 +74,8 @@ func parseType(typ string) (Item, error) {
 		}
 	}
 	switch {
+	case p.HalfB() && len(words) == 2 && words[1] == "matrix":
+		return newItem(p, ""), nil
 	case p.Type == profiles.F64 && len(words) > 1:
 		return Item{}, fmt.Errorf("type %q: f64 is not a format of stored weights", typ)
 	case p.Type != profiles.F32 && p.Type != profiles.F64 || len(words) > 1:
@@ -91,7 +94,7 @@ func parseType(typ string) (Item, error) {
 		case "relu":
 			item.ReLU = true
 		default:
-			return Item{}, fmt.Errorf("type %q: unknown +%s (want +weights, +bf16-input, +scale, +bias, +relu)", typ, word)
+			return Item{}, fmt.Errorf("type %q: unknown +%s (want +weights, +bf16-input, +scale, +bias, +relu; or f16+matrix or bf16+matrix)", typ, word)
 		}
 	}
 	return item, nil

@@ -172,13 +172,13 @@ func (item Item) operandBytes() float64 {
 		return 3 * n * size
 	}
 	strides, shared := [3]int{item.StrideA, item.StrideB, item.StrideC}, [3]bool{p.SharedA, p.SharedB}
-	var elements float64
+	var total float64
 	for i, s := range storedSizes(p) {
 		copies := max(p.Batch, 1)
 		if shared[i] {
 			copies = 1
 		}
-		elements += float64(copies) * float64(s.rows) * float64(max(s.cols, strides[i]))
+		total += float64(copies) * float64(s.rows) * float64(max(s.cols, strides[i])) * float64(p.Sizes()[i])
 	}
-	return elements * size
+	return total
 }

@@ -6,13 +6,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/autotune/autotune/internal/gguftest"
 	"github.com/autotune/autotune/profiles"
-	"github.com/autotune/autotune/tuner/internal/gguf/gguftest"
 )
 
 var (
 	longText = strings.Repeat("0123456789", 1000)
-	sample   = gguftest.File(3, 8,
+	sample   = gguftest.File(3, 10,
 		"general.alignment", uint32(kindUint32), uint32(1<<14),
 		"negative", uint32(kindInt16), int16(-2),
 		"byte", uint32(kindUint8), uint8(200),
@@ -20,6 +20,8 @@ var (
 		"single", uint32(kindFloat32), float32(.5),
 		"double", uint32(kindFloat64), .1,
 		"list", uint32(kindArray), uint32(kindString), uint64(2), "a", "bc",
+		"numbers", uint32(kindArray), uint32(kindInt8), uint64(2), int8(-1), int8(7),
+		"nested", uint32(kindArray), uint32(kindArray), uint64(2), uint32(kindBool), uint64(1), true, uint32(kindFloat32), uint64(1), float32(2),
 		"text", uint32(kindString), longText,
 		gguftest.Tensor("experts", 12, 512, 3, 2),
 		"scalar", uint32(0), uint32(30), uint64(1<<14),
@@ -27,15 +29,16 @@ var (
 )
 
 func TestRead(t *testing.T) {
-	got, err := Read(strings.NewReader(sample))
+	got, err := ReadHeader(strings.NewReader(sample))
 	want := Header{
-		Integers: map[string]int64{"general.alignment": 1 << 14, "negative": -2, "byte": 200, "truth": 1},
-		Floats:   map[string]float64{"single": .5, "double": .1},
-		Strings:  map[string]string{"text": longText},
+		Metadata: map[string]any{
+			"general.alignment": int64(1 << 14), "negative": int64(-2), "byte": int64(200), "truth": true, "single": .5, "double": .1,
+			"text": longText, "list": []string{"a", "bc"}, "numbers": []int64{-1, 7}, "nested": []any{[]bool{true}, []float64{2}},
+		},
 		Tensors: []Tensor{
-			{"experts", []int{512, 3, 2}, 12, 1 << 14, 12 * 144},
-			{"scalar", nil, 30, 2 << 14, 2},
-			{"lacked", []int{256}, 16, 3 << 14, 0},
+			{"experts", []int{512, 3, 2}, 12, 12 * 144, 1 << 14, nil},
+			{"scalar", nil, 30, 2, 2 << 14, nil},
+			{"lacked", []int{256}, 16, 0, 3 << 14, nil},
 		},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
@@ -45,8 +48,8 @@ func TestRead(t *testing.T) {
 
 func TestDataStartsAtAMultipleOf32(t *testing.T) {
 	for nameLength, want := range map[int]int64{7: 64, 8: 64, 9: 96} { // the rest of the header is 56 bytes
-		h, err := Read(strings.NewReader(gguftest.File(1, 0, gguftest.Tensor(longText[:nameLength], 0, 1))))
-		if err != nil || h.Tensors[0].Offset != want {
+		h, err := ReadHeader(strings.NewReader(gguftest.File(1, 0, gguftest.Tensor(longText[:nameLength], 0, 1))))
+		if err != nil || h.Tensors[0].offset != want {
 			t.Errorf("a name of %d bytes: error %v and %v, want offset %d", nameLength, err, h.Tensors, want)
 		}
 	}
@@ -84,7 +87,9 @@ func TestErrors(t *testing.T) {
 		"number of keys":       file(0, huge),
 		"name's length":        file(0, 1, huge),
 		"string's length":      file(0, 1, "key", uint32(kindString), huge),
-		"limit of 64 MiB":      file(0, 1, "key", array, uint32(kindString), uint64(1), huge),
+		"limit of 64 MiB":      file(0, 1, "key", uint32(kindString), strings.Repeat("x", 64<<20)),
+		"comes twice":          file(0, 2, "key", uint32(kindBool), false, "key", uint32(kindBool), true),
+		"4194304 elements":     file(0, 1, "key", array, array, uint64(2), uint32(kindBool), uint64(maxElements)),
 		"array's length":       file(0, 1, "key", array, uint32(kindUint64), huge),
 		"nested":               file(0, 1, "key", array, nested),
 		"metadata type 13":     file(0, 1, "key", uint32(13)),
@@ -95,20 +100,8 @@ func TestErrors(t *testing.T) {
 		"multiple of 256":      file(1, 0, tensor("w", 12, 896, 2)),
 		"larger than any file": file(1, 0, tensor("w", 0, 1<<30, 1<<30, 1<<30)),
 	} {
-		if _, err := Read(strings.NewReader(file)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ReadHeader(strings.NewReader(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got error %v, want %q", err, want)
 		}
 	}
-}
-
-func FuzzRead(f *testing.F) {
-	f.Add(strings.Replace(sample, gguftest.LittleEndian(longText), gguftest.LittleEndian("short"), 1))
-	f.Fuzz(func(t *testing.T, file string) {
-		h, _ := Read(strings.NewReader(file))
-		for _, tensor := range h.Tensors {
-			if tensor.Offset < 24 || tensor.Bytes < 0 || tensor.Offset+tensor.Bytes < 0 || len(tensor.Sizes) > 4 {
-				t.Errorf("got %+v", tensor)
-			}
-		}
-	})
 }

@@ -1,4 +1,4 @@
-// Package gguftest lays out GGUF headers for tests, wrong ones included.
+// Package gguftest writes GGUF files for tests and benchmarks, wrong ones included.
 package gguftest
 
 import "encoding/binary"
@@ -10,10 +10,7 @@ func LittleEndian(values ...any) string {
 		if s, ok := value.(string); ok {
 			data, value = binary.LittleEndian.AppendUint64(data, uint64(len(s))), []byte(s)
 		}
-		var err error
-		if data, err = binary.Append(data, binary.LittleEndian, value); err != nil {
-			panic(err)
-		}
+		data = must(binary.Append(data, binary.LittleEndian, value))
 	}
 	return string(data)
 }
@@ -26,4 +23,11 @@ func File(tensors, keys uint64, rest ...any) string {
 // Tensor returns the entry of a tensor at the start of the data.
 func Tensor(name string, typ uint32, sizes ...uint64) []byte {
 	return []byte(LittleEndian(name, uint32(len(sizes)), sizes, typ, uint64(0)))
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

@@ -12,9 +12,23 @@ import (
 	"strings"
 )
 
+// Magic starts every file.
+const Magic = "GGUF"
+
+// Header is what a file says before its data. Names and strings are as the file has them, and so may hold any bytes.
+type Header struct {
+	// Metadata holds each value as an int64, a float64, a bool or a string, or as a slice of one of those.
+	// An array of arrays is a []any.
+	Metadata map[string]any
+	Tensors  []Tensor
+}
+
+var errCutShort = errors.New("the file is cut short")
+
 const (
 	maxHeaderBytes = 64 << 20
 	maxEntries     = 1 << 16 // tensors, and metadata keys
+	maxElements    = 1 << 22 // of all arrays together
 	maxNameBytes   = 1024
 	maxPlace       = 1 << 60 // a tensor's offset, and its length, so that their sums cannot overflow
 )
@@ -26,17 +40,14 @@ const (
 	kindUint64, kindInt64, kindFloat64                                = 10, 11, 12
 )
 
-var widths = map[uint64]int{
-	kindUint8: 1, kindInt8: 1, kindBool: 1, kindUint16: 2, kindInt16: 2,
-	kindUint32: 4, kindInt32: 4, kindFloat32: 4, kindUint64: 8, kindInt64: 8, kindFloat64: 8,
-}
+var widths = map[uint64]int{kindUint8: 1, kindInt8: 1, kindUint16: 2, kindInt16: 2, kindUint32: 4, kindInt32: 4, kindUint64: 8, kindInt64: 8}
 
-// Read reads the header at the start of a file. It needs none of the data, and never seeks.
-func Read(file io.Reader) (Header, error) {
+// ReadHeader reads the header at the start of a file, for a program that needs none of the data. It never seeks.
+func ReadHeader(file io.Reader) (Header, error) {
 	r := &reader{r: bufio.NewReader(file)}
 	h := r.header()
 	if errors.Is(r.err, io.EOF) {
-		r.err = errors.New("the file is cut short")
+		r.err = errCutShort
 	}
 	if r.err != nil {
 		return Header{}, fmt.Errorf("GGUF header: %w", r.err)
@@ -46,9 +57,10 @@ func Read(file io.Reader) (Header, error) {
 
 // A reader reads the parts of a header. After the first error it returns zeros.
 type reader struct {
-	r      *bufio.Reader
-	offset uint64
-	err    error
+	r        *bufio.Reader
+	offset   uint64
+	elements int64
+	err      error
 }
 
 func (r *reader) header() Header {
@@ -63,15 +75,19 @@ func (r *reader) header() Header {
 	}
 	tensors, keys := r.count(8, maxEntries, "the number of tensors"), r.count(8, maxEntries, "the number of keys")
 
-	h := Header{Integers: map[string]int64{}, Floats: map[string]float64{}, Strings: map[string]string{}}
+	h := Header{Metadata: map[string]any{}}
 	for ; keys > 0 && r.err == nil; keys-- {
-		r.keyAndValue(&h)
+		key := r.text(maxNameBytes, "a name's length")
+		if h.Metadata[key] != nil {
+			r.failf("the key %.80q comes twice", key)
+		}
+		h.Metadata[key] = r.value(r.number(4))
 	}
 	for ; tensors > 0 && r.err == nil; tensors-- {
 		h.Tensors = append(h.Tensors, r.tensor())
 	}
 
-	alignment, stated := h.Integers["general.alignment"]
+	alignment, stated := h.Metadata["general.alignment"].(int64)
 	if !stated {
 		alignment = 32
 	} else if alignment < 1 || alignment > math.MaxUint32 {
@@ -80,28 +96,76 @@ func (r *reader) header() Header {
 	}
 	data := (int64(r.offset) + alignment - 1) / alignment * alignment
 	for i := range h.Tensors {
-		h.Tensors[i].Offset += data
+		h.Tensors[i].offset += data
 	}
 	return h
 }
 
-func (r *reader) keyAndValue(h *Header) {
-	key := r.text(maxNameBytes, "a name's length")
-	switch kind := r.number(4); kind {
-	case kindUint8, kindUint16, kindUint32, kindUint64, kindBool:
-		h.Integers[key] = int64(min(r.number(widths[kind]), math.MaxInt64))
-	case kindInt8, kindInt16, kindInt32, kindInt64:
-		unused := 64 - 8*widths[kind]
-		h.Integers[key] = int64(r.number(widths[kind])) << unused >> unused
-	case kindFloat32:
-		h.Floats[key] = float64(math.Float32frombits(uint32(r.number(4))))
-	case kindFloat64:
-		h.Floats[key] = math.Float64frombits(r.number(8))
+func (r *reader) value(kind uint64) any {
+	switch kind {
+	case kindBool:
+		return r.number(1) != 0
+	case kindFloat32, kindFloat64:
+		return r.float(kind)
 	case kindString:
-		h.Strings[key] = r.text(maxHeaderBytes, "a string's length")
-	default:
-		r.skipValues(kind, 1, 0)
+		return r.text(maxHeaderBytes, "a string's length")
+	case kindArray:
+		return r.array(1)
 	}
+	return r.integer(kind)
+}
+
+// array reads one that lies inside depth − 1 others.
+func (r *reader) array(depth int) any {
+	const maxDepth = 8
+	kind, n := r.number(4), r.count(8, maxElements, "an array's length")
+	if r.elements += n; r.elements > maxElements {
+		r.failf("its arrays have more than the limit of %d elements", maxElements)
+	} else if depth > maxDepth {
+		r.failf("arrays are nested more than %d deep", maxDepth)
+	}
+	switch kind {
+	case kindBool:
+		return collect(r, n, func() bool { return r.number(1) != 0 })
+	case kindFloat32, kindFloat64:
+		return collect(r, n, func() float64 { return r.float(kind) })
+	case kindString:
+		return collect(r, n, func() string { return r.text(maxHeaderBytes, "a string's length") })
+	case kindArray:
+		return collect(r, n, func() any { return r.array(depth + 1) })
+	}
+	return collect(r, n, func() int64 { return r.integer(kind) })
+}
+
+func collect[T any](r *reader, n int64, next func() T) []T {
+	if r.err != nil {
+		return nil
+	}
+	list := make([]T, 0, n) // maxElements bounds what false lengths can cost
+	for ; n > 0 && r.err == nil; n-- {
+		list = append(list, next())
+	}
+	return list
+}
+
+func (r *reader) float(kind uint64) float64 {
+	if kind == kindFloat32 {
+		return float64(math.Float32frombits(uint32(r.number(4))))
+	}
+	return math.Float64frombits(r.number(8))
+}
+
+// integer gives the largest int64 for any that is larger still.
+func (r *reader) integer(kind uint64) int64 {
+	switch width := widths[kind]; kind {
+	case kindUint8, kindUint16, kindUint32, kindUint64:
+		return int64(min(r.number(width), math.MaxInt64))
+	case kindInt8, kindInt16, kindInt32, kindInt64:
+		unused := 64 - 8*width
+		return int64(r.number(width)) << unused >> unused
+	}
+	r.failf("unknown metadata type %d", kind)
+	return 0
 }
 
 // tensor reads one entry of the table. Its offset counts from the start of the data.
@@ -110,7 +174,7 @@ func (r *reader) tensor() Tensor {
 	for range r.count(4, 4, "a tensor's number of dimensions") {
 		t.Sizes = append(t.Sizes, int(r.count(8, math.MaxInt32, "a tensor's size")))
 	}
-	t.Type, t.Offset = Type(r.number(4)), r.count(8, maxPlace, "a tensor's offset")
+	t.Type, t.offset = Type(r.number(4)), r.count(8, maxPlace, "a tensor's offset")
 
 	format, ok := t.Type.Format()
 	if !ok {
@@ -129,29 +193,6 @@ func (r *reader) tensor() Tensor {
 		t.Bytes *= int64(size)
 	}
 	return t
-}
-
-// skipValues skips n metadata values of one type, inside depth arrays.
-func (r *reader) skipValues(kind, n uint64, depth int) {
-	const maxDepth = 8
-	width, isNumber := widths[kind]
-	switch {
-	case isNumber:
-		r.skip(n * uint64(width))
-	case kind == kindString:
-		for ; n > 0 && r.err == nil; n-- {
-			r.skip(r.number(8))
-		}
-	case kind != kindArray:
-		r.failf("unknown metadata type %d", kind)
-	case depth == maxDepth:
-		r.failf("arrays are nested more than %d deep", maxDepth)
-	default:
-		for ; n > 0 && r.err == nil; n-- {
-			kind := r.number(4)
-			r.skipValues(kind, uint64(r.count(8, maxHeaderBytes, "an array's length")), depth+1)
-		}
-	}
 }
 
 // text reads a string piece by piece, so that a false length allocates nothing.
@@ -181,24 +222,18 @@ func (r *reader) number(width int) uint64 {
 
 // next returns n bytes, which fit the buffer and are valid until the next read.
 func (r *reader) next(n int) []byte {
-	var data []byte
-	if r.err == nil {
-		data, r.err = r.r.Peek(n)
-	}
-	if r.skip(uint64(n)); r.err != nil {
-		return nil
-	}
-	return data
-}
-
-func (r *reader) skip(n uint64) {
-	if n > maxHeaderBytes-r.offset {
+	if r.offset += uint64(n); r.offset > maxHeaderBytes {
 		r.failf("longer than the limit of %d MiB", maxHeaderBytes>>20)
 	}
-	if r.err == nil {
-		r.offset += n
-		_, r.err = r.r.Discard(int(n))
+	if r.err != nil {
+		return nil
 	}
+	data, err := r.r.Peek(n)
+	if r.err = err; err != nil {
+		return nil
+	}
+	_, r.err = r.r.Discard(n)
+	return data
 }
 
 func (r *reader) failf(format string, args ...any) {
