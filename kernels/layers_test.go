@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/autotune/autotune/internal/alloctest"
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
@@ -107,12 +108,7 @@ func TestLinearAllCountsEachLayerAndAllocatesNothing(t *testing.T) {
 	if call(); e.Status().HeuristicCalls != uint64(len(layers)) {
 		t.Errorf("%d layers count as %d calls", len(layers), e.Status().HeuristicCalls)
 	}
-	// One clean round is enough, since the race detector makes sync.Pool drop items.
-	for round := 0; testing.AllocsPerRun(1, call) > 0; round++ {
-		if round == 50 {
-			t.Fatal("a warm call allocates")
-		}
-	}
+	alloctest.WantNone(t, "a warm call", call)
 }
 
 // BenchmarkLinearAll reports the time of one call for Q, K and V over that of three.

@@ -5,7 +5,7 @@
 //
 // Gemm of all four types runs on the kernels, and so do Symm, Syrk, Syr2k, Trmm, Trsm and Gemv of the
 // real ones. Their Ger, Symv, Syr2, Trmv, Trsv, Iamax and Swap are vectorised, and Nrm2 is faster
-// too. Every other routine is gonum's own, and so are most small calls other than Gemm.
+// too. Every other routine is gonum's own, and so are small calls where gonum gives all that is promised here.
 //
 // A symmetric or triangular matrix is halved again and again, so that nearly all the work is a Gemm
 // on blocks off the diagonal. Triangular systems are solved by substitution; nothing is inverted. A
@@ -13,9 +13,8 @@
 // 2×2 block (the 1m method of Van Zee).
 //
 // Arguments are checked as gonum checks them, with the same messages. Two things differ. Gonum skips
-// zeros in A, which hides a NaN or Inf that they multiply; here it reaches the result, unless the
-// call goes to gonum. And an output that shares an element with an input may panic, where gonum gives
-// a wrong answer.
+// zeros in A, which hides a NaN or Inf that they multiply; in the routines above it reaches the result, at
+// every size. And an output that shares an element with an input may panic, where gonum gives a wrong answer.
 package gonumblas
 
 import (

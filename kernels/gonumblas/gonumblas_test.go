@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 
+	"github.com/autotune/autotune/internal/alloctest"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/kernels/gonumblas"
 )
@@ -74,12 +75,7 @@ func everyRoutine(impl gonumblas.Implementation, n int) (run func(), reals []flo
 
 func TestWarmCallsAllocateNothing(t *testing.T) {
 	run, _, _ := everyRoutine(ours, 130)
-	// The sweeper may take a buffer away between two runs, but not between all of them.
-	for round := 0; testing.AllocsPerRun(1, run) != 0; round++ {
-		if round == 20 {
-			t.Fatal("every run allocates")
-		}
-	}
+	alloctest.WantNone(t, "a warm call", run)
 }
 
 // There are more callers than scratch buffers, so a routine that held two of a class would hang.

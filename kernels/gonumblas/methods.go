@@ -76,7 +76,7 @@ func (impl Implementation) Dtrsv(ul blas.Uplo, tA blas.Transpose, d blas.Diag, n
 
 // Ssymm computes C = alpha·A·B + beta·C, or with B·A if s is [blas.Right], for a symmetric A.
 func (impl Implementation) Ssymm(s blas.Side, ul blas.Uplo, m, n int, alpha float32, a []float32, lda int, b []float32, ldb int, beta float32, c []float32, ldc int) {
-	if isSmall(s, m, n, smallSquare) {
+	if isSmallSymm(s, m, n) {
 		impl.stock.Ssymm(s, ul, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
 		return
 	}
@@ -85,7 +85,7 @@ func (impl Implementation) Ssymm(s blas.Side, ul blas.Uplo, m, n int, alpha floa
 
 // Dsymm is [Implementation.Ssymm] for float64.
 func (impl Implementation) Dsymm(s blas.Side, ul blas.Uplo, m, n int, alpha float64, a []float64, lda int, b []float64, ldb int, beta float64, c []float64, ldc int) {
-	if isSmall(s, m, n, smallSquare) {
+	if isSmallSymm(s, m, n) {
 		impl.stock.Dsymm(s, ul, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
 		return
 	}
@@ -94,74 +94,42 @@ func (impl Implementation) Dsymm(s blas.Side, ul blas.Uplo, m, n int, alpha floa
 
 // Ssyrk computes one triangle of C = alpha·op(A)·op(A)ᵀ + beta·C.
 func (impl Implementation) Ssyrk(ul blas.Uplo, tA blas.Transpose, n, k int, alpha float32, a []float32, lda int, beta float32, c []float32, ldc int) {
-	if isSmallSyrk(ul, tA, n, k, beta == 0) {
-		impl.stock.Ssyrk(ul, tA, n, k, alpha, a, lda, beta, c, ldc)
-		return
-	}
 	syrk(impl.Engine, ul, tA, n, k, alpha, a, lda, beta, c, ldc)
 }
 
 // Dsyrk is [Implementation.Ssyrk] for float64.
 func (impl Implementation) Dsyrk(ul blas.Uplo, tA blas.Transpose, n, k int, alpha float64, a []float64, lda int, beta float64, c []float64, ldc int) {
-	if isSmallSyrk(ul, tA, n, k, beta == 0) {
-		impl.stock.Dsyrk(ul, tA, n, k, alpha, a, lda, beta, c, ldc)
-		return
-	}
 	syrk(impl.Engine, ul, tA, n, k, alpha, a, lda, beta, c, ldc)
 }
 
 // Ssyr2k computes one triangle of C = alpha·(op(A)·op(B)ᵀ + op(B)·op(A)ᵀ) + beta·C.
 func (impl Implementation) Ssyr2k(ul blas.Uplo, tA blas.Transpose, n, k int, alpha float32, a []float32, lda int, b []float32, ldb int, beta float32, c []float32, ldc int) {
-	if k > 0 && n*n*k < smallSquare {
-		impl.stock.Ssyr2k(ul, tA, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
-		return
-	}
 	syr2k(impl.Engine, ul, tA, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 }
 
 // Dsyr2k is [Implementation.Ssyr2k] for float64.
 func (impl Implementation) Dsyr2k(ul blas.Uplo, tA blas.Transpose, n, k int, alpha float64, a []float64, lda int, b []float64, ldb int, beta float64, c []float64, ldc int) {
-	if k > 0 && n*n*k < smallSquare {
-		impl.stock.Dsyr2k(ul, tA, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
-		return
-	}
 	syr2k(impl.Engine, ul, tA, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 }
 
 // Strmm computes B = alpha·op(A)·B, or alpha·B·op(A) if s is [blas.Right], for a triangular A.
 func (impl Implementation) Strmm(s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha float32, a []float32, lda int, b []float32, ldb int) {
-	if isSmall(s, m, n, smallTriangle) || !hasVectors() {
-		impl.stock.Strmm(s, ul, tA, d, m, n, alpha, a, lda, b, ldb)
-		return
-	}
 	trsm(impl.Engine, false, s, ul, tA, d, m, n, alpha, a, lda, b, ldb)
 }
 
 // Dtrmm is [Implementation.Strmm] for float64.
 func (impl Implementation) Dtrmm(s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha float64, a []float64, lda int, b []float64, ldb int) {
-	if isSmall(s, m, n, smallTriangle) || !hasVectors() {
-		impl.stock.Dtrmm(s, ul, tA, d, m, n, alpha, a, lda, b, ldb)
-		return
-	}
 	trsm(impl.Engine, false, s, ul, tA, d, m, n, alpha, a, lda, b, ldb)
 }
 
 // Strsm solves op(A)·X = alpha·B, or X·op(A) = alpha·B if s is [blas.Right], for a triangular A.
 // X replaces B.
 func (impl Implementation) Strsm(s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha float32, a []float32, lda int, b []float32, ldb int) {
-	if isSmall(s, m, n, smallTriangle) || !hasVectors() {
-		impl.stock.Strsm(s, ul, tA, d, m, n, alpha, a, lda, b, ldb)
-		return
-	}
 	trsm(impl.Engine, true, s, ul, tA, d, m, n, alpha, a, lda, b, ldb)
 }
 
 // Dtrsm is [Implementation.Strsm] for float64.
 func (impl Implementation) Dtrsm(s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha float64, a []float64, lda int, b []float64, ldb int) {
-	if isSmall(s, m, n, smallTriangle) || !hasVectors() {
-		impl.stock.Dtrsm(s, ul, tA, d, m, n, alpha, a, lda, b, ldb)
-		return
-	}
 	trsm(impl.Engine, true, s, ul, tA, d, m, n, alpha, a, lda, b, ldb)
 }
 

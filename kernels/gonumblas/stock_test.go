@@ -287,7 +287,7 @@ func TestPanicsMatchStock(t *testing.T) {
 	eachRoutine(t, func(t *testing.T, c call, rng *rand.Rand) {
 		panics := 0
 		for range 1000 {
-			size := func() int { return pick(rng, 0, 1, 3, 24, 24) } // Small calls go to gonum.
+			size := func() int { return pick(rng, 0, 1, 3, 24, 24) } // Some small calls go to gonum.
 			c = c.valid(rng, size(), size(), size())
 			for range 2 { // With two faults, the order of the checks shows.
 				name := pick(rng, c.parameters...)

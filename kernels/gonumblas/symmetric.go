@@ -97,6 +97,10 @@ func updateTriangle[T kernels.Float](e *kernels.Engine, upper bool, alpha T, a, 
 		}
 		return
 	}
+	if n <= symmetricLeaf && k < smallUpdate && n*n*k < smallUpdate {
+		updateByElements(upper, alpha, a, b, beta, c)
+		return
+	}
 	if n <= symmetricLeaf {
 		updateLeaf(e, upper, alpha, a, b, beta, c)
 		return
@@ -129,6 +133,27 @@ func updateLeaf[T kernels.Float](e *kernels.Engine, upper bool, alpha T, a, b vi
 		}
 		for j, v := range src {
 			dst[j] = T(beta*dst[j]) + v //nolint:unconvert // Keeps arm64 from fusing, and so rounding differently.
+		}
+	}
+}
+
+//nolint:unconvert // The conversions keep arm64 from fusing, and so rounding differently.
+func updateByElements[T kernels.Float](upper bool, alpha T, a, b view.Matrix[T], beta T, c view.Matrix[T]) {
+	n, depth := a.Dims()
+	aRow, aCol := a.Steps()
+	bRow, bCol := b.Steps()
+	x, y := a.Elements(), b.Elements()
+	for i := range n {
+		line := c.Line(i)
+		for j, to := triangleRow(upper, i, n); j < to; j++ {
+			var sum T
+			for k := range depth {
+				sum += T(x[i*aRow+k*aCol] * y[j*bRow+k*bCol])
+			}
+			if sum = T(alpha * sum); beta != 0 {
+				sum += T(beta * line[j])
+			}
+			line[j] = sum
 		}
 	}
 }

@@ -32,13 +32,16 @@ func trsm[T kernels.Float](e *kernels.Engine, inverse bool, s blas.Side, ul blas
 	}
 	va := operand(k, k, transposed, a, lda, badLdA)
 	vb := operand(m, n, false, b, ldb, badLdB).TransposedIf(right)
+	if m == 0 || n == 0 {
+		return
+	}
 	requireData(va, a, shortA)
 	requireData(vb, b, shortB)
 
 	switch t := (triangle[T]{va, kind{upper != transposed, unit, inverse}}); {
 	case alpha == 0:
 		view.Scale(vb, 0)
-	case cols == 1:
+	case cols == 1 && hasVectors():
 		t.applyToVector(alpha, firstColumn(vb))
 	default:
 		t.apply(e, alpha, vb)
@@ -60,6 +63,8 @@ const (
 // apply computes b = alpha·a·b.
 func (a triangle[T]) apply(e *kernels.Engine, alpha T, b view.Matrix[T]) {
 	switch {
+	case a.Height <= micro.TriangleRows && (!hasVectors() || b.Transposed() && b.Height*b.Width < smallPanel):
+		a.applyByElements(alpha, b)
 	case a.Height <= panelRows && b.Transposed():
 		a.applyToPanels(e, alpha, b)
 	case a.Height <= micro.TriangleRows:
@@ -76,6 +81,40 @@ func (a triangle[T]) apply(e *kernels.Engine, alpha T, b view.Matrix[T]) {
 		a2.apply(e, alpha, b2)
 		multiplyAdd(e, alpha, a21, b1, 1, b2)
 		a1.apply(e, alpha, b1)
+	}
+}
+
+// applyByElements is apply in plain loops.
+//
+//nolint:unconvert // The conversions keep arm64 from fusing, and so rounding differently.
+func (a triangle[T]) applyByElements(alpha T, b view.Matrix[T]) {
+	n, cols := b.Dims()
+	aRow, aCol := a.Steps()
+	bRow, bCol := b.Steps()
+	factors, x := a.Elements(), b.Elements()
+	for step := range n {
+		i := step // Solving needs the rows that are finished, and multiplying those that are not yet touched.
+		if a.upper == a.inverse {
+			i = n - 1 - step
+		}
+		from, to, diagonal := 0, i, T(1)
+		if a.upper {
+			from, to = i+1, n
+		}
+		if !a.unit {
+			diagonal = factors[i*(aRow+aCol)]
+		}
+		for j := range cols {
+			var others T
+			for k := from; k < to; k++ {
+				others += T(factors[i*aRow+k*aCol] * x[k*bRow+j*bCol])
+			}
+			if own := &x[i*bRow+j*bCol]; a.inverse {
+				*own = (T(alpha**own) - others) / diagonal
+			} else {
+				*own = alpha * (T(diagonal**own) + others)
+			}
+		}
 	}
 }
 
