@@ -2,14 +2,14 @@ package workload
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/autotune/autotune/profiles"
 )
@@ -37,15 +37,17 @@ var packedValues = map[string]int{"I32": 8, "U32": 8, "U8": 2}
 // A checkpoint is what the tensors of a safetensors model say about one another.
 type checkpoint struct {
 	*model
-	tied    string // the name of the token embeddings, if they give the logits too
-	width   int    // of the token embeddings
-	conv1D  bool
-	visited func() (int, error) // experts, by each row
+	tied   string // the name of the token embeddings, if they give the logits too
+	width  int    // of the token embeddings
+	conv1D bool
+	// stacksKByN says that the matrices in a stack of experts are stored K×N.
+	stacksKByN bool
+	config
 }
 
-// checkpointOf returns the model of the tensors, which are all that it has if whole is set.
-func checkpointOf(tensors map[string]safetensor, at place, whole bool) *model {
-	c := checkpoint{model: newModel(), visited: sync.OnceValues(at.expertsVisited)}
+// checkpointOf returns the workload of the tensors, which are all that their model has if whole is set.
+func checkpointOf(tensors map[string]safetensor, at place, whole bool, o Options) (Workload, error) {
+	c := checkpoint{model: newModel()}
 	names := slices.Sorted(maps.Keys(tensors))
 	hasOutput := false
 	for _, name := range names {
@@ -63,10 +65,62 @@ func checkpointOf(tensors map[string]safetensor, at place, whole bool) *model {
 	if hasOutput || !whole {
 		c.tied = ""
 	}
+	if err := c.readExperts(tensors, at); err != nil {
+		return Workload{}, fmt.Errorf("config.json, which alone says how many experts a row uses: %w", withoutPath(err))
+	}
 	for _, name := range names {
 		c.addTensor(name, tensors[name])
 	}
-	return c.model
+	return c.passes(o), nil
+}
+
+// readExperts reads the config if any tensor may hold experts, and works out how their stacks are stored.
+func (c *checkpoint) readExperts(tensors map[string]safetensor, at place) (err error) {
+	var named, stacked bool
+	for name, t := range tensors {
+		named, stacked = named || torchExpert.MatchString(name), stacked || len(t.Shape) > 2
+	}
+	if !named && !stacked {
+		return nil
+	}
+	c.config, err = at.readConfig()
+	if err != nil && (named || !errors.Is(err, fs.ErrNotExist)) { // without a config, a stack may well be a convolution
+		return err
+	}
+	c.width = cmp.Or(c.width, c.hiddenSize)
+	votes := 0.0
+	for name, t := range tensors {
+		sizes := t.sizes()
+		switch {
+		case !c.holdsExperts(name, sizes):
+		case c.visited == nil:
+			return errors.New("it has no num_experts_per_tok, or key of the same meaning")
+		case len(sizes) == 3 && sizes[1] != sizes[2] && slices.Contains(sizes[1:], c.width):
+			// The model's width is K on the way up, where a gated layer has most of its weights, and N on the way down.
+			vote := float64(sizes[1]) * float64(sizes[2])
+			if (sizes[1] == c.width) == torchDown.MatchString(strings.TrimSuffix(name, ".weight")) {
+				vote = -vote
+			}
+			votes += vote
+		}
+	}
+	c.stacksKByN = votes > 0
+	return nil
+}
+
+// holdsExperts reports whether a tensor is one expert's matrix, or a stack of as many matrices as there are experts.
+func (c checkpoint) holdsExperts(name string, sizes []int) bool {
+	return len(sizes) > 1 && torchExpert.MatchString(name) || len(sizes) > 2 && sizes[0] > 1 && sizes[1] > 1 && sizes[0] == c.expertCount.of(name)
+}
+
+// bytes returns the size of the tensor, whose type names its bits.
+func (t safetensor) bytes() float64 {
+	bits, _ := strconv.Atoi(firstNumber.FindString(t.Type))
+	bytes := float64(cmp.Or(min(bits, 128), 8)) / 8
+	for _, size := range t.sizes() {
+		bytes *= float64(size)
+	}
+	return bytes
 }
 
 func (t safetensor) sizes() (sizes []int) {
@@ -78,12 +132,12 @@ func (t safetensor) sizes() (sizes []int) {
 
 func (c checkpoint) addTensor(name string, t safetensor) {
 	sizes := t.sizes()
-	if len(sizes) < 2 {
+	if c.bytes += t.bytes(); len(sizes) < 2 {
 		return
 	}
 	module := torchExpert.ReplaceAllString(strings.TrimSuffix(name, ".weight"), "${1}experts.")
 	x := matrix{label: printable(fmt.Sprintf("%.100s", torchLayer.ReplaceAllString(module, ""))), stacked: 1}
-	isExperts := torchExpert.MatchString(module)
+	isExperts := c.holdsExperts(name, sizes)
 	format, ok := safetensorsFormats[t.Type]
 	switch {
 	case isExperts && t.Type == "U8" && len(sizes) == 4 && sizes[3] == 16 && strings.HasSuffix(module, "_blocks"):
@@ -94,10 +148,7 @@ func (c checkpoint) addTensor(name string, t safetensor) {
 	}
 	swapped := c.conv1D && torchConv1D.MatchString(module) || strings.HasSuffix(module, ".kernel") // Flax's name
 	if isExperts && len(sizes) == 3 {
-		// Stacks come both ways round, but the model's width is N on the way down and K on the way up.
-		x.stacked, sizes = sizes[0], sizes[1:]
-		down := torchDown.MatchString(module)
-		swapped = ok && (down && sizes[1] == c.width || !down && sizes[0] == c.width)
+		x.stacked, sizes, swapped = sizes[0], sizes[1:], ok && c.stacksKByN
 	}
 	x.format, x.n, x.k = format, sizes[0], sizes[1]
 	if swapped {
@@ -115,36 +166,6 @@ func (c checkpoint) addTensor(name string, t safetensor) {
 	case !isExperts:
 		c.addMatrix(x)
 	default:
-		if visited, err := c.visited(); err != nil {
-			c.passOver(x.label, "only config.json says how many experts a row uses: "+err.Error())
-		} else {
-			c.addExperts(module, x, visited)
-		}
+		c.addExperts(module, x, c.visited.of(name))
 	}
-}
-
-// expertsVisited returns how many experts each row visits, which no header says.
-func (p place) expertsVisited() (int, error) {
-	text, err := p.readText("config.json")
-	if err != nil {
-		return 0, withoutPath(err)
-	}
-	type counts struct {
-		PerTok   int32 `json:"num_experts_per_tok"`
-		PerToken int32 `json:"num_experts_per_token"`
-		TopK     int32 `json:"top_k_experts"`
-	}
-	var config struct {
-		counts
-		Text counts `json:"text_config"`
-	}
-	if err := json.Unmarshal([]byte(text), &config); err != nil {
-		return 0, err
-	}
-	for _, c := range []counts{config.counts, config.Text} {
-		if visited := max(c.PerTok, c.PerToken, c.TopK); visited > 0 {
-			return int(visited), nil
-		}
-	}
-	return 0, errors.New("it has no num_experts_per_tok")
 }

@@ -80,6 +80,7 @@ func FuzzModel(f *testing.F) {
 func FuzzSafetensors(f *testing.F) {
 	f.Add(shards()[firstShard][8:], shards()[indexName], "")
 	f.Add(safetensorsFile("wte F16 9,8", "h.0.c_attn I32 8,24", "experts.0.w2 F16 8,4", "experts.up_blocks U8 2,8,1,16")[8:], "", `{"top_k_experts":2}`)
+	f.Add(safetensorsFile("0.in F16 2,8,4")[8:], "", `{"a": {"num_experts": 2, "moe_topk": [1, NaN]}, "hidden_size": 8}`)
 	f.Fuzz(func(t *testing.T, header, index, config string) {
 		folder := fstest.MapFS{
 			firstShard: {Data: []byte(littleEndian(header))}, secondShard: {Data: []byte(shards()[secondShard])},

@@ -33,18 +33,22 @@ func readGGUF(r io.Reader, at place, o Options) (Workload, error) {
 		return Workload{}, err
 	}
 	architecture, _ := h.Metadata["general.architecture"].(string)
-	size := func(key string) int {
+	sizes := func(key string) byLayer {
+		if list, ok := h.Metadata[architecture+"."+key].([]int64); ok {
+			return byLayerOf(list...)
+		}
 		n, _ := h.Metadata[architecture+"."+key].(int64)
-		return int(max(min(n, maxSize), 0))
+		return byLayerOf(n)
 	}
+	size := func(key string) int { return sizes(key).most() }
 	// Without an output matrix the logits come from the token embeddings. An encoder has no logits.
 	_, noOutput := h.Tensor("output.weight")
 	decodes := h.Metadata[architecture+".attention.causal"] != false
-	tied, visited := decodes && noOutput != nil, size("expert_used_count")
+	tied, experts, visited := decodes && noOutput != nil, sizes("expert_count"), sizes("expert_used_count")
 
 	m := newModel()
 	for _, tensor := range h.Tensors {
-		m.addGGUF(tensor, tied, visited)
+		m.addGGUF(tensor, tied, experts.of(tensor.Name), visited.of(tensor.Name))
 	}
 	if heads := size("attention.head_count"); decodes && heads > 0 {
 		headSize := cmp.Or(size("attention.key_length"), size("embedding_length")/heads)
@@ -56,7 +60,7 @@ func readGGUF(r io.Reader, at place, o Options) (Workload, error) {
 	return m.passes(o), nil
 }
 
-func (m *model) addGGUF(tensor gguf.Tensor, tied bool, visited int) {
+func (m *model) addGGUF(tensor gguf.Tensor, tied bool, experts, visited int) {
 	name := ggufExpertNumber.ReplaceAllString(tensor.Name, "${1}_exps")
 	label := printable(strings.TrimSuffix(ggufLayer.ReplaceAllString(name, ""), ".weight"))
 	if tied && label == "token_embd" {
@@ -70,8 +74,10 @@ func (m *model) addGGUF(tensor gguf.Tensor, tied bool, visited int) {
 	var ok bool
 	if x.format, ok = tensor.Type.Format(); !ok {
 		x.lacked = tensor.Type.String()
+		m.bytes += float64(sizes[0]) * float64(sizes[1]) * float64(sizes[2]) / 2 // such types take about four bits a value
 	}
-	switch isExperts := ggufExperts.MatchString(label); {
+	m.bytes += float64(tensor.Bytes)
+	switch isExperts := ggufExperts.MatchString(label) || x.stacked > 1 && x.stacked == experts && !ggufHeads.MatchString(label); {
 	case slices.Max(sizes[1:]) == 1 && !ggufOneRow.MatchString(label): // a vector
 	case ggufNotMultiplied.MatchString(label) || slices.Min(sizes) == 0 || sizes[3] > 1,
 		x.stacked > 1 && !isExperts && !ggufHeads.MatchString(label):

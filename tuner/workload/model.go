@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 
 	"github.com/autotune/autotune/profiles"
 )
@@ -28,6 +29,7 @@ type model struct {
 	*tally
 	matrices  []matrix
 	experts   map[expertKey]int // indices into matrices
+	bytes     float64           // of all the tensors
 	attention attention         // zero if the file does not describe it
 }
 
@@ -75,8 +77,24 @@ func (m *model) passes(o Options) Workload {
 		m.attention.addTo(m.tally, batch)
 	}
 	w := m.workload()
+	if share := m.unusedShare(); share > mostUnused {
+		w.Notes = slices.Insert(w.Notes, 0, fmt.Sprintf("about %.0f%% of the model's bytes give no product", 100*share))
+	}
 	w.Total, w.usesBatches = "one pass at each batch size, products only", true
 	return w
+}
+
+// mostUnused is the share of a model's bytes that lookup tables and vectors seldom exceed.
+const mostUnused = 0.2
+
+func (m *model) unusedShare() float64 {
+	used := 0.0
+	for _, x := range m.matrices {
+		if values, bytes := x.format.Block(); x.lacked == "" && weights(x.format, 1, x.n, x.k, "").check() == nil {
+			used += float64(x.stacked) * float64(x.n) * float64(x.k/values) * float64(bytes)
+		}
+	}
+	return 1 - used/m.bytes
 }
 
 // A place says where a file lies, so that the other files of its model can be found.

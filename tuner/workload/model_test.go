@@ -106,13 +106,20 @@ func TestGGUFTensorNames(t *testing.T) {
 	wantItems(t, w, err, "4 × f16 1x4x8 weights, cold-weights: ffn_up_exps", "8 × f16 3x4x8 weights, cold-weights: ffn_up_exps")
 }
 
+func TestGGUFExpertsAreKnownByTheirNumber(t *testing.T) {
+	w, err := readBatches(ggufFile(2, 3, "general.architecture", uint32(8), "a", "a.expert_count", uint32(4), uint32(5),
+		"a.expert_used_count", uint32(9), uint32(4), uint64(2), uint32(1), uint32(3),
+		ggufTensorInfo("blk.0.moe_in.weight", 1, 8, 4, 5), ggufTensorInfo("blk.1.moe_in.weight", 1, 8, 4, 5)), 1)
+	wantItems(t, w, err, "4 × f16 1x4x8 weights, cold-weights: moe_in")
+}
+
 func TestGGUFNamesTheShareOfLackedTypes(t *testing.T) {
 	w, err := readString(ggufFile(5, 0,
 		ggufTensorInfo("token_embd.weight", 21, 256, 1000),
 		ggufTensorInfo("blk.0.up", 40, 256, 3), ggufTensorInfo("blk.1.up", 40, 256, 3), ggufTensorInfo("blk.0.down", 42, 256, 4),
 		ggufTensorInfo("output.weight", 14, 256, 10)))
 	wantItems(t, w, err, "1 × q6_k 1x10x256 weights, cold-weights: output", "1 × q6_k 128x10x256 weights, cold-weights: output")
-	wantNotes(t, w, "up (2): no kernels for NVFP4, which has 30% of the operations",
+	wantNotes(t, w, "about 98% of the model's bytes", "up (2): no kernels for NVFP4, which has 30% of the operations",
 		"down: no kernels for Q2_0, which has 20% of the operations", "token_embd: not used as a plain product")
 }
 

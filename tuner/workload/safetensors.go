@@ -67,14 +67,14 @@ func readSafetensors(r io.Reader, at place, o Options) (Workload, error) {
 		return Workload{}, err
 	}
 	if !shardEnding.MatchString(at.name) {
-		return checkpointOf(tensors, at, true).passes(o), nil
+		return checkpointOf(tensors, at, true, o)
 	}
 	name := shardEnding.ReplaceAllString(at.name, ".safetensors.index.json")
 	index, err := at.readText(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		w := checkpointOf(tensors, at, false).passes(o)
+		w, err := checkpointOf(tensors, at, false, o)
 		w.notef("only this shard's tensors are counted, because its folder lacks %s", name)
-		return w, nil
+		return w, err
 	}
 	var w Workload
 	if err == nil {
@@ -120,5 +120,5 @@ func readIndex(text string, at place, o Options) (Workload, error) {
 			return Workload{}, fmt.Errorf("the index puts %.80q in %s, which does not hold it", name, printable(index.Shards[name]))
 		}
 	}
-	return checkpointOf(tensors, at, true).passes(o), nil
+	return checkpointOf(tensors, at, true, o)
 }

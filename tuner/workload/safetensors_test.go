@@ -32,7 +32,8 @@ func TestSafetensors(t *testing.T) {
 		"1 × bf16 2x100x8 weights, cold-weights: output (tied)",
 		"1 × f16 2x8x32 weights, cold-weights: mlp.down_proj",
 		"2 × bf16 2x16x8 weights, cold-weights: self_attn.q_proj")
-	wantNotes(t, w, "mlp.up_proj: no kernels for F8_E4M3, which has 34.4% of", "conv1d, mlp.up_proj.weight_scale_inv: not used")
+	wantNotes(t, w, "about 25% of the model's bytes",
+		"mlp.up_proj: no kernels for F8_E4M3, which has 34.4% of", "conv1d, mlp.up_proj.weight_scale_inv: not used")
 }
 
 func TestSafetensorsNames(t *testing.T) {
@@ -83,10 +84,53 @@ func TestSafetensorsExperts(t *testing.T) {
 	}
 	w, err := load(`{"text_config": {"num_experts_per_tok": 1}}`, mlp+"down_proj_blocks U8 4,64,3,16", mlp+"down_proj_scales U8 4,64,3")
 	wantItems(t, w, err, head, "2 × mxfp4 1x64x96 weights, cold-weights: mlp.experts.down_proj_blocks")
-	for config, want := range map[string]string{"": "only config.json says how many experts a row uses", "{}": "it has no num_experts_per_tok"} {
-		w, err = load(config, apart...)
-		wantItems(t, w, err, head)
-		wantNotes(t, w, "model.embed_tokens: not used", want)
+	for config, want := range map[string]string{"": "no such file", "{}": "it has no num_experts_per_tok", `{"moe_topk": 2,`: "unexpected end"} {
+		_, err = load(config, apart...)
+		wantError(t, err, "config.json, which alone says how many experts a row uses: "+want)
+	}
+}
+
+// stackedModel has two layers of 6 experts, 64 wide and 16 inside, under names that say nothing of experts.
+func stackedModel(config, up, down string) map[string]string {
+	tensors := []string{"model.embed_tokens.weight BF16 9,64"}
+	for layer := range 2 {
+		at := fmt.Sprintf("model.layers.%d.", layer)
+		tensors = append(tensors, at+"block_sparse_moe.input_linear.weight BF16 6,"+up, at+"block_sparse_moe.output_linear.weight BF16 6,"+down,
+			at+"mamba.conv1d.weight BF16 6,1,4")
+	}
+	files := map[string]string{"m": safetensorsFile(tensors...)}
+	if config != "" {
+		files["config.json"] = config
+	}
+	return files
+}
+
+func TestStacksOfExpertsAreKnownByTheirSizes(t *testing.T) {
+	for config, calls := range map[string]int{
+		`{"num_local_experts": 6, "num_experts_per_tok": 2, "top_k": 50}`:                                            8,
+		`{"time_step_limit": [0.0, Infinity], "a": [NaN, -Infinity], "b": "\" NaN", "num_experts": 6, "moe_k": 2}`:   8,
+		`{"num_experts": [6, 6], "moe_topk": [1, 2]}`:                                                                6,
+		`{"num_experts": null, "audio": {"num_experts": 3}, "text_config": {"n_routed_experts": 6, "moe_top_k": 2}}`: 8,
+	} {
+		for _, sizes := range [][2]string{{"32,64", "64,16"}, {"64,32", "16,64"}} {
+			w, err := loadFrom(t, stackedModel(config, sizes[0], sizes[1]), "m")
+			wantItems(t, w, err, "1 × bf16 2x9x64 weights, cold-weights: output (tied)",
+				fmt.Sprint(calls, " × bf16 1x32x64 weights, cold-weights: block_sparse_moe.input_linear"),
+				fmt.Sprint(calls, " × bf16 1x64x16 weights, cold-weights: block_sparse_moe.output_linear"))
+			wantNotes(t, w, "mamba.conv1d (2): not used")
+		}
+	}
+}
+
+func TestNoConfigGivesAQuietlySmallerWorkload(t *testing.T) {
+	for config, want := range map[string]string{`{"num_experts": 6}`: "no num_experts_per_tok", `{"num_experts": 6`: "unexpected end", "[]": "cannot unmarshal"} {
+		_, err := loadFrom(t, stackedModel(config, "32,64", "64,16"), "m")
+		wantError(t, err, want)
+	}
+	for _, config := range []string{"", `{"how_many": 6}`} {
+		w, err := loadFrom(t, stackedModel(config, "32,64", "64,16"), "m")
+		wantItems(t, w, err, "1 × bf16 2x9x64 weights, cold-weights: output (tied)")
+		wantNotes(t, w, "about 98% of the model's bytes give no product", "input_linear (2)")
 	}
 }
 
@@ -109,7 +153,7 @@ func TestSafetensorsShards(t *testing.T) {
 	}
 	w, err := loadFrom(t, map[string]string{firstShard: shards()[firstShard]}, firstShard)
 	wantItems(t, w, err, up)
-	wantNotes(t, w, "embed_tokens: not used", "only this shard's tensors are counted, because its folder lacks "+indexName)
+	wantNotes(t, w, "about 96%", "embed_tokens: not used", "only this shard's tensors are counted, because its folder lacks "+indexName)
 
 	for want, spoil := range map[string]func(files map[string]string){
 		"2 files, and its folder lacks " + secondShard:    func(f map[string]string) { delete(f, secondShard) },

@@ -45,6 +45,7 @@ func TestFromShape(t *testing.T) {
 		{"1x2x3", "", "", "f32 1x2x3 NN, cold"},
 		{" 1 × 2 X 256 ", "F64", "tn", "f64 1x2x256 TN, cold"},
 		{"1x2x32", "Q4_0", "", "q4_0 1x2x32 weights, cold-weights"},
+		{"1x2x3", "F16+matrix", "TN", "f16 1x2x3 TN, cold"},
 		{"1x2x3", "f32+weights", "NT", "f32 1x2x3 weights, cold-weights"},
 		{"1x2x3", "sfp+bf16-input", "", "sfp 1x2x3 weights, bf16 input, cold-weights"},
 		{"(1, 2, 3)", "double", "N,T", "f64 1x2x3 NT, cold"},
