@@ -37,12 +37,13 @@ type tester struct {
 	*testing.T
 	r       *rand.Rand
 	a, b, c *guardedPages
+	plain   bool // alpha is 1 and beta 0
 }
 
 func newTester(t *testing.T) *tester {
 	t.Helper()
 	const size = 8 << 20
-	return &tester{t, seeded(1), newGuardedPages(t, size), newGuardedPages(t, size), newGuardedPages(t, size)}
+	return &tester{t, seeded(1), newGuardedPages(t, size), newGuardedPages(t, size), newGuardedPages(t, size), false}
 }
 
 // check reports whether the plan, or the heuristic if it is nil, was legal and so ran.
@@ -66,6 +67,9 @@ func checkGemm[T kernels.Float](t *tester, e *kernels.Engine, p profiles.Problem
 	a, b := newGrid[T](t.r, t.a, p.M, p.K, p.TransA), newGrid[T](t.r, t.b, p.K, p.N, p.TransB)
 	c := newGrid[T](t.r, t.c, p.M, p.N, false)
 	alpha, beta := pick[T](t.r, 1, -0.7), pick[T](t.r, 0, 1, 0.3)
+	if t.plain {
+		alpha, beta = 1, 0
+	}
 	if beta == 0 {
 		c.fill(T(math.NaN()))
 	}
@@ -199,6 +203,28 @@ func TestEveryKernel(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// TestSmallKernelsGoStraight runs each depth with each number of rows that is left over, in small products and in blocks.
+func TestSmallKernelsGoStraight(t *testing.T) {
+	tester := newTester(t)
+	tester.plain = true
+	for _, k := range micro.Kernels {
+		if k.Straight.Tallest == 0 || k != k.Favourite() || !k.ISA.RunsOn(new(plans.Host())) {
+			continue
+		}
+		for i := range k.Straight.Tallest * scaled(60) * micro.StraightRows {
+			r := tester.r
+			p := profiles.Problem{
+				M: 1 + i%micro.StraightRows + 3*r.IntN(2), N: (micro.StraightVectors+r.IntN(2))*k.Unit + r.IntN(k.Unit), K: 1 + i/micro.StraightRows%k.Straight.Tallest,
+				Type: k.Type, TransA: r.IntN(2) == 0, TransB: r.IntN(4) == 0,
+			}
+			plan := profiles.Plan{Kernel: pick(r, k.Name, k.Sibling(micro.Small).Name), KC: 256, MC: 999, NC: pick(r, 1, 999), Threads: 1}
+			if !tester.check(p, &plan) {
+				t.Fatal(plans.Check(p, plans.Host(), plan))
+			}
+		}
 	}
 }
 

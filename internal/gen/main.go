@@ -160,6 +160,10 @@ func (f *file) family(fam family) string {
 		for rows := 1; rows <= f.shallowRows(); rows++ {
 			f.add(fmt.Sprintf("%s_shallow_%d", fam.format.name, rows), fam.format.size, func(g gen) { g.shallow(rows) })
 		}
+		extra += fmt.Sprintf(" Straight: Strip{%d, %d},", len(*f.jumps), f.straightDepth())
+		for depth := 1; depth <= f.straightDepth(); depth++ {
+			f.add(fmt.Sprintf("%s_straight_%d", fam.format.name, depth), fam.format.size, func(g gen) { g.straight(depth) })
+		}
 	}
 	return fmt.Sprintf("{\nISA: %s, Form: %s, Type: profiles.%s, Unit: %d,%s\nshapes: []shape{%s},\nwidths: []Strip{%s},\n},\n",
 		f.name, fam.form, fam.format.name, unit, extra, strings.Join(shapes, ","), strings.Join(widths, ","))

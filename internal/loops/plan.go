@@ -97,7 +97,7 @@ func (c *Plan) compile(p profiles.Problem, plan profiles.Plan, strides Strides) 
 		c.way = byRows
 	}
 	c.tiling = newTiling(kernel, c.size, depth)
-	c.columnsFirst, c.edgeRows = plan.Down, math.MaxInt
+	c.columnsFirst, c.straight, c.edgeRows = plan.Down, plans.Straight(p, kernel, plan), math.MaxInt
 	if !plan.PackA {
 		c.edgeRows = plans.MostRows(p)
 	}

@@ -21,7 +21,7 @@ const (
 // arithmetic.
 type Small struct {
 	mover
-	dot *micro.Family
+	dot, outer *micro.Family
 	// One is 1 in the element type.
 	One       micro.Scalar
 	laneShift int
@@ -39,7 +39,7 @@ var smalls = func() map[*micro.Kernel]*Small {
 		}
 		_, size := k.Type.Block()
 		s := &Small{
-			mover: mover{&k.ISA.Tools, size}, dot: k.Sibling(micro.Dot).Family,
+			mover: mover{&k.ISA.Tools, size}, dot: k.Sibling(micro.Dot).Family, outer: k.Sibling(micro.Outer).Family,
 			One: one(size), laneShift: bits.TrailingZeros(uint(k.Unit)),
 		}
 		for rows := range s.widest {
@@ -209,6 +209,11 @@ func (s *Small) cover(p *micro.SmallArgs, a unsafe.Pointer, b, c Grid) {
 	var args micro.SmallArgs
 	args.ARow, args.ACol, args.BRow, args.CRow = p.ARow, p.ACol, b.Row, c.Row
 	args.Alpha, args.Beta, args.Scaled = p.Alpha, p.Beta, p.Scaled
+	if p.Beta|p.Scaled == 0 && s.outer.GoesStraight(p.Cols, p.K) {
+		args.A, args.B, args.C, args.Rows, args.Cols = a, b.Data, c.Data, p.Rows, p.Cols
+		s.outer.Straight.Tile(p.K).CallSmall(&args)
+		return
+	}
 	n, widest := p.Cols, s.widest[min(p.Rows, smallRows)]
 	for pc := 0; pc < p.K; pc, args.Beta = pc+micro.OuterChain, s.One {
 		args.K = min(micro.OuterChain, p.K-pc)

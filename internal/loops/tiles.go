@@ -19,6 +19,8 @@ type tiling struct {
 	edgeRows  int // the most rows of a tile at the right edge
 	// columnsFirst walks down each column of tiles, and not along each row.
 	columnsFirst bool
+	// straight has the Straight routines take the blocks that they can.
+	straight bool
 	// stored says that B is stored weights.
 	stored bool
 	// aShift and bShift turn a position along K into an index of what the micro-kernel reads.
@@ -123,8 +125,21 @@ type block struct {
 }
 
 func (b *block) multiply() {
+	if b.straight && b.beta == 0 && b.alpha == b.one && b.n >= b.kernel.Unit {
+		b.goStraight()
+		return
+	}
 	b.prepare()
 	b.cover(b.m, b.n, b.tiles)
+}
+
+func (b *block) goStraight() {
+	const callElements = 64 << 10
+	args := micro.SmallArgs{B: b.b.Data, Cols: b.n, ARow: b.a.Row, ACol: b.a.Col, BRow: b.b.Row, CRow: b.c.Row}
+	for i, most := 0, ceilDiv(callElements/micro.StraightRows, b.n)*micro.StraightRows; i < b.m; i += most {
+		args.A, args.C, args.Rows = b.a.at(i, 0), b.c.at(i, 0), min(most, b.m-i)
+		b.kernel.Straight.Tile(b.k).CallSmall(&args)
+	}
 }
 
 // prepare sets the arguments that all runs share.

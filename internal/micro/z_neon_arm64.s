@@ -32883,6 +32883,3813 @@ done2:
 	ADD $16, R14
 	RET
 
+TEXT autotune_neon_f32_straight_1(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_CRow(R0), R5
+	MOVD SmallArgs_A(R0), R6
+	MOVD SmallArgs_C(R0), R7
+	MOVD SmallArgs_Rows(R0), R9
+	SUBS $3, R9
+	BLT done2
+	PCALIGN $32
+loop1:
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R6), F0
+	VDUP V0.S[0], V0.S4
+	ADD R1, R6, R6
+	FMOVS (R6), F1
+	VDUP V1.S[0], V1.S4
+	ADD R1, R6, R6
+	FMOVS (R6), F2
+	VDUP V2.S[0], V2.S4
+	ADD R1, R6, R6
+	MOVD SmallArgs_B(R0), R1
+	LSL $0, R7, R2
+	ADD R5, R7, R7
+	LSL $0, R7, R3
+	ADD R5, R7, R7
+	LSL $0, R7, R4
+	ADD R5, R7, R7
+	MOVD SmallArgs_Cols(R0), R8
+	SUBS $8, R8
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e20ccc3 // fmla v3.4s, v6.4s, v0.4s
+	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
+	FMOVQ F3, (R2)
+	FMOVQ F4, (R3)
+	FMOVQ F5, (R4)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVQ 16(R1), F6
+	WORD $0x4e20ccc3 // fmla v3.4s, v6.4s, v0.4s
+	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
+	FMOVQ F3, 16(R2)
+	FMOVQ F4, 16(R3)
+	FMOVQ F5, 16(R4)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	SUBS $8, R8
+	BGE loop3
+done4:
+	ADD $8, R8
+	SUBS $4, R8
+	BLT done6
+	PCALIGN $32
+loop5:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e20ccc3 // fmla v3.4s, v6.4s, v0.4s
+	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
+	FMOVQ F3, (R2)
+	FMOVQ F4, (R3)
+	FMOVQ F5, (R4)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUBS $4, R8
+	BGE loop5
+done6:
+	ADD $4, R8
+	CBZ R8, skip7
+	LSL $2, R8, R8
+	ADD $-16, R8
+	ADD R8, R1, R1
+	ADD R8, R2, R2
+	ADD R8, R3, R3
+	ADD R8, R4, R4
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e20ccc3 // fmla v3.4s, v6.4s, v0.4s
+	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
+	FMOVQ F3, (R2)
+	FMOVQ F4, (R3)
+	FMOVQ F5, (R4)
+skip7:
+	SUBS $3, R9
+	BGE loop1
+done2:
+	ADD $3, R9
+	SUBS $2, R9
+	BLT done9
+	PCALIGN $32
+loop8:
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R6), F0
+	VDUP V0.S[0], V0.S4
+	ADD R1, R6, R6
+	FMOVS (R6), F1
+	VDUP V1.S[0], V1.S4
+	ADD R1, R6, R6
+	MOVD SmallArgs_B(R0), R1
+	LSL $0, R7, R2
+	ADD R5, R7, R7
+	LSL $0, R7, R3
+	ADD R5, R7, R7
+	MOVD SmallArgs_Cols(R0), R8
+	SUBS $8, R8
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e20ccc3 // fmla v3.4s, v6.4s, v0.4s
+	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
+	FMOVQ F3, (R2)
+	FMOVQ F4, (R3)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	FMOVQ 16(R1), F6
+	WORD $0x4e20ccc3 // fmla v3.4s, v6.4s, v0.4s
+	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
+	FMOVQ F3, 16(R2)
+	FMOVQ F4, 16(R3)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUBS $8, R8
+	BGE loop10
+done11:
+	ADD $8, R8
+	SUBS $4, R8
+	BLT done13
+	PCALIGN $32
+loop12:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e20ccc3 // fmla v3.4s, v6.4s, v0.4s
+	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
+	FMOVQ F3, (R2)
+	FMOVQ F4, (R3)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUBS $4, R8
+	BGE loop12
+done13:
+	ADD $4, R8
+	CBZ R8, skip14
+	LSL $2, R8, R8
+	ADD $-16, R8
+	ADD R8, R1, R1
+	ADD R8, R2, R2
+	ADD R8, R3, R3
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e20ccc3 // fmla v3.4s, v6.4s, v0.4s
+	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
+	FMOVQ F3, (R2)
+	FMOVQ F4, (R3)
+skip14:
+	SUBS $2, R9
+	BGE loop8
+done9:
+	ADD $2, R9
+	SUBS $1, R9
+	BLT done16
+	PCALIGN $32
+loop15:
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R6), F0
+	VDUP V0.S[0], V0.S4
+	ADD R1, R6, R6
+	MOVD SmallArgs_B(R0), R1
+	LSL $0, R7, R2
+	ADD R5, R7, R7
+	MOVD SmallArgs_Cols(R0), R8
+	SUBS $8, R8
+	BLT done18
+	PCALIGN $32
+loop17:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e20ccc3 // fmla v3.4s, v6.4s, v0.4s
+	FMOVQ F3, (R2)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ 16(R1), F6
+	WORD $0x4e20ccc3 // fmla v3.4s, v6.4s, v0.4s
+	FMOVQ F3, 16(R2)
+	ADD $32, R1
+	ADD $32, R2
+	SUBS $8, R8
+	BGE loop17
+done18:
+	ADD $8, R8
+	SUBS $4, R8
+	BLT done20
+	PCALIGN $32
+loop19:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e20ccc3 // fmla v3.4s, v6.4s, v0.4s
+	FMOVQ F3, (R2)
+	ADD $16, R1
+	ADD $16, R2
+	SUBS $4, R8
+	BGE loop19
+done20:
+	ADD $4, R8
+	CBZ R8, skip21
+	LSL $2, R8, R8
+	ADD $-16, R8
+	ADD R8, R1, R1
+	ADD R8, R2, R2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e20ccc3 // fmla v3.4s, v6.4s, v0.4s
+	FMOVQ F3, (R2)
+skip21:
+	SUBS $1, R9
+	BGE loop15
+done16:
+	ADD $1, R9
+	RET
+
+TEXT autotune_neon_f32_straight_2(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_CRow(R0), R7
+	MOVD SmallArgs_A(R0), R8
+	MOVD SmallArgs_C(R0), R9
+	MOVD SmallArgs_Rows(R0), R11
+	SUBS $3, R11
+	BLT done2
+	PCALIGN $32
+loop1:
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R8), F0
+	VDUP V0.S[0], V0.S4
+	ADD R10, R8, R4
+	FMOVS (R4), F1
+	VDUP V1.S[0], V1.S4
+	ADD R1, R8, R8
+	FMOVS (R8), F2
+	VDUP V2.S[0], V2.S4
+	ADD R10, R8, R4
+	FMOVS (R4), F3
+	VDUP V3.S[0], V3.S4
+	ADD R1, R8, R8
+	FMOVS (R8), F4
+	VDUP V4.S[0], V4.S4
+	ADD R10, R8, R4
+	FMOVS (R4), F5
+	VDUP V5.S[0], V5.S4
+	ADD R1, R8, R8
+	MOVD SmallArgs_B(R0), R1
+	ADD R3, R1, R2
+	LSL $0, R9, R4
+	ADD R7, R9, R9
+	LSL $0, R9, R5
+	ADD R7, R9, R9
+	LSL $0, R9, R6
+	ADD R7, R9, R9
+	MOVD SmallArgs_Cols(R0), R10
+	SUBS $8, R10
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e20cd26 // fmla v6.4s, v9.4s, v0.4s
+	WORD $0x4e22cd27 // fmla v7.4s, v9.4s, v2.4s
+	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
+	FMOVQ (R2), F9
+	WORD $0x4e21cd26 // fmla v6.4s, v9.4s, v1.4s
+	WORD $0x4e23cd27 // fmla v7.4s, v9.4s, v3.4s
+	WORD $0x4e25cd28 // fmla v8.4s, v9.4s, v5.4s
+	FMOVQ F6, (R4)
+	FMOVQ F7, (R5)
+	FMOVQ F8, (R6)
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	FMOVQ 16(R1), F9
+	WORD $0x4e20cd26 // fmla v6.4s, v9.4s, v0.4s
+	WORD $0x4e22cd27 // fmla v7.4s, v9.4s, v2.4s
+	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
+	FMOVQ 16(R2), F9
+	WORD $0x4e21cd26 // fmla v6.4s, v9.4s, v1.4s
+	WORD $0x4e23cd27 // fmla v7.4s, v9.4s, v3.4s
+	WORD $0x4e25cd28 // fmla v8.4s, v9.4s, v5.4s
+	FMOVQ F6, 16(R4)
+	FMOVQ F7, 16(R5)
+	FMOVQ F8, 16(R6)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	SUBS $8, R10
+	BGE loop3
+done4:
+	ADD $8, R10
+	SUBS $4, R10
+	BLT done6
+	PCALIGN $32
+loop5:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e20cd26 // fmla v6.4s, v9.4s, v0.4s
+	WORD $0x4e22cd27 // fmla v7.4s, v9.4s, v2.4s
+	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
+	FMOVQ (R2), F9
+	WORD $0x4e21cd26 // fmla v6.4s, v9.4s, v1.4s
+	WORD $0x4e23cd27 // fmla v7.4s, v9.4s, v3.4s
+	WORD $0x4e25cd28 // fmla v8.4s, v9.4s, v5.4s
+	FMOVQ F6, (R4)
+	FMOVQ F7, (R5)
+	FMOVQ F8, (R6)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	SUBS $4, R10
+	BGE loop5
+done6:
+	ADD $4, R10
+	CBZ R10, skip7
+	LSL $2, R10, R10
+	ADD $-16, R10
+	ADD R10, R1, R1
+	ADD R10, R2, R2
+	ADD R10, R4, R4
+	ADD R10, R5, R5
+	ADD R10, R6, R6
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e20cd26 // fmla v6.4s, v9.4s, v0.4s
+	WORD $0x4e22cd27 // fmla v7.4s, v9.4s, v2.4s
+	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
+	FMOVQ (R2), F9
+	WORD $0x4e21cd26 // fmla v6.4s, v9.4s, v1.4s
+	WORD $0x4e23cd27 // fmla v7.4s, v9.4s, v3.4s
+	WORD $0x4e25cd28 // fmla v8.4s, v9.4s, v5.4s
+	FMOVQ F6, (R4)
+	FMOVQ F7, (R5)
+	FMOVQ F8, (R6)
+skip7:
+	SUBS $3, R11
+	BGE loop1
+done2:
+	ADD $3, R11
+	SUBS $2, R11
+	BLT done9
+	PCALIGN $32
+loop8:
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R8), F0
+	VDUP V0.S[0], V0.S4
+	ADD R10, R8, R4
+	FMOVS (R4), F1
+	VDUP V1.S[0], V1.S4
+	ADD R1, R8, R8
+	FMOVS (R8), F2
+	VDUP V2.S[0], V2.S4
+	ADD R10, R8, R4
+	FMOVS (R4), F3
+	VDUP V3.S[0], V3.S4
+	ADD R1, R8, R8
+	MOVD SmallArgs_B(R0), R1
+	ADD R3, R1, R2
+	LSL $0, R9, R4
+	ADD R7, R9, R9
+	LSL $0, R9, R5
+	ADD R7, R9, R9
+	MOVD SmallArgs_Cols(R0), R10
+	SUBS $8, R10
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e20cd26 // fmla v6.4s, v9.4s, v0.4s
+	WORD $0x4e22cd27 // fmla v7.4s, v9.4s, v2.4s
+	FMOVQ (R2), F9
+	WORD $0x4e21cd26 // fmla v6.4s, v9.4s, v1.4s
+	WORD $0x4e23cd27 // fmla v7.4s, v9.4s, v3.4s
+	FMOVQ F6, (R4)
+	FMOVQ F7, (R5)
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	FMOVQ 16(R1), F9
+	WORD $0x4e20cd26 // fmla v6.4s, v9.4s, v0.4s
+	WORD $0x4e22cd27 // fmla v7.4s, v9.4s, v2.4s
+	FMOVQ 16(R2), F9
+	WORD $0x4e21cd26 // fmla v6.4s, v9.4s, v1.4s
+	WORD $0x4e23cd27 // fmla v7.4s, v9.4s, v3.4s
+	FMOVQ F6, 16(R4)
+	FMOVQ F7, 16(R5)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R4
+	ADD $32, R5
+	SUBS $8, R10
+	BGE loop10
+done11:
+	ADD $8, R10
+	SUBS $4, R10
+	BLT done13
+	PCALIGN $32
+loop12:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e20cd26 // fmla v6.4s, v9.4s, v0.4s
+	WORD $0x4e22cd27 // fmla v7.4s, v9.4s, v2.4s
+	FMOVQ (R2), F9
+	WORD $0x4e21cd26 // fmla v6.4s, v9.4s, v1.4s
+	WORD $0x4e23cd27 // fmla v7.4s, v9.4s, v3.4s
+	FMOVQ F6, (R4)
+	FMOVQ F7, (R5)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R4
+	ADD $16, R5
+	SUBS $4, R10
+	BGE loop12
+done13:
+	ADD $4, R10
+	CBZ R10, skip14
+	LSL $2, R10, R10
+	ADD $-16, R10
+	ADD R10, R1, R1
+	ADD R10, R2, R2
+	ADD R10, R4, R4
+	ADD R10, R5, R5
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e20cd26 // fmla v6.4s, v9.4s, v0.4s
+	WORD $0x4e22cd27 // fmla v7.4s, v9.4s, v2.4s
+	FMOVQ (R2), F9
+	WORD $0x4e21cd26 // fmla v6.4s, v9.4s, v1.4s
+	WORD $0x4e23cd27 // fmla v7.4s, v9.4s, v3.4s
+	FMOVQ F6, (R4)
+	FMOVQ F7, (R5)
+skip14:
+	SUBS $2, R11
+	BGE loop8
+done9:
+	ADD $2, R11
+	SUBS $1, R11
+	BLT done16
+	PCALIGN $32
+loop15:
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R8), F0
+	VDUP V0.S[0], V0.S4
+	ADD R10, R8, R4
+	FMOVS (R4), F1
+	VDUP V1.S[0], V1.S4
+	ADD R1, R8, R8
+	MOVD SmallArgs_B(R0), R1
+	ADD R3, R1, R2
+	LSL $0, R9, R4
+	ADD R7, R9, R9
+	MOVD SmallArgs_Cols(R0), R10
+	SUBS $8, R10
+	BLT done18
+	PCALIGN $32
+loop17:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e20cd26 // fmla v6.4s, v9.4s, v0.4s
+	FMOVQ (R2), F9
+	WORD $0x4e21cd26 // fmla v6.4s, v9.4s, v1.4s
+	FMOVQ F6, (R4)
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FMOVQ 16(R1), F9
+	WORD $0x4e20cd26 // fmla v6.4s, v9.4s, v0.4s
+	FMOVQ 16(R2), F9
+	WORD $0x4e21cd26 // fmla v6.4s, v9.4s, v1.4s
+	FMOVQ F6, 16(R4)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R4
+	SUBS $8, R10
+	BGE loop17
+done18:
+	ADD $8, R10
+	SUBS $4, R10
+	BLT done20
+	PCALIGN $32
+loop19:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e20cd26 // fmla v6.4s, v9.4s, v0.4s
+	FMOVQ (R2), F9
+	WORD $0x4e21cd26 // fmla v6.4s, v9.4s, v1.4s
+	FMOVQ F6, (R4)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R4
+	SUBS $4, R10
+	BGE loop19
+done20:
+	ADD $4, R10
+	CBZ R10, skip21
+	LSL $2, R10, R10
+	ADD $-16, R10
+	ADD R10, R1, R1
+	ADD R10, R2, R2
+	ADD R10, R4, R4
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e20cd26 // fmla v6.4s, v9.4s, v0.4s
+	FMOVQ (R2), F9
+	WORD $0x4e21cd26 // fmla v6.4s, v9.4s, v1.4s
+	FMOVQ F6, (R4)
+skip21:
+	SUBS $1, R11
+	BGE loop15
+done16:
+	ADD $1, R11
+	RET
+
+TEXT autotune_neon_f32_straight_3(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_CRow(R0), R8
+	MOVD SmallArgs_A(R0), R9
+	MOVD SmallArgs_C(R0), R10
+	MOVD SmallArgs_Rows(R0), R12
+	SUBS $3, R12
+	BLT done2
+	PCALIGN $32
+loop1:
+	MOVD SmallArgs_ACol(R0), R11
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R9), F0
+	VDUP V0.S[0], V0.S4
+	ADD R11, R9, R5
+	FMOVS (R5), F1
+	VDUP V1.S[0], V1.S4
+	ADD R11, R5, R5
+	FMOVS (R5), F2
+	VDUP V2.S[0], V2.S4
+	ADD R1, R9, R9
+	FMOVS (R9), F3
+	VDUP V3.S[0], V3.S4
+	ADD R11, R9, R5
+	FMOVS (R5), F4
+	VDUP V4.S[0], V4.S4
+	ADD R11, R5, R5
+	FMOVS (R5), F5
+	VDUP V5.S[0], V5.S4
+	ADD R1, R9, R9
+	FMOVS (R9), F6
+	VDUP V6.S[0], V6.S4
+	ADD R11, R9, R5
+	FMOVS (R5), F7
+	VDUP V7.S[0], V7.S4
+	ADD R11, R5, R5
+	FMOVS (R5), F8
+	VDUP V8.S[0], V8.S4
+	ADD R1, R9, R9
+	MOVD SmallArgs_B(R0), R1
+	ADD R4, R1, R2
+	ADD R4, R2, R3
+	LSL $0, R10, R5
+	ADD R8, R10, R10
+	LSL $0, R10, R6
+	ADD R8, R10, R10
+	LSL $0, R10, R7
+	ADD R8, R10, R10
+	MOVD SmallArgs_Cols(R0), R11
+	SUBS $8, R11
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e20cd89 // fmla v9.4s, v12.4s, v0.4s
+	WORD $0x4e23cd8a // fmla v10.4s, v12.4s, v3.4s
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	FMOVQ (R2), F12
+	WORD $0x4e21cd89 // fmla v9.4s, v12.4s, v1.4s
+	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
+	WORD $0x4e27cd8b // fmla v11.4s, v12.4s, v7.4s
+	FMOVQ (R3), F12
+	WORD $0x4e22cd89 // fmla v9.4s, v12.4s, v2.4s
+	WORD $0x4e25cd8a // fmla v10.4s, v12.4s, v5.4s
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	FMOVQ F9, (R5)
+	FMOVQ F10, (R6)
+	FMOVQ F11, (R7)
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	FMOVQ 16(R1), F12
+	WORD $0x4e20cd89 // fmla v9.4s, v12.4s, v0.4s
+	WORD $0x4e23cd8a // fmla v10.4s, v12.4s, v3.4s
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e21cd89 // fmla v9.4s, v12.4s, v1.4s
+	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
+	WORD $0x4e27cd8b // fmla v11.4s, v12.4s, v7.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e22cd89 // fmla v9.4s, v12.4s, v2.4s
+	WORD $0x4e25cd8a // fmla v10.4s, v12.4s, v5.4s
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	FMOVQ F9, 16(R5)
+	FMOVQ F10, 16(R6)
+	FMOVQ F11, 16(R7)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	SUBS $8, R11
+	BGE loop3
+done4:
+	ADD $8, R11
+	SUBS $4, R11
+	BLT done6
+	PCALIGN $32
+loop5:
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e20cd89 // fmla v9.4s, v12.4s, v0.4s
+	WORD $0x4e23cd8a // fmla v10.4s, v12.4s, v3.4s
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	FMOVQ (R2), F12
+	WORD $0x4e21cd89 // fmla v9.4s, v12.4s, v1.4s
+	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
+	WORD $0x4e27cd8b // fmla v11.4s, v12.4s, v7.4s
+	FMOVQ (R3), F12
+	WORD $0x4e22cd89 // fmla v9.4s, v12.4s, v2.4s
+	WORD $0x4e25cd8a // fmla v10.4s, v12.4s, v5.4s
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	FMOVQ F9, (R5)
+	FMOVQ F10, (R6)
+	FMOVQ F11, (R7)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	SUBS $4, R11
+	BGE loop5
+done6:
+	ADD $4, R11
+	CBZ R11, skip7
+	LSL $2, R11, R11
+	ADD $-16, R11
+	ADD R11, R1, R1
+	ADD R11, R2, R2
+	ADD R11, R3, R3
+	ADD R11, R5, R5
+	ADD R11, R6, R6
+	ADD R11, R7, R7
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e20cd89 // fmla v9.4s, v12.4s, v0.4s
+	WORD $0x4e23cd8a // fmla v10.4s, v12.4s, v3.4s
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	FMOVQ (R2), F12
+	WORD $0x4e21cd89 // fmla v9.4s, v12.4s, v1.4s
+	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
+	WORD $0x4e27cd8b // fmla v11.4s, v12.4s, v7.4s
+	FMOVQ (R3), F12
+	WORD $0x4e22cd89 // fmla v9.4s, v12.4s, v2.4s
+	WORD $0x4e25cd8a // fmla v10.4s, v12.4s, v5.4s
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	FMOVQ F9, (R5)
+	FMOVQ F10, (R6)
+	FMOVQ F11, (R7)
+skip7:
+	SUBS $3, R12
+	BGE loop1
+done2:
+	ADD $3, R12
+	SUBS $2, R12
+	BLT done9
+	PCALIGN $32
+loop8:
+	MOVD SmallArgs_ACol(R0), R11
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R9), F0
+	VDUP V0.S[0], V0.S4
+	ADD R11, R9, R5
+	FMOVS (R5), F1
+	VDUP V1.S[0], V1.S4
+	ADD R11, R5, R5
+	FMOVS (R5), F2
+	VDUP V2.S[0], V2.S4
+	ADD R1, R9, R9
+	FMOVS (R9), F3
+	VDUP V3.S[0], V3.S4
+	ADD R11, R9, R5
+	FMOVS (R5), F4
+	VDUP V4.S[0], V4.S4
+	ADD R11, R5, R5
+	FMOVS (R5), F5
+	VDUP V5.S[0], V5.S4
+	ADD R1, R9, R9
+	MOVD SmallArgs_B(R0), R1
+	ADD R4, R1, R2
+	ADD R4, R2, R3
+	LSL $0, R10, R5
+	ADD R8, R10, R10
+	LSL $0, R10, R6
+	ADD R8, R10, R10
+	MOVD SmallArgs_Cols(R0), R11
+	SUBS $8, R11
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e20cd89 // fmla v9.4s, v12.4s, v0.4s
+	WORD $0x4e23cd8a // fmla v10.4s, v12.4s, v3.4s
+	FMOVQ (R2), F12
+	WORD $0x4e21cd89 // fmla v9.4s, v12.4s, v1.4s
+	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
+	FMOVQ (R3), F12
+	WORD $0x4e22cd89 // fmla v9.4s, v12.4s, v2.4s
+	WORD $0x4e25cd8a // fmla v10.4s, v12.4s, v5.4s
+	FMOVQ F9, (R5)
+	FMOVQ F10, (R6)
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FMOVQ 16(R1), F12
+	WORD $0x4e20cd89 // fmla v9.4s, v12.4s, v0.4s
+	WORD $0x4e23cd8a // fmla v10.4s, v12.4s, v3.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e21cd89 // fmla v9.4s, v12.4s, v1.4s
+	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e22cd89 // fmla v9.4s, v12.4s, v2.4s
+	WORD $0x4e25cd8a // fmla v10.4s, v12.4s, v5.4s
+	FMOVQ F9, 16(R5)
+	FMOVQ F10, 16(R6)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R6
+	SUBS $8, R11
+	BGE loop10
+done11:
+	ADD $8, R11
+	SUBS $4, R11
+	BLT done13
+	PCALIGN $32
+loop12:
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e20cd89 // fmla v9.4s, v12.4s, v0.4s
+	WORD $0x4e23cd8a // fmla v10.4s, v12.4s, v3.4s
+	FMOVQ (R2), F12
+	WORD $0x4e21cd89 // fmla v9.4s, v12.4s, v1.4s
+	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
+	FMOVQ (R3), F12
+	WORD $0x4e22cd89 // fmla v9.4s, v12.4s, v2.4s
+	WORD $0x4e25cd8a // fmla v10.4s, v12.4s, v5.4s
+	FMOVQ F9, (R5)
+	FMOVQ F10, (R6)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R5
+	ADD $16, R6
+	SUBS $4, R11
+	BGE loop12
+done13:
+	ADD $4, R11
+	CBZ R11, skip14
+	LSL $2, R11, R11
+	ADD $-16, R11
+	ADD R11, R1, R1
+	ADD R11, R2, R2
+	ADD R11, R3, R3
+	ADD R11, R5, R5
+	ADD R11, R6, R6
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e20cd89 // fmla v9.4s, v12.4s, v0.4s
+	WORD $0x4e23cd8a // fmla v10.4s, v12.4s, v3.4s
+	FMOVQ (R2), F12
+	WORD $0x4e21cd89 // fmla v9.4s, v12.4s, v1.4s
+	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
+	FMOVQ (R3), F12
+	WORD $0x4e22cd89 // fmla v9.4s, v12.4s, v2.4s
+	WORD $0x4e25cd8a // fmla v10.4s, v12.4s, v5.4s
+	FMOVQ F9, (R5)
+	FMOVQ F10, (R6)
+skip14:
+	SUBS $2, R12
+	BGE loop8
+done9:
+	ADD $2, R12
+	SUBS $1, R12
+	BLT done16
+	PCALIGN $32
+loop15:
+	MOVD SmallArgs_ACol(R0), R11
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R9), F0
+	VDUP V0.S[0], V0.S4
+	ADD R11, R9, R5
+	FMOVS (R5), F1
+	VDUP V1.S[0], V1.S4
+	ADD R11, R5, R5
+	FMOVS (R5), F2
+	VDUP V2.S[0], V2.S4
+	ADD R1, R9, R9
+	MOVD SmallArgs_B(R0), R1
+	ADD R4, R1, R2
+	ADD R4, R2, R3
+	LSL $0, R10, R5
+	ADD R8, R10, R10
+	MOVD SmallArgs_Cols(R0), R11
+	SUBS $8, R11
+	BLT done18
+	PCALIGN $32
+loop17:
+	WORD $0x6f00e409 // movi v9.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e20cd89 // fmla v9.4s, v12.4s, v0.4s
+	FMOVQ (R2), F12
+	WORD $0x4e21cd89 // fmla v9.4s, v12.4s, v1.4s
+	FMOVQ (R3), F12
+	WORD $0x4e22cd89 // fmla v9.4s, v12.4s, v2.4s
+	FMOVQ F9, (R5)
+	WORD $0x6f00e409 // movi v9.2d, #0
+	FMOVQ 16(R1), F12
+	WORD $0x4e20cd89 // fmla v9.4s, v12.4s, v0.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e21cd89 // fmla v9.4s, v12.4s, v1.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e22cd89 // fmla v9.4s, v12.4s, v2.4s
+	FMOVQ F9, 16(R5)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R5
+	SUBS $8, R11
+	BGE loop17
+done18:
+	ADD $8, R11
+	SUBS $4, R11
+	BLT done20
+	PCALIGN $32
+loop19:
+	WORD $0x6f00e409 // movi v9.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e20cd89 // fmla v9.4s, v12.4s, v0.4s
+	FMOVQ (R2), F12
+	WORD $0x4e21cd89 // fmla v9.4s, v12.4s, v1.4s
+	FMOVQ (R3), F12
+	WORD $0x4e22cd89 // fmla v9.4s, v12.4s, v2.4s
+	FMOVQ F9, (R5)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R5
+	SUBS $4, R11
+	BGE loop19
+done20:
+	ADD $4, R11
+	CBZ R11, skip21
+	LSL $2, R11, R11
+	ADD $-16, R11
+	ADD R11, R1, R1
+	ADD R11, R2, R2
+	ADD R11, R3, R3
+	ADD R11, R5, R5
+	WORD $0x6f00e409 // movi v9.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e20cd89 // fmla v9.4s, v12.4s, v0.4s
+	FMOVQ (R2), F12
+	WORD $0x4e21cd89 // fmla v9.4s, v12.4s, v1.4s
+	FMOVQ (R3), F12
+	WORD $0x4e22cd89 // fmla v9.4s, v12.4s, v2.4s
+	FMOVQ F9, (R5)
+skip21:
+	SUBS $1, R12
+	BGE loop15
+done16:
+	ADD $1, R12
+	RET
+
+TEXT autotune_neon_f32_straight_4(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_BRow(R0), R5
+	MOVD SmallArgs_CRow(R0), R9
+	MOVD SmallArgs_A(R0), R10
+	MOVD SmallArgs_C(R0), R11
+	MOVD SmallArgs_Rows(R0), R13
+	SUBS $3, R13
+	BLT done2
+	PCALIGN $32
+loop1:
+	MOVD SmallArgs_ACol(R0), R12
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R10), F0
+	VDUP V0.S[0], V0.S4
+	ADD R12, R10, R6
+	FMOVS (R6), F1
+	VDUP V1.S[0], V1.S4
+	ADD R12, R6, R6
+	FMOVS (R6), F2
+	VDUP V2.S[0], V2.S4
+	ADD R12, R6, R6
+	FMOVS (R6), F3
+	VDUP V3.S[0], V3.S4
+	ADD R1, R10, R10
+	FMOVS (R10), F4
+	VDUP V4.S[0], V4.S4
+	ADD R12, R10, R6
+	FMOVS (R6), F5
+	VDUP V5.S[0], V5.S4
+	ADD R12, R6, R6
+	FMOVS (R6), F6
+	VDUP V6.S[0], V6.S4
+	ADD R12, R6, R6
+	FMOVS (R6), F7
+	VDUP V7.S[0], V7.S4
+	ADD R1, R10, R10
+	FMOVS (R10), F8
+	VDUP V8.S[0], V8.S4
+	ADD R12, R10, R6
+	FMOVS (R6), F9
+	VDUP V9.S[0], V9.S4
+	ADD R12, R6, R6
+	FMOVS (R6), F10
+	VDUP V10.S[0], V10.S4
+	ADD R12, R6, R6
+	FMOVS (R6), F11
+	VDUP V11.S[0], V11.S4
+	ADD R1, R10, R10
+	MOVD SmallArgs_B(R0), R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	LSL $0, R11, R6
+	ADD R9, R11, R11
+	LSL $0, R11, R7
+	ADD R9, R11, R11
+	LSL $0, R11, R8
+	ADD R9, R11, R11
+	MOVD SmallArgs_Cols(R0), R12
+	SUBS $8, R12
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e20cdec // fmla v12.4s, v15.4s, v0.4s
+	WORD $0x4e24cded // fmla v13.4s, v15.4s, v4.4s
+	WORD $0x4e28cdee // fmla v14.4s, v15.4s, v8.4s
+	FMOVQ (R2), F15
+	WORD $0x4e21cdec // fmla v12.4s, v15.4s, v1.4s
+	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
+	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
+	FMOVQ (R3), F15
+	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
+	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
+	WORD $0x4e2acdee // fmla v14.4s, v15.4s, v10.4s
+	FMOVQ (R4), F15
+	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
+	WORD $0x4e27cded // fmla v13.4s, v15.4s, v7.4s
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	FMOVQ F12, (R6)
+	FMOVQ F13, (R7)
+	FMOVQ F14, (R8)
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	FMOVQ 16(R1), F15
+	WORD $0x4e20cdec // fmla v12.4s, v15.4s, v0.4s
+	WORD $0x4e24cded // fmla v13.4s, v15.4s, v4.4s
+	WORD $0x4e28cdee // fmla v14.4s, v15.4s, v8.4s
+	FMOVQ 16(R2), F15
+	WORD $0x4e21cdec // fmla v12.4s, v15.4s, v1.4s
+	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
+	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
+	FMOVQ 16(R3), F15
+	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
+	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
+	WORD $0x4e2acdee // fmla v14.4s, v15.4s, v10.4s
+	FMOVQ 16(R4), F15
+	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
+	WORD $0x4e27cded // fmla v13.4s, v15.4s, v7.4s
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	FMOVQ F12, 16(R6)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 16(R8)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R8
+	SUBS $8, R12
+	BGE loop3
+done4:
+	ADD $8, R12
+	SUBS $4, R12
+	BLT done6
+	PCALIGN $32
+loop5:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e20cdec // fmla v12.4s, v15.4s, v0.4s
+	WORD $0x4e24cded // fmla v13.4s, v15.4s, v4.4s
+	WORD $0x4e28cdee // fmla v14.4s, v15.4s, v8.4s
+	FMOVQ (R2), F15
+	WORD $0x4e21cdec // fmla v12.4s, v15.4s, v1.4s
+	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
+	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
+	FMOVQ (R3), F15
+	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
+	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
+	WORD $0x4e2acdee // fmla v14.4s, v15.4s, v10.4s
+	FMOVQ (R4), F15
+	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
+	WORD $0x4e27cded // fmla v13.4s, v15.4s, v7.4s
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	FMOVQ F12, (R6)
+	FMOVQ F13, (R7)
+	FMOVQ F14, (R8)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	SUBS $4, R12
+	BGE loop5
+done6:
+	ADD $4, R12
+	CBZ R12, skip7
+	LSL $2, R12, R12
+	ADD $-16, R12
+	ADD R12, R1, R1
+	ADD R12, R2, R2
+	ADD R12, R3, R3
+	ADD R12, R4, R4
+	ADD R12, R6, R6
+	ADD R12, R7, R7
+	ADD R12, R8, R8
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e20cdec // fmla v12.4s, v15.4s, v0.4s
+	WORD $0x4e24cded // fmla v13.4s, v15.4s, v4.4s
+	WORD $0x4e28cdee // fmla v14.4s, v15.4s, v8.4s
+	FMOVQ (R2), F15
+	WORD $0x4e21cdec // fmla v12.4s, v15.4s, v1.4s
+	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
+	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
+	FMOVQ (R3), F15
+	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
+	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
+	WORD $0x4e2acdee // fmla v14.4s, v15.4s, v10.4s
+	FMOVQ (R4), F15
+	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
+	WORD $0x4e27cded // fmla v13.4s, v15.4s, v7.4s
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	FMOVQ F12, (R6)
+	FMOVQ F13, (R7)
+	FMOVQ F14, (R8)
+skip7:
+	SUBS $3, R13
+	BGE loop1
+done2:
+	ADD $3, R13
+	SUBS $2, R13
+	BLT done9
+	PCALIGN $32
+loop8:
+	MOVD SmallArgs_ACol(R0), R12
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R10), F0
+	VDUP V0.S[0], V0.S4
+	ADD R12, R10, R6
+	FMOVS (R6), F1
+	VDUP V1.S[0], V1.S4
+	ADD R12, R6, R6
+	FMOVS (R6), F2
+	VDUP V2.S[0], V2.S4
+	ADD R12, R6, R6
+	FMOVS (R6), F3
+	VDUP V3.S[0], V3.S4
+	ADD R1, R10, R10
+	FMOVS (R10), F4
+	VDUP V4.S[0], V4.S4
+	ADD R12, R10, R6
+	FMOVS (R6), F5
+	VDUP V5.S[0], V5.S4
+	ADD R12, R6, R6
+	FMOVS (R6), F6
+	VDUP V6.S[0], V6.S4
+	ADD R12, R6, R6
+	FMOVS (R6), F7
+	VDUP V7.S[0], V7.S4
+	ADD R1, R10, R10
+	MOVD SmallArgs_B(R0), R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	LSL $0, R11, R6
+	ADD R9, R11, R11
+	LSL $0, R11, R7
+	ADD R9, R11, R11
+	MOVD SmallArgs_Cols(R0), R12
+	SUBS $8, R12
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e20cdec // fmla v12.4s, v15.4s, v0.4s
+	WORD $0x4e24cded // fmla v13.4s, v15.4s, v4.4s
+	FMOVQ (R2), F15
+	WORD $0x4e21cdec // fmla v12.4s, v15.4s, v1.4s
+	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
+	FMOVQ (R3), F15
+	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
+	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
+	FMOVQ (R4), F15
+	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
+	WORD $0x4e27cded // fmla v13.4s, v15.4s, v7.4s
+	FMOVQ F12, (R6)
+	FMOVQ F13, (R7)
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	FMOVQ 16(R1), F15
+	WORD $0x4e20cdec // fmla v12.4s, v15.4s, v0.4s
+	WORD $0x4e24cded // fmla v13.4s, v15.4s, v4.4s
+	FMOVQ 16(R2), F15
+	WORD $0x4e21cdec // fmla v12.4s, v15.4s, v1.4s
+	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
+	FMOVQ 16(R3), F15
+	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
+	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
+	FMOVQ 16(R4), F15
+	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
+	WORD $0x4e27cded // fmla v13.4s, v15.4s, v7.4s
+	FMOVQ F12, 16(R6)
+	FMOVQ F13, 16(R7)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R6
+	ADD $32, R7
+	SUBS $8, R12
+	BGE loop10
+done11:
+	ADD $8, R12
+	SUBS $4, R12
+	BLT done13
+	PCALIGN $32
+loop12:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e20cdec // fmla v12.4s, v15.4s, v0.4s
+	WORD $0x4e24cded // fmla v13.4s, v15.4s, v4.4s
+	FMOVQ (R2), F15
+	WORD $0x4e21cdec // fmla v12.4s, v15.4s, v1.4s
+	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
+	FMOVQ (R3), F15
+	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
+	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
+	FMOVQ (R4), F15
+	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
+	WORD $0x4e27cded // fmla v13.4s, v15.4s, v7.4s
+	FMOVQ F12, (R6)
+	FMOVQ F13, (R7)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R6
+	ADD $16, R7
+	SUBS $4, R12
+	BGE loop12
+done13:
+	ADD $4, R12
+	CBZ R12, skip14
+	LSL $2, R12, R12
+	ADD $-16, R12
+	ADD R12, R1, R1
+	ADD R12, R2, R2
+	ADD R12, R3, R3
+	ADD R12, R4, R4
+	ADD R12, R6, R6
+	ADD R12, R7, R7
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e20cdec // fmla v12.4s, v15.4s, v0.4s
+	WORD $0x4e24cded // fmla v13.4s, v15.4s, v4.4s
+	FMOVQ (R2), F15
+	WORD $0x4e21cdec // fmla v12.4s, v15.4s, v1.4s
+	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
+	FMOVQ (R3), F15
+	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
+	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
+	FMOVQ (R4), F15
+	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
+	WORD $0x4e27cded // fmla v13.4s, v15.4s, v7.4s
+	FMOVQ F12, (R6)
+	FMOVQ F13, (R7)
+skip14:
+	SUBS $2, R13
+	BGE loop8
+done9:
+	ADD $2, R13
+	SUBS $1, R13
+	BLT done16
+	PCALIGN $32
+loop15:
+	MOVD SmallArgs_ACol(R0), R12
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R10), F0
+	VDUP V0.S[0], V0.S4
+	ADD R12, R10, R6
+	FMOVS (R6), F1
+	VDUP V1.S[0], V1.S4
+	ADD R12, R6, R6
+	FMOVS (R6), F2
+	VDUP V2.S[0], V2.S4
+	ADD R12, R6, R6
+	FMOVS (R6), F3
+	VDUP V3.S[0], V3.S4
+	ADD R1, R10, R10
+	MOVD SmallArgs_B(R0), R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	LSL $0, R11, R6
+	ADD R9, R11, R11
+	MOVD SmallArgs_Cols(R0), R12
+	SUBS $8, R12
+	BLT done18
+	PCALIGN $32
+loop17:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e20cdec // fmla v12.4s, v15.4s, v0.4s
+	FMOVQ (R2), F15
+	WORD $0x4e21cdec // fmla v12.4s, v15.4s, v1.4s
+	FMOVQ (R3), F15
+	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
+	FMOVQ (R4), F15
+	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
+	FMOVQ F12, (R6)
+	WORD $0x6f00e40c // movi v12.2d, #0
+	FMOVQ 16(R1), F15
+	WORD $0x4e20cdec // fmla v12.4s, v15.4s, v0.4s
+	FMOVQ 16(R2), F15
+	WORD $0x4e21cdec // fmla v12.4s, v15.4s, v1.4s
+	FMOVQ 16(R3), F15
+	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
+	FMOVQ 16(R4), F15
+	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
+	FMOVQ F12, 16(R6)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R6
+	SUBS $8, R12
+	BGE loop17
+done18:
+	ADD $8, R12
+	SUBS $4, R12
+	BLT done20
+	PCALIGN $32
+loop19:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e20cdec // fmla v12.4s, v15.4s, v0.4s
+	FMOVQ (R2), F15
+	WORD $0x4e21cdec // fmla v12.4s, v15.4s, v1.4s
+	FMOVQ (R3), F15
+	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
+	FMOVQ (R4), F15
+	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
+	FMOVQ F12, (R6)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R6
+	SUBS $4, R12
+	BGE loop19
+done20:
+	ADD $4, R12
+	CBZ R12, skip21
+	LSL $2, R12, R12
+	ADD $-16, R12
+	ADD R12, R1, R1
+	ADD R12, R2, R2
+	ADD R12, R3, R3
+	ADD R12, R4, R4
+	ADD R12, R6, R6
+	WORD $0x6f00e40c // movi v12.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e20cdec // fmla v12.4s, v15.4s, v0.4s
+	FMOVQ (R2), F15
+	WORD $0x4e21cdec // fmla v12.4s, v15.4s, v1.4s
+	FMOVQ (R3), F15
+	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
+	FMOVQ (R4), F15
+	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
+	FMOVQ F12, (R6)
+skip21:
+	SUBS $1, R13
+	BGE loop15
+done16:
+	ADD $1, R13
+	RET
+
+TEXT autotune_neon_f32_straight_5(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_BRow(R0), R6
+	MOVD SmallArgs_CRow(R0), R10
+	MOVD SmallArgs_A(R0), R11
+	MOVD SmallArgs_C(R0), R12
+	MOVD SmallArgs_Rows(R0), R14
+	SUBS $3, R14
+	BLT done2
+	PCALIGN $32
+loop1:
+	MOVD SmallArgs_ACol(R0), R13
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R11), F0
+	VDUP V0.S[0], V0.S4
+	ADD R13, R11, R7
+	FMOVS (R7), F1
+	VDUP V1.S[0], V1.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F2
+	VDUP V2.S[0], V2.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F3
+	VDUP V3.S[0], V3.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F4
+	VDUP V4.S[0], V4.S4
+	ADD R1, R11, R11
+	FMOVS (R11), F5
+	VDUP V5.S[0], V5.S4
+	ADD R13, R11, R7
+	FMOVS (R7), F6
+	VDUP V6.S[0], V6.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F7
+	VDUP V7.S[0], V7.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F8
+	VDUP V8.S[0], V8.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F9
+	VDUP V9.S[0], V9.S4
+	ADD R1, R11, R11
+	FMOVS (R11), F10
+	VDUP V10.S[0], V10.S4
+	ADD R13, R11, R7
+	FMOVS (R7), F11
+	VDUP V11.S[0], V11.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F12
+	VDUP V12.S[0], V12.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F13
+	VDUP V13.S[0], V13.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F14
+	VDUP V14.S[0], V14.S4
+	ADD R1, R11, R11
+	MOVD SmallArgs_B(R0), R1
+	ADD R6, R1, R2
+	ADD R6, R2, R3
+	ADD R6, R3, R4
+	ADD R6, R4, R5
+	LSL $0, R12, R7
+	ADD R10, R12, R12
+	LSL $0, R12, R8
+	ADD R10, R12, R12
+	LSL $0, R12, R9
+	ADD R10, R12, R12
+	MOVD SmallArgs_Cols(R0), R13
+	SUBS $8, R13
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e20ce4f // fmla v15.4s, v18.4s, v0.4s
+	WORD $0x4e25ce50 // fmla v16.4s, v18.4s, v5.4s
+	WORD $0x4e2ace51 // fmla v17.4s, v18.4s, v10.4s
+	FMOVQ (R2), F18
+	WORD $0x4e21ce4f // fmla v15.4s, v18.4s, v1.4s
+	WORD $0x4e26ce50 // fmla v16.4s, v18.4s, v6.4s
+	WORD $0x4e2bce51 // fmla v17.4s, v18.4s, v11.4s
+	FMOVQ (R3), F18
+	WORD $0x4e22ce4f // fmla v15.4s, v18.4s, v2.4s
+	WORD $0x4e27ce50 // fmla v16.4s, v18.4s, v7.4s
+	WORD $0x4e2cce51 // fmla v17.4s, v18.4s, v12.4s
+	FMOVQ (R4), F18
+	WORD $0x4e23ce4f // fmla v15.4s, v18.4s, v3.4s
+	WORD $0x4e28ce50 // fmla v16.4s, v18.4s, v8.4s
+	WORD $0x4e2dce51 // fmla v17.4s, v18.4s, v13.4s
+	FMOVQ (R5), F18
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	WORD $0x4e29ce50 // fmla v16.4s, v18.4s, v9.4s
+	WORD $0x4e2ece51 // fmla v17.4s, v18.4s, v14.4s
+	FMOVQ F15, (R7)
+	FMOVQ F16, (R8)
+	FMOVQ F17, (R9)
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	FMOVQ 16(R1), F18
+	WORD $0x4e20ce4f // fmla v15.4s, v18.4s, v0.4s
+	WORD $0x4e25ce50 // fmla v16.4s, v18.4s, v5.4s
+	WORD $0x4e2ace51 // fmla v17.4s, v18.4s, v10.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e21ce4f // fmla v15.4s, v18.4s, v1.4s
+	WORD $0x4e26ce50 // fmla v16.4s, v18.4s, v6.4s
+	WORD $0x4e2bce51 // fmla v17.4s, v18.4s, v11.4s
+	FMOVQ 16(R3), F18
+	WORD $0x4e22ce4f // fmla v15.4s, v18.4s, v2.4s
+	WORD $0x4e27ce50 // fmla v16.4s, v18.4s, v7.4s
+	WORD $0x4e2cce51 // fmla v17.4s, v18.4s, v12.4s
+	FMOVQ 16(R4), F18
+	WORD $0x4e23ce4f // fmla v15.4s, v18.4s, v3.4s
+	WORD $0x4e28ce50 // fmla v16.4s, v18.4s, v8.4s
+	WORD $0x4e2dce51 // fmla v17.4s, v18.4s, v13.4s
+	FMOVQ 16(R5), F18
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	WORD $0x4e29ce50 // fmla v16.4s, v18.4s, v9.4s
+	WORD $0x4e2ece51 // fmla v17.4s, v18.4s, v14.4s
+	FMOVQ F15, 16(R7)
+	FMOVQ F16, 16(R8)
+	FMOVQ F17, 16(R9)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R9
+	SUBS $8, R13
+	BGE loop3
+done4:
+	ADD $8, R13
+	SUBS $4, R13
+	BLT done6
+	PCALIGN $32
+loop5:
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e20ce4f // fmla v15.4s, v18.4s, v0.4s
+	WORD $0x4e25ce50 // fmla v16.4s, v18.4s, v5.4s
+	WORD $0x4e2ace51 // fmla v17.4s, v18.4s, v10.4s
+	FMOVQ (R2), F18
+	WORD $0x4e21ce4f // fmla v15.4s, v18.4s, v1.4s
+	WORD $0x4e26ce50 // fmla v16.4s, v18.4s, v6.4s
+	WORD $0x4e2bce51 // fmla v17.4s, v18.4s, v11.4s
+	FMOVQ (R3), F18
+	WORD $0x4e22ce4f // fmla v15.4s, v18.4s, v2.4s
+	WORD $0x4e27ce50 // fmla v16.4s, v18.4s, v7.4s
+	WORD $0x4e2cce51 // fmla v17.4s, v18.4s, v12.4s
+	FMOVQ (R4), F18
+	WORD $0x4e23ce4f // fmla v15.4s, v18.4s, v3.4s
+	WORD $0x4e28ce50 // fmla v16.4s, v18.4s, v8.4s
+	WORD $0x4e2dce51 // fmla v17.4s, v18.4s, v13.4s
+	FMOVQ (R5), F18
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	WORD $0x4e29ce50 // fmla v16.4s, v18.4s, v9.4s
+	WORD $0x4e2ece51 // fmla v17.4s, v18.4s, v14.4s
+	FMOVQ F15, (R7)
+	FMOVQ F16, (R8)
+	FMOVQ F17, (R9)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R9
+	SUBS $4, R13
+	BGE loop5
+done6:
+	ADD $4, R13
+	CBZ R13, skip7
+	LSL $2, R13, R13
+	ADD $-16, R13
+	ADD R13, R1, R1
+	ADD R13, R2, R2
+	ADD R13, R3, R3
+	ADD R13, R4, R4
+	ADD R13, R5, R5
+	ADD R13, R7, R7
+	ADD R13, R8, R8
+	ADD R13, R9, R9
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e20ce4f // fmla v15.4s, v18.4s, v0.4s
+	WORD $0x4e25ce50 // fmla v16.4s, v18.4s, v5.4s
+	WORD $0x4e2ace51 // fmla v17.4s, v18.4s, v10.4s
+	FMOVQ (R2), F18
+	WORD $0x4e21ce4f // fmla v15.4s, v18.4s, v1.4s
+	WORD $0x4e26ce50 // fmla v16.4s, v18.4s, v6.4s
+	WORD $0x4e2bce51 // fmla v17.4s, v18.4s, v11.4s
+	FMOVQ (R3), F18
+	WORD $0x4e22ce4f // fmla v15.4s, v18.4s, v2.4s
+	WORD $0x4e27ce50 // fmla v16.4s, v18.4s, v7.4s
+	WORD $0x4e2cce51 // fmla v17.4s, v18.4s, v12.4s
+	FMOVQ (R4), F18
+	WORD $0x4e23ce4f // fmla v15.4s, v18.4s, v3.4s
+	WORD $0x4e28ce50 // fmla v16.4s, v18.4s, v8.4s
+	WORD $0x4e2dce51 // fmla v17.4s, v18.4s, v13.4s
+	FMOVQ (R5), F18
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	WORD $0x4e29ce50 // fmla v16.4s, v18.4s, v9.4s
+	WORD $0x4e2ece51 // fmla v17.4s, v18.4s, v14.4s
+	FMOVQ F15, (R7)
+	FMOVQ F16, (R8)
+	FMOVQ F17, (R9)
+skip7:
+	SUBS $3, R14
+	BGE loop1
+done2:
+	ADD $3, R14
+	SUBS $2, R14
+	BLT done9
+	PCALIGN $32
+loop8:
+	MOVD SmallArgs_ACol(R0), R13
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R11), F0
+	VDUP V0.S[0], V0.S4
+	ADD R13, R11, R7
+	FMOVS (R7), F1
+	VDUP V1.S[0], V1.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F2
+	VDUP V2.S[0], V2.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F3
+	VDUP V3.S[0], V3.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F4
+	VDUP V4.S[0], V4.S4
+	ADD R1, R11, R11
+	FMOVS (R11), F5
+	VDUP V5.S[0], V5.S4
+	ADD R13, R11, R7
+	FMOVS (R7), F6
+	VDUP V6.S[0], V6.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F7
+	VDUP V7.S[0], V7.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F8
+	VDUP V8.S[0], V8.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F9
+	VDUP V9.S[0], V9.S4
+	ADD R1, R11, R11
+	MOVD SmallArgs_B(R0), R1
+	ADD R6, R1, R2
+	ADD R6, R2, R3
+	ADD R6, R3, R4
+	ADD R6, R4, R5
+	LSL $0, R12, R7
+	ADD R10, R12, R12
+	LSL $0, R12, R8
+	ADD R10, R12, R12
+	MOVD SmallArgs_Cols(R0), R13
+	SUBS $8, R13
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e20ce4f // fmla v15.4s, v18.4s, v0.4s
+	WORD $0x4e25ce50 // fmla v16.4s, v18.4s, v5.4s
+	FMOVQ (R2), F18
+	WORD $0x4e21ce4f // fmla v15.4s, v18.4s, v1.4s
+	WORD $0x4e26ce50 // fmla v16.4s, v18.4s, v6.4s
+	FMOVQ (R3), F18
+	WORD $0x4e22ce4f // fmla v15.4s, v18.4s, v2.4s
+	WORD $0x4e27ce50 // fmla v16.4s, v18.4s, v7.4s
+	FMOVQ (R4), F18
+	WORD $0x4e23ce4f // fmla v15.4s, v18.4s, v3.4s
+	WORD $0x4e28ce50 // fmla v16.4s, v18.4s, v8.4s
+	FMOVQ (R5), F18
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	WORD $0x4e29ce50 // fmla v16.4s, v18.4s, v9.4s
+	FMOVQ F15, (R7)
+	FMOVQ F16, (R8)
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	FMOVQ 16(R1), F18
+	WORD $0x4e20ce4f // fmla v15.4s, v18.4s, v0.4s
+	WORD $0x4e25ce50 // fmla v16.4s, v18.4s, v5.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e21ce4f // fmla v15.4s, v18.4s, v1.4s
+	WORD $0x4e26ce50 // fmla v16.4s, v18.4s, v6.4s
+	FMOVQ 16(R3), F18
+	WORD $0x4e22ce4f // fmla v15.4s, v18.4s, v2.4s
+	WORD $0x4e27ce50 // fmla v16.4s, v18.4s, v7.4s
+	FMOVQ 16(R4), F18
+	WORD $0x4e23ce4f // fmla v15.4s, v18.4s, v3.4s
+	WORD $0x4e28ce50 // fmla v16.4s, v18.4s, v8.4s
+	FMOVQ 16(R5), F18
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	WORD $0x4e29ce50 // fmla v16.4s, v18.4s, v9.4s
+	FMOVQ F15, 16(R7)
+	FMOVQ F16, 16(R8)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R7
+	ADD $32, R8
+	SUBS $8, R13
+	BGE loop10
+done11:
+	ADD $8, R13
+	SUBS $4, R13
+	BLT done13
+	PCALIGN $32
+loop12:
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e20ce4f // fmla v15.4s, v18.4s, v0.4s
+	WORD $0x4e25ce50 // fmla v16.4s, v18.4s, v5.4s
+	FMOVQ (R2), F18
+	WORD $0x4e21ce4f // fmla v15.4s, v18.4s, v1.4s
+	WORD $0x4e26ce50 // fmla v16.4s, v18.4s, v6.4s
+	FMOVQ (R3), F18
+	WORD $0x4e22ce4f // fmla v15.4s, v18.4s, v2.4s
+	WORD $0x4e27ce50 // fmla v16.4s, v18.4s, v7.4s
+	FMOVQ (R4), F18
+	WORD $0x4e23ce4f // fmla v15.4s, v18.4s, v3.4s
+	WORD $0x4e28ce50 // fmla v16.4s, v18.4s, v8.4s
+	FMOVQ (R5), F18
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	WORD $0x4e29ce50 // fmla v16.4s, v18.4s, v9.4s
+	FMOVQ F15, (R7)
+	FMOVQ F16, (R8)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R7
+	ADD $16, R8
+	SUBS $4, R13
+	BGE loop12
+done13:
+	ADD $4, R13
+	CBZ R13, skip14
+	LSL $2, R13, R13
+	ADD $-16, R13
+	ADD R13, R1, R1
+	ADD R13, R2, R2
+	ADD R13, R3, R3
+	ADD R13, R4, R4
+	ADD R13, R5, R5
+	ADD R13, R7, R7
+	ADD R13, R8, R8
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e20ce4f // fmla v15.4s, v18.4s, v0.4s
+	WORD $0x4e25ce50 // fmla v16.4s, v18.4s, v5.4s
+	FMOVQ (R2), F18
+	WORD $0x4e21ce4f // fmla v15.4s, v18.4s, v1.4s
+	WORD $0x4e26ce50 // fmla v16.4s, v18.4s, v6.4s
+	FMOVQ (R3), F18
+	WORD $0x4e22ce4f // fmla v15.4s, v18.4s, v2.4s
+	WORD $0x4e27ce50 // fmla v16.4s, v18.4s, v7.4s
+	FMOVQ (R4), F18
+	WORD $0x4e23ce4f // fmla v15.4s, v18.4s, v3.4s
+	WORD $0x4e28ce50 // fmla v16.4s, v18.4s, v8.4s
+	FMOVQ (R5), F18
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	WORD $0x4e29ce50 // fmla v16.4s, v18.4s, v9.4s
+	FMOVQ F15, (R7)
+	FMOVQ F16, (R8)
+skip14:
+	SUBS $2, R14
+	BGE loop8
+done9:
+	ADD $2, R14
+	SUBS $1, R14
+	BLT done16
+	PCALIGN $32
+loop15:
+	MOVD SmallArgs_ACol(R0), R13
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R11), F0
+	VDUP V0.S[0], V0.S4
+	ADD R13, R11, R7
+	FMOVS (R7), F1
+	VDUP V1.S[0], V1.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F2
+	VDUP V2.S[0], V2.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F3
+	VDUP V3.S[0], V3.S4
+	ADD R13, R7, R7
+	FMOVS (R7), F4
+	VDUP V4.S[0], V4.S4
+	ADD R1, R11, R11
+	MOVD SmallArgs_B(R0), R1
+	ADD R6, R1, R2
+	ADD R6, R2, R3
+	ADD R6, R3, R4
+	ADD R6, R4, R5
+	LSL $0, R12, R7
+	ADD R10, R12, R12
+	MOVD SmallArgs_Cols(R0), R13
+	SUBS $8, R13
+	BLT done18
+	PCALIGN $32
+loop17:
+	WORD $0x6f00e40f // movi v15.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e20ce4f // fmla v15.4s, v18.4s, v0.4s
+	FMOVQ (R2), F18
+	WORD $0x4e21ce4f // fmla v15.4s, v18.4s, v1.4s
+	FMOVQ (R3), F18
+	WORD $0x4e22ce4f // fmla v15.4s, v18.4s, v2.4s
+	FMOVQ (R4), F18
+	WORD $0x4e23ce4f // fmla v15.4s, v18.4s, v3.4s
+	FMOVQ (R5), F18
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	FMOVQ F15, (R7)
+	WORD $0x6f00e40f // movi v15.2d, #0
+	FMOVQ 16(R1), F18
+	WORD $0x4e20ce4f // fmla v15.4s, v18.4s, v0.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e21ce4f // fmla v15.4s, v18.4s, v1.4s
+	FMOVQ 16(R3), F18
+	WORD $0x4e22ce4f // fmla v15.4s, v18.4s, v2.4s
+	FMOVQ 16(R4), F18
+	WORD $0x4e23ce4f // fmla v15.4s, v18.4s, v3.4s
+	FMOVQ 16(R5), F18
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	FMOVQ F15, 16(R7)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R7
+	SUBS $8, R13
+	BGE loop17
+done18:
+	ADD $8, R13
+	SUBS $4, R13
+	BLT done20
+	PCALIGN $32
+loop19:
+	WORD $0x6f00e40f // movi v15.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e20ce4f // fmla v15.4s, v18.4s, v0.4s
+	FMOVQ (R2), F18
+	WORD $0x4e21ce4f // fmla v15.4s, v18.4s, v1.4s
+	FMOVQ (R3), F18
+	WORD $0x4e22ce4f // fmla v15.4s, v18.4s, v2.4s
+	FMOVQ (R4), F18
+	WORD $0x4e23ce4f // fmla v15.4s, v18.4s, v3.4s
+	FMOVQ (R5), F18
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	FMOVQ F15, (R7)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R7
+	SUBS $4, R13
+	BGE loop19
+done20:
+	ADD $4, R13
+	CBZ R13, skip21
+	LSL $2, R13, R13
+	ADD $-16, R13
+	ADD R13, R1, R1
+	ADD R13, R2, R2
+	ADD R13, R3, R3
+	ADD R13, R4, R4
+	ADD R13, R5, R5
+	ADD R13, R7, R7
+	WORD $0x6f00e40f // movi v15.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e20ce4f // fmla v15.4s, v18.4s, v0.4s
+	FMOVQ (R2), F18
+	WORD $0x4e21ce4f // fmla v15.4s, v18.4s, v1.4s
+	FMOVQ (R3), F18
+	WORD $0x4e22ce4f // fmla v15.4s, v18.4s, v2.4s
+	FMOVQ (R4), F18
+	WORD $0x4e23ce4f // fmla v15.4s, v18.4s, v3.4s
+	FMOVQ (R5), F18
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	FMOVQ F15, (R7)
+skip21:
+	SUBS $1, R14
+	BGE loop15
+done16:
+	ADD $1, R14
+	RET
+
+TEXT autotune_neon_f32_straight_6(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_BRow(R0), R7
+	MOVD SmallArgs_CRow(R0), R11
+	MOVD SmallArgs_A(R0), R12
+	MOVD SmallArgs_C(R0), R13
+	MOVD SmallArgs_Rows(R0), R15
+	SUBS $3, R15
+	BLT done2
+	PCALIGN $32
+loop1:
+	MOVD SmallArgs_ACol(R0), R14
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R12), F0
+	VDUP V0.S[0], V0.S4
+	ADD R14, R12, R8
+	FMOVS (R8), F1
+	VDUP V1.S[0], V1.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F2
+	VDUP V2.S[0], V2.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F3
+	VDUP V3.S[0], V3.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F4
+	VDUP V4.S[0], V4.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F5
+	VDUP V5.S[0], V5.S4
+	ADD R1, R12, R12
+	FMOVS (R12), F6
+	VDUP V6.S[0], V6.S4
+	ADD R14, R12, R8
+	FMOVS (R8), F7
+	VDUP V7.S[0], V7.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F8
+	VDUP V8.S[0], V8.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F9
+	VDUP V9.S[0], V9.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F10
+	VDUP V10.S[0], V10.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F11
+	VDUP V11.S[0], V11.S4
+	ADD R1, R12, R12
+	FMOVS (R12), F12
+	VDUP V12.S[0], V12.S4
+	ADD R14, R12, R8
+	FMOVS (R8), F13
+	VDUP V13.S[0], V13.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F14
+	VDUP V14.S[0], V14.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F15
+	VDUP V15.S[0], V15.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F16
+	VDUP V16.S[0], V16.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F17
+	VDUP V17.S[0], V17.S4
+	ADD R1, R12, R12
+	MOVD SmallArgs_B(R0), R1
+	ADD R7, R1, R2
+	ADD R7, R2, R3
+	ADD R7, R3, R4
+	ADD R7, R4, R5
+	ADD R7, R5, R6
+	LSL $0, R13, R8
+	ADD R11, R13, R13
+	LSL $0, R13, R9
+	ADD R11, R13, R13
+	LSL $0, R13, R10
+	ADD R11, R13, R13
+	MOVD SmallArgs_Cols(R0), R14
+	SUBS $8, R14
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e20ceb2 // fmla v18.4s, v21.4s, v0.4s
+	WORD $0x4e26ceb3 // fmla v19.4s, v21.4s, v6.4s
+	WORD $0x4e2cceb4 // fmla v20.4s, v21.4s, v12.4s
+	FMOVQ (R2), F21
+	WORD $0x4e21ceb2 // fmla v18.4s, v21.4s, v1.4s
+	WORD $0x4e27ceb3 // fmla v19.4s, v21.4s, v7.4s
+	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
+	FMOVQ (R3), F21
+	WORD $0x4e22ceb2 // fmla v18.4s, v21.4s, v2.4s
+	WORD $0x4e28ceb3 // fmla v19.4s, v21.4s, v8.4s
+	WORD $0x4e2eceb4 // fmla v20.4s, v21.4s, v14.4s
+	FMOVQ (R4), F21
+	WORD $0x4e23ceb2 // fmla v18.4s, v21.4s, v3.4s
+	WORD $0x4e29ceb3 // fmla v19.4s, v21.4s, v9.4s
+	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
+	FMOVQ (R5), F21
+	WORD $0x4e24ceb2 // fmla v18.4s, v21.4s, v4.4s
+	WORD $0x4e2aceb3 // fmla v19.4s, v21.4s, v10.4s
+	WORD $0x4e30ceb4 // fmla v20.4s, v21.4s, v16.4s
+	FMOVQ (R6), F21
+	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
+	WORD $0x4e2bceb3 // fmla v19.4s, v21.4s, v11.4s
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	FMOVQ F18, (R8)
+	FMOVQ F19, (R9)
+	FMOVQ F20, (R10)
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	FMOVQ 16(R1), F21
+	WORD $0x4e20ceb2 // fmla v18.4s, v21.4s, v0.4s
+	WORD $0x4e26ceb3 // fmla v19.4s, v21.4s, v6.4s
+	WORD $0x4e2cceb4 // fmla v20.4s, v21.4s, v12.4s
+	FMOVQ 16(R2), F21
+	WORD $0x4e21ceb2 // fmla v18.4s, v21.4s, v1.4s
+	WORD $0x4e27ceb3 // fmla v19.4s, v21.4s, v7.4s
+	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
+	FMOVQ 16(R3), F21
+	WORD $0x4e22ceb2 // fmla v18.4s, v21.4s, v2.4s
+	WORD $0x4e28ceb3 // fmla v19.4s, v21.4s, v8.4s
+	WORD $0x4e2eceb4 // fmla v20.4s, v21.4s, v14.4s
+	FMOVQ 16(R4), F21
+	WORD $0x4e23ceb2 // fmla v18.4s, v21.4s, v3.4s
+	WORD $0x4e29ceb3 // fmla v19.4s, v21.4s, v9.4s
+	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
+	FMOVQ 16(R5), F21
+	WORD $0x4e24ceb2 // fmla v18.4s, v21.4s, v4.4s
+	WORD $0x4e2aceb3 // fmla v19.4s, v21.4s, v10.4s
+	WORD $0x4e30ceb4 // fmla v20.4s, v21.4s, v16.4s
+	FMOVQ 16(R6), F21
+	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
+	WORD $0x4e2bceb3 // fmla v19.4s, v21.4s, v11.4s
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	FMOVQ F18, 16(R8)
+	FMOVQ F19, 16(R9)
+	FMOVQ F20, 16(R10)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R8
+	ADD $32, R9
+	ADD $32, R10
+	SUBS $8, R14
+	BGE loop3
+done4:
+	ADD $8, R14
+	SUBS $4, R14
+	BLT done6
+	PCALIGN $32
+loop5:
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e20ceb2 // fmla v18.4s, v21.4s, v0.4s
+	WORD $0x4e26ceb3 // fmla v19.4s, v21.4s, v6.4s
+	WORD $0x4e2cceb4 // fmla v20.4s, v21.4s, v12.4s
+	FMOVQ (R2), F21
+	WORD $0x4e21ceb2 // fmla v18.4s, v21.4s, v1.4s
+	WORD $0x4e27ceb3 // fmla v19.4s, v21.4s, v7.4s
+	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
+	FMOVQ (R3), F21
+	WORD $0x4e22ceb2 // fmla v18.4s, v21.4s, v2.4s
+	WORD $0x4e28ceb3 // fmla v19.4s, v21.4s, v8.4s
+	WORD $0x4e2eceb4 // fmla v20.4s, v21.4s, v14.4s
+	FMOVQ (R4), F21
+	WORD $0x4e23ceb2 // fmla v18.4s, v21.4s, v3.4s
+	WORD $0x4e29ceb3 // fmla v19.4s, v21.4s, v9.4s
+	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
+	FMOVQ (R5), F21
+	WORD $0x4e24ceb2 // fmla v18.4s, v21.4s, v4.4s
+	WORD $0x4e2aceb3 // fmla v19.4s, v21.4s, v10.4s
+	WORD $0x4e30ceb4 // fmla v20.4s, v21.4s, v16.4s
+	FMOVQ (R6), F21
+	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
+	WORD $0x4e2bceb3 // fmla v19.4s, v21.4s, v11.4s
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	FMOVQ F18, (R8)
+	FMOVQ F19, (R9)
+	FMOVQ F20, (R10)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R8
+	ADD $16, R9
+	ADD $16, R10
+	SUBS $4, R14
+	BGE loop5
+done6:
+	ADD $4, R14
+	CBZ R14, skip7
+	LSL $2, R14, R14
+	ADD $-16, R14
+	ADD R14, R1, R1
+	ADD R14, R2, R2
+	ADD R14, R3, R3
+	ADD R14, R4, R4
+	ADD R14, R5, R5
+	ADD R14, R6, R6
+	ADD R14, R8, R8
+	ADD R14, R9, R9
+	ADD R14, R10, R10
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e20ceb2 // fmla v18.4s, v21.4s, v0.4s
+	WORD $0x4e26ceb3 // fmla v19.4s, v21.4s, v6.4s
+	WORD $0x4e2cceb4 // fmla v20.4s, v21.4s, v12.4s
+	FMOVQ (R2), F21
+	WORD $0x4e21ceb2 // fmla v18.4s, v21.4s, v1.4s
+	WORD $0x4e27ceb3 // fmla v19.4s, v21.4s, v7.4s
+	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
+	FMOVQ (R3), F21
+	WORD $0x4e22ceb2 // fmla v18.4s, v21.4s, v2.4s
+	WORD $0x4e28ceb3 // fmla v19.4s, v21.4s, v8.4s
+	WORD $0x4e2eceb4 // fmla v20.4s, v21.4s, v14.4s
+	FMOVQ (R4), F21
+	WORD $0x4e23ceb2 // fmla v18.4s, v21.4s, v3.4s
+	WORD $0x4e29ceb3 // fmla v19.4s, v21.4s, v9.4s
+	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
+	FMOVQ (R5), F21
+	WORD $0x4e24ceb2 // fmla v18.4s, v21.4s, v4.4s
+	WORD $0x4e2aceb3 // fmla v19.4s, v21.4s, v10.4s
+	WORD $0x4e30ceb4 // fmla v20.4s, v21.4s, v16.4s
+	FMOVQ (R6), F21
+	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
+	WORD $0x4e2bceb3 // fmla v19.4s, v21.4s, v11.4s
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	FMOVQ F18, (R8)
+	FMOVQ F19, (R9)
+	FMOVQ F20, (R10)
+skip7:
+	SUBS $3, R15
+	BGE loop1
+done2:
+	ADD $3, R15
+	SUBS $2, R15
+	BLT done9
+	PCALIGN $32
+loop8:
+	MOVD SmallArgs_ACol(R0), R14
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R12), F0
+	VDUP V0.S[0], V0.S4
+	ADD R14, R12, R8
+	FMOVS (R8), F1
+	VDUP V1.S[0], V1.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F2
+	VDUP V2.S[0], V2.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F3
+	VDUP V3.S[0], V3.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F4
+	VDUP V4.S[0], V4.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F5
+	VDUP V5.S[0], V5.S4
+	ADD R1, R12, R12
+	FMOVS (R12), F6
+	VDUP V6.S[0], V6.S4
+	ADD R14, R12, R8
+	FMOVS (R8), F7
+	VDUP V7.S[0], V7.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F8
+	VDUP V8.S[0], V8.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F9
+	VDUP V9.S[0], V9.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F10
+	VDUP V10.S[0], V10.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F11
+	VDUP V11.S[0], V11.S4
+	ADD R1, R12, R12
+	MOVD SmallArgs_B(R0), R1
+	ADD R7, R1, R2
+	ADD R7, R2, R3
+	ADD R7, R3, R4
+	ADD R7, R4, R5
+	ADD R7, R5, R6
+	LSL $0, R13, R8
+	ADD R11, R13, R13
+	LSL $0, R13, R9
+	ADD R11, R13, R13
+	MOVD SmallArgs_Cols(R0), R14
+	SUBS $8, R14
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e20ceb2 // fmla v18.4s, v21.4s, v0.4s
+	WORD $0x4e26ceb3 // fmla v19.4s, v21.4s, v6.4s
+	FMOVQ (R2), F21
+	WORD $0x4e21ceb2 // fmla v18.4s, v21.4s, v1.4s
+	WORD $0x4e27ceb3 // fmla v19.4s, v21.4s, v7.4s
+	FMOVQ (R3), F21
+	WORD $0x4e22ceb2 // fmla v18.4s, v21.4s, v2.4s
+	WORD $0x4e28ceb3 // fmla v19.4s, v21.4s, v8.4s
+	FMOVQ (R4), F21
+	WORD $0x4e23ceb2 // fmla v18.4s, v21.4s, v3.4s
+	WORD $0x4e29ceb3 // fmla v19.4s, v21.4s, v9.4s
+	FMOVQ (R5), F21
+	WORD $0x4e24ceb2 // fmla v18.4s, v21.4s, v4.4s
+	WORD $0x4e2aceb3 // fmla v19.4s, v21.4s, v10.4s
+	FMOVQ (R6), F21
+	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
+	WORD $0x4e2bceb3 // fmla v19.4s, v21.4s, v11.4s
+	FMOVQ F18, (R8)
+	FMOVQ F19, (R9)
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	FMOVQ 16(R1), F21
+	WORD $0x4e20ceb2 // fmla v18.4s, v21.4s, v0.4s
+	WORD $0x4e26ceb3 // fmla v19.4s, v21.4s, v6.4s
+	FMOVQ 16(R2), F21
+	WORD $0x4e21ceb2 // fmla v18.4s, v21.4s, v1.4s
+	WORD $0x4e27ceb3 // fmla v19.4s, v21.4s, v7.4s
+	FMOVQ 16(R3), F21
+	WORD $0x4e22ceb2 // fmla v18.4s, v21.4s, v2.4s
+	WORD $0x4e28ceb3 // fmla v19.4s, v21.4s, v8.4s
+	FMOVQ 16(R4), F21
+	WORD $0x4e23ceb2 // fmla v18.4s, v21.4s, v3.4s
+	WORD $0x4e29ceb3 // fmla v19.4s, v21.4s, v9.4s
+	FMOVQ 16(R5), F21
+	WORD $0x4e24ceb2 // fmla v18.4s, v21.4s, v4.4s
+	WORD $0x4e2aceb3 // fmla v19.4s, v21.4s, v10.4s
+	FMOVQ 16(R6), F21
+	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
+	WORD $0x4e2bceb3 // fmla v19.4s, v21.4s, v11.4s
+	FMOVQ F18, 16(R8)
+	FMOVQ F19, 16(R9)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R8
+	ADD $32, R9
+	SUBS $8, R14
+	BGE loop10
+done11:
+	ADD $8, R14
+	SUBS $4, R14
+	BLT done13
+	PCALIGN $32
+loop12:
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e20ceb2 // fmla v18.4s, v21.4s, v0.4s
+	WORD $0x4e26ceb3 // fmla v19.4s, v21.4s, v6.4s
+	FMOVQ (R2), F21
+	WORD $0x4e21ceb2 // fmla v18.4s, v21.4s, v1.4s
+	WORD $0x4e27ceb3 // fmla v19.4s, v21.4s, v7.4s
+	FMOVQ (R3), F21
+	WORD $0x4e22ceb2 // fmla v18.4s, v21.4s, v2.4s
+	WORD $0x4e28ceb3 // fmla v19.4s, v21.4s, v8.4s
+	FMOVQ (R4), F21
+	WORD $0x4e23ceb2 // fmla v18.4s, v21.4s, v3.4s
+	WORD $0x4e29ceb3 // fmla v19.4s, v21.4s, v9.4s
+	FMOVQ (R5), F21
+	WORD $0x4e24ceb2 // fmla v18.4s, v21.4s, v4.4s
+	WORD $0x4e2aceb3 // fmla v19.4s, v21.4s, v10.4s
+	FMOVQ (R6), F21
+	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
+	WORD $0x4e2bceb3 // fmla v19.4s, v21.4s, v11.4s
+	FMOVQ F18, (R8)
+	FMOVQ F19, (R9)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R8
+	ADD $16, R9
+	SUBS $4, R14
+	BGE loop12
+done13:
+	ADD $4, R14
+	CBZ R14, skip14
+	LSL $2, R14, R14
+	ADD $-16, R14
+	ADD R14, R1, R1
+	ADD R14, R2, R2
+	ADD R14, R3, R3
+	ADD R14, R4, R4
+	ADD R14, R5, R5
+	ADD R14, R6, R6
+	ADD R14, R8, R8
+	ADD R14, R9, R9
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e20ceb2 // fmla v18.4s, v21.4s, v0.4s
+	WORD $0x4e26ceb3 // fmla v19.4s, v21.4s, v6.4s
+	FMOVQ (R2), F21
+	WORD $0x4e21ceb2 // fmla v18.4s, v21.4s, v1.4s
+	WORD $0x4e27ceb3 // fmla v19.4s, v21.4s, v7.4s
+	FMOVQ (R3), F21
+	WORD $0x4e22ceb2 // fmla v18.4s, v21.4s, v2.4s
+	WORD $0x4e28ceb3 // fmla v19.4s, v21.4s, v8.4s
+	FMOVQ (R4), F21
+	WORD $0x4e23ceb2 // fmla v18.4s, v21.4s, v3.4s
+	WORD $0x4e29ceb3 // fmla v19.4s, v21.4s, v9.4s
+	FMOVQ (R5), F21
+	WORD $0x4e24ceb2 // fmla v18.4s, v21.4s, v4.4s
+	WORD $0x4e2aceb3 // fmla v19.4s, v21.4s, v10.4s
+	FMOVQ (R6), F21
+	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
+	WORD $0x4e2bceb3 // fmla v19.4s, v21.4s, v11.4s
+	FMOVQ F18, (R8)
+	FMOVQ F19, (R9)
+skip14:
+	SUBS $2, R15
+	BGE loop8
+done9:
+	ADD $2, R15
+	SUBS $1, R15
+	BLT done16
+	PCALIGN $32
+loop15:
+	MOVD SmallArgs_ACol(R0), R14
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R12), F0
+	VDUP V0.S[0], V0.S4
+	ADD R14, R12, R8
+	FMOVS (R8), F1
+	VDUP V1.S[0], V1.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F2
+	VDUP V2.S[0], V2.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F3
+	VDUP V3.S[0], V3.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F4
+	VDUP V4.S[0], V4.S4
+	ADD R14, R8, R8
+	FMOVS (R8), F5
+	VDUP V5.S[0], V5.S4
+	ADD R1, R12, R12
+	MOVD SmallArgs_B(R0), R1
+	ADD R7, R1, R2
+	ADD R7, R2, R3
+	ADD R7, R3, R4
+	ADD R7, R4, R5
+	ADD R7, R5, R6
+	LSL $0, R13, R8
+	ADD R11, R13, R13
+	MOVD SmallArgs_Cols(R0), R14
+	SUBS $8, R14
+	BLT done18
+	PCALIGN $32
+loop17:
+	WORD $0x6f00e412 // movi v18.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e20ceb2 // fmla v18.4s, v21.4s, v0.4s
+	FMOVQ (R2), F21
+	WORD $0x4e21ceb2 // fmla v18.4s, v21.4s, v1.4s
+	FMOVQ (R3), F21
+	WORD $0x4e22ceb2 // fmla v18.4s, v21.4s, v2.4s
+	FMOVQ (R4), F21
+	WORD $0x4e23ceb2 // fmla v18.4s, v21.4s, v3.4s
+	FMOVQ (R5), F21
+	WORD $0x4e24ceb2 // fmla v18.4s, v21.4s, v4.4s
+	FMOVQ (R6), F21
+	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
+	FMOVQ F18, (R8)
+	WORD $0x6f00e412 // movi v18.2d, #0
+	FMOVQ 16(R1), F21
+	WORD $0x4e20ceb2 // fmla v18.4s, v21.4s, v0.4s
+	FMOVQ 16(R2), F21
+	WORD $0x4e21ceb2 // fmla v18.4s, v21.4s, v1.4s
+	FMOVQ 16(R3), F21
+	WORD $0x4e22ceb2 // fmla v18.4s, v21.4s, v2.4s
+	FMOVQ 16(R4), F21
+	WORD $0x4e23ceb2 // fmla v18.4s, v21.4s, v3.4s
+	FMOVQ 16(R5), F21
+	WORD $0x4e24ceb2 // fmla v18.4s, v21.4s, v4.4s
+	FMOVQ 16(R6), F21
+	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
+	FMOVQ F18, 16(R8)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R8
+	SUBS $8, R14
+	BGE loop17
+done18:
+	ADD $8, R14
+	SUBS $4, R14
+	BLT done20
+	PCALIGN $32
+loop19:
+	WORD $0x6f00e412 // movi v18.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e20ceb2 // fmla v18.4s, v21.4s, v0.4s
+	FMOVQ (R2), F21
+	WORD $0x4e21ceb2 // fmla v18.4s, v21.4s, v1.4s
+	FMOVQ (R3), F21
+	WORD $0x4e22ceb2 // fmla v18.4s, v21.4s, v2.4s
+	FMOVQ (R4), F21
+	WORD $0x4e23ceb2 // fmla v18.4s, v21.4s, v3.4s
+	FMOVQ (R5), F21
+	WORD $0x4e24ceb2 // fmla v18.4s, v21.4s, v4.4s
+	FMOVQ (R6), F21
+	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
+	FMOVQ F18, (R8)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R8
+	SUBS $4, R14
+	BGE loop19
+done20:
+	ADD $4, R14
+	CBZ R14, skip21
+	LSL $2, R14, R14
+	ADD $-16, R14
+	ADD R14, R1, R1
+	ADD R14, R2, R2
+	ADD R14, R3, R3
+	ADD R14, R4, R4
+	ADD R14, R5, R5
+	ADD R14, R6, R6
+	ADD R14, R8, R8
+	WORD $0x6f00e412 // movi v18.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e20ceb2 // fmla v18.4s, v21.4s, v0.4s
+	FMOVQ (R2), F21
+	WORD $0x4e21ceb2 // fmla v18.4s, v21.4s, v1.4s
+	FMOVQ (R3), F21
+	WORD $0x4e22ceb2 // fmla v18.4s, v21.4s, v2.4s
+	FMOVQ (R4), F21
+	WORD $0x4e23ceb2 // fmla v18.4s, v21.4s, v3.4s
+	FMOVQ (R5), F21
+	WORD $0x4e24ceb2 // fmla v18.4s, v21.4s, v4.4s
+	FMOVQ (R6), F21
+	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
+	FMOVQ F18, (R8)
+skip21:
+	SUBS $1, R15
+	BGE loop15
+done16:
+	ADD $1, R15
+	RET
+
+TEXT autotune_neon_f32_straight_7(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_BRow(R0), R8
+	MOVD SmallArgs_CRow(R0), R12
+	MOVD SmallArgs_A(R0), R13
+	MOVD SmallArgs_C(R0), R14
+	MOVD SmallArgs_Rows(R0), R16
+	SUBS $3, R16
+	BLT done2
+	PCALIGN $32
+loop1:
+	MOVD SmallArgs_ACol(R0), R15
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R13), F0
+	VDUP V0.S[0], V0.S4
+	ADD R15, R13, R9
+	FMOVS (R9), F1
+	VDUP V1.S[0], V1.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F2
+	VDUP V2.S[0], V2.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F3
+	VDUP V3.S[0], V3.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F4
+	VDUP V4.S[0], V4.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F5
+	VDUP V5.S[0], V5.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F6
+	VDUP V6.S[0], V6.S4
+	ADD R1, R13, R13
+	FMOVS (R13), F7
+	VDUP V7.S[0], V7.S4
+	ADD R15, R13, R9
+	FMOVS (R9), F8
+	VDUP V8.S[0], V8.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F9
+	VDUP V9.S[0], V9.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F10
+	VDUP V10.S[0], V10.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F11
+	VDUP V11.S[0], V11.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F12
+	VDUP V12.S[0], V12.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F13
+	VDUP V13.S[0], V13.S4
+	ADD R1, R13, R13
+	FMOVS (R13), F14
+	VDUP V14.S[0], V14.S4
+	ADD R15, R13, R9
+	FMOVS (R9), F15
+	VDUP V15.S[0], V15.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F16
+	VDUP V16.S[0], V16.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F17
+	VDUP V17.S[0], V17.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F18
+	VDUP V18.S[0], V18.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F19
+	VDUP V19.S[0], V19.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F20
+	VDUP V20.S[0], V20.S4
+	ADD R1, R13, R13
+	MOVD SmallArgs_B(R0), R1
+	ADD R8, R1, R2
+	ADD R8, R2, R3
+	ADD R8, R3, R4
+	ADD R8, R4, R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	LSL $0, R14, R9
+	ADD R12, R14, R14
+	LSL $0, R14, R10
+	ADD R12, R14, R14
+	LSL $0, R14, R11
+	ADD R12, R14, R14
+	MOVD SmallArgs_Cols(R0), R15
+	SUBS $8, R15
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e20cf15 // fmla v21.4s, v24.4s, v0.4s
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
+	FMOVQ (R2), F24
+	WORD $0x4e21cf15 // fmla v21.4s, v24.4s, v1.4s
+	WORD $0x4e28cf16 // fmla v22.4s, v24.4s, v8.4s
+	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
+	FMOVQ (R3), F24
+	WORD $0x4e22cf15 // fmla v21.4s, v24.4s, v2.4s
+	WORD $0x4e29cf16 // fmla v22.4s, v24.4s, v9.4s
+	WORD $0x4e30cf17 // fmla v23.4s, v24.4s, v16.4s
+	FMOVQ (R4), F24
+	WORD $0x4e23cf15 // fmla v21.4s, v24.4s, v3.4s
+	WORD $0x4e2acf16 // fmla v22.4s, v24.4s, v10.4s
+	WORD $0x4e31cf17 // fmla v23.4s, v24.4s, v17.4s
+	FMOVQ (R5), F24
+	WORD $0x4e24cf15 // fmla v21.4s, v24.4s, v4.4s
+	WORD $0x4e2bcf16 // fmla v22.4s, v24.4s, v11.4s
+	WORD $0x4e32cf17 // fmla v23.4s, v24.4s, v18.4s
+	FMOVQ (R6), F24
+	WORD $0x4e25cf15 // fmla v21.4s, v24.4s, v5.4s
+	WORD $0x4e2ccf16 // fmla v22.4s, v24.4s, v12.4s
+	WORD $0x4e33cf17 // fmla v23.4s, v24.4s, v19.4s
+	FMOVQ (R7), F24
+	WORD $0x4e26cf15 // fmla v21.4s, v24.4s, v6.4s
+	WORD $0x4e2dcf16 // fmla v22.4s, v24.4s, v13.4s
+	WORD $0x4e34cf17 // fmla v23.4s, v24.4s, v20.4s
+	FMOVQ F21, (R9)
+	FMOVQ F22, (R10)
+	FMOVQ F23, (R11)
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	FMOVQ 16(R1), F24
+	WORD $0x4e20cf15 // fmla v21.4s, v24.4s, v0.4s
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
+	FMOVQ 16(R2), F24
+	WORD $0x4e21cf15 // fmla v21.4s, v24.4s, v1.4s
+	WORD $0x4e28cf16 // fmla v22.4s, v24.4s, v8.4s
+	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e22cf15 // fmla v21.4s, v24.4s, v2.4s
+	WORD $0x4e29cf16 // fmla v22.4s, v24.4s, v9.4s
+	WORD $0x4e30cf17 // fmla v23.4s, v24.4s, v16.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e23cf15 // fmla v21.4s, v24.4s, v3.4s
+	WORD $0x4e2acf16 // fmla v22.4s, v24.4s, v10.4s
+	WORD $0x4e31cf17 // fmla v23.4s, v24.4s, v17.4s
+	FMOVQ 16(R5), F24
+	WORD $0x4e24cf15 // fmla v21.4s, v24.4s, v4.4s
+	WORD $0x4e2bcf16 // fmla v22.4s, v24.4s, v11.4s
+	WORD $0x4e32cf17 // fmla v23.4s, v24.4s, v18.4s
+	FMOVQ 16(R6), F24
+	WORD $0x4e25cf15 // fmla v21.4s, v24.4s, v5.4s
+	WORD $0x4e2ccf16 // fmla v22.4s, v24.4s, v12.4s
+	WORD $0x4e33cf17 // fmla v23.4s, v24.4s, v19.4s
+	FMOVQ 16(R7), F24
+	WORD $0x4e26cf15 // fmla v21.4s, v24.4s, v6.4s
+	WORD $0x4e2dcf16 // fmla v22.4s, v24.4s, v13.4s
+	WORD $0x4e34cf17 // fmla v23.4s, v24.4s, v20.4s
+	FMOVQ F21, 16(R9)
+	FMOVQ F22, 16(R10)
+	FMOVQ F23, 16(R11)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R9
+	ADD $32, R10
+	ADD $32, R11
+	SUBS $8, R15
+	BGE loop3
+done4:
+	ADD $8, R15
+	SUBS $4, R15
+	BLT done6
+	PCALIGN $32
+loop5:
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e20cf15 // fmla v21.4s, v24.4s, v0.4s
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
+	FMOVQ (R2), F24
+	WORD $0x4e21cf15 // fmla v21.4s, v24.4s, v1.4s
+	WORD $0x4e28cf16 // fmla v22.4s, v24.4s, v8.4s
+	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
+	FMOVQ (R3), F24
+	WORD $0x4e22cf15 // fmla v21.4s, v24.4s, v2.4s
+	WORD $0x4e29cf16 // fmla v22.4s, v24.4s, v9.4s
+	WORD $0x4e30cf17 // fmla v23.4s, v24.4s, v16.4s
+	FMOVQ (R4), F24
+	WORD $0x4e23cf15 // fmla v21.4s, v24.4s, v3.4s
+	WORD $0x4e2acf16 // fmla v22.4s, v24.4s, v10.4s
+	WORD $0x4e31cf17 // fmla v23.4s, v24.4s, v17.4s
+	FMOVQ (R5), F24
+	WORD $0x4e24cf15 // fmla v21.4s, v24.4s, v4.4s
+	WORD $0x4e2bcf16 // fmla v22.4s, v24.4s, v11.4s
+	WORD $0x4e32cf17 // fmla v23.4s, v24.4s, v18.4s
+	FMOVQ (R6), F24
+	WORD $0x4e25cf15 // fmla v21.4s, v24.4s, v5.4s
+	WORD $0x4e2ccf16 // fmla v22.4s, v24.4s, v12.4s
+	WORD $0x4e33cf17 // fmla v23.4s, v24.4s, v19.4s
+	FMOVQ (R7), F24
+	WORD $0x4e26cf15 // fmla v21.4s, v24.4s, v6.4s
+	WORD $0x4e2dcf16 // fmla v22.4s, v24.4s, v13.4s
+	WORD $0x4e34cf17 // fmla v23.4s, v24.4s, v20.4s
+	FMOVQ F21, (R9)
+	FMOVQ F22, (R10)
+	FMOVQ F23, (R11)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R9
+	ADD $16, R10
+	ADD $16, R11
+	SUBS $4, R15
+	BGE loop5
+done6:
+	ADD $4, R15
+	CBZ R15, skip7
+	LSL $2, R15, R15
+	ADD $-16, R15
+	ADD R15, R1, R1
+	ADD R15, R2, R2
+	ADD R15, R3, R3
+	ADD R15, R4, R4
+	ADD R15, R5, R5
+	ADD R15, R6, R6
+	ADD R15, R7, R7
+	ADD R15, R9, R9
+	ADD R15, R10, R10
+	ADD R15, R11, R11
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e20cf15 // fmla v21.4s, v24.4s, v0.4s
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
+	FMOVQ (R2), F24
+	WORD $0x4e21cf15 // fmla v21.4s, v24.4s, v1.4s
+	WORD $0x4e28cf16 // fmla v22.4s, v24.4s, v8.4s
+	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
+	FMOVQ (R3), F24
+	WORD $0x4e22cf15 // fmla v21.4s, v24.4s, v2.4s
+	WORD $0x4e29cf16 // fmla v22.4s, v24.4s, v9.4s
+	WORD $0x4e30cf17 // fmla v23.4s, v24.4s, v16.4s
+	FMOVQ (R4), F24
+	WORD $0x4e23cf15 // fmla v21.4s, v24.4s, v3.4s
+	WORD $0x4e2acf16 // fmla v22.4s, v24.4s, v10.4s
+	WORD $0x4e31cf17 // fmla v23.4s, v24.4s, v17.4s
+	FMOVQ (R5), F24
+	WORD $0x4e24cf15 // fmla v21.4s, v24.4s, v4.4s
+	WORD $0x4e2bcf16 // fmla v22.4s, v24.4s, v11.4s
+	WORD $0x4e32cf17 // fmla v23.4s, v24.4s, v18.4s
+	FMOVQ (R6), F24
+	WORD $0x4e25cf15 // fmla v21.4s, v24.4s, v5.4s
+	WORD $0x4e2ccf16 // fmla v22.4s, v24.4s, v12.4s
+	WORD $0x4e33cf17 // fmla v23.4s, v24.4s, v19.4s
+	FMOVQ (R7), F24
+	WORD $0x4e26cf15 // fmla v21.4s, v24.4s, v6.4s
+	WORD $0x4e2dcf16 // fmla v22.4s, v24.4s, v13.4s
+	WORD $0x4e34cf17 // fmla v23.4s, v24.4s, v20.4s
+	FMOVQ F21, (R9)
+	FMOVQ F22, (R10)
+	FMOVQ F23, (R11)
+skip7:
+	SUBS $3, R16
+	BGE loop1
+done2:
+	ADD $3, R16
+	SUBS $2, R16
+	BLT done9
+	PCALIGN $32
+loop8:
+	MOVD SmallArgs_ACol(R0), R15
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R13), F0
+	VDUP V0.S[0], V0.S4
+	ADD R15, R13, R9
+	FMOVS (R9), F1
+	VDUP V1.S[0], V1.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F2
+	VDUP V2.S[0], V2.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F3
+	VDUP V3.S[0], V3.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F4
+	VDUP V4.S[0], V4.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F5
+	VDUP V5.S[0], V5.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F6
+	VDUP V6.S[0], V6.S4
+	ADD R1, R13, R13
+	FMOVS (R13), F7
+	VDUP V7.S[0], V7.S4
+	ADD R15, R13, R9
+	FMOVS (R9), F8
+	VDUP V8.S[0], V8.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F9
+	VDUP V9.S[0], V9.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F10
+	VDUP V10.S[0], V10.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F11
+	VDUP V11.S[0], V11.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F12
+	VDUP V12.S[0], V12.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F13
+	VDUP V13.S[0], V13.S4
+	ADD R1, R13, R13
+	MOVD SmallArgs_B(R0), R1
+	ADD R8, R1, R2
+	ADD R8, R2, R3
+	ADD R8, R3, R4
+	ADD R8, R4, R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	LSL $0, R14, R9
+	ADD R12, R14, R14
+	LSL $0, R14, R10
+	ADD R12, R14, R14
+	MOVD SmallArgs_Cols(R0), R15
+	SUBS $8, R15
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e20cf15 // fmla v21.4s, v24.4s, v0.4s
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	FMOVQ (R2), F24
+	WORD $0x4e21cf15 // fmla v21.4s, v24.4s, v1.4s
+	WORD $0x4e28cf16 // fmla v22.4s, v24.4s, v8.4s
+	FMOVQ (R3), F24
+	WORD $0x4e22cf15 // fmla v21.4s, v24.4s, v2.4s
+	WORD $0x4e29cf16 // fmla v22.4s, v24.4s, v9.4s
+	FMOVQ (R4), F24
+	WORD $0x4e23cf15 // fmla v21.4s, v24.4s, v3.4s
+	WORD $0x4e2acf16 // fmla v22.4s, v24.4s, v10.4s
+	FMOVQ (R5), F24
+	WORD $0x4e24cf15 // fmla v21.4s, v24.4s, v4.4s
+	WORD $0x4e2bcf16 // fmla v22.4s, v24.4s, v11.4s
+	FMOVQ (R6), F24
+	WORD $0x4e25cf15 // fmla v21.4s, v24.4s, v5.4s
+	WORD $0x4e2ccf16 // fmla v22.4s, v24.4s, v12.4s
+	FMOVQ (R7), F24
+	WORD $0x4e26cf15 // fmla v21.4s, v24.4s, v6.4s
+	WORD $0x4e2dcf16 // fmla v22.4s, v24.4s, v13.4s
+	FMOVQ F21, (R9)
+	FMOVQ F22, (R10)
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	FMOVQ 16(R1), F24
+	WORD $0x4e20cf15 // fmla v21.4s, v24.4s, v0.4s
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	FMOVQ 16(R2), F24
+	WORD $0x4e21cf15 // fmla v21.4s, v24.4s, v1.4s
+	WORD $0x4e28cf16 // fmla v22.4s, v24.4s, v8.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e22cf15 // fmla v21.4s, v24.4s, v2.4s
+	WORD $0x4e29cf16 // fmla v22.4s, v24.4s, v9.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e23cf15 // fmla v21.4s, v24.4s, v3.4s
+	WORD $0x4e2acf16 // fmla v22.4s, v24.4s, v10.4s
+	FMOVQ 16(R5), F24
+	WORD $0x4e24cf15 // fmla v21.4s, v24.4s, v4.4s
+	WORD $0x4e2bcf16 // fmla v22.4s, v24.4s, v11.4s
+	FMOVQ 16(R6), F24
+	WORD $0x4e25cf15 // fmla v21.4s, v24.4s, v5.4s
+	WORD $0x4e2ccf16 // fmla v22.4s, v24.4s, v12.4s
+	FMOVQ 16(R7), F24
+	WORD $0x4e26cf15 // fmla v21.4s, v24.4s, v6.4s
+	WORD $0x4e2dcf16 // fmla v22.4s, v24.4s, v13.4s
+	FMOVQ F21, 16(R9)
+	FMOVQ F22, 16(R10)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R9
+	ADD $32, R10
+	SUBS $8, R15
+	BGE loop10
+done11:
+	ADD $8, R15
+	SUBS $4, R15
+	BLT done13
+	PCALIGN $32
+loop12:
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e20cf15 // fmla v21.4s, v24.4s, v0.4s
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	FMOVQ (R2), F24
+	WORD $0x4e21cf15 // fmla v21.4s, v24.4s, v1.4s
+	WORD $0x4e28cf16 // fmla v22.4s, v24.4s, v8.4s
+	FMOVQ (R3), F24
+	WORD $0x4e22cf15 // fmla v21.4s, v24.4s, v2.4s
+	WORD $0x4e29cf16 // fmla v22.4s, v24.4s, v9.4s
+	FMOVQ (R4), F24
+	WORD $0x4e23cf15 // fmla v21.4s, v24.4s, v3.4s
+	WORD $0x4e2acf16 // fmla v22.4s, v24.4s, v10.4s
+	FMOVQ (R5), F24
+	WORD $0x4e24cf15 // fmla v21.4s, v24.4s, v4.4s
+	WORD $0x4e2bcf16 // fmla v22.4s, v24.4s, v11.4s
+	FMOVQ (R6), F24
+	WORD $0x4e25cf15 // fmla v21.4s, v24.4s, v5.4s
+	WORD $0x4e2ccf16 // fmla v22.4s, v24.4s, v12.4s
+	FMOVQ (R7), F24
+	WORD $0x4e26cf15 // fmla v21.4s, v24.4s, v6.4s
+	WORD $0x4e2dcf16 // fmla v22.4s, v24.4s, v13.4s
+	FMOVQ F21, (R9)
+	FMOVQ F22, (R10)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R9
+	ADD $16, R10
+	SUBS $4, R15
+	BGE loop12
+done13:
+	ADD $4, R15
+	CBZ R15, skip14
+	LSL $2, R15, R15
+	ADD $-16, R15
+	ADD R15, R1, R1
+	ADD R15, R2, R2
+	ADD R15, R3, R3
+	ADD R15, R4, R4
+	ADD R15, R5, R5
+	ADD R15, R6, R6
+	ADD R15, R7, R7
+	ADD R15, R9, R9
+	ADD R15, R10, R10
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e20cf15 // fmla v21.4s, v24.4s, v0.4s
+	WORD $0x4e27cf16 // fmla v22.4s, v24.4s, v7.4s
+	FMOVQ (R2), F24
+	WORD $0x4e21cf15 // fmla v21.4s, v24.4s, v1.4s
+	WORD $0x4e28cf16 // fmla v22.4s, v24.4s, v8.4s
+	FMOVQ (R3), F24
+	WORD $0x4e22cf15 // fmla v21.4s, v24.4s, v2.4s
+	WORD $0x4e29cf16 // fmla v22.4s, v24.4s, v9.4s
+	FMOVQ (R4), F24
+	WORD $0x4e23cf15 // fmla v21.4s, v24.4s, v3.4s
+	WORD $0x4e2acf16 // fmla v22.4s, v24.4s, v10.4s
+	FMOVQ (R5), F24
+	WORD $0x4e24cf15 // fmla v21.4s, v24.4s, v4.4s
+	WORD $0x4e2bcf16 // fmla v22.4s, v24.4s, v11.4s
+	FMOVQ (R6), F24
+	WORD $0x4e25cf15 // fmla v21.4s, v24.4s, v5.4s
+	WORD $0x4e2ccf16 // fmla v22.4s, v24.4s, v12.4s
+	FMOVQ (R7), F24
+	WORD $0x4e26cf15 // fmla v21.4s, v24.4s, v6.4s
+	WORD $0x4e2dcf16 // fmla v22.4s, v24.4s, v13.4s
+	FMOVQ F21, (R9)
+	FMOVQ F22, (R10)
+skip14:
+	SUBS $2, R16
+	BGE loop8
+done9:
+	ADD $2, R16
+	SUBS $1, R16
+	BLT done16
+	PCALIGN $32
+loop15:
+	MOVD SmallArgs_ACol(R0), R15
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R13), F0
+	VDUP V0.S[0], V0.S4
+	ADD R15, R13, R9
+	FMOVS (R9), F1
+	VDUP V1.S[0], V1.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F2
+	VDUP V2.S[0], V2.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F3
+	VDUP V3.S[0], V3.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F4
+	VDUP V4.S[0], V4.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F5
+	VDUP V5.S[0], V5.S4
+	ADD R15, R9, R9
+	FMOVS (R9), F6
+	VDUP V6.S[0], V6.S4
+	ADD R1, R13, R13
+	MOVD SmallArgs_B(R0), R1
+	ADD R8, R1, R2
+	ADD R8, R2, R3
+	ADD R8, R3, R4
+	ADD R8, R4, R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	LSL $0, R14, R9
+	ADD R12, R14, R14
+	MOVD SmallArgs_Cols(R0), R15
+	SUBS $8, R15
+	BLT done18
+	PCALIGN $32
+loop17:
+	WORD $0x6f00e415 // movi v21.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e20cf15 // fmla v21.4s, v24.4s, v0.4s
+	FMOVQ (R2), F24
+	WORD $0x4e21cf15 // fmla v21.4s, v24.4s, v1.4s
+	FMOVQ (R3), F24
+	WORD $0x4e22cf15 // fmla v21.4s, v24.4s, v2.4s
+	FMOVQ (R4), F24
+	WORD $0x4e23cf15 // fmla v21.4s, v24.4s, v3.4s
+	FMOVQ (R5), F24
+	WORD $0x4e24cf15 // fmla v21.4s, v24.4s, v4.4s
+	FMOVQ (R6), F24
+	WORD $0x4e25cf15 // fmla v21.4s, v24.4s, v5.4s
+	FMOVQ (R7), F24
+	WORD $0x4e26cf15 // fmla v21.4s, v24.4s, v6.4s
+	FMOVQ F21, (R9)
+	WORD $0x6f00e415 // movi v21.2d, #0
+	FMOVQ 16(R1), F24
+	WORD $0x4e20cf15 // fmla v21.4s, v24.4s, v0.4s
+	FMOVQ 16(R2), F24
+	WORD $0x4e21cf15 // fmla v21.4s, v24.4s, v1.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e22cf15 // fmla v21.4s, v24.4s, v2.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e23cf15 // fmla v21.4s, v24.4s, v3.4s
+	FMOVQ 16(R5), F24
+	WORD $0x4e24cf15 // fmla v21.4s, v24.4s, v4.4s
+	FMOVQ 16(R6), F24
+	WORD $0x4e25cf15 // fmla v21.4s, v24.4s, v5.4s
+	FMOVQ 16(R7), F24
+	WORD $0x4e26cf15 // fmla v21.4s, v24.4s, v6.4s
+	FMOVQ F21, 16(R9)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R9
+	SUBS $8, R15
+	BGE loop17
+done18:
+	ADD $8, R15
+	SUBS $4, R15
+	BLT done20
+	PCALIGN $32
+loop19:
+	WORD $0x6f00e415 // movi v21.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e20cf15 // fmla v21.4s, v24.4s, v0.4s
+	FMOVQ (R2), F24
+	WORD $0x4e21cf15 // fmla v21.4s, v24.4s, v1.4s
+	FMOVQ (R3), F24
+	WORD $0x4e22cf15 // fmla v21.4s, v24.4s, v2.4s
+	FMOVQ (R4), F24
+	WORD $0x4e23cf15 // fmla v21.4s, v24.4s, v3.4s
+	FMOVQ (R5), F24
+	WORD $0x4e24cf15 // fmla v21.4s, v24.4s, v4.4s
+	FMOVQ (R6), F24
+	WORD $0x4e25cf15 // fmla v21.4s, v24.4s, v5.4s
+	FMOVQ (R7), F24
+	WORD $0x4e26cf15 // fmla v21.4s, v24.4s, v6.4s
+	FMOVQ F21, (R9)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R9
+	SUBS $4, R15
+	BGE loop19
+done20:
+	ADD $4, R15
+	CBZ R15, skip21
+	LSL $2, R15, R15
+	ADD $-16, R15
+	ADD R15, R1, R1
+	ADD R15, R2, R2
+	ADD R15, R3, R3
+	ADD R15, R4, R4
+	ADD R15, R5, R5
+	ADD R15, R6, R6
+	ADD R15, R7, R7
+	ADD R15, R9, R9
+	WORD $0x6f00e415 // movi v21.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e20cf15 // fmla v21.4s, v24.4s, v0.4s
+	FMOVQ (R2), F24
+	WORD $0x4e21cf15 // fmla v21.4s, v24.4s, v1.4s
+	FMOVQ (R3), F24
+	WORD $0x4e22cf15 // fmla v21.4s, v24.4s, v2.4s
+	FMOVQ (R4), F24
+	WORD $0x4e23cf15 // fmla v21.4s, v24.4s, v3.4s
+	FMOVQ (R5), F24
+	WORD $0x4e24cf15 // fmla v21.4s, v24.4s, v4.4s
+	FMOVQ (R6), F24
+	WORD $0x4e25cf15 // fmla v21.4s, v24.4s, v5.4s
+	FMOVQ (R7), F24
+	WORD $0x4e26cf15 // fmla v21.4s, v24.4s, v6.4s
+	FMOVQ F21, (R9)
+skip21:
+	SUBS $1, R16
+	BGE loop15
+done16:
+	ADD $1, R16
+	RET
+
+TEXT autotune_neon_f32_straight_8(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_BRow(R0), R9
+	MOVD SmallArgs_CRow(R0), R13
+	MOVD SmallArgs_A(R0), R14
+	MOVD SmallArgs_C(R0), R15
+	MOVD SmallArgs_Rows(R0), R17
+	SUBS $3, R17
+	BLT done2
+	PCALIGN $32
+loop1:
+	MOVD SmallArgs_ACol(R0), R16
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R14), F0
+	VDUP V0.S[0], V0.S4
+	ADD R16, R14, R10
+	FMOVS (R10), F1
+	VDUP V1.S[0], V1.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F2
+	VDUP V2.S[0], V2.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F3
+	VDUP V3.S[0], V3.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F4
+	VDUP V4.S[0], V4.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F5
+	VDUP V5.S[0], V5.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F6
+	VDUP V6.S[0], V6.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F7
+	VDUP V7.S[0], V7.S4
+	ADD R1, R14, R14
+	FMOVS (R14), F8
+	VDUP V8.S[0], V8.S4
+	ADD R16, R14, R10
+	FMOVS (R10), F9
+	VDUP V9.S[0], V9.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F10
+	VDUP V10.S[0], V10.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F11
+	VDUP V11.S[0], V11.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F12
+	VDUP V12.S[0], V12.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F13
+	VDUP V13.S[0], V13.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F14
+	VDUP V14.S[0], V14.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F15
+	VDUP V15.S[0], V15.S4
+	ADD R1, R14, R14
+	FMOVS (R14), F16
+	VDUP V16.S[0], V16.S4
+	ADD R16, R14, R10
+	FMOVS (R10), F17
+	VDUP V17.S[0], V17.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F18
+	VDUP V18.S[0], V18.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F19
+	VDUP V19.S[0], V19.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F20
+	VDUP V20.S[0], V20.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F21
+	VDUP V21.S[0], V21.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F22
+	VDUP V22.S[0], V22.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F23
+	VDUP V23.S[0], V23.S4
+	ADD R1, R14, R14
+	MOVD SmallArgs_B(R0), R1
+	ADD R9, R1, R2
+	ADD R9, R2, R3
+	ADD R9, R3, R4
+	ADD R9, R4, R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	LSL $0, R15, R10
+	ADD R13, R15, R15
+	LSL $0, R15, R11
+	ADD R13, R15, R15
+	LSL $0, R15, R12
+	ADD R13, R15, R15
+	MOVD SmallArgs_Cols(R0), R16
+	SUBS $8, R16
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e20cf78 // fmla v24.4s, v27.4s, v0.4s
+	WORD $0x4e28cf79 // fmla v25.4s, v27.4s, v8.4s
+	WORD $0x4e30cf7a // fmla v26.4s, v27.4s, v16.4s
+	FMOVQ (R2), F27
+	WORD $0x4e21cf78 // fmla v24.4s, v27.4s, v1.4s
+	WORD $0x4e29cf79 // fmla v25.4s, v27.4s, v9.4s
+	WORD $0x4e31cf7a // fmla v26.4s, v27.4s, v17.4s
+	FMOVQ (R3), F27
+	WORD $0x4e22cf78 // fmla v24.4s, v27.4s, v2.4s
+	WORD $0x4e2acf79 // fmla v25.4s, v27.4s, v10.4s
+	WORD $0x4e32cf7a // fmla v26.4s, v27.4s, v18.4s
+	FMOVQ (R4), F27
+	WORD $0x4e23cf78 // fmla v24.4s, v27.4s, v3.4s
+	WORD $0x4e2bcf79 // fmla v25.4s, v27.4s, v11.4s
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	FMOVQ (R5), F27
+	WORD $0x4e24cf78 // fmla v24.4s, v27.4s, v4.4s
+	WORD $0x4e2ccf79 // fmla v25.4s, v27.4s, v12.4s
+	WORD $0x4e34cf7a // fmla v26.4s, v27.4s, v20.4s
+	FMOVQ (R6), F27
+	WORD $0x4e25cf78 // fmla v24.4s, v27.4s, v5.4s
+	WORD $0x4e2dcf79 // fmla v25.4s, v27.4s, v13.4s
+	WORD $0x4e35cf7a // fmla v26.4s, v27.4s, v21.4s
+	FMOVQ (R7), F27
+	WORD $0x4e26cf78 // fmla v24.4s, v27.4s, v6.4s
+	WORD $0x4e2ecf79 // fmla v25.4s, v27.4s, v14.4s
+	WORD $0x4e36cf7a // fmla v26.4s, v27.4s, v22.4s
+	FMOVQ (R8), F27
+	WORD $0x4e27cf78 // fmla v24.4s, v27.4s, v7.4s
+	WORD $0x4e2fcf79 // fmla v25.4s, v27.4s, v15.4s
+	WORD $0x4e37cf7a // fmla v26.4s, v27.4s, v23.4s
+	FMOVQ F24, (R10)
+	FMOVQ F25, (R11)
+	FMOVQ F26, (R12)
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	FMOVQ 16(R1), F27
+	WORD $0x4e20cf78 // fmla v24.4s, v27.4s, v0.4s
+	WORD $0x4e28cf79 // fmla v25.4s, v27.4s, v8.4s
+	WORD $0x4e30cf7a // fmla v26.4s, v27.4s, v16.4s
+	FMOVQ 16(R2), F27
+	WORD $0x4e21cf78 // fmla v24.4s, v27.4s, v1.4s
+	WORD $0x4e29cf79 // fmla v25.4s, v27.4s, v9.4s
+	WORD $0x4e31cf7a // fmla v26.4s, v27.4s, v17.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e22cf78 // fmla v24.4s, v27.4s, v2.4s
+	WORD $0x4e2acf79 // fmla v25.4s, v27.4s, v10.4s
+	WORD $0x4e32cf7a // fmla v26.4s, v27.4s, v18.4s
+	FMOVQ 16(R4), F27
+	WORD $0x4e23cf78 // fmla v24.4s, v27.4s, v3.4s
+	WORD $0x4e2bcf79 // fmla v25.4s, v27.4s, v11.4s
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	FMOVQ 16(R5), F27
+	WORD $0x4e24cf78 // fmla v24.4s, v27.4s, v4.4s
+	WORD $0x4e2ccf79 // fmla v25.4s, v27.4s, v12.4s
+	WORD $0x4e34cf7a // fmla v26.4s, v27.4s, v20.4s
+	FMOVQ 16(R6), F27
+	WORD $0x4e25cf78 // fmla v24.4s, v27.4s, v5.4s
+	WORD $0x4e2dcf79 // fmla v25.4s, v27.4s, v13.4s
+	WORD $0x4e35cf7a // fmla v26.4s, v27.4s, v21.4s
+	FMOVQ 16(R7), F27
+	WORD $0x4e26cf78 // fmla v24.4s, v27.4s, v6.4s
+	WORD $0x4e2ecf79 // fmla v25.4s, v27.4s, v14.4s
+	WORD $0x4e36cf7a // fmla v26.4s, v27.4s, v22.4s
+	FMOVQ 16(R8), F27
+	WORD $0x4e27cf78 // fmla v24.4s, v27.4s, v7.4s
+	WORD $0x4e2fcf79 // fmla v25.4s, v27.4s, v15.4s
+	WORD $0x4e37cf7a // fmla v26.4s, v27.4s, v23.4s
+	FMOVQ F24, 16(R10)
+	FMOVQ F25, 16(R11)
+	FMOVQ F26, 16(R12)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R10
+	ADD $32, R11
+	ADD $32, R12
+	SUBS $8, R16
+	BGE loop3
+done4:
+	ADD $8, R16
+	SUBS $4, R16
+	BLT done6
+	PCALIGN $32
+loop5:
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e20cf78 // fmla v24.4s, v27.4s, v0.4s
+	WORD $0x4e28cf79 // fmla v25.4s, v27.4s, v8.4s
+	WORD $0x4e30cf7a // fmla v26.4s, v27.4s, v16.4s
+	FMOVQ (R2), F27
+	WORD $0x4e21cf78 // fmla v24.4s, v27.4s, v1.4s
+	WORD $0x4e29cf79 // fmla v25.4s, v27.4s, v9.4s
+	WORD $0x4e31cf7a // fmla v26.4s, v27.4s, v17.4s
+	FMOVQ (R3), F27
+	WORD $0x4e22cf78 // fmla v24.4s, v27.4s, v2.4s
+	WORD $0x4e2acf79 // fmla v25.4s, v27.4s, v10.4s
+	WORD $0x4e32cf7a // fmla v26.4s, v27.4s, v18.4s
+	FMOVQ (R4), F27
+	WORD $0x4e23cf78 // fmla v24.4s, v27.4s, v3.4s
+	WORD $0x4e2bcf79 // fmla v25.4s, v27.4s, v11.4s
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	FMOVQ (R5), F27
+	WORD $0x4e24cf78 // fmla v24.4s, v27.4s, v4.4s
+	WORD $0x4e2ccf79 // fmla v25.4s, v27.4s, v12.4s
+	WORD $0x4e34cf7a // fmla v26.4s, v27.4s, v20.4s
+	FMOVQ (R6), F27
+	WORD $0x4e25cf78 // fmla v24.4s, v27.4s, v5.4s
+	WORD $0x4e2dcf79 // fmla v25.4s, v27.4s, v13.4s
+	WORD $0x4e35cf7a // fmla v26.4s, v27.4s, v21.4s
+	FMOVQ (R7), F27
+	WORD $0x4e26cf78 // fmla v24.4s, v27.4s, v6.4s
+	WORD $0x4e2ecf79 // fmla v25.4s, v27.4s, v14.4s
+	WORD $0x4e36cf7a // fmla v26.4s, v27.4s, v22.4s
+	FMOVQ (R8), F27
+	WORD $0x4e27cf78 // fmla v24.4s, v27.4s, v7.4s
+	WORD $0x4e2fcf79 // fmla v25.4s, v27.4s, v15.4s
+	WORD $0x4e37cf7a // fmla v26.4s, v27.4s, v23.4s
+	FMOVQ F24, (R10)
+	FMOVQ F25, (R11)
+	FMOVQ F26, (R12)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R10
+	ADD $16, R11
+	ADD $16, R12
+	SUBS $4, R16
+	BGE loop5
+done6:
+	ADD $4, R16
+	CBZ R16, skip7
+	LSL $2, R16, R16
+	ADD $-16, R16
+	ADD R16, R1, R1
+	ADD R16, R2, R2
+	ADD R16, R3, R3
+	ADD R16, R4, R4
+	ADD R16, R5, R5
+	ADD R16, R6, R6
+	ADD R16, R7, R7
+	ADD R16, R8, R8
+	ADD R16, R10, R10
+	ADD R16, R11, R11
+	ADD R16, R12, R12
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e20cf78 // fmla v24.4s, v27.4s, v0.4s
+	WORD $0x4e28cf79 // fmla v25.4s, v27.4s, v8.4s
+	WORD $0x4e30cf7a // fmla v26.4s, v27.4s, v16.4s
+	FMOVQ (R2), F27
+	WORD $0x4e21cf78 // fmla v24.4s, v27.4s, v1.4s
+	WORD $0x4e29cf79 // fmla v25.4s, v27.4s, v9.4s
+	WORD $0x4e31cf7a // fmla v26.4s, v27.4s, v17.4s
+	FMOVQ (R3), F27
+	WORD $0x4e22cf78 // fmla v24.4s, v27.4s, v2.4s
+	WORD $0x4e2acf79 // fmla v25.4s, v27.4s, v10.4s
+	WORD $0x4e32cf7a // fmla v26.4s, v27.4s, v18.4s
+	FMOVQ (R4), F27
+	WORD $0x4e23cf78 // fmla v24.4s, v27.4s, v3.4s
+	WORD $0x4e2bcf79 // fmla v25.4s, v27.4s, v11.4s
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	FMOVQ (R5), F27
+	WORD $0x4e24cf78 // fmla v24.4s, v27.4s, v4.4s
+	WORD $0x4e2ccf79 // fmla v25.4s, v27.4s, v12.4s
+	WORD $0x4e34cf7a // fmla v26.4s, v27.4s, v20.4s
+	FMOVQ (R6), F27
+	WORD $0x4e25cf78 // fmla v24.4s, v27.4s, v5.4s
+	WORD $0x4e2dcf79 // fmla v25.4s, v27.4s, v13.4s
+	WORD $0x4e35cf7a // fmla v26.4s, v27.4s, v21.4s
+	FMOVQ (R7), F27
+	WORD $0x4e26cf78 // fmla v24.4s, v27.4s, v6.4s
+	WORD $0x4e2ecf79 // fmla v25.4s, v27.4s, v14.4s
+	WORD $0x4e36cf7a // fmla v26.4s, v27.4s, v22.4s
+	FMOVQ (R8), F27
+	WORD $0x4e27cf78 // fmla v24.4s, v27.4s, v7.4s
+	WORD $0x4e2fcf79 // fmla v25.4s, v27.4s, v15.4s
+	WORD $0x4e37cf7a // fmla v26.4s, v27.4s, v23.4s
+	FMOVQ F24, (R10)
+	FMOVQ F25, (R11)
+	FMOVQ F26, (R12)
+skip7:
+	SUBS $3, R17
+	BGE loop1
+done2:
+	ADD $3, R17
+	SUBS $2, R17
+	BLT done9
+	PCALIGN $32
+loop8:
+	MOVD SmallArgs_ACol(R0), R16
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R14), F0
+	VDUP V0.S[0], V0.S4
+	ADD R16, R14, R10
+	FMOVS (R10), F1
+	VDUP V1.S[0], V1.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F2
+	VDUP V2.S[0], V2.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F3
+	VDUP V3.S[0], V3.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F4
+	VDUP V4.S[0], V4.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F5
+	VDUP V5.S[0], V5.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F6
+	VDUP V6.S[0], V6.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F7
+	VDUP V7.S[0], V7.S4
+	ADD R1, R14, R14
+	FMOVS (R14), F8
+	VDUP V8.S[0], V8.S4
+	ADD R16, R14, R10
+	FMOVS (R10), F9
+	VDUP V9.S[0], V9.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F10
+	VDUP V10.S[0], V10.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F11
+	VDUP V11.S[0], V11.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F12
+	VDUP V12.S[0], V12.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F13
+	VDUP V13.S[0], V13.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F14
+	VDUP V14.S[0], V14.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F15
+	VDUP V15.S[0], V15.S4
+	ADD R1, R14, R14
+	MOVD SmallArgs_B(R0), R1
+	ADD R9, R1, R2
+	ADD R9, R2, R3
+	ADD R9, R3, R4
+	ADD R9, R4, R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	LSL $0, R15, R10
+	ADD R13, R15, R15
+	LSL $0, R15, R11
+	ADD R13, R15, R15
+	MOVD SmallArgs_Cols(R0), R16
+	SUBS $8, R16
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e20cf78 // fmla v24.4s, v27.4s, v0.4s
+	WORD $0x4e28cf79 // fmla v25.4s, v27.4s, v8.4s
+	FMOVQ (R2), F27
+	WORD $0x4e21cf78 // fmla v24.4s, v27.4s, v1.4s
+	WORD $0x4e29cf79 // fmla v25.4s, v27.4s, v9.4s
+	FMOVQ (R3), F27
+	WORD $0x4e22cf78 // fmla v24.4s, v27.4s, v2.4s
+	WORD $0x4e2acf79 // fmla v25.4s, v27.4s, v10.4s
+	FMOVQ (R4), F27
+	WORD $0x4e23cf78 // fmla v24.4s, v27.4s, v3.4s
+	WORD $0x4e2bcf79 // fmla v25.4s, v27.4s, v11.4s
+	FMOVQ (R5), F27
+	WORD $0x4e24cf78 // fmla v24.4s, v27.4s, v4.4s
+	WORD $0x4e2ccf79 // fmla v25.4s, v27.4s, v12.4s
+	FMOVQ (R6), F27
+	WORD $0x4e25cf78 // fmla v24.4s, v27.4s, v5.4s
+	WORD $0x4e2dcf79 // fmla v25.4s, v27.4s, v13.4s
+	FMOVQ (R7), F27
+	WORD $0x4e26cf78 // fmla v24.4s, v27.4s, v6.4s
+	WORD $0x4e2ecf79 // fmla v25.4s, v27.4s, v14.4s
+	FMOVQ (R8), F27
+	WORD $0x4e27cf78 // fmla v24.4s, v27.4s, v7.4s
+	WORD $0x4e2fcf79 // fmla v25.4s, v27.4s, v15.4s
+	FMOVQ F24, (R10)
+	FMOVQ F25, (R11)
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	FMOVQ 16(R1), F27
+	WORD $0x4e20cf78 // fmla v24.4s, v27.4s, v0.4s
+	WORD $0x4e28cf79 // fmla v25.4s, v27.4s, v8.4s
+	FMOVQ 16(R2), F27
+	WORD $0x4e21cf78 // fmla v24.4s, v27.4s, v1.4s
+	WORD $0x4e29cf79 // fmla v25.4s, v27.4s, v9.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e22cf78 // fmla v24.4s, v27.4s, v2.4s
+	WORD $0x4e2acf79 // fmla v25.4s, v27.4s, v10.4s
+	FMOVQ 16(R4), F27
+	WORD $0x4e23cf78 // fmla v24.4s, v27.4s, v3.4s
+	WORD $0x4e2bcf79 // fmla v25.4s, v27.4s, v11.4s
+	FMOVQ 16(R5), F27
+	WORD $0x4e24cf78 // fmla v24.4s, v27.4s, v4.4s
+	WORD $0x4e2ccf79 // fmla v25.4s, v27.4s, v12.4s
+	FMOVQ 16(R6), F27
+	WORD $0x4e25cf78 // fmla v24.4s, v27.4s, v5.4s
+	WORD $0x4e2dcf79 // fmla v25.4s, v27.4s, v13.4s
+	FMOVQ 16(R7), F27
+	WORD $0x4e26cf78 // fmla v24.4s, v27.4s, v6.4s
+	WORD $0x4e2ecf79 // fmla v25.4s, v27.4s, v14.4s
+	FMOVQ 16(R8), F27
+	WORD $0x4e27cf78 // fmla v24.4s, v27.4s, v7.4s
+	WORD $0x4e2fcf79 // fmla v25.4s, v27.4s, v15.4s
+	FMOVQ F24, 16(R10)
+	FMOVQ F25, 16(R11)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R10
+	ADD $32, R11
+	SUBS $8, R16
+	BGE loop10
+done11:
+	ADD $8, R16
+	SUBS $4, R16
+	BLT done13
+	PCALIGN $32
+loop12:
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e20cf78 // fmla v24.4s, v27.4s, v0.4s
+	WORD $0x4e28cf79 // fmla v25.4s, v27.4s, v8.4s
+	FMOVQ (R2), F27
+	WORD $0x4e21cf78 // fmla v24.4s, v27.4s, v1.4s
+	WORD $0x4e29cf79 // fmla v25.4s, v27.4s, v9.4s
+	FMOVQ (R3), F27
+	WORD $0x4e22cf78 // fmla v24.4s, v27.4s, v2.4s
+	WORD $0x4e2acf79 // fmla v25.4s, v27.4s, v10.4s
+	FMOVQ (R4), F27
+	WORD $0x4e23cf78 // fmla v24.4s, v27.4s, v3.4s
+	WORD $0x4e2bcf79 // fmla v25.4s, v27.4s, v11.4s
+	FMOVQ (R5), F27
+	WORD $0x4e24cf78 // fmla v24.4s, v27.4s, v4.4s
+	WORD $0x4e2ccf79 // fmla v25.4s, v27.4s, v12.4s
+	FMOVQ (R6), F27
+	WORD $0x4e25cf78 // fmla v24.4s, v27.4s, v5.4s
+	WORD $0x4e2dcf79 // fmla v25.4s, v27.4s, v13.4s
+	FMOVQ (R7), F27
+	WORD $0x4e26cf78 // fmla v24.4s, v27.4s, v6.4s
+	WORD $0x4e2ecf79 // fmla v25.4s, v27.4s, v14.4s
+	FMOVQ (R8), F27
+	WORD $0x4e27cf78 // fmla v24.4s, v27.4s, v7.4s
+	WORD $0x4e2fcf79 // fmla v25.4s, v27.4s, v15.4s
+	FMOVQ F24, (R10)
+	FMOVQ F25, (R11)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R10
+	ADD $16, R11
+	SUBS $4, R16
+	BGE loop12
+done13:
+	ADD $4, R16
+	CBZ R16, skip14
+	LSL $2, R16, R16
+	ADD $-16, R16
+	ADD R16, R1, R1
+	ADD R16, R2, R2
+	ADD R16, R3, R3
+	ADD R16, R4, R4
+	ADD R16, R5, R5
+	ADD R16, R6, R6
+	ADD R16, R7, R7
+	ADD R16, R8, R8
+	ADD R16, R10, R10
+	ADD R16, R11, R11
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e20cf78 // fmla v24.4s, v27.4s, v0.4s
+	WORD $0x4e28cf79 // fmla v25.4s, v27.4s, v8.4s
+	FMOVQ (R2), F27
+	WORD $0x4e21cf78 // fmla v24.4s, v27.4s, v1.4s
+	WORD $0x4e29cf79 // fmla v25.4s, v27.4s, v9.4s
+	FMOVQ (R3), F27
+	WORD $0x4e22cf78 // fmla v24.4s, v27.4s, v2.4s
+	WORD $0x4e2acf79 // fmla v25.4s, v27.4s, v10.4s
+	FMOVQ (R4), F27
+	WORD $0x4e23cf78 // fmla v24.4s, v27.4s, v3.4s
+	WORD $0x4e2bcf79 // fmla v25.4s, v27.4s, v11.4s
+	FMOVQ (R5), F27
+	WORD $0x4e24cf78 // fmla v24.4s, v27.4s, v4.4s
+	WORD $0x4e2ccf79 // fmla v25.4s, v27.4s, v12.4s
+	FMOVQ (R6), F27
+	WORD $0x4e25cf78 // fmla v24.4s, v27.4s, v5.4s
+	WORD $0x4e2dcf79 // fmla v25.4s, v27.4s, v13.4s
+	FMOVQ (R7), F27
+	WORD $0x4e26cf78 // fmla v24.4s, v27.4s, v6.4s
+	WORD $0x4e2ecf79 // fmla v25.4s, v27.4s, v14.4s
+	FMOVQ (R8), F27
+	WORD $0x4e27cf78 // fmla v24.4s, v27.4s, v7.4s
+	WORD $0x4e2fcf79 // fmla v25.4s, v27.4s, v15.4s
+	FMOVQ F24, (R10)
+	FMOVQ F25, (R11)
+skip14:
+	SUBS $2, R17
+	BGE loop8
+done9:
+	ADD $2, R17
+	SUBS $1, R17
+	BLT done16
+	PCALIGN $32
+loop15:
+	MOVD SmallArgs_ACol(R0), R16
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVS (R14), F0
+	VDUP V0.S[0], V0.S4
+	ADD R16, R14, R10
+	FMOVS (R10), F1
+	VDUP V1.S[0], V1.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F2
+	VDUP V2.S[0], V2.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F3
+	VDUP V3.S[0], V3.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F4
+	VDUP V4.S[0], V4.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F5
+	VDUP V5.S[0], V5.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F6
+	VDUP V6.S[0], V6.S4
+	ADD R16, R10, R10
+	FMOVS (R10), F7
+	VDUP V7.S[0], V7.S4
+	ADD R1, R14, R14
+	MOVD SmallArgs_B(R0), R1
+	ADD R9, R1, R2
+	ADD R9, R2, R3
+	ADD R9, R3, R4
+	ADD R9, R4, R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	LSL $0, R15, R10
+	ADD R13, R15, R15
+	MOVD SmallArgs_Cols(R0), R16
+	SUBS $8, R16
+	BLT done18
+	PCALIGN $32
+loop17:
+	WORD $0x6f00e418 // movi v24.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e20cf78 // fmla v24.4s, v27.4s, v0.4s
+	FMOVQ (R2), F27
+	WORD $0x4e21cf78 // fmla v24.4s, v27.4s, v1.4s
+	FMOVQ (R3), F27
+	WORD $0x4e22cf78 // fmla v24.4s, v27.4s, v2.4s
+	FMOVQ (R4), F27
+	WORD $0x4e23cf78 // fmla v24.4s, v27.4s, v3.4s
+	FMOVQ (R5), F27
+	WORD $0x4e24cf78 // fmla v24.4s, v27.4s, v4.4s
+	FMOVQ (R6), F27
+	WORD $0x4e25cf78 // fmla v24.4s, v27.4s, v5.4s
+	FMOVQ (R7), F27
+	WORD $0x4e26cf78 // fmla v24.4s, v27.4s, v6.4s
+	FMOVQ (R8), F27
+	WORD $0x4e27cf78 // fmla v24.4s, v27.4s, v7.4s
+	FMOVQ F24, (R10)
+	WORD $0x6f00e418 // movi v24.2d, #0
+	FMOVQ 16(R1), F27
+	WORD $0x4e20cf78 // fmla v24.4s, v27.4s, v0.4s
+	FMOVQ 16(R2), F27
+	WORD $0x4e21cf78 // fmla v24.4s, v27.4s, v1.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e22cf78 // fmla v24.4s, v27.4s, v2.4s
+	FMOVQ 16(R4), F27
+	WORD $0x4e23cf78 // fmla v24.4s, v27.4s, v3.4s
+	FMOVQ 16(R5), F27
+	WORD $0x4e24cf78 // fmla v24.4s, v27.4s, v4.4s
+	FMOVQ 16(R6), F27
+	WORD $0x4e25cf78 // fmla v24.4s, v27.4s, v5.4s
+	FMOVQ 16(R7), F27
+	WORD $0x4e26cf78 // fmla v24.4s, v27.4s, v6.4s
+	FMOVQ 16(R8), F27
+	WORD $0x4e27cf78 // fmla v24.4s, v27.4s, v7.4s
+	FMOVQ F24, 16(R10)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R10
+	SUBS $8, R16
+	BGE loop17
+done18:
+	ADD $8, R16
+	SUBS $4, R16
+	BLT done20
+	PCALIGN $32
+loop19:
+	WORD $0x6f00e418 // movi v24.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e20cf78 // fmla v24.4s, v27.4s, v0.4s
+	FMOVQ (R2), F27
+	WORD $0x4e21cf78 // fmla v24.4s, v27.4s, v1.4s
+	FMOVQ (R3), F27
+	WORD $0x4e22cf78 // fmla v24.4s, v27.4s, v2.4s
+	FMOVQ (R4), F27
+	WORD $0x4e23cf78 // fmla v24.4s, v27.4s, v3.4s
+	FMOVQ (R5), F27
+	WORD $0x4e24cf78 // fmla v24.4s, v27.4s, v4.4s
+	FMOVQ (R6), F27
+	WORD $0x4e25cf78 // fmla v24.4s, v27.4s, v5.4s
+	FMOVQ (R7), F27
+	WORD $0x4e26cf78 // fmla v24.4s, v27.4s, v6.4s
+	FMOVQ (R8), F27
+	WORD $0x4e27cf78 // fmla v24.4s, v27.4s, v7.4s
+	FMOVQ F24, (R10)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R10
+	SUBS $4, R16
+	BGE loop19
+done20:
+	ADD $4, R16
+	CBZ R16, skip21
+	LSL $2, R16, R16
+	ADD $-16, R16
+	ADD R16, R1, R1
+	ADD R16, R2, R2
+	ADD R16, R3, R3
+	ADD R16, R4, R4
+	ADD R16, R5, R5
+	ADD R16, R6, R6
+	ADD R16, R7, R7
+	ADD R16, R8, R8
+	ADD R16, R10, R10
+	WORD $0x6f00e418 // movi v24.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e20cf78 // fmla v24.4s, v27.4s, v0.4s
+	FMOVQ (R2), F27
+	WORD $0x4e21cf78 // fmla v24.4s, v27.4s, v1.4s
+	FMOVQ (R3), F27
+	WORD $0x4e22cf78 // fmla v24.4s, v27.4s, v2.4s
+	FMOVQ (R4), F27
+	WORD $0x4e23cf78 // fmla v24.4s, v27.4s, v3.4s
+	FMOVQ (R5), F27
+	WORD $0x4e24cf78 // fmla v24.4s, v27.4s, v4.4s
+	FMOVQ (R6), F27
+	WORD $0x4e25cf78 // fmla v24.4s, v27.4s, v5.4s
+	FMOVQ (R7), F27
+	WORD $0x4e26cf78 // fmla v24.4s, v27.4s, v6.4s
+	FMOVQ (R8), F27
+	WORD $0x4e27cf78 // fmla v24.4s, v27.4s, v7.4s
+	FMOVQ F24, (R10)
+skip21:
+	SUBS $1, R17
+	BGE loop15
+done16:
+	ADD $1, R17
+	RET
+
 TEXT autotune_neon_f32_small_8x4_partial(SB), NOSPLIT|NOFRAME, $0
 	MOVD SmallArgs_ARow(R0), R9
 	MOVD SmallArgs_ACol(R0), R11
@@ -62702,6 +66509,3813 @@ loop1:
 	BGE loop1
 done2:
 	ADD $8, R14
+	RET
+
+TEXT autotune_neon_f64_straight_1(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_CRow(R0), R5
+	MOVD SmallArgs_A(R0), R6
+	MOVD SmallArgs_C(R0), R7
+	MOVD SmallArgs_Rows(R0), R9
+	SUBS $3, R9
+	BLT done2
+	PCALIGN $32
+loop1:
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R6), F0
+	VDUP V0.D[0], V0.D2
+	ADD R1, R6, R6
+	FMOVD (R6), F1
+	VDUP V1.D[0], V1.D2
+	ADD R1, R6, R6
+	FMOVD (R6), F2
+	VDUP V2.D[0], V2.D2
+	ADD R1, R6, R6
+	MOVD SmallArgs_B(R0), R1
+	LSL $0, R7, R2
+	ADD R5, R7, R7
+	LSL $0, R7, R3
+	ADD R5, R7, R7
+	LSL $0, R7, R4
+	ADD R5, R7, R7
+	MOVD SmallArgs_Cols(R0), R8
+	SUBS $4, R8
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e60ccc3 // fmla v3.2d, v6.2d, v0.2d
+	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
+	FMOVQ F3, (R2)
+	FMOVQ F4, (R3)
+	FMOVQ F5, (R4)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVQ 16(R1), F6
+	WORD $0x4e60ccc3 // fmla v3.2d, v6.2d, v0.2d
+	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
+	FMOVQ F3, 16(R2)
+	FMOVQ F4, 16(R3)
+	FMOVQ F5, 16(R4)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	SUBS $4, R8
+	BGE loop3
+done4:
+	ADD $4, R8
+	SUBS $2, R8
+	BLT done6
+	PCALIGN $32
+loop5:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e60ccc3 // fmla v3.2d, v6.2d, v0.2d
+	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
+	FMOVQ F3, (R2)
+	FMOVQ F4, (R3)
+	FMOVQ F5, (R4)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUBS $2, R8
+	BGE loop5
+done6:
+	ADD $2, R8
+	CBZ R8, skip7
+	LSL $3, R8, R8
+	ADD $-16, R8
+	ADD R8, R1, R1
+	ADD R8, R2, R2
+	ADD R8, R3, R3
+	ADD R8, R4, R4
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e60ccc3 // fmla v3.2d, v6.2d, v0.2d
+	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
+	FMOVQ F3, (R2)
+	FMOVQ F4, (R3)
+	FMOVQ F5, (R4)
+skip7:
+	SUBS $3, R9
+	BGE loop1
+done2:
+	ADD $3, R9
+	SUBS $2, R9
+	BLT done9
+	PCALIGN $32
+loop8:
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R6), F0
+	VDUP V0.D[0], V0.D2
+	ADD R1, R6, R6
+	FMOVD (R6), F1
+	VDUP V1.D[0], V1.D2
+	ADD R1, R6, R6
+	MOVD SmallArgs_B(R0), R1
+	LSL $0, R7, R2
+	ADD R5, R7, R7
+	LSL $0, R7, R3
+	ADD R5, R7, R7
+	MOVD SmallArgs_Cols(R0), R8
+	SUBS $4, R8
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e60ccc3 // fmla v3.2d, v6.2d, v0.2d
+	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
+	FMOVQ F3, (R2)
+	FMOVQ F4, (R3)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	FMOVQ 16(R1), F6
+	WORD $0x4e60ccc3 // fmla v3.2d, v6.2d, v0.2d
+	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
+	FMOVQ F3, 16(R2)
+	FMOVQ F4, 16(R3)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUBS $4, R8
+	BGE loop10
+done11:
+	ADD $4, R8
+	SUBS $2, R8
+	BLT done13
+	PCALIGN $32
+loop12:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e60ccc3 // fmla v3.2d, v6.2d, v0.2d
+	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
+	FMOVQ F3, (R2)
+	FMOVQ F4, (R3)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUBS $2, R8
+	BGE loop12
+done13:
+	ADD $2, R8
+	CBZ R8, skip14
+	LSL $3, R8, R8
+	ADD $-16, R8
+	ADD R8, R1, R1
+	ADD R8, R2, R2
+	ADD R8, R3, R3
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e60ccc3 // fmla v3.2d, v6.2d, v0.2d
+	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
+	FMOVQ F3, (R2)
+	FMOVQ F4, (R3)
+skip14:
+	SUBS $2, R9
+	BGE loop8
+done9:
+	ADD $2, R9
+	SUBS $1, R9
+	BLT done16
+	PCALIGN $32
+loop15:
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R6), F0
+	VDUP V0.D[0], V0.D2
+	ADD R1, R6, R6
+	MOVD SmallArgs_B(R0), R1
+	LSL $0, R7, R2
+	ADD R5, R7, R7
+	MOVD SmallArgs_Cols(R0), R8
+	SUBS $4, R8
+	BLT done18
+	PCALIGN $32
+loop17:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e60ccc3 // fmla v3.2d, v6.2d, v0.2d
+	FMOVQ F3, (R2)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ 16(R1), F6
+	WORD $0x4e60ccc3 // fmla v3.2d, v6.2d, v0.2d
+	FMOVQ F3, 16(R2)
+	ADD $32, R1
+	ADD $32, R2
+	SUBS $4, R8
+	BGE loop17
+done18:
+	ADD $4, R8
+	SUBS $2, R8
+	BLT done20
+	PCALIGN $32
+loop19:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e60ccc3 // fmla v3.2d, v6.2d, v0.2d
+	FMOVQ F3, (R2)
+	ADD $16, R1
+	ADD $16, R2
+	SUBS $2, R8
+	BGE loop19
+done20:
+	ADD $2, R8
+	CBZ R8, skip21
+	LSL $3, R8, R8
+	ADD $-16, R8
+	ADD R8, R1, R1
+	ADD R8, R2, R2
+	WORD $0x6f00e403 // movi v3.2d, #0
+	FMOVQ (R1), F6
+	WORD $0x4e60ccc3 // fmla v3.2d, v6.2d, v0.2d
+	FMOVQ F3, (R2)
+skip21:
+	SUBS $1, R9
+	BGE loop15
+done16:
+	ADD $1, R9
+	RET
+
+TEXT autotune_neon_f64_straight_2(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_CRow(R0), R7
+	MOVD SmallArgs_A(R0), R8
+	MOVD SmallArgs_C(R0), R9
+	MOVD SmallArgs_Rows(R0), R11
+	SUBS $3, R11
+	BLT done2
+	PCALIGN $32
+loop1:
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R8), F0
+	VDUP V0.D[0], V0.D2
+	ADD R10, R8, R4
+	FMOVD (R4), F1
+	VDUP V1.D[0], V1.D2
+	ADD R1, R8, R8
+	FMOVD (R8), F2
+	VDUP V2.D[0], V2.D2
+	ADD R10, R8, R4
+	FMOVD (R4), F3
+	VDUP V3.D[0], V3.D2
+	ADD R1, R8, R8
+	FMOVD (R8), F4
+	VDUP V4.D[0], V4.D2
+	ADD R10, R8, R4
+	FMOVD (R4), F5
+	VDUP V5.D[0], V5.D2
+	ADD R1, R8, R8
+	MOVD SmallArgs_B(R0), R1
+	ADD R3, R1, R2
+	LSL $0, R9, R4
+	ADD R7, R9, R9
+	LSL $0, R9, R5
+	ADD R7, R9, R9
+	LSL $0, R9, R6
+	ADD R7, R9, R9
+	MOVD SmallArgs_Cols(R0), R10
+	SUBS $4, R10
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e60cd26 // fmla v6.2d, v9.2d, v0.2d
+	WORD $0x4e62cd27 // fmla v7.2d, v9.2d, v2.2d
+	WORD $0x4e64cd28 // fmla v8.2d, v9.2d, v4.2d
+	FMOVQ (R2), F9
+	WORD $0x4e61cd26 // fmla v6.2d, v9.2d, v1.2d
+	WORD $0x4e63cd27 // fmla v7.2d, v9.2d, v3.2d
+	WORD $0x4e65cd28 // fmla v8.2d, v9.2d, v5.2d
+	FMOVQ F6, (R4)
+	FMOVQ F7, (R5)
+	FMOVQ F8, (R6)
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	FMOVQ 16(R1), F9
+	WORD $0x4e60cd26 // fmla v6.2d, v9.2d, v0.2d
+	WORD $0x4e62cd27 // fmla v7.2d, v9.2d, v2.2d
+	WORD $0x4e64cd28 // fmla v8.2d, v9.2d, v4.2d
+	FMOVQ 16(R2), F9
+	WORD $0x4e61cd26 // fmla v6.2d, v9.2d, v1.2d
+	WORD $0x4e63cd27 // fmla v7.2d, v9.2d, v3.2d
+	WORD $0x4e65cd28 // fmla v8.2d, v9.2d, v5.2d
+	FMOVQ F6, 16(R4)
+	FMOVQ F7, 16(R5)
+	FMOVQ F8, 16(R6)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	SUBS $4, R10
+	BGE loop3
+done4:
+	ADD $4, R10
+	SUBS $2, R10
+	BLT done6
+	PCALIGN $32
+loop5:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e60cd26 // fmla v6.2d, v9.2d, v0.2d
+	WORD $0x4e62cd27 // fmla v7.2d, v9.2d, v2.2d
+	WORD $0x4e64cd28 // fmla v8.2d, v9.2d, v4.2d
+	FMOVQ (R2), F9
+	WORD $0x4e61cd26 // fmla v6.2d, v9.2d, v1.2d
+	WORD $0x4e63cd27 // fmla v7.2d, v9.2d, v3.2d
+	WORD $0x4e65cd28 // fmla v8.2d, v9.2d, v5.2d
+	FMOVQ F6, (R4)
+	FMOVQ F7, (R5)
+	FMOVQ F8, (R6)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	SUBS $2, R10
+	BGE loop5
+done6:
+	ADD $2, R10
+	CBZ R10, skip7
+	LSL $3, R10, R10
+	ADD $-16, R10
+	ADD R10, R1, R1
+	ADD R10, R2, R2
+	ADD R10, R4, R4
+	ADD R10, R5, R5
+	ADD R10, R6, R6
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e60cd26 // fmla v6.2d, v9.2d, v0.2d
+	WORD $0x4e62cd27 // fmla v7.2d, v9.2d, v2.2d
+	WORD $0x4e64cd28 // fmla v8.2d, v9.2d, v4.2d
+	FMOVQ (R2), F9
+	WORD $0x4e61cd26 // fmla v6.2d, v9.2d, v1.2d
+	WORD $0x4e63cd27 // fmla v7.2d, v9.2d, v3.2d
+	WORD $0x4e65cd28 // fmla v8.2d, v9.2d, v5.2d
+	FMOVQ F6, (R4)
+	FMOVQ F7, (R5)
+	FMOVQ F8, (R6)
+skip7:
+	SUBS $3, R11
+	BGE loop1
+done2:
+	ADD $3, R11
+	SUBS $2, R11
+	BLT done9
+	PCALIGN $32
+loop8:
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R8), F0
+	VDUP V0.D[0], V0.D2
+	ADD R10, R8, R4
+	FMOVD (R4), F1
+	VDUP V1.D[0], V1.D2
+	ADD R1, R8, R8
+	FMOVD (R8), F2
+	VDUP V2.D[0], V2.D2
+	ADD R10, R8, R4
+	FMOVD (R4), F3
+	VDUP V3.D[0], V3.D2
+	ADD R1, R8, R8
+	MOVD SmallArgs_B(R0), R1
+	ADD R3, R1, R2
+	LSL $0, R9, R4
+	ADD R7, R9, R9
+	LSL $0, R9, R5
+	ADD R7, R9, R9
+	MOVD SmallArgs_Cols(R0), R10
+	SUBS $4, R10
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e60cd26 // fmla v6.2d, v9.2d, v0.2d
+	WORD $0x4e62cd27 // fmla v7.2d, v9.2d, v2.2d
+	FMOVQ (R2), F9
+	WORD $0x4e61cd26 // fmla v6.2d, v9.2d, v1.2d
+	WORD $0x4e63cd27 // fmla v7.2d, v9.2d, v3.2d
+	FMOVQ F6, (R4)
+	FMOVQ F7, (R5)
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	FMOVQ 16(R1), F9
+	WORD $0x4e60cd26 // fmla v6.2d, v9.2d, v0.2d
+	WORD $0x4e62cd27 // fmla v7.2d, v9.2d, v2.2d
+	FMOVQ 16(R2), F9
+	WORD $0x4e61cd26 // fmla v6.2d, v9.2d, v1.2d
+	WORD $0x4e63cd27 // fmla v7.2d, v9.2d, v3.2d
+	FMOVQ F6, 16(R4)
+	FMOVQ F7, 16(R5)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R4
+	ADD $32, R5
+	SUBS $4, R10
+	BGE loop10
+done11:
+	ADD $4, R10
+	SUBS $2, R10
+	BLT done13
+	PCALIGN $32
+loop12:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e60cd26 // fmla v6.2d, v9.2d, v0.2d
+	WORD $0x4e62cd27 // fmla v7.2d, v9.2d, v2.2d
+	FMOVQ (R2), F9
+	WORD $0x4e61cd26 // fmla v6.2d, v9.2d, v1.2d
+	WORD $0x4e63cd27 // fmla v7.2d, v9.2d, v3.2d
+	FMOVQ F6, (R4)
+	FMOVQ F7, (R5)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R4
+	ADD $16, R5
+	SUBS $2, R10
+	BGE loop12
+done13:
+	ADD $2, R10
+	CBZ R10, skip14
+	LSL $3, R10, R10
+	ADD $-16, R10
+	ADD R10, R1, R1
+	ADD R10, R2, R2
+	ADD R10, R4, R4
+	ADD R10, R5, R5
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e60cd26 // fmla v6.2d, v9.2d, v0.2d
+	WORD $0x4e62cd27 // fmla v7.2d, v9.2d, v2.2d
+	FMOVQ (R2), F9
+	WORD $0x4e61cd26 // fmla v6.2d, v9.2d, v1.2d
+	WORD $0x4e63cd27 // fmla v7.2d, v9.2d, v3.2d
+	FMOVQ F6, (R4)
+	FMOVQ F7, (R5)
+skip14:
+	SUBS $2, R11
+	BGE loop8
+done9:
+	ADD $2, R11
+	SUBS $1, R11
+	BLT done16
+	PCALIGN $32
+loop15:
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R8), F0
+	VDUP V0.D[0], V0.D2
+	ADD R10, R8, R4
+	FMOVD (R4), F1
+	VDUP V1.D[0], V1.D2
+	ADD R1, R8, R8
+	MOVD SmallArgs_B(R0), R1
+	ADD R3, R1, R2
+	LSL $0, R9, R4
+	ADD R7, R9, R9
+	MOVD SmallArgs_Cols(R0), R10
+	SUBS $4, R10
+	BLT done18
+	PCALIGN $32
+loop17:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e60cd26 // fmla v6.2d, v9.2d, v0.2d
+	FMOVQ (R2), F9
+	WORD $0x4e61cd26 // fmla v6.2d, v9.2d, v1.2d
+	FMOVQ F6, (R4)
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FMOVQ 16(R1), F9
+	WORD $0x4e60cd26 // fmla v6.2d, v9.2d, v0.2d
+	FMOVQ 16(R2), F9
+	WORD $0x4e61cd26 // fmla v6.2d, v9.2d, v1.2d
+	FMOVQ F6, 16(R4)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R4
+	SUBS $4, R10
+	BGE loop17
+done18:
+	ADD $4, R10
+	SUBS $2, R10
+	BLT done20
+	PCALIGN $32
+loop19:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e60cd26 // fmla v6.2d, v9.2d, v0.2d
+	FMOVQ (R2), F9
+	WORD $0x4e61cd26 // fmla v6.2d, v9.2d, v1.2d
+	FMOVQ F6, (R4)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R4
+	SUBS $2, R10
+	BGE loop19
+done20:
+	ADD $2, R10
+	CBZ R10, skip21
+	LSL $3, R10, R10
+	ADD $-16, R10
+	ADD R10, R1, R1
+	ADD R10, R2, R2
+	ADD R10, R4, R4
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FMOVQ (R1), F9
+	WORD $0x4e60cd26 // fmla v6.2d, v9.2d, v0.2d
+	FMOVQ (R2), F9
+	WORD $0x4e61cd26 // fmla v6.2d, v9.2d, v1.2d
+	FMOVQ F6, (R4)
+skip21:
+	SUBS $1, R11
+	BGE loop15
+done16:
+	ADD $1, R11
+	RET
+
+TEXT autotune_neon_f64_straight_3(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_CRow(R0), R8
+	MOVD SmallArgs_A(R0), R9
+	MOVD SmallArgs_C(R0), R10
+	MOVD SmallArgs_Rows(R0), R12
+	SUBS $3, R12
+	BLT done2
+	PCALIGN $32
+loop1:
+	MOVD SmallArgs_ACol(R0), R11
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R9), F0
+	VDUP V0.D[0], V0.D2
+	ADD R11, R9, R5
+	FMOVD (R5), F1
+	VDUP V1.D[0], V1.D2
+	ADD R11, R5, R5
+	FMOVD (R5), F2
+	VDUP V2.D[0], V2.D2
+	ADD R1, R9, R9
+	FMOVD (R9), F3
+	VDUP V3.D[0], V3.D2
+	ADD R11, R9, R5
+	FMOVD (R5), F4
+	VDUP V4.D[0], V4.D2
+	ADD R11, R5, R5
+	FMOVD (R5), F5
+	VDUP V5.D[0], V5.D2
+	ADD R1, R9, R9
+	FMOVD (R9), F6
+	VDUP V6.D[0], V6.D2
+	ADD R11, R9, R5
+	FMOVD (R5), F7
+	VDUP V7.D[0], V7.D2
+	ADD R11, R5, R5
+	FMOVD (R5), F8
+	VDUP V8.D[0], V8.D2
+	ADD R1, R9, R9
+	MOVD SmallArgs_B(R0), R1
+	ADD R4, R1, R2
+	ADD R4, R2, R3
+	LSL $0, R10, R5
+	ADD R8, R10, R10
+	LSL $0, R10, R6
+	ADD R8, R10, R10
+	LSL $0, R10, R7
+	ADD R8, R10, R10
+	MOVD SmallArgs_Cols(R0), R11
+	SUBS $4, R11
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e60cd89 // fmla v9.2d, v12.2d, v0.2d
+	WORD $0x4e63cd8a // fmla v10.2d, v12.2d, v3.2d
+	WORD $0x4e66cd8b // fmla v11.2d, v12.2d, v6.2d
+	FMOVQ (R2), F12
+	WORD $0x4e61cd89 // fmla v9.2d, v12.2d, v1.2d
+	WORD $0x4e64cd8a // fmla v10.2d, v12.2d, v4.2d
+	WORD $0x4e67cd8b // fmla v11.2d, v12.2d, v7.2d
+	FMOVQ (R3), F12
+	WORD $0x4e62cd89 // fmla v9.2d, v12.2d, v2.2d
+	WORD $0x4e65cd8a // fmla v10.2d, v12.2d, v5.2d
+	WORD $0x4e68cd8b // fmla v11.2d, v12.2d, v8.2d
+	FMOVQ F9, (R5)
+	FMOVQ F10, (R6)
+	FMOVQ F11, (R7)
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	FMOVQ 16(R1), F12
+	WORD $0x4e60cd89 // fmla v9.2d, v12.2d, v0.2d
+	WORD $0x4e63cd8a // fmla v10.2d, v12.2d, v3.2d
+	WORD $0x4e66cd8b // fmla v11.2d, v12.2d, v6.2d
+	FMOVQ 16(R2), F12
+	WORD $0x4e61cd89 // fmla v9.2d, v12.2d, v1.2d
+	WORD $0x4e64cd8a // fmla v10.2d, v12.2d, v4.2d
+	WORD $0x4e67cd8b // fmla v11.2d, v12.2d, v7.2d
+	FMOVQ 16(R3), F12
+	WORD $0x4e62cd89 // fmla v9.2d, v12.2d, v2.2d
+	WORD $0x4e65cd8a // fmla v10.2d, v12.2d, v5.2d
+	WORD $0x4e68cd8b // fmla v11.2d, v12.2d, v8.2d
+	FMOVQ F9, 16(R5)
+	FMOVQ F10, 16(R6)
+	FMOVQ F11, 16(R7)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	SUBS $4, R11
+	BGE loop3
+done4:
+	ADD $4, R11
+	SUBS $2, R11
+	BLT done6
+	PCALIGN $32
+loop5:
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e60cd89 // fmla v9.2d, v12.2d, v0.2d
+	WORD $0x4e63cd8a // fmla v10.2d, v12.2d, v3.2d
+	WORD $0x4e66cd8b // fmla v11.2d, v12.2d, v6.2d
+	FMOVQ (R2), F12
+	WORD $0x4e61cd89 // fmla v9.2d, v12.2d, v1.2d
+	WORD $0x4e64cd8a // fmla v10.2d, v12.2d, v4.2d
+	WORD $0x4e67cd8b // fmla v11.2d, v12.2d, v7.2d
+	FMOVQ (R3), F12
+	WORD $0x4e62cd89 // fmla v9.2d, v12.2d, v2.2d
+	WORD $0x4e65cd8a // fmla v10.2d, v12.2d, v5.2d
+	WORD $0x4e68cd8b // fmla v11.2d, v12.2d, v8.2d
+	FMOVQ F9, (R5)
+	FMOVQ F10, (R6)
+	FMOVQ F11, (R7)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	SUBS $2, R11
+	BGE loop5
+done6:
+	ADD $2, R11
+	CBZ R11, skip7
+	LSL $3, R11, R11
+	ADD $-16, R11
+	ADD R11, R1, R1
+	ADD R11, R2, R2
+	ADD R11, R3, R3
+	ADD R11, R5, R5
+	ADD R11, R6, R6
+	ADD R11, R7, R7
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e60cd89 // fmla v9.2d, v12.2d, v0.2d
+	WORD $0x4e63cd8a // fmla v10.2d, v12.2d, v3.2d
+	WORD $0x4e66cd8b // fmla v11.2d, v12.2d, v6.2d
+	FMOVQ (R2), F12
+	WORD $0x4e61cd89 // fmla v9.2d, v12.2d, v1.2d
+	WORD $0x4e64cd8a // fmla v10.2d, v12.2d, v4.2d
+	WORD $0x4e67cd8b // fmla v11.2d, v12.2d, v7.2d
+	FMOVQ (R3), F12
+	WORD $0x4e62cd89 // fmla v9.2d, v12.2d, v2.2d
+	WORD $0x4e65cd8a // fmla v10.2d, v12.2d, v5.2d
+	WORD $0x4e68cd8b // fmla v11.2d, v12.2d, v8.2d
+	FMOVQ F9, (R5)
+	FMOVQ F10, (R6)
+	FMOVQ F11, (R7)
+skip7:
+	SUBS $3, R12
+	BGE loop1
+done2:
+	ADD $3, R12
+	SUBS $2, R12
+	BLT done9
+	PCALIGN $32
+loop8:
+	MOVD SmallArgs_ACol(R0), R11
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R9), F0
+	VDUP V0.D[0], V0.D2
+	ADD R11, R9, R5
+	FMOVD (R5), F1
+	VDUP V1.D[0], V1.D2
+	ADD R11, R5, R5
+	FMOVD (R5), F2
+	VDUP V2.D[0], V2.D2
+	ADD R1, R9, R9
+	FMOVD (R9), F3
+	VDUP V3.D[0], V3.D2
+	ADD R11, R9, R5
+	FMOVD (R5), F4
+	VDUP V4.D[0], V4.D2
+	ADD R11, R5, R5
+	FMOVD (R5), F5
+	VDUP V5.D[0], V5.D2
+	ADD R1, R9, R9
+	MOVD SmallArgs_B(R0), R1
+	ADD R4, R1, R2
+	ADD R4, R2, R3
+	LSL $0, R10, R5
+	ADD R8, R10, R10
+	LSL $0, R10, R6
+	ADD R8, R10, R10
+	MOVD SmallArgs_Cols(R0), R11
+	SUBS $4, R11
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e60cd89 // fmla v9.2d, v12.2d, v0.2d
+	WORD $0x4e63cd8a // fmla v10.2d, v12.2d, v3.2d
+	FMOVQ (R2), F12
+	WORD $0x4e61cd89 // fmla v9.2d, v12.2d, v1.2d
+	WORD $0x4e64cd8a // fmla v10.2d, v12.2d, v4.2d
+	FMOVQ (R3), F12
+	WORD $0x4e62cd89 // fmla v9.2d, v12.2d, v2.2d
+	WORD $0x4e65cd8a // fmla v10.2d, v12.2d, v5.2d
+	FMOVQ F9, (R5)
+	FMOVQ F10, (R6)
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FMOVQ 16(R1), F12
+	WORD $0x4e60cd89 // fmla v9.2d, v12.2d, v0.2d
+	WORD $0x4e63cd8a // fmla v10.2d, v12.2d, v3.2d
+	FMOVQ 16(R2), F12
+	WORD $0x4e61cd89 // fmla v9.2d, v12.2d, v1.2d
+	WORD $0x4e64cd8a // fmla v10.2d, v12.2d, v4.2d
+	FMOVQ 16(R3), F12
+	WORD $0x4e62cd89 // fmla v9.2d, v12.2d, v2.2d
+	WORD $0x4e65cd8a // fmla v10.2d, v12.2d, v5.2d
+	FMOVQ F9, 16(R5)
+	FMOVQ F10, 16(R6)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R6
+	SUBS $4, R11
+	BGE loop10
+done11:
+	ADD $4, R11
+	SUBS $2, R11
+	BLT done13
+	PCALIGN $32
+loop12:
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e60cd89 // fmla v9.2d, v12.2d, v0.2d
+	WORD $0x4e63cd8a // fmla v10.2d, v12.2d, v3.2d
+	FMOVQ (R2), F12
+	WORD $0x4e61cd89 // fmla v9.2d, v12.2d, v1.2d
+	WORD $0x4e64cd8a // fmla v10.2d, v12.2d, v4.2d
+	FMOVQ (R3), F12
+	WORD $0x4e62cd89 // fmla v9.2d, v12.2d, v2.2d
+	WORD $0x4e65cd8a // fmla v10.2d, v12.2d, v5.2d
+	FMOVQ F9, (R5)
+	FMOVQ F10, (R6)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R5
+	ADD $16, R6
+	SUBS $2, R11
+	BGE loop12
+done13:
+	ADD $2, R11
+	CBZ R11, skip14
+	LSL $3, R11, R11
+	ADD $-16, R11
+	ADD R11, R1, R1
+	ADD R11, R2, R2
+	ADD R11, R3, R3
+	ADD R11, R5, R5
+	ADD R11, R6, R6
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e60cd89 // fmla v9.2d, v12.2d, v0.2d
+	WORD $0x4e63cd8a // fmla v10.2d, v12.2d, v3.2d
+	FMOVQ (R2), F12
+	WORD $0x4e61cd89 // fmla v9.2d, v12.2d, v1.2d
+	WORD $0x4e64cd8a // fmla v10.2d, v12.2d, v4.2d
+	FMOVQ (R3), F12
+	WORD $0x4e62cd89 // fmla v9.2d, v12.2d, v2.2d
+	WORD $0x4e65cd8a // fmla v10.2d, v12.2d, v5.2d
+	FMOVQ F9, (R5)
+	FMOVQ F10, (R6)
+skip14:
+	SUBS $2, R12
+	BGE loop8
+done9:
+	ADD $2, R12
+	SUBS $1, R12
+	BLT done16
+	PCALIGN $32
+loop15:
+	MOVD SmallArgs_ACol(R0), R11
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R9), F0
+	VDUP V0.D[0], V0.D2
+	ADD R11, R9, R5
+	FMOVD (R5), F1
+	VDUP V1.D[0], V1.D2
+	ADD R11, R5, R5
+	FMOVD (R5), F2
+	VDUP V2.D[0], V2.D2
+	ADD R1, R9, R9
+	MOVD SmallArgs_B(R0), R1
+	ADD R4, R1, R2
+	ADD R4, R2, R3
+	LSL $0, R10, R5
+	ADD R8, R10, R10
+	MOVD SmallArgs_Cols(R0), R11
+	SUBS $4, R11
+	BLT done18
+	PCALIGN $32
+loop17:
+	WORD $0x6f00e409 // movi v9.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e60cd89 // fmla v9.2d, v12.2d, v0.2d
+	FMOVQ (R2), F12
+	WORD $0x4e61cd89 // fmla v9.2d, v12.2d, v1.2d
+	FMOVQ (R3), F12
+	WORD $0x4e62cd89 // fmla v9.2d, v12.2d, v2.2d
+	FMOVQ F9, (R5)
+	WORD $0x6f00e409 // movi v9.2d, #0
+	FMOVQ 16(R1), F12
+	WORD $0x4e60cd89 // fmla v9.2d, v12.2d, v0.2d
+	FMOVQ 16(R2), F12
+	WORD $0x4e61cd89 // fmla v9.2d, v12.2d, v1.2d
+	FMOVQ 16(R3), F12
+	WORD $0x4e62cd89 // fmla v9.2d, v12.2d, v2.2d
+	FMOVQ F9, 16(R5)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R5
+	SUBS $4, R11
+	BGE loop17
+done18:
+	ADD $4, R11
+	SUBS $2, R11
+	BLT done20
+	PCALIGN $32
+loop19:
+	WORD $0x6f00e409 // movi v9.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e60cd89 // fmla v9.2d, v12.2d, v0.2d
+	FMOVQ (R2), F12
+	WORD $0x4e61cd89 // fmla v9.2d, v12.2d, v1.2d
+	FMOVQ (R3), F12
+	WORD $0x4e62cd89 // fmla v9.2d, v12.2d, v2.2d
+	FMOVQ F9, (R5)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R5
+	SUBS $2, R11
+	BGE loop19
+done20:
+	ADD $2, R11
+	CBZ R11, skip21
+	LSL $3, R11, R11
+	ADD $-16, R11
+	ADD R11, R1, R1
+	ADD R11, R2, R2
+	ADD R11, R3, R3
+	ADD R11, R5, R5
+	WORD $0x6f00e409 // movi v9.2d, #0
+	FMOVQ (R1), F12
+	WORD $0x4e60cd89 // fmla v9.2d, v12.2d, v0.2d
+	FMOVQ (R2), F12
+	WORD $0x4e61cd89 // fmla v9.2d, v12.2d, v1.2d
+	FMOVQ (R3), F12
+	WORD $0x4e62cd89 // fmla v9.2d, v12.2d, v2.2d
+	FMOVQ F9, (R5)
+skip21:
+	SUBS $1, R12
+	BGE loop15
+done16:
+	ADD $1, R12
+	RET
+
+TEXT autotune_neon_f64_straight_4(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_BRow(R0), R5
+	MOVD SmallArgs_CRow(R0), R9
+	MOVD SmallArgs_A(R0), R10
+	MOVD SmallArgs_C(R0), R11
+	MOVD SmallArgs_Rows(R0), R13
+	SUBS $3, R13
+	BLT done2
+	PCALIGN $32
+loop1:
+	MOVD SmallArgs_ACol(R0), R12
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R10), F0
+	VDUP V0.D[0], V0.D2
+	ADD R12, R10, R6
+	FMOVD (R6), F1
+	VDUP V1.D[0], V1.D2
+	ADD R12, R6, R6
+	FMOVD (R6), F2
+	VDUP V2.D[0], V2.D2
+	ADD R12, R6, R6
+	FMOVD (R6), F3
+	VDUP V3.D[0], V3.D2
+	ADD R1, R10, R10
+	FMOVD (R10), F4
+	VDUP V4.D[0], V4.D2
+	ADD R12, R10, R6
+	FMOVD (R6), F5
+	VDUP V5.D[0], V5.D2
+	ADD R12, R6, R6
+	FMOVD (R6), F6
+	VDUP V6.D[0], V6.D2
+	ADD R12, R6, R6
+	FMOVD (R6), F7
+	VDUP V7.D[0], V7.D2
+	ADD R1, R10, R10
+	FMOVD (R10), F8
+	VDUP V8.D[0], V8.D2
+	ADD R12, R10, R6
+	FMOVD (R6), F9
+	VDUP V9.D[0], V9.D2
+	ADD R12, R6, R6
+	FMOVD (R6), F10
+	VDUP V10.D[0], V10.D2
+	ADD R12, R6, R6
+	FMOVD (R6), F11
+	VDUP V11.D[0], V11.D2
+	ADD R1, R10, R10
+	MOVD SmallArgs_B(R0), R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	LSL $0, R11, R6
+	ADD R9, R11, R11
+	LSL $0, R11, R7
+	ADD R9, R11, R11
+	LSL $0, R11, R8
+	ADD R9, R11, R11
+	MOVD SmallArgs_Cols(R0), R12
+	SUBS $4, R12
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e60cdec // fmla v12.2d, v15.2d, v0.2d
+	WORD $0x4e64cded // fmla v13.2d, v15.2d, v4.2d
+	WORD $0x4e68cdee // fmla v14.2d, v15.2d, v8.2d
+	FMOVQ (R2), F15
+	WORD $0x4e61cdec // fmla v12.2d, v15.2d, v1.2d
+	WORD $0x4e65cded // fmla v13.2d, v15.2d, v5.2d
+	WORD $0x4e69cdee // fmla v14.2d, v15.2d, v9.2d
+	FMOVQ (R3), F15
+	WORD $0x4e62cdec // fmla v12.2d, v15.2d, v2.2d
+	WORD $0x4e66cded // fmla v13.2d, v15.2d, v6.2d
+	WORD $0x4e6acdee // fmla v14.2d, v15.2d, v10.2d
+	FMOVQ (R4), F15
+	WORD $0x4e63cdec // fmla v12.2d, v15.2d, v3.2d
+	WORD $0x4e67cded // fmla v13.2d, v15.2d, v7.2d
+	WORD $0x4e6bcdee // fmla v14.2d, v15.2d, v11.2d
+	FMOVQ F12, (R6)
+	FMOVQ F13, (R7)
+	FMOVQ F14, (R8)
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	FMOVQ 16(R1), F15
+	WORD $0x4e60cdec // fmla v12.2d, v15.2d, v0.2d
+	WORD $0x4e64cded // fmla v13.2d, v15.2d, v4.2d
+	WORD $0x4e68cdee // fmla v14.2d, v15.2d, v8.2d
+	FMOVQ 16(R2), F15
+	WORD $0x4e61cdec // fmla v12.2d, v15.2d, v1.2d
+	WORD $0x4e65cded // fmla v13.2d, v15.2d, v5.2d
+	WORD $0x4e69cdee // fmla v14.2d, v15.2d, v9.2d
+	FMOVQ 16(R3), F15
+	WORD $0x4e62cdec // fmla v12.2d, v15.2d, v2.2d
+	WORD $0x4e66cded // fmla v13.2d, v15.2d, v6.2d
+	WORD $0x4e6acdee // fmla v14.2d, v15.2d, v10.2d
+	FMOVQ 16(R4), F15
+	WORD $0x4e63cdec // fmla v12.2d, v15.2d, v3.2d
+	WORD $0x4e67cded // fmla v13.2d, v15.2d, v7.2d
+	WORD $0x4e6bcdee // fmla v14.2d, v15.2d, v11.2d
+	FMOVQ F12, 16(R6)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 16(R8)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R8
+	SUBS $4, R12
+	BGE loop3
+done4:
+	ADD $4, R12
+	SUBS $2, R12
+	BLT done6
+	PCALIGN $32
+loop5:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e60cdec // fmla v12.2d, v15.2d, v0.2d
+	WORD $0x4e64cded // fmla v13.2d, v15.2d, v4.2d
+	WORD $0x4e68cdee // fmla v14.2d, v15.2d, v8.2d
+	FMOVQ (R2), F15
+	WORD $0x4e61cdec // fmla v12.2d, v15.2d, v1.2d
+	WORD $0x4e65cded // fmla v13.2d, v15.2d, v5.2d
+	WORD $0x4e69cdee // fmla v14.2d, v15.2d, v9.2d
+	FMOVQ (R3), F15
+	WORD $0x4e62cdec // fmla v12.2d, v15.2d, v2.2d
+	WORD $0x4e66cded // fmla v13.2d, v15.2d, v6.2d
+	WORD $0x4e6acdee // fmla v14.2d, v15.2d, v10.2d
+	FMOVQ (R4), F15
+	WORD $0x4e63cdec // fmla v12.2d, v15.2d, v3.2d
+	WORD $0x4e67cded // fmla v13.2d, v15.2d, v7.2d
+	WORD $0x4e6bcdee // fmla v14.2d, v15.2d, v11.2d
+	FMOVQ F12, (R6)
+	FMOVQ F13, (R7)
+	FMOVQ F14, (R8)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	SUBS $2, R12
+	BGE loop5
+done6:
+	ADD $2, R12
+	CBZ R12, skip7
+	LSL $3, R12, R12
+	ADD $-16, R12
+	ADD R12, R1, R1
+	ADD R12, R2, R2
+	ADD R12, R3, R3
+	ADD R12, R4, R4
+	ADD R12, R6, R6
+	ADD R12, R7, R7
+	ADD R12, R8, R8
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e60cdec // fmla v12.2d, v15.2d, v0.2d
+	WORD $0x4e64cded // fmla v13.2d, v15.2d, v4.2d
+	WORD $0x4e68cdee // fmla v14.2d, v15.2d, v8.2d
+	FMOVQ (R2), F15
+	WORD $0x4e61cdec // fmla v12.2d, v15.2d, v1.2d
+	WORD $0x4e65cded // fmla v13.2d, v15.2d, v5.2d
+	WORD $0x4e69cdee // fmla v14.2d, v15.2d, v9.2d
+	FMOVQ (R3), F15
+	WORD $0x4e62cdec // fmla v12.2d, v15.2d, v2.2d
+	WORD $0x4e66cded // fmla v13.2d, v15.2d, v6.2d
+	WORD $0x4e6acdee // fmla v14.2d, v15.2d, v10.2d
+	FMOVQ (R4), F15
+	WORD $0x4e63cdec // fmla v12.2d, v15.2d, v3.2d
+	WORD $0x4e67cded // fmla v13.2d, v15.2d, v7.2d
+	WORD $0x4e6bcdee // fmla v14.2d, v15.2d, v11.2d
+	FMOVQ F12, (R6)
+	FMOVQ F13, (R7)
+	FMOVQ F14, (R8)
+skip7:
+	SUBS $3, R13
+	BGE loop1
+done2:
+	ADD $3, R13
+	SUBS $2, R13
+	BLT done9
+	PCALIGN $32
+loop8:
+	MOVD SmallArgs_ACol(R0), R12
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R10), F0
+	VDUP V0.D[0], V0.D2
+	ADD R12, R10, R6
+	FMOVD (R6), F1
+	VDUP V1.D[0], V1.D2
+	ADD R12, R6, R6
+	FMOVD (R6), F2
+	VDUP V2.D[0], V2.D2
+	ADD R12, R6, R6
+	FMOVD (R6), F3
+	VDUP V3.D[0], V3.D2
+	ADD R1, R10, R10
+	FMOVD (R10), F4
+	VDUP V4.D[0], V4.D2
+	ADD R12, R10, R6
+	FMOVD (R6), F5
+	VDUP V5.D[0], V5.D2
+	ADD R12, R6, R6
+	FMOVD (R6), F6
+	VDUP V6.D[0], V6.D2
+	ADD R12, R6, R6
+	FMOVD (R6), F7
+	VDUP V7.D[0], V7.D2
+	ADD R1, R10, R10
+	MOVD SmallArgs_B(R0), R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	LSL $0, R11, R6
+	ADD R9, R11, R11
+	LSL $0, R11, R7
+	ADD R9, R11, R11
+	MOVD SmallArgs_Cols(R0), R12
+	SUBS $4, R12
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e60cdec // fmla v12.2d, v15.2d, v0.2d
+	WORD $0x4e64cded // fmla v13.2d, v15.2d, v4.2d
+	FMOVQ (R2), F15
+	WORD $0x4e61cdec // fmla v12.2d, v15.2d, v1.2d
+	WORD $0x4e65cded // fmla v13.2d, v15.2d, v5.2d
+	FMOVQ (R3), F15
+	WORD $0x4e62cdec // fmla v12.2d, v15.2d, v2.2d
+	WORD $0x4e66cded // fmla v13.2d, v15.2d, v6.2d
+	FMOVQ (R4), F15
+	WORD $0x4e63cdec // fmla v12.2d, v15.2d, v3.2d
+	WORD $0x4e67cded // fmla v13.2d, v15.2d, v7.2d
+	FMOVQ F12, (R6)
+	FMOVQ F13, (R7)
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	FMOVQ 16(R1), F15
+	WORD $0x4e60cdec // fmla v12.2d, v15.2d, v0.2d
+	WORD $0x4e64cded // fmla v13.2d, v15.2d, v4.2d
+	FMOVQ 16(R2), F15
+	WORD $0x4e61cdec // fmla v12.2d, v15.2d, v1.2d
+	WORD $0x4e65cded // fmla v13.2d, v15.2d, v5.2d
+	FMOVQ 16(R3), F15
+	WORD $0x4e62cdec // fmla v12.2d, v15.2d, v2.2d
+	WORD $0x4e66cded // fmla v13.2d, v15.2d, v6.2d
+	FMOVQ 16(R4), F15
+	WORD $0x4e63cdec // fmla v12.2d, v15.2d, v3.2d
+	WORD $0x4e67cded // fmla v13.2d, v15.2d, v7.2d
+	FMOVQ F12, 16(R6)
+	FMOVQ F13, 16(R7)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R6
+	ADD $32, R7
+	SUBS $4, R12
+	BGE loop10
+done11:
+	ADD $4, R12
+	SUBS $2, R12
+	BLT done13
+	PCALIGN $32
+loop12:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e60cdec // fmla v12.2d, v15.2d, v0.2d
+	WORD $0x4e64cded // fmla v13.2d, v15.2d, v4.2d
+	FMOVQ (R2), F15
+	WORD $0x4e61cdec // fmla v12.2d, v15.2d, v1.2d
+	WORD $0x4e65cded // fmla v13.2d, v15.2d, v5.2d
+	FMOVQ (R3), F15
+	WORD $0x4e62cdec // fmla v12.2d, v15.2d, v2.2d
+	WORD $0x4e66cded // fmla v13.2d, v15.2d, v6.2d
+	FMOVQ (R4), F15
+	WORD $0x4e63cdec // fmla v12.2d, v15.2d, v3.2d
+	WORD $0x4e67cded // fmla v13.2d, v15.2d, v7.2d
+	FMOVQ F12, (R6)
+	FMOVQ F13, (R7)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R6
+	ADD $16, R7
+	SUBS $2, R12
+	BGE loop12
+done13:
+	ADD $2, R12
+	CBZ R12, skip14
+	LSL $3, R12, R12
+	ADD $-16, R12
+	ADD R12, R1, R1
+	ADD R12, R2, R2
+	ADD R12, R3, R3
+	ADD R12, R4, R4
+	ADD R12, R6, R6
+	ADD R12, R7, R7
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e60cdec // fmla v12.2d, v15.2d, v0.2d
+	WORD $0x4e64cded // fmla v13.2d, v15.2d, v4.2d
+	FMOVQ (R2), F15
+	WORD $0x4e61cdec // fmla v12.2d, v15.2d, v1.2d
+	WORD $0x4e65cded // fmla v13.2d, v15.2d, v5.2d
+	FMOVQ (R3), F15
+	WORD $0x4e62cdec // fmla v12.2d, v15.2d, v2.2d
+	WORD $0x4e66cded // fmla v13.2d, v15.2d, v6.2d
+	FMOVQ (R4), F15
+	WORD $0x4e63cdec // fmla v12.2d, v15.2d, v3.2d
+	WORD $0x4e67cded // fmla v13.2d, v15.2d, v7.2d
+	FMOVQ F12, (R6)
+	FMOVQ F13, (R7)
+skip14:
+	SUBS $2, R13
+	BGE loop8
+done9:
+	ADD $2, R13
+	SUBS $1, R13
+	BLT done16
+	PCALIGN $32
+loop15:
+	MOVD SmallArgs_ACol(R0), R12
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R10), F0
+	VDUP V0.D[0], V0.D2
+	ADD R12, R10, R6
+	FMOVD (R6), F1
+	VDUP V1.D[0], V1.D2
+	ADD R12, R6, R6
+	FMOVD (R6), F2
+	VDUP V2.D[0], V2.D2
+	ADD R12, R6, R6
+	FMOVD (R6), F3
+	VDUP V3.D[0], V3.D2
+	ADD R1, R10, R10
+	MOVD SmallArgs_B(R0), R1
+	ADD R5, R1, R2
+	ADD R5, R2, R3
+	ADD R5, R3, R4
+	LSL $0, R11, R6
+	ADD R9, R11, R11
+	MOVD SmallArgs_Cols(R0), R12
+	SUBS $4, R12
+	BLT done18
+	PCALIGN $32
+loop17:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e60cdec // fmla v12.2d, v15.2d, v0.2d
+	FMOVQ (R2), F15
+	WORD $0x4e61cdec // fmla v12.2d, v15.2d, v1.2d
+	FMOVQ (R3), F15
+	WORD $0x4e62cdec // fmla v12.2d, v15.2d, v2.2d
+	FMOVQ (R4), F15
+	WORD $0x4e63cdec // fmla v12.2d, v15.2d, v3.2d
+	FMOVQ F12, (R6)
+	WORD $0x6f00e40c // movi v12.2d, #0
+	FMOVQ 16(R1), F15
+	WORD $0x4e60cdec // fmla v12.2d, v15.2d, v0.2d
+	FMOVQ 16(R2), F15
+	WORD $0x4e61cdec // fmla v12.2d, v15.2d, v1.2d
+	FMOVQ 16(R3), F15
+	WORD $0x4e62cdec // fmla v12.2d, v15.2d, v2.2d
+	FMOVQ 16(R4), F15
+	WORD $0x4e63cdec // fmla v12.2d, v15.2d, v3.2d
+	FMOVQ F12, 16(R6)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R6
+	SUBS $4, R12
+	BGE loop17
+done18:
+	ADD $4, R12
+	SUBS $2, R12
+	BLT done20
+	PCALIGN $32
+loop19:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e60cdec // fmla v12.2d, v15.2d, v0.2d
+	FMOVQ (R2), F15
+	WORD $0x4e61cdec // fmla v12.2d, v15.2d, v1.2d
+	FMOVQ (R3), F15
+	WORD $0x4e62cdec // fmla v12.2d, v15.2d, v2.2d
+	FMOVQ (R4), F15
+	WORD $0x4e63cdec // fmla v12.2d, v15.2d, v3.2d
+	FMOVQ F12, (R6)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R6
+	SUBS $2, R12
+	BGE loop19
+done20:
+	ADD $2, R12
+	CBZ R12, skip21
+	LSL $3, R12, R12
+	ADD $-16, R12
+	ADD R12, R1, R1
+	ADD R12, R2, R2
+	ADD R12, R3, R3
+	ADD R12, R4, R4
+	ADD R12, R6, R6
+	WORD $0x6f00e40c // movi v12.2d, #0
+	FMOVQ (R1), F15
+	WORD $0x4e60cdec // fmla v12.2d, v15.2d, v0.2d
+	FMOVQ (R2), F15
+	WORD $0x4e61cdec // fmla v12.2d, v15.2d, v1.2d
+	FMOVQ (R3), F15
+	WORD $0x4e62cdec // fmla v12.2d, v15.2d, v2.2d
+	FMOVQ (R4), F15
+	WORD $0x4e63cdec // fmla v12.2d, v15.2d, v3.2d
+	FMOVQ F12, (R6)
+skip21:
+	SUBS $1, R13
+	BGE loop15
+done16:
+	ADD $1, R13
+	RET
+
+TEXT autotune_neon_f64_straight_5(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_BRow(R0), R6
+	MOVD SmallArgs_CRow(R0), R10
+	MOVD SmallArgs_A(R0), R11
+	MOVD SmallArgs_C(R0), R12
+	MOVD SmallArgs_Rows(R0), R14
+	SUBS $3, R14
+	BLT done2
+	PCALIGN $32
+loop1:
+	MOVD SmallArgs_ACol(R0), R13
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R11), F0
+	VDUP V0.D[0], V0.D2
+	ADD R13, R11, R7
+	FMOVD (R7), F1
+	VDUP V1.D[0], V1.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F2
+	VDUP V2.D[0], V2.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F3
+	VDUP V3.D[0], V3.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F4
+	VDUP V4.D[0], V4.D2
+	ADD R1, R11, R11
+	FMOVD (R11), F5
+	VDUP V5.D[0], V5.D2
+	ADD R13, R11, R7
+	FMOVD (R7), F6
+	VDUP V6.D[0], V6.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F7
+	VDUP V7.D[0], V7.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F8
+	VDUP V8.D[0], V8.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F9
+	VDUP V9.D[0], V9.D2
+	ADD R1, R11, R11
+	FMOVD (R11), F10
+	VDUP V10.D[0], V10.D2
+	ADD R13, R11, R7
+	FMOVD (R7), F11
+	VDUP V11.D[0], V11.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F12
+	VDUP V12.D[0], V12.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F13
+	VDUP V13.D[0], V13.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F14
+	VDUP V14.D[0], V14.D2
+	ADD R1, R11, R11
+	MOVD SmallArgs_B(R0), R1
+	ADD R6, R1, R2
+	ADD R6, R2, R3
+	ADD R6, R3, R4
+	ADD R6, R4, R5
+	LSL $0, R12, R7
+	ADD R10, R12, R12
+	LSL $0, R12, R8
+	ADD R10, R12, R12
+	LSL $0, R12, R9
+	ADD R10, R12, R12
+	MOVD SmallArgs_Cols(R0), R13
+	SUBS $4, R13
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e60ce4f // fmla v15.2d, v18.2d, v0.2d
+	WORD $0x4e65ce50 // fmla v16.2d, v18.2d, v5.2d
+	WORD $0x4e6ace51 // fmla v17.2d, v18.2d, v10.2d
+	FMOVQ (R2), F18
+	WORD $0x4e61ce4f // fmla v15.2d, v18.2d, v1.2d
+	WORD $0x4e66ce50 // fmla v16.2d, v18.2d, v6.2d
+	WORD $0x4e6bce51 // fmla v17.2d, v18.2d, v11.2d
+	FMOVQ (R3), F18
+	WORD $0x4e62ce4f // fmla v15.2d, v18.2d, v2.2d
+	WORD $0x4e67ce50 // fmla v16.2d, v18.2d, v7.2d
+	WORD $0x4e6cce51 // fmla v17.2d, v18.2d, v12.2d
+	FMOVQ (R4), F18
+	WORD $0x4e63ce4f // fmla v15.2d, v18.2d, v3.2d
+	WORD $0x4e68ce50 // fmla v16.2d, v18.2d, v8.2d
+	WORD $0x4e6dce51 // fmla v17.2d, v18.2d, v13.2d
+	FMOVQ (R5), F18
+	WORD $0x4e64ce4f // fmla v15.2d, v18.2d, v4.2d
+	WORD $0x4e69ce50 // fmla v16.2d, v18.2d, v9.2d
+	WORD $0x4e6ece51 // fmla v17.2d, v18.2d, v14.2d
+	FMOVQ F15, (R7)
+	FMOVQ F16, (R8)
+	FMOVQ F17, (R9)
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	FMOVQ 16(R1), F18
+	WORD $0x4e60ce4f // fmla v15.2d, v18.2d, v0.2d
+	WORD $0x4e65ce50 // fmla v16.2d, v18.2d, v5.2d
+	WORD $0x4e6ace51 // fmla v17.2d, v18.2d, v10.2d
+	FMOVQ 16(R2), F18
+	WORD $0x4e61ce4f // fmla v15.2d, v18.2d, v1.2d
+	WORD $0x4e66ce50 // fmla v16.2d, v18.2d, v6.2d
+	WORD $0x4e6bce51 // fmla v17.2d, v18.2d, v11.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e62ce4f // fmla v15.2d, v18.2d, v2.2d
+	WORD $0x4e67ce50 // fmla v16.2d, v18.2d, v7.2d
+	WORD $0x4e6cce51 // fmla v17.2d, v18.2d, v12.2d
+	FMOVQ 16(R4), F18
+	WORD $0x4e63ce4f // fmla v15.2d, v18.2d, v3.2d
+	WORD $0x4e68ce50 // fmla v16.2d, v18.2d, v8.2d
+	WORD $0x4e6dce51 // fmla v17.2d, v18.2d, v13.2d
+	FMOVQ 16(R5), F18
+	WORD $0x4e64ce4f // fmla v15.2d, v18.2d, v4.2d
+	WORD $0x4e69ce50 // fmla v16.2d, v18.2d, v9.2d
+	WORD $0x4e6ece51 // fmla v17.2d, v18.2d, v14.2d
+	FMOVQ F15, 16(R7)
+	FMOVQ F16, 16(R8)
+	FMOVQ F17, 16(R9)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R9
+	SUBS $4, R13
+	BGE loop3
+done4:
+	ADD $4, R13
+	SUBS $2, R13
+	BLT done6
+	PCALIGN $32
+loop5:
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e60ce4f // fmla v15.2d, v18.2d, v0.2d
+	WORD $0x4e65ce50 // fmla v16.2d, v18.2d, v5.2d
+	WORD $0x4e6ace51 // fmla v17.2d, v18.2d, v10.2d
+	FMOVQ (R2), F18
+	WORD $0x4e61ce4f // fmla v15.2d, v18.2d, v1.2d
+	WORD $0x4e66ce50 // fmla v16.2d, v18.2d, v6.2d
+	WORD $0x4e6bce51 // fmla v17.2d, v18.2d, v11.2d
+	FMOVQ (R3), F18
+	WORD $0x4e62ce4f // fmla v15.2d, v18.2d, v2.2d
+	WORD $0x4e67ce50 // fmla v16.2d, v18.2d, v7.2d
+	WORD $0x4e6cce51 // fmla v17.2d, v18.2d, v12.2d
+	FMOVQ (R4), F18
+	WORD $0x4e63ce4f // fmla v15.2d, v18.2d, v3.2d
+	WORD $0x4e68ce50 // fmla v16.2d, v18.2d, v8.2d
+	WORD $0x4e6dce51 // fmla v17.2d, v18.2d, v13.2d
+	FMOVQ (R5), F18
+	WORD $0x4e64ce4f // fmla v15.2d, v18.2d, v4.2d
+	WORD $0x4e69ce50 // fmla v16.2d, v18.2d, v9.2d
+	WORD $0x4e6ece51 // fmla v17.2d, v18.2d, v14.2d
+	FMOVQ F15, (R7)
+	FMOVQ F16, (R8)
+	FMOVQ F17, (R9)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R9
+	SUBS $2, R13
+	BGE loop5
+done6:
+	ADD $2, R13
+	CBZ R13, skip7
+	LSL $3, R13, R13
+	ADD $-16, R13
+	ADD R13, R1, R1
+	ADD R13, R2, R2
+	ADD R13, R3, R3
+	ADD R13, R4, R4
+	ADD R13, R5, R5
+	ADD R13, R7, R7
+	ADD R13, R8, R8
+	ADD R13, R9, R9
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e60ce4f // fmla v15.2d, v18.2d, v0.2d
+	WORD $0x4e65ce50 // fmla v16.2d, v18.2d, v5.2d
+	WORD $0x4e6ace51 // fmla v17.2d, v18.2d, v10.2d
+	FMOVQ (R2), F18
+	WORD $0x4e61ce4f // fmla v15.2d, v18.2d, v1.2d
+	WORD $0x4e66ce50 // fmla v16.2d, v18.2d, v6.2d
+	WORD $0x4e6bce51 // fmla v17.2d, v18.2d, v11.2d
+	FMOVQ (R3), F18
+	WORD $0x4e62ce4f // fmla v15.2d, v18.2d, v2.2d
+	WORD $0x4e67ce50 // fmla v16.2d, v18.2d, v7.2d
+	WORD $0x4e6cce51 // fmla v17.2d, v18.2d, v12.2d
+	FMOVQ (R4), F18
+	WORD $0x4e63ce4f // fmla v15.2d, v18.2d, v3.2d
+	WORD $0x4e68ce50 // fmla v16.2d, v18.2d, v8.2d
+	WORD $0x4e6dce51 // fmla v17.2d, v18.2d, v13.2d
+	FMOVQ (R5), F18
+	WORD $0x4e64ce4f // fmla v15.2d, v18.2d, v4.2d
+	WORD $0x4e69ce50 // fmla v16.2d, v18.2d, v9.2d
+	WORD $0x4e6ece51 // fmla v17.2d, v18.2d, v14.2d
+	FMOVQ F15, (R7)
+	FMOVQ F16, (R8)
+	FMOVQ F17, (R9)
+skip7:
+	SUBS $3, R14
+	BGE loop1
+done2:
+	ADD $3, R14
+	SUBS $2, R14
+	BLT done9
+	PCALIGN $32
+loop8:
+	MOVD SmallArgs_ACol(R0), R13
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R11), F0
+	VDUP V0.D[0], V0.D2
+	ADD R13, R11, R7
+	FMOVD (R7), F1
+	VDUP V1.D[0], V1.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F2
+	VDUP V2.D[0], V2.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F3
+	VDUP V3.D[0], V3.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F4
+	VDUP V4.D[0], V4.D2
+	ADD R1, R11, R11
+	FMOVD (R11), F5
+	VDUP V5.D[0], V5.D2
+	ADD R13, R11, R7
+	FMOVD (R7), F6
+	VDUP V6.D[0], V6.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F7
+	VDUP V7.D[0], V7.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F8
+	VDUP V8.D[0], V8.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F9
+	VDUP V9.D[0], V9.D2
+	ADD R1, R11, R11
+	MOVD SmallArgs_B(R0), R1
+	ADD R6, R1, R2
+	ADD R6, R2, R3
+	ADD R6, R3, R4
+	ADD R6, R4, R5
+	LSL $0, R12, R7
+	ADD R10, R12, R12
+	LSL $0, R12, R8
+	ADD R10, R12, R12
+	MOVD SmallArgs_Cols(R0), R13
+	SUBS $4, R13
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e60ce4f // fmla v15.2d, v18.2d, v0.2d
+	WORD $0x4e65ce50 // fmla v16.2d, v18.2d, v5.2d
+	FMOVQ (R2), F18
+	WORD $0x4e61ce4f // fmla v15.2d, v18.2d, v1.2d
+	WORD $0x4e66ce50 // fmla v16.2d, v18.2d, v6.2d
+	FMOVQ (R3), F18
+	WORD $0x4e62ce4f // fmla v15.2d, v18.2d, v2.2d
+	WORD $0x4e67ce50 // fmla v16.2d, v18.2d, v7.2d
+	FMOVQ (R4), F18
+	WORD $0x4e63ce4f // fmla v15.2d, v18.2d, v3.2d
+	WORD $0x4e68ce50 // fmla v16.2d, v18.2d, v8.2d
+	FMOVQ (R5), F18
+	WORD $0x4e64ce4f // fmla v15.2d, v18.2d, v4.2d
+	WORD $0x4e69ce50 // fmla v16.2d, v18.2d, v9.2d
+	FMOVQ F15, (R7)
+	FMOVQ F16, (R8)
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	FMOVQ 16(R1), F18
+	WORD $0x4e60ce4f // fmla v15.2d, v18.2d, v0.2d
+	WORD $0x4e65ce50 // fmla v16.2d, v18.2d, v5.2d
+	FMOVQ 16(R2), F18
+	WORD $0x4e61ce4f // fmla v15.2d, v18.2d, v1.2d
+	WORD $0x4e66ce50 // fmla v16.2d, v18.2d, v6.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e62ce4f // fmla v15.2d, v18.2d, v2.2d
+	WORD $0x4e67ce50 // fmla v16.2d, v18.2d, v7.2d
+	FMOVQ 16(R4), F18
+	WORD $0x4e63ce4f // fmla v15.2d, v18.2d, v3.2d
+	WORD $0x4e68ce50 // fmla v16.2d, v18.2d, v8.2d
+	FMOVQ 16(R5), F18
+	WORD $0x4e64ce4f // fmla v15.2d, v18.2d, v4.2d
+	WORD $0x4e69ce50 // fmla v16.2d, v18.2d, v9.2d
+	FMOVQ F15, 16(R7)
+	FMOVQ F16, 16(R8)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R7
+	ADD $32, R8
+	SUBS $4, R13
+	BGE loop10
+done11:
+	ADD $4, R13
+	SUBS $2, R13
+	BLT done13
+	PCALIGN $32
+loop12:
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e60ce4f // fmla v15.2d, v18.2d, v0.2d
+	WORD $0x4e65ce50 // fmla v16.2d, v18.2d, v5.2d
+	FMOVQ (R2), F18
+	WORD $0x4e61ce4f // fmla v15.2d, v18.2d, v1.2d
+	WORD $0x4e66ce50 // fmla v16.2d, v18.2d, v6.2d
+	FMOVQ (R3), F18
+	WORD $0x4e62ce4f // fmla v15.2d, v18.2d, v2.2d
+	WORD $0x4e67ce50 // fmla v16.2d, v18.2d, v7.2d
+	FMOVQ (R4), F18
+	WORD $0x4e63ce4f // fmla v15.2d, v18.2d, v3.2d
+	WORD $0x4e68ce50 // fmla v16.2d, v18.2d, v8.2d
+	FMOVQ (R5), F18
+	WORD $0x4e64ce4f // fmla v15.2d, v18.2d, v4.2d
+	WORD $0x4e69ce50 // fmla v16.2d, v18.2d, v9.2d
+	FMOVQ F15, (R7)
+	FMOVQ F16, (R8)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R7
+	ADD $16, R8
+	SUBS $2, R13
+	BGE loop12
+done13:
+	ADD $2, R13
+	CBZ R13, skip14
+	LSL $3, R13, R13
+	ADD $-16, R13
+	ADD R13, R1, R1
+	ADD R13, R2, R2
+	ADD R13, R3, R3
+	ADD R13, R4, R4
+	ADD R13, R5, R5
+	ADD R13, R7, R7
+	ADD R13, R8, R8
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e60ce4f // fmla v15.2d, v18.2d, v0.2d
+	WORD $0x4e65ce50 // fmla v16.2d, v18.2d, v5.2d
+	FMOVQ (R2), F18
+	WORD $0x4e61ce4f // fmla v15.2d, v18.2d, v1.2d
+	WORD $0x4e66ce50 // fmla v16.2d, v18.2d, v6.2d
+	FMOVQ (R3), F18
+	WORD $0x4e62ce4f // fmla v15.2d, v18.2d, v2.2d
+	WORD $0x4e67ce50 // fmla v16.2d, v18.2d, v7.2d
+	FMOVQ (R4), F18
+	WORD $0x4e63ce4f // fmla v15.2d, v18.2d, v3.2d
+	WORD $0x4e68ce50 // fmla v16.2d, v18.2d, v8.2d
+	FMOVQ (R5), F18
+	WORD $0x4e64ce4f // fmla v15.2d, v18.2d, v4.2d
+	WORD $0x4e69ce50 // fmla v16.2d, v18.2d, v9.2d
+	FMOVQ F15, (R7)
+	FMOVQ F16, (R8)
+skip14:
+	SUBS $2, R14
+	BGE loop8
+done9:
+	ADD $2, R14
+	SUBS $1, R14
+	BLT done16
+	PCALIGN $32
+loop15:
+	MOVD SmallArgs_ACol(R0), R13
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R11), F0
+	VDUP V0.D[0], V0.D2
+	ADD R13, R11, R7
+	FMOVD (R7), F1
+	VDUP V1.D[0], V1.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F2
+	VDUP V2.D[0], V2.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F3
+	VDUP V3.D[0], V3.D2
+	ADD R13, R7, R7
+	FMOVD (R7), F4
+	VDUP V4.D[0], V4.D2
+	ADD R1, R11, R11
+	MOVD SmallArgs_B(R0), R1
+	ADD R6, R1, R2
+	ADD R6, R2, R3
+	ADD R6, R3, R4
+	ADD R6, R4, R5
+	LSL $0, R12, R7
+	ADD R10, R12, R12
+	MOVD SmallArgs_Cols(R0), R13
+	SUBS $4, R13
+	BLT done18
+	PCALIGN $32
+loop17:
+	WORD $0x6f00e40f // movi v15.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e60ce4f // fmla v15.2d, v18.2d, v0.2d
+	FMOVQ (R2), F18
+	WORD $0x4e61ce4f // fmla v15.2d, v18.2d, v1.2d
+	FMOVQ (R3), F18
+	WORD $0x4e62ce4f // fmla v15.2d, v18.2d, v2.2d
+	FMOVQ (R4), F18
+	WORD $0x4e63ce4f // fmla v15.2d, v18.2d, v3.2d
+	FMOVQ (R5), F18
+	WORD $0x4e64ce4f // fmla v15.2d, v18.2d, v4.2d
+	FMOVQ F15, (R7)
+	WORD $0x6f00e40f // movi v15.2d, #0
+	FMOVQ 16(R1), F18
+	WORD $0x4e60ce4f // fmla v15.2d, v18.2d, v0.2d
+	FMOVQ 16(R2), F18
+	WORD $0x4e61ce4f // fmla v15.2d, v18.2d, v1.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e62ce4f // fmla v15.2d, v18.2d, v2.2d
+	FMOVQ 16(R4), F18
+	WORD $0x4e63ce4f // fmla v15.2d, v18.2d, v3.2d
+	FMOVQ 16(R5), F18
+	WORD $0x4e64ce4f // fmla v15.2d, v18.2d, v4.2d
+	FMOVQ F15, 16(R7)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R7
+	SUBS $4, R13
+	BGE loop17
+done18:
+	ADD $4, R13
+	SUBS $2, R13
+	BLT done20
+	PCALIGN $32
+loop19:
+	WORD $0x6f00e40f // movi v15.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e60ce4f // fmla v15.2d, v18.2d, v0.2d
+	FMOVQ (R2), F18
+	WORD $0x4e61ce4f // fmla v15.2d, v18.2d, v1.2d
+	FMOVQ (R3), F18
+	WORD $0x4e62ce4f // fmla v15.2d, v18.2d, v2.2d
+	FMOVQ (R4), F18
+	WORD $0x4e63ce4f // fmla v15.2d, v18.2d, v3.2d
+	FMOVQ (R5), F18
+	WORD $0x4e64ce4f // fmla v15.2d, v18.2d, v4.2d
+	FMOVQ F15, (R7)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R7
+	SUBS $2, R13
+	BGE loop19
+done20:
+	ADD $2, R13
+	CBZ R13, skip21
+	LSL $3, R13, R13
+	ADD $-16, R13
+	ADD R13, R1, R1
+	ADD R13, R2, R2
+	ADD R13, R3, R3
+	ADD R13, R4, R4
+	ADD R13, R5, R5
+	ADD R13, R7, R7
+	WORD $0x6f00e40f // movi v15.2d, #0
+	FMOVQ (R1), F18
+	WORD $0x4e60ce4f // fmla v15.2d, v18.2d, v0.2d
+	FMOVQ (R2), F18
+	WORD $0x4e61ce4f // fmla v15.2d, v18.2d, v1.2d
+	FMOVQ (R3), F18
+	WORD $0x4e62ce4f // fmla v15.2d, v18.2d, v2.2d
+	FMOVQ (R4), F18
+	WORD $0x4e63ce4f // fmla v15.2d, v18.2d, v3.2d
+	FMOVQ (R5), F18
+	WORD $0x4e64ce4f // fmla v15.2d, v18.2d, v4.2d
+	FMOVQ F15, (R7)
+skip21:
+	SUBS $1, R14
+	BGE loop15
+done16:
+	ADD $1, R14
+	RET
+
+TEXT autotune_neon_f64_straight_6(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_BRow(R0), R7
+	MOVD SmallArgs_CRow(R0), R11
+	MOVD SmallArgs_A(R0), R12
+	MOVD SmallArgs_C(R0), R13
+	MOVD SmallArgs_Rows(R0), R15
+	SUBS $3, R15
+	BLT done2
+	PCALIGN $32
+loop1:
+	MOVD SmallArgs_ACol(R0), R14
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R12), F0
+	VDUP V0.D[0], V0.D2
+	ADD R14, R12, R8
+	FMOVD (R8), F1
+	VDUP V1.D[0], V1.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F2
+	VDUP V2.D[0], V2.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F3
+	VDUP V3.D[0], V3.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F4
+	VDUP V4.D[0], V4.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F5
+	VDUP V5.D[0], V5.D2
+	ADD R1, R12, R12
+	FMOVD (R12), F6
+	VDUP V6.D[0], V6.D2
+	ADD R14, R12, R8
+	FMOVD (R8), F7
+	VDUP V7.D[0], V7.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F8
+	VDUP V8.D[0], V8.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F9
+	VDUP V9.D[0], V9.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F10
+	VDUP V10.D[0], V10.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F11
+	VDUP V11.D[0], V11.D2
+	ADD R1, R12, R12
+	FMOVD (R12), F12
+	VDUP V12.D[0], V12.D2
+	ADD R14, R12, R8
+	FMOVD (R8), F13
+	VDUP V13.D[0], V13.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F14
+	VDUP V14.D[0], V14.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F15
+	VDUP V15.D[0], V15.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F16
+	VDUP V16.D[0], V16.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F17
+	VDUP V17.D[0], V17.D2
+	ADD R1, R12, R12
+	MOVD SmallArgs_B(R0), R1
+	ADD R7, R1, R2
+	ADD R7, R2, R3
+	ADD R7, R3, R4
+	ADD R7, R4, R5
+	ADD R7, R5, R6
+	LSL $0, R13, R8
+	ADD R11, R13, R13
+	LSL $0, R13, R9
+	ADD R11, R13, R13
+	LSL $0, R13, R10
+	ADD R11, R13, R13
+	MOVD SmallArgs_Cols(R0), R14
+	SUBS $4, R14
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e60ceb2 // fmla v18.2d, v21.2d, v0.2d
+	WORD $0x4e66ceb3 // fmla v19.2d, v21.2d, v6.2d
+	WORD $0x4e6cceb4 // fmla v20.2d, v21.2d, v12.2d
+	FMOVQ (R2), F21
+	WORD $0x4e61ceb2 // fmla v18.2d, v21.2d, v1.2d
+	WORD $0x4e67ceb3 // fmla v19.2d, v21.2d, v7.2d
+	WORD $0x4e6dceb4 // fmla v20.2d, v21.2d, v13.2d
+	FMOVQ (R3), F21
+	WORD $0x4e62ceb2 // fmla v18.2d, v21.2d, v2.2d
+	WORD $0x4e68ceb3 // fmla v19.2d, v21.2d, v8.2d
+	WORD $0x4e6eceb4 // fmla v20.2d, v21.2d, v14.2d
+	FMOVQ (R4), F21
+	WORD $0x4e63ceb2 // fmla v18.2d, v21.2d, v3.2d
+	WORD $0x4e69ceb3 // fmla v19.2d, v21.2d, v9.2d
+	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
+	FMOVQ (R5), F21
+	WORD $0x4e64ceb2 // fmla v18.2d, v21.2d, v4.2d
+	WORD $0x4e6aceb3 // fmla v19.2d, v21.2d, v10.2d
+	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
+	FMOVQ (R6), F21
+	WORD $0x4e65ceb2 // fmla v18.2d, v21.2d, v5.2d
+	WORD $0x4e6bceb3 // fmla v19.2d, v21.2d, v11.2d
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	FMOVQ F18, (R8)
+	FMOVQ F19, (R9)
+	FMOVQ F20, (R10)
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	FMOVQ 16(R1), F21
+	WORD $0x4e60ceb2 // fmla v18.2d, v21.2d, v0.2d
+	WORD $0x4e66ceb3 // fmla v19.2d, v21.2d, v6.2d
+	WORD $0x4e6cceb4 // fmla v20.2d, v21.2d, v12.2d
+	FMOVQ 16(R2), F21
+	WORD $0x4e61ceb2 // fmla v18.2d, v21.2d, v1.2d
+	WORD $0x4e67ceb3 // fmla v19.2d, v21.2d, v7.2d
+	WORD $0x4e6dceb4 // fmla v20.2d, v21.2d, v13.2d
+	FMOVQ 16(R3), F21
+	WORD $0x4e62ceb2 // fmla v18.2d, v21.2d, v2.2d
+	WORD $0x4e68ceb3 // fmla v19.2d, v21.2d, v8.2d
+	WORD $0x4e6eceb4 // fmla v20.2d, v21.2d, v14.2d
+	FMOVQ 16(R4), F21
+	WORD $0x4e63ceb2 // fmla v18.2d, v21.2d, v3.2d
+	WORD $0x4e69ceb3 // fmla v19.2d, v21.2d, v9.2d
+	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
+	FMOVQ 16(R5), F21
+	WORD $0x4e64ceb2 // fmla v18.2d, v21.2d, v4.2d
+	WORD $0x4e6aceb3 // fmla v19.2d, v21.2d, v10.2d
+	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
+	FMOVQ 16(R6), F21
+	WORD $0x4e65ceb2 // fmla v18.2d, v21.2d, v5.2d
+	WORD $0x4e6bceb3 // fmla v19.2d, v21.2d, v11.2d
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	FMOVQ F18, 16(R8)
+	FMOVQ F19, 16(R9)
+	FMOVQ F20, 16(R10)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R8
+	ADD $32, R9
+	ADD $32, R10
+	SUBS $4, R14
+	BGE loop3
+done4:
+	ADD $4, R14
+	SUBS $2, R14
+	BLT done6
+	PCALIGN $32
+loop5:
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e60ceb2 // fmla v18.2d, v21.2d, v0.2d
+	WORD $0x4e66ceb3 // fmla v19.2d, v21.2d, v6.2d
+	WORD $0x4e6cceb4 // fmla v20.2d, v21.2d, v12.2d
+	FMOVQ (R2), F21
+	WORD $0x4e61ceb2 // fmla v18.2d, v21.2d, v1.2d
+	WORD $0x4e67ceb3 // fmla v19.2d, v21.2d, v7.2d
+	WORD $0x4e6dceb4 // fmla v20.2d, v21.2d, v13.2d
+	FMOVQ (R3), F21
+	WORD $0x4e62ceb2 // fmla v18.2d, v21.2d, v2.2d
+	WORD $0x4e68ceb3 // fmla v19.2d, v21.2d, v8.2d
+	WORD $0x4e6eceb4 // fmla v20.2d, v21.2d, v14.2d
+	FMOVQ (R4), F21
+	WORD $0x4e63ceb2 // fmla v18.2d, v21.2d, v3.2d
+	WORD $0x4e69ceb3 // fmla v19.2d, v21.2d, v9.2d
+	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
+	FMOVQ (R5), F21
+	WORD $0x4e64ceb2 // fmla v18.2d, v21.2d, v4.2d
+	WORD $0x4e6aceb3 // fmla v19.2d, v21.2d, v10.2d
+	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
+	FMOVQ (R6), F21
+	WORD $0x4e65ceb2 // fmla v18.2d, v21.2d, v5.2d
+	WORD $0x4e6bceb3 // fmla v19.2d, v21.2d, v11.2d
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	FMOVQ F18, (R8)
+	FMOVQ F19, (R9)
+	FMOVQ F20, (R10)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R8
+	ADD $16, R9
+	ADD $16, R10
+	SUBS $2, R14
+	BGE loop5
+done6:
+	ADD $2, R14
+	CBZ R14, skip7
+	LSL $3, R14, R14
+	ADD $-16, R14
+	ADD R14, R1, R1
+	ADD R14, R2, R2
+	ADD R14, R3, R3
+	ADD R14, R4, R4
+	ADD R14, R5, R5
+	ADD R14, R6, R6
+	ADD R14, R8, R8
+	ADD R14, R9, R9
+	ADD R14, R10, R10
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e60ceb2 // fmla v18.2d, v21.2d, v0.2d
+	WORD $0x4e66ceb3 // fmla v19.2d, v21.2d, v6.2d
+	WORD $0x4e6cceb4 // fmla v20.2d, v21.2d, v12.2d
+	FMOVQ (R2), F21
+	WORD $0x4e61ceb2 // fmla v18.2d, v21.2d, v1.2d
+	WORD $0x4e67ceb3 // fmla v19.2d, v21.2d, v7.2d
+	WORD $0x4e6dceb4 // fmla v20.2d, v21.2d, v13.2d
+	FMOVQ (R3), F21
+	WORD $0x4e62ceb2 // fmla v18.2d, v21.2d, v2.2d
+	WORD $0x4e68ceb3 // fmla v19.2d, v21.2d, v8.2d
+	WORD $0x4e6eceb4 // fmla v20.2d, v21.2d, v14.2d
+	FMOVQ (R4), F21
+	WORD $0x4e63ceb2 // fmla v18.2d, v21.2d, v3.2d
+	WORD $0x4e69ceb3 // fmla v19.2d, v21.2d, v9.2d
+	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
+	FMOVQ (R5), F21
+	WORD $0x4e64ceb2 // fmla v18.2d, v21.2d, v4.2d
+	WORD $0x4e6aceb3 // fmla v19.2d, v21.2d, v10.2d
+	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
+	FMOVQ (R6), F21
+	WORD $0x4e65ceb2 // fmla v18.2d, v21.2d, v5.2d
+	WORD $0x4e6bceb3 // fmla v19.2d, v21.2d, v11.2d
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	FMOVQ F18, (R8)
+	FMOVQ F19, (R9)
+	FMOVQ F20, (R10)
+skip7:
+	SUBS $3, R15
+	BGE loop1
+done2:
+	ADD $3, R15
+	SUBS $2, R15
+	BLT done9
+	PCALIGN $32
+loop8:
+	MOVD SmallArgs_ACol(R0), R14
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R12), F0
+	VDUP V0.D[0], V0.D2
+	ADD R14, R12, R8
+	FMOVD (R8), F1
+	VDUP V1.D[0], V1.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F2
+	VDUP V2.D[0], V2.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F3
+	VDUP V3.D[0], V3.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F4
+	VDUP V4.D[0], V4.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F5
+	VDUP V5.D[0], V5.D2
+	ADD R1, R12, R12
+	FMOVD (R12), F6
+	VDUP V6.D[0], V6.D2
+	ADD R14, R12, R8
+	FMOVD (R8), F7
+	VDUP V7.D[0], V7.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F8
+	VDUP V8.D[0], V8.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F9
+	VDUP V9.D[0], V9.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F10
+	VDUP V10.D[0], V10.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F11
+	VDUP V11.D[0], V11.D2
+	ADD R1, R12, R12
+	MOVD SmallArgs_B(R0), R1
+	ADD R7, R1, R2
+	ADD R7, R2, R3
+	ADD R7, R3, R4
+	ADD R7, R4, R5
+	ADD R7, R5, R6
+	LSL $0, R13, R8
+	ADD R11, R13, R13
+	LSL $0, R13, R9
+	ADD R11, R13, R13
+	MOVD SmallArgs_Cols(R0), R14
+	SUBS $4, R14
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e60ceb2 // fmla v18.2d, v21.2d, v0.2d
+	WORD $0x4e66ceb3 // fmla v19.2d, v21.2d, v6.2d
+	FMOVQ (R2), F21
+	WORD $0x4e61ceb2 // fmla v18.2d, v21.2d, v1.2d
+	WORD $0x4e67ceb3 // fmla v19.2d, v21.2d, v7.2d
+	FMOVQ (R3), F21
+	WORD $0x4e62ceb2 // fmla v18.2d, v21.2d, v2.2d
+	WORD $0x4e68ceb3 // fmla v19.2d, v21.2d, v8.2d
+	FMOVQ (R4), F21
+	WORD $0x4e63ceb2 // fmla v18.2d, v21.2d, v3.2d
+	WORD $0x4e69ceb3 // fmla v19.2d, v21.2d, v9.2d
+	FMOVQ (R5), F21
+	WORD $0x4e64ceb2 // fmla v18.2d, v21.2d, v4.2d
+	WORD $0x4e6aceb3 // fmla v19.2d, v21.2d, v10.2d
+	FMOVQ (R6), F21
+	WORD $0x4e65ceb2 // fmla v18.2d, v21.2d, v5.2d
+	WORD $0x4e6bceb3 // fmla v19.2d, v21.2d, v11.2d
+	FMOVQ F18, (R8)
+	FMOVQ F19, (R9)
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	FMOVQ 16(R1), F21
+	WORD $0x4e60ceb2 // fmla v18.2d, v21.2d, v0.2d
+	WORD $0x4e66ceb3 // fmla v19.2d, v21.2d, v6.2d
+	FMOVQ 16(R2), F21
+	WORD $0x4e61ceb2 // fmla v18.2d, v21.2d, v1.2d
+	WORD $0x4e67ceb3 // fmla v19.2d, v21.2d, v7.2d
+	FMOVQ 16(R3), F21
+	WORD $0x4e62ceb2 // fmla v18.2d, v21.2d, v2.2d
+	WORD $0x4e68ceb3 // fmla v19.2d, v21.2d, v8.2d
+	FMOVQ 16(R4), F21
+	WORD $0x4e63ceb2 // fmla v18.2d, v21.2d, v3.2d
+	WORD $0x4e69ceb3 // fmla v19.2d, v21.2d, v9.2d
+	FMOVQ 16(R5), F21
+	WORD $0x4e64ceb2 // fmla v18.2d, v21.2d, v4.2d
+	WORD $0x4e6aceb3 // fmla v19.2d, v21.2d, v10.2d
+	FMOVQ 16(R6), F21
+	WORD $0x4e65ceb2 // fmla v18.2d, v21.2d, v5.2d
+	WORD $0x4e6bceb3 // fmla v19.2d, v21.2d, v11.2d
+	FMOVQ F18, 16(R8)
+	FMOVQ F19, 16(R9)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R8
+	ADD $32, R9
+	SUBS $4, R14
+	BGE loop10
+done11:
+	ADD $4, R14
+	SUBS $2, R14
+	BLT done13
+	PCALIGN $32
+loop12:
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e60ceb2 // fmla v18.2d, v21.2d, v0.2d
+	WORD $0x4e66ceb3 // fmla v19.2d, v21.2d, v6.2d
+	FMOVQ (R2), F21
+	WORD $0x4e61ceb2 // fmla v18.2d, v21.2d, v1.2d
+	WORD $0x4e67ceb3 // fmla v19.2d, v21.2d, v7.2d
+	FMOVQ (R3), F21
+	WORD $0x4e62ceb2 // fmla v18.2d, v21.2d, v2.2d
+	WORD $0x4e68ceb3 // fmla v19.2d, v21.2d, v8.2d
+	FMOVQ (R4), F21
+	WORD $0x4e63ceb2 // fmla v18.2d, v21.2d, v3.2d
+	WORD $0x4e69ceb3 // fmla v19.2d, v21.2d, v9.2d
+	FMOVQ (R5), F21
+	WORD $0x4e64ceb2 // fmla v18.2d, v21.2d, v4.2d
+	WORD $0x4e6aceb3 // fmla v19.2d, v21.2d, v10.2d
+	FMOVQ (R6), F21
+	WORD $0x4e65ceb2 // fmla v18.2d, v21.2d, v5.2d
+	WORD $0x4e6bceb3 // fmla v19.2d, v21.2d, v11.2d
+	FMOVQ F18, (R8)
+	FMOVQ F19, (R9)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R8
+	ADD $16, R9
+	SUBS $2, R14
+	BGE loop12
+done13:
+	ADD $2, R14
+	CBZ R14, skip14
+	LSL $3, R14, R14
+	ADD $-16, R14
+	ADD R14, R1, R1
+	ADD R14, R2, R2
+	ADD R14, R3, R3
+	ADD R14, R4, R4
+	ADD R14, R5, R5
+	ADD R14, R6, R6
+	ADD R14, R8, R8
+	ADD R14, R9, R9
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e60ceb2 // fmla v18.2d, v21.2d, v0.2d
+	WORD $0x4e66ceb3 // fmla v19.2d, v21.2d, v6.2d
+	FMOVQ (R2), F21
+	WORD $0x4e61ceb2 // fmla v18.2d, v21.2d, v1.2d
+	WORD $0x4e67ceb3 // fmla v19.2d, v21.2d, v7.2d
+	FMOVQ (R3), F21
+	WORD $0x4e62ceb2 // fmla v18.2d, v21.2d, v2.2d
+	WORD $0x4e68ceb3 // fmla v19.2d, v21.2d, v8.2d
+	FMOVQ (R4), F21
+	WORD $0x4e63ceb2 // fmla v18.2d, v21.2d, v3.2d
+	WORD $0x4e69ceb3 // fmla v19.2d, v21.2d, v9.2d
+	FMOVQ (R5), F21
+	WORD $0x4e64ceb2 // fmla v18.2d, v21.2d, v4.2d
+	WORD $0x4e6aceb3 // fmla v19.2d, v21.2d, v10.2d
+	FMOVQ (R6), F21
+	WORD $0x4e65ceb2 // fmla v18.2d, v21.2d, v5.2d
+	WORD $0x4e6bceb3 // fmla v19.2d, v21.2d, v11.2d
+	FMOVQ F18, (R8)
+	FMOVQ F19, (R9)
+skip14:
+	SUBS $2, R15
+	BGE loop8
+done9:
+	ADD $2, R15
+	SUBS $1, R15
+	BLT done16
+	PCALIGN $32
+loop15:
+	MOVD SmallArgs_ACol(R0), R14
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R12), F0
+	VDUP V0.D[0], V0.D2
+	ADD R14, R12, R8
+	FMOVD (R8), F1
+	VDUP V1.D[0], V1.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F2
+	VDUP V2.D[0], V2.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F3
+	VDUP V3.D[0], V3.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F4
+	VDUP V4.D[0], V4.D2
+	ADD R14, R8, R8
+	FMOVD (R8), F5
+	VDUP V5.D[0], V5.D2
+	ADD R1, R12, R12
+	MOVD SmallArgs_B(R0), R1
+	ADD R7, R1, R2
+	ADD R7, R2, R3
+	ADD R7, R3, R4
+	ADD R7, R4, R5
+	ADD R7, R5, R6
+	LSL $0, R13, R8
+	ADD R11, R13, R13
+	MOVD SmallArgs_Cols(R0), R14
+	SUBS $4, R14
+	BLT done18
+	PCALIGN $32
+loop17:
+	WORD $0x6f00e412 // movi v18.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e60ceb2 // fmla v18.2d, v21.2d, v0.2d
+	FMOVQ (R2), F21
+	WORD $0x4e61ceb2 // fmla v18.2d, v21.2d, v1.2d
+	FMOVQ (R3), F21
+	WORD $0x4e62ceb2 // fmla v18.2d, v21.2d, v2.2d
+	FMOVQ (R4), F21
+	WORD $0x4e63ceb2 // fmla v18.2d, v21.2d, v3.2d
+	FMOVQ (R5), F21
+	WORD $0x4e64ceb2 // fmla v18.2d, v21.2d, v4.2d
+	FMOVQ (R6), F21
+	WORD $0x4e65ceb2 // fmla v18.2d, v21.2d, v5.2d
+	FMOVQ F18, (R8)
+	WORD $0x6f00e412 // movi v18.2d, #0
+	FMOVQ 16(R1), F21
+	WORD $0x4e60ceb2 // fmla v18.2d, v21.2d, v0.2d
+	FMOVQ 16(R2), F21
+	WORD $0x4e61ceb2 // fmla v18.2d, v21.2d, v1.2d
+	FMOVQ 16(R3), F21
+	WORD $0x4e62ceb2 // fmla v18.2d, v21.2d, v2.2d
+	FMOVQ 16(R4), F21
+	WORD $0x4e63ceb2 // fmla v18.2d, v21.2d, v3.2d
+	FMOVQ 16(R5), F21
+	WORD $0x4e64ceb2 // fmla v18.2d, v21.2d, v4.2d
+	FMOVQ 16(R6), F21
+	WORD $0x4e65ceb2 // fmla v18.2d, v21.2d, v5.2d
+	FMOVQ F18, 16(R8)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R8
+	SUBS $4, R14
+	BGE loop17
+done18:
+	ADD $4, R14
+	SUBS $2, R14
+	BLT done20
+	PCALIGN $32
+loop19:
+	WORD $0x6f00e412 // movi v18.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e60ceb2 // fmla v18.2d, v21.2d, v0.2d
+	FMOVQ (R2), F21
+	WORD $0x4e61ceb2 // fmla v18.2d, v21.2d, v1.2d
+	FMOVQ (R3), F21
+	WORD $0x4e62ceb2 // fmla v18.2d, v21.2d, v2.2d
+	FMOVQ (R4), F21
+	WORD $0x4e63ceb2 // fmla v18.2d, v21.2d, v3.2d
+	FMOVQ (R5), F21
+	WORD $0x4e64ceb2 // fmla v18.2d, v21.2d, v4.2d
+	FMOVQ (R6), F21
+	WORD $0x4e65ceb2 // fmla v18.2d, v21.2d, v5.2d
+	FMOVQ F18, (R8)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R8
+	SUBS $2, R14
+	BGE loop19
+done20:
+	ADD $2, R14
+	CBZ R14, skip21
+	LSL $3, R14, R14
+	ADD $-16, R14
+	ADD R14, R1, R1
+	ADD R14, R2, R2
+	ADD R14, R3, R3
+	ADD R14, R4, R4
+	ADD R14, R5, R5
+	ADD R14, R6, R6
+	ADD R14, R8, R8
+	WORD $0x6f00e412 // movi v18.2d, #0
+	FMOVQ (R1), F21
+	WORD $0x4e60ceb2 // fmla v18.2d, v21.2d, v0.2d
+	FMOVQ (R2), F21
+	WORD $0x4e61ceb2 // fmla v18.2d, v21.2d, v1.2d
+	FMOVQ (R3), F21
+	WORD $0x4e62ceb2 // fmla v18.2d, v21.2d, v2.2d
+	FMOVQ (R4), F21
+	WORD $0x4e63ceb2 // fmla v18.2d, v21.2d, v3.2d
+	FMOVQ (R5), F21
+	WORD $0x4e64ceb2 // fmla v18.2d, v21.2d, v4.2d
+	FMOVQ (R6), F21
+	WORD $0x4e65ceb2 // fmla v18.2d, v21.2d, v5.2d
+	FMOVQ F18, (R8)
+skip21:
+	SUBS $1, R15
+	BGE loop15
+done16:
+	ADD $1, R15
+	RET
+
+TEXT autotune_neon_f64_straight_7(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_BRow(R0), R8
+	MOVD SmallArgs_CRow(R0), R12
+	MOVD SmallArgs_A(R0), R13
+	MOVD SmallArgs_C(R0), R14
+	MOVD SmallArgs_Rows(R0), R16
+	SUBS $3, R16
+	BLT done2
+	PCALIGN $32
+loop1:
+	MOVD SmallArgs_ACol(R0), R15
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R13), F0
+	VDUP V0.D[0], V0.D2
+	ADD R15, R13, R9
+	FMOVD (R9), F1
+	VDUP V1.D[0], V1.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F2
+	VDUP V2.D[0], V2.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F3
+	VDUP V3.D[0], V3.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F4
+	VDUP V4.D[0], V4.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F5
+	VDUP V5.D[0], V5.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F6
+	VDUP V6.D[0], V6.D2
+	ADD R1, R13, R13
+	FMOVD (R13), F7
+	VDUP V7.D[0], V7.D2
+	ADD R15, R13, R9
+	FMOVD (R9), F8
+	VDUP V8.D[0], V8.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F9
+	VDUP V9.D[0], V9.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F10
+	VDUP V10.D[0], V10.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F11
+	VDUP V11.D[0], V11.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F12
+	VDUP V12.D[0], V12.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F13
+	VDUP V13.D[0], V13.D2
+	ADD R1, R13, R13
+	FMOVD (R13), F14
+	VDUP V14.D[0], V14.D2
+	ADD R15, R13, R9
+	FMOVD (R9), F15
+	VDUP V15.D[0], V15.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F16
+	VDUP V16.D[0], V16.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F17
+	VDUP V17.D[0], V17.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F18
+	VDUP V18.D[0], V18.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F19
+	VDUP V19.D[0], V19.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F20
+	VDUP V20.D[0], V20.D2
+	ADD R1, R13, R13
+	MOVD SmallArgs_B(R0), R1
+	ADD R8, R1, R2
+	ADD R8, R2, R3
+	ADD R8, R3, R4
+	ADD R8, R4, R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	LSL $0, R14, R9
+	ADD R12, R14, R14
+	LSL $0, R14, R10
+	ADD R12, R14, R14
+	LSL $0, R14, R11
+	ADD R12, R14, R14
+	MOVD SmallArgs_Cols(R0), R15
+	SUBS $4, R15
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e60cf15 // fmla v21.2d, v24.2d, v0.2d
+	WORD $0x4e67cf16 // fmla v22.2d, v24.2d, v7.2d
+	WORD $0x4e6ecf17 // fmla v23.2d, v24.2d, v14.2d
+	FMOVQ (R2), F24
+	WORD $0x4e61cf15 // fmla v21.2d, v24.2d, v1.2d
+	WORD $0x4e68cf16 // fmla v22.2d, v24.2d, v8.2d
+	WORD $0x4e6fcf17 // fmla v23.2d, v24.2d, v15.2d
+	FMOVQ (R3), F24
+	WORD $0x4e62cf15 // fmla v21.2d, v24.2d, v2.2d
+	WORD $0x4e69cf16 // fmla v22.2d, v24.2d, v9.2d
+	WORD $0x4e70cf17 // fmla v23.2d, v24.2d, v16.2d
+	FMOVQ (R4), F24
+	WORD $0x4e63cf15 // fmla v21.2d, v24.2d, v3.2d
+	WORD $0x4e6acf16 // fmla v22.2d, v24.2d, v10.2d
+	WORD $0x4e71cf17 // fmla v23.2d, v24.2d, v17.2d
+	FMOVQ (R5), F24
+	WORD $0x4e64cf15 // fmla v21.2d, v24.2d, v4.2d
+	WORD $0x4e6bcf16 // fmla v22.2d, v24.2d, v11.2d
+	WORD $0x4e72cf17 // fmla v23.2d, v24.2d, v18.2d
+	FMOVQ (R6), F24
+	WORD $0x4e65cf15 // fmla v21.2d, v24.2d, v5.2d
+	WORD $0x4e6ccf16 // fmla v22.2d, v24.2d, v12.2d
+	WORD $0x4e73cf17 // fmla v23.2d, v24.2d, v19.2d
+	FMOVQ (R7), F24
+	WORD $0x4e66cf15 // fmla v21.2d, v24.2d, v6.2d
+	WORD $0x4e6dcf16 // fmla v22.2d, v24.2d, v13.2d
+	WORD $0x4e74cf17 // fmla v23.2d, v24.2d, v20.2d
+	FMOVQ F21, (R9)
+	FMOVQ F22, (R10)
+	FMOVQ F23, (R11)
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	FMOVQ 16(R1), F24
+	WORD $0x4e60cf15 // fmla v21.2d, v24.2d, v0.2d
+	WORD $0x4e67cf16 // fmla v22.2d, v24.2d, v7.2d
+	WORD $0x4e6ecf17 // fmla v23.2d, v24.2d, v14.2d
+	FMOVQ 16(R2), F24
+	WORD $0x4e61cf15 // fmla v21.2d, v24.2d, v1.2d
+	WORD $0x4e68cf16 // fmla v22.2d, v24.2d, v8.2d
+	WORD $0x4e6fcf17 // fmla v23.2d, v24.2d, v15.2d
+	FMOVQ 16(R3), F24
+	WORD $0x4e62cf15 // fmla v21.2d, v24.2d, v2.2d
+	WORD $0x4e69cf16 // fmla v22.2d, v24.2d, v9.2d
+	WORD $0x4e70cf17 // fmla v23.2d, v24.2d, v16.2d
+	FMOVQ 16(R4), F24
+	WORD $0x4e63cf15 // fmla v21.2d, v24.2d, v3.2d
+	WORD $0x4e6acf16 // fmla v22.2d, v24.2d, v10.2d
+	WORD $0x4e71cf17 // fmla v23.2d, v24.2d, v17.2d
+	FMOVQ 16(R5), F24
+	WORD $0x4e64cf15 // fmla v21.2d, v24.2d, v4.2d
+	WORD $0x4e6bcf16 // fmla v22.2d, v24.2d, v11.2d
+	WORD $0x4e72cf17 // fmla v23.2d, v24.2d, v18.2d
+	FMOVQ 16(R6), F24
+	WORD $0x4e65cf15 // fmla v21.2d, v24.2d, v5.2d
+	WORD $0x4e6ccf16 // fmla v22.2d, v24.2d, v12.2d
+	WORD $0x4e73cf17 // fmla v23.2d, v24.2d, v19.2d
+	FMOVQ 16(R7), F24
+	WORD $0x4e66cf15 // fmla v21.2d, v24.2d, v6.2d
+	WORD $0x4e6dcf16 // fmla v22.2d, v24.2d, v13.2d
+	WORD $0x4e74cf17 // fmla v23.2d, v24.2d, v20.2d
+	FMOVQ F21, 16(R9)
+	FMOVQ F22, 16(R10)
+	FMOVQ F23, 16(R11)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R9
+	ADD $32, R10
+	ADD $32, R11
+	SUBS $4, R15
+	BGE loop3
+done4:
+	ADD $4, R15
+	SUBS $2, R15
+	BLT done6
+	PCALIGN $32
+loop5:
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e60cf15 // fmla v21.2d, v24.2d, v0.2d
+	WORD $0x4e67cf16 // fmla v22.2d, v24.2d, v7.2d
+	WORD $0x4e6ecf17 // fmla v23.2d, v24.2d, v14.2d
+	FMOVQ (R2), F24
+	WORD $0x4e61cf15 // fmla v21.2d, v24.2d, v1.2d
+	WORD $0x4e68cf16 // fmla v22.2d, v24.2d, v8.2d
+	WORD $0x4e6fcf17 // fmla v23.2d, v24.2d, v15.2d
+	FMOVQ (R3), F24
+	WORD $0x4e62cf15 // fmla v21.2d, v24.2d, v2.2d
+	WORD $0x4e69cf16 // fmla v22.2d, v24.2d, v9.2d
+	WORD $0x4e70cf17 // fmla v23.2d, v24.2d, v16.2d
+	FMOVQ (R4), F24
+	WORD $0x4e63cf15 // fmla v21.2d, v24.2d, v3.2d
+	WORD $0x4e6acf16 // fmla v22.2d, v24.2d, v10.2d
+	WORD $0x4e71cf17 // fmla v23.2d, v24.2d, v17.2d
+	FMOVQ (R5), F24
+	WORD $0x4e64cf15 // fmla v21.2d, v24.2d, v4.2d
+	WORD $0x4e6bcf16 // fmla v22.2d, v24.2d, v11.2d
+	WORD $0x4e72cf17 // fmla v23.2d, v24.2d, v18.2d
+	FMOVQ (R6), F24
+	WORD $0x4e65cf15 // fmla v21.2d, v24.2d, v5.2d
+	WORD $0x4e6ccf16 // fmla v22.2d, v24.2d, v12.2d
+	WORD $0x4e73cf17 // fmla v23.2d, v24.2d, v19.2d
+	FMOVQ (R7), F24
+	WORD $0x4e66cf15 // fmla v21.2d, v24.2d, v6.2d
+	WORD $0x4e6dcf16 // fmla v22.2d, v24.2d, v13.2d
+	WORD $0x4e74cf17 // fmla v23.2d, v24.2d, v20.2d
+	FMOVQ F21, (R9)
+	FMOVQ F22, (R10)
+	FMOVQ F23, (R11)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R9
+	ADD $16, R10
+	ADD $16, R11
+	SUBS $2, R15
+	BGE loop5
+done6:
+	ADD $2, R15
+	CBZ R15, skip7
+	LSL $3, R15, R15
+	ADD $-16, R15
+	ADD R15, R1, R1
+	ADD R15, R2, R2
+	ADD R15, R3, R3
+	ADD R15, R4, R4
+	ADD R15, R5, R5
+	ADD R15, R6, R6
+	ADD R15, R7, R7
+	ADD R15, R9, R9
+	ADD R15, R10, R10
+	ADD R15, R11, R11
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e60cf15 // fmla v21.2d, v24.2d, v0.2d
+	WORD $0x4e67cf16 // fmla v22.2d, v24.2d, v7.2d
+	WORD $0x4e6ecf17 // fmla v23.2d, v24.2d, v14.2d
+	FMOVQ (R2), F24
+	WORD $0x4e61cf15 // fmla v21.2d, v24.2d, v1.2d
+	WORD $0x4e68cf16 // fmla v22.2d, v24.2d, v8.2d
+	WORD $0x4e6fcf17 // fmla v23.2d, v24.2d, v15.2d
+	FMOVQ (R3), F24
+	WORD $0x4e62cf15 // fmla v21.2d, v24.2d, v2.2d
+	WORD $0x4e69cf16 // fmla v22.2d, v24.2d, v9.2d
+	WORD $0x4e70cf17 // fmla v23.2d, v24.2d, v16.2d
+	FMOVQ (R4), F24
+	WORD $0x4e63cf15 // fmla v21.2d, v24.2d, v3.2d
+	WORD $0x4e6acf16 // fmla v22.2d, v24.2d, v10.2d
+	WORD $0x4e71cf17 // fmla v23.2d, v24.2d, v17.2d
+	FMOVQ (R5), F24
+	WORD $0x4e64cf15 // fmla v21.2d, v24.2d, v4.2d
+	WORD $0x4e6bcf16 // fmla v22.2d, v24.2d, v11.2d
+	WORD $0x4e72cf17 // fmla v23.2d, v24.2d, v18.2d
+	FMOVQ (R6), F24
+	WORD $0x4e65cf15 // fmla v21.2d, v24.2d, v5.2d
+	WORD $0x4e6ccf16 // fmla v22.2d, v24.2d, v12.2d
+	WORD $0x4e73cf17 // fmla v23.2d, v24.2d, v19.2d
+	FMOVQ (R7), F24
+	WORD $0x4e66cf15 // fmla v21.2d, v24.2d, v6.2d
+	WORD $0x4e6dcf16 // fmla v22.2d, v24.2d, v13.2d
+	WORD $0x4e74cf17 // fmla v23.2d, v24.2d, v20.2d
+	FMOVQ F21, (R9)
+	FMOVQ F22, (R10)
+	FMOVQ F23, (R11)
+skip7:
+	SUBS $3, R16
+	BGE loop1
+done2:
+	ADD $3, R16
+	SUBS $2, R16
+	BLT done9
+	PCALIGN $32
+loop8:
+	MOVD SmallArgs_ACol(R0), R15
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R13), F0
+	VDUP V0.D[0], V0.D2
+	ADD R15, R13, R9
+	FMOVD (R9), F1
+	VDUP V1.D[0], V1.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F2
+	VDUP V2.D[0], V2.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F3
+	VDUP V3.D[0], V3.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F4
+	VDUP V4.D[0], V4.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F5
+	VDUP V5.D[0], V5.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F6
+	VDUP V6.D[0], V6.D2
+	ADD R1, R13, R13
+	FMOVD (R13), F7
+	VDUP V7.D[0], V7.D2
+	ADD R15, R13, R9
+	FMOVD (R9), F8
+	VDUP V8.D[0], V8.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F9
+	VDUP V9.D[0], V9.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F10
+	VDUP V10.D[0], V10.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F11
+	VDUP V11.D[0], V11.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F12
+	VDUP V12.D[0], V12.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F13
+	VDUP V13.D[0], V13.D2
+	ADD R1, R13, R13
+	MOVD SmallArgs_B(R0), R1
+	ADD R8, R1, R2
+	ADD R8, R2, R3
+	ADD R8, R3, R4
+	ADD R8, R4, R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	LSL $0, R14, R9
+	ADD R12, R14, R14
+	LSL $0, R14, R10
+	ADD R12, R14, R14
+	MOVD SmallArgs_Cols(R0), R15
+	SUBS $4, R15
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e60cf15 // fmla v21.2d, v24.2d, v0.2d
+	WORD $0x4e67cf16 // fmla v22.2d, v24.2d, v7.2d
+	FMOVQ (R2), F24
+	WORD $0x4e61cf15 // fmla v21.2d, v24.2d, v1.2d
+	WORD $0x4e68cf16 // fmla v22.2d, v24.2d, v8.2d
+	FMOVQ (R3), F24
+	WORD $0x4e62cf15 // fmla v21.2d, v24.2d, v2.2d
+	WORD $0x4e69cf16 // fmla v22.2d, v24.2d, v9.2d
+	FMOVQ (R4), F24
+	WORD $0x4e63cf15 // fmla v21.2d, v24.2d, v3.2d
+	WORD $0x4e6acf16 // fmla v22.2d, v24.2d, v10.2d
+	FMOVQ (R5), F24
+	WORD $0x4e64cf15 // fmla v21.2d, v24.2d, v4.2d
+	WORD $0x4e6bcf16 // fmla v22.2d, v24.2d, v11.2d
+	FMOVQ (R6), F24
+	WORD $0x4e65cf15 // fmla v21.2d, v24.2d, v5.2d
+	WORD $0x4e6ccf16 // fmla v22.2d, v24.2d, v12.2d
+	FMOVQ (R7), F24
+	WORD $0x4e66cf15 // fmla v21.2d, v24.2d, v6.2d
+	WORD $0x4e6dcf16 // fmla v22.2d, v24.2d, v13.2d
+	FMOVQ F21, (R9)
+	FMOVQ F22, (R10)
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	FMOVQ 16(R1), F24
+	WORD $0x4e60cf15 // fmla v21.2d, v24.2d, v0.2d
+	WORD $0x4e67cf16 // fmla v22.2d, v24.2d, v7.2d
+	FMOVQ 16(R2), F24
+	WORD $0x4e61cf15 // fmla v21.2d, v24.2d, v1.2d
+	WORD $0x4e68cf16 // fmla v22.2d, v24.2d, v8.2d
+	FMOVQ 16(R3), F24
+	WORD $0x4e62cf15 // fmla v21.2d, v24.2d, v2.2d
+	WORD $0x4e69cf16 // fmla v22.2d, v24.2d, v9.2d
+	FMOVQ 16(R4), F24
+	WORD $0x4e63cf15 // fmla v21.2d, v24.2d, v3.2d
+	WORD $0x4e6acf16 // fmla v22.2d, v24.2d, v10.2d
+	FMOVQ 16(R5), F24
+	WORD $0x4e64cf15 // fmla v21.2d, v24.2d, v4.2d
+	WORD $0x4e6bcf16 // fmla v22.2d, v24.2d, v11.2d
+	FMOVQ 16(R6), F24
+	WORD $0x4e65cf15 // fmla v21.2d, v24.2d, v5.2d
+	WORD $0x4e6ccf16 // fmla v22.2d, v24.2d, v12.2d
+	FMOVQ 16(R7), F24
+	WORD $0x4e66cf15 // fmla v21.2d, v24.2d, v6.2d
+	WORD $0x4e6dcf16 // fmla v22.2d, v24.2d, v13.2d
+	FMOVQ F21, 16(R9)
+	FMOVQ F22, 16(R10)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R9
+	ADD $32, R10
+	SUBS $4, R15
+	BGE loop10
+done11:
+	ADD $4, R15
+	SUBS $2, R15
+	BLT done13
+	PCALIGN $32
+loop12:
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e60cf15 // fmla v21.2d, v24.2d, v0.2d
+	WORD $0x4e67cf16 // fmla v22.2d, v24.2d, v7.2d
+	FMOVQ (R2), F24
+	WORD $0x4e61cf15 // fmla v21.2d, v24.2d, v1.2d
+	WORD $0x4e68cf16 // fmla v22.2d, v24.2d, v8.2d
+	FMOVQ (R3), F24
+	WORD $0x4e62cf15 // fmla v21.2d, v24.2d, v2.2d
+	WORD $0x4e69cf16 // fmla v22.2d, v24.2d, v9.2d
+	FMOVQ (R4), F24
+	WORD $0x4e63cf15 // fmla v21.2d, v24.2d, v3.2d
+	WORD $0x4e6acf16 // fmla v22.2d, v24.2d, v10.2d
+	FMOVQ (R5), F24
+	WORD $0x4e64cf15 // fmla v21.2d, v24.2d, v4.2d
+	WORD $0x4e6bcf16 // fmla v22.2d, v24.2d, v11.2d
+	FMOVQ (R6), F24
+	WORD $0x4e65cf15 // fmla v21.2d, v24.2d, v5.2d
+	WORD $0x4e6ccf16 // fmla v22.2d, v24.2d, v12.2d
+	FMOVQ (R7), F24
+	WORD $0x4e66cf15 // fmla v21.2d, v24.2d, v6.2d
+	WORD $0x4e6dcf16 // fmla v22.2d, v24.2d, v13.2d
+	FMOVQ F21, (R9)
+	FMOVQ F22, (R10)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R9
+	ADD $16, R10
+	SUBS $2, R15
+	BGE loop12
+done13:
+	ADD $2, R15
+	CBZ R15, skip14
+	LSL $3, R15, R15
+	ADD $-16, R15
+	ADD R15, R1, R1
+	ADD R15, R2, R2
+	ADD R15, R3, R3
+	ADD R15, R4, R4
+	ADD R15, R5, R5
+	ADD R15, R6, R6
+	ADD R15, R7, R7
+	ADD R15, R9, R9
+	ADD R15, R10, R10
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e60cf15 // fmla v21.2d, v24.2d, v0.2d
+	WORD $0x4e67cf16 // fmla v22.2d, v24.2d, v7.2d
+	FMOVQ (R2), F24
+	WORD $0x4e61cf15 // fmla v21.2d, v24.2d, v1.2d
+	WORD $0x4e68cf16 // fmla v22.2d, v24.2d, v8.2d
+	FMOVQ (R3), F24
+	WORD $0x4e62cf15 // fmla v21.2d, v24.2d, v2.2d
+	WORD $0x4e69cf16 // fmla v22.2d, v24.2d, v9.2d
+	FMOVQ (R4), F24
+	WORD $0x4e63cf15 // fmla v21.2d, v24.2d, v3.2d
+	WORD $0x4e6acf16 // fmla v22.2d, v24.2d, v10.2d
+	FMOVQ (R5), F24
+	WORD $0x4e64cf15 // fmla v21.2d, v24.2d, v4.2d
+	WORD $0x4e6bcf16 // fmla v22.2d, v24.2d, v11.2d
+	FMOVQ (R6), F24
+	WORD $0x4e65cf15 // fmla v21.2d, v24.2d, v5.2d
+	WORD $0x4e6ccf16 // fmla v22.2d, v24.2d, v12.2d
+	FMOVQ (R7), F24
+	WORD $0x4e66cf15 // fmla v21.2d, v24.2d, v6.2d
+	WORD $0x4e6dcf16 // fmla v22.2d, v24.2d, v13.2d
+	FMOVQ F21, (R9)
+	FMOVQ F22, (R10)
+skip14:
+	SUBS $2, R16
+	BGE loop8
+done9:
+	ADD $2, R16
+	SUBS $1, R16
+	BLT done16
+	PCALIGN $32
+loop15:
+	MOVD SmallArgs_ACol(R0), R15
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R13), F0
+	VDUP V0.D[0], V0.D2
+	ADD R15, R13, R9
+	FMOVD (R9), F1
+	VDUP V1.D[0], V1.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F2
+	VDUP V2.D[0], V2.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F3
+	VDUP V3.D[0], V3.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F4
+	VDUP V4.D[0], V4.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F5
+	VDUP V5.D[0], V5.D2
+	ADD R15, R9, R9
+	FMOVD (R9), F6
+	VDUP V6.D[0], V6.D2
+	ADD R1, R13, R13
+	MOVD SmallArgs_B(R0), R1
+	ADD R8, R1, R2
+	ADD R8, R2, R3
+	ADD R8, R3, R4
+	ADD R8, R4, R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	LSL $0, R14, R9
+	ADD R12, R14, R14
+	MOVD SmallArgs_Cols(R0), R15
+	SUBS $4, R15
+	BLT done18
+	PCALIGN $32
+loop17:
+	WORD $0x6f00e415 // movi v21.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e60cf15 // fmla v21.2d, v24.2d, v0.2d
+	FMOVQ (R2), F24
+	WORD $0x4e61cf15 // fmla v21.2d, v24.2d, v1.2d
+	FMOVQ (R3), F24
+	WORD $0x4e62cf15 // fmla v21.2d, v24.2d, v2.2d
+	FMOVQ (R4), F24
+	WORD $0x4e63cf15 // fmla v21.2d, v24.2d, v3.2d
+	FMOVQ (R5), F24
+	WORD $0x4e64cf15 // fmla v21.2d, v24.2d, v4.2d
+	FMOVQ (R6), F24
+	WORD $0x4e65cf15 // fmla v21.2d, v24.2d, v5.2d
+	FMOVQ (R7), F24
+	WORD $0x4e66cf15 // fmla v21.2d, v24.2d, v6.2d
+	FMOVQ F21, (R9)
+	WORD $0x6f00e415 // movi v21.2d, #0
+	FMOVQ 16(R1), F24
+	WORD $0x4e60cf15 // fmla v21.2d, v24.2d, v0.2d
+	FMOVQ 16(R2), F24
+	WORD $0x4e61cf15 // fmla v21.2d, v24.2d, v1.2d
+	FMOVQ 16(R3), F24
+	WORD $0x4e62cf15 // fmla v21.2d, v24.2d, v2.2d
+	FMOVQ 16(R4), F24
+	WORD $0x4e63cf15 // fmla v21.2d, v24.2d, v3.2d
+	FMOVQ 16(R5), F24
+	WORD $0x4e64cf15 // fmla v21.2d, v24.2d, v4.2d
+	FMOVQ 16(R6), F24
+	WORD $0x4e65cf15 // fmla v21.2d, v24.2d, v5.2d
+	FMOVQ 16(R7), F24
+	WORD $0x4e66cf15 // fmla v21.2d, v24.2d, v6.2d
+	FMOVQ F21, 16(R9)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R9
+	SUBS $4, R15
+	BGE loop17
+done18:
+	ADD $4, R15
+	SUBS $2, R15
+	BLT done20
+	PCALIGN $32
+loop19:
+	WORD $0x6f00e415 // movi v21.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e60cf15 // fmla v21.2d, v24.2d, v0.2d
+	FMOVQ (R2), F24
+	WORD $0x4e61cf15 // fmla v21.2d, v24.2d, v1.2d
+	FMOVQ (R3), F24
+	WORD $0x4e62cf15 // fmla v21.2d, v24.2d, v2.2d
+	FMOVQ (R4), F24
+	WORD $0x4e63cf15 // fmla v21.2d, v24.2d, v3.2d
+	FMOVQ (R5), F24
+	WORD $0x4e64cf15 // fmla v21.2d, v24.2d, v4.2d
+	FMOVQ (R6), F24
+	WORD $0x4e65cf15 // fmla v21.2d, v24.2d, v5.2d
+	FMOVQ (R7), F24
+	WORD $0x4e66cf15 // fmla v21.2d, v24.2d, v6.2d
+	FMOVQ F21, (R9)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R9
+	SUBS $2, R15
+	BGE loop19
+done20:
+	ADD $2, R15
+	CBZ R15, skip21
+	LSL $3, R15, R15
+	ADD $-16, R15
+	ADD R15, R1, R1
+	ADD R15, R2, R2
+	ADD R15, R3, R3
+	ADD R15, R4, R4
+	ADD R15, R5, R5
+	ADD R15, R6, R6
+	ADD R15, R7, R7
+	ADD R15, R9, R9
+	WORD $0x6f00e415 // movi v21.2d, #0
+	FMOVQ (R1), F24
+	WORD $0x4e60cf15 // fmla v21.2d, v24.2d, v0.2d
+	FMOVQ (R2), F24
+	WORD $0x4e61cf15 // fmla v21.2d, v24.2d, v1.2d
+	FMOVQ (R3), F24
+	WORD $0x4e62cf15 // fmla v21.2d, v24.2d, v2.2d
+	FMOVQ (R4), F24
+	WORD $0x4e63cf15 // fmla v21.2d, v24.2d, v3.2d
+	FMOVQ (R5), F24
+	WORD $0x4e64cf15 // fmla v21.2d, v24.2d, v4.2d
+	FMOVQ (R6), F24
+	WORD $0x4e65cf15 // fmla v21.2d, v24.2d, v5.2d
+	FMOVQ (R7), F24
+	WORD $0x4e66cf15 // fmla v21.2d, v24.2d, v6.2d
+	FMOVQ F21, (R9)
+skip21:
+	SUBS $1, R16
+	BGE loop15
+done16:
+	ADD $1, R16
+	RET
+
+TEXT autotune_neon_f64_straight_8(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_BRow(R0), R9
+	MOVD SmallArgs_CRow(R0), R13
+	MOVD SmallArgs_A(R0), R14
+	MOVD SmallArgs_C(R0), R15
+	MOVD SmallArgs_Rows(R0), R17
+	SUBS $3, R17
+	BLT done2
+	PCALIGN $32
+loop1:
+	MOVD SmallArgs_ACol(R0), R16
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R14), F0
+	VDUP V0.D[0], V0.D2
+	ADD R16, R14, R10
+	FMOVD (R10), F1
+	VDUP V1.D[0], V1.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F2
+	VDUP V2.D[0], V2.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F3
+	VDUP V3.D[0], V3.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F4
+	VDUP V4.D[0], V4.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F5
+	VDUP V5.D[0], V5.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F6
+	VDUP V6.D[0], V6.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F7
+	VDUP V7.D[0], V7.D2
+	ADD R1, R14, R14
+	FMOVD (R14), F8
+	VDUP V8.D[0], V8.D2
+	ADD R16, R14, R10
+	FMOVD (R10), F9
+	VDUP V9.D[0], V9.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F10
+	VDUP V10.D[0], V10.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F11
+	VDUP V11.D[0], V11.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F12
+	VDUP V12.D[0], V12.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F13
+	VDUP V13.D[0], V13.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F14
+	VDUP V14.D[0], V14.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F15
+	VDUP V15.D[0], V15.D2
+	ADD R1, R14, R14
+	FMOVD (R14), F16
+	VDUP V16.D[0], V16.D2
+	ADD R16, R14, R10
+	FMOVD (R10), F17
+	VDUP V17.D[0], V17.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F18
+	VDUP V18.D[0], V18.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F19
+	VDUP V19.D[0], V19.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F20
+	VDUP V20.D[0], V20.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F21
+	VDUP V21.D[0], V21.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F22
+	VDUP V22.D[0], V22.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F23
+	VDUP V23.D[0], V23.D2
+	ADD R1, R14, R14
+	MOVD SmallArgs_B(R0), R1
+	ADD R9, R1, R2
+	ADD R9, R2, R3
+	ADD R9, R3, R4
+	ADD R9, R4, R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	LSL $0, R15, R10
+	ADD R13, R15, R15
+	LSL $0, R15, R11
+	ADD R13, R15, R15
+	LSL $0, R15, R12
+	ADD R13, R15, R15
+	MOVD SmallArgs_Cols(R0), R16
+	SUBS $4, R16
+	BLT done4
+	PCALIGN $32
+loop3:
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e60cf78 // fmla v24.2d, v27.2d, v0.2d
+	WORD $0x4e68cf79 // fmla v25.2d, v27.2d, v8.2d
+	WORD $0x4e70cf7a // fmla v26.2d, v27.2d, v16.2d
+	FMOVQ (R2), F27
+	WORD $0x4e61cf78 // fmla v24.2d, v27.2d, v1.2d
+	WORD $0x4e69cf79 // fmla v25.2d, v27.2d, v9.2d
+	WORD $0x4e71cf7a // fmla v26.2d, v27.2d, v17.2d
+	FMOVQ (R3), F27
+	WORD $0x4e62cf78 // fmla v24.2d, v27.2d, v2.2d
+	WORD $0x4e6acf79 // fmla v25.2d, v27.2d, v10.2d
+	WORD $0x4e72cf7a // fmla v26.2d, v27.2d, v18.2d
+	FMOVQ (R4), F27
+	WORD $0x4e63cf78 // fmla v24.2d, v27.2d, v3.2d
+	WORD $0x4e6bcf79 // fmla v25.2d, v27.2d, v11.2d
+	WORD $0x4e73cf7a // fmla v26.2d, v27.2d, v19.2d
+	FMOVQ (R5), F27
+	WORD $0x4e64cf78 // fmla v24.2d, v27.2d, v4.2d
+	WORD $0x4e6ccf79 // fmla v25.2d, v27.2d, v12.2d
+	WORD $0x4e74cf7a // fmla v26.2d, v27.2d, v20.2d
+	FMOVQ (R6), F27
+	WORD $0x4e65cf78 // fmla v24.2d, v27.2d, v5.2d
+	WORD $0x4e6dcf79 // fmla v25.2d, v27.2d, v13.2d
+	WORD $0x4e75cf7a // fmla v26.2d, v27.2d, v21.2d
+	FMOVQ (R7), F27
+	WORD $0x4e66cf78 // fmla v24.2d, v27.2d, v6.2d
+	WORD $0x4e6ecf79 // fmla v25.2d, v27.2d, v14.2d
+	WORD $0x4e76cf7a // fmla v26.2d, v27.2d, v22.2d
+	FMOVQ (R8), F27
+	WORD $0x4e67cf78 // fmla v24.2d, v27.2d, v7.2d
+	WORD $0x4e6fcf79 // fmla v25.2d, v27.2d, v15.2d
+	WORD $0x4e77cf7a // fmla v26.2d, v27.2d, v23.2d
+	FMOVQ F24, (R10)
+	FMOVQ F25, (R11)
+	FMOVQ F26, (R12)
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	FMOVQ 16(R1), F27
+	WORD $0x4e60cf78 // fmla v24.2d, v27.2d, v0.2d
+	WORD $0x4e68cf79 // fmla v25.2d, v27.2d, v8.2d
+	WORD $0x4e70cf7a // fmla v26.2d, v27.2d, v16.2d
+	FMOVQ 16(R2), F27
+	WORD $0x4e61cf78 // fmla v24.2d, v27.2d, v1.2d
+	WORD $0x4e69cf79 // fmla v25.2d, v27.2d, v9.2d
+	WORD $0x4e71cf7a // fmla v26.2d, v27.2d, v17.2d
+	FMOVQ 16(R3), F27
+	WORD $0x4e62cf78 // fmla v24.2d, v27.2d, v2.2d
+	WORD $0x4e6acf79 // fmla v25.2d, v27.2d, v10.2d
+	WORD $0x4e72cf7a // fmla v26.2d, v27.2d, v18.2d
+	FMOVQ 16(R4), F27
+	WORD $0x4e63cf78 // fmla v24.2d, v27.2d, v3.2d
+	WORD $0x4e6bcf79 // fmla v25.2d, v27.2d, v11.2d
+	WORD $0x4e73cf7a // fmla v26.2d, v27.2d, v19.2d
+	FMOVQ 16(R5), F27
+	WORD $0x4e64cf78 // fmla v24.2d, v27.2d, v4.2d
+	WORD $0x4e6ccf79 // fmla v25.2d, v27.2d, v12.2d
+	WORD $0x4e74cf7a // fmla v26.2d, v27.2d, v20.2d
+	FMOVQ 16(R6), F27
+	WORD $0x4e65cf78 // fmla v24.2d, v27.2d, v5.2d
+	WORD $0x4e6dcf79 // fmla v25.2d, v27.2d, v13.2d
+	WORD $0x4e75cf7a // fmla v26.2d, v27.2d, v21.2d
+	FMOVQ 16(R7), F27
+	WORD $0x4e66cf78 // fmla v24.2d, v27.2d, v6.2d
+	WORD $0x4e6ecf79 // fmla v25.2d, v27.2d, v14.2d
+	WORD $0x4e76cf7a // fmla v26.2d, v27.2d, v22.2d
+	FMOVQ 16(R8), F27
+	WORD $0x4e67cf78 // fmla v24.2d, v27.2d, v7.2d
+	WORD $0x4e6fcf79 // fmla v25.2d, v27.2d, v15.2d
+	WORD $0x4e77cf7a // fmla v26.2d, v27.2d, v23.2d
+	FMOVQ F24, 16(R10)
+	FMOVQ F25, 16(R11)
+	FMOVQ F26, 16(R12)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R10
+	ADD $32, R11
+	ADD $32, R12
+	SUBS $4, R16
+	BGE loop3
+done4:
+	ADD $4, R16
+	SUBS $2, R16
+	BLT done6
+	PCALIGN $32
+loop5:
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e60cf78 // fmla v24.2d, v27.2d, v0.2d
+	WORD $0x4e68cf79 // fmla v25.2d, v27.2d, v8.2d
+	WORD $0x4e70cf7a // fmla v26.2d, v27.2d, v16.2d
+	FMOVQ (R2), F27
+	WORD $0x4e61cf78 // fmla v24.2d, v27.2d, v1.2d
+	WORD $0x4e69cf79 // fmla v25.2d, v27.2d, v9.2d
+	WORD $0x4e71cf7a // fmla v26.2d, v27.2d, v17.2d
+	FMOVQ (R3), F27
+	WORD $0x4e62cf78 // fmla v24.2d, v27.2d, v2.2d
+	WORD $0x4e6acf79 // fmla v25.2d, v27.2d, v10.2d
+	WORD $0x4e72cf7a // fmla v26.2d, v27.2d, v18.2d
+	FMOVQ (R4), F27
+	WORD $0x4e63cf78 // fmla v24.2d, v27.2d, v3.2d
+	WORD $0x4e6bcf79 // fmla v25.2d, v27.2d, v11.2d
+	WORD $0x4e73cf7a // fmla v26.2d, v27.2d, v19.2d
+	FMOVQ (R5), F27
+	WORD $0x4e64cf78 // fmla v24.2d, v27.2d, v4.2d
+	WORD $0x4e6ccf79 // fmla v25.2d, v27.2d, v12.2d
+	WORD $0x4e74cf7a // fmla v26.2d, v27.2d, v20.2d
+	FMOVQ (R6), F27
+	WORD $0x4e65cf78 // fmla v24.2d, v27.2d, v5.2d
+	WORD $0x4e6dcf79 // fmla v25.2d, v27.2d, v13.2d
+	WORD $0x4e75cf7a // fmla v26.2d, v27.2d, v21.2d
+	FMOVQ (R7), F27
+	WORD $0x4e66cf78 // fmla v24.2d, v27.2d, v6.2d
+	WORD $0x4e6ecf79 // fmla v25.2d, v27.2d, v14.2d
+	WORD $0x4e76cf7a // fmla v26.2d, v27.2d, v22.2d
+	FMOVQ (R8), F27
+	WORD $0x4e67cf78 // fmla v24.2d, v27.2d, v7.2d
+	WORD $0x4e6fcf79 // fmla v25.2d, v27.2d, v15.2d
+	WORD $0x4e77cf7a // fmla v26.2d, v27.2d, v23.2d
+	FMOVQ F24, (R10)
+	FMOVQ F25, (R11)
+	FMOVQ F26, (R12)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R10
+	ADD $16, R11
+	ADD $16, R12
+	SUBS $2, R16
+	BGE loop5
+done6:
+	ADD $2, R16
+	CBZ R16, skip7
+	LSL $3, R16, R16
+	ADD $-16, R16
+	ADD R16, R1, R1
+	ADD R16, R2, R2
+	ADD R16, R3, R3
+	ADD R16, R4, R4
+	ADD R16, R5, R5
+	ADD R16, R6, R6
+	ADD R16, R7, R7
+	ADD R16, R8, R8
+	ADD R16, R10, R10
+	ADD R16, R11, R11
+	ADD R16, R12, R12
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e60cf78 // fmla v24.2d, v27.2d, v0.2d
+	WORD $0x4e68cf79 // fmla v25.2d, v27.2d, v8.2d
+	WORD $0x4e70cf7a // fmla v26.2d, v27.2d, v16.2d
+	FMOVQ (R2), F27
+	WORD $0x4e61cf78 // fmla v24.2d, v27.2d, v1.2d
+	WORD $0x4e69cf79 // fmla v25.2d, v27.2d, v9.2d
+	WORD $0x4e71cf7a // fmla v26.2d, v27.2d, v17.2d
+	FMOVQ (R3), F27
+	WORD $0x4e62cf78 // fmla v24.2d, v27.2d, v2.2d
+	WORD $0x4e6acf79 // fmla v25.2d, v27.2d, v10.2d
+	WORD $0x4e72cf7a // fmla v26.2d, v27.2d, v18.2d
+	FMOVQ (R4), F27
+	WORD $0x4e63cf78 // fmla v24.2d, v27.2d, v3.2d
+	WORD $0x4e6bcf79 // fmla v25.2d, v27.2d, v11.2d
+	WORD $0x4e73cf7a // fmla v26.2d, v27.2d, v19.2d
+	FMOVQ (R5), F27
+	WORD $0x4e64cf78 // fmla v24.2d, v27.2d, v4.2d
+	WORD $0x4e6ccf79 // fmla v25.2d, v27.2d, v12.2d
+	WORD $0x4e74cf7a // fmla v26.2d, v27.2d, v20.2d
+	FMOVQ (R6), F27
+	WORD $0x4e65cf78 // fmla v24.2d, v27.2d, v5.2d
+	WORD $0x4e6dcf79 // fmla v25.2d, v27.2d, v13.2d
+	WORD $0x4e75cf7a // fmla v26.2d, v27.2d, v21.2d
+	FMOVQ (R7), F27
+	WORD $0x4e66cf78 // fmla v24.2d, v27.2d, v6.2d
+	WORD $0x4e6ecf79 // fmla v25.2d, v27.2d, v14.2d
+	WORD $0x4e76cf7a // fmla v26.2d, v27.2d, v22.2d
+	FMOVQ (R8), F27
+	WORD $0x4e67cf78 // fmla v24.2d, v27.2d, v7.2d
+	WORD $0x4e6fcf79 // fmla v25.2d, v27.2d, v15.2d
+	WORD $0x4e77cf7a // fmla v26.2d, v27.2d, v23.2d
+	FMOVQ F24, (R10)
+	FMOVQ F25, (R11)
+	FMOVQ F26, (R12)
+skip7:
+	SUBS $3, R17
+	BGE loop1
+done2:
+	ADD $3, R17
+	SUBS $2, R17
+	BLT done9
+	PCALIGN $32
+loop8:
+	MOVD SmallArgs_ACol(R0), R16
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R14), F0
+	VDUP V0.D[0], V0.D2
+	ADD R16, R14, R10
+	FMOVD (R10), F1
+	VDUP V1.D[0], V1.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F2
+	VDUP V2.D[0], V2.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F3
+	VDUP V3.D[0], V3.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F4
+	VDUP V4.D[0], V4.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F5
+	VDUP V5.D[0], V5.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F6
+	VDUP V6.D[0], V6.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F7
+	VDUP V7.D[0], V7.D2
+	ADD R1, R14, R14
+	FMOVD (R14), F8
+	VDUP V8.D[0], V8.D2
+	ADD R16, R14, R10
+	FMOVD (R10), F9
+	VDUP V9.D[0], V9.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F10
+	VDUP V10.D[0], V10.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F11
+	VDUP V11.D[0], V11.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F12
+	VDUP V12.D[0], V12.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F13
+	VDUP V13.D[0], V13.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F14
+	VDUP V14.D[0], V14.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F15
+	VDUP V15.D[0], V15.D2
+	ADD R1, R14, R14
+	MOVD SmallArgs_B(R0), R1
+	ADD R9, R1, R2
+	ADD R9, R2, R3
+	ADD R9, R3, R4
+	ADD R9, R4, R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	LSL $0, R15, R10
+	ADD R13, R15, R15
+	LSL $0, R15, R11
+	ADD R13, R15, R15
+	MOVD SmallArgs_Cols(R0), R16
+	SUBS $4, R16
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e60cf78 // fmla v24.2d, v27.2d, v0.2d
+	WORD $0x4e68cf79 // fmla v25.2d, v27.2d, v8.2d
+	FMOVQ (R2), F27
+	WORD $0x4e61cf78 // fmla v24.2d, v27.2d, v1.2d
+	WORD $0x4e69cf79 // fmla v25.2d, v27.2d, v9.2d
+	FMOVQ (R3), F27
+	WORD $0x4e62cf78 // fmla v24.2d, v27.2d, v2.2d
+	WORD $0x4e6acf79 // fmla v25.2d, v27.2d, v10.2d
+	FMOVQ (R4), F27
+	WORD $0x4e63cf78 // fmla v24.2d, v27.2d, v3.2d
+	WORD $0x4e6bcf79 // fmla v25.2d, v27.2d, v11.2d
+	FMOVQ (R5), F27
+	WORD $0x4e64cf78 // fmla v24.2d, v27.2d, v4.2d
+	WORD $0x4e6ccf79 // fmla v25.2d, v27.2d, v12.2d
+	FMOVQ (R6), F27
+	WORD $0x4e65cf78 // fmla v24.2d, v27.2d, v5.2d
+	WORD $0x4e6dcf79 // fmla v25.2d, v27.2d, v13.2d
+	FMOVQ (R7), F27
+	WORD $0x4e66cf78 // fmla v24.2d, v27.2d, v6.2d
+	WORD $0x4e6ecf79 // fmla v25.2d, v27.2d, v14.2d
+	FMOVQ (R8), F27
+	WORD $0x4e67cf78 // fmla v24.2d, v27.2d, v7.2d
+	WORD $0x4e6fcf79 // fmla v25.2d, v27.2d, v15.2d
+	FMOVQ F24, (R10)
+	FMOVQ F25, (R11)
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	FMOVQ 16(R1), F27
+	WORD $0x4e60cf78 // fmla v24.2d, v27.2d, v0.2d
+	WORD $0x4e68cf79 // fmla v25.2d, v27.2d, v8.2d
+	FMOVQ 16(R2), F27
+	WORD $0x4e61cf78 // fmla v24.2d, v27.2d, v1.2d
+	WORD $0x4e69cf79 // fmla v25.2d, v27.2d, v9.2d
+	FMOVQ 16(R3), F27
+	WORD $0x4e62cf78 // fmla v24.2d, v27.2d, v2.2d
+	WORD $0x4e6acf79 // fmla v25.2d, v27.2d, v10.2d
+	FMOVQ 16(R4), F27
+	WORD $0x4e63cf78 // fmla v24.2d, v27.2d, v3.2d
+	WORD $0x4e6bcf79 // fmla v25.2d, v27.2d, v11.2d
+	FMOVQ 16(R5), F27
+	WORD $0x4e64cf78 // fmla v24.2d, v27.2d, v4.2d
+	WORD $0x4e6ccf79 // fmla v25.2d, v27.2d, v12.2d
+	FMOVQ 16(R6), F27
+	WORD $0x4e65cf78 // fmla v24.2d, v27.2d, v5.2d
+	WORD $0x4e6dcf79 // fmla v25.2d, v27.2d, v13.2d
+	FMOVQ 16(R7), F27
+	WORD $0x4e66cf78 // fmla v24.2d, v27.2d, v6.2d
+	WORD $0x4e6ecf79 // fmla v25.2d, v27.2d, v14.2d
+	FMOVQ 16(R8), F27
+	WORD $0x4e67cf78 // fmla v24.2d, v27.2d, v7.2d
+	WORD $0x4e6fcf79 // fmla v25.2d, v27.2d, v15.2d
+	FMOVQ F24, 16(R10)
+	FMOVQ F25, 16(R11)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R10
+	ADD $32, R11
+	SUBS $4, R16
+	BGE loop10
+done11:
+	ADD $4, R16
+	SUBS $2, R16
+	BLT done13
+	PCALIGN $32
+loop12:
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e60cf78 // fmla v24.2d, v27.2d, v0.2d
+	WORD $0x4e68cf79 // fmla v25.2d, v27.2d, v8.2d
+	FMOVQ (R2), F27
+	WORD $0x4e61cf78 // fmla v24.2d, v27.2d, v1.2d
+	WORD $0x4e69cf79 // fmla v25.2d, v27.2d, v9.2d
+	FMOVQ (R3), F27
+	WORD $0x4e62cf78 // fmla v24.2d, v27.2d, v2.2d
+	WORD $0x4e6acf79 // fmla v25.2d, v27.2d, v10.2d
+	FMOVQ (R4), F27
+	WORD $0x4e63cf78 // fmla v24.2d, v27.2d, v3.2d
+	WORD $0x4e6bcf79 // fmla v25.2d, v27.2d, v11.2d
+	FMOVQ (R5), F27
+	WORD $0x4e64cf78 // fmla v24.2d, v27.2d, v4.2d
+	WORD $0x4e6ccf79 // fmla v25.2d, v27.2d, v12.2d
+	FMOVQ (R6), F27
+	WORD $0x4e65cf78 // fmla v24.2d, v27.2d, v5.2d
+	WORD $0x4e6dcf79 // fmla v25.2d, v27.2d, v13.2d
+	FMOVQ (R7), F27
+	WORD $0x4e66cf78 // fmla v24.2d, v27.2d, v6.2d
+	WORD $0x4e6ecf79 // fmla v25.2d, v27.2d, v14.2d
+	FMOVQ (R8), F27
+	WORD $0x4e67cf78 // fmla v24.2d, v27.2d, v7.2d
+	WORD $0x4e6fcf79 // fmla v25.2d, v27.2d, v15.2d
+	FMOVQ F24, (R10)
+	FMOVQ F25, (R11)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R10
+	ADD $16, R11
+	SUBS $2, R16
+	BGE loop12
+done13:
+	ADD $2, R16
+	CBZ R16, skip14
+	LSL $3, R16, R16
+	ADD $-16, R16
+	ADD R16, R1, R1
+	ADD R16, R2, R2
+	ADD R16, R3, R3
+	ADD R16, R4, R4
+	ADD R16, R5, R5
+	ADD R16, R6, R6
+	ADD R16, R7, R7
+	ADD R16, R8, R8
+	ADD R16, R10, R10
+	ADD R16, R11, R11
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e60cf78 // fmla v24.2d, v27.2d, v0.2d
+	WORD $0x4e68cf79 // fmla v25.2d, v27.2d, v8.2d
+	FMOVQ (R2), F27
+	WORD $0x4e61cf78 // fmla v24.2d, v27.2d, v1.2d
+	WORD $0x4e69cf79 // fmla v25.2d, v27.2d, v9.2d
+	FMOVQ (R3), F27
+	WORD $0x4e62cf78 // fmla v24.2d, v27.2d, v2.2d
+	WORD $0x4e6acf79 // fmla v25.2d, v27.2d, v10.2d
+	FMOVQ (R4), F27
+	WORD $0x4e63cf78 // fmla v24.2d, v27.2d, v3.2d
+	WORD $0x4e6bcf79 // fmla v25.2d, v27.2d, v11.2d
+	FMOVQ (R5), F27
+	WORD $0x4e64cf78 // fmla v24.2d, v27.2d, v4.2d
+	WORD $0x4e6ccf79 // fmla v25.2d, v27.2d, v12.2d
+	FMOVQ (R6), F27
+	WORD $0x4e65cf78 // fmla v24.2d, v27.2d, v5.2d
+	WORD $0x4e6dcf79 // fmla v25.2d, v27.2d, v13.2d
+	FMOVQ (R7), F27
+	WORD $0x4e66cf78 // fmla v24.2d, v27.2d, v6.2d
+	WORD $0x4e6ecf79 // fmla v25.2d, v27.2d, v14.2d
+	FMOVQ (R8), F27
+	WORD $0x4e67cf78 // fmla v24.2d, v27.2d, v7.2d
+	WORD $0x4e6fcf79 // fmla v25.2d, v27.2d, v15.2d
+	FMOVQ F24, (R10)
+	FMOVQ F25, (R11)
+skip14:
+	SUBS $2, R17
+	BGE loop8
+done9:
+	ADD $2, R17
+	SUBS $1, R17
+	BLT done16
+	PCALIGN $32
+loop15:
+	MOVD SmallArgs_ACol(R0), R16
+	MOVD SmallArgs_ARow(R0), R1
+	FMOVD (R14), F0
+	VDUP V0.D[0], V0.D2
+	ADD R16, R14, R10
+	FMOVD (R10), F1
+	VDUP V1.D[0], V1.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F2
+	VDUP V2.D[0], V2.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F3
+	VDUP V3.D[0], V3.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F4
+	VDUP V4.D[0], V4.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F5
+	VDUP V5.D[0], V5.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F6
+	VDUP V6.D[0], V6.D2
+	ADD R16, R10, R10
+	FMOVD (R10), F7
+	VDUP V7.D[0], V7.D2
+	ADD R1, R14, R14
+	MOVD SmallArgs_B(R0), R1
+	ADD R9, R1, R2
+	ADD R9, R2, R3
+	ADD R9, R3, R4
+	ADD R9, R4, R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	LSL $0, R15, R10
+	ADD R13, R15, R15
+	MOVD SmallArgs_Cols(R0), R16
+	SUBS $4, R16
+	BLT done18
+	PCALIGN $32
+loop17:
+	WORD $0x6f00e418 // movi v24.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e60cf78 // fmla v24.2d, v27.2d, v0.2d
+	FMOVQ (R2), F27
+	WORD $0x4e61cf78 // fmla v24.2d, v27.2d, v1.2d
+	FMOVQ (R3), F27
+	WORD $0x4e62cf78 // fmla v24.2d, v27.2d, v2.2d
+	FMOVQ (R4), F27
+	WORD $0x4e63cf78 // fmla v24.2d, v27.2d, v3.2d
+	FMOVQ (R5), F27
+	WORD $0x4e64cf78 // fmla v24.2d, v27.2d, v4.2d
+	FMOVQ (R6), F27
+	WORD $0x4e65cf78 // fmla v24.2d, v27.2d, v5.2d
+	FMOVQ (R7), F27
+	WORD $0x4e66cf78 // fmla v24.2d, v27.2d, v6.2d
+	FMOVQ (R8), F27
+	WORD $0x4e67cf78 // fmla v24.2d, v27.2d, v7.2d
+	FMOVQ F24, (R10)
+	WORD $0x6f00e418 // movi v24.2d, #0
+	FMOVQ 16(R1), F27
+	WORD $0x4e60cf78 // fmla v24.2d, v27.2d, v0.2d
+	FMOVQ 16(R2), F27
+	WORD $0x4e61cf78 // fmla v24.2d, v27.2d, v1.2d
+	FMOVQ 16(R3), F27
+	WORD $0x4e62cf78 // fmla v24.2d, v27.2d, v2.2d
+	FMOVQ 16(R4), F27
+	WORD $0x4e63cf78 // fmla v24.2d, v27.2d, v3.2d
+	FMOVQ 16(R5), F27
+	WORD $0x4e64cf78 // fmla v24.2d, v27.2d, v4.2d
+	FMOVQ 16(R6), F27
+	WORD $0x4e65cf78 // fmla v24.2d, v27.2d, v5.2d
+	FMOVQ 16(R7), F27
+	WORD $0x4e66cf78 // fmla v24.2d, v27.2d, v6.2d
+	FMOVQ 16(R8), F27
+	WORD $0x4e67cf78 // fmla v24.2d, v27.2d, v7.2d
+	FMOVQ F24, 16(R10)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R10
+	SUBS $4, R16
+	BGE loop17
+done18:
+	ADD $4, R16
+	SUBS $2, R16
+	BLT done20
+	PCALIGN $32
+loop19:
+	WORD $0x6f00e418 // movi v24.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e60cf78 // fmla v24.2d, v27.2d, v0.2d
+	FMOVQ (R2), F27
+	WORD $0x4e61cf78 // fmla v24.2d, v27.2d, v1.2d
+	FMOVQ (R3), F27
+	WORD $0x4e62cf78 // fmla v24.2d, v27.2d, v2.2d
+	FMOVQ (R4), F27
+	WORD $0x4e63cf78 // fmla v24.2d, v27.2d, v3.2d
+	FMOVQ (R5), F27
+	WORD $0x4e64cf78 // fmla v24.2d, v27.2d, v4.2d
+	FMOVQ (R6), F27
+	WORD $0x4e65cf78 // fmla v24.2d, v27.2d, v5.2d
+	FMOVQ (R7), F27
+	WORD $0x4e66cf78 // fmla v24.2d, v27.2d, v6.2d
+	FMOVQ (R8), F27
+	WORD $0x4e67cf78 // fmla v24.2d, v27.2d, v7.2d
+	FMOVQ F24, (R10)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R10
+	SUBS $2, R16
+	BGE loop19
+done20:
+	ADD $2, R16
+	CBZ R16, skip21
+	LSL $3, R16, R16
+	ADD $-16, R16
+	ADD R16, R1, R1
+	ADD R16, R2, R2
+	ADD R16, R3, R3
+	ADD R16, R4, R4
+	ADD R16, R5, R5
+	ADD R16, R6, R6
+	ADD R16, R7, R7
+	ADD R16, R8, R8
+	ADD R16, R10, R10
+	WORD $0x6f00e418 // movi v24.2d, #0
+	FMOVQ (R1), F27
+	WORD $0x4e60cf78 // fmla v24.2d, v27.2d, v0.2d
+	FMOVQ (R2), F27
+	WORD $0x4e61cf78 // fmla v24.2d, v27.2d, v1.2d
+	FMOVQ (R3), F27
+	WORD $0x4e62cf78 // fmla v24.2d, v27.2d, v2.2d
+	FMOVQ (R4), F27
+	WORD $0x4e63cf78 // fmla v24.2d, v27.2d, v3.2d
+	FMOVQ (R5), F27
+	WORD $0x4e64cf78 // fmla v24.2d, v27.2d, v4.2d
+	FMOVQ (R6), F27
+	WORD $0x4e65cf78 // fmla v24.2d, v27.2d, v5.2d
+	FMOVQ (R7), F27
+	WORD $0x4e66cf78 // fmla v24.2d, v27.2d, v6.2d
+	FMOVQ (R8), F27
+	WORD $0x4e67cf78 // fmla v24.2d, v27.2d, v7.2d
+	FMOVQ F24, (R10)
+skip21:
+	SUBS $1, R17
+	BGE loop15
+done16:
+	ADD $1, R17
 	RET
 
 TEXT autotune_neon_f64_small_8x2_partial(SB), NOSPLIT|NOFRAME, $0

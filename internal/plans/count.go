@@ -1,6 +1,7 @@
 package plans
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/autotune/autotune/internal/micro"
@@ -133,6 +134,10 @@ func (t *tally) countTiles() {
 	k := t.kernel
 	across, rest := t.n/k.Cols, t.n%k.Cols
 	t.rowTiles, t.colTiles = blocks(t.m, k.Rows), blocks(t.n, k.Cols)
+	if Straight(t.p, k, *t.plan) {
+		t.countStraight()
+		return
+	}
 	if across > 0 {
 		t.countColumns(float64(across), k.Rows, k.Cols)
 	}
@@ -145,6 +150,15 @@ func (t *tally) countTiles() {
 			t.rowTiles = blocks(t.m, tallest)
 		}
 	}
+}
+
+func (t *tally) countStraight() {
+	rows, depth, vectors := float64(t.m), float64(t.k), blocks(t.n, t.kernel.Unit)
+	t.rowTiles = blocks(t.m, micro.StraightRows)
+	t.add(tileStart, t.rowTiles*blocks(t.n, cmp.Or(t.nc, t.n)))
+	t.add(multiplyAdd, rows*vectors*depth)
+	t.add(vectorLoad, t.rowTiles*vectors*depth)
+	t.add(vectorStore, rows*vectors)
 }
 
 // countColumns counts so many columns of tiles, each at most so tall.
@@ -242,7 +256,7 @@ func (t *tally) countBlocks() {
 	chains, runs := max(deep, blocks(t.k, t.kernel.Chain())), t.rowTiles*across
 	if t.walksDown {
 		runs = t.colTiles * down
-	} else if isDense(t.p) { // one call takes many rows of tiles
+	} else if isDense(t.p) && t.kernel.Form == micro.Outer { // one call takes many rows of tiles
 		runs = math.Ceil(t.rowTiles*t.colTiles/float64(CallTiles(t.kernel, t.kc))) + down*across
 	}
 	if Streams(t.p, t.kernel, *plan) {

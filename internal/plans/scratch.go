@@ -188,3 +188,9 @@ func (s *Scratch) reserveCopies(p profiles.Problem, k *micro.Kernel, plan profil
 func Streams(p profiles.Problem, k *micro.Kernel, plan profiles.Plan) bool {
 	return plan.KC == micro.ShallowDepth && p.M <= k.Shallow.Tallest && !plan.PackA && !plan.PackB && !plan.Lookahead && !p.HalfB()
 }
+
+// Straight reports whether the kernel's Straight routines run a problem, as the loops see it, if its alpha is 1
+// and its beta 0.
+func Straight(p profiles.Problem, k *micro.Kernel, plan profiles.Plan) bool {
+	return isDense(p) && k.GoesStraight(p.N, p.K) && plan.KC >= p.K && !plan.Down && !plan.Share && !plan.Lookahead
+}

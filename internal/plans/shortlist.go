@@ -157,6 +157,8 @@ func (s *shortlist) block(c *candidate) {
 		}
 		plan.MC = evenBlock(p.M, max(l2/2/s.size/min(p.K, plan.KC), 24), k.Rows)
 		s.try(c, plan)
+		plan.Down = true
+		s.try(c, plan)
 		return
 	case micro.Panels:
 		s.try(c, s.blockWeights(k, plan))

@@ -1,0 +1,90 @@
+package main
+
+import "slices"
+
+// straightRows is micro.StraightRows.
+const straightRows = 3
+
+// straightDepth returns the greatest K at which the factors of so many rows, their sums and a vector of B fit in registers.
+func (isa *isa) straightDepth() int { return min((isa.vectors-1)/straightRows-1, 8) }
+
+// A straightRoutine keeps a few rows of A in registers while it goes along those of C, so that it has no tiles to
+// start and to end.
+type straightRoutine struct {
+	gen
+	factors [][]vec
+	sums    []vec
+	temp    vec
+	b, c    *cursor
+	// a and top are the next rows of A and of C.
+	a, top, k gpr
+}
+
+// straight is documented at micro.Family.Straight.
+func (g gen) straight(depth int) {
+	g.argStruct = "SmallArgs"
+	r := straightRoutine{
+		gen: g, factors: slices.Collect(slices.Chunk(g.newVecs(straightRows*depth), depth)), sums: g.newVecs(straightRows), temp: g.newVecs(1)[0],
+		b: g.newCursor(depth, "BRow", 0), c: g.newCursor(straightRows, "CRow", 0), a: g.argGPR("A"), top: g.argGPR("C"), k: g.newGPR(),
+	}
+	left := g.argGPR("Rows")
+	for rows := straightRows; rows > 0; rows-- {
+		g.repeat(left, rows, func() { r.along(rows) })
+	}
+}
+
+func (r straightRoutine) along(rows int) {
+	at, aRow := r.c.pointers[0], r.b.pointers[0]
+	r.loadGPR(r.k, r.arg("ACol"))
+	r.loadGPR(aRow, r.arg("ARow"))
+	for _, factors := range r.factors[:rows] {
+		r.broadcast(factors[0], mem{base: r.a})
+		from := r.a
+		for _, factor := range factors[1:] {
+			r.sum(at, from, r.k, 0)
+			r.broadcast(factor, mem{base: at})
+			from = at
+		}
+		r.sum(r.a, r.a, aRow, 0)
+	}
+	r.b.start("B")
+	for row := range rows {
+		if row%r.c.reach() == 0 {
+			r.sum(r.c.pointers[row/r.c.reach()], "", r.top, 0)
+		}
+		r.sum(r.top, r.top, r.c.stride, 0)
+	}
+	c := r.c.firstRows(rows)
+	r.loadGPR(r.k, r.arg("Cols"))
+	for _, vectors := range []int{2, 1} {
+		r.repeat(r.k, vectors*r.lanes(), func() {
+			for v := range vectors {
+				r.vector(rows, v*r.vectorBytes)
+			}
+			r.b.move(vectors * r.vectorBytes)
+			c.move(vectors * r.vectorBytes)
+		})
+	}
+	r.unlessZero(r.k, func() { // the last vector moves back to end at the edge
+		r.sum(r.k, "", r.k, log2(r.size))
+		r.addImmediate(r.k, -r.vectorBytes)
+		r.b.moveBy(r.k)
+		c.moveBy(r.k)
+		r.vector(rows, 0)
+	})
+}
+
+func (r straightRoutine) vector(rows, disp int) {
+	for _, sum := range r.sums[:rows] {
+		r.zero(sum)
+	}
+	for step := range r.factors[0] {
+		r.load(r.temp, r.b.at(step, disp))
+		for row, sum := range r.sums[:rows] {
+			r.do(fma, sum, r.temp, r.factors[row][step])
+		}
+	}
+	for row, sum := range r.sums[:rows] {
+		r.store(r.c.at(row, disp), sum)
+	}
+}
