@@ -2,11 +2,11 @@ package main
 
 import "slices"
 
-// straightRows is micro.StraightRows.
-const straightRows = 3
+// straightRows returns how many rows' factors and sums fit in registers beside a vector of B, up to micro.StraightRows.
+func (isa *isa) straightRows(depth int) int { return min((isa.vectors-1)/(depth+1), 3) }
 
-// straightDepth returns the greatest K at which the factors of so many rows, their sums and a vector of B fit in registers.
-func (isa *isa) straightDepth() int { return min((isa.vectors-1)/straightRows-1, 8) }
+// straightDepth returns the greatest K that leaves room for two rows. Beyond eight, tiles lose little.
+func (isa *isa) straightDepth() int { return min((isa.vectors-1)/2-1, 8) }
 
 // A straightRoutine keeps a few rows of A in registers while it goes along those of C, so that it has no tiles to
 // start and to end.
@@ -23,12 +23,13 @@ type straightRoutine struct {
 // straight is documented at micro.Family.Straight.
 func (g gen) straight(depth int) {
 	g.argStruct = "SmallArgs"
+	most := g.straightRows(depth)
 	r := straightRoutine{
-		gen: g, factors: slices.Collect(slices.Chunk(g.newVecs(straightRows*depth), depth)), sums: g.newVecs(straightRows), temp: g.newVecs(1)[0],
-		b: g.newCursor(depth, "BRow", 0), c: g.newCursor(straightRows, "CRow", 0), a: g.argGPR("A"), top: g.argGPR("C"), k: g.newGPR(),
+		gen: g, factors: slices.Collect(slices.Chunk(g.newVecs(most*depth), depth)), sums: g.newVecs(most), temp: g.newVecs(1)[0],
+		b: g.newCursor(depth, "BRow", 0), c: g.newCursor(most, "CRow", 0), a: g.argGPR("A"), top: g.argGPR("C"), k: g.newGPR(),
 	}
 	left := g.argGPR("Rows")
-	for rows := straightRows; rows > 0; rows-- {
+	for rows := most; rows > 0; rows-- {
 		g.repeat(left, rows, func() { r.along(rows) })
 	}
 }

@@ -60,7 +60,7 @@ type Family struct {
 	// Shallow routines add ShallowDepth terms, in order, to each of the sums at C. They go along Cols
 	// columns, a multiple of 64 bytes, with A in registers.
 	Shallow Strip
-	// Straight routines, of which there is one for each K up to Tallest, set C = A·B with no tiles: they keep
+	// Straight routines, of which there is one for each K up to Tallest, set C = A·B with no tiles: they keep up to
 	// StraightRows rows of A in registers. They take [SmallArgs] with any Rows, and Cols of at least a vector.
 	Straight Strip
 	// packPairs is zero unless the family multiplies pairs; see pairs.go.
@@ -75,8 +75,8 @@ type Family struct {
 // ShallowDepth is the depth of a block that [Family.Shallow] serves.
 const ShallowDepth = 8
 
-// A Straight routine takes StraightRows at a time, and gains on tiles from rows of StraightVectors.
-const StraightRows, StraightVectors = 3, 4
+// A Straight routine takes at most StraightRows at a time, and gains on tiles from rows of StraightVectors.
+const StraightRows, StraightVectors = 3, 2
 
 // GoesStraight reports whether [Family.Straight] is the way to a product of so many columns and a depth.
 func (f *Family) GoesStraight(cols, k int) bool {

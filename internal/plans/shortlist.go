@@ -193,7 +193,7 @@ func (s *shortlist) block(c *candidate) {
 	// B is read in place, a few rows at a time and along them.
 	if isDense(p) && !p.TransB && p.M <= maxCarryRows && p.N > k.Cols && p.K > l1/s.size/p.N {
 		plan.Down, plan.Prefetch, plan.NC = true, streamPrefetch, evenBlock(p.N, pageBytes/s.size, k.Cols)
-		for _, plan.KC = range [...]int{16, 64} {
+		for _, plan.KC = range [...]int{8, 16, 64} {
 			s.try(c, plan)
 		}
 		if p.M <= k.Shallow.Tallest {
