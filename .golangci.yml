@@ -55,6 +55,7 @@ linters:
         - fmt.Fprintln
         - (*os.File).Close
         - (io/fs.File).Close
+        - (*github.com/autotune/autotune/kernels/gguf.File).Close
     forbidigo:
       forbid:
         - pattern: ^(fmt\.Print(|f|ln)|print|println)$

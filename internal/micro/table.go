@@ -75,8 +75,11 @@ type Family struct {
 // ShallowDepth is the depth of a block that [Family.Shallow] serves.
 const ShallowDepth = 8
 
-// A Straight routine takes at most StraightRows at a time, and gains on tiles from rows of StraightVectors.
-const StraightRows, StraightVectors = 3, 2
+// StraightRows is the most rows that a Straight routine takes at a time.
+const StraightRows = 3
+
+// StraightVectors is the length of a row, in vectors, from which a Straight routine gains on tiles.
+const StraightVectors = 2
 
 // GoesStraight reports whether [Family.Straight] is the way to a product of so many columns and a depth.
 func (f *Family) GoesStraight(cols, k int) bool {
