@@ -77,9 +77,9 @@ func (c *tiling) cover(m, n int, yield func(run)) {
 	}
 }
 
-// repeats returns how many rows of so many tiles one call of assembly takes.
+// repeats returns how many rows of so many tiles one call takes. Only the Outer form in assembly takes several.
 func (c *tiling) repeats(across int) int {
-	if c.kernel.Form != micro.Outer || c.stored {
+	if c.kernel.Form != micro.Outer || c.kernel.ISA == micro.Portable || c.stored {
 		return 1
 	}
 	return max(int(uint32(c.callTiles)/uint32(across)), 1)
