@@ -281,7 +281,8 @@ func TestLongWorkloadStartsWithItsHeaviestProblem(t *testing.T) {
 			t.Errorf("it starts with %v", trial.Problem)
 		}
 	}
-	if result, _ := Tune(ctx, w, o); result.Count(NotReached) != len(w.Items) || result.Concluded() || result.Needs.All <= result.Needs.One {
+	// The first race may end with its first heat, and so conclude its problem.
+	if result, _ := Tune(ctx, w, o); result.Count(NotReached) < len(w.Items)-1 || result.Needs.All <= result.Needs.One {
 		t.Errorf("%d are not reached, and it needs %+v", result.Count(NotReached), result.Needs)
 	}
 }
