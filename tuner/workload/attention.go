@@ -19,7 +19,8 @@ type attention struct {
 }
 
 // addTo adds the products of one pass over a cache of float16, as examples/llama makes them: a batch over the
-// shared heads, each with the rows of all its queries. The layers are dealt out over the lengths of the cache.
+// shared heads, each with the rows of all its queries. The layers are dealt out over the lengths of the cache,
+// each of which gets at least one.
 func (a attention) addTo(t *tally, rows int) {
 	if min(a.layers, a.keySize, a.valueSize) < 1 || a.heads%a.sharedHeads != 0 {
 		return
@@ -36,7 +37,7 @@ func (a attention) addTo(t *tally, rows int) {
 			if item.Cache = profiles.ColdWeights; a.sharedHeads > 1 {
 				item.Problem.Op, item.Problem.Batch = profiles.BatchMatMul, a.sharedHeads
 			}
-			t.add(item.times(int64(max(a.layers/spans, 1))))
+			t.add(item.times(int64(max((a.layers+spans-1-i)/spans, 1))))
 		}
 	}
 }

@@ -26,7 +26,7 @@ var (
 	torchProjection = regexp.MustCompile(`(embed_out|proj|projection|mapping_in)$`)
 	// GPT-2 stores these K×N. Later models keep the names and store them N×K.
 	torchConv1D = regexp.MustCompile(`(^|\.)(c_attn|q_attn|c_fc|c_proj)$`)
-	torchDown   = regexp.MustCompile(`(down_proj|w2)$`)
+	torchDown   = regexp.MustCompile(`(down|out|w2)[^.]*$`)
 )
 
 var safetensorsFormats = map[string]profiles.Type{"F32": profiles.F32, "F16": profiles.F16, "BF16": profiles.BF16}
@@ -147,8 +147,12 @@ func (c checkpoint) addTensor(name string, t safetensor) {
 		sizes[len(sizes)-1] = clampedProduct(sizes[len(sizes)-1], cmp.Or(packedValues[t.Type], 1))
 	}
 	swapped := c.conv1D && torchConv1D.MatchString(module) || strings.HasSuffix(module, ".kernel") // Flax's name
-	if isExperts && len(sizes) == 3 {
+	switch count := c.expertCount.of(name); {
+	case isExperts && len(sizes) == 3:
 		x.stacked, sizes, swapped = sizes[0], sizes[1:], ok && c.stacksKByN
+	case isExperts && len(sizes) == 2 && count > 0 && sizes[0]%count == 0 && torchExpert.FindStringSubmatch(name)[2] == "":
+		// It has no expert's number, so it holds them all, one below the other, as in DBRX.
+		x.stacked, sizes[0], swapped = count, sizes[0]/count, torchDown.MatchString(module)
 	}
 	x.format, x.n, x.k = format, sizes[0], sizes[1]
 	if swapped {

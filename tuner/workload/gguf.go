@@ -52,8 +52,14 @@ func readGGUF(r io.Reader, at place, o Options) (Workload, error) {
 	}
 	if heads := size("attention.head_count"); decodes && heads > 0 {
 		headSize := cmp.Or(size("attention.key_length"), size("embedding_length")/heads)
+		layers := size("block_count")
+		for _, shared := range sizes("attention.head_count_kv") {
+			if shared == 0 { // a recurrent layer of a hybrid model
+				layers--
+			}
+		}
 		m.attention = attention{
-			layers: size("block_count"), heads: heads, sharedHeads: cmp.Or(size("attention.head_count_kv"), heads),
+			layers: layers, heads: heads, sharedHeads: cmp.Or(size("attention.head_count_kv"), heads),
 			keySize: headSize, valueSize: cmp.Or(size("attention.value_length"), headSize), context: size("context_length"),
 		}
 	}

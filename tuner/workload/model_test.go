@@ -59,6 +59,16 @@ func TestGGUFEmbeddingsAreOnlyLookedUp(t *testing.T) {
 	}
 }
 
+func TestGGUFAttentionIsDealtOutOverItsLayers(t *testing.T) {
+	size := func(key string, n uint32) []byte { return []byte(littleEndian("a."+key, uint32(4), n)) }
+	w, err := readBatches(ggufFile(1, 6, "general.architecture", uint32(8), "a",
+		size("block_count", 4), size("context_length", 256), size("embedding_length", 64), size("attention.head_count", 4),
+		"a.attention.head_count_kv", uint32(9), uint32(4), uint64(4), []uint32{1, 0, 1, 1}, ggufTensorInfo("output.weight", 1, 64, 9)), 1)
+	wantItems(t, w, err, "1 × f16 1x9x64 weights, cold-weights: output",
+		"2 × f16 4x128x16 NT, cold-weights: attention scores", "2 × f16 4x16x128 NN, cold-weights: attention values",
+		"1 × f16 4x256x16 NT, cold-weights: attention scores", "1 × f16 4x16x256 NN, cold-weights: attention values")
+}
+
 // Which operation takes each of these is as llama.cpp's table of tensors has it.
 func TestGGUFTensorNames(t *testing.T) {
 	twoExperts := []byte(littleEndian("general.architecture", uint32(8), "a", "a.expert_used_count", uint32(4), uint32(2)))

@@ -122,6 +122,17 @@ func TestStacksOfExpertsAreKnownByTheirSizes(t *testing.T) {
 	}
 }
 
+func TestStacksOfExpertsKeepTheirOrientation(t *testing.T) {
+	const config, head = `{"num_experts": 6, "moe_top_k": 1}`, "1 × bf16 2x9x64 weights, cold-weights: output (tied)"
+	w, err := loadFrom(t, stackedModel(config, "64,64", "64,32"), "m")
+	wantItems(t, w, err, head,
+		"4 × bf16 1x64x64 weights, cold-weights: block_sparse_moe.input_linear", "4 × bf16 1x64x32 weights, cold-weights: block_sparse_moe.output_linear")
+
+	flat := safetensorsFile("wte.weight BF16 9,64", "blocks.0.experts.mlp.w1 BF16 96,64", "blocks.0.experts.mlp.w2 BF16 96,64")
+	w, err = loadFrom(t, map[string]string{"config.json": config, "m": flat}, "m")
+	wantItems(t, w, err, "2 × bf16 1x16x64 weights, cold-weights: experts.mlp.w1", "2 × bf16 1x64x16 weights, cold-weights: experts.mlp.w2", head)
+}
+
 func TestNoConfigGivesAQuietlySmallerWorkload(t *testing.T) {
 	for config, want := range map[string]string{`{"num_experts": 6}`: "no num_experts_per_tok", `{"num_experts": 6`: "unexpected end", "[]": "cannot unmarshal"} {
 		_, err := loadFrom(t, stackedModel(config, "32,64", "64,16"), "m")
