@@ -56,7 +56,9 @@ func run(out io.Writer, path string, ids []string, promptLength, count int) erro
 	logits := d.decode(prompt...)
 	prompted := time.Now()
 	for i := range tokens {
-		tokens[i] = max(slices.Index(logits, slices.Max(logits)), 0)
+		if tokens[i] = slices.Index(logits, slices.Max(logits)); tokens[i] < 0 {
+			return errors.New("the model gives logits that are NaN")
+		}
 		logits = d.decode(tokens[i])
 	}
 	decoding := time.Since(prompted)

@@ -121,6 +121,11 @@ func TestRun(t *testing.T) {
 	if err := run(&out, path, []string{"200"}, 512, 3); err == nil || !strings.Contains(err.Error(), "want 0 to 199") {
 		t.Errorf("got error %v for a token beyond the vocabulary", err)
 	}
+	m := sizes.Model(kernels.Q8_0, kernels.F16)
+	m.Tensors[slices.IndexFunc(m.Tensors, func(v gguftest.Values) bool { return v.Name == "output_norm.weight" })].Mean = float32(math.NaN())
+	if err := run(&out, write(t, m), nil, 2, 3); err == nil || !strings.Contains(err.Error(), "NaN") {
+		t.Errorf("got error %v for a norm of NaN", err)
+	}
 }
 
 func TestAModelThatCannotRunIsRefusedWithItsCause(t *testing.T) {
