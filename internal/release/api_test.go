@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/gguf"
 	"github.com/autotune/autotune/kernels/gonumblas"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
@@ -112,6 +113,30 @@ var (
 
 	_ func(e engine, dst, src []float32)  = kernels.ReLU
 	_ func(e engine, dx, x, dy []float32) = kernels.ReLUGradient
+)
+
+// Attention.
+func _[H kernels.Float16 | kernels.BFloat16]() {
+	type prepared = *kernels.PreparedHalf[H]
+	is[func(e engine, alpha float32, a matrix, b kernels.Matrix[H], beta float32, c matrix) prepared](kernels.PrepareHalf[H])
+	is[func(p prepared, count int, steps kernels.Steps, c, a []float32, b []H)](prepared.RunBatch)
+	is[func(dst []H, src []float32)](kernels.Narrow[H])
+	is[func(dst []float32, src []H)](kernels.Widen[H])
+	is[func(dst, src matrix, scale float32, visible int)](kernels.Softmax)
+	is[func(e engine, n int, body func(int))](kernels.Parallel)
+}
+
+// Model files.
+var (
+	_ map[string]any = a[gguf.File]().Metadata
+	_ []gguf.Tensor  = a[gguf.File]().Tensors
+
+	_ func(string) (*gguf.File, error)              = gguf.Open
+	_ func(*gguf.File) error                        = (*gguf.File).Close
+	_ func(*gguf.File, string) (gguf.Tensor, error) = (*gguf.File).Tensor
+	_ func(gguf.Tensor, int) (gguf.Tensor, error)   = gguf.Tensor.Expert
+	_ func(gguf.Tensor) (weights, error)            = gguf.Tensor.Weights
+	_ func(gguf.Tensor) ([]float32, error)          = gguf.Tensor.Floats
 )
 
 // The interfaces of gonum fix the type of every BLAS routine.
