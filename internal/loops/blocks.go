@@ -48,8 +48,19 @@ func (r *runner) rectangle(p *product) {
 				r.move(part.C, c, part.M, part.N)
 			}
 			r.blocks(&part)
-			r.move(c, part.C, part.M, part.N)
+			r.unstage(c, part.C, part.M, part.N)
 		}
+	}
+}
+
+// unstage writes a tall block to C a few columns at a time. Those are rows to the caller of a swapped product, and
+// to write a little of many rows is slow, most of all where they alias.
+func (r *runner) unstage(c, stage Grid, m, n int) {
+	for j, cols := 0, lineBytes/r.size; j < n; j += cols {
+		if n-j < 2*cols || m <= n {
+			cols = n - j
+		}
+		r.move(c.from(0, j), stage.from(0, j), m, cols)
 	}
 }
 

@@ -167,6 +167,9 @@ func (s *shortlist) block(c *candidate) {
 
 	// A tile's rows of A stay near, while a block of B comes from L2.
 	plan.MC, plan.NC = evenBlock(p.M, 96*k.Chain()/max(depth, 8), k.Rows), evenBlock(p.N, min(l2/2/s.size/depth, 4096), k.Cols)
+	if Straight(p, k, plan) { // every few rows read the whole block of B, so it must stay in L1
+		plan.NC = evenBlock(p.N, 2*l1/3/s.size/depth, k.Cols)
+	}
 	if plan.Swap { // blocks of C pass through scratch memory
 		plan.MC = min(plan.MC, max(min(l2/2, maxScratch/4)/s.size/plan.NC, 4*k.Rows))
 	}
