@@ -271,7 +271,7 @@ func (t *tally) countB() {
 	plan, block := t.plan, t.storedB(t.kc, t.nc)
 	count, passes := float64(t.n)/float64(t.nc)*float64(t.k)/float64(t.kc), blocks(t.m, t.mc)
 	again, fetches := &t.afterBlock, 1.0
-	if plan.RowsFirst {
+	if plan.RowsFirst || plan.PackB && t.staged() {
 		again, fetches = &t.again, passes
 	} else if !t.walksDown && !plan.PackA {
 		again = &t.nearB
@@ -332,6 +332,11 @@ func (t *tally) streamB(count float64, from *origin, foreseen bool) {
 	t.countPages(tile, tiles*tile.jumps())
 }
 
+// staged reports whether each block of C is computed on its own, in a stand-in.
+func (t *tally) staged() bool {
+	return t.plan.Swap && t.m > 1 && t.n > 1 && t.kernel.Form == micro.Outer
+}
+
 // staging is the stride of a stand-in for C, whose few rows can be interleaved.
 const staging = math.MaxInt32
 
@@ -373,7 +378,7 @@ func (t *tally) countC() {
 		t.add(carryVector, carried/float64(t.kernel.ISA.VectorBytes))
 		t.addFrom(resultBytes, carried, &t.afterBlock)
 	}
-	if plan.Swap && t.m > 1 && t.n > 1 && t.kernel.Form == micro.Outer {
+	if t.staged() {
 		stage := patch{float64(t.mc), float64(t.nc) * t.size, staging}
 		first = t.afterBlock
 		again = first
