@@ -11,9 +11,8 @@ import (
 type document struct{ blocks []string }
 
 func (d *document) table(t *Table) {
-	var text strings.Builder
-	if _ = t.Write(&text); text.Len() > 0 { // a Builder never fails
-		d.blocks = append(d.blocks, text.String())
+	if text := t.String(); text != "" {
+		d.blocks = append(d.blocks, text)
 	}
 }
 

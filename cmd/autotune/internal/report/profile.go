@@ -140,7 +140,8 @@ func PassedOver(w io.Writer, conflicts []profiles.Conflict, bundles ...*profiles
 	for _, c := range conflicts {
 		t.Row("conflict:", c)
 	}
-	return t.Write(w)
+	_, err := fmt.Fprint(w, t)
+	return err
 }
 
 // Audit prints how a bundle fits each machine and, if drift is not nil, what its plans and cost models gain now.

@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"unicode"
 
@@ -79,8 +78,8 @@ func (t *Table) columns() []column {
 	return columns
 }
 
-// Write prints the table. One without rows prints nothing.
-func (t *Table) Write(w io.Writer) error {
+// String lays out the table. One without rows is empty.
+func (t *Table) String() string {
 	columns, rows := t.columns(), t.rows
 	if t.header != nil && rows != nil {
 		rows = append([][]string{t.header}, rows...)
@@ -99,8 +98,7 @@ func (t *Table) Write(w io.Writer) error {
 		}
 		out.WriteString(strings.TrimRight(strings.Join(cells, "  "), " ") + "\n")
 	}
-	_, err := io.WriteString(w, out.String())
-	return err
+	return out.String()
 }
 
 // when returns a cell's text if the condition holds, and else an empty cell.

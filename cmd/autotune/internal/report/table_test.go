@@ -7,14 +7,13 @@ import (
 )
 
 func TestTableLayout(t *testing.T) {
-	var out strings.Builder
-	err := newTable("name", "unused", "time", "note").Row("行列", "", "1.5 µs", "a\x1b[2Jb").Row("square", "", "100.0 ms").Write(&out)
+	got := newTable("name", "unused", "time", "note").Row("行列", "", "1.5 µs", "a\x1b[2Jb").Row("square", "", "100.0 ms").String()
 	want := "" +
 		"name        time  note\n" +
 		"行列      1.5 µs  a [2Jb\n" +
 		"square  100.0 ms\n"
-	if err != nil || out.String() != want {
-		t.Errorf("got %v\n%swant\n%s", err, &out, want)
+	if got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
 	}
 }
 
