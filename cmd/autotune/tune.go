@@ -127,7 +127,7 @@ func (c *invocation) tune(ctx context.Context, w workload.Workload, o tuner.Opti
 	}
 	progress := report.NewProgress(c.stderr, "tuning")
 	defer progress.Close()
-	start, drawn := time.Now(), time.Time{}
+	start := time.Now()
 	o.Trial = func(t tuner.Trial) {
 		if file != nil && log == nil { // only now, so that a run which cannot start spares the last one's trials
 			_ = file.Truncate(0) // a pipe refuses, and holds nothing
@@ -136,10 +136,7 @@ func (c *invocation) tune(ctx context.Context, w workload.Workload, o tuner.Opti
 		if log != nil {
 			log.Add(t)
 		}
-		if time.Since(drawn) > 200*time.Millisecond {
-			drawn = time.Now()
-			progress.Set(float64(drawn.Sub(start))/float64(o.Budget), t.Problem.String())
-		}
+		progress.Set(float64(time.Since(start))/float64(o.Budget), t.Problem.String())
 	}
 	return tuner.Tune(ctx, w, o)
 }
