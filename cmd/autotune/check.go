@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/autotune/autotune/cmd/autotune/internal/audit"
 	"github.com/autotune/autotune/cmd/autotune/internal/report"
-	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -36,7 +33,14 @@ earlier heuristic, are noted and do not fail.`
 		return usagef("--budget needs --measure")
 	}
 
-	path, bundle, err := loadNamedOrDefault(cmp.Or(c.flags.Arg(0), *flagged))
+	path, err := profilePath(cmp.Or(c.flags.Arg(0), *flagged))
+	if err != nil {
+		return err
+	}
+	if isOff(path) {
+		return errors.New("the profile is off, so there is nothing to check")
+	}
+	bundle, err := profiles.Load(path)
 	if err != nil {
 		return err
 	}
@@ -85,19 +89,4 @@ type checkResult struct {
 func (r checkResult) failed() bool {
 	return r.Drift != nil && len(r.Drift.Failures) > 0 ||
 		slices.ContainsFunc(r.Machines, func(f audit.Fit) bool { return len(f.Failures) > 0 })
-}
-
-// loadNamedOrDefault reads the profile at path, or else the one that a program would load.
-func loadNamedOrDefault(path string) (string, *profiles.Bundle, error) {
-	var err error
-	switch path = cmp.Or(path, strings.TrimSpace(os.Getenv("AUTOTUNE_PROFILE"))); {
-	case isOff(path):
-		return "", nil, errors.New("the profile is off, so there is nothing to check")
-	case path == "":
-		if path, err = profilestore.DefaultPath(); err != nil {
-			return "", nil, err
-		}
-	}
-	bundle, err := profiles.Load(path)
-	return path, bundle, err
 }

@@ -203,12 +203,17 @@ func (f *profileFlag) load(e *kernels.Engine) error {
 	return nil
 }
 
+// profilePath returns the path that was named, or else the one that a program would load. It may be "off".
+func profilePath(named string) (string, error) {
+	if path := cmp.Or(named, strings.TrimSpace(os.Getenv("AUTOTUNE_PROFILE"))); path != "" {
+		return path, nil
+	}
+	return profilestore.DefaultPath()
+}
+
 // files returns the files that load may read.
 func (f *profileFlag) files() []string {
-	path := cmp.Or(f.path, strings.TrimSpace(os.Getenv("AUTOTUNE_PROFILE")))
-	if path == "" {
-		path, _ = profilestore.DefaultPath() // without a store there is nothing to read
-	}
+	path, _ := profilePath(f.path) // without a store there is nothing to read
 	files := []string{path}
 	entries, _ := os.ReadDir(path) // none unless it is a folder
 	for _, entry := range entries {
