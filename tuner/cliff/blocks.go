@@ -17,22 +17,25 @@ func blockOf(plan profiles.Plan, name string) int {
 }
 
 // fitAxes replaces the values on axes of block sizes by those that run, so that values which fit to
-// one plan become one point. It reports whether any changed.
-func (s *Sweep) fitAxes() bool {
+// one plan become one point. It returns a warning for each axis that changed.
+func (s *Sweep) fitAxes() (warnings []string) {
 	axes, step := slices.Clone(s.blank.Axes), 1
 	for a, axis := range s.blank.Axes {
 		if slices.Contains(blockNames, axis.Name) {
-			axes[a].Values = s.fittedValues(axis, step)
+			if values, rule := s.fittedValues(axis, step); rule != "" {
+				axes[a].Values = values
+				warnings = append(warnings, fmt.Sprintf("%s runs only as %s, because %s", axis.Name, strings.Join(values, ", "), rule))
+			}
 		}
 		step *= len(axis.Values)
 	}
 	s.blank.Axes = axes
-	return s.fitted != nil
+	return warnings
 }
 
-// fittedValues returns the values that run on an axis whose points lie step apart, with a warning if
-// they are others. A value that fits differently along the other axis stays as it is.
-func (s *Sweep) fittedValues(axis Axis, step int) (values []string) {
+// fittedValues returns the values that run on an axis whose points lie step apart, and the rule
+// that makes them others, if they are. A value that fits differently along the other axis stays as it is.
+func (s *Sweep) fittedValues(axis Axis, step int) (values []string, rule string) {
 	runs, rules := make([][]int, len(axis.Values)), make([]string, len(axis.Values))
 	for i, t := range s.trials {
 		if at := i / step % len(axis.Values); t != (trial{}) && !t.small() {
@@ -40,7 +43,6 @@ func (s *Sweep) fittedValues(axis Axis, step int) (values []string) {
 		}
 	}
 	var sizes []int
-	rule := ""
 	for at, asked := range axis.Numbers() {
 		size := int(asked)
 		if fits := slices.Compact(runs[at]); len(fits) == 1 && fits[0] != size {
@@ -52,10 +54,7 @@ func (s *Sweep) fittedValues(axis Axis, step int) (values []string) {
 	for _, size := range slices.Compact(sizes) {
 		values = append(values, strconv.Itoa(size))
 	}
-	if rule != "" {
-		s.fitted = append(s.fitted, fmt.Sprintf("%s runs only as %s, because %s", axis.Name, strings.Join(values, ", "), rule))
-	}
-	return values
+	return values, rule
 }
 
 // carryRows is the most rows for which the kernels can stop within a chain.

@@ -62,7 +62,6 @@ type Sweep struct {
 	cpus    int                     // that the process may use
 	trials  []trial                 // by point; zero where no legal plan has the pinned parts
 	blank   Result                  // all that is known before measuring
-	fitted  []string                // warnings of axes whose values were changed
 	engines map[int]*kernels.Engine // by thread limit; they only choose plans
 }
 
@@ -80,12 +79,12 @@ func New(o Options) (*Sweep, error) {
 	if err := s.layOutPoints(); err != nil {
 		return nil, err
 	}
-	if s.fitAxes() {
+	if warnings := s.fitAxes(); warnings != nil {
+		s.blank.Warnings = warnings
 		if err := s.layOutPoints(); err != nil {
 			return nil, err
 		}
 	}
-	s.blank.Warnings = append(s.fitted, s.blank.Warnings...)
 	return s, nil
 }
 

@@ -22,7 +22,7 @@ func (s *Sweep) points() int {
 func (s *Sweep) layOutPoints() error {
 	var illegal error
 	legal := 0
-	s.trials, s.blank.Points, s.blank.Warnings = nil, nil, nil
+	s.trials, s.blank.Points = nil, nil
 	for i := range s.points() {
 		t := trial{problem: s.options.Problem, strides: s.options.Strides, cache: s.options.Cache, limit: s.options.Threads}
 		pins, rest := s.options.Pin, i

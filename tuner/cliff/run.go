@@ -29,8 +29,7 @@ func (s *Sweep) Run(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	var limits measure.Limits
-	roof, err := s.measureRoof(ctx, &limits, cores)
+	roof, err := s.measureRoof(ctx, cores)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +45,8 @@ func (s *Sweep) Run(ctx context.Context) (*Result, error) {
 	return result, ctx.Err()
 }
 
-func (s *Sweep) measureRoof(ctx context.Context, limits *measure.Limits, threads int) (Roof, error) {
+func (s *Sweep) measureRoof(ctx context.Context, threads int) (Roof, error) {
+	var limits measure.Limits
 	peak, err := limits.Peak(ctx, s.options.Problem.Type, threads)
 	if err != nil {
 		return Roof{}, err
