@@ -113,7 +113,7 @@ func BenchCSV(w io.Writer, b bench.Result) error {
 			var line []string
 			for _, cell := range []any{
 				s.Problem, s.Op, s.Type, s.M, s.N, s.K, s.Trans, strings.Join(s.Fused, " "), s.Cache, s.Count, inert(s.Label),
-				s.Source, when(s.Source != "", s.Plan.String()), b.Threads, b.PinWorkers, b.NoSpin, i + 1,
+				s.Source, planText(s.Plan), b.Threads, b.PinWorkers, b.NoSpin, i + 1,
 				float32(seconds), float32(s.Flops / seconds / 1e9), float32(s.Bytes / seconds / 1e9),
 				given(s.Batch), s.SharedA, s.SharedB, given(s.StrideA), given(s.StrideB), given(s.StrideC), given(float32(s.Predicted)),
 			} {

@@ -167,12 +167,7 @@ func SweepText(w io.Writer, s *Sweep) error {
 
 func speedup(ratio float64) string { return fmt.Sprintf("%.2f×", ratio) }
 
-func planText(plan profiles.Plan) string {
-	if plan == (profiles.Plan{}) {
-		return ""
-	}
-	return plan.String()
-}
+func planText(plan profiles.Plan) string { return when(plan != profiles.Plan{}, plan.String()) }
 
 // SweepJSON writes everything.
 func SweepJSON(w io.Writer, s *Sweep) error { return JSON(w, s) }
@@ -184,12 +179,8 @@ func SweepCSV(w io.Writer, s *Sweep) error {
 		header = append(header, axis.Name)
 	}
 	rows := [][]string{append(header, "problem", "plan", "runs", "gflops", "low", "high", "cliff", "loss", "cause")}
-	cell := func(x float64) string {
-		if x == 0 { // not measured, or no cliff
-			return ""
-		}
-		return strconv.FormatFloat(x, 'g', 5, 64)
-	}
+	// A figure is 0 if the point was not measured, or is no cliff.
+	cell := func(x float64) string { return when(x != 0, strconv.FormatFloat(x, 'g', 5, 64)) }
 	for i, p := range s.Points {
 		c := s.cliffAt(i)
 		rows = append(rows, slices.Concat(p.At, []string{

@@ -52,12 +52,8 @@ func (s *Sweep) bars() *Table {
 			table.Row(s.Label(i), "-", "-")
 			continue
 		}
-		mark := ""
-		if c := s.cliffAt(i); c.Number > 0 {
-			mark = fmt.Sprint("◀ ", c.Number)
-		}
-		bar := strings.Repeat("█", int(math.Round(width*p.GFLOPS/top)))
-		table.Row(s.Label(i), number(p.GFLOPS), intervalText(p), bar, mark)
+		bar, c := strings.Repeat("█", int(math.Round(width*p.GFLOPS/top))), s.cliffAt(i)
+		table.Row(s.Label(i), number(p.GFLOPS), intervalText(p), bar, when(c.Number > 0, fmt.Sprint("◀ ", c.Number)))
 	}
 	return table
 }
