@@ -55,7 +55,9 @@ func Draw(o DrawOptions) (Workload, error) {
 	return w, nil
 }
 
-func operations(p profiles.Problem) float64 { return 2 * float64(p.M) * float64(p.N) * float64(p.K) }
+func operations(p profiles.Problem) float64 {
+	return 2 * float64(max(p.Batch, 1)) * float64(p.M) * float64(p.N) * float64(p.K)
+}
 
 type drawer struct{ *rand.Rand }
 

@@ -69,6 +69,18 @@ func TestGGUFAttentionIsDealtOutOverItsLayers(t *testing.T) {
 		"1 × f16 4x256x16 NT, cold-weights: attention scores", "1 × f16 4x16x256 NN, cold-weights: attention values")
 }
 
+func TestShareOfOperationsCountsEveryHead(t *testing.T) {
+	const nvfp4 = 40
+	size := func(key string, n uint32) []byte { return []byte(littleEndian("a."+key, uint32(4), n)) }
+	w, err := readBatches(ggufFile(1, 5, "general.architecture", uint32(8), "a",
+		size("block_count", 1), size("context_length", 128), size("embedding_length", 64), size("attention.head_count", 4),
+		ggufTensorInfo("output.weight", nvfp4, 64, 256)), 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantNotes(t, w, "of the model's bytes", "output: no kernels for NVFP4, which has 50% of the operations")
+}
+
 // Which operation takes each of these is as llama.cpp's table of tensors has it.
 func TestGGUFTensorNames(t *testing.T) {
 	twoExperts := []byte(littleEndian("general.architecture", uint32(8), "a", "a.expert_used_count", uint32(4), uint32(2)))
