@@ -29,7 +29,8 @@ type task struct {
 	// count is how often the workload makes the call, and 0 for a drawn shape, which only teaches the model.
 	count    float64
 	searched time.Time // when an earlier run last did
-	// storedToo says that the profile has a plan, which takes part in confirming.
+	// storedToo says that the profile has a plan, which takes part in confirming. It spares pick a search
+	// of the profile for every task on every turn.
 	storedToo bool
 	cost      measure.Estimate
 	*progress
