@@ -11,10 +11,9 @@ import (
 	"runtime"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/autotune/autotune/internal/pool"
 	"github.com/autotune/autotune/internal/probe"
+	"github.com/autotune/autotune/internal/quota"
 	"github.com/autotune/autotune/tuner/measure"
 )
 
@@ -82,14 +81,14 @@ func (w *worker) start(l *library, in *gob.Decoder) (err error) {
 	if err := in.Decode(&s); err != nil {
 		return err
 	}
-	if l.native || s.Threads == 1 {
+	if l.native {
 		runtime.LockOSThread() // OpenMP keeps a team for each calling thread.
 	}
 	if w.mem, err = mapArena(os.NewFile(arenaFile, "operands")); err != nil {
 		return err
 	}
-	if s.Threads == 1 {
-		if err := pinToFirstCPU(); err != nil {
+	if s.Threads == 1 { // All single threads run on one core, since cores differ in what disturbs them.
+		if err := quota.Pin(0); err != nil {
 			return err
 		}
 	}
@@ -98,21 +97,6 @@ func (w *worker) start(l *library, in *gob.Decoder) (err error) {
 	}
 	w.prepare, err = l.open(s)
 	return err
-}
-
-// pinToFirstCPU makes all single threads run on one core, since cores differ in what disturbs them.
-func pinToFirstCPU() error {
-	cpus := unix.NewCPUSet(64 << 10)
-	if err := unix.SchedGetaffinityDynamic(0, cpus); err != nil {
-		return err
-	}
-	first := 0
-	for !cpus.IsSet(first) {
-		first++
-	}
-	cpus.Zero()
-	cpus.Set(first)
-	return unix.SchedSetaffinityDynamic(0, cpus)
 }
 
 func (w *worker) answer(in *gob.Decoder) (r reply, err error) {
