@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"math/cmplx"
 	"math/rand/v2"
 	"slices"
 	"unsafe"
@@ -249,29 +250,15 @@ func (j job) columnOfB(b []byte, col int) (func(k int) complex128, error) {
 
 // check reports an element of C that was not written, or that differs from its sample.
 func (j job) check(c []byte, samples []sample) error {
-	first := firstNaN[float32]
-	if j.Type == profiles.F64 {
-		first = firstNaN[float64]
-	}
-	if offset := first(c); offset >= 0 {
-		i := offset / j.elementSize()
-		return fmt.Errorf("element %d,%d is NaN", i/j.N, i%j.N)
+	for i := range len(c) / j.elementSize() {
+		if x := j.element(c, i); math.IsNaN(real(x)) || math.IsNaN(imag(x)) {
+			return fmt.Errorf("element %d,%d is NaN", i/j.N, i%j.N)
+		}
 	}
 	for _, s := range samples {
-		got := j.element(c, s.index)
-		if d := got - s.want; math.Hypot(real(d), imag(d)) > s.tolerance {
+		if got := j.element(c, s.index); cmplx.Abs(got-s.want) > s.tolerance {
 			return fmt.Errorf("element %d,%d is %.6g, want %.6g", s.index/j.N, s.index%j.N, got, s.want)
 		}
 	}
 	return nil
-}
-
-// firstNaN returns the offset in bytes of the first NaN, or -1.
-func firstNaN[T kernels.Float](data []byte) int {
-	for i, v := range view[T](data) {
-		if math.IsNaN(float64(v)) {
-			return i * int(unsafe.Sizeof(v))
-		}
-	}
-	return -1
 }
