@@ -34,23 +34,27 @@ func DefaultPath() (string, error) {
 // to the returned backup. A file of a newer format, one with an unknown field or name, and one that
 // plainly never was a profile are left alone, with an error.
 func Update(path string, change func(*profiles.Bundle)) (backup string, err error) {
-	t, err := openTarget(path)
+	f, err := lockFile(path)
 	if err != nil {
-		return "", err
+		return "", writeError(path, err)
 	}
-	defer t.unlock()
+	defer f.unlock()
 
-	change(t.bundle)
-	data, err := t.bundle.Encode()
+	bundle, damaged, err := f.load(path)
 	if err != nil {
 		return "", err
 	}
-	if t.damaged {
-		if backup, err = t.moveAside(".damaged-"); err != nil {
+	change(bundle)
+	data, err := bundle.Encode()
+	if err != nil {
+		return "", err
+	}
+	if damaged {
+		if backup, err = f.moveAside(".damaged-"); err != nil {
 			return "", fmt.Errorf("cannot keep a copy of the damaged profile %s: %w", path, err)
 		}
 	}
-	if err := t.replace(data); err != nil {
+	if err := f.replace(data); err != nil {
 		return backup, writeError(path, err)
 	}
 	return backup, nil
@@ -59,50 +63,34 @@ func Update(path string, change func(*profiles.Bundle)) (backup string, err erro
 // CheckWritable returns the error that [Update] would fail with, without changing the file.
 // It creates the folder.
 func CheckWritable(path string) error {
-	t, err := openTarget(path)
-	if err == nil {
-		t.unlock()
+	f, err := lockFile(path)
+	if err != nil {
+		return writeError(path, err)
 	}
+	defer f.unlock()
+	_, _, err = f.load(path)
 	return err
-}
-
-// target is a profile file that is locked and has been read.
-type target struct {
-	*lockedFile
-	bundle  *profiles.Bundle
-	damaged bool
-}
-
-func openTarget(path string) (t target, err error) {
-	if t.lockedFile, err = lockFile(path); err != nil {
-		return t, writeError(path, err)
-	}
-	if err = t.load(path); err != nil {
-		t.unlock()
-	}
-	return t, err
 }
 
 // maxBytes is more than a profile may have, so Parse refuses whatever is cut at it.
 const maxBytes = 32 << 20
 
-// load reads the file, which errors call name.
-func (t *target) load(name string) error {
-	data, err := t.read(maxBytes)
+// load reads the file, which errors call name. A damaged one gives an empty bundle.
+func (f *lockedFile) load(name string) (bundle *profiles.Bundle, damaged bool, err error) {
+	data, err := f.read(maxBytes)
 	if err != nil {
-		return writeError(name, err)
+		return nil, false, writeError(name, err)
 	}
-	if t.bundle, err = profiles.Parse(name, data); err == nil {
-		return nil
+	if bundle, err = profiles.Parse(name, data); err == nil {
+		return bundle, false, nil
 	} else if errors.Is(err, errors.ErrUnsupported) {
-		return fmt.Errorf("cannot write %w", err)
+		return nil, false, fmt.Errorf("cannot write %w", err)
 	}
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if neverProfile(text) && !isStore(t.path) {
-		return writeError(name, errForeign)
+	if neverProfile(text) && !isStore(f.path) {
+		return nil, false, writeError(name, errForeign)
 	}
-	t.bundle, t.damaged = new(profiles.Bundle), len(bytes.TrimSpace(text)) > 0
-	return nil
+	return new(profiles.Bundle), len(bytes.TrimSpace(text)) > 0, nil
 }
 
 // writeError names the file once, in place of the system call and its argument.
