@@ -28,7 +28,7 @@ func systemLimit() int {
 func Memory() int64 { return memoryLimit(thisCgroup.root) }
 
 // Pin binds the calling goroutine to its thread, and the thread to the worker-th CPU that the
-// process may use, in the order of [sysinfo.CPUOrder] and wrapping around. Both last until the
+// process may use, in the order of [sysinfo.Machine.Order] and wrapping around. Both last until the
 // goroutine exits, which ends the thread.
 func Pin(worker int) error {
 	affinity.Lock()
@@ -36,7 +36,7 @@ func Pin(worker int) error {
 	if err := affinity.read(); err != nil {
 		return fmt.Errorf("reading the affinity mask: %w", err)
 	}
-	cpus := inOrder(affinity.allowed, sysinfo.CPUOrder())
+	cpus := inOrder(affinity.allowed, sysinfo.This().Order)
 	cpu := cpus[worker%len(cpus)]
 
 	runtime.LockOSThread()
@@ -49,7 +49,7 @@ func Pin(worker int) error {
 
 // inOrder lists the CPUs of a set: those in order first, and then any that it does not know.
 func inOrder(set unix.CPUSetDynamic, order []int) []int {
-	cpus := slices.DeleteFunc(order, func(cpu int) bool { return !set.IsSet(cpu) })
+	cpus := slices.DeleteFunc(slices.Clone(order), func(cpu int) bool { return !set.IsSet(cpu) })
 	for cpu, count := 0, set.Count(); len(cpus) < count; cpu++ {
 		if set.IsSet(cpu) && !slices.Contains(cpus, cpu) {
 			cpus = append(cpus, cpu)

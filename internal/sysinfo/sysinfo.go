@@ -1,18 +1,10 @@
 // Package sysinfo asks the operating system about the machine's processors.
 package sysinfo
 
-import (
-	"slices"
-	"sync"
-)
+import "sync"
 
 // This describes the machine that the program runs on. Its Order must not be changed.
 var This = sync.OnceValue(ask)
-
-// CPUOrder returns the operating system's numbers for this machine's logical CPUs, in the order in
-// which threads should take them: fast cores, then slow cores, then SMT siblings, each socket by
-// socket. It is empty except on Linux.
-func CPUOrder() []int { return slices.Clone(This().Order) }
 
 // Machine is what the system says, in the terms of profiles.CPU. What it does not say is zero.
 type Machine struct {
@@ -20,7 +12,8 @@ type Machine struct {
 	Family, Model int
 	L1, L2, L3    Cache
 	Topology      Topology
-	// Order lists the logical CPUs as [CPUOrder] does.
+	// Order lists the system's numbers for the logical CPUs, in the order in which threads should take them:
+	// fast cores, then slow cores, then SMT siblings, each socket by socket. It is empty except on Linux.
 	Order []int
 }
 
