@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 )
 
@@ -60,7 +61,10 @@ func Merge(bundles ...*Bundle) (*Bundle, []Conflict) {
 			byIdentity[p.CPU.identity()] = into
 			merged.Profiles = append(merged.Profiles, into)
 		}
-		into.absorb(p)
+		into.Entries = append(into.Entries, p.Entries...)
+		into.Models = append(into.Models, p.Models...)
+		into.Notes = append(into.Notes, p.Notes...)
+		into.PassedOver = append(into.PassedOver, p.PassedOver...)
 	}
 	var conflicts []Conflict
 	for _, p := range merged.Profiles {
@@ -79,13 +83,6 @@ func combine(bundles ...*Bundle) *Bundle {
 	return merged
 }
 
-func (p *Profile) absorb(other *Profile) {
-	p.Entries = append(p.Entries, other.Entries...)
-	p.Models = append(p.Models, other.Models...)
-	p.Notes = append(p.Notes, other.Notes...)
-	p.PassedOver = append(p.PassedOver, other.PassedOver...)
-}
-
 // settle sorts the profile's parts and keeps the best for each key.
 func (p *Profile) settle() (conflicts []Conflict) {
 	p.Notes = tidyNotes(p.Notes)
@@ -95,7 +92,7 @@ func (p *Profile) settle() (conflicts []Conflict) {
 		}
 	})
 	p.Entries = keepBest(p.Entries, compareKeys, func(kept, dropped Entry) {
-		if !samePlan(kept, dropped) {
+		if !reflect.DeepEqual(kept.Plan, dropped.Plan) {
 			conflicts = append(conflicts, Conflict{CPU: p.CPU, Kept: kept, Dropped: dropped})
 		}
 	})
@@ -133,11 +130,4 @@ func compareJSON(a, b any) int {
 	x, _ := json.Marshal(a) // Encode reports what cannot be written
 	y, _ := json.Marshal(b)
 	return cmp.Or(cmp.Compare(len(y), len(x)), bytes.Compare(x, y))
-}
-
-func samePlan(a, b Entry) bool {
-	if a.Plan == nil || b.Plan == nil {
-		return a.Plan == b.Plan
-	}
-	return *a.Plan == *b.Plan
 }

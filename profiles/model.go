@@ -47,18 +47,16 @@ func (p *Profile) ModelFor(threadLimit int) (Model, bool) {
 }
 
 // PutModel adds a copy of a model in place of any for the same thread limit. It rounds as [Profile.Put] does.
-func (p *Profile) PutModel(m Model) { p.Models = put(p.Models, m.rounded(), compareLimits) }
-
-func compareLimits(a, b Model) int { return cmp.Compare(a.ThreadLimit, b.ThreadLimit) }
-
-func (m Model) rounded() Model {
+func (p *Profile) PutModel(m Model) {
 	m.Costs = maps.Clone(m.Costs)
 	for name, cost := range m.Costs {
 		m.Costs[name] = fiveDigits(cost)
 	}
 	m.Margin, m.Measured = fiveDigits(m.Margin), m.Measured.rounded()
-	return m
+	p.Models = put(p.Models, m, compareLimits)
 }
+
+func compareLimits(a, b Model) int { return cmp.Compare(a.ThreadLimit, b.ThreadLimit) }
 
 // Label names the model by its key, such as "cost model, thread limit 2".
 func (m Model) Label() string { return fmt.Sprintf("cost model, thread limit %d", m.ThreadLimit) }
