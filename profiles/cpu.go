@@ -11,7 +11,7 @@ type CPU struct {
 	// Brand is for people only: virtual machines hide it, so matching ignores it.
 	Brand string `json:"brand,omitempty"`
 	// Features lists, sorted, those that kernels depend on: avx2, fma, f16c, avx512f, avx512bf16,
-	// avx512bw, avx512dq, avx512vbmi, avx512vl, avx512vnni, asimd and asimddp.
+	// avx512bw, avx512dq, avx512vbmi, avx512vl, avx512vnni, asimd, asimddp and i8mm.
 	Features []string `json:"features"`
 	L1       Cache    `json:"l1d"`
 	L2       Cache    `json:"l2"`
