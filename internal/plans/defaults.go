@@ -5,8 +5,9 @@ package plans
 //
 // The narrow ones come from an AMD Zen 4, and the wide ones lie halfway between its fit and a Zen 5's. Two kinds
 // are set higher, for plans that hold up elsewhere: walks and unfetched results in L3, which an Intel server
-// does not hide, and the lines that threads share, which are dear between distant cores.
+// does not hide, and hand-offs and shared lines, which are dear between distant cores.
 var defaultCosts = map[string]struct{ wide, narrow float64 }{
+	"aliased-walk":             {0.2, 0.2},
 	"all-threads-byte-l3":      {0.00086, 0.0037},
 	"all-threads-byte-memory":  {0.0079, 0.008},
 	"block":                    {73, 44},
@@ -45,7 +46,7 @@ var defaultCosts = map[string]struct{ wide, narrow float64 }{
 	"foreseen-walk-l3":         {0.6, 0.76},
 	"foreseen-walk-memory":     {2.3, 0.2},
 	"half-fma":                 {0.22, 0.16},
-	"hand-off":                 {1100, 1300},
+	"hand-off":                 {1600, 1600},
 	"load":                     {0.086, 0.066},
 	"load-bound":               {0.0012, 0.086},
 	"migrated-byte":            {0.14, 0.05},

@@ -71,7 +71,8 @@ const (
 )
 
 const (
-	call = lastSerialTraffic + iota
+	aliasedWalk = lastSerialTraffic + iota
+	call
 	coldCall
 	borrowing
 	cacheBlock
@@ -162,7 +163,7 @@ var Terms = sync.OnceValue(func() []Term {
 		fetchedWalkOfA: "fetched-walk-of-a", rowStart: "row-start",
 		resultBytes: "result-byte", resultWalk: "result-walk", resultRow: "result-row", unfetchedResult: "unfetched-result",
 	})
-	name("traffic", map[term]string{pageWalk: "page", sharedL3Bytes: "all-threads-byte-l3", sharedMemoryBytes: "all-threads-byte-memory"})
+	name("traffic", map[term]string{pageWalk: "page", aliasedWalk: "aliased-walk", sharedL3Bytes: "all-threads-byte-l3", sharedMemoryBytes: "all-threads-byte-memory"})
 	nameTraffic("packing", map[term]string{
 		packedBytes: "copied-byte", turnedBytes: "turned-byte", packedRowStart: "copied-row", packedSpill: "spilled-byte",
 	})

@@ -330,6 +330,9 @@ func (t *tally) streamB(count float64, from *origin, foreseen bool) {
 	t.addFrom(walk, steps*deep, from)
 	t.addFrom(shallowWalk, count*t.blockB.jumps(), from)
 	t.countPages(tile, tiles*tile.jumps())
+	if profiles.Aliases(2, tile.stride) && tile.room() > float64(t.cacheBytes[0]) { // its rows evict one another
+		t.add(aliasedWalk, tiles*tile.bytes()/lineBytes)
+	}
 }
 
 // staged reports whether each block of C is computed on its own, in a stand-in.
