@@ -152,6 +152,13 @@ func (r *run) race(ctx context.Context, t *task, challengers []profiles.Plan) er
 	gain := func(plan profiles.Plan) float64 {
 		return measure.Ratio(times[t.leader][:len(times[plan])], times[plan])
 	}
+	// The worker may be near now and far later, so a plan that calls for one carries the difference.
+	lead := func(plan profiles.Plan) float64 {
+		if t.leader.Threads > 1 || plan.Threads == 1 {
+			return gain(plan)
+		}
+		return 1 / (1/gain(plan) + plans.DistantHandOff/1e9/times[t.leader].Median())
+	}
 	for heat, least := range []float64{0.97, 1, leastGain, leastGain} {
 		field := append([]profiles.Plan{t.leader}, challengers...)
 		more, err := r.timer(false)(v, ctx, measure.Options{Rounds: 1 << heat, Sample: measure.ShortSample}, t.Cache, field...)
@@ -161,9 +168,9 @@ func (r *run) race(ctx context.Context, t *task, challengers []profiles.Plan) er
 		for i, plan := range field {
 			times[plan] = append(times[plan], more[i]...)
 		}
-		slices.SortFunc(challengers, func(a, b profiles.Plan) int { return cmp.Compare(gain(b), gain(a)) })
-		challengers = slices.DeleteFunc(challengers[:(len(challengers)+1)/2], func(plan profiles.Plan) bool { return gain(plan) < least })
-		if len(challengers) == 0 || heat > 0 && gain(challengers[0]) > 1+0.2/float64(heat) { // a clear win needs no more
+		slices.SortFunc(challengers, func(a, b profiles.Plan) int { return cmp.Compare(lead(b), lead(a)) })
+		challengers = slices.DeleteFunc(challengers[:(len(challengers)+1)/2], func(plan profiles.Plan) bool { return lead(plan) < least })
+		if len(challengers) == 0 || heat > 0 && lead(challengers[0]) > 1+0.2/float64(heat) { // a clear win needs no more
 			break
 		}
 	}

@@ -117,6 +117,20 @@ func TestPlantedGainReachesAProgram(t *testing.T) {
 	}
 }
 
+func TestASecondThreadMustPayForADistantCore(t *testing.T) {
+	if kernels.Default().Status().ThreadLimit < 2 {
+		t.Skip("it takes two processors")
+	}
+	for micros, want := range map[float64]Verdict{2: NoGain, 20: Tuned} {
+		plant(t, func(t Trial) float64 { return micros / float64(t.Plan.Threads) })
+		o := patient(t)
+		o.Threads = 2
+		if got := mustTune(t, workloadOf(profiles.Problem{M: 24, N: 64, K: 32}), o).Outcomes[0]; got.Verdict != want {
+			t.Errorf("a call of %g µs that two threads halve gives %+v, want %s", micros, got, want)
+		}
+	}
+}
+
 func TestGainThatDoesNotLastIsNotSaved(t *testing.T) {
 	o, confirming := patient(t), 0
 	o.Trial = func(t Trial) {
