@@ -46,7 +46,7 @@ func simulate(t *testing.T, c Options, slow func(trial) bool) *Result {
 	r, err := newSweep(t, c).runStages(ctx, func(tr trial) (float64, error) {
 		if noise[tr] == nil {
 			p := tr.problem
-			noise[tr] = rand.New(rand.NewPCG(uint64(p.M<<40+p.N<<20+p.K), uint64(tr.strides[0]+tr.plan.KC<<20)))
+			noise[tr] = rand.New(rand.NewPCG(uint64(p.M)<<40+uint64(p.N)<<20+uint64(p.K), uint64(tr.strides[0]+tr.plan.KC<<20)))
 		}
 		cost := 1 + 0.08*noise[tr].ExpFloat64()
 		if slow(tr) {
