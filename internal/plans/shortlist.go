@@ -174,7 +174,7 @@ func (s *shortlist) block(c *candidate) {
 		plan.NC = evenBlock(p.N, 2*l1/3/s.size/depth, k.Cols)
 	}
 	if plan.Swap { // blocks of C pass through scratch memory, and each packs its B anew
-		plan.MC = evenBlock(p.M, max(min(l2/4, maxScratch/4)/s.size/plan.NC, 4*k.Rows), k.Rows)
+		plan.MC = evenBlock(p.M, max(l2/4/s.size/plan.NC, 4*k.Rows), k.Rows)
 	}
 	if plan.Lookahead = !p.TransB && p.M <= plan.MC && p.K > s.cacheBytes[2]/8/s.size/p.N; plan.Lookahead {
 		plan.Prefetch = streamPrefetch // unforeseen, a walk down a distant B would hide the merits of this way
