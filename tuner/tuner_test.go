@@ -239,7 +239,7 @@ func TestModelIsFittedOnTheSearchAndSavedIfItWins(t *testing.T) {
 	o := patient(t)
 	for _, want := range []Verdict{Tuned, NoGain} {
 		plant(t, func(t Trial) float64 {
-			if want == NoGain {
+			if want == NoGain && !slices.Contains(problems, t.Problem) { // what it learns fails on unseen shapes
 				return 18 - allButTheHeuristic(t)
 			}
 			return min(1e6*truth.Seconds(t.Problem, t.Plan, t.Cache), 1e5)
@@ -295,8 +295,8 @@ func TestLongWorkloadStartsWithItsHeaviestProblem(t *testing.T) {
 			t.Errorf("it starts with %v", trial.Problem)
 		}
 	}
-	// The first race may end with its first heat, and so conclude its problem.
-	if result, _ := Tune(ctx, w, o); result.Count(NotReached) < len(w.Items)-1 || result.Needs.All <= result.Needs.One {
+	plant(t, allButTheHeuristic) // so the first race needs a second heat, which the interrupt prevents
+	if result, _ := Tune(ctx, w, o); result.Count(NotReached) != len(w.Items) || result.Concluded() || result.Needs.All <= result.Needs.One {
 		t.Errorf("%d are not reached, and it needs %+v", result.Count(NotReached), result.Needs)
 	}
 }
