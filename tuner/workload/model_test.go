@@ -21,6 +21,9 @@ const tinyGGUF = "testdata/tiny.gguf"
 
 var littleEndian, ggufFile, ggufTensorInfo = gguftest.LittleEndian, gguftest.File, gguftest.Tensor
 
+// ggufSize is a key of the architecture "a".
+func ggufSize(key string, n uint32) []byte { return []byte(littleEndian("a."+key, uint32(4), n)) }
+
 func whisperHeader(fileType int32) string {
 	return whisperMagic + littleEndian([]int32{51864, 1500, 512, 8, 6, 448, 512, 8, 2, 128, fileType})
 }
@@ -60,9 +63,8 @@ func TestGGUFEmbeddingsAreOnlyLookedUp(t *testing.T) {
 }
 
 func TestGGUFAttentionIsDealtOutOverItsLayers(t *testing.T) {
-	size := func(key string, n uint32) []byte { return []byte(littleEndian("a."+key, uint32(4), n)) }
 	w, err := readBatches(ggufFile(1, 6, "general.architecture", uint32(8), "a",
-		size("block_count", 4), size("context_length", 256), size("embedding_length", 64), size("attention.head_count", 4),
+		ggufSize("block_count", 4), ggufSize("context_length", 256), ggufSize("embedding_length", 64), ggufSize("attention.head_count", 4),
 		"a.attention.head_count_kv", uint32(9), uint32(4), uint64(4), []uint32{1, 0, 1, 1}, ggufTensorInfo("output.weight", 1, 64, 9)), 1)
 	wantItems(t, w, err, "1 × f16 1x9x64 weights, cold-weights: output",
 		"2 × f16 4x128x16 NT, cold-weights: attention scores", "2 × f16 4x16x128 NN, cold-weights: attention values",
@@ -71,9 +73,8 @@ func TestGGUFAttentionIsDealtOutOverItsLayers(t *testing.T) {
 
 func TestShareOfOperationsCountsEveryHead(t *testing.T) {
 	const nvfp4 = 40
-	size := func(key string, n uint32) []byte { return []byte(littleEndian("a."+key, uint32(4), n)) }
 	w, err := readBatches(ggufFile(1, 5, "general.architecture", uint32(8), "a",
-		size("block_count", 1), size("context_length", 128), size("embedding_length", 64), size("attention.head_count", 4),
+		ggufSize("block_count", 1), ggufSize("context_length", 128), ggufSize("embedding_length", 64), ggufSize("attention.head_count", 4),
 		ggufTensorInfo("output.weight", nvfp4, 64, 256)), 1)
 	if err != nil {
 		t.Fatal(err)
