@@ -6,7 +6,9 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/autotune/autotune/internal/pool"
 	"github.com/autotune/autotune/internal/quota"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
@@ -39,9 +41,19 @@ func TestEveryThreadIsPutToWork(t *testing.T) {
 	plan.Threads = wantedThreads
 	e = engineFor(&plan)
 	compare(t, resultOf(e, p), resultOf(serialEngine(), p))
-	if resultOf(e, p); countWorkers() < wantedThreads-1 {
-		t.Errorf("%d workers serve %v", countWorkers(), e.Explain(p).Plan)
-	}
+
+	// Idle workers exit after a second, so nothing may come between the call and the count.
+	a, b, c := kernels.Dense(p.M, p.K, make([]float32, p.M*p.K)), kernels.Dense(p.K, p.N, make([]float32, p.K*p.N)), kernels.Dense(p.M, p.N, make([]float32, p.M*p.N))
+	withinFiveTries(t, "too few workers serve "+plan.String(), func() bool {
+		for range 1000 {
+			if pool.DismissUnused(0); countWorkers() == 0 {
+				kernels.Gemm(e, 1, a, b, 0, c)
+				return countWorkers() == wantedThreads-1
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+		return false
+	})
 }
 
 // Other tests' plans have a few threads. These have all that there are.
