@@ -80,6 +80,14 @@ func (p Problem) Sizes() (sizes [3]int) {
 	return sizes
 }
 
+// Flops returns the multiplications and additions of a product or a whole batch, and 0 for ReLU.
+func (p Problem) Flops() float64 {
+	if p.Op.Elementwise() {
+		return 0
+	}
+	return 2 * float64(max(1, p.Batch)) * float64(p.M) * float64(p.N) * float64(p.K)
+}
+
 // Dense returns p as it is when no operand has padding between its rows.
 func (p Problem) Dense() Problem {
 	aliases := func(operand, rows, cols int, transposed bool) bool {

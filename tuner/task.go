@@ -159,7 +159,7 @@ func (r *run) storedPlan(t *task) *profiles.Plan {
 func reduced(whole profiles.Problem, share float64) profiles.Problem {
 	const leastOps = 1e8 // a shorter call is measured no sooner for being shorter still
 	p := whole
-	for measure.Flops(p) > max(share*measure.Flops(whole), leastOps) {
+	for p.Flops() > max(share*whole.Flops(), leastOps) {
 		largest := slices.MaxFunc([]*int{&p.M, &p.K, &p.N, &p.Batch}, func(a, b *int) int { return cmp.Compare(*a, *b) })
 		if *largest < 2*reduceStep {
 			break

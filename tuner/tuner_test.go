@@ -325,7 +325,7 @@ func TestTurnsGoWhereTimeCanBeWon(t *testing.T) {
 func TestSlowProblemIsSearchedAtAReducedSize(t *testing.T) {
 	whole := profiles.Problem{M: 4100, N: 4096, K: 11008}
 	p := reduced(whole, 0.01)
-	if share := measure.Flops(p) / measure.Flops(whole); share > 0.01 || share < 0.004 || p.M%256 != 4 || p.N%256 != 0 {
+	if share := p.Flops() / whole.Flops(); share > 0.01 || share < 0.004 || p.M%256 != 4 || p.N%256 != 0 {
 		t.Errorf("got %v", p)
 	}
 	if reduced(whole, 1) != whole || reduced(roomy, 0) != roomy {

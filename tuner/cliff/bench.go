@@ -69,7 +69,7 @@ func sample(s *measure.Subject) (seconds float64, err error) {
 }
 
 func (b *bench) prepare(t trial) (readyTrial, error) {
-	gflop := measure.Flops(t.problem) / 1e9
+	gflop := t.problem.Flops() / 1e9
 	first, err := b.subject(t, b.arena)
 	if t.callers == 0 || err != nil {
 		return readyTrial{first, gflop}, err

@@ -39,7 +39,7 @@ func (s *Sweep) layOutPoints() error {
 		}
 		t = t.settled()
 		s.blank.Points = append(s.blank.Points, Point{
-			At: at, Problem: t.problem.String(), Intensity: measure.Flops(t.problem) / measure.Bytes(t.problem),
+			At: at, Problem: t.problem.String(), Intensity: t.problem.Flops() / measure.Bytes(t.problem),
 		})
 		engine, err := s.engine(t.limit)
 		if err != nil {

@@ -138,14 +138,6 @@ func layouts(p profiles.Problem, s Setup) (a, b, c layout) {
 	return a, b, c
 }
 
-// Flops returns the multiplications and additions of a product or a whole batch, and 0 for ReLU.
-func Flops(p profiles.Problem) float64 {
-	if p.Op.Elementwise() {
-		return 0
-	}
-	return 2 * float64(max(1, p.Batch)) * float64(p.M) * float64(p.N) * float64(p.K)
-}
-
 // Bytes returns the least that a call moves: each operand once. For ReLU, in place or not, that is
 // twice the data, and three times for the gradient.
 func Bytes(p profiles.Problem) float64 {

@@ -165,7 +165,7 @@ func (l *Limits) Floor(ctx context.Context, p profiles.Problem, cache profiles.C
 	if err != nil {
 		return Floor{}, err
 	}
-	switch arithmetic := Flops(p) / peak; {
+	switch arithmetic := p.Flops() / peak; {
 	case arithmetic <= bytes/bandwidth:
 		return Floor{bytes / bandwidth, level}, nil
 	case multipliesIntegers(p.Type):

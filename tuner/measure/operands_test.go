@@ -206,8 +206,8 @@ func TestSizes(t *testing.T) {
 		{profiles.Problem{Op: profiles.ReLUInPlace, M: 1, N: 10, K: 1}, 0, 80, 40},
 		{profiles.Problem{Op: profiles.ReLUGradient, M: 1, N: 10, K: 1}, 0, 120, 120},
 	} {
-		if Flops(c.p) != c.flops || Bytes(c.p) != c.bytes || float64(Memory(c.p, Setup{})) != c.memory {
-			t.Errorf("%v: %v flops, %v bytes moved, %v held; want %+v", c.p, Flops(c.p), Bytes(c.p), Memory(c.p, Setup{}), c)
+		if c.p.Flops() != c.flops || Bytes(c.p) != c.bytes || float64(Memory(c.p, Setup{})) != c.memory {
+			t.Errorf("%v: %v flops, %v bytes moved, %v held; want %+v", c.p, c.p.Flops(), Bytes(c.p), Memory(c.p, Setup{}), c)
 		}
 	}
 }

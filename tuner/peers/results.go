@@ -52,7 +52,7 @@ func (r row) fastestPeer() *candidate {
 }
 
 func (r row) gflops(c *candidate) float64 {
-	return float64(r.job.count()) * measure.Flops(r.job.realProblem().Single()) / c.times.Median() / 1e9
+	return float64(r.job.count()) * r.job.realProblem().Single().Flops() / c.times.Median() / 1e9
 }
 
 // streams says whether the job does little but read its weights.

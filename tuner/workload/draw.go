@@ -47,16 +47,12 @@ func Draw(o DrawOptions) (Workload, error) {
 			return Workload{}, fmt.Errorf("too few shapes have from %g to %g operations; widen the range", o.MinOps, most)
 		}
 		item, fits := d.item(o.Formats, len(w.Items))
-		if ops := operations(item.Problem); fits && o.MinOps <= ops && ops <= most {
+		if ops := item.Problem.Flops(); fits && o.MinOps <= ops && ops <= most {
 			w.Items = append(w.Items, item)
 			tries = min(tries+triesPerShape, firstTries)
 		}
 	}
 	return w, nil
-}
-
-func operations(p profiles.Problem) float64 {
-	return 2 * float64(max(p.Batch, 1)) * float64(p.M) * float64(p.N) * float64(p.K)
 }
 
 type drawer struct{ *rand.Rand }

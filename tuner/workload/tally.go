@@ -27,7 +27,7 @@ func newTally() *tally {
 }
 
 func (t *tally) add(item Item) {
-	t.allOps += float64(item.Count) * operations(item.Problem)
+	t.allOps += float64(item.Count) * item.Problem.Flops()
 	if err := item.check(); err != nil {
 		t.passOver(cmp.Or(item.Label, "a problem"), err.Error())
 		return
@@ -57,7 +57,7 @@ func (t *tally) passOver(name, reason string) {
 // lack counts the work of a product whose weights are of a type without kernels. It lists the
 // product's label too if named is set.
 func (t *tally) lack(item Item, typ string, named bool) {
-	reason, ops := "no kernels for "+typ, float64(item.Count)*operations(item.Problem)
+	reason, ops := "no kernels for "+typ, float64(item.Count)*item.Problem.Flops()
 	t.allOps += ops
 	t.lackedOps[reason] += ops
 	if named {

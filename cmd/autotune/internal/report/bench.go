@@ -54,7 +54,7 @@ func benchTable(b bench.Result) *Table {
 	t := newTable("problem", "cache", "plan", "count", "runs", "median", "spread", "med/min",
 		"GFLOPS", "mean GFLOPS", "GB/s", "of limit", "limit", "baseline", "gain", "label")
 	for _, row := range b.Rows {
-		s, flops := row.Times.Summary(), measure.Flops(row.Problem)
+		s, flops := row.Times.Summary(), row.Problem.Flops()
 		var baseline, gain string
 		if row.Baseline != nil {
 			baseline, gain = duration(row.Baseline.Times.Median()), row.Baseline.Gain.String()

@@ -64,7 +64,7 @@ func allSeries(b bench.Result) []series {
 				Problem: p.String(), Op: p.Op.String(), Type: p.Type.String(), M: p.M, N: p.N, K: p.K, Batch: p.Batch, Trans: p.Trans(),
 				SharedA: p.SharedA, SharedB: p.SharedB, StrideA: row.StrideA, StrideB: row.StrideB, StrideC: row.StrideC,
 				Fused: fusedSteps(row), Cache: row.Cache, Count: row.Count, Label: row.Label, Source: source, Plan: plan,
-				Flops: measure.Flops(p), Bytes: measure.Bytes(p), Limit: row.Floor.By, ShareOfLimit: row.Floor.Seconds / times.Median(),
+				Flops: p.Flops(), Bytes: measure.Bytes(p), Limit: row.Floor.By, ShareOfLimit: row.Floor.Seconds / times.Median(),
 				Summary: times.Summary(), Verified: row.Verified, Seconds: times,
 			})
 		}
