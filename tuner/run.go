@@ -81,7 +81,7 @@ func (r *run) survey(ctx context.Context) error {
 		r.fitted.Measured.Cache = slices.MaxFunc(r.tasks, func(a, b *task) int { return cmp.Compare(a.weight(), b.weight()) }).Cache
 	}
 	if stored := r.store.model(); stored != nil {
-		r.fitted.Costs = stored.Costs
+		r.fitted.Costs, r.fitted.CacheBytes = stored.Costs, stored.CacheBytes
 	}
 	r.regression, r.model = learn.NewRegression(r.fitted), plans.NewModel(&r.fitted, plans.Host())
 	return nil

@@ -256,6 +256,21 @@ func TestModelIsFittedOnTheSearchAndSavedIfItWins(t *testing.T) {
 	}
 }
 
+func TestRefitStartsFromTheStoredCostsAndTheirCacheSizes(t *testing.T) {
+	stored := profiles.Model{ThreadLimit: 1, Costs: map[string]float64{"tile": 300}, CacheBytes: [3]int{16 << 10, 0, 2 << 20}}
+	r, err := newRun(workloadOf(roomy), patient(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.store.profile.PutModel(stored)
+	if err := r.survey(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if r.refit(); r.fitted.CacheBytes != stored.CacheBytes || r.fitted.Costs["tile"] != 300 {
+		t.Errorf("got %+v, want %+v", r.fitted, stored)
+	}
+}
+
 func TestInterruptConfirmsTheLeadersAndTheRestGoesFirst(t *testing.T) {
 	plant(t, allButTheHeuristic)
 	light := profiles.Problem{M: 50, N: 50, K: 50}
