@@ -60,6 +60,14 @@ func Check(p profiles.Problem, cpu profiles.CPU, plan profiles.Plan) error {
 	return nil
 }
 
+// WithBlocks gives the plan of a small product blocks that cover it, so that another kernel can take the place of its own.
+func WithBlocks(p profiles.Problem, plan profiles.Plan) profiles.Plan {
+	if plan.KC == 0 && isDense(p) {
+		plan.KC, plan.MC, plan.NC = p.K, p.M, p.N
+	}
+	return plan
+}
+
 // Fit returns the plan as it would run the problem, and whether it can. Blocks are rounded to the
 // tile and cut to the problem, packing that the kernel needs is switched on, and what has no effect
 // is cleared.

@@ -29,9 +29,7 @@ type Axis struct {
 // it to [Fit] to say which values make a difference.
 func NewSpace(p profiles.Problem, cpu profiles.CPU, limit int, centre profiles.Plan) *Space {
 	type plan = profiles.Plan
-	if centre.KC == 0 { // any other kernel than the small one needs blocks
-		centre.KC, centre.MC, centre.NC = maxBlock, maxBlock, maxBlock
-	}
+	centre = WithBlocks(p, centre)
 	centre.Tasks = max(centre.Tasks, 1)
 	if limit = min(limit, maxThreads); Work(p) < ThreadWork {
 		limit = 1

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
-	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/measure"
 )
 
@@ -82,10 +82,7 @@ func (s *Sweep) planned(point int, t trial, e *kernels.Engine, pins string) (tri
 		t.limit = s.cpus
 		s.blank.warnOnce("too many threads: ", "this process may use %d, so higher limits run as that", s.cpus)
 	}
-	plan := e.Explain(t.problem).Plan
-	if p := t.problem; plan.KC == 0 && p.Op == profiles.MatMul { // a kernel that is pinned in place of a small one needs blocks
-		plan.KC, plan.MC, plan.NC = p.K, p.M, p.N
-	}
+	plan := plans.WithBlocks(t.problem, e.Explain(t.problem).Plan)
 	if err := plan.Set(pins); err != nil {
 		return t, err
 	}

@@ -84,9 +84,7 @@ func (b *run) baseline(p profiles.Problem) (_ *profiles.Plan, err error) {
 		if text == Heuristic {
 			return &plan, nil
 		}
-		if plan.KC == 0 && !p.Op.Elementwise() { // a kernel that is named in place of a small one needs blocks
-			plan.KC, plan.MC, plan.NC = p.K, p.M, p.N
-		}
+		plan = plans.WithBlocks(p, plan)
 		if err := plan.Set(text); err != nil {
 			return nil, err
 		}
