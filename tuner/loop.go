@@ -21,7 +21,8 @@ const (
 	// Problems that have had no race yet get at most firstPassShare of the time, and up to firstRaces each.
 	firstPassShare, firstRaces = 0.6, 3
 	// validationShare is the part of the time in which a cost model meets shapes that it has not seen. One
-	// that was fitted on fewer than leastProblems only proposes plans.
+	// that was fitted on fewer than leastProblems only proposes plans. That time stays free all the same, so
+	// that a stall just before the deadline does not cost the run its only confirmation.
 	validationShare, leastProblems = 0.05, 32
 	// leastGain is the smallest that makes a plan the leader, and mostLoss the largest that it may
 	// show in the opposite cache state.
@@ -67,10 +68,7 @@ func (r *run) loop(ctx context.Context) error {
 // needed for confirming. Each has a quick first turn, the heaviest first. Further turns go where the most time
 // can be won.
 func (r *run) pick(end time.Time, validation time.Duration) (*task, float64) {
-	left := (time.Until(end) - measure.ComparisonPauses).Seconds()
-	if r.problems >= leastProblems {
-		left -= validation.Seconds()
-	}
+	left := (time.Until(end) - measure.ComparisonPauses - validation).Seconds()
 	for _, t := range r.started {
 		if t.challenged() {
 			left -= r.confirmSeconds(t)
