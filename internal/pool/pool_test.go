@@ -142,6 +142,7 @@ func TestWorkersPanicSurfacesInTheCaller(t *testing.T) {
 			t.Errorf("%+v: got panic %v", options, got)
 		}
 		fail = false
+		wantNoneBusy(t)
 		if got := panicOf(job); got != nil {
 			t.Errorf("%+v: the next run panics with %v", options, got)
 		}

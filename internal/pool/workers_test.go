@@ -150,6 +150,7 @@ func TestOnlyUnusedWorkersAreDismissed(t *testing.T) {
 		DismissUnused(grace)
 		fault := ""
 		for start := now(); now()-start < grace*3/2; job.Run(nil) {
+			wantNoneBusy(t)
 			if time.Sleep(grace / 50); floating[0].offered.Load() == absent {
 				fault = "a worker in use was dismissed"
 			}

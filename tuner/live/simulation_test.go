@@ -119,9 +119,9 @@ func (s *simulation) run(length time.Duration) {
 		}
 		latency, cost := s.seconds(p, plan)
 		s.spent += cost
-		// The machine drifts, and now and then stalls.
+		// The machine drifts, and now and then stalls. Two stalls in one turn would rightly end a plan's trial.
 		noise := math.Exp(s.noise * (s.rand.NormFloat64() + 2*math.Sin(s.spent)))
-		if s.rand.IntN(100) == 0 {
+		if s.calls%101 == 0 {
 			noise *= 1 + 40*s.noise
 		}
 		time.Sleep(time.Duration(noise * cost * 1e9))

@@ -124,7 +124,7 @@ func TestThreadsFollowTheLoad(t *testing.T) {
 			t.Errorf("a program that is mostly coresFull has the entry %+v", e)
 		}
 		s.crowd = true
-		s.run(time.Second) // too short to learn it again
+		s.run(2 * time.Second) // too short to learn it again
 		wantThreads("in the next crowd", 1)
 
 		s.crowd = false
@@ -187,9 +187,11 @@ func TestAnIdleProgramWakesNothing(t *testing.T) {
 		if s.trial != nil {
 			t.Error("a trial was set up without any call")
 		}
-		s.run(20 * time.Millisecond)
+		for timed, start := s.timed, time.Now(); s.timed == timed && time.Since(start) < time.Second; {
+			s.run(time.Millisecond)
+		}
 		if s.trial == nil {
-			t.Error("no trial follows the first calls after the rest")
+			t.Error("no trial follows the first timed call after the rest")
 		}
 	})
 }

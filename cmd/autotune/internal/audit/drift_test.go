@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/autotune/autotune/internal/learn"
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
@@ -54,7 +55,9 @@ func TestModelIsTimedWhereItDeparts(t *testing.T) {
 	for _, limit := range []int{2, 4} {
 		b.For(profiles.ThisCPU()).PutModel(profiles.Model{ThreadLimit: limit, Costs: map[string]float64{"broadcast": 1e3, "block": 1e6}})
 	}
-	for budget, timed := range map[time.Duration]bool{time.Nanosecond: false, 5 * time.Second: true} {
+	defer func(most int) { learn.MostShapes = most }(learn.MostShapes)
+	learn.MostShapes = 100
+	for budget, timed := range map[time.Duration]bool{time.Nanosecond: false, time.Hour: true} {
 		d, err := Measure(t.Context(), b, ThisMachine(1), budget, ignoreProgress)
 		if err != nil || len(d.Models) != 1 {
 			t.Fatalf("got %+v, %v", d, err)

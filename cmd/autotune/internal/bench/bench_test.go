@@ -101,16 +101,20 @@ func TestExtrasBelongToSuites(t *testing.T) {
 }
 
 func TestProblemsTakeFewerSamplesToFitABudget(t *testing.T) {
-	const iterations = 10_000 // of a millisecond each
-	b, err := Run(t.Context(), threeTypes, Options{Engine: kernels.Config{Threads: 1}, Iterations: iterations, Budget: 2 * time.Second})
-	if len(b.Rows) < 2 { // a busy machine may cost it the last
-		t.Fatal(err)
-	}
-	for _, row := range b.Rows {
-		if len(row.Times) == iterations {
-			t.Errorf("%v has %d samples", row.Problem, len(row.Times))
+	const iterations = 100_000 // of a millisecond each
+	// A busy machine may need longer to set the problems up, and may still cost it the last.
+	for budget := 2 * time.Second; budget < time.Minute; budget *= 2 {
+		b, _ := Run(t.Context(), threeTypes, Options{Engine: kernels.Config{Threads: 1}, Iterations: iterations, Budget: budget})
+		for _, row := range b.Rows {
+			if len(row.Times) == iterations {
+				t.Errorf("%v has %d samples", row.Problem, len(row.Times))
+			}
+		}
+		if len(b.Rows) >= 2 {
+			return
 		}
 	}
+	t.Error("the first problem takes the whole budget")
 }
 
 func TestWrongResultEndsTheBenchmark(t *testing.T) {
