@@ -104,13 +104,14 @@ func (s *shortlist) try(best *candidate, plan profiles.Plan) {
 	}
 }
 
-// bestTiles returns, by their arithmetic alone, the two best kernels, and the best in the other orientation.
+// bestTiles returns, by their arithmetic alone, the two best kernels, and the best that goes the other way: swapped
+// or not, and for weights decoded by packing or not.
 func (s *shortlist) bestTiles() (best [3]candidate) {
 	p := &s.problem
-	var leaders [2][2]candidate // by orientation
-	weigh := func(kernels []*micro.Kernel, swap bool) {
+	first, second := new([2]candidate), new([2]candidate)
+	weigh := func(places *[2]candidate, kernels []*micro.Kernel, swap bool) {
 		var t tally
-		plan, places := profiles.Plan{KC: maxBlock, Swap: swap}, &leaders[btoi(swap)]
+		plan := profiles.Plan{KC: maxBlock, Swap: swap}
 		for _, k := range kernels {
 			if !serves(k, *p) {
 				continue
@@ -130,15 +131,14 @@ func (s *shortlist) bestTiles() (best [3]candidate) {
 	}
 	switch dot, swap := usesDot(*p); {
 	case dot:
-		weigh(s.kernels[micro.Dot][elementType(*p)], swap)
+		weigh(first, s.kernels[micro.Dot][elementType(*p)], swap)
 	case isDense(*p):
-		weigh(s.kernels[micro.Outer][elementType(*p)], false)
-		weigh(s.kernels[micro.Outer][elementType(*p)], true)
+		weigh(first, s.kernels[micro.Outer][elementType(*p)], false)
+		weigh(second, s.kernels[micro.Outer][elementType(*p)], true)
 	default:
-		weigh(s.kernels[micro.Panels][p.Type], false)
-		weigh(s.kernels[micro.Outer][profiles.F32], false)
+		weigh(first, s.kernels[micro.Panels][p.Type], false)
+		weigh(second, s.kernels[micro.Outer][profiles.F32], false)
 	}
-	first, second := &leaders[0], &leaders[1]
 	if first[0].kernel == nil || second[0].kernel != nil && second[0].time < 0.9*first[0].time {
 		first, second = second, first
 	}
