@@ -267,6 +267,7 @@ func (t *tally) countBlocks() {
 	t.add(assemblyCall, runs*chains)
 	if plan.Lookahead {
 		t.add(burst, t.rowTiles*t.colTiles*max(blocks(t.k, micro.BurstSteps), deep))
+		t.add(burstLine, (float64(t.m)*across+float64(t.n))*float64(t.k)*t.size/lineBytes)
 	}
 }
 

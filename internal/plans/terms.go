@@ -84,6 +84,7 @@ const (
 	carryVector
 	fold
 	burst
+	burstLine
 	copyVector
 	copyRow
 	turnVector
@@ -174,7 +175,7 @@ var Terms = sync.OnceValue(func() []Term {
 	name("tile starts and ends", map[term]string{
 		call: "call", coldCall: "cold-call", cacheBlock: "block", assemblyCall: "run", tileStart: "tile", vectorStore: "store",
 		partialStore: "partial-store", resultPrefetch: "result-prefetch", carryVector: "carry",
-		fold: "fold", burst: "burst",
+		fold: "fold", burst: "burst", burstLine: "burst-line",
 	})
 	name("threads", map[term]string{
 		handOff: "hand-off", worker: "worker", migratedBytes: "migrated-byte", extraTask: "task", straggling: "straggler",
