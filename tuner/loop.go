@@ -150,12 +150,9 @@ func (r *run) race(ctx context.Context, t *task, challengers []profiles.Plan) er
 	gain := func(plan profiles.Plan) float64 {
 		return measure.Ratio(times[t.leader][:len(times[plan])], times[plan])
 	}
-	// The worker may be near now and far later, so a plan that calls for one carries the difference.
+	// The workers may be near now and far later, so a plan carries what it would then lose beyond the leader.
 	lead := func(plan profiles.Plan) float64 {
-		if t.leader.Threads > 1 || plan.Threads == 1 {
-			return gain(plan)
-		}
-		return 1 / (1/gain(plan) + plans.DistantHandOff/1e9/times[t.leader].Median())
+		return 1 / (1/gain(plan) + plans.DistantLoss(t.problem, plan, t.leader)/times[t.leader].Median())
 	}
 	for heat, least := range []float64{0.97, 1, leastGain, leastGain} {
 		field := append([]profiles.Plan{t.leader}, challengers...)

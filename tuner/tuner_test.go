@@ -131,6 +131,26 @@ func TestASecondThreadMustPayForADistantCore(t *testing.T) {
 	}
 }
 
+func TestCuttingTheRowsOfCMustPayForADistantCore(t *testing.T) {
+	if kernels.Default().Status().ThreadLimit < 2 {
+		t.Skip("it takes two processors")
+	}
+	tall := profiles.Problem{M: 2000, N: 90, K: 16}
+	for micros, want := range map[float64]Verdict{100: NoGain, 10_000: Tuned} {
+		plant(t, func(t Trial) float64 {
+			if t.Plan.Threads > 1 && t.Plan.Split == profiles.SplitN && !t.Plan.Swap {
+				return 0.8 * micros
+			}
+			return micros
+		})
+		o := patient(t)
+		o.Threads = 2
+		if got := mustTune(t, workloadOf(tall), o).Outcomes[0]; got.Verdict != want {
+			t.Errorf("a call of %g µs that gains a fifth by cutting its rows gives %+v, want %s", micros, got, want)
+		}
+	}
+}
+
 func TestGainThatDoesNotLastIsNotSaved(t *testing.T) {
 	o, confirming := patient(t), 0
 	o.Trial = func(t Trial) {

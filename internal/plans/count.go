@@ -100,7 +100,7 @@ func (t *tally) divide(state profiles.CacheState) {
 		across := Across(p.M, p.N, plan)
 		t.m, t.n = ceilDiv(p.M, tasks/across), min(ceilDiv(ceilDiv(p.N, t.kernel.Unit), across)*t.kernel.Unit, p.N)
 		ofA, ofB = min(float64(across)/threads, 1), 1/min(float64(across), threads)
-		if across > 1 != plan.Swap { // neighbours write the same lines
+		if cutsRows(*p, plan) {
 			t.add(sharedLine, products*each*float64(max(t.m*btoi(!plan.Swap), t.n*btoi(plan.Swap))))
 		}
 	}

@@ -120,7 +120,7 @@ func (m *Model) StateOf(p profiles.Problem) profiles.CacheState {
 }
 
 // Choose returns a fitted plan for a problem that some call has. A fitted model departs from the heuristic
-// only for a gain beyond its margin, and if it expects no greater loss in the opposite cache state.
+// only for a gain beyond its margin and its [DistantLoss], and if it expects no greater loss in the opposite cache state.
 func (m *Model) Choose(p profiles.Problem, limit int) profiles.Plan {
 	plan, _ := m.Decide(p, limit)
 	return plan
@@ -139,7 +139,7 @@ func (m *Model) Decide(p profiles.Problem, limit int) (plan profiles.Plan, depar
 	time := func(c *candidate, state profiles.CacheState) float64 {
 		return m.time(&p, c.kernel, &c.plan, state, nil)
 	}
-	if best.plan != usual.plan && best.time*(1+m.margin) < time(&usual, m.StateOf(p)) &&
+	if best.plan != usual.plan && best.time*(1+m.margin)+1e9*DistantLoss(p, best.plan, usual.plan) < time(&usual, m.StateOf(p)) &&
 		time(&best, opposite) < time(&usual, opposite)*(1+oppositeSlack) {
 		return best.plan, true
 	}

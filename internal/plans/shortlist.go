@@ -11,9 +11,6 @@ import (
 const (
 	// ThreadWork is the least work, as [Work] counts it, for which a second thread is worth weighing.
 	ThreadWork = 32 << 10
-	// DistantHandOff is how many more nanoseconds a call may take when its worker lies on a distant core. Threads
-	// must gain that much, since the system moves them.
-	DistantHandOff = 1600
 	// taskWork is the least work for one more task.
 	taskWork = 256 << 10
 	// streamPrefetch is far enough ahead to hide the latency of memory when several rows stream at once.
@@ -255,7 +252,7 @@ func (s *shortlist) thread(c *candidate, limit int) {
 			s.try(c, plan)
 		}
 	}
-	if alone.time <= c.time+DistantHandOff {
+	if alone.time <= c.time+distantHandOff {
 		*c = alone
 	}
 }
