@@ -118,11 +118,14 @@ func (c *Comparison) Visit(ctx context.Context) error {
 
 // Gains returns a plan's gain over the baseline in each of the states. It needs a visit.
 func (c *Comparison) Gains(plan int) (gains []paired.Gain) {
-	doubt := doubtOnOneThread
-	if max(c.Plans[0].Threads, c.Plans[plan].Threads) > 1 {
-		doubt = doubtOnThreads
-	}
-	for _, visits := range c.Visits {
+	for i, visits := range c.Visits {
+		doubt := usualDoubt
+		if max(c.Plans[0].Threads, c.Plans[plan].Threads) > 1 { // the host moves the workers within minutes
+			doubt += usualDoubt
+		}
+		if c.States[i] == profiles.Cold { // a program's operands go cold in other ways than by eviction
+			doubt += usualDoubt
+		}
 		gains = append(gains, paired.Lasting(visits.ratios(0, plan), Confidence, doubt))
 	}
 	return gains

@@ -65,12 +65,11 @@ type Visits [][]Times
 // Gain returns one plan's gain over another, both given by their places among the plans. Each visit
 // counts once, with the median ratio of its rounds; see [paired.Lasting].
 func (v Visits) Gain(baseline, candidate int, confidence float64) paired.Gain {
-	return paired.Lasting(v.ratios(baseline, candidate), confidence, doubtOnOneThread)
+	return paired.Lasting(v.ratios(baseline, candidate), confidence, usualDoubt)
 }
 
-// These are the shares of a gain by which other processes have been seen to differ from all visits. What a
-// second thread is worth also depends on where the host puts it, which changes within minutes.
-const doubtOnOneThread, doubtOnThreads = 0.25, 0.5
+// usualDoubt is the share of a gain by which other processes have been seen to differ from all visits.
+const usualDoubt = 0.25
 
 func (v Visits) ratios(baseline, candidate int) []float64 {
 	ratios := make([]float64, len(v))

@@ -2,6 +2,7 @@ package measure
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -92,5 +93,20 @@ func TestGainComesFromTheSpreadBetweenVisits(t *testing.T) {
 	}
 	if got := steady.Times(0); len(got) != 6*201 || got.Median() != 1.09 {
 		t.Errorf("%d times with a median of %v", len(got), got.Median())
+	}
+}
+
+func TestThreadsAndColdOperandsWidenAnInterval(t *testing.T) {
+	steady := slices.Repeat(Visits{{{16}, {1}}}, LeastVisits)
+	for threads, lows := range map[int][]float64{1: {8, 4}, 2: {4, 2}} {
+		c := Comparison{
+			Plans: []profiles.Plan{{Threads: 1}, {Threads: threads}}, States: []profiles.CacheState{profiles.Warm, profiles.Cold},
+			Visits: []Visits{steady, steady},
+		}
+		for i, g := range c.Gains(1) {
+			if math.Abs(g.Low-lows[i]) > 1e-9 {
+				t.Errorf("%d threads, %v: got %+v, want an interval from %g", threads, c.States[i], g, lows[i])
+			}
+		}
 	}
 }
