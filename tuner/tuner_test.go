@@ -351,6 +351,9 @@ func TestTurnsGoWhereTimeCanBeWon(t *testing.T) {
 		}
 		want.spent *= 100
 	}
+	if got, _ := r.pick(end, time.Hour); got != nil {
+		t.Error("a run of few problems leaves no time free")
+	}
 	rare.leader.Threads = 1
 	if got, _ := r.pick(time.Now().Add(time.Millisecond), 0); got != nil {
 		t.Error("the search goes on in the time that confirming needs")
