@@ -104,7 +104,7 @@ func TestProblemsTakeFewerSamplesToFitABudget(t *testing.T) {
 	const iterations = 100_000 // of a millisecond each
 	// A busy machine may need longer to set the problems up, and may still cost it the last.
 	for budget := 2 * time.Second; budget < time.Minute; budget *= 2 {
-		b, _ := Run(t.Context(), threeTypes, Options{Engine: kernels.Config{Threads: 1}, Iterations: iterations, Budget: budget})
+		b, err := Run(t.Context(), threeTypes, Options{Engine: kernels.Config{Threads: 1}, Iterations: iterations, Budget: budget})
 		for _, row := range b.Rows {
 			if len(row.Times) == iterations {
 				t.Errorf("%v has %d samples", row.Problem, len(row.Times))
@@ -113,6 +113,7 @@ func TestProblemsTakeFewerSamplesToFitABudget(t *testing.T) {
 		if len(b.Rows) >= 2 {
 			return
 		}
+		t.Logf("a budget of %v gives %d rows: %v", budget, len(b.Rows), err)
 	}
 	t.Error("the first problem takes the whole budget")
 }
