@@ -15,8 +15,8 @@ type Explanation struct {
 	// If both are nil it comes from live tuning.
 	Tuned  bool   `json:"tuned"`
 	Reason string `json:"reason"`
-	// Entry is the profile's entry for the problem, under this thread limit or another, or nil. For a
-	// plan from Model it is made up, and has no measured gain.
+	// Entry is the profile's entry for the problem or for a range that holds it, or nil. It may be for another
+	// thread limit or other strides. For a plan from Model it is made up, and has no measured gain.
 	Entry *profiles.Entry `json:"entry"`
 	// Model is the cost model that chose the plan, or nil. Unless Tuned is set, it chose the heuristic's.
 	Model *profiles.Model `json:"model,omitempty"`
@@ -39,8 +39,14 @@ type Prediction struct {
 
 // Explain returns the plan that a call would get now. It runs nothing and counts no call,
 // but panics as the call would if [Config.Plan] cannot run the problem. A problem that is empty, or
-// that no call has, gets only a reason. [profiles.Problem.Dense] describes a call on dense operands.
+// that no call has, gets only a reason. It takes the operands to be dense, as [profiles.Problem.Dense] does.
 func (e *Engine) Explain(p profiles.Problem) Explanation {
+	return e.ExplainShape(profiles.Shape{Problem: p})
+}
+
+// ExplainShape is [Engine.Explain] for a call with any strides.
+func (e *Engine) ExplainShape(shape profiles.Shape) Explanation {
+	p := shape.Problem
 	if min(p.M, p.N, p.K) < 1 {
 		return Explanation{Reason: "an empty problem needs no plan"}
 	}
@@ -48,7 +54,7 @@ func (e *Engine) Explain(p profiles.Problem) Explanation {
 		return Explanation{Reason: engine.ErrNoSuchCall.Error()}
 	}
 	settings, limit := (*engine.Engine)(e).Settings(), e.Threads()
-	d := settings.Choose(p, limit)
+	d := settings.Choose(shape, limit)
 	x := Explanation{Plan: d.Plan, Tuned: d.Tuned, Reason: d.Reason(), Prediction: predict(settings.Profile.ModelFor(limit), p, d.Plan, limit)}
 	if d.Model != nil {
 		x.Model = new(d.Model.Stored)

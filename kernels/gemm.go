@@ -53,7 +53,7 @@ func Gemm[T Float](e *Engine, alpha T, a, b Matrix[T], beta T, c Matrix[T]) {
 	s.A, s.B, s.C, s.Type = a.v.Layout, b.v.Layout, c.v.Layout, typeOf[T]()
 	choice := on.Dispatch(&s)
 	choice.Call.Multiply(p.A, p.B, p.C, p.Alpha, p.Beta, 1, loops.Steps{})
-	choice.Done(1)
+	choice.Done()
 }
 
 // isSmall is here because generic code is compiled in its user's package, where functions of our internal

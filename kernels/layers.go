@@ -2,6 +2,7 @@ package kernels
 
 import (
 	"sync"
+	"time"
 
 	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/loops"
@@ -30,7 +31,7 @@ func LinearAll[T float32 | BFloat16](e *Engine, a Matrix[T], layers ...Layer) {
 	for i := range layers {
 		checkLayer(&layers[i], a)
 	}
-	run, work := layerRuns.Get().(*layerRun), 0.0
+	run := layerRuns.Get().(*layerRun)
 	for i := range layers {
 		switch l := &layers[i]; {
 		case l.C.v.Empty():
@@ -38,13 +39,17 @@ func LinearAll[T float32 | BFloat16](e *Engine, a Matrix[T], layers ...Layer) {
 			l.runWithNoDepth()
 		default:
 			choice := e.orDefault().Dispatch(new(layerSignature(l, a)))
-			work += choice.Work
-			run.choices, run.bound = append(run.choices, choice), append(run.bound, bindLayer(choice, l, a))
+			bound := bindLayer(choice, l, a)
+			bound.Timed = choice.Timed()
+			run.choices = append(run.choices, choice)
+			run.bound = append(run.bound, bound)
 		}
 	}
 	loops.RunLayers(run.bound, func() bool { return rowsAreIndependent(layers) })
-	for _, choice := range run.choices {
-		choice.Done(choice.Work / work) // the layers take turns, so only the whole can be timed
+	var waited time.Duration
+	for i, choice := range run.choices {
+		choice.DoneInTurn(waited, run.bound[i].Took)
+		waited += run.bound[i].Took
 	}
 	clear(run.choices)
 	clear(run.bound) // or the pool would keep the operands alive

@@ -67,7 +67,7 @@ func Linear[T float32 | BFloat16](e *Engine, c Matrix[float32], a Matrix[T], w *
 		choice := e.orDefault().Dispatch(new(layerSignature(&l, a)))
 		bound := bindLayer(choice, &l, a)
 		bound.Run()
-		choice.Done(1)
+		choice.Done()
 	}
 }
 

@@ -144,7 +144,7 @@ func runBatch[T Float, B Float | Half](p *preparedCall[T], count int, steps Step
 	choice := p.engine.Dispatch(&s)
 	choice.Call.Multiply(unsafe.Pointer(&a[0]), unsafe.Pointer(&b[0]), unsafe.Pointer(&c[0]), micro.ScalarOf(p.alpha), micro.ScalarOf(p.beta),
 		count, loops.Steps{A: steps.A * size, B: steps.B * int(unsafe.Sizeof(b[0])), C: steps.C * size})
-	choice.Done(1)
+	choice.Done()
 }
 
 // seriesOf returns the bytes of count matrices in data. It panics if data is too short for them.

@@ -38,5 +38,5 @@ func rectify(e *Engine, op profiles.Op, dst, x, y []float32) {
 	row := view.Stored(1, n, n, false)
 	choice := e.orDefault().Dispatch(&engine.Signature{A: view.Stored(1, 1, n, false), B: row, C: row, Kind: engine.Kind{Op: op}})
 	choice.Call.Rectify(unsafe.Pointer(&dst[0]), unsafe.Pointer(&x[0]), unsafe.Pointer(&y[0]))
-	choice.Done(1)
+	choice.Done()
 }

@@ -30,7 +30,9 @@ type Status struct {
 	Sources []string `json:"sources"`
 	CPU     string   `json:"cpu"`
 	// Plans counts the plans that can run here, whatever thread limit they were tuned under.
-	Plans int `json:"plans"`
+	// Of those, Ranges serve a range of sizes.
+	Plans  int `json:"plans"`
+	Ranges int `json:"ranges"`
 	// ModelThreadLimit is the thread limit of the cost model in use, or 0 if there is none. If it is less
 	// than ThreadLimit, the model serves only the problems that the heuristic gives no more threads.
 	ModelThreadLimit int `json:"model_thread_limit"`
@@ -51,16 +53,14 @@ func (e *Engine) Status() Status {
 	p, limit := settings.Profile, e.Threads()
 	s := Status{
 		Origin: p.Origin, Match: p.Match, Sources: slices.Clone(p.Sources), CPU: p.CPU,
-		Plans: p.Plans, Rejected: p.RejectedUnder(limit), ThreadLimit: limit,
+		Plans: p.Plans, Ranges: p.Ranges, Rejected: p.RejectedUnder(limit), ThreadLimit: limit,
 	}
 	s.TunedCalls, s.HeuristicCalls = (*engine.Engine)(e).Calls()
 	if m := p.ModelFor(limit); m != nil {
 		s.ModelThreadLimit = m.Stored.ThreadLimit
 	}
-	for i := range settings.Overrides {
-		if o := &settings.Overrides[i]; settings.Choose(o.Entry.Problem, limit).Override == o {
-			s.Live = append(s.Live, fmt.Sprintf("%v: %v, %s", o.Entry.Problem, o.Plan, o.Reason))
-		}
+	for _, o := range settings.OverridesInForce(limit) {
+		s.Live = append(s.Live, fmt.Sprintf("%v: %s, %s", o.Entry.Range(), o.Entry.Choice(), o.Reason))
 	}
 	return s
 }
@@ -73,6 +73,7 @@ func (s Status) LogValue() slog.Value {
 		slog.Any("sources", s.Sources),
 		slog.String("cpu", s.CPU),
 		slog.Int("plans", s.Plans),
+		slog.Int("ranges", s.Ranges),
 		slog.Int("model_thread_limit", s.ModelThreadLimit),
 		slog.Int("rejected", len(s.Rejected)),
 		slog.Any("reasons", s.Rejected[:min(len(s.Rejected), 10)]),

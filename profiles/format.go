@@ -11,7 +11,7 @@ import (
 
 // version is the format that this release writes. Any addition to the format must raise it, because
 // readers refuse what they do not know.
-const version = 2
+const version = 3
 
 // The bounds of the format. They keep the time and memory that any file can cost small.
 const (
@@ -23,6 +23,7 @@ const (
 	maxNameBytes  = 128
 	maxPlanBytes  = 512 // of a baseline
 	maxBlock      = 1 << 30
+	maxStride     = math.MaxInt32
 	maxThreads    = 1 << 14 // also bounds tasks and prefetch
 	maxGain       = 1e6     // also bounds seconds
 )
@@ -30,7 +31,7 @@ const (
 // Check reports the first number or name that is outside the bounds of the format. Whether the plan
 // is legal on a CPU is for package kernels to say.
 func (e Entry) Check() error {
-	err := cmp.Or(checkProblem(e.Problem), within("thread_limit", e.ThreadLimit, 1, maxThreads), e.Measured.check())
+	err := cmp.Or(e.Range().Check(), within("thread_limit", e.ThreadLimit, 1, maxThreads), e.Measured.check())
 	plan := e.Plan
 	if err != nil || plan == nil {
 		return err
@@ -43,6 +44,36 @@ func (e Entry) Check() error {
 		within("kc", plan.KC, 0, maxBlock), within("mc", plan.MC, 0, maxBlock), within("nc", plan.NC, 0, maxBlock),
 		within("prefetch", plan.Prefetch, 0, maxThreads),
 		within("threads", plan.Threads, 1, e.ThreadLimit), within("tasks", plan.Tasks, 0, maxThreads))
+}
+
+// Check reports the first size or stride that is outside the bounds of the format.
+func (r Range) Check() error {
+	p := r.Problem
+	if p.Op != BatchMatMul && r.UpTo.Batch != 0 {
+		return fmt.Errorf("up_to.batch is for the operation %v, not %v", BatchMatMul, p.Op)
+	}
+	return cmp.Or(
+		checkProblem(p),
+		checkUpTo("m", r.UpTo.M, p.M), checkUpTo("n", r.UpTo.N, p.N),
+		checkUpTo("k", r.UpTo.K, p.K), checkUpTo("batch", r.UpTo.Batch, p.Batch),
+		r.Strides.A.check("a"), r.Strides.B.check("b"), r.Strides.C.check("c"))
+}
+
+func checkUpTo(name string, most, least int) error {
+	if most == 0 || least < most && most <= math.MaxInt32 {
+		return nil
+	}
+	return fmt.Errorf("up_to.%s is %d, want more than the problem's %d, and at most %d", name, most, least, math.MaxInt32)
+}
+
+func (s StrideRange) check(operand string) error {
+	switch {
+	case s.Least == 0 && s.Most == 0:
+		return nil
+	case s.Dense || s.Least < 1 || s.Least > s.Most || s.Most > maxStride:
+		return fmt.Errorf("strides.%s is %d-%d, want dense rows, or rising numbers from 1 to %d", operand, s.Least, s.Most, maxStride)
+	}
+	return nil
 }
 
 func checkProblem(p Problem) error {
@@ -65,6 +96,7 @@ func (m Measurement) check() error {
 	}
 	return cmp.Or(
 		within("gain", m.Gain, 0, maxGain), within("low", m.Low, 0, maxGain), within("high", m.High, 0, maxGain),
+		within("opposite_gain", m.OppositeGain, 0, maxGain),
 		within("heuristic_seconds", m.HeuristicSeconds, 0, maxGain), within("plan_seconds", m.PlanSeconds, 0, maxGain),
 		within("pairs", m.Pairs, 0, math.MaxInt32), checkText("baseline", m.Baseline, maxPlanBytes), checkName("release", m.Release))
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 )
 
-// Conflict is a pair of entries with different plans for one CPU, problem and thread limit, or a
+// Conflict is a pair of entries with different plans for one CPU, range and thread limit, or a
 // pair of different cost models for one CPU and thread limit.
 type Conflict struct {
 	CPU CPU `json:"cpu"`
@@ -28,11 +28,11 @@ func (c Conflict) String() string {
 		return fmt.Sprintf(format, kept.Label(), c.CPU.Name(),
 			kept.Measured.Date.Format(dated), kept.Source, dropped.Measured.Date.Format(dated), dropped.Source)
 	}
-	return fmt.Sprintf(format, c.Kept.Label(), c.CPU.Name(), c.Kept.choice(), c.Kept.Source, c.Dropped.choice(), c.Dropped.Source)
+	return fmt.Sprintf(format, c.Kept.Label(), c.CPU.Name(), c.Kept.Choice(), c.Kept.Source, c.Dropped.Choice(), c.Dropped.Source)
 }
 
-// choice returns the entry's plan as text, or "the heuristic" if it has none.
-func (e Entry) choice() string {
+// Choice returns the entry's plan as text, or "the heuristic" if it has none.
+func (e Entry) Choice() string {
 	if e.Plan == nil {
 		return "the heuristic"
 	}
@@ -40,8 +40,9 @@ func (e Entry) choice() string {
 }
 
 // Merge returns one bundle with a profile for each CPU in the given ones, which it leaves alone.
-// Of entries for the same problem and thread limit, and of models for the same thread limit, it keeps
-// the latest, and among those the one with the highest assured gain. It keeps the notes of all.
+// Of entries for the same range and thread limit, and of models for the same thread limit, it keeps
+// the latest, and among those the one with the highest assured gain. Entries whose ranges only overlap all
+// stay, and serve in the order of [ComparePrecedence]. It keeps the notes of all.
 // The result does not depend on the order of the bundles.
 func Merge(bundles ...*Bundle) (*Bundle, []Conflict) {
 	merged := new(Bundle)

@@ -1,6 +1,9 @@
 package profiles
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // Op is the operation of a problem.
 type Op uint8
@@ -89,15 +92,25 @@ func (p Problem) Flops() float64 {
 }
 
 // Dense returns p as it is when no operand has padding between its rows.
-func (p Problem) Dense() Problem {
-	aliases := func(operand, rows, cols int, transposed bool) bool {
-		if transposed {
-			rows, cols = cols, rows
-		}
-		return Aliases(rows, cols*p.Sizes()[operand])
+func (p Problem) Dense() Problem { return p.WithStrides(Strides{}) }
+
+// WithStrides returns p with Aliased set as it is for operands with the given strides.
+func (p Problem) WithStrides(strides Strides) Problem {
+	p.Aliased = false
+	if p.Op != MatMul && p.Op != BatchMatMul {
+		return p
 	}
-	p.Aliased = (p.Op == MatMul || p.Op == BatchMatMul) &&
-		(aliases(0, p.M, p.K, p.TransA) || aliases(1, p.K, p.N, p.TransB) || aliases(2, p.M, p.N, false))
+	for operand, size := range p.Sizes() {
+		rows, cols := p.Stored(operand)
+		p.Aliased = p.Aliased || Aliases(rows, max(cols, strides[operand])*size)
+	}
+	return p
+}
+
+// Unsized returns p with its sizes cleared.
+func (p Problem) Unsized() Problem {
+	p.M, p.N, p.K = 0, 0, 0
+	p.Batch = 0
 	return p
 }
 
@@ -116,23 +129,42 @@ func (p Problem) Trans() string {
 }
 
 // String returns a short label, such as "f32 64x64x64 NT".
-func (p Problem) String() string {
-	switch {
-	case p.Op.Elementwise():
-		return fmt.Sprintf("%v %d", p.Op, p.N)
-	case p.Op == BatchMatMul:
-		shared := map[[2]bool]string{{true, false}: ", shared A", {false, true}: ", shared B", {true, true}: ", shared A and B"}
-		return fmt.Sprintf("%v, batch of %d%s", p.Single(), p.Batch, shared[[2]bool{p.SharedA, p.SharedB}])
-	case p.Op == Weights && p.BF16Input:
-		return fmt.Sprintf("%v %dx%dx%d weights, bf16 input", p.Type, p.M, p.N, p.K)
-	case p.Op == Weights:
-		return fmt.Sprintf("%v %dx%dx%d weights", p.Type, p.M, p.N, p.K)
-	case p.Aliased && !p.Dense().Aliased:
-		return fmt.Sprintf("%v %dx%dx%d %s aliased", p.Type, p.M, p.N, p.K, p.Trans())
-	case !p.Aliased && p.Dense().Aliased:
-		return fmt.Sprintf("%v %dx%dx%d %s padded", p.Type, p.M, p.N, p.K, p.Trans())
+func (p Problem) String() string { return p.label(p.M, p.N, p.K, p.Batch) }
+
+// label spells the problem with the given sizes, which may be ranges.
+func (p Problem) label(m, n, k, batch any) string {
+	if p.Op.Elementwise() {
+		return fmt.Sprintf("%v %v", p.Op, n)
 	}
-	return fmt.Sprintf("%v %dx%dx%d %s", p.Type, p.M, p.N, p.K, p.Trans())
+	label := fmt.Sprintf("%v %vx%vx%v", p.Type, m, n, k)
+	switch {
+	case p.Op == Weights && p.BF16Input:
+		return label + " weights, bf16 input"
+	case p.Op == Weights:
+		return label + " weights"
+	}
+	label += " " + p.Trans()
+	switch {
+	case p.Aliased && !p.Dense().Aliased:
+		label += " aliased"
+	case !p.Aliased && p.Dense().Aliased:
+		label += " padded"
+	}
+	if p.Op == BatchMatMul {
+		shared := map[[2]bool]string{{true, false}: ", shared A", {false, true}: ", shared B", {true, true}: ", shared A and B"}
+		label += fmt.Sprintf(", batch of %v%s", batch, shared[[2]bool{p.SharedA, p.SharedB}])
+	}
+	return label
+}
+
+// compareProblems is the order of a profile's entries.
+func compareProblems(p, q Problem) int {
+	return cmp.Or(
+		cmp.Compare(p.Op, q.Op), cmp.Compare(p.Type, q.Type),
+		cmp.Compare(p.M, q.M), cmp.Compare(p.N, q.N), cmp.Compare(p.K, q.K),
+		compareBools(p.TransA, q.TransA), compareBools(p.TransB, q.TransB),
+		compareBools(p.BF16Input, q.BF16Input), compareBools(p.Aliased, q.Aliased),
+		cmp.Compare(p.Batch, q.Batch), compareBools(p.SharedA, q.SharedA), compareBools(p.SharedB, q.SharedB))
 }
 
 // CacheState says where a problem's operands are when a call starts.

@@ -36,9 +36,6 @@ type Study struct {
 // it needs, and asks again when it knows more.
 type Strategy func(Study) iter.Seq[Point]
 
-// Strategies holds those that users can name.
-var Strategies = map[string]Strategy{"descent": Descent, "exhaustive": Exhaustive, "random": Random, "tpe": TPE}
-
 // mostDraws ends a strategy that draws at random, so that it ends in a space where all has been measured.
 const mostDraws = 200
 

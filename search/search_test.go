@@ -1,4 +1,4 @@
-package search
+package search_test
 
 import (
 	"cmp"
@@ -6,11 +6,14 @@ import (
 	"iter"
 	"slices"
 	"testing"
+
+	"github.com/autotune/autotune/search"
+	"github.com/autotune/autotune/search/tpe"
 )
 
-var axes = []Axis{{5, true}, {3, false}, {7, true}, {2, false}, {6, true}}
+var axes = []search.Axis{{Len: 5, Ordered: true}, {Len: 3}, {Len: 7, Ordered: true}, {Len: 2}, {Len: 6, Ordered: true}}
 
-func differences(p, q Point) (count int) {
+func differences(p, q search.Point) (count int) {
 	for i := range p {
 		if p[i] != q[i] {
 			count++
@@ -19,7 +22,7 @@ func differences(p, q Point) (count int) {
 	return count
 }
 
-func distinct(points iter.Seq[Point]) int {
+func distinct(points iter.Seq[search.Point]) int {
 	seen := map[string]bool{}
 	for p := range points {
 		seen[fmt.Sprint(p)] = true
@@ -28,9 +31,9 @@ func distinct(points iter.Seq[Point]) int {
 }
 
 func TestStrategiesStayInTheSpaceAndEnd(t *testing.T) {
-	for _, axes := range [][]Axis{axes, nil} {
-		for _, strategy := range []Strategy{Descent, Exhaustive, Moves, Random, TPE} {
-			s := Study{Axes: axes, Best: make(Point, len(axes))}
+	for _, axes := range [][]search.Axis{axes, nil} {
+		for _, strategy := range []search.Strategy{search.Descent, search.Exhaustive, search.Moves, search.Random, tpe.Propose} {
+			s := search.Study{Axes: axes, Best: make(search.Point, len(axes))}
 			for p := range strategy(s) {
 				for i, a := range axes {
 					if p[i] < 0 || p[i] >= a.Len {
@@ -46,14 +49,14 @@ func TestStrategiesStayInTheSpaceAndEnd(t *testing.T) {
 }
 
 func TestWhatEachStrategyCovers(t *testing.T) {
-	s := Study{Axes: axes, Best: Point{1, 1, 1, 1, 1}}
-	if got := distinct(Exhaustive(s)); got != 5*3*7*2*6 {
+	s := search.Study{Axes: axes, Best: search.Point{1, 1, 1, 1, 1}}
+	if got := distinct(search.Exhaustive(s)); got != 5*3*7*2*6 {
 		t.Errorf("Exhaustive gives %d points", got)
 	}
-	if got := distinct(Descent(s)); got != 1+4+2+6+1+5 {
+	if got := distinct(search.Descent(s)); got != 1+4+2+6+1+5 {
 		t.Errorf("Descent gives %d points", got)
 	}
-	for p := range Moves(s) {
+	for p := range search.Moves(s) {
 		if differences(p, s.Best) > 4 {
 			t.Errorf("%v is no move from %v", p, s.Best)
 		}
@@ -61,13 +64,13 @@ func TestWhatEachStrategyCovers(t *testing.T) {
 }
 
 func TestTPEFavoursWhatWasCheap(t *testing.T) {
-	goal := Point{4, 2, 0, 1, 3}
-	distance := func(strategy Strategy) (sum float64) {
-		s, n := Study{Axes: axes, Best: goal}, 0.0
-		for p := range Exhaustive(s) {
-			s.Trials = append(s.Trials, Trial{p, float64(differences(p, goal))})
+	goal := search.Point{4, 2, 0, 1, 3}
+	distance := func(strategy search.Strategy) (sum float64) {
+		s, n := search.Study{Axes: axes, Best: goal}, 0.0
+		for p := range search.Exhaustive(s) {
+			s.Trials = append(s.Trials, search.Trial{Point: p, Cost: float64(differences(p, goal))})
 		}
-		slices.SortFunc(s.Trials, func(a, b Trial) int { return cmp.Compare(a.Cost, b.Cost) })
+		slices.SortFunc(s.Trials, func(a, b search.Trial) int { return cmp.Compare(a.Cost, b.Cost) })
 		for range 20 {
 			for p := range strategy(s) {
 				sum, n = sum+float64(differences(p, goal)), n+1
@@ -75,7 +78,7 @@ func TestTPEFavoursWhatWasCheap(t *testing.T) {
 		}
 		return sum / n
 	}
-	if tpe, random := distance(TPE), distance(Random); tpe > random-0.3 {
-		t.Errorf("TPE's points differ from the best on %.2f axes, and random ones on %.2f", tpe, random)
+	if learned, random := distance(tpe.Propose), distance(search.Random); learned > random-0.3 {
+		t.Errorf("TPE's points differ from the best on %.2f axes, and random ones on %.2f", learned, random)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/autotune/autotune/internal/release"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
+	"github.com/autotune/autotune/tuner/internal/race"
 	"github.com/autotune/autotune/tuner/measure"
 )
 
@@ -27,11 +28,13 @@ type Result struct {
 	ThreadLimit int `json:"thread_limit"`
 	// Model is nil if the run timed too few problems for a cost model, or ended before it was validated.
 	Model *ModelOutcome `json:"model,omitempty"`
-	// Outcomes has one element for each distinct problem, in the workload's order.
+	// Outcomes has one element for each problem or range, in the workload's order.
 	Outcomes []Outcome `json:"outcomes"`
 	// Gain is that of the whole workload, each call counted as often as it is made. Problems that
 	// were not searched count at their estimated time, with no gain.
 	Gain paired.Gain `json:"gain"`
+	// Opposite is that with every cache state that was a guess turned into its opposite. It is zero if none was.
+	Opposite paired.Gain `json:"opposite_gain,omitzero"`
 	// Busy says that other work competed for the cores.
 	Busy bool `json:"busy"`
 	// Seconds is the wall time taken.
@@ -77,19 +80,23 @@ const (
 	NotReached Verdict = "not-reached" // the budget or the context ended first
 )
 
-// Outcome is what came of one problem. The fields after Verdict are complete only if it was reached.
+// Outcome is what came of one problem or range. The fields after Verdict are complete only if it was reached.
 type Outcome struct {
-	Problem profiles.Problem    `json:"problem"`
+	profiles.Range
 	Cache   profiles.CacheState `json:"cache"`
 	Verdict Verdict             `json:"verdict"`
 	// Plan is nil unless the problem was tuned. Heuristic is the plan that it beat.
 	Plan      *profiles.Plan `json:"plan,omitempty"`
 	Heuristic *profiles.Plan `json:"heuristic,omitempty"`
-	// Before and After are the median seconds of a call under the heuristic and under the plan.
+	// Entries are those that have the plan. They leave out the sizes of a range at which it lost.
+	Entries []profiles.Entry `json:"entries,omitempty"`
+	// Before and After are the median seconds of the heaviest call, under the heuristic and under the plan.
 	Before float64 `json:"before_seconds,omitempty"`
 	After  float64 `json:"after_seconds,omitempty"`
 	// Gain is the plan's over the heuristic, and exactly 1 if there is no plan.
 	Gain paired.Gain `json:"gain,omitzero"`
+	// Opposite is its gain in the opposite cache state, and zero unless Cache was a guess.
+	Opposite paired.Gain `json:"opposite_gain,omitzero"`
 	// Detectable is the smallest gain that the runs could have told from noise, such as 1.02. It is 1 if
 	// the search found no plan to confirm.
 	Detectable float64       `json:"detectable,omitempty"`
@@ -101,43 +108,6 @@ type Outcome struct {
 }
 
 var noGain = paired.Gain{Ratio: 1, Low: 1, High: 1}
-
-// keepHeuristic fills in the outcome of a problem without a gain, and returns the entry to save.
-func (o *Outcome) keepHeuristic(heuristic profiles.Plan, threads int, seconds float64) profiles.Entry {
-	o.Verdict, o.Plan, o.Heuristic, o.Gain, o.Detectable, o.Before, o.After = NoGain, nil, nil, noGain, 1, seconds, seconds
-	return profiles.Entry{Problem: o.Problem, ThreadLimit: threads, Measured: profiles.Measurement{
-		Cache: o.Cache, Date: time.Now(), Baseline: heuristic.String(), Release: release.Version(),
-	}}
-}
-
-// conclude fills in the outcome from its confirmation, and returns the entry to save in place of the stored one.
-func (o *Outcome) conclude(c *measure.Comparison, stored profiles.Entry) profiles.Entry {
-	before := c.Visits[0].Times(0)
-	e := o.keepHeuristic(c.Plans[0], c.Threads, before.Median())
-	var gains [][]paired.Gain
-	for i := 1; i < len(c.Plans); i++ {
-		gains = append(gains, c.Gains(i))
-		o.Detectable = gains[0][0].Ratio / gains[0][0].Low
-	}
-	best, m := 1+winner(gains), &e.Measured
-	if best > 0 {
-		gain := gains[best-1][0]
-		m.Gain, m.Low, m.High, m.Pairs = gain.Ratio, gain.Low, gain.High, len(before)
-		m.HeuristicSeconds, m.PlanSeconds = o.Before, c.Visits[0].Times(best).Median()
-	} else if stored.Plan != nil && stored.Measured.Baseline == m.Baseline {
-		// It has won before, so noise alone does not remove it: these runs must rule out that gain.
-		if i := slices.Index(c.Plans[1:], *stored.Plan); i >= 0 && gains[i][0].High >= stored.Measured.Low && holds(gains[i][len(c.States)-1].High) {
-			stored.Measured.Date = m.Date
-			best, *m = 1+i, stored.Measured
-		}
-	}
-	if best > 0 {
-		e.Plan = &c.Plans[best]
-		o.Verdict, o.Plan, o.Heuristic, o.After = Tuned, e.Plan, &c.Plans[0], c.Visits[0].Times(best).Median()
-		o.Gain = paired.Gain{Ratio: m.Gain, Low: m.Low, High: m.High}
-	}
-	return e
-}
 
 // ModelOutcome is what came of fitting a cost model. It describes the stored one if that did better.
 type ModelOutcome struct {
@@ -158,11 +128,13 @@ type ModelOutcome struct {
 
 // concludeModel saves the best of some cost models, or none, and fills in the outcome.
 func (r *run) concludeModel(models []profiles.Model, results []learn.Validation) {
-	var gains [][]paired.Gain
-	for _, v := range results {
-		gains = append(gains, v.Gains)
+	best := -1
+	for i, v := range results {
+		wins := v.Gains[0].Faster() && race.Holds(v.Gains[1].Ratio)
+		if wins && (best < 0 || v.Gains[0].Ratio > results[best].Gains[0].Ratio) {
+			best = i
+		}
 	}
-	best := winner(gains)
 	m, v := models[max(best, 0)], results[max(best, 0)]
 	gain, earlier := v.Gains[0], r.result.Model
 	r.result.Model = &ModelOutcome{Tuned, m.Measured.Cache, r.problems, v.Shapes, v.Departures, m.Margin, gain, v.Gains[1]}
@@ -170,7 +142,7 @@ func (r *run) concludeModel(models []profiles.Model, results []learn.Validation)
 		r.result.Model.Verdict = NoGain
 		// A stored one has won before, perhaps on far more shapes, so it stays unless it loses or that win is out of date.
 		if len(models) > 1 && (models[1].Measured.Baseline != plans.Digest() || results[1].Gains[0].Slower()) {
-			r.store.putModel(profiles.Model{})
+			r.store.putModel(profiles.Model{ThreadLimit: r.Threads})
 		} else if earlier != nil && earlier.Verdict == Tuned {
 			r.result.Model = earlier
 		}
@@ -183,19 +155,32 @@ func (r *run) concludeModel(models []profiles.Model, results []learn.Validation)
 	r.store.putModel(m)
 }
 
-// totalGain returns the workload's time under the heuristic over its time under the plans. Its
-// bounds take every problem at the same end of its interval, so they err on the wide side.
-func totalGain(tasks []*task) paired.Gain {
+// totalGain returns the workload's time under the heuristic over its time under the plans, given the gain of each
+// task's. Its bounds take every problem at the same end of its interval, so they err on the wide side.
+func totalGain(tasks []*task, gainOf func(*task) paired.Gain) paired.Gain {
 	var before, after, slowest, fastest float64
 	for _, t := range tasks {
-		gain, weight := cmp.Or(t.Gain, noGain), t.count*cmp.Or(t.Before, t.cost.Call)
+		gain, weight := cmp.Or(gainOf(t), noGain), t.count*cmp.Or(t.Before, t.cost.Call)
+		served := weight * t.servedShare()
 		before += weight
-		after += weight / gain.Ratio
-		slowest += weight / gain.Low
-		fastest += weight / gain.High
+		after += weight - served + served/gain.Ratio
+		slowest += weight - served + served/gain.Low
+		fastest += weight - served + served/gain.High
 	}
 	if before == 0 {
 		return noGain
 	}
 	return paired.Gain{Ratio: before / after, Low: before / slowest, High: before / fastest}
+}
+
+// servedShare returns the share of a task's work that its entries serve.
+func (t *task) servedShare() float64 {
+	var served, all float64
+	for _, call := range t.calls {
+		all += call.work
+		if slices.ContainsFunc(t.Entries, func(e profiles.Entry) bool { return e.Range().Contains(call.shape) }) {
+			served += call.work
+		}
+	}
+	return served / all
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/autotune/autotune/internal/learn"
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/internal/race"
 	"github.com/autotune/autotune/tuner/measure"
 	"github.com/autotune/autotune/tuner/workload"
 )
@@ -19,6 +20,8 @@ type run struct {
 	deadline time.Time
 	// tasks are the workload's problems. Of those, waiting have had no race yet, and started have.
 	tasks, waiting, started []*task
+	// searches are those of the started tasks.
+	searches []*race.Search
 	// draws says that drawn shapes follow the waiting ones.
 	draws bool
 	// problems counts those that have been timed, and firstPass is the time that their first races took.
@@ -50,7 +53,7 @@ func newRun(w workload.Workload, o Options) (r *run, err error) {
 	if r.tasks, r.result.Outcomes, err = tasksOf(w); err != nil {
 		return nil, err
 	}
-	r.store, err = openStore(o.Path, o.Threads, w)
+	r.store, err = openStore(o.Path, w)
 	return r, err
 }
 
@@ -64,10 +67,10 @@ func (r *run) survey(ctx context.Context) error {
 	r.result.Busy = noise.Busy()
 	needs := make([]float64, len(r.tasks))
 	for i, t := range r.tasks {
-		if t.cost, err = r.limits.Estimate(ctx, t.Problem, measure.SetupOf(*t.item), t.Cache, r.Threads); err != nil {
+		if t.cost, err = r.limits.Estimate(ctx, t.item.Problem, measure.SetupOf(*t.item), t.Cache, r.Threads); err != nil {
 			return err
 		}
-		entry := r.store.entry(t.Problem)
+		entry := r.storedEntry(t)
 		t.searched, t.storedToo = entry.Measured.Date, entry.Plan != nil
 		needs[i] = r.leastSeconds(t)
 	}
@@ -80,7 +83,7 @@ func (r *run) survey(ctx context.Context) error {
 	if !r.draws || r.Cache != nil {
 		r.fitted.Measured.Cache = slices.MaxFunc(r.tasks, func(a, b *task) int { return cmp.Compare(a.weight(), b.weight()) }).Cache
 	}
-	if stored := r.store.model(); stored != nil {
+	if stored := r.store.model(r.Threads); stored != nil {
 		r.fitted.Costs, r.fitted.CacheBytes = stored.Costs, stored.CacheBytes
 	}
 	r.regression, r.model = learn.NewRegression(r.fitted), plans.NewModel(&r.fitted, plans.Host())
@@ -94,21 +97,22 @@ var timePlans measure.Timer = (*measure.Visit).Time
 func (r *run) timer(confirming bool) measure.Timer {
 	return func(v *measure.Visit, ctx context.Context, o measure.Options, cache profiles.CacheState, plans ...profiles.Plan) ([]measure.Times, error) {
 		times, err := timePlans(v, ctx, o, cache, plans...)
+		if r.Progress != nil {
+			r.Progress()
+		}
 		for round := 0; r.Trial != nil && round < len(times[0]); round++ {
 			for i, plan := range plans {
-				r.Trial(Trial{v.Problem(), plan, cache, confirming, times[i][round]})
+				r.Trial(Trial{Problem: v.Problem(), Plan: plan, Cache: cache, Confirming: confirming, Seconds: times[i][round]})
 			}
 		}
 		return times, err
 	}
 }
 
-// setup returns that of a task's problem, or of a reduced one, which its strides may not suit.
-func (r *run) setup(t *task, p profiles.Problem) measure.Setup {
+// setup returns the fused steps of a task, and where its operands lie.
+func (r *run) setup(t *task) measure.Setup {
 	s := measure.SetupOf(*t.item)
-	if s.Arena = &r.arena; p != t.Problem {
-		s.StrideA, s.StrideB, s.StrideC = 0, 0, 0
-	}
+	s.Arena = &r.arena
 	return s
 }
 

@@ -15,7 +15,6 @@ import (
 // What another run has saved meanwhile gives way only to a larger gain.
 type store struct {
 	path    string
-	threads int
 	bundle  *profiles.Bundle
 	profile *profiles.Profile // this CPU's, in the bundle
 	backup  string
@@ -28,8 +27,8 @@ type store struct {
 	unsaved []func(*profiles.Profile)
 }
 
-func openStore(path string, threads int, w workload.Workload) (*store, error) {
-	s := &store{path: path, threads: threads, bundle: new(profiles.Bundle), notes: w.Notes}
+func openStore(path string, w workload.Workload) (*store, error) {
+	s := &store{path: path, bundle: new(profiles.Bundle), notes: w.Notes}
 	if w.Name != "" {
 		s.notePrefix = filepath.Base(w.Name) + ": "
 	}
@@ -46,41 +45,49 @@ func openStore(path string, threads int, w workload.Workload) (*store, error) {
 	return s, nil
 }
 
-// entry returns that of a problem, or the zero entry.
-func (s *store) entry(p profiles.Problem) profiles.Entry {
-	entry, _ := s.profile.Lookup(p, s.threads)
+// entry returns the one that serves a shape under a thread limit, or the zero entry.
+func (s *store) entry(shape profiles.Shape, threads int) profiles.Entry {
+	entry, _ := s.profile.Lookup(shape, threads)
 	return entry
 }
 
-// model returns the cost model that serves under the thread limit, or nil.
-func (s *store) model() *profiles.Model {
-	if m, found := s.profile.ModelFor(s.threads); found {
+// model returns the cost model that serves under a thread limit, or nil.
+func (s *store) model(threads int) *profiles.Model {
+	if m, found := s.profile.ModelFor(threads); found {
 		return &m
 	}
 	return nil
 }
 
-func (s *store) put(e profiles.Entry) {
-	seen := s.entry(e.Problem).Measured
-	s.unsaved = append(s.unsaved, func(p *profiles.Profile) {
-		if now, _ := p.Lookup(e.Problem, s.threads); replaces(e.Measured, seen, now.Measured) {
-			p.Put(e)
+// put stores the entries that came of tuning a range, of which there is at least one.
+func (s *store) put(tuned profiles.Range, threads int, entries ...profiles.Entry) {
+	first := entries[0]
+	seen, _ := s.profile.Find(first.Range(), threads)
+	s.change(func(p *profiles.Profile) {
+		if now, _ := p.Find(first.Range(), threads); replaces(first.Measured, seen.Measured, now.Measured) {
+			p.Replace(tuned, threads, entries...)
 		}
 	})
 }
 
-// putModel removes the cost model if m has no costs.
+// putModel removes the cost model of m's thread limit if m has no costs.
 func (s *store) putModel(m profiles.Model) {
-	seen, _ := s.profile.ModelFor(s.threads)
-	s.unsaved = append(s.unsaved, func(p *profiles.Profile) {
-		switch now, _ := p.ModelFor(s.threads); {
+	seen, _ := s.profile.ModelFor(m.ThreadLimit)
+	s.change(func(p *profiles.Profile) {
+		switch now, _ := p.ModelFor(m.ThreadLimit); {
 		case !replaces(m.Measured, seen.Measured, now.Measured):
 		case m.Costs != nil:
 			p.PutModel(m)
 		default:
-			p.Models = slices.DeleteFunc(p.Models, func(m profiles.Model) bool { return m.ThreadLimit == s.threads })
+			p.Models = slices.DeleteFunc(p.Models, func(old profiles.Model) bool { return old.ThreadLimit == m.ThreadLimit })
 		}
 	})
+}
+
+// change edits the bundle now, and the file at the next save.
+func (s *store) change(edit func(*profiles.Profile)) {
+	edit(s.profile)
+	s.unsaved = append(s.unsaved, edit)
 }
 
 // replaces reports whether a result takes the place of what the file has now, where this run had seen another.
@@ -88,24 +95,26 @@ func replaces(result, seen, now profiles.Measurement) bool {
 	return now.Gain == seen.Gain || result.Gain >= now.Gain
 }
 
-// save makes the changes in the file, and in the bundle, which keeps them even if the file cannot.
+// save makes the changes in the file. The bundle keeps them even if the file cannot.
 func (s *store) save() error {
 	changes := s.unsaved
-	if s.unsaved = nil; changes == nil {
+	s.unsaved = nil
+	if changes == nil {
 		return nil
 	}
-	apply := func(b *profiles.Bundle) {
+	s.annotate()
+	if s.path == "" || s.failed {
+		return nil
+	}
+	backup, err := profilestore.Update(s.path, func(b *profiles.Bundle) {
 		s.bundle, s.profile = b, b.For(profiles.ThisCPU())
 		s.annotate()
 		for _, change := range changes {
 			change(s.profile)
 		}
-	}
-	if apply(s.bundle); s.path == "" || s.failed {
-		return nil
-	}
-	backup, err := profilestore.Update(s.path, apply)
-	s.backup, s.failed = cmp.Or(backup, s.backup), err != nil
+	})
+	s.backup = cmp.Or(backup, s.backup)
+	s.failed = err != nil
 	return err
 }
 

@@ -3,7 +3,6 @@ package tuner
 import (
 	"cmp"
 	"context"
-	"hash/maphash"
 	"math"
 	"slices"
 	"time"
@@ -11,6 +10,8 @@ import (
 	"github.com/autotune/autotune/internal/learn"
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/internal/race"
+	"github.com/autotune/autotune/tuner/internal/ranges"
 	"github.com/autotune/autotune/tuner/measure"
 	"github.com/autotune/autotune/tuner/workload"
 )
@@ -22,12 +23,19 @@ const (
 	reduceStep = 256
 )
 
-// A task is one distinct problem to tune. There may be a million, so it is kept small.
+// A task is one shape, or one range of shapes, to tune. There may be a million, so it is kept small.
 type task struct {
 	*Outcome
-	item *workload.Item // the most frequent, which gives the cache state, strides and fused steps
-	// count is how often the workload makes the call, and 0 for a drawn shape, which only teaches the model.
-	count    float64
+	// item is the one that takes the most time. It gives the cache state and the fused steps, and stands for
+	// all the task's calls in estimates.
+	item *workload.Item
+	// count is how many calls like item's the workload's come to. It is 0 for a drawn shape, which only teaches the model.
+	count float64
+	// samples are the shapes to time, from the largest.
+	samples []profiles.Shape
+	// calls are the workload's own.
+	calls []weighedShape
+
 	searched time.Time // when an earlier run last did
 	// storedToo says that the profile has a plan, which takes part in confirming. It spares pick a search
 	// of the profile for every task on every turn.
@@ -36,135 +44,144 @@ type task struct {
 	*progress
 }
 
+// A weighedShape has the multiply-adds that a workload spends on it.
+type weighedShape struct {
+	shape profiles.Shape
+	work  float64
+}
+
 // progress is how far the search of a task has got.
 type progress struct {
-	// problem is the one that is timed, which may be reduced. The plans are fitted to it.
-	problem          profiles.Problem
-	baseline, leader profiles.Plan
-	// Costs are times as multiples of the first leader's. best has the cheapest plans so far, in order.
-	leaderCost float64
-	best       []costedPlan
-	timed      map[uint64]bool // by the hash of a plan, since there may be millions
-	races      int
-	spent      time.Duration
-	exhausted  bool
-	// confirmed is the leader that the outcome is about. It starts as the baseline unless a plan is stored.
+	search *race.Search
+	// keptWork is the share of its work to which each sample is reduced.
+	keptWork  float64
+	spent     time.Duration
+	exhausted bool
+	// confirmed is the leader that the outcome is about.
 	confirmed profiles.Plan
+	// recheck says that a stored plan has yet to be confirmed again.
+	recheck bool
 }
 
-// challenged reports whether the leader has yet to be confirmed.
-func (p *progress) challenged() bool { return p.leader != p.confirmed }
+// challenged reports whether the task has a plan to confirm.
+func (p *progress) challenged() bool { return p.recheck || p.search.Leader != p.confirmed }
 
-type costedPlan struct {
-	plan profiles.Plan
-	cost float64
-}
-
-func byCost(a, b costedPlan) int { return cmp.Compare(a.cost, b.cost) }
-
-var planSeed = maphash.MakeSeed()
-
-func (p *progress) hasTimed(plan profiles.Plan) bool {
-	return p.timed[maphash.Comparable(planSeed, plan)]
-}
-
-// note records the latest cost of a plan.
-func (p *progress) note(plan profiles.Plan, cost float64) {
-	const mostKept = 256
-	p.timed[maphash.Comparable(planSeed, plan)] = true
-	p.best = slices.DeleteFunc(p.best, func(old costedPlan) bool { return old.plan == plan })
-	i, _ := slices.BinarySearchFunc(p.best, costedPlan{plan, cost}, byCost)
-	p.best = slices.Insert(p.best, i, costedPlan{plan, cost})
-	p.best = p.best[:min(len(p.best), mostKept)]
-}
-
-// tasksOf groups a workload by problem, since a profile holds one plan for each. The tasks write to
-// the outcomes.
+// tasksOf groups a workload into ranges. The tasks write to the outcomes.
 func tasksOf(w workload.Workload) ([]*task, []Outcome, error) {
 	if err := measure.ValidateAll(w.Items); err != nil {
 		return nil, nil, err
 	}
-	var tasks []*task
-	outcomes, byProblem := make([]Outcome, len(w.Items)), make(map[profiles.Problem]*task, len(w.Items))
-	for i, item := range w.Items {
-		t := byProblem[item.Problem]
-		if t == nil {
-			t = &task{Outcome: &outcomes[len(tasks)]}
-			t.Problem, t.Verdict = item.Problem, NotReached
-			tasks, byProblem[item.Problem] = append(tasks, t), t
+	var shapes []profiles.Shape
+	var works []float64
+	var items []*workload.Item // the most frequent of each shape
+	placeOf := make(map[profiles.Shape]int, len(w.Items))
+	for i := range w.Items {
+		item := &w.Items[i]
+		shape := measure.ShapeOf(item.Problem, measure.SetupOf(*item))
+		place, seen := placeOf[shape]
+		if !seen {
+			place = len(shapes)
+			placeOf[shape] = place
+			shapes = append(shapes, shape)
+			works = append(works, 0)
+			items = append(items, item)
 		}
-		t.count += float64(max(1, item.Count))
-		if t.item == nil || item.Count > t.item.Count {
-			t.item, t.Cache = &w.Items[i], item.Cache
+		works[place] += float64(max(1, item.Count)) * plans.Work(item.Problem)
+		if item.Count > items[place].Count {
+			items[place] = item
 		}
 	}
-	return tasks, outcomes[:len(tasks)], nil
+
+	groups := ranges.Of(shapes)
+	tasks, outcomes := make([]*task, len(groups)), make([]Outcome, len(groups))
+	for i, g := range groups {
+		heaviest := slices.MaxFunc(g.Members, func(a, b int) int { return cmp.Compare(works[a], works[b]) })
+		t := &task{Outcome: &outcomes[i], item: items[heaviest], samples: g.Samples(shapes)}
+		for _, member := range g.Members {
+			t.calls = append(t.calls, weighedShape{shapes[member], works[member]})
+			t.count += works[member] / plans.Work(t.item.Problem)
+		}
+		outcomes[i] = Outcome{Range: profiles.RangeOf(t.samples[0], t.samples[1:]...), Cache: t.item.Cache, Verdict: NotReached}
+		tasks[i] = t
+	}
+	return tasks, outcomes, nil
 }
 
 // drawTask returns a drawn shape in the model's cache state or, one time in three, in the opposite one.
 func (r *run) drawTask() *task {
 	item := learn.Draw()
-	if item.Cache, item.CacheKnown = r.model.StateOf(item.Problem), true; r.problems%3 == 0 {
+	item.Cache, item.CacheKnown = r.model.StateOf(item.Problem), true
+	if r.problems%3 == 0 {
 		item.Cache = item.Cache.Opposite()
 	}
-	return &task{Outcome: &Outcome{Problem: item.Problem, Cache: item.Cache}, item: &item}
+	shape := measure.ShapeOf(item.Problem, measure.Setup{})
+	return &task{Outcome: &Outcome{Range: profiles.RangeOf(shape), Cache: item.Cache}, item: &item, samples: []profiles.Shape{shape}}
 }
+
+// largest returns the task's problem with the greatest sizes.
+func (t *task) largest() profiles.Problem { return t.samples[0].Problem }
 
 // begin starts a task's search from its stored plan, or else from the heuristic's.
 func (r *run) begin(ctx context.Context, t *task) (err error) {
-	p := reduced(t.Problem, r.Budget.Seconds()/leastCalls/t.cost.Call)
-	if p != t.Problem {
+	keptWork := r.Budget.Seconds() / leastCalls / t.cost.Call
+	p := reduced(t.largest(), keptWork)
+	if p != t.largest() {
 		t.Reduced = &p
 	}
-	t.progress = &progress{problem: p, leaderCost: 1, timed: map[uint64]bool{}}
-	t.baseline, _ = plans.Fit(p, plans.Host(), r.heuristic(t.Problem))
+	baseline := plans.FitOrHeuristic(p, r.heuristic(t.largest()), r.Threads)
+	t.progress = &progress{search: race.NewSearch(p, t.Exact(), r.Threads, baseline), keptWork: keptWork}
 	if stored := r.storedPlan(t); stored != nil {
-		t.leader, _ = plans.Fit(p, plans.Host(), *stored)
-	} else {
-		t.leader, t.confirmed = t.baseline, t.baseline
+		t.search.StartFrom(*stored)
+		t.recheck = true
 	}
-	t.note(t.leader, 1)
-	t.Floor, err = r.limits.Floor(ctx, t.Problem, t.Cache, r.Threads)
+	t.Floor, err = r.limits.Floor(ctx, t.item.Problem, t.Cache, r.Threads)
 	return err
 }
 
-// wholeLeader fits the leader to the problem at its own size. A block that the search left alone is the
+// wholeLeader fits the leader to the largest problem at its own size. A block that the search left alone is the
 // heuristic's again, since a reduced size may have cut it.
 func (t *task) wholeLeader(heuristic profiles.Plan) (plan profiles.Plan, legal bool) {
-	plan = t.leader
-	if plan.KC == t.baseline.KC {
+	plan, baseline := t.search.Leader, t.search.Baseline
+	if plan.KC == baseline.KC {
 		plan.KC = heuristic.KC
 	}
-	if plan.MC == t.baseline.MC {
+	if plan.MC == baseline.MC {
 		plan.MC = heuristic.MC
 	}
-	if plan.NC == t.baseline.NC {
+	if plan.NC == baseline.NC {
 		plan.NC = heuristic.NC
 	}
-	return plans.Fit(t.Problem, plans.Host(), plan)
+	return plans.Fit(t.largest(), plans.Host(), plan)
+}
+
+// storedEntry returns the one that serves a task's heaviest call, or the zero entry.
+func (r *run) storedEntry(t *task) profiles.Entry {
+	return r.store.entry(measure.ShapeOf(t.item.Problem, measure.SetupOf(*t.item)), r.Threads)
 }
 
 // storedPlan returns that of a task's entry, or nil if it has none that can run here.
 func (r *run) storedPlan(t *task) *profiles.Plan {
-	if plan := r.store.entry(t.Problem).Plan; plan != nil && plan.Threads <= r.Threads {
-		if fitted, legal := plans.Fit(t.Problem, plans.Host(), *plan); legal {
+	if plan := r.storedEntry(t).Plan; plan != nil && plan.Threads <= r.Threads {
+		if fitted, legal := plans.Fit(t.largest(), plans.Host(), *plan); legal {
 			return &fitted
 		}
 	}
 	return nil
 }
 
-// reduced halves a problem's largest size until it has at most a share of its work, or is no longer large.
-// ReLU stays as it is, since its plan is all about its size.
+// reduced halves a problem's largest size until it has at most a share of its work, or is no longer large, or
+// would need another form of kernel. ReLU stays as it is, since its plan is all about its size.
 func reduced(whole profiles.Problem, share float64) profiles.Problem {
 	const leastOps = 1e8 // a shorter call is measured no sooner for being shorter still
 	p := whole
 	for p.Flops() > max(share*whole.Flops(), leastOps) {
-		largest := slices.MaxFunc([]*int{&p.M, &p.K, &p.N, &p.Batch}, func(a, b *int) int { return cmp.Compare(*a, *b) })
-		if *largest < 2*reduceStep {
+		next := p
+		largest := slices.MaxFunc([]*int{&next.M, &next.K, &next.N, &next.Batch}, func(a, b *int) int { return cmp.Compare(*a, *b) })
+		*largest -= *largest / 2 / reduceStep * reduceStep
+		if next == p || plans.SumsByDots(next) != plans.SumsByDots(whole) {
 			break
 		}
-		*largest -= *largest / 2 / reduceStep * reduceStep
+		p = next
 	}
 	return p
 }
@@ -191,12 +208,12 @@ func (r *run) confirmSeconds(t *task) float64 {
 	if t.storedToo {
 		sides++
 	}
-	return overrun * t.cost.Comparison(sides, r.Rounds, t.item.States()...)
+	return overrun * t.cost.Comparison(sides, len(t.samples), r.Rounds, t.item.States()...)
 }
 
 // leastSeconds estimates the shortest time in which a task can be searched and confirmed.
 func (r *run) leastSeconds(t *task) float64 {
 	const raceRounds = 6 // of the whole field, which all heats and the warm-up come to
-	share := plans.Work(reduced(t.Problem, 0)) / plans.Work(t.Problem)
-	return r.confirmSeconds(t) + share*raceRounds*t.cost.Round(1+challengers, t.Cache, measure.ShortSample)
+	share := plans.Work(reduced(t.item.Problem, 0)) / plans.Work(t.item.Problem)
+	return r.confirmSeconds(t) + share*raceRounds*t.cost.Round(1+race.Challengers, t.Cache, measure.ShortSample)
 }

@@ -1,19 +1,22 @@
-// Package tuner turns a workload and a time budget into a profile for this machine.
+// Package tuner turns a program or a workload, and a time budget, into a profile for this machine.
 //
-// [Tune] is one loop, in loop.go. It picks the problem where the most time can be won, proposes plans, races
-// them against the best so far, and fits a cost model to the timings, which then proposes better plans.
-// A search flatters its winners, so each is compared with the heuristic afresh before it is saved.
+// There is one search, that of package race, with two sources of timings. [TuneProgram] runs a command, and times
+// plans on its own calls. [Tune] times them on operands of its own, in the loop of loop.go: it picks the range where
+// the most time can be won, races plans against the best so far, and fits a cost model to the timings, which then
+// proposes better plans. A search flatters its winners, so each is compared with the heuristic afresh before it is saved.
 package tuner
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search"
+	"github.com/autotune/autotune/search/paired"
 	"github.com/autotune/autotune/tuner/workload"
 )
 
@@ -40,6 +43,8 @@ type Options struct {
 	Path string
 	// Trial, if not nil, is called with every measurement, and never during one.
 	Trial func(Trial)
+	// Progress, if not nil, is called now and then, at times when it disturbs no measurement of the tuner's own.
+	Progress func()
 }
 
 // Trial is one measurement of a plan.
@@ -47,14 +52,17 @@ type Trial struct {
 	// Problem is the reduced problem if the search used one.
 	Problem profiles.Problem
 	Plan    profiles.Plan
-	Cache   profiles.CacheState
+	// Cache is the state of the tuner's own operands. It means nothing if the call was InProgram.
+	Cache     profiles.CacheState
+	InProgram bool
 	// Confirming tells the fresh runs that decide on a winner from those of the search.
 	Confirming bool
 	Seconds    float64
 }
 
-// Tune searches for the best plans of a workload's problems, and fits a cost model for all others. For an
-// empty workload it takes common shapes and drawn ones. Tune should have the machine to itself: other
+// Tune searches for the best plans of a workload's problems, and fits a cost model for all others. Problems whose
+// sizes vary are grouped into ranges, and each range is searched once. For an empty
+// workload it takes common shapes and drawn ones. Tune should have the machine to itself: other
 // work cannot make it keep a bad plan, but hides good ones.
 //
 // If ctx ends, or an error stops the search, Tune returns what it has confirmed so far with the error. If ctx
@@ -86,6 +94,11 @@ func Tune(ctx context.Context, w workload.Workload, o Options) (*Result, error) 
 
 	result := r.result
 	result.Bundle, result.Backup, result.Unsaved = r.store.bundle, r.store.backup, r.store.failed
-	result.Gain, result.Seconds, result.Interrupted = totalGain(r.tasks), time.Since(start).Seconds(), ctx.Err() != nil
+	result.Gain = totalGain(r.tasks, func(t *task) paired.Gain { return t.Gain })
+	if slices.ContainsFunc(r.tasks, func(t *task) bool { return t.Opposite != paired.Gain{} }) {
+		result.Opposite = totalGain(r.tasks, func(t *task) paired.Gain { return cmp.Or(t.Opposite, t.Gain) })
+	}
+	result.Seconds = time.Since(start).Seconds()
+	result.Interrupted = ctx.Err() != nil
 	return &result, err
 }

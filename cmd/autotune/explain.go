@@ -18,7 +18,7 @@ matched, and whatever was passed over.`
 	if err := c.parse(); err != nil {
 		return err
 	}
-	problems, err := c.problemsToExplain(ctx, source)
+	shapes, err := c.shapesToExplain(ctx, source)
 	if err != nil {
 		return err
 	}
@@ -29,8 +29,8 @@ matched, and whatever was passed over.`
 		return err
 	}
 	var calls []report.Call
-	for _, p := range problems {
-		calls = append(calls, report.Call{Problem: p.String(), Explanation: engine.Explain(p)})
+	for _, shape := range shapes {
+		calls = append(calls, report.Call{Problem: shape.String(), Explanation: engine.ExplainShape(shape)})
 	}
 	status := engine.Status()
 	if profile.path != "" {
@@ -51,21 +51,21 @@ matched, and whatever was passed over.`
 	}{calls, status})
 }
 
-// problemsToExplain returns the problems that the flags name. A shape may be too large to run.
-func (c *invocation) problemsToExplain(ctx context.Context, f *workloadFlags) (problems []profiles.Problem, err error) {
+// shapesToExplain returns those that the flags name. One may be too large to run.
+func (c *invocation) shapesToExplain(ctx context.Context, f *workloadFlags) (shapes []profiles.Shape, err error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	for _, shape := range f.problem.shapes {
-		p, err := workload.ParseProblem(shape, f.problem.typ, f.problem.trans)
+	for _, text := range f.problem.shapes {
+		shape, err := workload.ParseShape(text, f.problem.typ, f.problem.trans)
 		if err != nil {
 			return nil, usageError{err}
 		}
-		problems = append(problems, p)
+		shapes = append(shapes, shape)
 	}
 	switch {
-	case problems != nil:
-		return problems, nil
+	case shapes != nil:
+		return shapes, nil
 	case f.name == "":
 		return nil, usagef("missing --shape or --workload")
 	}
@@ -73,11 +73,12 @@ func (c *invocation) problemsToExplain(ctx context.Context, f *workloadFlags) (p
 	for _, note := range w.Notes {
 		fmt.Fprintln(c.stderr, note)
 	}
-	seen := map[profiles.Problem]bool{}
+	seen := map[profiles.Shape]bool{}
 	for _, item := range w.Items {
-		if !seen[item.Problem] {
-			problems, seen[item.Problem] = append(problems, item.Problem), true
+		if shape := item.Shape(); !seen[shape] {
+			seen[shape] = true
+			shapes = append(shapes, shape)
 		}
 	}
-	return problems, err
+	return shapes, err
 }

@@ -54,6 +54,22 @@ func (c *invocation) parse(operands ...string) error {
 	return nil
 }
 
+// parseWithCommand is parse for a subcommand that may be given a command to run, after "--". It returns that, or nil.
+func (c *invocation) parseWithCommand() (command []string, err error) {
+	if dashes := slices.Index(c.args, "--"); dashes >= 0 {
+		c.args, command = c.args[:dashes], c.args[dashes+1:]
+	}
+	switch err := c.parse("[-- COMMAND [ARG...]]"); {
+	case err != nil:
+		return nil, err
+	case c.flags.NArg() > 0:
+		return nil, usagef("unexpected argument %q; a command to run goes after --", c.flags.Arg(0))
+	case command != nil && len(command) == 0:
+		return nil, usagef("missing COMMAND after --")
+	}
+	return command, nil
+}
+
 // checkDashes refuses a long flag written as Go's own tools take it, with one dash.
 // Otherwise -output=x.json would be read as -o utput=x.json.
 func (c *invocation) checkDashes() error {

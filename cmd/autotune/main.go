@@ -27,7 +27,7 @@ type command struct {
 // commands is in the order that help shows.
 var commands = []command{
 	{"info", "Show the CPU and measure its limits", runInfo},
-	{"tune", "Find the best plans for a workload and save them", runTune},
+	{"tune", "Find the best plans for a program or a workload, and save them", runTune},
 	{"bench", "Time a workload", runBench},
 	{"explain", "Say which plan a call gets, and why", runExplain},
 	{"check", "Validate a profile and its match to a machine", runCheck},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/autotune/autotune/cmd/autotune/internal/audit"
 	"github.com/autotune/autotune/cmd/autotune/internal/report"
 	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/profiles"
@@ -12,7 +13,8 @@ import (
 func runMerge(_ context.Context, c *invocation) error {
 	c.details = `Each PATH is a profile, a bundle or a folder of them; their order does not matter.
 Where two hold different cost models for one CPU and thread limit, or different plans for one
-problem there, the later measurement is kept and the conflict is reported on standard error.`
+problem or range there, the later measurement is kept and the conflict is reported on standard error.
+Ranges that only overlap are both kept and reported, and the later one serves the shapes that they share.`
 	output := c.outputFlag("replace `FILE` with the bundle (default: standard output)")
 	if err := c.parse("PATH..."); err != nil {
 		return err
@@ -24,6 +26,11 @@ problem there, the later measurement is kept and the conflict is reported on sta
 	merged, conflicts := profiles.Merge(bundles...)
 	if err := report.PassedOver(c.stderr, conflicts, merged); err != nil {
 		return err
+	}
+	for _, p := range merged.Profiles {
+		for _, note := range audit.Overlaps(p) {
+			fmt.Fprintf(c.stderr, "overlap on %s: %s\n", p.CPU.Name(), note)
+		}
 	}
 	if *output == "" || *output == "-" {
 		data, err := merged.Encode()

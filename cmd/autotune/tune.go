@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -12,97 +13,153 @@ import (
 
 	"github.com/autotune/autotune/cmd/autotune/internal/report"
 	"github.com/autotune/autotune/internal/profilestore"
+	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search"
+	"github.com/autotune/autotune/search/tpe"
 	"github.com/autotune/autotune/tuner"
-	"github.com/autotune/autotune/tuner/workload"
 )
 
-func runTune(ctx context.Context, c *invocation) error {
-	c.details = `
-It searches the plans of the workload's problems, most of all those where the most time can be won, and
-fits a cost model of this CPU for all other problems. Without --workload or --shape it takes common
-shapes and drawn ones.
+const tuneDetails = `
+With a COMMAND, it runs your program, tries plans on its real calls, and saves those that win there. The
+program needs only to import kernels or gonumblas; go run, go test -bench and wrapper scripts work too.
+A command that ends is run again and again until the budget is spent, so it must be safe to repeat. One
+that outlives the budget is asked to stop and then killed, with its children. It gets no input, its
+output is hidden, and -t sets its GOMAXPROCS.
 
-A plan or a model is saved only once it has beaten the heuristic on fresh runs. The file's other plans
-stay. After an interrupt, run the same command again: it starts with the problems not yet tuned.`
+With --workload or --shape, it times those problems on operands of its own, and fits a cost model of this
+CPU for all others. With neither, it takes common shapes and drawn ones.
+
+Sizes that vary are tuned as ranges. A plan or a model is saved only once it has beaten the heuristic on
+fresh runs. The file's other plans stay, and a second run goes on from the first one's.`
+
+// A tuning is one run of the subcommand, once its flags have been read.
+type tuning struct {
+	*invocation
+	options    tuner.Options
+	target     report.Target
+	trialsPath string
+	// printsProfile says that the profile goes to standard output, in place of a file.
+	asJSON, printsProfile bool
+}
+
+func runTune(ctx context.Context, c *invocation) error {
+	c.details = tuneDetails
 	source, cache, threads, budget := c.workloadFlags(), c.cacheFlag(), c.threadsFlag(), c.budgetFlag(tuner.DefaultBudget)
-	output := c.outputFlag("add the cost model and the plans to `FILE`, or print the profile if it is - (default: the user's store)")
+	output := c.outputFlag("add the plans and any cost model to `FILE`, or print the profile if it is - (default: the user's store)")
 	profile := c.flags.String("profile", "", "the same as -o `FILE`")
 	rounds, strategy := c.iterationsFlag(0), c.strategyFlag()
-	c.flags.Lookup("iterations").Usage = "confirm a winner on `N` fresh rounds in all, at least 6 (default: 12 to 256, by the length of a call)"
+	c.flags.Lookup("iterations").Usage = "confirm a winner on `N` fresh rounds in all, at least 6 (default: 12 to 384, by the length of a call)"
 	trials, asJSON := c.flags.String("trials", "", "write every measurement to `FILE`, as CSV"), c.jsonFlag()
-	if err := c.parse(); err != nil {
+	command, err := c.parseWithCommand()
+	if err != nil {
 		return err
 	}
-	if *profile != "" && *output != "" {
+	path := cmp.Or(*output, *profile)
+	switch {
+	case *profile != "" && *output != "":
 		return usagef("give -o or --profile, not both")
-	}
-	switch *output = cmp.Or(*output, *profile); {
-	case isOff(*output):
+	case isOff(path):
 		return usagef("the profile to add to cannot be off; -o - saves nothing")
 	case *trials == "-":
 		return usagef("--trials takes a file, not standard output")
-	case *output != "-":
-		c.noteThreads(*threads)
-	case *asJSON:
+	case path == "-" && *asJSON:
 		return usagef("-o - and --json both want standard output")
+	case path != "-":
+		c.noteThreads(*threads)
 	}
+
+	t := &tuning{invocation: c, trialsPath: *trials, asJSON: *asJSON, printsProfile: path == "-"}
+	if t.target, err = targetOf(path); err != nil {
+		return err
+	}
+	inputs := source.files()
+	if err := cmp.Or(spareInputs("-o", t.target.Path, inputs), spareInputs("--trials", *trials, append(inputs, t.target.Path))); err != nil {
+		return err
+	}
+	t.options = tuner.Options{Budget: *budget, Threads: *threads, Rounds: *rounds, Strategy: *strategy, Path: t.target.Path}
+	if command != nil {
+		return t.program(ctx, command)
+	}
+	return t.workload(ctx, source, cache)
+}
+
+// targetOf returns where the value of -o has the profile saved.
+func targetOf(path string) (target report.Target, err error) {
+	target = report.Target{Path: path, Override: os.Getenv("AUTOTUNE_PROFILE")}
+	switch path {
+	case "-":
+		target.Path = ""
+	case "":
+		target.Store = true
+		target.Path, err = profilestore.DefaultPath()
+	}
+	return target, err
+}
+
+func (t *tuning) program(ctx context.Context, command []string) error {
+	for _, name := range []string{"workload", "shape", "type", "trans", "batch", "channels", "cache", "iterations"} {
+		if t.flags.Changed(name) {
+			return usagef("--%s does not apply to a command, which is tuned on its own calls", name)
+		}
+	}
+	var result *tuner.ProgramResult
+	err := t.watch(func(o tuner.Options) (err error) {
+		result, err = tuner.TuneProgram(ctx, command, o)
+		return err
+	})
+	switch {
+	case result == nil:
+		return err
+	case t.asJSON:
+		return errors.Join(err, report.ProgramJSON(t.stdout, result, t.target))
+	}
+	return errors.Join(err, t.print(result.Bundle, func(w io.Writer) error { return report.Program(w, result, t.target) }))
+}
+
+func (t *tuning) workload(ctx context.Context, source *workloadFlags, cache *cacheFlag) error {
+	source.options.EveryRow = true
 	w, err := source.loadToRun(ctx)
 	if err != nil {
 		return err
 	}
 	cache.apply(&w)
+	if cache.given {
+		t.options.Cache = &cache.state
+	}
 	if !source.given() {
 		w.Name, w.Items = "", nil
 	}
-	target := report.Target{Path: *output, Override: os.Getenv("AUTOTUNE_PROFILE")}
-	switch *output {
-	case "-":
-		target.Path = ""
-	case "":
-		target.Store = true
-		if target.Path, err = profilestore.DefaultPath(); err != nil {
-			return err
-		}
-	}
-	inputs := source.files()
-	if err := cmp.Or(spareInputs("-o", target.Path, inputs), spareInputs("--trials", *trials, append(inputs, target.Path))); err != nil {
+	var result *tuner.Result
+	err = t.watch(func(o tuner.Options) (err error) {
+		result, err = tuner.Tune(ctx, w, o)
 		return err
-	}
-
-	options := tuner.Options{Budget: *budget, Threads: *threads, Rounds: *rounds, Strategy: *strategy, Path: target.Path}
-	if cache.given {
-		options.Cache = &cache.state
-	}
-	result, err := c.tune(ctx, w, options, *trials)
+	})
 	if result == nil {
 		return err
-	}
-	if !source.given() {
-		w.Notes = []string{"No workload was given, so the general suite stood in for one."}
-		if result.Model == nil && result.Concluded() && !result.Interrupted {
-			w.Notes = append(w.Notes, "The budget was too short for a cost model, so other shapes gain nothing.")
-		}
 	}
 	if err == nil && !result.Concluded() {
 		err = errors.New(report.NothingTuned(result))
 	}
+	run := report.Run{Result: result, General: !source.given(), Notes: w.Notes}
 	switch {
-	case *asJSON:
-		err = errors.Join(err, report.TuningJSON(c.stdout, result, w.Notes, target))
-	case *output == "-":
-		err = errors.Join(err, c.printProfile(result, w.Notes))
-	default:
-		err = errors.Join(err, report.Tuning(c.stdout, result, w.Notes, target))
+	case t.asJSON:
+		return errors.Join(err, report.TuningJSON(t.stdout, run, t.target))
+	case t.printsProfile && !result.Concluded():
+		return err
 	}
-	return err
+	return errors.Join(err, t.print(result.Bundle, func(w io.Writer) error { return report.Tuning(w, run, t.target) }))
+}
+
+var strategies = map[string]search.Strategy{
+	"descent": search.Descent, "exhaustive": search.Exhaustive, "random": search.Random, "tpe": tpe.Propose,
 }
 
 func (c *invocation) strategyFlag() *search.Strategy {
-	names := strings.Join(append([]string{"default"}, slices.Sorted(maps.Keys(search.Strategies))...), ", ")
+	names := strings.Join(append([]string{"default"}, slices.Sorted(maps.Keys(strategies))...), ", ")
 	strategy := new(search.Strategy)
 	c.flags.Func("strategy", "propose plans by `STRATEGY`: "+names+"; the default mixes the cost model, random moves and tpe", func(name string) error {
-		if *strategy = search.Strategies[strings.ToLower(name)]; *strategy == nil && !strings.EqualFold(name, "default") {
+		*strategy = strategies[strings.ToLower(name)]
+		if *strategy == nil && !strings.EqualFold(name, "default") {
 			return errors.New("want one of " + names)
 		}
 		return nil
@@ -110,13 +167,13 @@ func (c *invocation) strategyFlag() *search.Strategy {
 	return strategy
 }
 
-// tune runs the tuner under a progress bar, and logs its trials to a file if one is named.
-func (c *invocation) tune(ctx context.Context, w workload.Workload, o tuner.Options, trialsPath string) (result *tuner.Result, err error) {
+// watch runs the tuner under a progress bar, and logs its trials to a file if one is named.
+func (t *tuning) watch(tune func(tuner.Options) error) (err error) {
 	var file *os.File
 	var log *report.TrialLog
-	if trialsPath != "" {
-		if file, err = openOutput(trialsPath); err != nil {
-			return nil, err
+	if t.trialsPath != "" {
+		if file, err = openOutput(t.trialsPath); err != nil {
+			return err
 		}
 		defer func() {
 			if log != nil {
@@ -125,33 +182,37 @@ func (c *invocation) tune(ctx context.Context, w workload.Workload, o tuner.Opti
 			err = errors.Join(err, file.Close())
 		}()
 	}
-	progress := report.NewProgress(c.stderr, "tuning")
+	progress := report.NewProgress(t.stderr, "tuning")
 	defer progress.Close()
-	start := time.Now()
-	o.Trial = func(t tuner.Trial) {
-		if file != nil && log == nil { // only now, so that a run which cannot start spares the last one's trials
-			_ = file.Truncate(0) // a pipe refuses, and holds nothing
-			log = report.NewTrialLog(file)
+	start, options := time.Now(), t.options
+	options.Progress = func() { progress.Set(float64(time.Since(start))/float64(options.Budget), "") }
+	if file != nil {
+		options.Trial = func(trial tuner.Trial) {
+			if log == nil { // only now, so that a run which cannot start spares the last one's trials
+				_ = file.Truncate(0) // a pipe refuses, and holds nothing
+				log = report.NewTrialLog(file)
+			}
+			log.Add(trial)
 		}
-		if log != nil {
-			log.Add(t)
-		}
-		progress.Set(float64(time.Since(start))/float64(o.Budget), t.Problem.String())
 	}
-	return tuner.Tune(ctx, w, o)
+	return tune(options)
 }
 
-// printProfile prints the profile, and the summary only to a terminal, because logs mix both streams.
-func (c *invocation) printProfile(result *tuner.Result, notes []string) error {
-	if !result.Concluded() {
-		return nil
+// print prints the summary or, with -o -, the profile. The summary then goes only to a terminal, because logs
+// mix both streams.
+func (t *tuning) print(bundle *profiles.Bundle, summary func(io.Writer) error) error {
+	if !t.printsProfile {
+		return summary(t.stdout)
 	}
-	data, err := result.Bundle.Encode()
+	data, err := bundle.Encode()
 	if err != nil {
 		return err
 	}
-	if _, err := c.stdout.Write(data); err != nil || !report.IsTerminal(c.stdout) && !report.IsTerminal(c.stderr) {
+	if _, err := t.stdout.Write(data); err != nil {
 		return err
 	}
-	return report.Tuning(c.stderr, result, notes, report.Target{})
+	if report.IsTerminal(t.stdout) || report.IsTerminal(t.stderr) {
+		return summary(t.stderr)
+	}
+	return nil
 }

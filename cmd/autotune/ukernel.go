@@ -51,11 +51,11 @@ func microKernels(names []string, typ string) ([]probe.Kernel, error) {
 	if err != nil || typ == "" {
 		return chosen, err
 	}
-	p, err := workload.ParseProblem(anyShape, typ, "")
+	shape, err := workload.ParseShape(anyShape, typ, "")
 	if err != nil {
 		return nil, err
 	}
-	chosen = slices.DeleteFunc(chosen, func(k probe.Kernel) bool { return k.Type != p.Type || p.Op.Elementwise() })
+	chosen = slices.DeleteFunc(chosen, func(k probe.Kernel) bool { return k.Type != shape.Problem.Type || shape.Problem.Op.Elementwise() })
 	if len(chosen) == 0 {
 		return nil, fmt.Errorf("no micro-kernel to time is of type %s", typ)
 	}

@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
@@ -41,6 +40,7 @@ const (
 	Forced Source = iota
 	Live
 	EntryHere
+	EntryOfRange
 	EntryOfOtherLimit
 	EntryWithoutGain
 	ModelDeparts
@@ -54,6 +54,7 @@ var reasons = [...]string{
 	Forced:            "the engine runs the plan that it was given",
 	Live:              "tuned live",
 	EntryHere:         "tuned for this problem and thread limit",
+	EntryOfRange:      "tuned for a range of sizes that holds this problem, under this thread limit",
 	EntryOfOtherLimit: "tuned under another thread limit, which changes neither this plan nor the heuristic that it beat",
 	EntryWithoutGain:  "tuning found no measurable gain",
 	ModelDeparts:      "the cost model predicts a gain above its margin",
@@ -69,16 +70,20 @@ type Decision struct {
 	Source Source
 	// Tuned says that tuning, of any kind, put the plan in place of the heuristic's.
 	Tuned bool
-	// These are nil unless they took part. The entry may be one that does not hold under the thread limit.
-	Override *Override
-	Entry    *profiles.Entry
-	Model    *CostModel
+	// These are nil unless they took part. The entry may be one that does not hold under the thread limit, or
+	// one for the same sizes with OtherStrides.
+	Override     *Override
+	Entry        *profiles.Entry
+	Model        *CostModel
+	OtherStrides bool
 }
 
 // Reason says in words how the plan was reached.
 func (d *Decision) Reason() string {
 	noEntry := reasons[NoEntry]
-	if d.Entry != nil {
+	if d.OtherStrides {
+		noEntry = "the entry for these sizes was measured on other strides"
+	} else if d.Entry != nil {
 		noEntry = "what was measured under another thread limit does not hold under this one"
 	}
 	switch d.Source {
@@ -92,30 +97,28 @@ func (d *Decision) Reason() string {
 	return reasons[d.Source]
 }
 
-// Choose decides a callable problem's plan under a thread limit. The first of these that has one gives it:
+// Choose decides the plan of a callable shape under a thread limit. The first of these that has one gives it:
 // the forced plan, live tuning, the profile's entry, its cost model, the heuristic.
-func (s *Settings) Choose(p profiles.Problem, limit int) Decision {
+func (s *Settings) Choose(shape profiles.Shape, limit int) Decision {
 	if s.Forced != nil {
-		return Decision{Plan: fitted(p, *s.Forced, limit), Source: Forced}
+		return Decision{Plan: fitted(shape.Problem, *s.Forced, limit), Source: Forced}
 	}
-	d := s.Profile.choose(p, limit)
-	for i := range slices.Backward(s.Overrides) {
-		if o := &s.Overrides[i]; o.Entry.Problem == p && o.Entry.ThreadLimit == limit && o.Own == d.Plan {
-			return Decision{Plan: fitted(p, o.Plan, limit), Source: Live, Tuned: o.Plan != plans.Heuristic(p, plans.Host(), limit), Override: o}
-		}
+	if d, ok := s.override(shape, limit); ok {
+		return d
 	}
-	return d
+	return s.Profile.choose(shape, limit)
 }
 
-func (pr *Profile) choose(p profiles.Problem, limit int) (d Decision) {
-	entry, holds := pr.entry(p, limit)
+func (pr *Profile) choose(shape profiles.Shape, limit int) Decision {
+	p := shape.Problem
+	entry, holds := pr.entries.find(shape, limit)
 	model := pr.ModelFor(limit)
-	switch d.Entry = entry; {
-	case holds && d.Entry.Plan != nil:
-		if d.Source = EntryHere; d.Entry.ThreadLimit != limit {
-			d.Source = EntryOfOtherLimit
-		}
-		d.Plan, d.Tuned = fitted(p, *d.Entry.Plan, limit), true
+	d := Decision{Entry: entry, OtherStrides: entry != nil && !entry.Range().Contains(shape)}
+	switch {
+	case holds && entry.Plan != nil:
+		d.Plan = fitted(p, *entry.Plan, limit)
+		d.Source = sourceOf(entry, limit)
+		d.Tuned = true
 		return d
 	case holds:
 		d.Source = EntryWithoutGain
@@ -139,6 +142,16 @@ func (pr *Profile) choose(p profiles.Problem, limit int) (d Decision) {
 	return d
 }
 
+func sourceOf(e *profiles.Entry, limit int) Source {
+	switch {
+	case e.ThreadLimit != limit:
+		return EntryOfOtherLimit
+	case e.Range().Exact():
+		return EntryHere
+	}
+	return EntryOfRange
+}
+
 // by returns the decision with a cost model's choice.
 func (d Decision) by(model *CostModel, p profiles.Problem, limit int) Decision {
 	d.Model, d.Source = model, ModelAgrees
@@ -149,9 +162,9 @@ func (d Decision) by(model *CostModel, p profiles.Problem, limit int) Decision {
 }
 
 func fitted(p profiles.Problem, plan profiles.Plan, limit int) profiles.Plan {
-	plan.Threads = min(plan.Threads, limit)
-	fit, ok := plans.Fit(p, plans.Host(), plan)
+	fit, ok := plans.FitUnder(p, plan, limit)
 	if !ok {
+		plan.Threads = min(plan.Threads, limit)
 		panic("kernels: " + plans.Check(p, plans.Host(), plan).Error())
 	}
 	return fit
@@ -168,43 +181,13 @@ func (pr *Profile) ModelFor(limit int) *CostModel {
 	return nil
 }
 
-// entry returns the entry for p whose measurement holds under the limit, or failing that any other.
-func (pr *Profile) entry(p profiles.Problem, limit int) (e *profiles.Entry, holds bool) {
-	entries := pr.entries[p]
-	i := slices.IndexFunc(entries, func(e profiles.Entry) bool { return e.ThreadLimit == limit })
-	if i < 0 {
-		i = slices.IndexFunc(entries, func(e profiles.Entry) bool { return holdsUnder(&e, limit) })
-	}
-	if entries == nil {
-		return nil, false
-	}
-	return &entries[max(i, 0)], i >= 0
-}
-
-// holdsUnder reports whether another thread limit leaves both sides of the entry's measurement
-// as they were: the plan still gets its threads, and the heuristic is the one that it met.
-func holdsUnder(e *profiles.Entry, limit int) bool {
-	return e.ThreadLimit == limit || (e.Plan == nil || e.Plan.Threads <= limit) &&
-		plans.Heuristic(e.Problem, plans.Host(), limit) == plans.Heuristic(e.Problem, plans.Host(), e.ThreadLimit)
-}
-
-// servesUnder reports whether any plan's measurement holds under a thread limit.
-func (pr *Profile) servesUnder(limit int) bool {
-	for _, entries := range pr.entries {
-		if slices.ContainsFunc(entries, func(e profiles.Entry) bool { return e.Plan != nil && holdsUnder(&e, limit) }) {
-			return true
-		}
-	}
-	return false
-}
-
 // RejectedUnder says what was passed over and why: in loading, and because of a thread limit.
 func (pr *Profile) RejectedUnder(limit int) (rejected []string) {
 	if m := pr.ModelFor(limit); m != nil && m.Stored.ThreadLimit < limit {
 		rejected = append(rejected, describe(m.Stored.Source, m.Stored.Label(),
 			fmt.Sprintf("under thread limit %d it serves no problem that the heuristic gives more threads than it was fitted on", limit)))
 	}
-	if pr.Plans > 0 && !pr.servesUnder(limit) {
+	if pr.Plans > 0 && !pr.entries.anyHoldsUnder(limit) {
 		rejected = append(rejected, fmt.Sprintf("every plan: none was tuned under thread limit %d, and none holds under it", limit))
 	}
 	return append(rejected, pr.rejected...)

@@ -39,28 +39,33 @@ type Choice struct {
 	threadable bool
 	// borrowed says that the choice is in no cache, and serves one call.
 	borrowed bool
-	// observable says that live tuning may see the call: all but the small products that follow a rule.
+	// observable says that a tuner may see the call: all but the small products that follow a rule.
 	observable bool
 	Call       loops.Call
-	// Work is as [plans.Work] counts it.
-	Work    float64
-	problem profiles.Problem
-	timing  timing
+	// work is as [plans.Work] counts it.
+	work  float64
+	shape profiles.Shape
+
+	// The rest serves only while a tuner is at work. trial holds a generation of orders in its upper half,
+	// and what [Choice.trialPlace] found in those. heuristic is nil until it is needed.
+	trial     atomic.Uint64
+	heuristic atomic.Pointer[profiles.Plan]
+	timing    timing
 }
 
 var spareChoices = sync.Pool{New: func() any { return &Choice{borrowed: true} }}
 
-// Done ends a call's use of the choice. The call had a share of the time since it was dispatched.
-func (c *Choice) Done(share float64) {
+// Done ends a call's use of the choice.
+func (c *Choice) Done() {
 	if c.borrowed {
-		c.giveBack(share)
+		c.giveBack()
 	}
 }
 
-func (c *Choice) giveBack(share float64) {
-	if t := &c.timing; t.observer != nil {
-		t.observer.Done(&c.problem, t.sample, time.Duration(share*float64(time.Since(t.start))))
-		*t = timing{}
+func (c *Choice) giveBack() {
+	if c.Timed() {
+		end := time.Now()
+		c.report(end, end.Sub(c.timing.start))
 	}
 	spareChoices.Put(c)
 }
@@ -75,7 +80,7 @@ func (e *Engine) Dispatch(s *Signature) *Choice {
 			processors = quota.Threads()
 		}
 		if processors != cache.processors {
-			c.Done(1)
+			c.Done()
 			cache = e.update(func(*Settings) {})
 			c = e.lookup(cache, s)
 		}
@@ -88,7 +93,7 @@ func (e *Engine) Dispatch(s *Signature) *Choice {
 	if cache.records() {
 		s.record()
 	}
-	if cache.observer != nil && c.observable {
+	if cache.board != nil && c.observable {
 		return e.observe(cache, c)
 	}
 	return c
@@ -123,10 +128,16 @@ func (e *Engine) lookup(cache *planCache, s *Signature) *Choice {
 // bind fills in c and returns it.
 func (e *Engine) bind(c *Choice, cache *planCache, s *Signature) *Choice {
 	p, strides := s.problem()
-	d := cache.Choose(p, e.limit(cache.processors))
-	c.signature, c.tuned, c.problem, c.Work = *s, d.Tuned, p, plans.Work(p)
-	c.observable = d.Tuned || p.Op != profiles.MatMul || p.HalfB() || !plans.IsSmall(p.M, p.N, p.K)
-	c.threadable = d.Plan.Threads > 1 || e.config.Threads != 1 && c.Work >= plans.ThreadWork
+	c.signature = *s
+	c.shape = profiles.ShapeOf(p, strides.A, strides.B, strides.C)
+	c.work = plans.Work(p)
+	c.trial.Store(0)
+	c.heuristic.Store(nil)
+
+	d := cache.Choose(c.shape, e.limit(cache.processors))
+	c.tuned = d.Tuned
+	c.observable = d.Tuned || !plans.SkipsDispatch(p)
+	c.threadable = d.Plan.Threads > 1 || e.config.Threads != 1 && c.work >= plans.ThreadWork
 	c.Call.Bind(p, d.Plan, strides, e.poolOptions(cache.processors))
 	return c
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/autotune/autotune/internal/quota"
 	"github.com/autotune/autotune/internal/scratch"
+	"github.com/autotune/autotune/internal/trials"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -37,9 +38,10 @@ type Settings struct {
 	// Forced, if not nil, is the plan of every call.
 	Forced  *profiles.Plan
 	Profile *Profile
-	// Overrides are live tuning's, and observer is nil unless that is going on.
+	// Overrides are live tuning's.
 	Overrides []Override
-	observer  Observer
+	// board is nil unless a tuner is trying plans on the engine's calls.
+	board *trials.Board
 	// processors is how many threads the process can run at once.
 	processors int
 	closed     bool
@@ -79,7 +81,8 @@ func (e *Engine) current() *planCache {
 // update changes a copy of the settings, and puts it in force. If another update comes between, it starts again.
 func (e *Engine) update(change func(*Settings)) *planCache {
 	for {
-		old, next := e.cache.Load(), &planCache{Settings: Settings{Forced: e.config.Plan, Profile: noProfile}}
+		old := e.cache.Load()
+		next := &planCache{Settings: e.firstSettings()}
 		if old != nil {
 			next.Settings = old.Settings
 		}
@@ -91,6 +94,13 @@ func (e *Engine) update(change func(*Settings)) *planCache {
 			return next
 		}
 	}
+}
+
+func (e *Engine) firstSettings() Settings {
+	if e.config.Plan != nil {
+		return Settings{Forced: e.config.Plan, Profile: noProfile}
+	}
+	return Settings{Profile: noProfile, board: tunerBoard}
 }
 
 // Close makes later calls panic.

@@ -36,11 +36,11 @@ type Profile struct {
 	Sources []string
 	Match   profiles.Match
 	CPU     string
-	// Plans counts the entries that have one.
-	Plans int
+	// Plans counts the entries that have one, and Ranges those of them that serve a range of sizes.
+	Plans, Ranges int
 
-	entries map[profiles.Problem][]profiles.Entry // under each thread limit
-	models  []CostModel                           // by rising thread limit
+	entries index
+	models  []CostModel // by rising thread limit
 	// smallShapes has those of the small products with a plan, and is nil if there are none.
 	smallShapes *shapeSet
 	rejected    []string
@@ -143,8 +143,9 @@ func newProfile(bundle *profiles.Bundle, origin Origin, least profiles.Match) (*
 		return nil, fmt.Errorf("no profile matches this CPU, %s, exactly: the nearest is for %s", cpu.Name(), profile.CPU.Name())
 	}
 
-	pr := &Profile{entries: map[profiles.Problem][]profiles.Entry{}, Origin: origin, Match: match, CPU: profile.CPU.Name()}
+	pr := &Profile{Origin: origin, Match: match, CPU: profile.CPU.Name()}
 	var illegal, outdated []string // only the first can fail a load
+	var entries []profiles.Entry
 	for _, e := range profile.Entries {
 		if err := usable(e); errors.Is(err, plans.ErrOtherOrder) {
 			outdated = append(outdated, describe(e.Source, e.Label(), err))
@@ -155,15 +156,12 @@ func newProfile(bundle *profiles.Bundle, origin Origin, least profiles.Match) (*
 		}
 		if e.Plan != nil {
 			e.Plan = new(*e.Plan)
-			pr.Plans++
+			pr.countPlan(e)
 		}
-		if p := e.Problem; e.Plan != nil && p.Op == profiles.MatMul && plans.IsSmall(p.M, p.N, p.K) {
-			pr.smallShapes = cmp.Or(pr.smallShapes, new(shapeSet))
-			pr.smallShapes.add(p.M, p.N, p.K)
-		}
-		pr.entries[e.Problem] = append(pr.entries[e.Problem], e)
+		entries = append(entries, e)
 		pr.addSource(e.Source)
 	}
+	pr.entries = newIndex(entries)
 	for _, m := range profile.Models {
 		if err := m.Check(); err != nil {
 			illegal = append(illegal, describe(m.Source, m.Label(), err))
@@ -183,6 +181,18 @@ func newProfile(bundle *profiles.Bundle, origin Origin, least profiles.Match) (*
 	slices.Sort(pr.Sources)
 	pr.rejected = slices.Concat(illegal, outdated, profile.PassedOver)
 	return pr, nil
+}
+
+// countPlan takes note of an entry that has a plan.
+func (pr *Profile) countPlan(e profiles.Entry) {
+	pr.Plans++
+	switch p := e.Problem; {
+	case !e.Range().Exact():
+		pr.Ranges++
+	case plans.SkipsDispatch(p):
+		pr.smallShapes = cmp.Or(pr.smallShapes, new(shapeSet))
+		pr.smallShapes.add(p.M, p.N, p.K)
+	}
 }
 
 // unknownCosts returns the names of a model's costs for which this release has no term.
@@ -211,10 +221,10 @@ func usable(e profiles.Entry) error {
 	if err := e.Check(); err != nil || e.Plan == nil {
 		return err
 	}
-	if !IsCallable(e.Problem) {
+	if !IsCallable(e.Problem) || !IsCallable(e.Range().Largest().Problem) {
 		return ErrNoSuchCall
 	}
-	return plans.Check(e.Problem, plans.Host(), *e.Plan)
+	return plans.CheckRange(e.Range(), plans.Host(), *e.Plan)
 }
 
 // rejecting returns a copy of pr that lists more reasons.

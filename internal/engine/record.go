@@ -17,7 +17,8 @@ var (
 )
 
 func openRecorder(path string) *recorder.Recorder {
-	if path == "" {
+	// A tuner names a record only to notice a release that cannot be tuned.
+	if path == "" || tunerBoard != nil {
 		return nil
 	}
 	r, err := recorder.Open(path)

@@ -33,11 +33,12 @@ func Validate(ctx context.Context, like measure.Comparison, models ...*plans.Mod
 	results, ratios := make([]Validation, len(models)), make([][2][]float64, len(models))
 	for range MostShapes {
 		c, places := like, make([]int, len(models))
-		c.Problem = Draw().Problem
-		state := models[0].StateOf(c.Problem)
-		c.States, c.Plans = []profiles.CacheState{state, state.Opposite()}, []profiles.Plan{plans.Heuristic(c.Problem, plans.Host(), c.Threads)}
+		p := Draw().Problem
+		c.Shapes = []profiles.Shape{{Problem: p}}
+		state := models[0].StateOf(p)
+		c.States, c.Plans = []profiles.CacheState{state, state.Opposite()}, []profiles.Plan{plans.Heuristic(p, plans.Host(), c.Threads)}
 		for i, m := range models {
-			plan := m.Choose(c.Problem, c.Threads)
+			plan := m.Choose(p, c.Threads)
 			if !slices.Contains(c.Plans, plan) {
 				c.Plans = append(c.Plans, plan)
 			}
@@ -65,7 +66,7 @@ func Validate(ctx context.Context, like measure.Comparison, models ...*plans.Mod
 	}
 	for i, r := range ratios {
 		if len(r[0]) >= leastShapes {
-			results[i].Gains = []paired.Gain{paired.Mean(r[0], measure.Confidence), paired.Mean(r[1], measure.Confidence)}
+			results[i].Gains = []paired.Gain{paired.Mean(r[0], paired.Confidence), paired.Mean(r[1], paired.Confidence)}
 		}
 	}
 	return results, nil

@@ -1,6 +1,7 @@
 package loops
 
 import (
+	"time"
 	"unsafe"
 
 	"github.com/autotune/autotune/internal/micro"
@@ -19,28 +20,42 @@ const (
 // ones. Many rows go through all the layers a batch at a time, if byRows says that no row of a layer
 // needs or overwrites another row of another.
 func RunLayers(layers []Layer, byRows func() bool) {
-	if call := rounder(layers); call != nil {
+	if widest := rounder(layers); widest != nil {
 		const blockBytes = int(unsafe.Sizeof(micro.Block{}))
-		m := call.product.M
-		blocks := Grid{Row: oddLines(call.product.K >> call.aShift * blockBytes), Col: blockBytes}
+		m := widest.product.M
+		blocks := Grid{Row: oddLines(widest.product.K >> widest.call.aShift * blockBytes), Col: blockBytes}
 		if most := roundedBytes / blocks.Row; most >= m || most > 0 && byRows() {
-			call.shareRounding(layers, blocks, ceilDiv(m, ceilDiv(m, most)))
+			widest.shareRounding(layers, blocks, ceilDiv(m, ceilDiv(m, most)))
 			return
 		}
 	}
 	for i := range layers {
-		layers[i].Run()
+		layers[i].time(layers[i].Run)
 	}
 }
 
-// rounder returns the call of the widest quantised layer, or nil if fewer than two are quantised.
-func rounder(layers []Layer) (widest *Call) {
+// time does some of the layer's work.
+func (l *Layer) time(work func()) {
+	if !l.Timed {
+		work()
+		return
+	}
+	start := time.Now()
+	work()
+	l.Took += time.Since(start)
+}
+
+// rounder returns the widest quantised layer, or nil if fewer than two are quantised.
+func rounder(layers []Layer) (widest *Layer) {
 	count := 0
 	for i := range layers {
-		if c := layers[i].call; c.quantised {
-			if count++; count == 1 || c.product.N > widest.product.N {
-				widest = c
-			}
+		l := &layers[i]
+		if !l.call.quantised {
+			continue
+		}
+		count++
+		if widest == nil || l.product.N > widest.product.N {
+			widest = l
 		}
 	}
 	if count < 2 {
@@ -49,21 +64,22 @@ func rounder(layers []Layer) (widest *Call) {
 	return widest
 }
 
-// shareRounding runs the layers on a batch of rows at a time, which it rounds into a grid of blocks.
-func (c *Call) shareRounding(layers []Layer, blocks Grid, batch int) {
-	buffer := scratch.Take(scratch.Outer+c.class, batch*blocks.Row)
+// shareRounding runs the layers on a batch of rows at a time, which l's plan rounds into a grid of blocks.
+func (l *Layer) shareRounding(layers []Layer, blocks Grid, batch int) {
+	whole := &l.product
+	buffer := scratch.Take(scratch.Outer+l.call.class, batch*blocks.Row)
 	defer buffer.Return()
 	blocks.Data = unsafe.Pointer(&buffer.Bytes[0])
-	for i := 0; i < c.product.M; i += batch {
-		m := min(batch, c.product.M-i)
-		c.round(blocks, layers[0].product.A.from(i, 0), m, c.product.K)
+	for i := 0; i < whole.M; i += batch {
+		m := min(batch, whole.M-i)
+		l.time(func() { l.call.round(blocks, whole.A.from(i, 0), m, whole.K) })
 		for k := range layers {
-			l := &layers[k]
-			part := l.product.part(i, 0, m, l.product.N)
-			if l.call.quantised {
+			layer := &layers[k]
+			part := layer.product.part(i, 0, m, layer.product.N)
+			if layer.call.quantised {
 				part.A, part.Rounded = blocks, true
 			}
-			l.call.multiply(&part, l.call.alone())
+			layer.time(func() { layer.call.multiply(&part, layer.call.alone()) })
 		}
 	}
 }

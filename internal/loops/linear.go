@@ -1,6 +1,7 @@
 package loops
 
 import (
+	"time"
 	"unsafe"
 
 	"github.com/autotune/autotune/internal/micro"
@@ -13,6 +14,9 @@ const asideBytes = 1 << 20
 type Layer struct {
 	call    *Call
 	product product
+	// If Timed is set, [RunLayers] adds the time that it spends on this layer to Took.
+	Timed bool
+	Took  time.Duration
 }
 
 // Layer binds a call to its operands: out is alpha·a·panels, with f fused in.

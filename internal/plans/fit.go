@@ -60,6 +60,14 @@ func Check(p profiles.Problem, cpu profiles.CPU, plan profiles.Plan) error {
 	return nil
 }
 
+// CheckRange is [Check] for a range, of which the plan must be able to run one end or the other.
+func CheckRange(r profiles.Range, cpu profiles.CPU, plan profiles.Plan) error {
+	if _, ok := Fit(r.Problem, cpu, plan); ok {
+		return nil
+	}
+	return Check(r.Largest().Problem, cpu, plan)
+}
+
 // WithBlocks gives the plan of a small product blocks that cover it, so that another kernel can take the place of its own.
 func WithBlocks(p profiles.Problem, plan profiles.Plan) profiles.Plan {
 	if plan.KC == 0 && isDense(p) {
@@ -74,6 +82,36 @@ func WithBlocks(p profiles.Problem, plan profiles.Plan) profiles.Plan {
 func Fit(p profiles.Problem, cpu profiles.CPU, plan profiles.Plan) (profiles.Plan, bool) {
 	plan, err := fit(p, &cpu, plan)
 	return plan, err == nil
+}
+
+// FitUnder is [Fit] on this machine, with the plan's threads cut to a limit.
+func FitUnder(p profiles.Problem, plan profiles.Plan, limit int) (profiles.Plan, bool) {
+	plan.Threads = min(plan.Threads, limit)
+	return Fit(p, Host(), plan)
+}
+
+// FitOrHeuristic is [FitUnder], but returns the heuristic's plan in place of one that cannot run the problem,
+// such as the zero plan.
+func FitOrHeuristic(p profiles.Problem, plan profiles.Plan, limit int) profiles.Plan {
+	if fit, ok := FitUnder(p, plan, limit); ok {
+		return fit
+	}
+	return Heuristic(p, Host(), limit)
+}
+
+// Carry fits a plan of one problem to another on this machine. A block that covered its dimension still does.
+func Carry(plan profiles.Plan, from, to profiles.Problem) (profiles.Plan, bool) {
+	old, next := Swapped(from, plan.Swap), Swapped(to, plan.Swap)
+	carry := func(block, oldSize, nextSize int) int {
+		if block >= oldSize {
+			return min(max(block, nextSize), maxBlock)
+		}
+		return block
+	}
+	plan.KC = carry(plan.KC, old.K, next.K)
+	plan.MC = carry(plan.MC, old.M, next.M)
+	plan.NC = carry(plan.NC, old.N, next.N)
+	return Fit(to, Host(), plan)
 }
 
 func fit(p profiles.Problem, cpu *profiles.CPU, plan profiles.Plan) (profiles.Plan, error) {

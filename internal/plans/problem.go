@@ -66,6 +66,12 @@ func IsSmall(m, n, k int) bool {
 	return uint((m-1)|(n-1)|(k-1)) < 1<<16 && int64(m)*int64(n)*int64(k) <= mostMultiplies
 }
 
+// SkipsDispatch reports whether a problem is a single small product, which an engine runs by rule without
+// looking for a plan, unless an entry names its exact sizes.
+func SkipsDispatch(p profiles.Problem) bool {
+	return p.Op == profiles.MatMul && !p.HalfB() && IsSmall(p.M, p.N, p.K)
+}
+
 // LeastDotDepth is the K below which nothing is summed in the Dot form.
 const LeastDotDepth = 16
 
@@ -93,6 +99,12 @@ func deepUsesDot(m, n, k int, transA, transB bool, size int) (dot, swap bool) {
 
 // isDense reports whether a problem multiplies the caller's own matrices.
 func isDense(p profiles.Problem) bool { return p.Op == profiles.MatMul || p.Op == profiles.BatchMatMul }
+
+// SumsByDots reports whether a problem needs a kernel of the Dot form. No other problem can use one.
+func SumsByDots(p profiles.Problem) bool {
+	dot, _ := usesDot(p)
+	return dot
+}
 
 func usesDot(p profiles.Problem) (dot, swap bool) {
 	if !isDense(p) {

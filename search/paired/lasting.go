@@ -19,6 +19,17 @@ func Lasting(ratios []float64, confidence, doubtfulShare float64) Gain {
 	floor := max(leastDoubt, doubtfulShare*math.Abs(math.Log(g.Ratio)))
 	// The next measurement errs as much as this one, which doubles the variance of their difference.
 	// Both ends get the same margin: where visits fall into two camps, one end of Compare's is too near.
-	margin := math.Exp(math.Hypot(math.Sqrt2*math.Log(g.High/g.Low)/2, floor))
-	return Gain{g.Ratio, g.Ratio / margin, g.Ratio * margin}
+	return around(g.Ratio, math.Hypot(math.Sqrt2*g.logMargin(), floor))
+}
+
+// Widened adds two doubts to the interval, in quadrature: a fixed one, such as 0.02, and a share of the gain.
+func (g Gain) Widened(fixed, share float64) Gain {
+	return around(g.Ratio, math.Hypot(g.logMargin(), math.Hypot(fixed, share*math.Log(g.Ratio))))
+}
+
+func (g Gain) logMargin() float64 { return math.Log(g.High/g.Low) / 2 }
+
+func around(ratio, logMargin float64) Gain {
+	margin := math.Exp(logMargin)
+	return Gain{ratio, ratio / margin, ratio * margin}
 }

@@ -19,6 +19,9 @@ import (
 	"github.com/autotune/autotune/internal/stats"
 )
 
+// Confidence is that of the intervals that tuning and benchmarks state.
+const Confidence = 0.95
+
 // Gain is a baseline's time over a candidate's, so 1.25 means that the candidate is a quarter
 // faster. Low and High bound its confidence interval; they are 0 and +Inf if the pairs were too
 // few to give one (under six at 95%).
@@ -61,18 +64,37 @@ func Compare(baseline, candidate []float64, confidence float64) Gain {
 		logs[i] = math.Log(baseline[i] / candidate[i])
 	}
 	logs = condense(logs)
-	averages := make([]float64, 0, len(logs)*(len(logs)+1)/2)
-	for i, x := range logs {
-		for _, y := range logs[i:] {
-			averages = append(averages, (x+y)/2)
-		}
-	}
-	slices.Sort(averages)
+	averages := walshAverages(logs)
 	gain := Gain{Ratio: math.Exp(stats.Median(averages)), High: math.Inf(1)}
 	if rank := criticalRank(len(logs), (1-confidence)/2); rank >= 0 {
 		gain.Low, gain.High = math.Exp(averages[rank]), math.Exp(averages[len(averages)-1-rank])
 	}
 	return gain
+}
+
+// Centre returns the estimate of [Compare] from the ratios within pairs. Of fewer than six it returns the
+// median, because one outlier among so few would move that estimate.
+func Centre(ratios []float64) float64 {
+	logs := make([]float64, len(ratios))
+	for i, ratio := range ratios {
+		logs[i] = math.Log(ratio)
+	}
+	if len(logs) >= 6 {
+		logs = walshAverages(condense(logs))
+	}
+	return math.Exp(stats.Median(logs))
+}
+
+// walshAverages returns the mean of each value with itself and with every other, sorted.
+func walshAverages(values []float64) []float64 {
+	averages := make([]float64, 0, len(values)*(len(values)+1)/2)
+	for i, x := range values {
+		for _, y := range values[i:] {
+			averages = append(averages, (x+y)/2)
+		}
+	}
+	slices.Sort(averages)
+	return averages
 }
 
 // condense averages runs of neighbours, which keeps them symmetric, so that the quadratic work

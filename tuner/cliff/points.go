@@ -8,6 +8,7 @@ import (
 
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/measure"
 )
 
@@ -82,7 +83,7 @@ func (s *Sweep) planned(point int, t trial, e *kernels.Engine, pins string) (tri
 		t.limit = s.cpus
 		s.blank.warnOnce("too many threads: ", "this process may use %d, so higher limits run as that", s.cpus)
 	}
-	plan := plans.WithBlocks(t.problem, e.Explain(t.problem).Plan)
+	plan := plans.WithBlocks(t.problem, e.ExplainShape(profiles.ShapeOf(t.problem, t.strides[0], t.strides[1], t.strides[2])).Plan)
 	if err := plan.Set(pins); err != nil {
 		return t, err
 	}

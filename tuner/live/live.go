@@ -1,13 +1,9 @@
 // Package live tunes a running program on its own calls.
 //
-// [Start] times a sample of an engine's calls to find the problems that take the most time. It then
-// serves a few real calls of one with another plan, by turns with the present plan, and switches if
-// that wins a short heat and two confirmations of a fixed length. Every plan gives the same bits, so
-// the program sees nothing but speed. No call runs twice, and no operand is copied or kept.
-//
-// While the program's goroutines fill the cores, a call's own time says too little: one that takes a
-// second core ends sooner, and others wait for it. Threads are then compared by the work that the whole
-// program gets done, and what is learned serves only while that lasts.
+// It is the search of "autotune tune -- COMMAND", run within the program and rationed. [Start] times a sample of an
+// engine's calls to find the ranges of sizes that take the most time. It has other plans serve a few of their real
+// calls, by turns with the best plan so far, and switches to one that has beaten the heuristic on fresh calls. Every
+// plan gives the same bits, so the program sees nothing but speed. No call runs twice, and no operand is copied or kept.
 package live
 
 import (
@@ -15,17 +11,26 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime/metrics"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/pool"
-	"github.com/autotune/autotune/internal/quota"
+	"github.com/autotune/autotune/internal/trials"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/search/paired"
+	"github.com/autotune/autotune/tuner/internal/calls"
+)
+
+const (
+	// ration is the part of the time spent multiplying that trials may lose. With the sampling, that stays under 2%.
+	ration = 0.015
+	// mostOverrides bounds those that an engine has. Past it the oldest go.
+	mostOverrides = 1024
+	// switchEvery is the least time between two changes to the engine, after each of which it plans its calls anew.
+	switchEvery = 2 * time.Second
 )
 
 // Options says how to tune. The zero value writes no file.
@@ -35,84 +40,48 @@ type Options struct {
 	Path string
 }
 
-// A target is an engine with the program around it. Tests simulate one.
-type target interface {
-	Observe(engine.Observer) ([]engine.Override, error)
-	StopObserving()
-	SetOverrides([]engine.Override)
-	Plans(p profiles.Problem, limit int) (own, now profiles.Plan)
-	Ranked(p profiles.Problem, limit int) []plans.Prediction
-	Threads() int
-	Demand() float64
-}
-
-type program struct {
-	*engine.Engine
-	goroutines [2]metrics.Sample
-}
-
-// Demand returns the program's goroutines that run or wait to, for each processor. It takes the
-// scheduler's lock, and only one goroutine may call it at a time.
-func (p *program) Demand() float64 {
-	p.goroutines[0].Name, p.goroutines[1].Name = "/sched/goroutines/running:goroutines", "/sched/goroutines/runnable:goroutines"
-	metrics.Read(p.goroutines[:])
-	callers := int(p.goroutines[0].Value.Uint64()+p.goroutines[1].Value.Uint64()) - pool.Awake()
-	return float64(callers) / float64(quota.Recent())
-}
-
 // A Tuner is the live tuning of one engine. Any number of goroutines may use it at once.
 type Tuner struct {
-	engine target
-	log    *slog.Logger
+	engine  *engine.Engine
+	board   *trials.Board
+	log     *slog.Logger
+	stopped chan struct{}
 
-	// turn is nil unless calls are being served with plans on trial.
-	turn atomic.Pointer[turn]
-	// wake is all that moves the tuner's goroutine, and only calls send on it. So an idle program stays idle.
-	wake chan struct{}
+	// overrides are those that the engine has. Only the tuner's goroutine changes them.
+	mu        sync.Mutex
+	overrides []engine.Override
 
-	mu    sync.Mutex
-	usage usage
-	trial *trial
-	found found
-
-	// These belong to the tuner's goroutine, until stopped is closed.
-	load     load // that the engine's plans are for
+	// These belong to the tuner's goroutine, until stopped is closed. The search started from the profile.
+	search   *calls.Search
+	profile  *engine.Profile
+	pending  []calls.Finding
+	switched time.Time
 	file     file
-	progress map[progressKey]progress
-	samples  []share // a copy of the recent ones
-	stopped  chan struct{}
 }
 
 // Start tunes engine e, or [kernels.Default] if e is nil, until ctx ends. The engine then keeps what
 // it has learned. Changes are logged through [slog.Default], and listed in [kernels.Engine.Status].
 //
-// It fails if e is closed, has a fixed plan, or is being tuned already. If AUTOTUNE_PROFILE has turned
-// e's profile off, the operator has the last word: the tuner logs that and stops at once.
+// It fails if e is closed, has a fixed plan, or is being tuned already. If AUTOTUNE_PROFILE has turned e's
+// profile off, or "autotune tune" is running the program, the tuner logs that and stops at once.
 func Start(ctx context.Context, e *kernels.Engine, o Options) (*Tuner, error) {
 	if e == nil {
 		e = kernels.Default()
 	}
-	return start(ctx, &program{Engine: (*engine.Engine)(e)}, o, slog.Default())
+	return start(ctx, (*engine.Engine)(e), o, slog.Default())
 }
 
-func start(ctx context.Context, e target, o Options, log *slog.Logger) (*Tuner, error) {
-	t := &Tuner{
-		engine: e, log: log, wake: make(chan struct{}, 1),
-		load: load{limit: e.Threads()}, file: file{path: o.Path}, stopped: make(chan struct{}), progress: map[progressKey]progress{},
-	}
-	t.usage = usage{load: t.load, lastTick: time.Now()}
-
-	t.mu.Lock()
-	overrides, err := t.engine.Observe((*observer)(t))
-	t.found[coresFree] = overrides
-	t.mu.Unlock()
+func start(ctx context.Context, e *engine.Engine, o Options, log *slog.Logger) (t *Tuner, err error) {
+	t = &Tuner{engine: e, board: trials.NewBoard(), log: log, file: file{path: o.Path}, stopped: make(chan struct{})}
+	t.overrides, err = e.Observe(t.board)
 	switch {
-	case errors.Is(err, engine.ErrTurnedOff):
+	case errors.Is(err, engine.ErrTurnedOff), errors.Is(err, engine.ErrOtherTuner):
 		t.log.Info("autotune: no live tuning", "reason", err)
 		close(t.stopped)
 	case err != nil:
 		return nil, fmt.Errorf("cannot tune live: %w", err)
 	default:
+		t.step()
 		go t.run(ctx)
 	}
 	return t, nil
@@ -125,45 +94,87 @@ func (t *Tuner) Wait() error {
 	return t.file.err
 }
 
+// run steps the search. Only calls wake it, so an idle program stays idle.
 func (t *Tuner) run(ctx context.Context) {
 	defer close(t.stopped)
-	for ctx.Err() == nil {
-		if !t.tryNext(ctx) {
-			t.await(ctx)
+	for {
+		select {
+		case <-t.board.Wake():
+			t.step()
+		case <-ctx.Done():
+			t.engine.StopObserving()
+			t.switchPlans()
+			t.save()
+			return
 		}
 	}
-	t.mu.Lock()
-	overrides := t.found.under(t.usage.usual())
-	t.mu.Unlock()
-	t.engine.SetOverrides(overrides) // nothing will follow the load from now on
-	t.engine.StopObserving()
-	t.save()
 }
 
-// await waits for news from the calls. It reports whether tuning goes on under the same load.
-func (t *Tuner) await(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-t.wake:
+func (t *Tuner) step() {
+	if profile := t.engine.Settings().Profile; profile != t.profile {
+		t.profile, t.pending = profile, nil
+		t.search = calls.New(t.board, calls.Options{Stored: t.storedPlan, Model: t.model, Ration: ration})
 	}
-	if t.file.err != nil && time.Since(t.file.tried) >= saveAgainAfter {
+	findings, _ := t.search.Step() // a board in memory does not fail
+	t.pending = append(t.pending, findings...)
+	switch {
+	case t.pending != nil && time.Since(t.switched) >= switchEvery:
+		t.switchPlans()
+		t.save()
+	case t.file.err != nil && time.Since(t.file.tried) >= saveAgainAfter:
 		t.save()
 	}
-	t.mu.Lock()
-	now, before := t.usage.load, t.load
-	t.mu.Unlock()
-	if t.load = now; now.pressure != before.pressure && len(t.found[coresFull]) > 0 {
-		t.engine.SetOverrides(t.found.under(now.pressure))
-		t.log.Info("autotune: live tuning follows the load", "now", now.pressure.String(), "plans", len(t.found[coresFull]))
-	}
-	return now == before
 }
 
-// signal wakes the tuner's goroutine.
-func (t *Tuner) signal() {
-	select {
-	case t.wake <- struct{}{}:
-	default:
+func (t *Tuner) storedPlan(shape profiles.Shape, threadLimit int) (profiles.Plan, bool) {
+	d := t.engine.Settings().Choose(shape, threadLimit)
+	return d.Plan, d.Tuned
+}
+
+func (t *Tuner) model(threadLimit int) *plans.Model {
+	if m := t.profile.ModelFor(threadLimit); m != nil && threadLimit <= m.Stored.ThreadLimit {
+		return m.Model
 	}
+	return plans.NewModel(nil, plans.Host())
+}
+
+// switchPlans gives the engine what has been confirmed since the last time.
+func (t *Tuner) switchPlans() {
+	if t.pending == nil {
+		return
+	}
+	overrides := slices.Clone(t.overrides)
+	for _, f := range t.pending {
+		for _, e := range f.Entries {
+			t.logChange(overrides, e)
+		}
+		overrides = slices.DeleteFunc(overrides, func(old engine.Override) bool { return old.Entry.ReplacedBy(f.Range, f.ThreadLimit) })
+		for _, e := range f.Entries {
+			overrides = append(overrides, engine.Override{Entry: e, Over: t.profile, Reason: reasonFor(e)})
+		}
+	}
+	overrides = overrides[max(len(overrides)-mostOverrides, 0):]
+	t.mu.Lock()
+	t.overrides = overrides
+	t.mu.Unlock()
+	t.engine.SetOverrides(overrides)
+	t.pending, t.switched = nil, time.Now()
+}
+
+// logChange logs an entry, unless it only confirms again a plan that the engine has for those sizes.
+func (t *Tuner) logChange(overrides []engine.Override, e profiles.Entry) {
+	known := func(old engine.Override) bool {
+		return old.Entry.Choice() == e.Choice() && old.Entry.Range().Overlaps(e.Range())
+	}
+	if !slices.ContainsFunc(overrides, known) {
+		t.log.Info("autotune: live tuning changed a plan", "problem", e.Range().String(), "plan", e.Choice(), "reason", reasonFor(e))
+	}
+}
+
+func reasonFor(e profiles.Entry) string {
+	if e.Plan == nil {
+		return "as the plan that it had was slower on the program's calls"
+	}
+	m := e.Measured
+	return fmt.Sprintf("for a gain of %v over the heuristic on the program's calls", paired.Gain{Ratio: m.Gain, Low: m.Low, High: m.High})
 }

@@ -83,7 +83,7 @@ func (o *Operands) CheckAgainstF32(s *Subject) error {
 	decode := func(from operand, firstRow, rows int) kernels.Matrix[float32] {
 		values := make([]float32, rows*p.K)
 		for i := range values {
-			values[i] = float32(from.at(0, firstRow, i, false))
+			values[i] = float32(from.at(0, firstRow+i/p.K, i%p.K, false))
 		}
 		return kernels.Dense(rows, p.K, values)
 	}

@@ -51,8 +51,8 @@ func (e Estimate) Round(subjects int, cache profiles.CacheState, sample time.Dur
 	return float64(subjects) * seconds
 }
 
-// Comparison returns the time of a [Comparison] of so many plans, with its Rounds and States.
-func (e Estimate) Comparison(plans, rounds int, states ...profiles.CacheState) float64 {
+// Comparison returns the time of a [Comparison] of so many plans and shapes, with its Rounds and States.
+func (e Estimate) Comparison(plans, shapes, rounds int, states ...profiles.CacheState) float64 {
 	warmUp := float64(plans*len(states)) * e.Call
 	visit, round := warmUp, 0.0
 	for _, cache := range states {
@@ -60,7 +60,7 @@ func (e Estimate) Comparison(plans, rounds int, states ...profiles.CacheState) f
 		visit, round = visit+max(2*each, float64(plans)*visitTime.Seconds()), round+each
 	}
 	if rounds > 0 {
-		return e.SetUp(plans) + float64(min(rounds, mostVisits))*warmUp + float64(rounds)*round
+		return e.SetUp(plans) + float64(visitsFor(shapes, rounds))*warmUp + float64(rounds)*round
 	}
-	return e.SetUp(plans) + min(max(enoughTime.Seconds(), LeastVisits*visit), mostVisits*visit)
+	return e.SetUp(plans) + min(max(enoughTime.Seconds(), LeastVisits*visit), float64(visitsFor(shapes, 0))*visit)
 }

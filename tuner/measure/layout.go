@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"runtime/debug"
@@ -18,8 +19,8 @@ var spareMemory = availableMemory // tests replace it
 
 // Setup holds what a problem leaves open.
 type Setup struct {
-	// StrideA, StrideB and StrideC are the elements from one stored row of a MatMul operand to the
-	// next. If all are 0 the rows are dense, or padded if that takes it to match the problem's Aliased.
+	// StrideA, StrideB and StrideC are the elements from one stored row of an operand to the next. Stored
+	// weights and ReLU have none. If all are 0 the rows are dense, or padded if that takes it to match the problem's Aliased.
 	// A batch's matrices lie side by side, as the heads of attention do, where the stride has room for
 	// them all, and otherwise one after another.
 	StrideA, StrideB, StrideC int
@@ -40,6 +41,18 @@ func SetupOf(item workload.Item) Setup {
 		StrideA: item.StrideA, StrideB: item.StrideB, StrideC: item.StrideC,
 		Scale: item.Scale, Bias: item.Bias, ReLU: item.ReLU,
 	}
+}
+
+// WithStrides returns the setup with other strides.
+func (s Setup) WithStrides(strides profiles.Strides) Setup {
+	s.StrideA, s.StrideB, s.StrideC = strides[0], strides[1], strides[2]
+	return s
+}
+
+// ShapeOf returns the shape of the calls that time a problem under a setup.
+func ShapeOf(p profiles.Problem, s Setup) profiles.Shape {
+	a, b, c := layouts(p, s)
+	return profiles.ShapeOf(p, a.stride, b.stride, c.stride)
 }
 
 // A layout places one operand in memory, as stored: before any transpose.
@@ -116,7 +129,12 @@ func operandBytes(p profiles.Problem) (a, b, c float64) {
 
 func layouts(p profiles.Problem, s Setup) (a, b, c layout) {
 	a, b, c = denseLayouts(p)
-	if p.Single().Op != profiles.MatMul {
+	switch {
+	case p.Op.Elementwise():
+		return a, b, c
+	case p.Op == profiles.Weights:
+		a.stride = cmp.Or(s.StrideA, a.stride)
+		c.stride = cmp.Or(s.StrideC, c.stride)
 		return a, b, c
 	}
 	chosen := s.StrideA != 0 || s.StrideB != 0 || s.StrideC != 0

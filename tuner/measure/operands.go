@@ -68,12 +68,17 @@ func NewOperands(p profiles.Problem, s Setup) (*Operands, error) {
 // Problem returns what the operands are for.
 func (o *Operands) Problem() profiles.Problem { return o.problem }
 
+// Shape returns the problem with the strides that the operands have.
+func (o *Operands) Shape() profiles.Shape {
+	return profiles.ShapeOf(o.problem, o.a.stride, o.b.stride, o.c.stride)
+}
+
 // Subject returns the problem run on an engine, which may be nil for the default one.
 func (o *Operands) Subject(e *kernels.Engine, cache profiles.CacheState) *Subject {
 	if e == nil {
 		e = kernels.Default()
 	}
-	return o.planSubject(e, e.Explain(o.problem).Plan, cache)
+	return o.planSubject(e, e.ExplainShape(o.Shape()).Plan, cache)
 }
 
 // planSubject is Subject for a caller that knows the engine's plan.

@@ -23,6 +23,9 @@ type Options struct {
 	// Batches are the numbers of rows that go at once through a GGUF or safetensors model, the
 	// decoder of a whisper.cpp model, the gemma suite or the relu suite.
 	Batches []int
+	// EveryRow gives a model file every number of rows from 1 to 512, unless Batches names some. That suits
+	// tuning, which groups them into ranges.
+	EveryRow bool
 	// Channels is the number of values in each row of the relu suite.
 	Channels int
 }
@@ -45,6 +48,30 @@ func (o Options) batchesOr(defaults ...int) []int {
 		return defaults
 	}
 	return slices.Compact(slices.Sorted(slices.Values(o.Batches)))
+}
+
+// mostRows is the largest batch that [Options.EveryRow] covers.
+const mostRows = 512
+
+// A pass is one batch of rows going through a model, and how often that happens.
+type pass struct {
+	rows  int
+	count int64
+}
+
+// passes returns those of a model file, by default one at each of some batch sizes.
+func (o Options) passes(defaults ...int) (passes []pass) {
+	if o.EveryRow && len(o.Batches) == 0 {
+		for rows := 1; rows <= mostRows; rows++ {
+			// Each doubling of the batch size gets about the same number of rows in all.
+			passes = append(passes, pass{rows, int64(mostRows * mostRows / (rows * rows))})
+		}
+		return passes
+	}
+	for _, rows := range o.batchesOr(defaults...) {
+		passes = append(passes, pass{rows, 1})
+	}
+	return passes
 }
 
 // Load returns the built-in suite of that name, or else the workload in the file of that name:
@@ -143,7 +170,7 @@ func readListOrIndex(r io.Reader, at place, o Options) (Workload, error) {
 	}
 }
 
-// readRecord gives each recorded problem one item, with the strides of its most frequent call.
+// readRecord gives each recorded shape one item.
 func readRecord(r io.Reader) (Workload, error) {
 	record, err := profiles.ReadRecord(r)
 	if err != nil {

@@ -62,19 +62,31 @@ func (m *model) notMultiplied(label string) { m.passOver(label, "not used as a p
 
 // passes gives the products of one pass at each batch size: the batch times each matrix, and attention.
 func (m *model) passes(o Options) Workload {
-	for i, batch := range o.batchesOr(1, 128) {
-		for _, x := range m.matrices {
+	var distinct []matrix
+	copies := map[matrix]int64{}
+	for _, x := range m.matrices {
+		if copies[x] == 0 {
+			distinct = append(distinct, x)
+		}
+		copies[x]++
+		if x.lacked != "" {
+			m.passOver(x.label, lackReason(x.lacked))
+		}
+	}
+	for _, pass := range o.passes(1, 128) {
+		m.repeats = pass.count
+		for _, x := range distinct {
 			// The rows are taken to spread evenly over a stack.
-			visits := clampedProduct(batch, min(x.visited, x.stacked))
+			visits := clampedProduct(pass.rows, min(x.visited, x.stacked))
 			busy := min(x.stacked, visits)
-			item := weights(x.format, (visits-1)/busy+1, x.n, x.k, x.label).times(int64(busy))
+			item := weights(x.format, (visits-1)/busy+1, x.n, x.k, x.label).times(int64(busy) * copies[x])
 			if x.lacked == "" {
 				m.add(item)
-			} else {
-				m.lack(item, x.lacked, i == 0)
+				continue
 			}
+			m.lack(item, x.lacked)
 		}
-		m.attention.addTo(m.tally, batch)
+		m.attention.addTo(m.tally, pass.rows)
 	}
 	w := m.workload()
 	if share := m.unusedShare(); share > mostUnused {

@@ -141,8 +141,9 @@ func (r *row) setTrans(p *profiles.Problem, a, b operandColumns) (err error) {
 // setStrides reads the strides of A, B and C from these columns, and sets whether they alias.
 func (w *Workload) setStrides(item *Item, r *row, columns [3]column) error {
 	p := &item.Problem
-	for i, stored := range storedSizes(*p) {
-		stride, c := int64(stored.cols), columns[i]
+	for i, c := range columns {
+		_, cols := p.Stored(i)
+		stride := int64(cols)
 		if r[c] != "" {
 			var err error
 			if stride, err = parseWhole(c.String(), r[c], maxSize); err != nil {
@@ -150,20 +151,20 @@ func (w *Workload) setStrides(item *Item, r *row, columns [3]column) error {
 			}
 		}
 		switch {
-		case stride < int64(stored.cols) && columns[0] != ldaColumn:
-			return fmt.Errorf("%v is %d, less than the %d elements of a stored column", c, stride, stored.cols)
-		case stride < int64(stored.cols):
+		case stride < int64(cols) && columns[0] != ldaColumn:
+			return fmt.Errorf("%v is %d, less than the %d elements of a stored column", c, stride, cols)
+		case stride < int64(cols):
 			return fmt.Errorf("%v is %d, less than the %d elements of a stored row, so the list may be column-major; "+
-				"to convert it, swap m with n, transA with transB and lda with ldb, or give it the layout col", c, stride, stored.cols)
-		case p.Op != profiles.MatMul && stride > int64(stored.cols):
-			w.noteOnce("passed over the strides of stored weights and ReLU: they are timed with dense rows")
-		case p.Op == profiles.MatMul:
-			p.Aliased = p.Aliased || profiles.Aliases(stored.rows, int(stride)*p.Sizes()[i])
-			if r[c] != "" {
-				*[...]*int{&item.StrideA, &item.StrideB, &item.StrideC}[i] = int(stride)
+				"to convert it, swap m with n, transA with transB and lda with ldb, or give it the layout col", c, stride, cols)
+		case p.Op.Elementwise() || p.Op == profiles.Weights && i == 1:
+			if stride > int64(cols) {
+				w.noteOnce("passed over the strides of stored weights and ReLU: they are timed with dense rows")
 			}
+		case r[c] != "":
+			*[...]*int{&item.StrideA, &item.StrideB, &item.StrideC}[i] = int(stride)
 		}
 	}
+	*p = p.WithStrides(item.Shape().Strides)
 	return nil
 }
 

@@ -31,13 +31,13 @@ func FromShape(shape, typ, trans string) (Workload, error) {
 	return w, nil
 }
 
-// ParseProblem returns the problem of [FromShape], even if its operands are too large to run.
-func ParseProblem(shape, typ, trans string) (profiles.Problem, error) {
+// ParseShape returns the shape of [FromShape], even if its operands are too large to run.
+func ParseShape(shape, typ, trans string) (profiles.Shape, error) {
 	w, err := fromShape(shape, typ, trans)
 	if err != nil && !errors.Is(err, errTooLarge) {
-		return profiles.Problem{}, err
+		return profiles.Shape{}, err
 	}
-	return w.Items[0].Problem, nil
+	return w.Items[0].Shape(), nil
 }
 
 func fromShape(shape, typ, trans string) (w Workload, err error) {

@@ -12,29 +12,33 @@ import (
 )
 
 // A tally builds a workload from calls that a user cannot edit: those of a model or a record.
-// It adds up the calls of each problem. What cannot be run it lists, and goes on.
+// It adds up the calls of each shape. What cannot be run it lists, and goes on.
 type tally struct {
 	items      []Item
-	index      map[profiles.Problem]int
+	index      map[profiles.Shape]int
 	passedOver map[string][]string // names, by reason
+
+	// repeats multiplies the counts of the calls that are added.
+	repeats int64
 
 	allOps    float64
 	lackedOps map[string]float64 // by reason
 }
 
 func newTally() *tally {
-	return &tally{index: map[profiles.Problem]int{}, passedOver: map[string][]string{}, lackedOps: map[string]float64{}}
+	return &tally{repeats: 1, index: map[profiles.Shape]int{}, passedOver: map[string][]string{}, lackedOps: map[string]float64{}}
 }
 
 func (t *tally) add(item Item) {
+	item.Count = min(item.Count, math.MaxInt64/t.repeats) * t.repeats
 	t.allOps += float64(item.Count) * item.Problem.Flops()
 	if err := item.check(); err != nil {
 		t.passOver(cmp.Or(item.Label, "a problem"), err.Error())
 		return
 	}
-	i, ok := t.index[item.Problem]
+	i, ok := t.index[item.Shape()]
 	if !ok {
-		t.index[item.Problem] = len(t.items)
+		t.index[item.Shape()] = len(t.items)
 		t.items = append(t.items, item)
 		return
 	}
@@ -54,16 +58,14 @@ func (t *tally) passOver(name, reason string) {
 	t.passedOver[reason] = append(t.passedOver[reason], name)
 }
 
-// lack counts the work of a product whose weights are of a type without kernels. It lists the
-// product's label too if named is set.
-func (t *tally) lack(item Item, typ string, named bool) {
-	reason, ops := "no kernels for "+typ, float64(item.Count)*item.Problem.Flops()
+// lack counts the work of a product whose weights are of a type without kernels.
+func (t *tally) lack(item Item, typ string) {
+	reason, ops := lackReason(typ), float64(t.repeats)*float64(item.Count)*item.Problem.Flops()
 	t.allOps += ops
 	t.lackedOps[reason] += ops
-	if named {
-		t.passOver(item.Label, reason)
-	}
 }
+
+func lackReason(typ string) string { return "no kernels for " + typ }
 
 func (t *tally) workload() Workload {
 	w := Workload{Items: t.items}

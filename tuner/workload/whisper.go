@@ -61,8 +61,9 @@ func readWhisper(r io.Reader, o Options) (Workload, error) {
 	// The decoder's keys and values of the audio are worked out once.
 	state := int(model.Text.State)
 	model.addWeights(t, int(model.Audio.Context), state, state, 2*model.Text.Layers, "cross-attention projections")
-	for _, batch := range o.batchesOr(1) {
-		model.addDecoderStep(t, batch)
+	for _, pass := range o.passes(1) {
+		t.repeats = pass.count
+		model.addDecoderStep(t, pass.rows)
 	}
 	w := t.workload()
 	w.Total, w.usesBatches = "one encoder pass and a decoder step at each batch size, products only", true
@@ -129,6 +130,8 @@ func (m whisperModel) addWeights(t *tally, rows, n, k int, count int32, label st
 	if item := weights(format, rows, n, k, label).times(int64(count)); ok {
 		t.add(item)
 	} else {
-		t.lack(item, fmt.Sprint("whisper.cpp's file type ", m.FileType), true)
+		typ := fmt.Sprint("whisper.cpp's file type ", m.FileType)
+		t.lack(item, typ)
+		t.passOver(label, lackReason(typ))
 	}
 }

@@ -61,8 +61,8 @@ type Item struct {
 
 	// Scale, Bias and ReLU say which steps are fused into a product with stored weights.
 	Scale, Bias, ReLU bool
-	// StrideA, StrideB and StrideC are the row strides, in elements, that a shape or a list gave or
-	// a recorded problem had most often. They are zero if none was given.
+	// StrideA, StrideB and StrideC are the row strides, in elements, that a shape, a list or a record gave.
+	// They are zero if none was given.
 	StrideA, StrideB, StrideC int
 }
 
@@ -83,6 +83,11 @@ func dense(t profiles.Type, m, n, k int, trans, label string) Item {
 // weights returns the product of m rows of activations with n rows of k stored weights.
 func weights(t profiles.Type, m, n, k int, label string) Item {
 	return newItem(profiles.Problem{Op: profiles.Weights, Type: t, M: m, N: n, K: k, TransB: true}, label)
+}
+
+// Shape returns the item's problem with its strides.
+func (item Item) Shape() profiles.Shape {
+	return profiles.ShapeOf(item.Problem, item.StrideA, item.StrideB, item.StrideC)
 }
 
 // times returns the item with a count.
@@ -140,21 +145,6 @@ func (item Item) check() error {
 	return nil
 }
 
-// stored is the size of an operand as it lies in memory: before any transpose.
-type stored struct{ rows, cols int }
-
-// storedSizes returns the sizes of A, B and C.
-func storedSizes(p profiles.Problem) [3]stored {
-	sizes := [3]stored{{p.M, p.K}, {p.K, p.N}, {p.M, p.N}}
-	if p.TransA {
-		sizes[0] = stored{p.K, p.M}
-	}
-	if p.TransB {
-		sizes[1] = stored{p.N, p.K}
-	}
-	return sizes
-}
-
 // operandBytes returns the size of the item's operands, as a float so that it cannot overflow.
 func (item Item) operandBytes() float64 {
 	p := item.Problem
@@ -173,12 +163,13 @@ func (item Item) operandBytes() float64 {
 	}
 	strides, shared := [3]int{item.StrideA, item.StrideB, item.StrideC}, [3]bool{p.SharedA, p.SharedB}
 	var total float64
-	for i, s := range storedSizes(p) {
+	for i := range strides {
+		rows, cols := p.Stored(i)
 		copies := max(p.Batch, 1)
 		if shared[i] {
 			copies = 1
 		}
-		total += float64(copies) * float64(s.rows) * float64(max(s.cols, strides[i])) * float64(p.Sizes()[i])
+		total += float64(copies) * float64(rows) * float64(max(cols, strides[i])) * float64(p.Sizes()[i])
 	}
 	return total
 }

@@ -114,7 +114,7 @@ func Check(b *profiles.Bundle, m Machine, least profiles.Match) Fit {
 		if e.Plan == nil {
 			continue
 		}
-		if err := plans.Check(e.Problem, m.runs, *e.Plan); err != nil {
+		if err := plans.CheckRange(e.Range(), m.runs, *e.Plan); err != nil {
 			fit.Failures = append(fit.Failures, fmt.Sprintf("%s: %s: %v", e.Source, e.Label(), err))
 			continue
 		}
@@ -129,7 +129,7 @@ func Check(b *profiles.Bundle, m Machine, least profiles.Match) Fit {
 	if !tunedAtLimit {
 		fit.Notes = append(fit.Notes, fmt.Sprintf("nothing was tuned under thread limit %d, so few plans or none will serve", m.Threads))
 	}
-	fit.Notes = slices.Concat(fit.Notes, modelNotes(profile, m.Threads), outOfDate(profile))
+	fit.Notes = slices.Concat(fit.Notes, modelNotes(profile, m.Threads), Overlaps(profile), outOfDate(profile))
 	return fit
 }
 
@@ -177,6 +177,7 @@ func outOfDate(p *profiles.Profile) (notes []string) {
 // kernel takes, for which there is no heuristic.
 func beatTodaysHeuristic(e profiles.Entry, cpu profiles.CPU) bool {
 	var baseline profiles.Plan
-	return baseline.Set(e.Measured.Baseline) == nil && plans.Check(e.Problem, cpu, baseline) == nil &&
-		plans.Heuristic(e.Problem, cpu, e.ThreadLimit).String() == e.Measured.Baseline
+	p := e.Range().Largest().Problem
+	return baseline.Set(e.Measured.Baseline) == nil && plans.Check(p, cpu, baseline) == nil &&
+		plans.Heuristic(p, cpu, e.ThreadLimit).String() == e.Measured.Baseline
 }

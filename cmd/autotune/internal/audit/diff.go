@@ -92,7 +92,7 @@ func exactly(b *profiles.Bundle, cpu profiles.CPU) *profiles.Profile {
 }
 
 func findEntry(p *profiles.Profile, like profiles.Entry) *profiles.Entry {
-	if e, found := p.Lookup(like.Problem, like.ThreadLimit); found {
+	if e, found := p.Find(like.Range(), like.ThreadLimit); found {
 		return &e
 	}
 	return nil

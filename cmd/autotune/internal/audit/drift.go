@@ -74,8 +74,10 @@ func Measure(ctx context.Context, b *profiles.Bundle, m Machine, budget time.Dur
 	var comparisons []*measure.Comparison
 	for _, e := range entries {
 		c := like
-		c.Problem, c.Threads, c.States = e.Problem, min(e.ThreadLimit, m.Threads), []profiles.CacheState{e.Measured.Cache}
-		c.Plans = []profiles.Plan{plans.Heuristic(e.Problem, plans.Host(), c.Threads), *e.Plan}
+		c.Shapes = endsAndMiddle(e.Range())
+		c.Threads = min(e.ThreadLimit, m.Threads)
+		c.States = []profiles.CacheState{e.Measured.Cache}
+		c.Plans = []profiles.Plan{{}, *e.Plan} // the zero plan is the heuristic's at each size
 		comparisons = append(comparisons, &c)
 	}
 	ctx, cancel := context.WithDeadline(ctx, start.Add(budget))
@@ -91,6 +93,16 @@ func Measure(ctx context.Context, b *profiles.Bundle, m Machine, budget time.Dur
 	d.Unreached = len(entries) - len(d.Trials)
 	d.listFailures()
 	return d, nil
+}
+
+// endsAndMiddle returns the shapes that stand for a range.
+func endsAndMiddle(r profiles.Range) []profiles.Shape {
+	smallest, largest := r.Smallest(), r.Largest()
+	middle := largest.Extents()
+	for i, least := range smallest.Extents() {
+		middle[i] -= (middle[i] - least) / 2
+	}
+	return slices.Compact([]profiles.Shape{largest, largest.WithExtents(middle), smallest})
 }
 
 func (d *Drift) measureModel(ctx context.Context, like measure.Comparison, model profiles.Model, within time.Duration) error {
@@ -123,7 +135,8 @@ func (d *Drift) inUse(b *profiles.Bundle, m Machine) ([]profiles.Entry, error) {
 		if e.Plan == nil || *e.Plan == plans.Heuristic(e.Problem, plans.Host(), e.ThreadLimit) && e.Measured.Gain == 1 {
 			continue
 		}
-		if x := engine.Explain(e.Problem); e.ThreadLimit <= m.Threads || x.Tuned && x.Plan == *e.Plan {
+		x := engine.ExplainShape(e.Range().Largest())
+		if e.ThreadLimit <= m.Threads || x.Tuned && x.Entry.Choice() == e.Choice() {
 			entries = append(entries, e)
 		} else {
 			d.Unused++

@@ -190,6 +190,7 @@ func runAll(ctx context.Context, w workload.Workload, options Options) (Result, 
 // modelOf returns an engine's cost model, which it shows for any problem without an entry, or else the heuristic.
 func modelOf(e *kernels.Engine) *plans.Model {
 	for n := 1; ; n++ {
+		// No range serves a small product, so the search ends soon.
 		if x := e.Explain(profiles.Problem{M: 1, N: n, K: 1}); x.Entry == nil {
 			return plans.NewModel(x.Model, plans.Host())
 		}
@@ -213,7 +214,7 @@ func (b *run) timeRow(ctx context.Context, j job) (Row, error) {
 		return Row{}, err
 	}
 	runtime.GC() // now, and not in the middle of a sample
-	subject, why := subjectOf(operands, b.engine, j.item.Cache), b.engine.Explain(p)
+	subject, why := subjectOf(operands, b.engine, j.item.Cache), b.engine.ExplainShape(operands.Shape())
 	block, _ := p.Type.Block()
 	row := Row{Item: j.item, Plan: why.Plan, Tuned: why.Tuned, ByModel: why.Tuned && why.Model != nil, Verified: b.Extras.Verify && block > 1}
 	check := operands.Check
@@ -243,7 +244,7 @@ var subjectOf = (*measure.Operands).Subject
 func (b *run) compare(ctx context.Context, j job, setup measure.Setup, plan profiles.Plan) (measure.Times, *Baseline, error) {
 	defer func() { b.done += j.seconds }()
 	c := &measure.Comparison{
-		Problem: j.item.Problem, Setup: setup, Threads: b.engine.Threads(), Rounds: j.rounds,
+		Shapes: []profiles.Shape{j.item.Shape()}, Setup: setup, Threads: b.engine.Threads(), Rounds: j.rounds,
 		Plans: []profiles.Plan{*j.baseline, plan}, States: []profiles.CacheState{j.item.Cache},
 	}
 	if deadline, ok := ctx.Deadline(); ok {

@@ -63,7 +63,7 @@ func (b *run) estimate(ctx context.Context, j *job) error {
 		j.seconds = j.setUp + float64(j.rounds)*round
 	} else {
 		j.rounds = cmp.Or(b.Iterations, max(usual, leastPairs+1))
-		j.seconds = cost.Comparison(2, j.rounds, cache) + measure.ComparisonPauses.Seconds()
+		j.seconds = cost.Comparison(2, 1, j.rounds, cache) + measure.ComparisonPauses.Seconds()
 	}
 	b.total += j.seconds
 	return nil

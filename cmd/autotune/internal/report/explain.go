@@ -50,7 +50,7 @@ func Explanation(w io.Writer, calls []Call, s kernels.Status) error {
 		if s.ModelThreadLimit > 0 {
 			model = "fitted on up to " + plural(s.ModelThreadLimit, "thread")
 		}
-		profile.Row("match", fmt.Sprintf("%v, tuned on %s", s.Match, s.CPU)).Row("plans", s.Plans).Row("cost model", model)
+		profile.Row("match", fmt.Sprintf("%v, tuned on %s", s.Match, s.CPU)).Row("plans", s.Plans).Row("for ranges", s.Ranges).Row("cost model", model)
 	}
 	for _, reason := range s.Rejected {
 		profile.Row("rejected", reason)

@@ -14,13 +14,20 @@ func measuredText(e *profiles.Entry) string {
 	if e.Plan != nil && e.Measured.Gain == 0 { // a cost model's choice, or one written by hand
 		return "gain not measured"
 	}
-	return fmt.Sprintf("%s, %v%s", storedGain(e), e.Measured.Cache, circumstances(e.Measured))
+	m := e.Measured
+	switch {
+	case m.UnderLoad:
+		return storedGain(e) + circumstances(m)
+	case m.OppositeGain > 0:
+		return fmt.Sprintf("%s, %v, and %.2f× %v%s", storedGain(e), m.Cache, m.OppositeGain, m.Cache.Opposite(), circumstances(m))
+	}
+	return fmt.Sprintf("%s, %v%s", storedGain(e), m.Cache, circumstances(m))
 }
 
 // circumstances continues a gain with how, when and by what it was measured.
 func circumstances(m profiles.Measurement) (text string) {
 	if m.UnderLoad {
-		text += ", under load"
+		text += ", on a program's own calls"
 	}
 	if !m.Date.IsZero() {
 		text += m.Date.Format(", 2006-01-02")
@@ -35,13 +42,6 @@ func circumstances(m profiles.Measurement) (text string) {
 func modelSummary(m *profiles.Model) string {
 	return fmt.Sprintf("margin %s, %s: %v on %s%s", percent(m.Margin), plural(len(m.Costs), "cost"),
 		measuredGain(m.Measured), plural(m.Measured.Pairs, "unseen shape"), circumstances(m.Measured))
-}
-
-func planOrHeuristic(plan *profiles.Plan) string {
-	if plan == nil {
-		return "the heuristic"
-	}
-	return plan.String()
 }
 
 func storedGain(e *profiles.Entry) string {
@@ -81,7 +81,7 @@ func (d *document) entryChange(c audit.Change) {
 	lines := []string{c.Kind() + ": " + cmp.Or(c.After, c.Before).Label()}
 	for i, e := range []*profiles.Entry{c.Before, c.After} {
 		if e != nil {
-			lines = append(lines, fmt.Sprintf("  %c %s: %s", "-+"[i], planOrHeuristic(e.Plan), measuredText(e)))
+			lines = append(lines, fmt.Sprintf("  %c %s: %s", "-+"[i], e.Choice(), measuredText(e)))
 		}
 	}
 	d.paragraph(lines...)
@@ -197,7 +197,7 @@ func (d *document) drift(drift *audit.Drift) {
 	d.table(models)
 	trials := newTable("problem", "thread limit", "cache", "gain when tuned", "gain now")
 	for _, t := range drift.Trials {
-		trials.Row(t.Entry.Problem, t.Entry.ThreadLimit, t.Entry.Measured.Cache, storedGain(&t.Entry), t.Gain)
+		trials.Row(t.Entry.Range(), t.Entry.ThreadLimit, t.Entry.Measured.Cache, storedGain(&t.Entry), t.Gain)
 	}
 	d.table(trials)
 	var lines []string

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/search/paired"
 	"github.com/autotune/autotune/tuner"
 )
 
@@ -23,41 +24,110 @@ type Target struct {
 	Override string
 }
 
+// A Run is the tuning of a workload.
+type Run struct {
+	*tuner.Result
+	// General says that the user gave no workload, so that common shapes stood in for one.
+	General bool     `json:"general,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+}
+
 // Tuning prints the gain on the workload, the problems that gained most, what came of the cost model,
 // and how to use the profile.
-func Tuning(w io.Writer, r *tuner.Result, notes []string, target Target) error {
+func Tuning(w io.Writer, run Run, target Target) error {
 	var out document
-	out.paragraph(tuningSummary(r)...)
+	r := run.Result
+	if run.General && r.Concluded() {
+		out.paragraph(otherPrograms(r), "To tune your own program on its calls, run: autotune tune -- COMMAND [ARG...]")
+		out.paragraph(workloadGain(r, "A suite of common shapes"), tuningCounts(r))
+	} else {
+		out.paragraph(slices.DeleteFunc([]string{workloadGain(r, "The workload"), modelGain(r.Model), tuningCounts(r)}, isEmpty)...)
+	}
 	out.table(bestGains(r))
-	out.paragraph(append(tuningNotes(r), notes...)...)
+	out.paragraph(append(tuningNotes(r), run.Notes...)...)
 	if r.Busy {
 		out.paragraph(busyWarning)
 	}
 	if r.Concluded() && target.Path != "" {
-		out.paragraph(profileAdvice(r, target)...)
+		out.paragraph(profileAdvice(r.Backup, r.Unsaved, target)...)
 	}
 	return out.write(w)
 }
 
-func tuningSummary(r *tuner.Result) (lines []string) {
-	faster, unreached, tried := r.Count(tuner.Tuned), r.Count(tuner.NotReached), 0
+func isEmpty(line string) bool { return line == "" }
+
+// otherPrograms says what a run without a workload has done for the user's programs, whose shapes it has not seen.
+func otherPrograms(r *tuner.Result) string {
+	switch m := r.Model; {
+	case m == nil:
+		return "Your programs can expect no gain from this run: it was too short for a cost model."
+	case m.Verdict != tuner.Tuned:
+		return fmt.Sprintf("Your programs can expect no gain from this run: its cost model was not saved, since unseen shapes ran %s.",
+			bothStates(m.Gain, m.Opposite, m.Cache))
+	default:
+		return fmt.Sprintf("Your programs' products can expect to run %s, as did %d unseen shapes in the mean.",
+			bothStates(m.Gain, m.Opposite, m.Cache), m.Unseen)
+	}
+}
+
+// bothStates gives the gains in a cache state that was a guess and in its opposite, the smaller first.
+func bothStates(gain, opposite paired.Gain, state profiles.CacheState) string {
+	const format = "%v as fast %s, and %v %s"
+	places := [2]string{"with operands in memory", "with operands in cache"}
+	if state == profiles.Warm {
+		places[0], places[1] = places[1], places[0]
+	}
+	if opposite.Ratio < gain.Ratio {
+		return fmt.Sprintf(format, opposite, places[1], gain, places[0])
+	}
+	return fmt.Sprintf(format, gain, places[0], opposite, places[1])
+}
+
+func workloadGain(r *tuner.Result, subject string) string {
+	guessed := slices.DeleteFunc(slices.Clone(r.Outcomes), func(o tuner.Outcome) bool { return o.Opposite == paired.Gain{} })
+	otherWay := func(o tuner.Outcome) bool { return o.Cache.Opposite() != guessed[0].Cache.Opposite() }
+	switch {
+	case r.Count(tuner.NotReached) == len(r.Outcomes):
+		return ""
+	case r.Count(tuner.Tuned) == 0:
+		return subject + " has no measurable gain."
+	case len(guessed) == 0:
+		return fmt.Sprintf("%s runs %v as fast as untuned.", subject, r.Gain)
+	case !slices.ContainsFunc(guessed, otherWay):
+		return fmt.Sprintf("%s runs %s.", subject, bothStates(r.Gain, r.Opposite, guessed[0].Cache))
+	}
+	gains := []paired.Gain{r.Gain, r.Opposite}
+	slices.SortFunc(gains, func(a, b paired.Gain) int { return cmp.Compare(a.Ratio, b.Ratio) })
+	return fmt.Sprintf("%s runs %v or %v as fast, depending on which operands are in cache.", subject, gains[0], gains[1])
+}
+
+func modelGain(m *tuner.ModelOutcome) string {
+	switch {
+	case m == nil:
+		return ""
+	case m.Verdict == tuner.Tuned:
+		return fmt.Sprintf("By the cost model, %d other shapes run in the mean %s.", m.Unseen, bothStates(m.Gain, m.Opposite, m.Cache))
+	}
+	return fmt.Sprintf("No new cost model was saved, since unseen shapes ran %s.", bothStates(m.Gain, m.Opposite, m.Cache))
+}
+
+func tuningCounts(r *tuner.Result) string {
+	tried, ranges := 0, 0
 	for _, o := range r.Outcomes {
 		tried += o.Tried
+		if !o.Exact() {
+			ranges++
+		}
 	}
-	switch {
-	case faster > 0:
-		lines = []string{fmt.Sprintf("The workload runs %v as fast as untuned.", r.Gain)}
-	case unreached < len(r.Outcomes):
-		lines = []string{"No measurable gain on the workload."}
+	searched := plural(len(r.Outcomes)-ranges, "problem")
+	if ranges == len(r.Outcomes) {
+		searched = plural(ranges, "range")
+	} else if ranges > 0 {
+		searched += " and " + plural(ranges, "range")
 	}
-	if m := r.Model; m != nil && m.Verdict == tuner.Tuned {
-		lines = append(lines, fmt.Sprintf("Other shapes run %v as fast by the cost model, in the mean of %d that it had not seen.", m.Gain, m.Unseen))
-	} else if m != nil {
-		lines = append(lines, fmt.Sprintf("No new cost model was saved: on unseen shapes it gained %v, and %v in the opposite cache state.", m.Gain, m.Opposite))
-	}
-	return append(lines, fmt.Sprintf("Of %s, %d faster, %d without a gain and %d not reached, from %s in %s on %s.",
-		plural(len(r.Outcomes), "problem"), faster, r.Count(tuner.NoGain), unreached,
-		plural(tried, "plan"), duration(r.Seconds), plural(r.ThreadLimit, "thread")))
+	return fmt.Sprintf("Of %s, %d faster, %d without a gain and %d not reached, from %s in %s on %s.",
+		searched, r.Count(tuner.Tuned), r.Count(tuner.NoGain), r.Count(tuner.NotReached),
+		plural(tried, "plan"), duration(r.Seconds), plural(r.ThreadLimit, "thread"))
 }
 
 // mostGains is how many problems the summary shows.
@@ -66,9 +136,10 @@ const mostGains = 12
 func bestGains(r *tuner.Result) *Table {
 	tuned := slices.DeleteFunc(slices.Clone(r.Outcomes), func(o tuner.Outcome) bool { return o.Verdict != tuner.Tuned })
 	slices.SortStableFunc(tuned, func(a, b tuner.Outcome) int { return cmp.Compare(b.Gain.Ratio, a.Gain.Ratio) })
-	table := newTable("problem", "cache", "gain (95% interval)", "of the limit", "what changed")
+	table := newTable("problem", "cache", "gain (95% interval)", "in the opposite state", "of the limit", "what changed")
 	for _, o := range tuned[:min(len(tuned), mostGains)] {
-		table.Row(o.Problem, o.Cache, o.Gain, percent(o.Floor.Seconds/o.After)+" of "+o.Floor.By, planChanges(*o.Heuristic, *o.Plan))
+		opposite := when(o.Opposite.Ratio > 0, fmt.Sprintf("%.2f×", o.Opposite.Ratio))
+		table.Row(o.Range, o.Cache, o.Gain, opposite, percent(o.Floor.Seconds/o.After)+" of "+o.Floor.By, planChanges(*o.Heuristic, *o.Plan))
 	}
 	return table
 }
@@ -137,12 +208,12 @@ func roughBudget(seconds float64) string {
 	return fmt.Sprintf("%.0fs", math.Ceil(seconds))
 }
 
-func profileAdvice(r *tuner.Result, t Target) []string {
+func profileAdvice(backup string, unsaved bool, t Target) []string {
 	lines := []string{"Profile: " + t.Path}
-	if r.Backup != "" {
-		lines = append(lines, "The file was damaged. A copy of it is at "+r.Backup)
+	if backup != "" {
+		lines = append(lines, "The file was damaged. A copy of it is at "+backup)
 	}
-	if r.Unsaved {
+	if unsaved {
 		return append(lines[1:], "Not saved: "+t.Path+" lacks some or all of these results.")
 	}
 	if !t.Store {
@@ -158,12 +229,11 @@ func profileAdvice(r *tuner.Result, t Target) []string {
 }
 
 // TuningJSON prints what [Tuning] does, as JSON.
-func TuningJSON(w io.Writer, r *tuner.Result, notes []string, target Target) error {
+func TuningJSON(w io.Writer, run Run, target Target) error {
 	return JSON(w, struct {
 		Profile string `json:"profile"`
-		*tuner.Result
-		Notes []string `json:"notes,omitempty"`
-	}{target.Path, r, notes})
+		Run
+	}{target.Path, run})
 }
 
 // TrialLog writes the tuner's measurements as CSV.
@@ -182,7 +252,11 @@ func (l *TrialLog) Add(t tuner.Trial) {
 	if t.Confirming {
 		phase = "confirm"
 	}
-	l.write(t.Problem.String(), t.Cache.String(), phase, t.Plan.String(), strconv.FormatFloat(t.Seconds, 'g', 5, 64))
+	cache := t.Cache.String()
+	if t.InProgram {
+		cache = "program"
+	}
+	l.write(t.Problem.String(), cache, phase, t.Plan.String(), strconv.FormatFloat(t.Seconds, 'g', 5, 64))
 }
 
 func (l *TrialLog) write(cells ...string) { _ = l.out.Write(cells) } // Flush reports the error

@@ -1,4 +1,6 @@
-package search
+// Package tpe is a search strategy that learns from the trials so far. It is a package of its own, so that
+// only its users link goptuna.
+package tpe
 
 import (
 	"iter"
@@ -7,23 +9,25 @@ import (
 
 	"github.com/c-bata/goptuna"
 	"github.com/c-bata/goptuna/tpe"
+
+	"github.com/autotune/autotune/search"
 )
 
 const (
-	tpeMemory = 32 // trials that a goptuna study is told of; its cost grows with their number
-	tpeDraws  = 16
+	memory = 32 // trials that a goptuna study is told of; its cost grows with their number
+	draws  = 16
 )
 
-// TPE proposes what goptuna's tree-structured Parzen estimator suggests.
-func TPE(s Study) iter.Seq[Point] {
-	return func(yield func(Point) bool) {
+// Propose proposes what goptuna's tree-structured Parzen estimator suggests.
+func Propose(s search.Study) iter.Seq[search.Point] {
+	return func(yield func(search.Point) bool) {
 		study := must(goptuna.CreateStudy("search",
 			goptuna.StudyOptionLogger(nil),
 			goptuna.StudyOptionSampler(tpe.NewSampler(
 				tpe.SamplerOptionSeed(rand.Int64()),
 				// With many more draws than an axis has values, goptuna proposes the same point for ever.
 				tpe.SamplerOptionNumberOfEICandidates(3)))))
-		n := min(len(s.Trials), tpeMemory)
+		n := min(len(s.Trials), memory)
 		for i := range n {
 			trial, params := s.Trials[i+(len(s.Trials)-n)*i*i*i/(n*n*n)], map[string]float64{} // densest among the best
 			for axis, value := range trial.Point {
@@ -31,8 +35,8 @@ func TPE(s Study) iter.Seq[Point] {
 			}
 			must(study.Storage.CloneTrial(study.ID, goptuna.FrozenTrial{State: goptuna.TrialStateComplete, Value: trial.Cost, InternalParams: params}))
 		}
-		for range tpeDraws {
-			p := make(Point, len(s.Axes))
+		for range draws {
+			p := make(search.Point, len(s.Axes))
 			for axis, a := range s.Axes {
 				value := must(study.Sampler.Sample(study, goptuna.FrozenTrial{}, strconv.Itoa(axis), distribution(a)))
 				p[axis] = min(int(value), a.Len-1)
@@ -45,7 +49,7 @@ func TPE(s Study) iter.Seq[Point] {
 }
 
 // distribution describes an axis to goptuna.
-func distribution(a Axis) any {
+func distribution(a search.Axis) any {
 	if a.Ordered {
 		// One past the end, since start-up draws never reach the upper bound.
 		return goptuna.IntUniformDistribution{Low: 0, High: a.Len}
@@ -56,7 +60,7 @@ func distribution(a Axis) any {
 // must is for goptuna's in-memory storage, which fails only when it is misused.
 func must[T any](value T, err error) T {
 	if err != nil {
-		panic("search: " + err.Error())
+		panic("tpe: " + err.Error())
 	}
 	return value
 }

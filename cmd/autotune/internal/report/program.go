@@ -1,0 +1,58 @@
+package report
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/autotune/autotune/search/paired"
+	"github.com/autotune/autotune/tuner"
+)
+
+// Program prints what tuning a program has gained it, the ranges that won the most time, and how to use the profile.
+func Program(w io.Writer, r *tuner.ProgramResult, target Target) error {
+	var out document
+	out.paragraph(programSummary(r)...)
+	table := newTable("range", "threads", "of the time in products", "gain (95% interval)", "what changed")
+	for _, o := range r.Ranges[:min(len(r.Ranges), mostGains)] {
+		e := o.Entry
+		table.Row(e.Range(), e.ThreadLimit, percent(o.Share), measuredGain(e.Measured), planChanges(o.Heuristic, *e.Plan))
+	}
+	out.table(table)
+	if more := len(r.Ranges) - mostGains; more > 0 {
+		out.paragraph(plural(more, "more range") + " won less; --json lists all.")
+	}
+	if target.Path != "" && (len(r.Ranges) > 0 || r.Unsaved) {
+		out.paragraph(profileAdvice(r.Backup, r.Unsaved, target)...)
+	}
+	return out.write(w)
+}
+
+func programSummary(r *tuner.ProgramResult) []string {
+	var headline string
+	switch {
+	case r.Withdrawn:
+		headline = fmt.Sprintf("No gain: the plans that won on their own calls made the program run %v as fast, so none was kept.", r.Gain)
+	case len(r.Ranges) == 0:
+		headline = "No measurable gain: no plan was confirmed to beat the heuristic on the program's calls."
+	case r.Gain == paired.Gain{}:
+		headline = "Plans were confirmed on the program's calls, but the run ended before its gain from end to end was measured."
+	case r.Gain.Faster():
+		headline = fmt.Sprintf("The program runs %v as fast from end to end, and its products %v.", r.Gain, r.ProductGain)
+	default:
+		headline = fmt.Sprintf("No measurable gain from end to end: the program runs %v as fast, and its products %v.", r.Gain, r.ProductGain)
+	}
+	return []string{
+		headline,
+		fmt.Sprintf("It spends %s of its time in products, and entries cover %s of that.", percent(r.ProductShare), percent(r.Covered)),
+		fmt.Sprintf("Tried %s for %s on %s, in %s and %s.",
+			plural(r.Tried, "plan"), plural(r.Searched, "range"), plural(r.Calls, "call"), plural(r.Runs, "run"), duration(r.Seconds)),
+	}
+}
+
+// ProgramJSON prints what [Program] does, as JSON.
+func ProgramJSON(w io.Writer, r *tuner.ProgramResult, target Target) error {
+	return JSON(w, struct {
+		Profile string `json:"profile"`
+		*tuner.ProgramResult
+	}{target.Path, r})
+}

@@ -1,0 +1,126 @@
+package calls
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/autotune/autotune/internal/engine"
+	"github.com/autotune/autotune/internal/trials"
+	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/internal/ranges"
+)
+
+// mostShapes bounds those that are remembered, in a program whose shapes keep changing.
+const mostShapes = 1 << 14
+
+// A call is a shape under a thread limit.
+type call struct {
+	shape       profiles.Shape
+	threadLimit int
+}
+
+func callOf(s *trials.Sample) call { return call{s.Shape, int(s.ThreadLimit)} }
+
+// A groupKey names a range under a thread limit, however many shapes it has taken in.
+type groupKey struct {
+	key         ranges.Key
+	threadLimit int
+}
+
+// A use is what is known of one call of the program.
+type use struct {
+	seconds float64
+	// group is that of the last grouping. It is zero for a call that has come since.
+	group groupKey
+}
+
+// usage says where the program's time in products goes.
+type usage struct {
+	uses    map[call]*use
+	seconds float64
+	// ungrouped counts the calls that have come since the last grouping.
+	ungrouped int
+}
+
+// add counts a sample, and returns the seconds of calls that it stands for.
+func (u *usage) add(s *trials.Sample) (*use, float64) {
+	c := callOf(s)
+	if u.uses[c] == nil {
+		if c.threadLimit < 1 || profiles.RangeOf(c.shape).Check() != nil || !engine.IsCallable(c.shape.Problem) {
+			return nil, 0 // no entry could name it
+		}
+		if len(u.uses) >= mostShapes {
+			u.forgetLighterHalf()
+		}
+		u.uses[c] = new(use)
+		u.ungrouped++
+	}
+	seconds := float64(s.Weight) * s.Took.Seconds() / max(float64(s.Demand), 1) // the rest was spent waiting for a processor
+	u.uses[c].seconds += seconds
+	u.seconds += seconds
+	return u.uses[c], seconds
+}
+
+func (u *usage) forgetLighterHalf() {
+	calls := slices.SortedFunc(maps.Keys(u.uses), func(a, b call) int { return cmp.Compare(u.uses[a].seconds, u.uses[b].seconds) })
+	for _, c := range calls[:len(calls)/2] {
+		delete(u.uses, c)
+	}
+}
+
+// fade halves the weight of all calls so far.
+func (u *usage) fade() {
+	u.seconds /= 2
+	for _, use := range u.uses {
+		use.seconds /= 2
+	}
+}
+
+// A group is the calls that one search serves.
+type group struct {
+	key     groupKey
+	extent  profiles.Range
+	shapes  int
+	seconds float64
+	// heaviest is the shape that takes the most time.
+	heaviest profiles.Shape
+}
+
+// groups sorts the calls into ranges, and returns those from the one that takes the most time.
+func (u *usage) groups() (groups []group) {
+	byLimit := map[int][]profiles.Shape{}
+	for c := range u.uses {
+		byLimit[c.threadLimit] = append(byLimit[c.threadLimit], c.shape)
+	}
+	for limit, shapes := range byLimit {
+		for _, members := range ranges.Of(shapes) {
+			g := group{key: groupKey{members.Key, limit}, extent: members.Range, shapes: len(members.Members)}
+			most := -1.0
+			for _, i := range members.Members {
+				use := u.uses[call{shapes[i], limit}]
+				use.group = g.key
+				g.seconds += use.seconds
+				if use.seconds > most {
+					g.heaviest, most = shapes[i], use.seconds
+				}
+			}
+			groups = append(groups, g)
+		}
+	}
+	u.ungrouped = 0
+	slices.SortFunc(groups, func(a, b group) int { return cmp.Compare(b.seconds, a.seconds) })
+	return groups
+}
+
+// remove forgets the calls that an entry is for, and returns their time.
+func (u *usage) remove(e profiles.Entry) (seconds float64) {
+	r := e.Range()
+	for c, use := range u.uses {
+		if c.threadLimit == e.ThreadLimit && r.Contains(c.shape) {
+			seconds += use.seconds
+			delete(u.uses, c)
+		}
+	}
+	return seconds
+}
