@@ -138,7 +138,7 @@ func unusableProfiles() map[string][]byte {
 	return map[string][]byte{
 		"the file is empty":  nil,
 		"truncated":          good[:len(good)/2],
-		"newer release":      bytes.Replace(good, []byte(`"version": 2`), []byte(`"version": 3`), 1),
+		"newer release":      bytes.Replace(good, []byte(`"version": 3`), []byte(`"version": 4`), 1),
 		"m is -5":            bytes.Replace(good, []byte(`"m":5`), []byte(`"m":-5`), 1),
 		"no profile matches": must(bundleFor(foreign, markedEntry(squareProblem(5), 1)).Encode()),
 		"no such kernel":     must(bundleFor(profiles.ThisCPU(), unknown).Encode()),

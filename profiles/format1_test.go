@@ -64,15 +64,15 @@ func asFormat2(profile map[string]any) {
 }
 
 // It also fails if a term leaves the cost model and is not added to removedCosts.
-func TestFormat1OpensWholeAndIsRewrittenAsFormat2(t *testing.T) {
-	for _, name := range []string{"v1.json", "19e463b.json", "df058f4.json"} {
+func TestEarlierFormatsOpenWholeAndAreRewrittenAsFormat3(t *testing.T) {
+	for _, name := range []string{"v1.json", "19e463b.json", "df058f4.json", "v2.json", "85553b7.json"} {
 		data, err := os.ReadFile(filepath.Join("testdata", name))
 		must(t, err)
 		want := readUntyped(t, string(data))
-		want.Version = 2
-		for _, profile := range want.Profiles {
-			asFormat2(profile)
+		for i := 0; want.Version == 1 && i < len(want.Profiles); i++ {
+			asFormat2(want.Profiles[i])
 		}
+		want.Version = 3
 		rewritten := encode(t, parse(t, string(data)))
 		if !reflect.DeepEqual(readUntyped(t, rewritten), want) {
 			t.Errorf("%s is rewritten as\n%s", name, rewritten)

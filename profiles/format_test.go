@@ -103,14 +103,14 @@ func TestVersionTwoLoads(t *testing.T) {
 		},
 		Source: "p.json",
 	}
-	if got, _ := p.Lookup(want.Problem, 4); !reflect.DeepEqual(got, want) {
+	if got, _ := p.Find(want.Range(), 4); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v\nwant %+v", got, want)
 	}
 	weights := profiles.Problem{Op: profiles.Weights, Type: profiles.Q4_0, M: 1, N: 4096, K: 4096, TransB: true, BF16Input: true}
-	if got, ok := p.Lookup(weights, 2); !ok || got.Plan != nil || got.Measured.Cache != profiles.ColdWeights {
+	if got, ok := p.Lookup(profiles.Shape{Problem: weights}, 2); !ok || got.Plan != nil || got.Measured.Cache != profiles.ColdWeights {
 		t.Errorf("the entry without a plan is %+v", got)
 	}
-	if got, want := encode(t, b), strings.ReplaceAll(v2, "\r", ""); got != want {
+	if got, want := encode(t, b), strings.NewReplacer("\r", "", `"version": 2`, `"version": 3`).Replace(v2); got != want {
 		t.Errorf("the fixture is rewritten as\n%s", got)
 	}
 }
@@ -147,14 +147,14 @@ func TestBadFiles(t *testing.T) {
 		{v2 + v2, "not JSON"},
 		{edited(t, `"plans": [`, `"plans": [,`), "line 17: truncated or not JSON"},
 		{`{"profiles":[]}`, `no "version"`},
-		{edited(t, `"version": 2`, `"version": 3`), "newer release"},
+		{edited(t, `"version": 2`, `"version": 4`), "newer release"},
 		{"m,n,k\n", "not JSON"},
 		{"[1]", `no "version"`},
 		{"null", `no "version"`},
 		{`{"version":2}`, `no "profiles"`},
 		{`{"version":2,"profiles":{}}`, "starts with"},
 		{`{"version":2,"profiles":[{}]}`, `no "cpu"`},
-		{`{"profiles":7,"version":3}`, "newer release"},
+		{`{"profiles":7,"version":4}`, "newer release"},
 		{edited(t, `"version": 2`, `"version": -1`), `no "version"`},
 		{edited(t, `"m":48`, `"m":0`), "line 23: f32 0x48x48 NN, thread limit 1: m is 0"},
 		{edited(t, `"k":48`, `"k":1e30`), "problem.k cannot be"},

@@ -87,12 +87,14 @@ func (s Shape) Kind() Shape {
 var strideNames = [3]string{"lda", "ldb", "ldc"}
 
 // String returns a short label, such as "f32 64x64x64 NT, lda=80".
-func (s Shape) String() string {
-	label := s.Problem.String()
-	for operand, stride := range s.Strides {
+func (s Shape) String() string { return s.Problem.String() + s.Strides.Suffix() }
+
+// Suffix returns what a label says of the padded operands, such as ", lda=80, ldc=96".
+func (s Strides) Suffix() (suffix string) {
+	for operand, stride := range s {
 		if stride != 0 {
-			label += fmt.Sprintf(", %s=%d", strideNames[operand], stride)
+			suffix += fmt.Sprintf(", %s=%d", strideNames[operand], stride)
 		}
 	}
-	return label
+	return suffix
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search"
+	"github.com/autotune/autotune/tuner/internal/race"
 	"github.com/autotune/autotune/tuner/measure"
 	"github.com/autotune/autotune/tuner/workload"
 )
@@ -100,7 +101,7 @@ func TestPlantedGainReachesAProgram(t *testing.T) {
 		}
 		for _, outcome := range result.Outcomes {
 			x := explain(t, o.Path, outcome.Problem)
-			if m := x.Entry.Measured; !x.Tuned || x.Plan != *outcome.Plan || m.Gain != 1.25 || m.Low >= m.Gain || m.Pairs != o.Rounds ||
+			if m := x.Entry.Measured; !x.Tuned || x.Plan != *outcome.Plan || math.Abs(m.Gain-1.25) > 1e-9 || m.Low >= m.Gain || m.Pairs != o.Rounds ||
 				m.Cache != profiles.Warm || m.HeuristicSeconds != 10e-6 || m.PlanSeconds != 8e-6 ||
 				m.Baseline != heuristicOf(outcome.Problem).String() || m.Release == "" {
 				t.Errorf("a program gets %v, %+v; want %v", x.Plan, m, outcome.Plan)
@@ -114,6 +115,40 @@ func TestPlantedGainReachesAProgram(t *testing.T) {
 	plant(t, func(Trial) float64 { return 10 })
 	if result := mustTune(t, w, o); result.Count(NoGain) != 4 || explain(t, o.Path, roomy).Tuned {
 		t.Errorf("stored plans that no longer gain give %+v", result)
+	}
+}
+
+func TestARangeIsSearchedOnceAndCutWhereItsPlanLoses(t *testing.T) {
+	withRows := func(m int) profiles.Problem { return profiles.Problem{M: m, N: 100, K: 100} }
+	plant(t, func(t Trial) float64 {
+		switch m := t.Problem.M; {
+		case t.Plan.Prefetch != 16:
+			return 10
+		case m == 13 || m == 64:
+			return 11
+		}
+		return 8
+	})
+	o := patient(t)
+	o.Rounds = 24
+	result := mustTune(t, workloadOf(withRows(9), withRows(10), withRows(15), withRows(20), withRows(40), withRows(64)), o)
+	if len(result.Outcomes) != 3 || result.Count(Tuned) != 3 || result.Gain.Ratio <= 1.05 || result.Gain.Ratio >= 1.2 {
+		t.Fatalf("got %+v", result)
+	}
+	for m, want := range map[int]bool{8: false, 9: true, 12: true, 13: false, 14: true, 16: true, 17: true, 25: true, 32: true, 33: true, 64: false, 65: false} {
+		if x := explain(t, o.Path, withRows(m)); x.Tuned != want || want && x.Plan.Prefetch != 16 {
+			t.Errorf("%d rows get %v: %s", m, x.Plan, x.Reason)
+		}
+	}
+}
+
+func TestAPlanForPaddedRowsDoesNotServeDenseOnes(t *testing.T) {
+	plant(t, allButTheHeuristic)
+	o, w := patient(t), workloadOf(roomy)
+	w.Items[0].StrideC = 101
+	mustTune(t, w, o)
+	if padded, _ := saved(t, o.Path).Lookup(w.Items[0].Shape(), 1); padded.Plan == nil || explain(t, o.Path, roomy).Tuned {
+		t.Errorf("the profile has %+v", saved(t, o.Path).Entries)
 	}
 }
 
@@ -214,7 +249,7 @@ func TestOppositeStateCountsOnlyIfTheStateIsUnknown(t *testing.T) {
 		return allButTheHeuristic(t)
 	})
 	w := workloadOf(roomy)
-	if o := mustTune(t, w, patient(t)).Outcomes[0]; o.Verdict != Tuned || flipped(*o.Plan) {
+	if o := mustTune(t, w, patient(t)).Outcomes[0]; o.Verdict != Tuned || flipped(*o.Plan) || math.Abs(o.Opposite.Ratio-1.25) > 1e-9 {
 		t.Errorf("an unknown state gets %+v", o)
 	}
 	w.SetCache(profiles.Warm)
@@ -239,9 +274,9 @@ func TestSearchClimbsThroughSeveralChanges(t *testing.T) {
 		t.Fatal(err)
 	}
 	task := r.tasks[0]
-	for turns := 0; task.progress == nil || task.leaderCost > 0.126; turns++ {
+	for turns := 0; task.progress == nil || task.search.LeaderCost() > 0.126; turns++ {
 		if err := r.search(t.Context(), task, time.Hour); err != nil || turns == 500 {
-			t.Fatalf("after %d turns the leader is %v: %v", turns, task.leader, err)
+			t.Fatalf("after %d turns the leader is %v: %v", turns, task.search.Leader, err)
 		}
 	}
 }
@@ -252,7 +287,7 @@ func TestModelIsFittedOnTheSearchAndSavedIfItWins(t *testing.T) {
 	truth := plans.NewModel(&profiles.Model{Costs: map[string]float64{"turn-vector": 40, "broadcast": 1, "tile": 300}}, plans.Host())
 	var problems []profiles.Problem
 	for i := range leastProblems {
-		problems = append(problems, profiles.Problem{M: 20 + 7*i, N: 300 - 8*i, K: 20 + 37*i%100, TransB: i%2 == 0, Type: profiles.Type(i / 2 % 2)})
+		problems = append(problems, profiles.Problem{M: 20 + 7*i, N: 300 - 8*i, K: 20 + 37*i%100, TransA: i%8 >= 4, TransB: i%2 == 0, Type: profiles.Type(i / 2 % 2)})
 	}
 	defer func(most int) { learn.MostShapes = most }(learn.MostShapes)
 	learn.MostShapes = 100
@@ -319,7 +354,7 @@ func TestInterruptConfirmsTheLeadersAndTheRestGoesFirst(t *testing.T) {
 func TestLongWorkloadStartsWithItsHeaviestProblem(t *testing.T) {
 	var w workload.Workload
 	for i := range 20_000 {
-		w.Items = append(w.Items, workload.Item{Problem: profiles.Problem{M: 1 + i%200, N: 1 + i/200, K: 30}, Count: 1})
+		w.Items = append(w.Items, workload.Item{Problem: profiles.Problem{M: 1 + i%200, N: 1 + i/200, K: 2}, Count: 1}) // all small, so none are grouped
 	}
 	w.Items[777].Count = 1e9
 	ctx, cancel := context.WithCancel(t.Context())
@@ -340,7 +375,7 @@ func TestTurnsGoWhereTimeCanBeWon(t *testing.T) {
 	newTask := func(count, call, floor float64) *task {
 		return &task{
 			Outcome: &Outcome{Tried: 1, Floor: measure.Floor{Seconds: floor}}, item: new(workload.Item), count: count, cost: measure.Estimate{Call: call},
-			progress: &progress{leaderCost: 1, spent: time.Second},
+			progress: &progress{search: new(race.Search), spent: time.Second},
 		}
 	}
 	rare, nearLimit, far := newTask(1, 1e-3, 0.5e-3), newTask(100, 1e-3, 0.9e-3), newTask(100, 1e-3, 0.5e-3)
@@ -354,7 +389,7 @@ func TestTurnsGoWhereTimeCanBeWon(t *testing.T) {
 	if got, _ := r.pick(end, time.Hour); got != nil {
 		t.Error("a run of few problems leaves no time free")
 	}
-	rare.leader.Threads = 1
+	rare.search.Leader.Threads = 1
 	if got, _ := r.pick(time.Now().Add(time.Millisecond), 0); got != nil {
 		t.Error("the search goes on in the time that confirming needs")
 	}
@@ -369,12 +404,35 @@ func TestSlowProblemIsSearchedAtAReducedSize(t *testing.T) {
 	if reduced(whole, 1) != whole || reduced(roomy, 0) != roomy {
 		t.Error("a problem that is quick enough was reduced")
 	}
+	if thin := (profiles.Problem{M: 3000, N: 15, K: 3000, TransB: true}); !plans.SumsByDots(reduced(thin, 0)) {
+		t.Errorf("%v is reduced to %v, which needs another form of kernel", thin, reduced(thin, 0))
+	}
 	want := heuristicOf(whole)
 	want.KC = 4096
 	baseline, _ := plans.Fit(p, plans.Host(), want)
-	task := task{Outcome: &Outcome{Problem: whole}, progress: &progress{baseline: baseline, leader: baseline}}
+	task := task{samples: []profiles.Shape{{Problem: whole}}, progress: &progress{search: &race.Search{Baseline: baseline, Leader: baseline}}}
 	if got, _ := task.wholeLeader(want); baseline.KC >= want.KC || got.KC != want.KC {
 		t.Errorf("%v, cut to %v, comes back as %v", want, baseline, got)
+	}
+}
+
+func TestAModelFileIsCoveredAtEveryNumberOfRows(t *testing.T) {
+	const path = "workload/testdata/tiny.gguf"
+	w, err := workload.Load(path, workload.Options{EveryRow: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, outcomes, err := tasksOf(w)
+	if err != nil || len(outcomes) > 100 {
+		t.Fatalf("got %d ranges, %v", len(outcomes), err)
+	}
+	for rows := 1; rows <= 512; rows++ {
+		pass, _ := workload.Load(path, workload.Options{Batches: []int{rows}})
+		for _, item := range pass.Items {
+			if !slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Contains(item.Shape()) }) {
+				t.Fatalf("no range holds %v", item.Problem)
+			}
+		}
 	}
 }
 
@@ -391,13 +449,13 @@ func TestTwoRunsKeepEachOthersPlans(t *testing.T) {
 	path, other := patient(t).Path, profiles.Problem{M: 1, N: 1, K: 1}
 	var stores [3]*store
 	for i := range stores {
-		stores[i], _ = openStore(path, 1, workload.Workload{})
+		stores[i], _ = openStore(path, workload.Workload{})
 	}
 	for i, e := range []struct {
 		problem profiles.Problem
 		gain    float64
 	}{{roomy, 1.5}, {other, 1.2}, {roomy, 1.1}} {
-		stores[i].put(profiles.Entry{Problem: e.problem, ThreadLimit: 1, Plan: new(heuristicOf(e.problem)), Measured: profiles.Measurement{Gain: e.gain}})
+		stores[i].put(profiles.Range{Problem: e.problem}, 1, profiles.Entry{Problem: e.problem, ThreadLimit: 1, Plan: new(heuristicOf(e.problem)), Measured: profiles.Measurement{Gain: e.gain}})
 		if err := stores[i].save(); err != nil {
 			t.Fatal(err)
 		}
@@ -412,7 +470,7 @@ func TestFailedSaveIsInTheResult(t *testing.T) {
 	o := patient(t)
 	o.Trial = func(Trial) { _ = os.WriteFile(o.Path, []byte(`{"version": 99}`), 0o600) }
 	result, err := Tune(t.Context(), workloadOf(roomy), o)
-	if entry, _ := result.Bundle.For(profiles.ThisCPU()).Lookup(roomy, 1); err == nil || !result.Unsaved || entry.Plan == nil {
+	if entry, _ := result.Bundle.For(profiles.ThisCPU()).Lookup(profiles.Shape{Problem: roomy}, 1); err == nil || !result.Unsaved || entry.Plan == nil {
 		t.Errorf("got %+v, %v", result, err)
 	}
 }

@@ -30,7 +30,7 @@ matched, and whatever was passed over.`
 	}
 	var calls []report.Call
 	for _, shape := range shapes {
-		calls = append(calls, report.Call{Problem: shape.String(), Explanation: engine.ExplainShape(shape)})
+		calls = append(calls, report.Call{Problem: shape.Problem.String(), Strides: shape.Strides, Explanation: engine.ExplainShape(shape)})
 	}
 	status := engine.Status()
 	if profile.path != "" {

@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/autotune/autotune/internal/alloctest"
 	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/gguftest"
+	"github.com/autotune/autotune/internal/trials"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/workload"
@@ -86,25 +86,20 @@ func TestDecodingAllocatesNothing(t *testing.T) {
 	})
 }
 
-// seen notes the problems of an engine's calls.
-type seen map[profiles.Problem]bool
-
-func (s seen) Pick(p *profiles.Problem, _ float64) (engine.Sample, bool) {
-	s[*p] = true
-	return engine.Sample{}, false
-}
-
-func (seen) Done(*profiles.Problem, engine.Sample, time.Duration) {}
-
 func TestTheFilesWorkloadHasEveryCall(t *testing.T) {
-	path, e, calls := write(t, sizes.Model(kernels.Q4_K, kernels.Q6_K)), kernels.NewEngine(kernels.Config{}), seen{}
-	must((*engine.Engine)(e).Observe(calls))
+	path, e, board := write(t, sizes.Model(kernels.Q4_K, kernels.Q6_K)), kernels.NewEngine(kernels.Config{}), trials.NewBoard()
+	must((*engine.Engine)(e).Observe(board))
+	if err := board.Post(trials.Orders{}); err != nil {
+		t.Fatal(err)
+	}
 	d := newDecoder(e, must(load(path)), 3*batch)
 	d.decode(make([]int, 2*batch)...)
 	d.decode(1)
+	calls := map[profiles.Shape]bool{}
+	board.Collect(func(s *trials.Sample) { calls[s.Shape] = true })
 	made := len(calls)
 	for _, item := range must(workload.Load(path, workload.Options{})).Items {
-		delete(calls, item.Problem)
+		delete(calls, item.Shape())
 	}
 	if made < 15 || len(calls) > 0 {
 		t.Errorf("of %d problems, the workload lacks %v", made, calls)

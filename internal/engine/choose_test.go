@@ -53,7 +53,7 @@ func TestOtherThreadLimits(t *testing.T) {
 		if c.mark != 0 {
 			want.Prefetch = c.mark
 		}
-		if d := profileOf(t, c.entries...).choose(p, 2); d.Source != c.want || d.Plan != want {
+		if d := profileOf(t, c.entries...).choose(profiles.Shape{Problem: p}, 2); d.Source != c.want || d.Plan != want {
 			t.Errorf("%s: got %v because %s, want %v because %s", c.name, d.Plan, reasons[d.Source], want, reasons[c.want])
 		}
 	}
@@ -69,7 +69,7 @@ func BenchmarkChoose(b *testing.B) {
 			}
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
-				profile.choose(profiles.Problem{M: 8 + i%509, N: 40 + i%1021, K: 130 + i%251}, 2)
+				profile.choose(profiles.Shape{Problem: profiles.Problem{M: 8 + i%509, N: 40 + i%1021, K: 130 + i%251}}, 2)
 			}
 		})
 	}

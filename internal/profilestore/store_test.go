@@ -117,7 +117,7 @@ func TestUpdateKeepsEveryDamagedFile(t *testing.T) {
 }
 
 func TestUnwritableTargets(t *testing.T) {
-	newer := fileWith(t, `{"version":3}`)
+	newer := fileWith(t, `{"version":4}`)
 	targets := []string{"", newer, filepath.Dir(newer), filepath.Join(newer, "p.json"), fileWith(t, "my notes"), fileWith(t, "m,n,k\n1,2,3"),
 		fileWith(t, `{"name":"package","version":"1.0.0"}`), fileWith(t, `{"cpu":{"arch":"amd64"},"threads":2}`), newer + ".d" + string(filepath.Separator)}
 	if os.Geteuid() != 0 {
@@ -132,7 +132,7 @@ func TestUnwritableTargets(t *testing.T) {
 			t.Errorf("%q: CheckWritable gives %v, and Update %v", path, early, late)
 		}
 	}
-	if got := content(t, newer); got != `{"version":3}` {
+	if got := content(t, newer); got != `{"version":4}` {
 		t.Errorf("a newer file became %s", got)
 	}
 	if _, err := os.Stat(newer + ".d"); err == nil {

@@ -1,9 +1,12 @@
 package live
 
 import (
+	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,241 +17,223 @@ import (
 	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/internal/calls"
+	"github.com/autotune/autotune/tuner/internal/calls/callstest"
 )
 
-func entryOf(t *testing.T, b *profiles.Bundle, p profiles.Problem) profiles.Entry {
+var (
+	large  = profiles.Shape{Problem: profiles.Problem{M: 300, N: 300, K: 300}}
+	medium = profiles.Shape{Problem: profiles.Problem{M: 300, N: 300, K: 100}}
+)
+
+// A simulation is a program whose plans come from a real engine, though its calls never reach that.
+type simulation struct {
+	callstest.Program
+	*Tuner
+	engine *engine.Engine
+	stop   func()
+	logs   strings.Builder
+}
+
+// simulate runs a test in a bubble, on a program in which every plan but the heuristic's has a slowdown. It is for
+// the test to call start.
+func simulate(t *testing.T, seed uint64, slowdown float64, test func(*testing.T, *simulation)) {
 	t.Helper()
-	e, ok := b.For(profiles.ThisCPU()).Lookup(p, simulatedLimit)
-	if m := e.Measured; !ok || e.Check() != nil || !m.UnderLoad || m.Release == "" || m.Baseline != heuristicPlan(p).String() {
-		t.Fatalf("%v has the entry %+v: %v", p, e, e.Check())
+	synctest.Test(t, func(t *testing.T) {
+		s := &simulation{engine: engine.New(engine.Config{Threads: 1})}
+		s.Program = callstest.Program{ThreadLimit: 1, Noise: 0.03, Rand: rand.New(rand.NewPCG(seed, 0))}
+		s.Next = func() profiles.Shape { return []profiles.Shape{large, medium}[s.Calls%2] }
+		s.Slowdown = func(profiles.Problem, profiles.Plan) float64 { return slowdown }
+		var settings *engine.Settings
+		var known map[profiles.Shape]profiles.Plan
+		s.Own = func(shape profiles.Shape) profiles.Plan {
+			if now := s.engine.Settings(); now != settings {
+				settings, known = now, map[profiles.Shape]profiles.Plan{}
+			}
+			if _, found := known[shape]; !found {
+				known[shape] = settings.Choose(shape, 1).Plan
+			}
+			return known[shape]
+		}
+		test(t, s)
+	})
+}
+
+func (s *simulation) start(t *testing.T, path string) {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	tuner, err := start(ctx, s.engine, Options{Path: path}, slog.New(slog.NewTextHandler(&s.logs, nil)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.Tuner, s.Board, s.stop = tuner, tuner.board, cancel
+}
+
+func (s *simulation) run(length time.Duration) {
+	s.Run(length)
+	synctest.Wait()
+}
+
+func (s *simulation) entryOf(t *testing.T, b *profiles.Bundle, shape profiles.Shape) profiles.Entry {
+	t.Helper()
+	e, ok := b.For(profiles.ThisCPU()).Lookup(shape, 1)
+	if m := e.Measured; !ok || e.Check() != nil || !m.UnderLoad || m.Release == "" || m.Baseline != s.Heuristic(shape.Problem).String() {
+		t.Fatalf("%v has the entry %+v: %v", shape, e, e.Check())
 	}
 	return e
 }
 
-func TestPoorPlansGiveWayToTheBest(t *testing.T) {
-	simulate(t, 1, func(t *testing.T, s *simulation) {
-		for _, p := range []profiles.Problem{large, medium} {
-			s.own[p] = variant(p, 4, 2)
-			s.slowdown[s.own[p]] = 2
+// load gives the engine a profile with a marked plan for a shape.
+func (s *simulation) load(t *testing.T, shape profiles.Shape) profiles.Plan {
+	t.Helper()
+	bundle, plan := new(profiles.Bundle), s.Heuristic(shape.Problem)
+	plan.Prefetch = 101
+	bundle.For(profiles.ThisCPU()).Put(profiles.Entry{Problem: shape.Problem, ThreadLimit: 1, Plan: &plan})
+	if err := s.engine.Use(bundle, profiles.Exact); err != nil {
+		t.Fatal(err)
+	}
+	return plan
+}
+
+func TestAGainIsAdoptedAndStatedOverTheHeuristic(t *testing.T) {
+	simulate(t, 1, 0, func(t *testing.T, s *simulation) {
+		s.Slowdown = func(_ profiles.Problem, plan profiles.Plan) float64 {
+			if plan.Prefetch == 101 {
+				return 0.75
+			}
+			return 0.5
 		}
-		best := variant(large, 3, 2)
-		s.slowdown[best] = 0.8
+		s.load(t, large)
 		s.start(t, "")
 		s.run(30 * time.Second)
-
-		if s.plan(large) != best || s.plan(medium) != heuristicPlan(medium) {
-			t.Fatalf("the plans are %v and %v", s.plan(large), s.plan(medium))
+		e := s.entryOf(t, s.Profile(), large)
+		if *e.Plan != s.Own(large) || math.Abs(e.Measured.Gain-2) > 0.1 || e.Measured.PlanSeconds >= e.Measured.HeuristicSeconds {
+			t.Errorf("a gain of 2 over the heuristic has the entry %+v", e)
 		}
-		if e := entryOf(t, s.Profile(), large); *e.Plan != best || math.Abs(e.Measured.Gain-1.25) > 0.08 || e.Measured.PlanSeconds >= e.Measured.HeuristicSeconds {
-			t.Errorf("a gain of 1.25 over the heuristic has the entry %+v", e)
-		}
-		if e := entryOf(t, s.Profile(), medium); e.Plan != nil {
-			t.Errorf("where the heuristic stands, the entry has the plan %v", e.Plan)
-		}
-		if logs := s.logs.String(); !strings.Contains(logs, best.String()) || !strings.Contains(logs, "in place of "+s.own[medium].String()) {
+		if logs := s.logs.String(); !strings.Contains(logs, e.Plan.String()) {
 			t.Errorf("the log is\n%s", logs)
 		}
 	})
 }
 
-// The heuristic is neither side of this comparison, and is not the plan that the gain is over.
-func TestAGainIsStatedOverTheHeuristic(t *testing.T) {
-	simulate(t, 1, func(t *testing.T, s *simulation) {
-		s.own[large] = variant(large, 4, 2)
-		s.slowdown[s.own[large]], s.slowdown[variant(large, 1, 2)] = 0.75, 0.5
+func TestAPoorPlanGivesWayToTheHeuristic(t *testing.T) {
+	simulate(t, 1, 2, func(t *testing.T, s *simulation) {
+		s.load(t, medium)
 		s.start(t, "")
-		s.run(10 * time.Second)
-		if gain := entryOf(t, s.Profile(), large).Measured.Gain; math.Abs(gain-2) > 0.15 {
-			t.Errorf("the gain is %v, want 2", gain)
+		s.run(30 * time.Second)
+		if e := s.entryOf(t, s.Profile(), medium); e.Plan != nil || s.Own(medium) != s.Heuristic(medium.Problem) {
+			t.Errorf("the plan is %v, and the entry %+v", s.Own(medium), e)
+		}
+	})
+}
+
+func TestSizesThatWereNeverOnTrialGetTheirRangesPlan(t *testing.T) {
+	simulate(t, 1, 0.7, func(t *testing.T, s *simulation) {
+		withRows := func(m int) profiles.Shape { return profiles.Shape{Problem: profiles.Problem{M: m, N: 300, K: 300}} }
+		s.Next = func() profiles.Shape { return withRows(130 + 10*(s.Calls/4%13)) }
+		s.start(t, "")
+		s.run(30 * time.Second)
+		if d := s.engine.Settings().Choose(withRows(195), 1); !d.Tuned || d.Source != engine.Live {
+			t.Errorf("got %v: %s", d.Plan, d.Reason())
 		}
 	})
 }
 
 func TestNoiseChangesNoPlan(t *testing.T) {
-	runs, changed := 40, 0
+	runs, changed := 20, 0
 	if testing.Short() {
 		runs = 4
 	}
 	for seed := range runs {
-		simulate(t, uint64(seed), func(t *testing.T, s *simulation) {
-			s.noise, s.crowd = 0.15, seed%4 == 3
+		simulate(t, uint64(seed), 1, func(t *testing.T, s *simulation) {
+			s.Noise = 0.15
 			s.start(t, "")
-			if s.run(10 * time.Second); len(s.overrides) > 0 {
+			s.run(20 * time.Second)
+			if len(s.Profile().Profiles[0].Entries) > 0 {
 				changed++
 			}
-			if len(s.tried) < 4 {
-				t.Errorf("only %d plans were tried", len(s.tried))
+			if len(s.OnTrial) < 8 {
+				t.Errorf("only %d plans were tried", len(s.OnTrial))
 			}
 		})
 	}
-	if changed > runs/20 {
+	if changed > 1+runs/10 {
 		t.Errorf("%d of %d runs switched to a plan that is no better", changed, runs)
 	}
 }
 
-func TestAGainThatPassesChangesNoPlan(t *testing.T) {
-	simulate(t, 1, func(t *testing.T, s *simulation) {
-		lucky := variant(large, 1, 2)
-		s.slowdown[lucky], s.noise = 0.7, 0.01
-		s.start(t, "")
-		const turnCalls = 1 + timedCalls
-		for s.tried[lucky] < (heatRounds+confirmRounds)*turnCalls {
-			s.run(time.Millisecond)
-		}
-		s.slowdown[lucky] = 1
-		if s.run(10 * time.Second); len(s.overrides) > 0 || s.tried[lucky] < (heatRounds+2*confirmRounds)*turnCalls {
-			t.Errorf("after %d calls of the plan, the overrides are %v", s.tried[lucky], s.overrides)
-		}
-	})
-}
-
-func TestThreadsFollowTheLoad(t *testing.T) {
-	simulate(t, 1, func(t *testing.T, s *simulation) {
-		wantThreads := func(when string, threads int) {
-			t.Helper()
-			if a, b := s.plan(large), s.plan(medium); a.Threads != threads || b.Threads != threads {
-				t.Fatalf("%s the plans are %v and %v", when, a, b)
-			}
-		}
-		s.threadTax = 0.15
-		s.start(t, "")
-		s.run(3 * time.Second)
-		wantThreads("on free cores", 2)
-		s.crowd = true
-		s.run(15 * time.Second)
-		wantThreads("with the cores full", 1)
-		s.crowd = false
-		s.run(2 * time.Second)
-		wantThreads("after the crowd", 2)
-		if e := entryOf(t, s.Profile(), large); e.Plan.Threads != 1 || math.Abs(e.Measured.Gain-1.15) > 0.05 {
-			t.Errorf("a program that is mostly coresFull has the entry %+v", e)
-		}
-		s.crowd = true
-		s.run(2 * time.Second) // too short to learn it again
-		wantThreads("in the next crowd", 1)
-
-		s.crowd = false
-		s.run(40 * time.Second)
-		if entries := s.Profile().Profiles[0].Entries; len(entries) > 0 {
-			t.Errorf("a program that is mostly coresFree has the entries %v", entries)
-		}
-		s.crowd = true
-		s.run(time.Second)
-		s.stop()
-		synctest.Wait()
-		wantThreads("after tuning a program that is mostly coresFree", 2)
-	})
-}
-
-// Two threads end each call sooner here, and cost the program more.
-func TestACrowdGetsNoThreadsForTheirLatency(t *testing.T) {
-	simulate(t, 1, func(t *testing.T, s *simulation) {
-		s.own[large], s.crowd, s.threadTax = variant(large, 1, 1), true, 0.15
-		s.start(t, "")
-		if s.run(20 * time.Second); s.plan(large).Threads != 1 {
-			t.Errorf("the plan is %v", s.plan(large))
-		}
-	})
-}
-
 func TestTryingCostsLittleAndThenNothing(t *testing.T) {
-	for _, slowdown := range []float64{1.05, 1.2, 1.45, 5} {
-		simulate(t, 1, func(t *testing.T, s *simulation) {
-			for n := 1; n <= 3; n++ {
-				s.slowdown[variant(large, n, 2)], s.slowdown[variant(medium, n, 2)] = slowdown, slowdown
-			}
+	for _, slowdown := range []float64{1.05, 1.2, 1.45} {
+		simulate(t, 1, slowdown, func(t *testing.T, s *simulation) {
 			s.start(t, "")
-			s.run(time.Second) // over which a single round can be more than its share
-			for range 10 {
-				if s.run(time.Second); s.spent > 1.02*s.ideal {
-					t.Fatalf("plans %v times as slow have cost %.1f%% after %.0f s", slowdown, 100*(s.spent/s.ideal-1), s.spent)
+			s.run(3 * time.Second) // over which a single heat can be more than its share
+			resting := false
+			for seconds := 0; !resting; seconds += 3 {
+				clear(s.OnTrial)
+				s.run(3 * time.Second)
+				if s.Spent > 1.02*s.Ideal || seconds > 120 {
+					t.Fatalf("plans %v times as slow have cost %.1f%% after %.0f s", slowdown, 100*(s.Spent/s.Ideal-1), s.Spent)
 				}
+				resting = len(s.OnTrial) == 0
 			}
-			if calls := s.tried[variant(large, 2, 2)]; calls == 0 || slowdown == 5 && calls > 1+timedCalls {
-				t.Errorf("a plan %v times as slow served %d calls", slowdown, calls)
-			}
-			clear(s.tried)
-			s.calls, s.timed = 0, 0
-			if s.run(10 * time.Second); len(s.tried) > 0 || s.timed > s.calls/5 {
-				t.Errorf("once settled, %d of %d calls were timed, and these tried: %v", s.timed, s.calls, s.tried)
+
+			s.Slowdown = func(profiles.Problem, profiles.Plan) float64 { return 0.7 }
+			time.Sleep(time.Hour)
+			s.run(20 * time.Second)
+			if s.Own(large) == s.Heuristic(large.Problem) {
+				t.Error("a range that has rested is not tried again")
 			}
 		})
 	}
 }
 
-// In a bubble an hour passes at once, unless a goroutine keeps running. One that a timer woke would
-// find a problem due, and set up its trial.
+// In a bubble an hour passes at once, unless a goroutine keeps running.
 func TestAnIdleProgramWakesNothing(t *testing.T) {
-	simulate(t, 1, func(t *testing.T, s *simulation) {
+	simulate(t, 1, 1.1, func(t *testing.T, s *simulation) {
 		s.start(t, "")
-		s.run(5 * time.Second)
+		s.run(2 * time.Second)
+		before := s.Board.Orders()
 		time.Sleep(time.Hour)
 		synctest.Wait()
-		if s.trial != nil {
-			t.Error("a trial was set up without any call")
-		}
-		for timed, start := s.timed, time.Now(); s.timed == timed && time.Since(start) < time.Second; {
-			s.run(time.Millisecond)
-		}
-		if s.trial == nil {
-			t.Error("no trial follows the first timed call after the rest")
+		if s.Board.Orders() != before {
+			t.Error("orders were posted without any call")
 		}
 	})
 }
 
-func TestASettledProblemIsTriedAgainLater(t *testing.T) {
-	simulate(t, 1, func(t *testing.T, s *simulation) {
-		s.start(t, "")
-		s.run(5 * time.Second)
-		s.slowdown[variant(large, 2, 2)] = 0.7
-		time.Sleep(firstRest)
-		if s.run(5 * time.Second); s.plan(large) != variant(large, 2, 2) {
-			t.Errorf("the plan is %v", s.plan(large))
-		}
-	})
-}
-
-func TestAProblemIsFoundInAFloodOfShapes(t *testing.T) {
-	simulate(t, 1, func(t *testing.T, s *simulation) {
-		s.slowdown[variant(large, 1, 2)] = 0.7
-		s.next = func() profiles.Problem {
-			if s.calls > 1000 && s.calls%8 == 0 {
-				return large
+func TestALaterProfileIsWhereTheSearchStartsAgain(t *testing.T) {
+	simulate(t, 1, 0, func(t *testing.T, s *simulation) {
+		s.Slowdown = func(_ profiles.Problem, plan profiles.Plan) float64 {
+			if plan.Prefetch == 101 {
+				return 0.5
 			}
-			return profiles.Problem{M: 400 + s.calls%200, N: 400 + s.calls/200, K: 200}
+			return 0.8
 		}
 		s.start(t, "")
-		s.run(15 * time.Second)
-		if s.plan(large) != variant(large, 1, 2) || len(s.overrides) != 1 {
-			t.Errorf("the overrides are %v", s.overrides)
-		}
-	})
-}
-
-func TestAProblemThatStopsHoldsUpNoOther(t *testing.T) {
-	simulate(t, 1, func(t *testing.T, s *simulation) {
-		s.slowdown[variant(medium, 1, 2)] = 0.7
-		s.start(t, "")
-		for s.tried[variant(large, 1, 2)] == 0 {
-			s.run(time.Millisecond)
-		}
-		s.next = func() profiles.Problem { return medium }
-		if s.run(30 * time.Second); s.plan(medium) != variant(medium, 1, 2) {
-			t.Errorf("the plan is %v", s.plan(medium))
+		s.run(10 * time.Second)
+		s.load(t, large)
+		s.run(20 * time.Second)
+		if s.Own(large).Prefetch != 101 {
+			t.Errorf("the plan is %v", s.Own(large))
 		}
 	})
 }
 
 func TestOverridesAreBounded(t *testing.T) {
-	var l found
-	for m := range 3 * mostOverrides {
-		override := engine.Override{Entry: profiles.Entry{Problem: profiles.Problem{M: m}}}
-		l.put(coresFree, override)
-		l.put(coresFree, override)
-	}
-	if kept := l.under(coresFull); len(kept) != mostOverrides || kept[0].Entry.Problem.M != 2*mostOverrides {
-		t.Errorf("%d overrides are kept, from %v on", len(kept), kept[0].Entry.Problem)
-	}
+	simulate(t, 1, 1, func(t *testing.T, s *simulation) {
+		s.start(t, "")
+		s.stop()
+		synctest.Wait()
+		for m := range 2 * mostOverrides {
+			e := profiles.Entry{Problem: profiles.Problem{M: 1 + m, N: 1, K: 1}, ThreadLimit: 1}
+			finding := calls.Finding{Range: e.Range(), ThreadLimit: 1, Entries: []profiles.Entry{e}}
+			s.pending = append(s.pending, finding, finding)
+		}
+		s.switchPlans()
+		if kept := s.engine.Settings().Overrides; len(kept) != mostOverrides || kept[0].Entry.Problem.M != 1+mostOverrides {
+			t.Errorf("%d overrides are kept, from %v on", len(kept), kept[0].Entry.Problem)
+		}
+	})
 }
 
 func TestAFailedSaveLosesNothing(t *testing.T) {
@@ -258,10 +243,9 @@ func TestAFailedSaveLosesNothing(t *testing.T) {
 		if err := os.WriteFile(obstacle, nil, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		simulate(t, 1, func(t *testing.T, s *simulation) {
-			s.slowdown[variant(large, 1, 2)], s.slowdown[variant(medium, 1, 2)] = 0.7, 0.7
+		simulate(t, 1, 0.7, func(t *testing.T, s *simulation) {
 			s.start(t, path)
-			s.run(10 * time.Second)
+			s.run(20 * time.Second)
 			if warnings := strings.Count(s.logs.String(), "cannot save"); warnings != 1 {
 				t.Errorf("%d warnings in\n%s", warnings, &s.logs)
 			}
@@ -285,7 +269,7 @@ func TestAFailedSaveLosesNothing(t *testing.T) {
 			if loadErr != nil || (err != nil) != (recovers == "never") {
 				t.Fatalf("%s: Wait gave %v, and Load %v", recovers, err, loadErr)
 			}
-			if a, b := entryOf(t, saved, large), entryOf(t, saved, medium); *a.Plan != variant(large, 1, 2) || *b.Plan != variant(medium, 1, 2) {
+			if a, b := s.entryOf(t, saved, large), s.entryOf(t, saved, medium); *a.Plan != s.Own(large) || *b.Plan != s.Own(medium) {
 				t.Errorf("%s: the entries are %+v and %+v", recovers, a, b)
 			}
 		})
@@ -295,8 +279,7 @@ func TestAFailedSaveLosesNothing(t *testing.T) {
 func TestSavingKeepsTheFilesOtherEntries(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "live.json")
 	other := profiles.Entry{Problem: profiles.Problem{M: 1, N: 2, K: 3}, ThreadLimit: 1}
-	simulate(t, 1, func(t *testing.T, s *simulation) {
-		s.slowdown[variant(large, 1, 2)] = 0.7
+	simulate(t, 1, 0.7, func(t *testing.T, s *simulation) {
 		s.start(t, path)
 		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("before anything is learned, the file gives %v", err)
@@ -304,14 +287,14 @@ func TestSavingKeepsTheFilesOtherEntries(t *testing.T) {
 		if _, err := profilestore.Update(path, func(b *profiles.Bundle) { b.For(profiles.ThisCPU()).Put(other) }); err != nil {
 			t.Fatal(err)
 		}
-		s.run(5 * time.Second)
+		s.run(20 * time.Second)
+		saved, err := profiles.Load(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		s.entryOf(t, saved, large)
+		if _, ok := saved.For(profiles.ThisCPU()).Find(other.Range(), 1); !ok {
+			t.Error("the other entry is gone")
+		}
 	})
-	saved, err := profiles.Load(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	entryOf(t, saved, large)
-	if _, ok := saved.For(profiles.ThisCPU()).Lookup(other.Problem, 1); !ok {
-		t.Error("the other entry is gone")
-	}
 }

@@ -41,7 +41,7 @@ func TestComparisonTakesItsRoundsInEachState(t *testing.T) {
 	p := profiles.Problem{M: 40, N: 40, K: 40}
 	plan := plans.Heuristic(p, plans.Host(), 1)
 	like := Comparison{
-		Problem: p, Setup: Setup{Arena: new(Arena)}, Threads: 1,
+		Shapes: []profiles.Shape{{Problem: p}}, Setup: Setup{Arena: new(Arena)}, Threads: 1,
 		Plans: []profiles.Plan{plan, plan}, States: []profiles.CacheState{profiles.Warm, profiles.ColdWeights},
 	}
 	few, many, unset := like, like, like
@@ -70,7 +70,7 @@ func TestPlanWithOtherBitsIsNeverTimed(t *testing.T) {
 			}
 		}}
 	}
-	c := Comparison{Problem: p, Threads: 1, Plans: []profiles.Plan{right, wrong}, States: []profiles.CacheState{profiles.Warm}}
+	c := Comparison{Shapes: []profiles.Shape{{Problem: p}}, Threads: 1, Plans: []profiles.Plan{right, wrong}, States: []profiles.CacheState{profiles.Warm}}
 	if err := Compare(t.Context(), &c); err == nil || !strings.Contains(err.Error(), "other bits") || c.Visited() > 0 {
 		t.Errorf("got %d visits and %v", c.Visited(), err)
 	}
@@ -97,10 +97,14 @@ func TestGainComesFromTheSpreadBetweenVisits(t *testing.T) {
 }
 
 func TestThreadsAndColdOperandsWidenAnInterval(t *testing.T) {
-	steady := slices.Repeat(Visits{{{16}, {1}}}, LeastVisits)
+	steady, p := slices.Repeat(Visits{{{16}, {1}}}, LeastVisits), profiles.Problem{M: 100, N: 100, K: 100}
+	alone := plans.Heuristic(p, plans.Host(), 1)
 	for threads, lows := range map[int][]float64{1: {8, 4}, 2: {4, 2}} {
+		plan := alone
+		plan.Threads = threads
 		c := Comparison{
-			Plans: []profiles.Plan{{Threads: 1}, {Threads: threads}}, States: []profiles.CacheState{profiles.Warm, profiles.Cold},
+			Shapes: []profiles.Shape{{Problem: p}}, Threads: 2,
+			Plans: []profiles.Plan{alone, plan}, States: []profiles.CacheState{profiles.Warm, profiles.Cold},
 			Visits: []Visits{steady, steady},
 		}
 		for i, g := range c.Gains(1) {

@@ -22,7 +22,8 @@ func wantSound(t *testing.T, w Workload, err error) {
 		p := item.Problem
 		sound := item.check() == nil && item.Count > 0 && (p.Op == profiles.BatchMatMul) == (p.Batch > 1) && item.Label == printable(item.Label)
 		for i, stride := range [3]int{item.StrideA, item.StrideB, item.StrideC} {
-			sound = sound && (stride == 0 || stride >= storedSizes(p)[i].cols)
+			_, cols := p.Stored(i)
+			sound = sound && (stride == 0 || stride >= cols)
 		}
 		if !sound {
 			t.Errorf("got %#v", item)

@@ -125,7 +125,7 @@ func TestStrides(t *testing.T) {
 		"f32,8,8,256,NT,272,,":    {StrideA: 272, Problem: profiles.Problem{Aliased: true}},
 		"f32,8,9,256,TN,8,9,9":    {StrideA: 8, StrideB: 9, StrideC: 9},
 		"f32,8,9,5,NN,8,5,10,col": {StrideA: 5, StrideB: 8, StrideC: 10},
-		"q4_0,8,9,32,,32,32,9":    {},
+		"q4_0,8,9,32,,32,32,9":    {StrideA: 32, StrideC: 9},
 	} {
 		w, err := readString("type,m,n,k,trans,LDA,LDB,LDC,layout\n" + cells)
 		if err != nil {
@@ -137,7 +137,7 @@ func TestStrides(t *testing.T) {
 		}
 		wantNotes(t, w)
 	}
-	w, err := readString("type,m,n,k,lda\nf16,1,2,3,4\nf16,2,2,3,4")
+	w, err := readString("type,m,n,k,ldb\nf16,1,2,3,4\nf16,2,2,3,4")
 	wantItems(t, w, err, "1 × f16 1x2x3 weights, cold-weights", "1 × f16 2x2x3 weights, cold-weights")
 	wantNotes(t, w, "timed with dense rows")
 }

@@ -188,10 +188,11 @@ func TestRecord(t *testing.T) {
 		t.Fatal(err)
 	}
 	w, err := Load(path, Options{})
-	wantItems(t, w, err, "3 × f32 4x5x6 NN aliased, cold", "1 × f16 1x2x3 weights, cold-weights", "1 × f32 4x5x6 NN, batch of 7, shared B, cold")
+	wantItems(t, w, err, "2 × f32 4x5x6 NN aliased, cold", "1 × f32 4x5x6 NN aliased, cold",
+		"1 × f16 1x2x3 weights, cold-weights", "1 × f32 4x5x6 NN, batch of 7, shared B, cold")
 	wantNotes(t, w, "1048576x1048576x1")
-	if item := w.Items[0]; item.StrideA != 512 || item.StrideB != 7 || item.StrideC != 8 {
-		t.Errorf("got %+v, want the most frequent strides", item)
+	if a, b := w.Items[0].Shape().Strides, w.Items[1].Shape().Strides; a != (profiles.Strides{512, 7, 8}) || b != (profiles.Strides{256, 0, 0}) {
+		t.Errorf("got the strides %v and %v", a, b)
 	}
 }
 

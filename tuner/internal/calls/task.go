@@ -127,8 +127,14 @@ func (t *task) keepVisit() {
 // confirmationDue reports whether the leader should meet the heuristic before the next race. Early leaders
 // do so soon, so that a run which is cut short has something to save.
 func (t *task) confirmationDue() bool {
-	hasNews := t.search.Leader != t.confirming || t.search.Leader != race.Heuristic && !t.extent.Exact()
-	return hasNews && (t.search.Races >= t.nextConfirmation || t.exhausted && t.search.Leader != t.confirming)
+	s := t.search
+	switch {
+	case s.Leader == race.Heuristic:
+		return false
+	case s.Leader != t.confirming:
+		return s.Races >= t.nextConfirmation || t.exhausted
+	}
+	return s.Races >= t.nextConfirmation && !t.extent.Exact() // more pairs may reach more of its sizes
 }
 
 // startConfirmation has the leader meet the heuristic on so many visits. Its earlier pairs still count.
@@ -157,26 +163,34 @@ func (t *task) conclude() bool {
 		t.setEntries(entries)
 		return true
 	}
-	if len(t.pairs) == 0 || !race.Gain(t.pairs, doubt).Slower() {
-		return false // what was confirmed earlier still stands
+	loses := len(t.pairs) > 0 && race.Gain(t.pairs, doubt).Slower()
+	if loses {
+		t.search.Leader = race.Heuristic
 	}
-	t.search.Leader = race.Heuristic
-	if i := slices.IndexFunc(t.entries, func(e profiles.Entry) bool { return e.Plan != nil && *e.Plan != t.confirming }); i >= 0 {
-		t.search.StartFrom(*t.entries[i].Plan)
+	earlier := slices.IndexFunc(t.entries, func(e profiles.Entry) bool { return e.Plan != nil && *e.Plan != t.confirming })
+	switch {
+	case earlier >= 0: // what was confirmed then still stands
+		if loses {
+			t.search.StartFrom(*t.entries[earlier].Plan)
+		}
 		return false
+	case loses:
+		return t.keepHeuristic()
 	}
-	return t.keepHeuristic()
+	// A stored plan that has lost to one that does not beat the heuristic is no better than that either.
+	beatStored := t.entries == nil && t.search.LeaderCost() < 1 && len(t.pairs) > 0
+	return beatStored && t.keepHeuristic()
 }
 
-// keepHeuristic takes back any plan that the range has, and reports whether it had one.
+// keepHeuristic takes back any plan that the range has had, and reports whether that changes the task's entries.
 func (t *task) keepHeuristic() bool {
-	hadPlan := t.stored || slices.ContainsFunc(t.entries, func(e profiles.Entry) bool { return e.Plan != nil })
-	t.stored = false
-	t.confirming = race.Heuristic
-	if hadPlan {
-		t.setEntries([]profiles.Entry{race.HeuristicEntry(t.extent, t.key.threadLimit)})
+	neverHadPlan := !t.stored && t.entries == nil
+	takenBack := len(t.entries) == 1 && t.entries[0].Plan == nil && t.entries[0].Range() == t.extent
+	if neverHadPlan || takenBack {
+		return false
 	}
-	return hadPlan
+	t.setEntries([]profiles.Entry{race.HeuristicEntry(t.extent, t.key.threadLimit)})
+	return true
 }
 
 func (t *task) setEntries(entries []profiles.Entry) {

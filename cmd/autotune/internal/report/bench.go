@@ -59,7 +59,7 @@ func benchTable(b bench.Result) *Table {
 		if row.Baseline != nil {
 			baseline, gain = duration(row.Baseline.Times.Median()), row.Baseline.Gain.String()
 		}
-		t.Row(strings.Join(append([]string{row.Problem.String()}, fusedSteps(row)...), " +"), row.Cache, planSource(row),
+		t.Row(strings.Join(append([]string{row.Shape().String()}, fusedSteps(row)...), " +"), row.Cache, planSource(row),
 			when(b.Workload.Total != "", fmt.Sprint(row.Count)), s.Runs, duration(s.Median), percent(s.Spread), number(s.MedianOverMin),
 			when(flops > 0, giga(flops/s.Median)), when(flops > 0 && b.Means, giga(flops/s.Mean)),
 			when(row.Floor.By == measure.ByCache || row.Floor.By == measure.ByMemory, giga(measure.Bytes(row.Problem)/s.Median)),

@@ -15,6 +15,8 @@ import (
 // A Call is a problem with the plan that it gets.
 type Call struct {
 	Problem string `json:"problem"`
+	// Strides has those of A, B and C, with 0 for dense rows.
+	Strides profiles.Strides `json:"strides,omitzero"`
 	kernels.Explanation
 }
 
@@ -28,7 +30,7 @@ func Explanation(w io.Writer, calls []Call, s kernels.Status) error {
 		} else if c.Tuned {
 			from = "the profile " + c.Entry.Source
 		}
-		call := newTable().Row("problem", c.Problem).Row("thread limit", s.ThreadLimit).Row("plan", c.Plan).Row("from", from).Row("why", c.Reason)
+		call := newTable().Row("problem", c.Problem+c.Strides.Suffix()).Row("thread limit", s.ThreadLimit).Row("plan", c.Plan).Row("from", from).Row("why", c.Reason)
 		if e := c.Entry; e != nil && !byModel {
 			call.Row("entry", e.Label()).Row("measured", measuredText(e))
 		}
