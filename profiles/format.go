@@ -52,6 +52,9 @@ func (r Range) Check() error {
 	if p.Op != BatchMatMul && r.UpTo.Batch != 0 {
 		return fmt.Errorf("up_to.batch is for the operation %v, not %v", BatchMatMul, p.Op)
 	}
+	if r.UpTo.InStep && (r.varyingSizes() < 2 || !r.inStep(new(r.Largest().Problem))) {
+		return errors.New("up_to.in_step needs two or more sizes that rise by the same amount")
+	}
 	return cmp.Or(
 		checkProblem(p),
 		checkUpTo("m", r.UpTo.M, p.M), checkUpTo("n", r.UpTo.N, p.N),

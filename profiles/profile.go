@@ -133,15 +133,15 @@ func (p *Profile) Replace(tuned Range, threadLimit int, entries ...Entry) {
 	}
 }
 
-// ReplacedBy reports whether tuning a range measures again all that the entry is for. An entry for exact sizes
-// outlasts the tuning of a wider range. One that names no strides counts as one for the range's.
+// ReplacedBy reports whether tuning a range measures again all that the entry is for. A plan for exact sizes
+// outlasts the tuning of a wider range. An entry that names no strides counts as one for dense rows.
 func (e Entry) ReplacedBy(tuned Range, threadLimit int) bool {
 	own := e.Range()
-	if e.ThreadLimit != threadLimit || own.Exact() != tuned.Exact() {
+	if e.ThreadLimit != threadLimit || e.Plan != nil && own.Exact() && !tuned.Exact() {
 		return false
 	}
-	if own.Strides == (StrideRanges{}) {
-		own.Strides = tuned.Strides
+	if own.Strides == (StrideRanges{}) && tuned.Strides != own.Strides {
+		own.Strides = RangeOf(Shape{}).Strides
 	}
 	return tuned.Covers(own)
 }

@@ -3,6 +3,7 @@ package profiles
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -21,6 +22,8 @@ type Sizes struct {
 	N     int `json:"n,omitempty"`
 	K     int `json:"k,omitempty"`
 	Batch int `json:"batch,omitempty"`
+	// InStep says that the sizes which vary all lie equally far above their least, as those of n×n do.
+	InStep bool `json:"in_step,omitempty"`
 }
 
 // StrideRanges says which strides a range admits for each operand.
@@ -55,11 +58,27 @@ func RangeOf(first Shape, others ...Shape) Range {
 	strides := func(i int) StrideRange {
 		return StrideRange{Dense: most[i] == 0, Least: least[i], Most: most[i]}
 	}
-	return Range{
+	r := Range{
 		Problem: first.WithExtents(least).Problem,
 		UpTo:    Sizes{M: varying(ExtentM), N: varying(ExtentN), K: varying(ExtentK), Batch: varying(ExtentBatch)},
 		Strides: StrideRanges{A: strides(ExtentStrideA), B: strides(ExtentStrideB), C: strides(ExtentStrideC)},
 	}
+	outOfStep := func(s Shape) bool { return !r.inStep(&s.Problem) }
+	r.UpTo.InStep = r.varyingSizes() > 1 && !outOfStep(first) && !slices.ContainsFunc(others, outOfStep)
+	return r
+}
+
+func (r Range) varyingSizes() int {
+	return min(r.UpTo.M, 1) + min(r.UpTo.N, 1) + min(r.UpTo.K, 1) + min(r.UpTo.Batch, 1)
+}
+
+// inStep reports whether a problem's sizes that vary in the range all lie equally far above their least.
+func (r Range) inStep(p *Problem) bool {
+	least := &r.Problem
+	furthest := max(p.M-least.M, p.N-least.N, p.K-least.K, p.Batch-least.Batch)
+	keepsUp := func(size, least, upTo int) bool { return upTo == 0 || size-least == furthest }
+	return keepsUp(p.M, least.M, r.UpTo.M) && keepsUp(p.N, least.N, r.UpTo.N) &&
+		keepsUp(p.K, least.K, r.UpTo.K) && keepsUp(p.Batch, least.Batch, r.UpTo.Batch)
 }
 
 // Exact reports whether no size varies.
@@ -86,16 +105,22 @@ func (r Range) Contains(s Shape) bool {
 	between := func(size, least, upTo int) bool { return least <= size && size <= max(least, upTo) }
 	return between(p.M, least.M, r.UpTo.M) && between(p.N, least.N, r.UpTo.N) &&
 		between(p.K, least.K, r.UpTo.K) && between(p.Batch, least.Batch, r.UpTo.Batch) &&
-		p.Unsized() == least.Unsized() &&
+		p.Unsized() == least.Unsized() && (!r.UpTo.InStep || r.inStep(p)) &&
 		r.Strides.A.admits(s.Strides[0]) && r.Strides.B.admits(s.Strides[1]) && r.Strides.C.admits(s.Strides[2])
 }
 
 // Covers reports whether every shape of another range is in this one.
 func (r Range) Covers(other Range) bool {
+	if r.UpTo.InStep {
+		isLine := other.UpTo.InStep || other.Exact()
+		if !isLine || !r.inStep(&other.Problem) || !r.inStep(new(other.Largest().Problem)) {
+			return false
+		}
+	}
 	return r.eachExtent(other, func(a, b span) bool { return a.least <= b.least && b.most <= a.most })
 }
 
-// Overlaps reports whether some shape is in both ranges.
+// Overlaps reports whether the sizes and strides of two ranges overlap, each taken by itself.
 func (r Range) Overlaps(other Range) bool {
 	return r.eachExtent(other, func(a, b span) bool { return a.least <= b.most && b.least <= a.most })
 }
@@ -141,6 +166,9 @@ func (s span) String() string {
 func (r Range) String() string {
 	spans := r.spans()
 	label := r.Problem.label(spans[ExtentM], spans[ExtentN], spans[ExtentK], spans[ExtentBatch])
+	if r.UpTo.InStep {
+		label += ", in step"
+	}
 	for operand, strides := range [3]StrideRange{r.Strides.A, r.Strides.B, r.Strides.C} {
 		if strides.Most > 0 {
 			label += fmt.Sprintf(", %s=%v", strideNames[operand], strides.span())
@@ -160,7 +188,7 @@ func compareRanges(a, b Range) int {
 			return cmp.Or(cmp.Compare(ours.least, theirs[i].least), cmp.Compare(ours.most, theirs[i].most))
 		}
 	}
-	return 0
+	return compareBools(a.UpTo.InStep, b.UpTo.InStep)
 }
 
 func (s StrideRange) span() span {

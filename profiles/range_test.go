@@ -31,6 +31,7 @@ func TestABadRangeIsRefusedWithItsCause(t *testing.T) {
 		{`"m": 32`, `"m": 16`, "up_to.m is 16"},
 		{`"m": 32`, `"rows": 32`, "unknown field"},
 		{`"m": 32`, `"batch": 12`, "up_to.batch is 12"},
+		{`"m": 32`, `"in_step": true, "m": 33`, "rise by the same amount"},
 		{`"384"`, `"0"`, "a stride is"},
 		{`"384"`, `"wide"`, "a stride is"},
 		{`"100-800"`, `"800-100"`, "strides.b is 800-100"},
@@ -61,9 +62,18 @@ func TestCoversAndOverlapsAgreeWithTheShapesInARange(t *testing.T) {
 		a, inA := draw()
 		b, inB := draw()
 		shared := slices.DeleteFunc(slices.Clone(inB), func(s profiles.Shape) bool { return !slices.Contains(inA, s) })
-		if a.Overlaps(b) != (len(shared) > 0) || a.Covers(b) != (len(shared) == len(inB)) || inA[0] != a.Smallest() || inA[len(inA)-1] != a.Largest() {
+		overlapIsExact := !a.UpTo.InStep && !b.UpTo.InStep || len(shared) > 0
+		if overlapIsExact && a.Overlaps(b) != (len(shared) > 0) || a.Covers(b) != (len(shared) == len(inB)) || inA[0] != a.Smallest() || inA[len(inA)-1] != a.Largest() {
 			t.Fatalf("%v and %v share %d of %d shapes", a, b, len(shared), len(inB))
 		}
+	}
+}
+
+func TestSquaresAloneMakeARangeOfSquares(t *testing.T) {
+	shape := func(m, n int) profiles.Shape { return profiles.Shape{Problem: profiles.Problem{M: m, N: n, K: 32}} }
+	squares, all := profiles.RangeOf(shape(65, 65), shape(128, 128)), profiles.RangeOf(shape(65, 65), shape(128, 128), shape(70, 71))
+	if !squares.Contains(shape(100, 100)) || squares.Contains(shape(65, 128)) || !all.Contains(shape(65, 128)) {
+		t.Errorf("got %v and %v", squares, all)
 	}
 }
 
@@ -74,13 +84,18 @@ func TestTuningARangeReplacesOnlyWhatItMeasured(t *testing.T) {
 	}
 	anyStrides := entry(20, 20, 1)
 	anyStrides.Strides = profiles.StrideRanges{}
+	exact := entry(19, 19, 1)
+	exact.Plan, anyStrides.Plan = new(profiles.Plan), new(profiles.Plan)
 	var p profiles.Profile
-	for _, e := range []profiles.Entry{entry(17, 24, 1), entry(30, 40, 1), entry(17, 24, 2), entry(19, 19, 1), anyStrides} {
+	for _, e := range []profiles.Entry{entry(17, 24, 1), entry(30, 40, 1), entry(17, 24, 2), exact, entry(21, 21, 1), anyStrides} {
 		p.Put(e)
+	}
+	if padded := profiles.RangeOf(profiles.ShapeOf(anyStrides.Problem, 0, 0, 10)); anyStrides.ReplacedBy(padded, 1) {
+		t.Error("tuning padded rows takes away the plan for dense ones")
 	}
 	p.Replace(entry(17, 32, 1).Range(), 1, entry(18, 28, 1))
 	p.Replace(entry(20, 20, 1).Range(), 1, entry(20, 20, 1))
-	if want := []profiles.Entry{entry(17, 24, 2), entry(18, 28, 1), entry(19, 19, 1), entry(20, 20, 1), entry(30, 40, 1)}; !reflect.DeepEqual(p.Entries, want) {
+	if want := []profiles.Entry{entry(17, 24, 2), entry(18, 28, 1), exact, entry(20, 20, 1), entry(30, 40, 1)}; !reflect.DeepEqual(p.Entries, want) {
 		t.Errorf("got %+v", p.Entries)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
@@ -68,15 +69,25 @@ func (r *run) keepHeuristic(t *task) {
 	t.Before, t.After = t.cost.Call, t.cost.Call
 	t.Detectable = 1
 
-	e := race.HeuristicEntry(t.Range, r.Threads)
+	// Stored plans that have not been timed keep their sizes.
+	tuned, stored := t.Range, r.storedEntry(t)
+	if !t.Exact() && r.store.hasOtherPlans(t.Range, r.Threads, stored) {
+		if stored.Plan == nil || !t.Covers(stored.Range()) {
+			return
+		}
+		tuned = stored.Range()
+	}
+	e := race.HeuristicEntry(tuned, r.Threads)
 	e.Measured.Cache = t.Cache
-	r.store.put(t.Range, r.Threads, e)
+	r.store.put(tuned, r.Threads, e)
 }
 
 // A verdict is what a comparison has shown of one plan.
 type verdict struct {
 	plan    profiles.Plan
 	entries []profiles.Entry
+	// lost has the ranges in which the plan loses.
+	lost []profiles.Range
 	// won has the pairs within the entries, in each of the comparison's states.
 	won [2][]race.Pair
 	// gains has their gains in those states.
@@ -99,8 +110,10 @@ func (r *run) conclude(t *task, c *measure.Comparison) {
 			best = v
 		}
 	}
+	tuned, stored := t.Range, r.storedEntry(t)
 	if best.entries == nil {
-		best = stillStands(c, r.storedEntry(t), r.storedPlan(t))
+		best = stillStands(c, stored, r.storedPlan(t))
+		tuned = stored.Range()
 	}
 	if best.entries == nil {
 		r.keepHeuristic(t)
@@ -123,7 +136,13 @@ func (r *run) conclude(t *task, c *measure.Comparison) {
 	} else { // the search has timed its leader last
 		t.Before, t.After = t.cost.Call*t.Gain.Ratio, t.cost.Call
 	}
-	r.store.put(t.Range, r.Threads, best.entries...)
+	entries := slices.Clone(best.entries)
+	if stored.Plan != nil { // which is no better, and could otherwise go on serving there
+		for _, lost := range best.lost {
+			entries = append(entries, race.HeuristicEntry(lost, r.Threads))
+		}
+	}
+	r.store.put(tuned, r.Threads, entries...)
 }
 
 // judge cuts out the sizes at which a plan loses, and gives an entry to each piece of the rest in which it has a
@@ -131,6 +150,10 @@ func (r *run) conclude(t *task, c *measure.Comparison) {
 func judge(c *measure.Comparison, plan int) verdict {
 	v := verdict{plan: c.Plans[plan]}
 	for _, piece := range race.Pieces(pairsOf(c, plan, 0), measure.VisitsOfShape) {
+		if piece.Loses {
+			v.lost = append(v.lost, piece.Range)
+			continue
+		}
 		gain := race.Gain(piece.Pairs, c.Doubt(plan, 0))
 		e, legal := piece.Entry(v.plan, c.Threads, measure.InProgram(gain, c.States[0]))
 		e.Measured.Cache = c.States[0]
@@ -164,9 +187,8 @@ func pairsOf(c *measure.Comparison, plan, state int) (pairs []race.Pair) {
 // stillStands keeps a stored entry that has not won again. It has won before, so noise alone does not remove it:
 // the comparison must rule out half of that gain.
 func stillStands(c *measure.Comparison, stored profiles.Entry, fitted *profiles.Plan) verdict {
-	today := race.HeuristicEntry(profiles.RangeOf(c.Shapes[0], c.Shapes[1:]...), c.Threads)
 	m := &stored.Measured
-	if fitted == nil || !slices.Contains(c.Plans, *fitted) || !today.Range().Covers(stored.Range()) {
+	if fitted == nil || !slices.Contains(c.Plans, *fitted) {
 		return verdict{}
 	}
 	gains := c.Gains(slices.Index(c.Plans, *fitted))
@@ -174,7 +196,7 @@ func stillStands(c *measure.Comparison, stored profiles.Entry, fitted *profiles.
 	if !sameHeuristic || gains[0].High < math.Sqrt(m.Gain) || !race.Holds(gains[len(gains)-1].High) {
 		return verdict{}
 	}
-	m.Date = today.Measured.Date
+	m.Date = time.Now()
 	earlier := paired.Gain{Ratio: m.Gain, Low: m.Low, High: m.High}
 	return verdict{plan: *fitted, entries: []profiles.Entry{stored}, gains: [2]paired.Gain{earlier, gains[len(gains)-1]}}
 }

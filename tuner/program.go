@@ -25,6 +25,9 @@ const searchShare, confirmShare = 0.65, 0.15
 // mostStopTime is how long a command has to end, once it is asked to.
 const mostStopTime = 2 * time.Second
 
+// mostEmptyRuns in a row without a call end the tuning, as when a command caches its result.
+const mostEmptyRuns = 20
+
 // ProgramResult is what [TuneProgram] found.
 type ProgramResult struct {
 	// Bundle, Backup and Unsaved are as in [Result].
@@ -36,8 +39,8 @@ type ProgramResult struct {
 	// was cut short.
 	Gain        paired.Gain `json:"gain,omitzero"`
 	ProductGain paired.Gain `json:"product_gain,omitzero"`
-	// Withdrawn says that the plans made the whole program slower, though each had won on its own calls. So the
-	// profile does not have them.
+	// Withdrawn says that the plans made the whole program slower, whichever run found them. So the
+	// profile now leaves its calls to the heuristic.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 	// ProductShare is the share of the program's time that is in products, and Covered the share of that time
 	// for which the profile has plans.
@@ -51,6 +54,8 @@ type ProgramResult struct {
 	Tried    int `json:"plans_tried"`
 	Calls    int `json:"calls"`
 	Runs     int `json:"runs"`
+	// LeftOut, if not empty, says why some program that the command ran could not be tuned.
+	LeftOut string `json:"left_out,omitempty"`
 	// Seconds is the wall time taken, and Interrupted says that the context ended the run.
 	Seconds     float64 `json:"seconds"`
 	Interrupted bool    `json:"interrupted,omitempty"`
@@ -95,10 +100,11 @@ func TuneProgram(ctx context.Context, args []string, o Options) (result *Program
 	p := &programRun{runner: runner, store: store, progress: o.Progress, stopTime: stopTime, deadline: start.Add(o.Budget - stopTime - o.Budget/100)}
 	p.search = calls.New(runner.Board, p.searchOptions(o))
 	err = p.tune(ctx)
+	cutShort := runner.Running()
 	runner.Stop(stopTime)
 	p.keep(p.search.Conclude())
 	if p.search.Calls() == 0 {
-		return nil, cmp.Or(err, runner.WhyNoCalls())
+		return nil, cmp.Or(err, runner.WhyNoCalls(cutShort))
 	}
 	err = errors.Join(err, store.save())
 	result = p.result()
@@ -115,6 +121,8 @@ type programRun struct {
 	stopTime time.Duration
 	lastSave time.Time
 	progress func()
+	// emptyRuns counts the latest runs that made no call, and earlierCalls the calls before those.
+	emptyRuns, earlierCalls int
 
 	gain, productGain paired.Gain
 	withdrawn         bool
@@ -150,7 +158,7 @@ func (p *programRun) tune(ctx context.Context) error {
 	if err := p.runUntil(ctx, func() bool { return past(searchShare) }); err != nil {
 		return err
 	}
-	p.search.StartClosing()
+	p.keep(p.search.StartClosing())
 	if err := p.runUntil(ctx, func() bool { return past(searchShare + confirmShare) }); err != nil {
 		return err
 	}
@@ -164,8 +172,7 @@ func (p *programRun) tune(ctx context.Context) error {
 // measureWhole compares the program with the profile and without, and takes back plans that slow it down.
 func (p *programRun) measureWhole(ctx context.Context) error {
 	serving := p.search.Serving(p.store.profile)
-	tuned := slices.DeleteFunc(slices.Clone(serving), func(s calls.Share) bool { return s.Entry.Plan == nil })
-	if len(tuned) == 0 {
+	if !slices.ContainsFunc(serving, func(s calls.Served) bool { return s.Entry.Plan != nil }) {
 		return nil
 	}
 	if err := p.search.StartWhole(serving, time.Until(p.deadline)); err != nil {
@@ -176,9 +183,8 @@ func (p *programRun) measureWhole(ctx context.Context) error {
 	}
 	p.gain, p.productGain = p.search.WholeGains()
 	p.withdrawn = p.gain != paired.Gain{} && p.gain.Slower()
-	for i := 0; p.withdrawn && i < len(tuned); i++ {
-		e := tuned[i].Entry
-		p.store.put(e.Range(), e.ThreadLimit, race.HeuristicEntry(e.Range(), e.ThreadLimit))
+	if p.withdrawn {
+		p.keep(calls.Withdrawal(serving))
 	}
 	return nil
 }
@@ -235,10 +241,19 @@ func (p *programRun) step() error {
 func (p *programRun) endRun() error {
 	idle, err := p.runner.Finish(p.stopTime)
 	p.search.Exited(idle)
-	if err == nil && p.search.Calls() == 0 {
-		return p.runner.WhyNoCalls()
+	p.emptyRuns++
+	if p.search.Calls() > p.earlierCalls {
+		p.emptyRuns, p.earlierCalls = 0, p.search.Calls()
 	}
-	return err
+	switch {
+	case err != nil:
+		return err
+	case p.search.Calls() == 0:
+		return p.runner.WhyNoCalls(false)
+	case p.emptyRuns == mostEmptyRuns:
+		return fmt.Errorf("the command multiplied nothing in its last %d runs; give one that does its work every time", mostEmptyRuns)
+	}
+	return nil
 }
 
 func (p *programRun) keep(findings []calls.Finding) {
@@ -253,6 +268,9 @@ func (p *programRun) result() *ProgramResult {
 		Gain: p.gain, ProductGain: p.productGain, Withdrawn: p.withdrawn,
 		ProductShare: p.search.ProductShare(), Ranges: []RangeOutcome{},
 		Searched: p.search.Ranges(), Tried: p.search.Tried(), Calls: p.search.Calls(), Runs: p.runner.Runs(),
+	}
+	if err := p.runner.OtherRelease(); err != nil {
+		result.LeftOut = err.Error()
 	}
 	for _, s := range p.search.Serving(p.store.profile) {
 		e := s.Entry

@@ -45,6 +45,11 @@ func act(role string, args []string) error {
 			return errors.New("out of luck")
 		}
 		return multiply(200)
+	case "once":
+		if _, err := os.Stat(args[0]); err == nil {
+			return nil
+		}
+		return errors.Join(multiply(200), os.WriteFile(args[0], nil, 0o600))
 	case "older": // which knows only of records
 		return os.WriteFile(os.Getenv("AUTOTUNE_RECORD"), nil, 0o600)
 	case "parent":
@@ -188,5 +193,18 @@ func TestACommandThatCannotBeTunedIsToldWhy(t *testing.T) {
 		if _, missing := os.Stat(path); result != nil || err == nil || !strings.Contains(err.Error(), want) || missing == nil {
 			t.Errorf("got %+v and %v, want %q and no file", result, err, want)
 		}
+	}
+}
+
+func TestACommandThatStopsMultiplyingIsNotRunForEver(t *testing.T) {
+	result, err := TuneProgram(t.Context(), actor("once", filepath.Join(t.TempDir(), "done")), Options{Budget: time.Hour})
+	if err == nil || !strings.Contains(err.Error(), "every time") || result.Runs != 1+mostEmptyRuns {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+func TestABudgetThatEndsBeforeTheFirstCallIsNamedAsTheCause(t *testing.T) {
+	if _, err := TuneProgram(t.Context(), actor("short"), Options{Budget: time.Nanosecond}); err == nil || !strings.Contains(err.Error(), "raise --budget") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -59,14 +59,26 @@ func (s *store) model(threads int) *profiles.Model {
 	return nil
 }
 
-// put stores the entries that came of tuning a range, of which there is at least one.
+// put stores the entries that came of tuning a range. They give way to a larger gain that another run has saved
+// for the same range meanwhile.
 func (s *store) put(tuned profiles.Range, threads int, entries ...profiles.Entry) {
-	first := entries[0]
+	var first profiles.Entry
+	if len(entries) > 0 {
+		first = entries[0]
+	}
 	seen, _ := s.profile.Find(first.Range(), threads)
 	s.change(func(p *profiles.Profile) {
 		if now, _ := p.Find(first.Range(), threads); replaces(first.Measured, seen.Measured, now.Measured) {
 			p.Replace(tuned, threads, entries...)
 		}
+	})
+}
+
+// hasOtherPlans reports whether a range overlaps one that has a plan, other than that of an entry.
+func (s *store) hasOtherPlans(r profiles.Range, threads int, known profiles.Entry) bool {
+	return slices.ContainsFunc(s.profile.Entries, func(e profiles.Entry) bool {
+		isRival := e.ThreadLimit == threads && e.Plan != nil && !e.Range().Exact()
+		return isRival && e.Range() != known.Range() && e.Range().Overlaps(r)
 	})
 }
 

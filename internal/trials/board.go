@@ -20,7 +20,7 @@ type Sample struct {
 	// Trial is the ID of the trial that took the call, or 0, and Turn counts that trial's earlier calls.
 	Trial uint32
 	Turn  uint64
-	// Stretched says that the call was made under orders with a Stretch.
+	// Stretched says that the call was made under orders with a Stretch. Turn then counts the stretches.
 	Stretched bool
 	// ByChallenger says that it was a challenger's turn, and not the leader's.
 	ByChallenger bool
@@ -106,7 +106,8 @@ func (b *Board) Pick(o *Orders, place int, work float64, s *Sample) (plan *profi
 	}
 	if o.Stretch > 0 {
 		s.Stretched = true
-		s.ByChallenger = challengerServes(0, b.calls.Add(1)/uint64(o.Stretch))
+		s.Turn = (b.calls.Add(1) - 1) / uint64(o.Stretch)
+		s.ByChallenger = challengerServes(0, s.Turn)
 	}
 	if place < 0 {
 		return nil, s.Weight > 0

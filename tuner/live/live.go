@@ -158,6 +158,7 @@ func (t *Tuner) switchPlans() {
 	t.overrides = overrides
 	t.mu.Unlock()
 	t.engine.SetOverrides(overrides)
+	t.file.add(t.pending...)
 	t.pending, t.switched = nil, time.Now()
 }
 

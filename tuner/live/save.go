@@ -5,6 +5,7 @@ import (
 
 	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/internal/calls"
 )
 
 const saveAgainAfter = time.Minute
@@ -24,27 +25,35 @@ func (t *Tuner) Profile() *profiles.Bundle {
 	return bundle
 }
 
-// A file is where the profile is saved, and how that last went.
+// A file is where the profile is saved, what that still lacks, and how saving last went.
 type file struct {
-	path  string
-	tried time.Time
-	err   error
+	path    string
+	unsaved []calls.Finding
+	tried   time.Time
+	err     error
 }
 
-// save adds all that has been learned to the file, so one save makes up for any that failed.
+// add notes findings for the next save.
+func (f *file) add(findings ...calls.Finding) {
+	if f.path != "" {
+		f.unsaved = append(f.unsaved, findings...)
+		f.unsaved = f.unsaved[max(len(f.unsaved)-mostOverrides, 0):]
+	}
+}
+
+// save adds all that the file lacks, so one save makes up for any that failed.
 func (t *Tuner) save() {
-	entries := t.Profile().Profiles[0].Entries
-	if t.file.path == "" || len(entries) == 0 {
+	if t.file.unsaved == nil {
 		return
 	}
 	backup, err := profilestore.Update(t.file.path, func(b *profiles.Bundle) {
-		profile := b.For(profiles.ThisCPU())
-		for _, e := range entries {
-			if stored, _ := profile.Find(e.Range(), e.ThreadLimit); !stored.Measured.Date.After(e.Measured.Date) {
-				profile.Replace(e.Range(), e.ThreadLimit, e)
-			}
+		for _, f := range t.file.unsaved {
+			b.For(profiles.ThisCPU()).Replace(f.Range, f.ThreadLimit, f.Entries...)
 		}
 	})
+	if err == nil {
+		t.file.unsaved = nil
+	}
 	if backup != "" {
 		t.log.Warn("autotune: live tuning found its profile damaged, and moved it aside", "backup", backup)
 	}

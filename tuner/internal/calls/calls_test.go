@@ -34,7 +34,7 @@ func simulate(t *testing.T, seed uint64, test func(*testing.T, *simulation)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		s := &simulation{Program: callstest.Program{Board: trials.NewBoard(), ThreadLimit: 1, Noise: 0.04, Rand: rand.New(rand.NewPCG(seed, 0))}}
-		length := 0
+		length := 33
 		s.Next = func() profiles.Shape {
 			if s.Calls%6 == 0 {
 				length = 33 + s.Rand.IntN(96)
@@ -75,7 +75,7 @@ func (s *simulation) run(t *testing.T, length time.Duration) {
 func (s *simulation) tune(t *testing.T) {
 	t.Helper()
 	s.run(t, 20*time.Second)
-	s.search.StartClosing()
+	s.keep(s.search.StartClosing())
 	s.run(t, 10*time.Second)
 	s.keep(s.search.Conclude())
 }
@@ -196,6 +196,45 @@ func TestAStoredPlanGoesEvenIfWhatBeatItIsNoBetterThanTheHeuristic(t *testing.T)
 		s.tune(t)
 		if plan := s.planFor(100); plan != nil && plan.Prefetch == 101 {
 			t.Errorf("the plan is %v", plan)
+		}
+	})
+}
+
+func TestAWiderStoredRangeKeepsOnlyWhatWasNotFoundToLose(t *testing.T) {
+	simulate(t, 1, func(t *testing.T, s *simulation) {
+		s.Slowdown = func(p profiles.Problem, plan profiles.Plan) float64 {
+			if p.M > 110 {
+				return 1.15
+			}
+			return markedGains(p, plan)
+		}
+		stored := profiles.NewEntry(profiles.RangeOf(rows(20), rows(500)), 1)
+		stored.Plan = new(s.Heuristic(rows(500).Problem))
+		stored.Plan.Prefetch = 16
+		s.profile.Put(stored)
+		s.tune(t)
+		if s.planFor(100) == nil || s.planFor(120) != nil || s.planFor(300) == nil {
+			t.Errorf("the profile has %+v", s.profile.Entries)
+		}
+		time.Sleep(time.Second)
+		s.keep(calls.Withdrawal(s.search.Serving(&s.profile)))
+		if s.planFor(40) != nil || s.planFor(100) != nil || s.planFor(300) == nil {
+			t.Errorf("after a withdrawal the profile has %+v", s.profile.Entries)
+		}
+	})
+}
+
+func TestAnExactEntryGivesWayOnceItsSizeTurnsOutToVary(t *testing.T) {
+	simulate(t, 1, func(t *testing.T, s *simulation) {
+		s.Slowdown = markedGains
+		varying := s.Next
+		s.Next = func() profiles.Shape { return rows(100) }
+		s.run(t, 10*time.Second)
+		first, _ := s.profile.Lookup(rows(100), 1)
+		s.Next = varying
+		s.tune(t)
+		if last, _ := s.profile.Lookup(rows(100), 1); first.Plan == nil || !first.Range().Exact() || last.Range().Exact() {
+			t.Errorf("the entry was for %v, and is for %v", first.Range(), last.Range())
 		}
 	})
 }

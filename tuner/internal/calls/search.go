@@ -69,7 +69,7 @@ type Search struct {
 type Finding struct {
 	Range       profiles.Range
 	ThreadLimit int
-	// Entries is one without a plan if the heuristic has won the range back.
+	// Entries has ones without a plan where the heuristic has won sizes back. It may be empty.
 	Entries []profiles.Entry
 }
 
@@ -96,7 +96,7 @@ func (s *Search) Step() ([]Finding, error) {
 	}
 	manyNew := s.usage.ungrouped > len(s.usage.uses)/8
 	if !s.closing && (manyNew || s.steps-s.grouped >= regroupSteps) {
-		s.regroup()
+		findings = append(findings, s.regroup()...)
 	}
 	for _, t := range s.ration.inTurn(s.tasks) {
 		if t.trial.ID == 0 && s.ration.allows() && s.prepare(t, &findings) {
@@ -143,8 +143,9 @@ func (s *Search) take(sample *trials.Sample) {
 	}
 }
 
-// regroup gives each of the heaviest ranges a task. One that had a task keeps it.
-func (s *Search) regroup() {
+// regroup gives each of the heaviest ranges a task. One that had a task keeps it. It returns findings that
+// take back the entries for exact sizes that have turned out to vary, since those would come before their range's.
+func (s *Search) regroup() (findings []Finding) {
 	s.grouped = s.steps
 	if s.ration.isLimited() && s.usage.seconds > recentSeconds {
 		s.usage.fade()
@@ -169,7 +170,14 @@ func (s *Search) regroup() {
 	for _, t := range earlier {
 		s.tried += t.search.Tried()
 		s.isPosted = false
+		inRange := func(other *task) bool {
+			return other.key.threadLimit == t.key.threadLimit && other.extent.Covers(t.extent)
+		}
+		if t.entries != nil && !t.stored && t.extent.Exact() && slices.ContainsFunc(s.tasks, inRange) {
+			findings = append(findings, Finding{Range: t.extent, ThreadLimit: t.key.threadLimit})
+		}
 	}
+	return findings
 }
 
 func (s *Search) newTask(g group) *task {
@@ -255,8 +263,8 @@ func (s *Search) post() error {
 func (t *task) finding() Finding { return Finding{t.extent, t.key.threadLimit, t.entries} }
 
 // StartClosing ends the races. From now on every leader meets the heuristic, until [Search.Conclude].
-func (s *Search) StartClosing() {
-	s.regroup()
+func (s *Search) StartClosing() []Finding {
+	findings := s.regroup()
 	s.closing, s.isPosted = true, false
 	for _, t := range s.tasks {
 		t.race, t.visitsLeft, t.trial.ID = nil, 0, 0
@@ -264,6 +272,7 @@ func (s *Search) StartClosing() {
 			t.startConfirmation(math.MaxInt)
 		}
 	}
+	return findings
 }
 
 // Conclude ends the confirmations under way with the pairs that they have, and returns what they have confirmed.
@@ -282,6 +291,18 @@ func (s *Search) Conclude() (findings []Finding) {
 	return findings
 }
 
+// Withdrawal returns findings that leave the program's calls to the heuristic, in place of the entries that serve
+// them. Those keep the sizes that the program does not call.
+func Withdrawal(serving []Served) (findings []Finding) {
+	for _, served := range serving {
+		if served.Entry.Plan != nil {
+			limit := served.Entry.ThreadLimit
+			findings = append(findings, Finding{served.Called, limit, []profiles.Entry{race.HeuristicEntry(served.Called, limit)}})
+		}
+	}
+	return findings
+}
+
 // Ranges returns how many are being searched.
 func (s *Search) Ranges() int { return len(s.tasks) }
 
@@ -294,19 +315,27 @@ func (s *Search) Tried() int {
 	return tried
 }
 
-// A Share is an entry with the share of the time in products that its calls take.
-type Share struct {
+// Served is an entry with the calls that it serves.
+type Served struct {
 	Entry profiles.Entry
-	Share float64
+	// Called is the smallest range that holds those, and Share their share of the time in products.
+	Called profiles.Range
+	Share  float64
 }
 
 // Serving returns the entries of a profile that serve some call of the program, in the order of precedence.
-func (s *Search) Serving(profile *profiles.Profile) (serving []Share) {
+func (s *Search) Serving(profile *profiles.Profile) (serving []Served) {
 	left := usage{uses: maps.Clone(s.usage.uses)}
 	for _, e := range slices.SortedFunc(slices.Values(profile.Entries), profiles.ComparePrecedence) {
-		if seconds := left.remove(e); seconds > 0 {
-			serving = append(serving, Share{e, seconds / s.usage.seconds})
+		shapes, seconds := left.remove(e)
+		if seconds == 0 {
+			continue
 		}
+		called := profiles.RangeOf(shapes[0], shapes[1:]...)
+		if e.Strides == (profiles.StrideRanges{}) { // which may serve dense and padded rows at once
+			called.Strides = e.Strides
+		}
+		serving = append(serving, Served{Entry: e, Called: called, Share: seconds / s.usage.seconds})
 	}
 	return serving
 }

@@ -152,15 +152,18 @@ func (t *task) startConfirmation(visits int) {
 // conclude turns the pairs of a confirmation into entries, and reports whether the task has new ones.
 func (t *task) conclude() bool {
 	limit := t.key.threadLimit
-	var entries []profiles.Entry
+	var won, lost []profiles.Entry
 	for _, piece := range race.Pieces(t.pairs, partPairs) {
 		gain := race.Gain(piece.Pairs, doubt)
-		if e, legal := piece.Entry(t.confirming, limit, gain); legal && gain.Faster() {
-			entries = append(entries, e)
+		switch e, legal := piece.Entry(t.confirming, limit, gain); {
+		case piece.Loses && t.stored: // or the stored plan, which is no better, could go on serving there
+			lost = append(lost, race.HeuristicEntry(piece.Range, limit))
+		case legal && !piece.Loses && gain.Faster():
+			won = append(won, e)
 		}
 	}
-	if entries != nil {
-		t.setEntries(entries)
+	if won != nil {
+		t.setEntries(append(won, lost...))
 		return true
 	}
 	loses := len(t.pairs) > 0 && race.Gain(t.pairs, doubt).Slower()

@@ -65,6 +65,7 @@ func (u *usage) add(s *trials.Sample) (*use, float64) {
 func (u *usage) forgetLighterHalf() {
 	calls := slices.SortedFunc(maps.Keys(u.uses), func(a, b call) int { return cmp.Compare(u.uses[a].seconds, u.uses[b].seconds) })
 	for _, c := range calls[:len(calls)/2] {
+		u.seconds -= u.uses[c].seconds
 		delete(u.uses, c)
 	}
 }
@@ -113,14 +114,15 @@ func (u *usage) groups() (groups []group) {
 	return groups
 }
 
-// remove forgets the calls that an entry is for, and returns their time.
-func (u *usage) remove(e profiles.Entry) (seconds float64) {
+// remove forgets the calls that an entry is for, and returns their shapes and their time.
+func (u *usage) remove(e profiles.Entry) (shapes []profiles.Shape, seconds float64) {
 	r := e.Range()
 	for c, use := range u.uses {
 		if c.threadLimit == e.ThreadLimit && r.Contains(c.shape) {
+			shapes = append(shapes, c.shape)
 			seconds += use.seconds
 			delete(u.uses, c)
 		}
 	}
-	return seconds
+	return shapes, seconds
 }

@@ -2,6 +2,7 @@ package calls
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/autotune/autotune/internal/plans"
@@ -23,8 +24,10 @@ const (
 	// if calls overlap. It has fewer if there would otherwise be less than leastStretches.
 	stretchCalls, crowdedStretchCalls = 16, 256
 	leastStretches                    = 200
-	// The trial is cut into so many periods, and the spread of their gains gives the interval.
-	periods = 12
+	// The trial is cut into at least so many periods, and the spread of their gains gives the interval.
+	leastPeriods = 10
+	// leastRatios is the fewest that give one.
+	leastRatios = 6
 	// wholeDoubt is the share of the gain by which another run may differ, since the host moves the workers.
 	wholeDoubt = 0.25
 )
@@ -68,31 +71,42 @@ func (s *Search) ProductShare() float64 { return s.clock.products / s.clock.tota
 
 // A wholeTrial adds up the times of both sides, for each period and range.
 type wholeTrial struct {
-	start  time.Time
-	length time.Duration
-	sums   [periods]map[groupKey]*[2]sum // untuned, and tuned
+	// A period has so many stretches. That doubles whenever the periods have grown to twice their number.
+	stretches uint64
+	periods   []sums
+}
+
+// sums has the untuned side and the tuned side of each range.
+type sums map[groupKey][2]sum
+
+func (s sums) add(group groupKey, side int, more sum) {
+	sides := s[group]
+	sides[side].work += more.work
+	sides[side].inProducts += more.inProducts
+	sides[side].elapsed += more.elapsed
+	s[group] = sides
 }
 
 type sum struct{ work, inProducts, elapsed float64 }
 
 // StartWhole has the program take turns between some entries, in the order of precedence, and the heuristic.
 // The trial should last for about a length of time, in which [Search.Step] only collects.
-func (s *Search) StartWhole(serving []Share, length time.Duration) error {
+func (s *Search) StartWhole(serving []Served, length time.Duration) error {
 	stretch := stretchCalls
 	if s.crowded > 0.5 {
 		stretch = crowdedStretchCalls
 	}
 	expected := float64(s.clock.calls) / s.clock.total() * length.Seconds()
 	orders := trials.Orders{Stretch: min(max(int(expected/leastStretches), 1), stretch)}
-	for _, share := range serving {
-		e := share.Entry
+	for _, served := range serving {
+		e := served.Entry
 		trial := trials.Trial{Range: e.Range(), ThreadLimit: e.ThreadLimit, Challengers: []profiles.Plan{race.Heuristic}}
 		if e.Plan != nil {
 			trial.Challengers[0] = *e.Plan
 		}
 		orders.Trials = append(orders.Trials, trial)
 	}
-	s.whole = &wholeTrial{start: time.Now(), length: length}
+	s.whole = &wholeTrial{stretches: trials.RoundCalls}
 	return s.board.Post(orders)
 }
 
@@ -100,21 +114,38 @@ func (w *wholeTrial) add(s *trials.Sample, group groupKey) {
 	if !s.Stretched {
 		return
 	}
-	period := min(int(periods*time.Since(w.start)/w.length), periods-1)
-	if w.sums[period] == nil {
-		w.sums[period] = map[groupKey]*[2]sum{}
+	for s.Turn/w.stretches >= 2*leastPeriods {
+		w.mergePeriods()
 	}
-	if w.sums[period][group] == nil {
-		w.sums[period][group] = new([2]sum)
+	period := int(s.Turn / w.stretches)
+	for len(w.periods) <= period {
+		w.periods = append(w.periods, sums{})
 	}
-	side := &w.sums[period][group][0]
+	side := 0
 	if s.ByChallenger {
-		side = &w.sums[period][group][1]
+		side = 1
 	}
 	inProduct, between, _ := divide(s)
-	side.work += plans.Work(s.Shape.Problem)
-	side.inProducts += inProduct.Seconds()
-	side.elapsed += (inProduct + between).Seconds()
+	w.periods[period].add(group, side, sum{
+		work: plans.Work(s.Shape.Problem), inProducts: inProduct.Seconds(), elapsed: (inProduct + between).Seconds(),
+	})
+}
+
+// mergePeriods makes one of every two.
+func (w *wholeTrial) mergePeriods() {
+	var merged []sums
+	for two := range slices.Chunk(w.periods, 2) {
+		both := sums{}
+		for _, period := range two {
+			for group, sides := range period {
+				both.add(group, 0, sides[0])
+				both.add(group, 1, sides[1])
+			}
+		}
+		merged = append(merged, both)
+	}
+	w.periods = merged
+	w.stretches *= 2
 }
 
 // WholeGains returns what the trial of [Search.StartWhole] has shown: the gain of the whole program from its start
@@ -122,7 +153,7 @@ func (w *wholeTrial) add(s *trials.Sample, group groupKey) {
 func (s *Search) WholeGains() (endToEnd, products paired.Gain) {
 	elapsed := s.whole.ratios(func(side sum) float64 { return side.elapsed })
 	inProducts := s.whole.ratios(func(side sum) float64 { return side.inProducts })
-	if len(elapsed) == 0 || len(inProducts) == 0 {
+	if min(len(elapsed), len(inProducts)) < leastRatios {
 		return paired.Gain{}, paired.Gain{}
 	}
 	paused := s.clock.paused / s.clock.total()
@@ -136,7 +167,7 @@ func (s *Search) WholeGains() (endToEnd, products paired.Gain) {
 // ratios returns each period's untuned seconds over its tuned seconds. The sides do not get quite the same calls,
 // so each range's time for a unit of work is applied to the work that both sides did in it.
 func (w *wholeTrial) ratios(seconds func(sum) float64) (ratios []float64) {
-	for _, sums := range w.sums {
+	for _, sums := range w.periods {
 		var untuned, tuned float64
 		for _, sides := range sums {
 			if sides[0].work == 0 || sides[1].work == 0 {

@@ -116,21 +116,36 @@ func (r *Runner) Stop(patience time.Duration) {
 	r.process = nil
 }
 
-// WhyNoCalls explains a board that has had no sample.
-func (r *Runner) WhyNoCalls() error {
-	_, noRecord := os.Stat(r.recordPath())
-	switch {
-	case r.Board.Joined():
-		return errors.New("the program multiplied nothing that tuning can change. It uses the kernels, but made no call in its time, " +
-			"or only small products and calls with a fixed plan; to tune small products, record them with AUTOTUNE_RECORD" + r.lastOutput())
-	case r.Board.Stranger() != "":
-		return fmt.Errorf("the program links another release of autotune, or sees other features of the CPU: it has %.300q, and this tuner %q",
-			r.Board.Stranger(), trials.Identity())
-	case noRecord == nil:
-		return errors.New("the program links an older release of autotune, which cannot be tuned as it runs; upgrade it and build it again")
+// Running reports whether a run is under way.
+func (r *Runner) Running() bool { return r.process != nil }
+
+// OtherRelease returns an error if the command has run a program that could not join the board.
+func (r *Runner) OtherRelease() error {
+	if stranger := r.Board.Stranger(); stranger != "" {
+		return fmt.Errorf("a program links another release of autotune, or sees other features of the CPU: it has %.300q, and this tuner %q",
+			stranger, trials.Identity())
 	}
-	return errors.New("the command multiplied nothing: it started no program that imports the kernels, or did not pass on " +
-		trials.Variable + r.lastOutput())
+	if _, err := os.Stat(r.recordPath()); err == nil {
+		return errors.New("a program links an older release of autotune, which cannot be tuned as it runs; upgrade it and build it again")
+	}
+	return nil
+}
+
+// WhyNoCalls explains a board that has had no sample. cutShort says that the last run did not end by itself.
+func (r *Runner) WhyNoCalls(cutShort bool) error {
+	var cause string
+	switch err := r.OtherRelease(); {
+	case err != nil:
+		return err
+	case cutShort || r.runs == 0:
+		cause = "the budget ended before the command had multiplied anything that tuning can change; raise --budget, or give a server some load"
+	case r.Board.Joined():
+		cause = "the program multiplied nothing that tuning can change: it made no call, or only small products and calls with a fixed plan; " +
+			"to tune small products, record them with AUTOTUNE_RECORD"
+	default:
+		cause = "the command multiplied nothing: it started no program that imports the kernels, or did not pass on " + trials.Variable
+	}
+	return errors.New(cause + r.lastOutput())
 }
 
 // TrimOutput keeps a talkative program from filling the disk.

@@ -21,46 +21,61 @@ const mostLoss = 1.02
 func Holds(gain float64) bool { return gain >= 1/mostLoss }
 
 // mostParts is how many a range is cut into, to see where a plan loses.
-const mostParts = 16
+const mostParts = 32
 
-// A Piece is a stretch of a range in which a plan loses nowhere.
+// A Piece is a stretch of a range in which a plan loses nowhere, or else everywhere.
 type Piece struct {
 	// Range reaches no further than the shapes that were timed.
 	Range profiles.Range
 	// Pairs are those within it, in the order that they were taken.
 	Pairs []Pair
+	Loses bool
 }
 
-// Pieces takes fresh pairs of the heuristic and a plan from all over a range, and cuts out the sizes at which
-// the plan loses. It looks at the range in parts of at least leastPairs, along the first size that varies.
-func Pieces(pairs []Pair, leastPairs int) (pieces []Piece) {
+// Pieces takes fresh pairs of the heuristic and a plan from all over a range, and cuts the range where the plan
+// starts or stops losing. It looks along each size and stride that varies, in parts of at least leastPairs.
+func Pieces(pairs []Pair, leastPairs int) []Piece {
 	if len(pairs) == 0 {
 		return nil
 	}
-	extent := profiles.ExtentM
-	if varying := ranges.Varying(rangeOf(pairs)); varying != nil {
-		extent = varying[0]
+	whole := Piece{Range: rangeOf(pairs), Pairs: pairs}
+	pieces := []Piece{whole}
+	extents := ranges.Varying(whole.Range)
+	if extents == nil {
+		pieces[0].Loses = loses(pairs)
 	}
-	size := func(p Pair) int { return p.Shape.Extents()[extent] }
+	for _, extent := range extents {
+		var finer []Piece
+		for _, piece := range pieces {
+			finer = append(finer, piece.cut(extent, max(leastPairs, len(pairs)/mostParts))...)
+		}
+		pieces = finer
+	}
+	return pieces
+}
 
-	var kept []Pair
-	endPiece := func() {
-		if kept == nil {
-			return
-		}
-		least, most := size(kept[0]), size(kept[len(kept)-1])
-		within := slices.DeleteFunc(slices.Clone(pairs), func(p Pair) bool { return size(p) < least || size(p) > most })
-		pieces = append(pieces, Piece{rangeOf(within), within})
-		kept = nil
+// cut divides a piece along one extent, unless the plan is known to lose in it.
+func (p Piece) cut(extent, leastPairs int) (pieces []Piece) {
+	if p.Loses {
+		return []Piece{p}
 	}
-	for _, part := range parts(pairs, size, max(leastPairs, len(pairs)/mostParts/2)) {
-		if loses(part) {
-			endPiece()
-		} else {
-			kept = append(kept, part...)
+	size := func(pair Pair) int { return pair.Shape.Extents()[extent] }
+	var ends []int // the greatest size of each piece
+	for _, part := range parts(p.Pairs, size, leastPairs) {
+		lost := loses(part)
+		if pieces == nil || pieces[len(pieces)-1].Loses != lost {
+			pieces = append(pieces, Piece{Loses: lost})
+			ends = append(ends, 0)
 		}
+		ends[len(ends)-1] = size(part[len(part)-1])
 	}
-	endPiece()
+	for _, pair := range p.Pairs {
+		i, _ := slices.BinarySearch(ends, size(pair))
+		pieces[i].Pairs = append(pieces[i].Pairs, pair)
+	}
+	for i := range pieces {
+		pieces[i].Range = rangeOf(pieces[i].Pairs)
+	}
 	return pieces
 }
 

@@ -38,7 +38,7 @@ func TestGroups(t *testing.T) {
 		},
 		"sizes move together": {
 			each(60, 70, func(n int) profiles.Shape { return dense(n, n, 32) }),
-			"f32 60-64x60-64x32 NN; f32 65-70x65-70x32 NN",
+			"f32 60-64x60-64x32 NN, in step; f32 65-70x65-70x32 NN, in step",
 		},
 		"a few sizes stay exact": {
 			each(101, 103, func(m int) profiles.Shape { return dense(m, 100, 100) }),

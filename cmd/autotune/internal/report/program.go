@@ -21,7 +21,10 @@ func Program(w io.Writer, r *tuner.ProgramResult, target Target) error {
 	if more := len(r.Ranges) - mostGains; more > 0 {
 		out.paragraph(plural(more, "more range") + " won less; --json lists all.")
 	}
-	if target.Path != "" && (len(r.Ranges) > 0 || r.Unsaved) {
+	if r.LeftOut != "" {
+		out.paragraph("Left out: " + r.LeftOut + ".")
+	}
+	if target.Path != "" && (len(r.Ranges) > 0 || r.Withdrawn || r.Unsaved) {
 		out.paragraph(profileAdvice(r.Backup, r.Unsaved, target)...)
 	}
 	return out.write(w)
@@ -31,11 +34,11 @@ func programSummary(r *tuner.ProgramResult) []string {
 	var headline string
 	switch {
 	case r.Withdrawn:
-		headline = fmt.Sprintf("No gain: the plans that won on their own calls made the program run %v as fast, so none was kept.", r.Gain)
+		headline = fmt.Sprintf("No gain: the profile's plans made the program run %v as fast, so it now leaves the program's calls to the heuristic.", r.Gain)
 	case len(r.Ranges) == 0:
 		headline = "No measurable gain: no plan was confirmed to beat the heuristic on the program's calls."
 	case r.Gain == paired.Gain{}:
-		headline = "Plans were confirmed on the program's calls, but the run ended before its gain from end to end was measured."
+		headline = "Plans were confirmed on the program's calls, but the run was too short to measure its gain from end to end."
 	case r.Gain.Faster():
 		headline = fmt.Sprintf("The program runs %v as fast from end to end, and its products %v.", r.Gain, r.ProductGain)
 	default:
@@ -43,7 +46,7 @@ func programSummary(r *tuner.ProgramResult) []string {
 	}
 	return []string{
 		headline,
-		fmt.Sprintf("It spends %s of its time in products, and entries cover %s of that.", percent(r.ProductShare), percent(r.Covered)),
+		fmt.Sprintf("It spends %s of its time in products, small ones apart, and entries cover %s of that.", percent(r.ProductShare), percent(r.Covered)),
 		fmt.Sprintf("Tried %s for %s on %s, in %s and %s.",
 			plural(r.Tried, "plan"), plural(r.Searched, "range"), plural(r.Calls, "call"), plural(r.Runs, "run"), duration(r.Seconds)),
 	}

@@ -101,13 +101,13 @@ func TestAProgramsSummaryClaimsOnlyWhatWasMeasured(t *testing.T) {
 		"The program runs 1.12× [1.10, 1.14] as fast from end to end": {Ranges: won, Gain: paired.Gain{Ratio: 1.12, Low: 1.1, High: 1.14}},
 		"No measurable gain from end to end":                          {Ranges: won, Gain: paired.Gain{Ratio: 1.01, Low: 0.99, High: 1.03}},
 		"Plans were confirmed on the program's calls, but":            {Ranges: won},
-		"No gain: the plans that won":                                 {Withdrawn: true, Gain: paired.Gain{Ratio: 0.9, Low: 0.85, High: 0.95}},
+		"No gain: the profile's plans":                                {Withdrawn: true, Gain: paired.Gain{Ratio: 0.9, Low: 0.85, High: 0.95}},
 		"No measurable gain: no plan":                                 {},
 	} {
 		r.ProductShare, r.Covered = 0.75, 0.5
 		var out strings.Builder
 		err := Program(&out, &r, Target{})
-		if text := out.String(); err != nil || !strings.HasPrefix(text, want) || !strings.Contains(text, "75% of its time in products, and entries cover 50%") {
+		if text := out.String(); err != nil || !strings.HasPrefix(text, want) || !strings.Contains(text, "75% of its time in products, small ones apart, and entries cover 50%") {
 			t.Errorf("got %v and\n%s\nwant %s", err, text, want)
 		}
 	}
