@@ -80,7 +80,7 @@ linters:
       # Libraries never print; commands and examples do.
       - linters: [forbidigo]
         text: "[Pp]rint"
-        path: (^cmd/|^tuner/peers/|^internal/(gen|verify)/|main\.go$|_test\.go$)
+        path: (^cmd/|^bench/|^internal/gen/|main\.go$|_test\.go$)
       # Converting a product to its own type stops Go from fusing it with a sum.
       - linters: [unconvert]
         path: (^internal/micro/portable.*|^kernels/reference_test)\.go$

@@ -5,6 +5,7 @@ import (
 
 	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -20,9 +21,15 @@ type Explanation struct {
 	Entry *profiles.Entry `json:"entry"`
 	// Model is the cost model that chose the plan, or nil. Unless Tuned is set, it chose the heuristic's.
 	Model *profiles.Model `json:"model,omitempty"`
+	// Schedule is what the plan comes to for this call. It is nil if there is no plan.
+	Schedule *Schedule `json:"schedule,omitempty"`
 	// Prediction is nil for ReLU and small products, whose plans follow a rule.
 	Prediction *Prediction `json:"prediction,omitempty"`
 }
+
+// Schedule says in words what a plan comes to for one call: its route through the loops, its copies, its tasks and
+// its scratch memory.
+type Schedule = schedule.Summary
 
 // Prediction is what a call should take: by the cost model in use, or by the default costs if there is none.
 type Prediction struct {
@@ -55,7 +62,14 @@ func (e *Engine) ExplainShape(shape profiles.Shape) Explanation {
 	}
 	settings, limit := (*engine.Engine)(e).Settings(), e.Threads()
 	d := settings.Choose(shape, limit)
-	x := Explanation{Plan: d.Plan, Tuned: d.Tuned, Reason: d.Reason(), Prediction: predict(settings.Profile.ModelFor(limit), p, d.Plan, limit)}
+	s := plans.Schedule(shape, d.Plan)
+	x := Explanation{
+		Plan:       d.Plan,
+		Tuned:      d.Tuned,
+		Reason:     d.Reason(),
+		Schedule:   new(s.Summary()),
+		Prediction: predict(settings.Profile.ModelFor(limit), p, d.Plan, limit),
+	}
 	if d.Model != nil {
 		x.Model = new(d.Model.Stored)
 		x.Model.Costs = maps.Clone(x.Model.Costs)

@@ -7,7 +7,7 @@ import (
 	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/loops"
 	"github.com/autotune/autotune/internal/micro"
-	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/profiles"
 )
@@ -33,7 +33,11 @@ func Gemm[T Float](e *Engine, alpha T, a, b Matrix[T], beta T, c Matrix[T]) {
 		Gemm(e, alpha, b.T(), a.T(), beta, c.T())
 		return
 	}
-	p.A, p.B, p.C, p.Rows, p.Cols, p.K, p.CRow = unsafe.Pointer(a.v.Data), unsafe.Pointer(b.v.Data), unsafe.Pointer(c.v.Data), m, n, k, c.v.Stride*size
+	p.A = unsafe.Pointer(a.v.Data)
+	p.B = unsafe.Pointer(b.v.Data)
+	p.C = unsafe.Pointer(c.v.Data)
+	p.Rows, p.Cols, p.K = m, n, k
+	p.CRow = c.v.Stride * size
 	p.Alpha, p.Beta = micro.ScalarOf(alpha), micro.ScalarOf(beta)
 	on := e.orDefault()
 	if isSmall(m, n, k) && p.Alpha != 0 {
@@ -50,7 +54,10 @@ func Gemm[T Float](e *Engine, alpha T, a, b Matrix[T], beta T, c Matrix[T]) {
 		return
 	}
 	var s engine.Signature
-	s.A, s.B, s.C, s.Type = a.v.Layout, b.v.Layout, c.v.Layout, typeOf[T]()
+	s.A = a.v.Layout
+	s.B = b.v.Layout
+	s.C = c.v.Layout
+	s.Type = typeOf[T]()
 	choice := on.Dispatch(&s)
 	choice.Call.Multiply(p.A, p.B, p.C, p.Alpha, p.Beta, 1, loops.Steps{})
 	choice.Done()
@@ -58,7 +65,7 @@ func Gemm[T Float](e *Engine, alpha T, a, b Matrix[T], beta T, c Matrix[T]) {
 
 // isSmall is here because generic code is compiled in its user's package, where functions of our internal
 // packages are inlined only by way of ours.
-func isSmall(m, n, k int) bool { return plans.IsSmall(m, n, k) }
+func isSmall(m, n, k int) bool { return schedule.IsSmall(m, n, k) }
 
 func shapeHash(m, n, k int) uint32 { return engine.ShapeHash(m, n, k) }
 

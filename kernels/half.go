@@ -42,7 +42,7 @@ func Narrow[H Half](dst []H, src []float32) {
 // Widen sets dst to the values of src. It panics if they differ in length.
 func Widen[H Half](dst []float32, src []H) {
 	checkLengths(len(dst), len(src))
-	loops.Widen(plans.HostTools(), formatOf[H](), loops.GridOf(Dense(1, len(dst), dst).v), loops.GridOf(Dense(1, len(src), src).v), 1, len(src))
+	loops.Widen(plans.HostTools(), formatOf[H](), loops.MatrixOf(Dense(1, len(dst), dst).v), loops.MatrixOf(Dense(1, len(src), src).v), 1, len(src))
 }
 
 func checkLengths(result, input int) {

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/probe"
 )
 
 // resultHashes holds on every vector instruction set. A change to one is a change to users' results.

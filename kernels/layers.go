@@ -15,13 +15,13 @@ type Layer struct {
 	Fused Fused
 }
 
-// A layerRun is the memory of one call of LinearAll.
-type layerRun struct {
+// A layerCall is the memory of one call of LinearAll.
+type layerCall struct {
 	bound   []loops.Layer
 	choices []*engine.Choice
 }
 
-var layerRuns = sync.Pool{New: func() any { return new(layerRun) }}
+var layerCalls = sync.Pool{New: func() any { return new(layerCall) }}
 
 // LinearAll has the effect of [Linear] on each layer in turn, to the bit, so a layer's gate or residual
 // may be an earlier one's result. a is rounded to 8 bits once, for all the layers in quantised formats.
@@ -31,7 +31,7 @@ func LinearAll[T float32 | BFloat16](e *Engine, a Matrix[T], layers ...Layer) {
 	for i := range layers {
 		checkLayer(&layers[i], a)
 	}
-	run := layerRuns.Get().(*layerRun)
+	call := layerCalls.Get().(*layerCall)
 	for i := range layers {
 		switch l := &layers[i]; {
 		case l.C.v.Empty():
@@ -41,20 +41,20 @@ func LinearAll[T float32 | BFloat16](e *Engine, a Matrix[T], layers ...Layer) {
 			choice := e.orDefault().Dispatch(new(layerSignature(l, a)))
 			bound := bindLayer(choice, l, a)
 			bound.Timed = choice.Timed()
-			run.choices = append(run.choices, choice)
-			run.bound = append(run.bound, bound)
+			call.choices = append(call.choices, choice)
+			call.bound = append(call.bound, bound)
 		}
 	}
-	loops.RunLayers(run.bound, func() bool { return rowsAreIndependent(layers) })
+	loops.RunLayers(call.bound, func() bool { return rowsAreIndependent(layers) })
 	var waited time.Duration
-	for i, choice := range run.choices {
-		choice.DoneInTurn(waited, run.bound[i].Took)
-		waited += run.bound[i].Took
+	for i, choice := range call.choices {
+		choice.DoneInTurn(waited, call.bound[i].Took)
+		waited += call.bound[i].Took
 	}
-	clear(run.choices)
-	clear(run.bound) // or the pool would keep the operands alive
-	run.bound, run.choices = run.bound[:0], run.choices[:0]
-	layerRuns.Put(run)
+	clear(call.choices)
+	clear(call.bound) // or the pool would keep the operands alive
+	call.bound, call.choices = call.bound[:0], call.choices[:0]
+	layerCalls.Put(call)
 }
 
 // rowsAreIndependent reports whether the layers use each other's results only as they are.

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/autotune/autotune/internal/formats"
-	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
+	"github.com/autotune/autotune/tuner/probe"
 )
 
 // These benchmarks take turns between a call and a probe that does the same amount of bare arithmetic

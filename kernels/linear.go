@@ -119,10 +119,10 @@ func bindLayer[T float32 | BFloat16](c *engine.Choice, l *Layer, a Matrix[T]) lo
 
 func (l *Layer) runWithNoDepth() {
 	f := l.Fused.forLoops()
-	f.WithNoDepth(plans.HostTools(), loops.GridOf(l.C.v), l.C.v.Height, l.C.v.Width)
+	f.WithNoDepth(plans.HostTools(), loops.MatrixOf(l.C.v), l.C.v.Height, l.C.v.Width)
 }
 
 func (f *Fused) forLoops() loops.Fused {
 	activation := [...]micro.Activation{GELU: micro.GELU, SiLU: micro.SiLU, ReLUActivation: micro.ReLU}[f.Activation]
-	return loops.Fused{Bias: loops.GridOf(f.biasRow().v).Data, Activation: activation, Gate: loops.GridOf(f.Gate.v), Residual: loops.GridOf(f.Residual.v)}
+	return loops.Fused{Bias: loops.MatrixOf(f.biasRow().v).Data, Activation: activation, Gate: loops.MatrixOf(f.Gate.v), Residual: loops.MatrixOf(f.Residual.v)}
 }

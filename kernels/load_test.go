@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/probe"
-	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/profiles/profilestore"
+	"github.com/autotune/autotune/tuner/probe"
 )
 
 // markedPrefetch tells the plans of these tests from the heuristic's.

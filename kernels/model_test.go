@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/probe"
 )
 
 // oddModel returns a model within the bounds of the format, whose numbers no fit would give.

@@ -11,6 +11,7 @@ import (
 	"github.com/autotune/autotune/internal/alloctest"
 	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/internal/trials"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
@@ -50,7 +51,7 @@ func TestObservedCallsKeepTheirBitsAndAllocateNothing(t *testing.T) {
 			}
 		}
 		samples := slices.DeleteFunc(collect(board), func(s trials.Sample) bool { return s.Shape.Problem != p || s.Trial == 0 })
-		if small := plans.SkipsDispatch(p); small && len(samples) > 0 || !small && len(samples) < calls {
+		if small := schedule.SkipsDispatch(p); small && len(samples) > 0 || !small && len(samples) < calls {
 			t.Errorf("%v: %d calls gave %d samples", p, calls, len(samples))
 		}
 		got := call.newResult()

@@ -35,7 +35,11 @@ func (f footprint) rowsOverlap(g footprint) bool {
 	if f.pitch == g.pitch {
 		f.rows = 1 // later rows fall on the same columns of g, or beyond its end
 	}
-	for row := f.start; f.rows > 0 && row < g.end(); row, f.rows = row+f.pitch, f.rows-1 {
+	for i := range f.rows {
+		row := f.start + i*f.pitch
+		if row >= g.end() {
+			break
+		}
 		// The row starts within a row of g, or in a gap and runs into the next.
 		if column := (row - g.start) % g.pitch; column < g.width || column+f.width > g.pitch {
 			return true

@@ -8,6 +8,7 @@ import (
 	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/loops"
 	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/profiles"
 )
@@ -19,7 +20,7 @@ type Prepared[T Float] struct {
 	// small is nil unless the product is small, and is then what route and routine were chosen for.
 	small   *loops.Small
 	shape   uint32
-	route   loops.Route
+	route   schedule.SmallRoute
 	routine micro.Routine
 	args    micro.SmallArgs
 	// These are the elements from the first of each operand to its last.
@@ -55,8 +56,11 @@ func Prepare[T Float](e *Engine, alpha T, a, b Matrix[T], beta T, c Matrix[T]) *
 	_, args.Cols = stepsOf(s.B, size, &args.BRow, &args.BCol)
 	args.CRow, args.Alpha, args.Beta = s.C.Stride*size, micro.ScalarOf(alpha), micro.ScalarOf(beta)
 	if small := p.engine.Settings().SmallKernel(s.Type); small != nil && alpha != 0 && isSmall(args.Rows, args.Cols, args.K) {
-		p.small, p.shape, args.Scaled = small, shapeHash(args.Rows, args.Cols, args.K), args.Alpha^small.One
-		if p.route = small.Route(args, s.A.Transposed(), s.B.Transposed()); p.route == loops.Direct {
+		p.small = small
+		p.shape = shapeHash(args.Rows, args.Cols, args.K)
+		args.Scaled = args.Alpha ^ small.One
+		p.route = small.Route(args, s.A.Transposed(), s.B.Transposed())
+		if p.route == schedule.OneCall {
 			p.routine = small.Routine(args.Cols)
 		}
 	}
@@ -77,14 +81,17 @@ func (p *Prepared[T]) Run(c, a, b []T) {
 		a, b = b, a
 	}
 	size := int(unsafe.Sizeof(p.alpha))
-	x, y, out := unsafe.Pointer(unsafe.SliceData(a)), unsafe.Pointer(unsafe.SliceData(b)), unsafe.Pointer(unsafe.SliceData(c))
+	x := unsafe.Pointer(unsafe.SliceData(a))
+	y := unsafe.Pointer(unsafe.SliceData(b))
+	out := unsafe.Pointer(unsafe.SliceData(c))
 	if p.small == nil || len(a) < p.aLength || len(b) < p.bLength || len(c) < p.cLength ||
 		p.engine.Small(typeOf[T](), p.shape, x, y, out, p.aLength*size, p.bLength*size, p.cLength*size) == nil {
 		runBatch(&p.preparedCall, 1, Steps{}, c, a, b)
 		return
 	}
 	args := p.args
-	if args.A, args.B, args.C = x, y, out; p.route == loops.Direct {
+	args.A, args.B, args.C = x, y, out
+	if p.route == schedule.OneCall {
 		p.routine.CallSmall(&args)
 	} else {
 		p.small.Follow(p.route, &args)
@@ -102,8 +109,10 @@ type Steps struct{ C, A, B int }
 // It panics, before it touches c, if count or a step is negative, if a slice is too short, or if a result
 // shares an element with another or with any input.
 func (p *Prepared[T]) RunBatch(count int, steps Steps, c, a, b []T) {
-	if checkBatch(count, steps); p.exchanged {
-		a, b, steps.A, steps.B = b, a, steps.B, steps.A
+	checkBatch(count, steps)
+	if p.exchanged {
+		a, b = b, a
+		steps.A, steps.B = steps.B, steps.A
 	}
 	runBatch(&p.preparedCall, count, steps, c, a, b)
 }
@@ -122,7 +131,9 @@ func runBatch[T Float, B Float | Half](p *preparedCall[T], count int, steps Step
 	if count == 1 {
 		steps = Steps{}
 	}
-	x, y, out := seriesOf(a, s.A, count, steps.A), seriesOf(b, s.B, count, steps.B), seriesOf(c, s.C, count, steps.C)
+	x := seriesOf(a, s.A, count, steps.A)
+	y := seriesOf(b, s.B, count, steps.B)
+	out := seriesOf(c, s.C, count, steps.C)
 	if s.C.Empty() {
 		return
 	}
@@ -139,7 +150,10 @@ func runBatch[T Float, B Float | Half](p *preparedCall[T], count int, steps Step
 		return
 	}
 	if count > 1 {
-		s.Op, s.Batch, s.SharedA, s.SharedB = profiles.BatchMatMul, count, steps.A == 0, steps.B == 0
+		s.Op = profiles.BatchMatMul
+		s.Batch = count
+		s.SharedA = steps.A == 0
+		s.SharedB = steps.B == 0
 	}
 	choice := p.engine.Dispatch(&s)
 	choice.Call.Multiply(unsafe.Pointer(&a[0]), unsafe.Pointer(&b[0]), unsafe.Pointer(&c[0]), micro.ScalarOf(p.alpha), micro.ScalarOf(p.beta),

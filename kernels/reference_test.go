@@ -8,9 +8,9 @@ import (
 	"unsafe"
 
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/probe"
 )
 
 // This file restates the documented order of summation in scalar code, as the tests' reference.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/autotune/autotune/internal/micro"
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/probe"
 )
 
 // TestInstructionSets lets a run under emulation insist on the kernels it is meant to reach.

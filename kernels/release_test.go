@@ -13,12 +13,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/internal/quota"
-	"github.com/autotune/autotune/internal/recorder"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/probe"
 )
 
 // These tests hold today's code to the files that the release wrote.
@@ -175,7 +175,7 @@ func TestReleasedRecordOpensWholeAndGrows(t *testing.T) {
 
 	want[2].Count++
 	want = append(want, profiles.Call{Problem: profiles.Problem{M: 300, N: 301, K: 302}, StrideA: 302, StrideB: 301, StrideC: 301, Count: 1})
-	r := must(recorder.Open(path))
+	r := must(engine.OpenRecorder(path))
 	for _, c := range []profiles.Call{want[2], want[len(want)-1]} {
 		if err := r.Add(c.Problem, c.StrideA, c.StrideB, c.StrideC); err != nil {
 			t.Fatal(err)

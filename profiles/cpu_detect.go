@@ -66,7 +66,9 @@ func features() []string {
 // withCPUID names an x86 processor. The system's cache sizes stand if it gave any, because CPUID
 // describes whichever core it ran on, and on a machine with mixed cores that varies from run to run.
 func withCPUID(c CPU, info *cpuid.CPUInfo) CPU {
-	c.Vendor, c.Family, c.Model = strings.TrimSpace(info.VendorString), info.Family, info.Model
+	c.Vendor = strings.TrimSpace(info.VendorString)
+	c.Family = info.Family
+	c.Model = info.Model
 	c.Brand = strings.TrimSpace(info.BrandName)
 	if c.L1.Bytes == 0 {
 		c.L1 = Cache{Bytes: info.Cache.L1D, LineBytes: info.CacheLine}.known()

@@ -10,7 +10,7 @@ var removedCosts = []string{
 }
 
 // format1Field reads what format 1 has in place of the lists of models and notes: a field for each,
-// named by the model's thread limit or by a checksum of the note. The formats differ in nothing else.
+// named by the model's thread limit or by a checksum of the note. Format 2 differs in nothing else.
 func (p *parser) format1Field(profile *Profile, name string) error {
 	switch {
 	case strings.HasPrefix(name, "note_"):

@@ -40,15 +40,51 @@ func readUntyped(t *testing.T, text string) (f untypedFile) {
 	return f
 }
 
-// asFormat2 moves the models and notes of a profile of format 1 into lists. It keeps the costs of today's terms.
+// formerCosts are some that format 3 calls otherwise. All the rest must be known, or be reported as unknown.
+var formerCosts = map[string]string{"foreseen-walk-l3": "b-stride-miss-lookahead-l3", "turned-byte-memory": "transposed-byte-memory", "run": "assembly-call"}
+
+// takeCosts checks that a stored model's costs have come through, and removes them from both sides.
+func takeCosts(t *testing.T, stored, rewritten map[string]any) {
+	t.Helper()
+	before, after := stored["costs"].(map[string]any), rewritten["costs"].(map[string]any)
+	for name := range after {
+		if !slices.ContainsFunc(plans.Terms(), func(t plans.Term) bool { return t.Name == name }) {
+			t.Errorf("the cost %q is unknown", name)
+		}
+	}
+	for _, removed := range []string{
+		"foreseen-row-start-l2", "foreseen-row-start-l3", "foreseen-row-start-memory", "masked-load", "split-store", "streamed-vector", "under-4-sums", "wake",
+	} {
+		delete(before, removed)
+	}
+	values := func(costs map[string]any) (sorted []float64) {
+		for _, cost := range costs {
+			sorted = append(sorted, cost.(float64))
+		}
+		slices.Sort(sorted)
+		return sorted
+	}
+	if !slices.Equal(values(before), values(after)) || before["step"] != after["step"] {
+		t.Errorf("the costs %v are rewritten as %v", before, after)
+	}
+	for former, today := range formerCosts {
+		if before[former] != after[today] {
+			t.Errorf("%s was %v, and %s is %v", former, before[former], today, after[today])
+		}
+	}
+	delete(stored, "costs")
+	delete(rewritten, "costs")
+	if reflect.DeepEqual(stored["cache_bytes"], []any{0.0, 0.0, 0.0}) {
+		delete(stored, "cache_bytes")
+	}
+}
+
+// asFormat2 moves the models and notes of a profile of format 1 into lists.
 func asFormat2(profile map[string]any) {
 	models, notes := []any{}, []any{}
 	for name, value := range profile {
 		switch {
 		case strings.HasPrefix(name, "model_"):
-			maps.DeleteFunc(value.(map[string]any)["costs"].(map[string]any), func(cost string, _ any) bool {
-				return !slices.ContainsFunc(plans.Terms(), func(t plans.Term) bool { return t.Name == cost })
-			})
 			models = append(models, value)
 		case strings.HasPrefix(name, "note_"):
 			notes = append(notes, value)
@@ -63,7 +99,7 @@ func asFormat2(profile map[string]any) {
 	profile["models"], profile["notes"] = models, notes
 }
 
-// It also fails if a term leaves the cost model and is not added to removedCosts.
+// It also fails if a term leaves the cost model, or changes its name, without a migration.
 func TestEarlierFormatsOpenWholeAndAreRewrittenAsFormat3(t *testing.T) {
 	for _, name := range []string{"v1.json", "19e463b.json", "df058f4.json", "v2.json", "85553b7.json"} {
 		data, err := os.ReadFile(filepath.Join("testdata", name))
@@ -74,7 +110,13 @@ func TestEarlierFormatsOpenWholeAndAreRewrittenAsFormat3(t *testing.T) {
 		}
 		want.Version = 3
 		rewritten := encode(t, parse(t, string(data)))
-		if !reflect.DeepEqual(readUntyped(t, rewritten), want) {
+		got := readUntyped(t, rewritten)
+		for i, profile := range want.Profiles {
+			for j, model := range profile["models"].([]any) {
+				takeCosts(t, model.(map[string]any), got.Profiles[i]["models"].([]any)[j].(map[string]any))
+			}
+		}
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s is rewritten as\n%s", name, rewritten)
 		}
 		if again := encode(t, parse(t, rewritten)); again != rewritten {

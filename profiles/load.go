@@ -59,7 +59,8 @@ func loadFolder(fsys fs.FS, folder string) (*Bundle, error) {
 			bundles = append(bundles, b)
 			items += b.items()
 		}
-		if total += len(data); total > maxFileBytes || items > maxItems {
+		total += len(data)
+		if total > maxFileBytes || items > maxItems {
 			return nil, fmt.Errorf("profile %s: the folder's files together are past the limit of %d MiB or %d entries, models and notes",
 				folder, maxFileBytes>>20, maxItems)
 		}

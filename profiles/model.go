@@ -11,7 +11,7 @@ import (
 
 const maxCost = 1e6 // nanoseconds
 
-// A measured cache is at least minCacheBytes, and at most maxCacheBytes for its level.
+// A stored cache size is at least minCacheBytes, and at most maxCacheBytes for its level.
 const minCacheBytes = 1 << 10
 
 var maxCacheBytes = [3]int{16 << 20, 256 << 20, math.MaxInt32}
@@ -24,9 +24,9 @@ type Model struct {
 	// Costs holds, by name, the nanoseconds that one unit of each counted term takes. A term that is
 	// missing keeps its default cost.
 	Costs map[string]float64 `json:"costs"`
-	// CacheBytes is how much a core can keep in each of the three levels of cache, as measured.
-	// A level of 0 has the size that the CPU reports.
-	CacheBytes [3]int `json:"cache_bytes"`
+	// CacheBytes has the sizes of the three levels of cache that the costs were fitted with, and 0 for the size that
+	// the CPU reports. Only models of format 1 have any others.
+	CacheBytes [3]int `json:"cache_bytes,omitzero"`
 	// Margin is the model's own error. It departs from the heuristic only where it predicts a gain of
 	// more than this, such as 0.02.
 	Margin float64 `json:"margin"`

@@ -27,7 +27,8 @@ func tidyNotes(notes []string) (tidy []string) {
 		}
 	}
 	slices.Sort(tidy)
-	if tidy = slices.Compact(tidy); len(tidy) > maxNotes {
+	tidy = slices.Compact(tidy)
+	if len(tidy) > maxNotes {
 		if i, found := slices.BinarySearch(tidy, moreNotes); !found {
 			tidy = slices.Insert(tidy, min(i, maxNotes-1), moreNotes)
 		}

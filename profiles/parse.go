@@ -158,6 +158,9 @@ func (p *parser) model(profile *Profile) error {
 	if err := p.value(&m); err != nil {
 		return fmt.Errorf("cost model: %w", err)
 	}
+	if p.version < 3 {
+		m.Costs = renameCosts(m.Costs)
+	}
 	if err := m.Check(); err != nil {
 		return fmt.Errorf("%s: %w", m.Label(), err)
 	}
@@ -183,7 +186,8 @@ func (p *parser) value(v any) error {
 	}
 	var line bytes.Buffer
 	_ = json.Compact(&line, text) // it is valid
-	switch p.items++; {
+	p.items++
+	switch {
 	case p.items > maxItems:
 		return fmt.Errorf("more than the limit of %d entries, models and notes", maxItems)
 	case line.Len() > maxValueBytes:

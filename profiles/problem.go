@@ -117,7 +117,10 @@ func (p Problem) Unsized() Problem {
 // Single returns one product of a batch, and any other problem as it is.
 func (p Problem) Single() Problem {
 	if p.Op == BatchMatMul {
-		p.Op, p.Batch, p.SharedA, p.SharedB = MatMul, 0, false, false
+		p.Op = MatMul
+		p.Batch = 0
+		p.SharedA = false
+		p.SharedB = false
 	}
 	return p
 }

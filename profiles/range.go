@@ -165,16 +165,16 @@ func (s span) String() string {
 // String returns a short label, such as "q8_0 17-32x384x384 weights" or "f32 64x64x64 NN, lda=80".
 func (r Range) String() string {
 	spans := r.spans()
-	label := r.Problem.label(spans[ExtentM], spans[ExtentN], spans[ExtentK], spans[ExtentBatch])
+	parts := []string{r.Problem.label(spans[ExtentM], spans[ExtentN], spans[ExtentK], spans[ExtentBatch])}
 	if r.UpTo.InStep {
-		label += ", in step"
+		parts = append(parts, "in step")
 	}
 	for operand, strides := range [3]StrideRange{r.Strides.A, r.Strides.B, r.Strides.C} {
 		if strides.Most > 0 {
-			label += fmt.Sprintf(", %s=%v", strideNames[operand], strides.span())
+			parts = append(parts, fmt.Sprintf("%s=%v", strideNames[operand], strides.span()))
 		}
 	}
-	return label
+	return strings.Join(parts, ", ")
 }
 
 // compareRanges orders ranges by their smallest problems, and then by how far they reach.

@@ -61,7 +61,8 @@ func Descent(s Study) iter.Seq[Point] {
 		for _, axis := range rand.Perm(len(s.Axes)) {
 			for value := range s.Axes[axis].Len {
 				p := slices.Clone(s.Best)
-				if p[axis] = value; !yield(p) {
+				p[axis] = value
+				if !yield(p) {
 					return
 				}
 			}

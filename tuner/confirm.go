@@ -14,7 +14,7 @@ import (
 )
 
 // confirm compares each new leader, and any stored plan, with the heuristic on fresh visits.
-func (r *run) confirm(ctx context.Context) error {
+func (r *tuning) confirm(ctx context.Context) error {
 	var tasks []*task
 	var comparisons []*measure.Comparison
 	for _, t := range r.started {
@@ -37,7 +37,7 @@ func (r *run) confirm(ctx context.Context) error {
 	return err
 }
 
-func (r *run) comparison(t *task) *measure.Comparison {
+func (r *tuning) comparison(t *task) *measure.Comparison {
 	c := &measure.Comparison{
 		Shapes: t.samples, Setup: r.setup(t), Threads: r.Threads, States: t.item.States(), Timer: r.timer(true),
 		Plans: []profiles.Plan{race.Heuristic},
@@ -62,7 +62,7 @@ func (r *run) comparison(t *task) *measure.Comparison {
 }
 
 // keepHeuristic ends a task without a gain.
-func (r *run) keepHeuristic(t *task) {
+func (r *tuning) keepHeuristic(t *task) {
 	t.Verdict, t.Entries = NoGain, nil
 	t.Plan, t.Heuristic = nil, nil
 	t.Gain, t.Opposite = noGain, paired.Gain{}
@@ -103,7 +103,7 @@ func (v *verdict) logGain() float64 {
 }
 
 // conclude fills in a task's outcome from its confirmation, and stores its entries.
-func (r *run) conclude(t *task, c *measure.Comparison) {
+func (r *tuning) conclude(t *task, c *measure.Comparison) {
 	var best verdict
 	for plan := 1; plan < len(c.Plans); plan++ {
 		if v := judge(c, plan); v.logGain() > best.logGain() {

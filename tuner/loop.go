@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/autotune/autotune/internal/learn"
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/tpe"
 	"github.com/autotune/autotune/tuner/internal/race"
+	"github.com/autotune/autotune/tuner/learn"
 	"github.com/autotune/autotune/tuner/measure"
 )
 
@@ -27,7 +27,7 @@ const (
 )
 
 // loop searches, confirms and saves. It cuts the budget into periods, so that a kill loses only one.
-func (r *run) loop(ctx context.Context) error {
+func (r *tuning) loop(ctx context.Context) error {
 	if err := r.survey(ctx); err != nil {
 		return err
 	}
@@ -47,10 +47,11 @@ func (r *run) loop(ctx context.Context) error {
 		if t == nil {
 			return nil
 		}
-		for ; t != nil; t, within = r.pick(end, validation) {
+		for t != nil {
 			if err := r.search(ctx, t, duration(within)); err != nil {
 				return err
 			}
+			t, within = r.pick(end, validation)
 		}
 		if err := r.confirm(ctx); err != nil {
 			return err
@@ -64,25 +65,17 @@ func (r *run) loop(ctx context.Context) error {
 // pick returns the task to search next and the most seconds for that, or nil once the time until the end is
 // needed for confirming. Each has a quick first turn, the heaviest first. Further turns go where the most time
 // can be won.
-func (r *run) pick(end time.Time, validation time.Duration) (*task, float64) {
+func (r *tuning) pick(end time.Time, validation time.Duration) (*task, float64) {
 	left := (time.Until(end) - measure.ComparisonPauses - validation).Seconds()
 	for _, t := range r.started {
 		if t.challenged() {
 			left -= r.confirmSeconds(t)
 		}
 	}
-	var best *task
-	var within float64
-	for _, t := range r.started {
-		seconds := left
-		if !t.challenged() { // it may be after its turn
-			seconds -= r.confirmSeconds(t)
-		}
-		if seconds > 0 && t.priority() > 0 && (best == nil || t.priority() > best.priority()) {
-			best, within = t, seconds
-		}
-	}
-	if elapsed := r.Budget - r.deadline.Sub(end); left <= 0 || best != nil && r.firstPass.Seconds() > firstPassShare*elapsed.Seconds() {
+	best, within := r.mostPromising(left)
+	untilEnd := r.Budget - r.deadline.Sub(end)
+	firstPassIsOver := r.firstPass.Seconds() > firstPassShare*untilEnd.Seconds()
+	if left <= 0 || best != nil && firstPassIsOver {
 		return best, within
 	}
 	if i := slices.IndexFunc(r.waiting, func(t *task) bool { return r.leastSeconds(t) < left }); i >= 0 {
@@ -97,9 +90,28 @@ func (r *run) pick(end time.Time, validation time.Duration) (*task, float64) {
 	return best, within
 }
 
+// mostPromising returns the started task where the most time can be won, and how many of the seconds left it may take.
+func (r *tuning) mostPromising(left float64) (best *task, within float64) {
+	for _, t := range r.started {
+		seconds := left
+		if !t.challenged() { // it may be after its turn, and then needs confirming
+			seconds -= r.confirmSeconds(t)
+		}
+		if seconds <= 0 || t.priority() <= 0 {
+			continue
+		}
+		if best == nil || t.priority() > best.priority() {
+			best, within = t, seconds
+		}
+	}
+	return best, within
+}
+
 // search gives a task one turn, and fits the model again whenever the timings have grown by half.
-func (r *run) search(ctx context.Context, t *task, within time.Duration) error {
-	start, first, races := time.Now(), t.progress == nil, 1
+func (r *tuning) search(ctx context.Context, t *task, within time.Duration) error {
+	start := time.Now()
+	first := t.progress == nil
+	races := 1
 	if first {
 		if err := r.begin(ctx, t); err != nil {
 			return err
@@ -113,6 +125,7 @@ func (r *run) search(ctx context.Context, t *task, within time.Duration) error {
 	}
 	turn, cancel := context.WithDeadline(ctx, start.Add(within))
 	defer cancel()
+	fairSeconds := firstPassShare * r.Budget.Seconds() / float64(firstRaces*len(r.tasks))
 	for ; races > 0 && !t.exhausted; races-- {
 		by := race.Proposer{Model: r.model, Cache: t.Cache, Others: r.searches, Learner: tpe.Propose, Only: r.Strategy}
 		proposed := t.search.Propose(by)
@@ -124,36 +137,43 @@ func (r *run) search(ctx context.Context, t *task, within time.Duration) error {
 		t.Tried = t.search.Tried()
 		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
-		if time.Since(start).Seconds() > firstPassShare*r.Budget.Seconds()/float64(firstRaces*len(r.tasks)) {
+		if time.Since(start).Seconds() > fairSeconds {
 			break // or slow problems would keep the others from their first race
 		}
 	}
-	if t.spent += time.Since(start); first {
+	t.spent += time.Since(start)
+	if first {
 		r.firstPass += time.Since(start)
 	}
-	if r.races > 3*r.fittedOn/2+16 {
+	const leastNewRaces = 16
+	if r.races-r.fittedOn > r.fittedOn/2+leastNewRaces {
 		r.refit()
 	}
 	return nil
 }
 
-func (r *run) refit() {
-	r.fitted, r.fittedOn = r.regression.Fit(), r.races
+func (r *tuning) refit() {
+	r.fitted = r.regression.Fit()
+	r.fittedOn = r.races
 	r.model = plans.NewModel(&r.fitted, plans.Host())
 }
 
 // validate compares the fitted cost model, and any stored one, with the heuristic on newly drawn shapes.
-func (r *run) validate(ctx context.Context, within time.Duration) error {
+func (r *tuning) validate(ctx context.Context, within time.Duration) error {
 	if r.problems < leastProblems || within == 0 {
 		return nil
 	}
 	r.refit()
-	candidates, models := []profiles.Model{r.fitted}, []*plans.Model{r.model}
-	if stored := r.store.model(r.Threads); stored != nil && stored.ThreadLimit == r.Threads && stored.Measured.Cache == r.fitted.Measured.Cache {
-		candidates, models = append(candidates, *stored), append(models, plans.NewModel(stored, plans.Host()))
+	candidates := []profiles.Model{r.fitted}
+	models := []*plans.Model{r.model}
+	stored := r.store.model(r.Threads)
+	if stored != nil && stored.ThreadLimit == r.Threads && stored.Measured.Cache == r.fitted.Measured.Cache {
+		candidates = append(candidates, *stored)
+		models = append(models, plans.NewModel(stored, plans.Host()))
 	}
 	ctx, cancel := context.WithTimeout(ctx, within)
 	defer cancel()

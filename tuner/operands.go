@@ -6,8 +6,9 @@ import (
 	"math/rand/v2"
 
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/stats"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/search/paired"
 	"github.com/autotune/autotune/tuner/internal/race"
 	"github.com/autotune/autotune/tuner/measure"
 )
@@ -24,7 +25,7 @@ type sitting struct {
 	heuristic profiles.Plan
 }
 
-func (r *run) sitDown(t *task) (*sitting, error) {
+func (r *tuning) sitDown(t *task) (*sitting, error) {
 	whole := t.samples[rand.IntN(len(t.samples))]
 	shape := whole
 	if p := reduced(whole.Problem, t.keptWork); p != whole.Problem {
@@ -35,7 +36,7 @@ func (r *run) sitDown(t *task) (*sitting, error) {
 }
 
 // time returns some plans of a search as they run the sitting's problem, and their times.
-func (r *run) time(ctx context.Context, s *sitting, rounds int, state profiles.CacheState, field ...profiles.Plan) ([]profiles.Plan, []measure.Times, error) {
+func (r *tuning) time(ctx context.Context, s *sitting, rounds int, state profiles.CacheState, field ...profiles.Plan) ([]profiles.Plan, []measure.Times, error) {
 	fitted := make([]profiles.Plan, len(field))
 	for i, plan := range field {
 		fit, legal := plans.FitUnder(s.shape.Problem, plan, r.Threads)
@@ -49,7 +50,7 @@ func (r *run) time(ctx context.Context, s *sitting, rounds int, state profiles.C
 }
 
 // race runs one between some challengers and a task's leader, and teaches the cost model its timings.
-func (r *run) race(ctx context.Context, t *task, challengers []profiles.Plan) error {
+func (r *tuning) race(ctx context.Context, t *task, challengers []profiles.Plan) error {
 	heats := race.Long
 	if len(t.samples) == 1 {
 		heats = race.Short
@@ -62,7 +63,8 @@ func (r *run) race(ctx context.Context, t *task, challengers []profiles.Plan) er
 		running, rounds := contest.Wanted()
 		if s == nil || len(t.samples) > 1 {
 			var err error
-			if s, err = r.sitDown(t); err != nil {
+			s, err = r.sitDown(t)
+			if err != nil {
 				return err
 			}
 			rounds = min(rounds, sampleRounds)
@@ -72,7 +74,7 @@ func (r *run) race(ctx context.Context, t *task, challengers []profiles.Plan) er
 			return err
 		}
 		for round, seconds := range times[0] {
-			leaderSeconds = append(leaderSeconds, seconds*plans.Work(t.item.Problem)/plans.Work(s.shape.Problem))
+			leaderSeconds = append(leaderSeconds, seconds*schedule.Work(t.item.Problem)/schedule.Work(s.shape.Problem))
 			for i, plan := range running {
 				contest.Add(plan, race.Pair{Shape: s.shape, Baseline: seconds, Challenger: times[1+i][round]})
 			}
@@ -81,7 +83,7 @@ func (r *run) race(ctx context.Context, t *task, challengers []profiles.Plan) er
 			r.teach(s, t.Cache, fitted, times, weight)
 		}
 	}
-	t.cost.Call = stats.Median(leaderSeconds)
+	t.cost.Call = paired.Median(leaderSeconds)
 	r.races++
 	if len(t.samples) == 1 {
 		r.teachRace(t, s, contest, weight)
@@ -100,7 +102,7 @@ func (r *run) race(ctx context.Context, t *task, challengers []profiles.Plan) er
 
 // holdsInOpposite reports whether a plan does not lose in the opposite cache state, if the task's is a guess.
 // Only such a plan may lead, or the search would climb to one that is refused.
-func (r *run) holdsInOpposite(ctx context.Context, t *task, s *sitting, plan profiles.Plan) (bool, error) {
+func (r *tuning) holdsInOpposite(ctx context.Context, t *task, s *sitting, plan profiles.Plan) (bool, error) {
 	const rounds = 4
 	if t.item.CacheKnown || plan == race.Heuristic {
 		return true, nil
@@ -115,7 +117,7 @@ func (r *run) holdsInOpposite(ctx context.Context, t *task, s *sitting, plan pro
 }
 
 // teach gives the regression the times of plans from the same rounds.
-func (r *run) teach(s *sitting, state profiles.CacheState, fitted []profiles.Plan, times []measure.Times, weight float64) {
+func (r *tuning) teach(s *sitting, state profiles.CacheState, fitted []profiles.Plan, times []measure.Times, weight float64) {
 	seconds := make([]float64, len(times))
 	for i := range seconds {
 		seconds[i] = times[0].Median() / measure.Ratio(times[0], times[i])
@@ -124,8 +126,8 @@ func (r *run) teach(s *sitting, state profiles.CacheState, fitted []profiles.Pla
 }
 
 // teachRace gives the regression all the heats of a race on one shape.
-func (r *run) teachRace(t *task, s *sitting, contest *race.Race, weight float64) {
-	leader := t.cost.Call * plans.Work(s.shape.Problem) / plans.Work(t.item.Problem)
+func (r *tuning) teachRace(t *task, s *sitting, contest *race.Race, weight float64) {
+	leader := t.cost.Call * schedule.Work(s.shape.Problem) / schedule.Work(t.item.Problem)
 	fitted, seconds := []profiles.Plan{t.search.Fitted(t.search.Leader)}, []float64{leader}
 	challengers, gains := contest.Gains()
 	for i, plan := range challengers {

@@ -97,7 +97,7 @@ func TuneProgram(ctx context.Context, args []string, o Options) (result *Program
 	defer func() { err = errors.Join(err, runner.Close()) }()
 
 	stopTime := min(mostStopTime, o.Budget/20)
-	p := &programRun{runner: runner, store: store, progress: o.Progress, stopTime: stopTime, deadline: start.Add(o.Budget - stopTime - o.Budget/100)}
+	p := &programTuning{runner: runner, store: store, progress: o.Progress, stopTime: stopTime, deadline: start.Add(o.Budget - stopTime - o.Budget/100)}
 	p.search = calls.New(runner.Board, p.searchOptions(o))
 	err = p.tune(ctx)
 	cutShort := runner.Running()
@@ -112,8 +112,8 @@ func TuneProgram(ctx context.Context, args []string, o Options) (result *Program
 	return result, err
 }
 
-// A programRun is the state of one call of TuneProgram.
-type programRun struct {
+// A programTuning is the state of one call of TuneProgram.
+type programTuning struct {
 	runner   *command.Runner
 	search   *calls.Search
 	store    *store
@@ -128,7 +128,7 @@ type programRun struct {
 	withdrawn         bool
 }
 
-func (p *programRun) searchOptions(o Options) calls.Options {
+func (p *programTuning) searchOptions(o Options) calls.Options {
 	options := calls.Options{
 		Strategy: o.Strategy,
 		Stored: func(shape profiles.Shape, limit int) (profiles.Plan, bool) {
@@ -146,7 +146,7 @@ func (p *programRun) searchOptions(o Options) calls.Options {
 }
 
 // tune goes through the phases. A build or a long start takes its time from all of them alike.
-func (p *programRun) tune(ctx context.Context) error {
+func (p *programTuning) tune(ctx context.Context) error {
 	p.lastSave = time.Now()
 	err := p.runUntil(ctx, func() bool { return p.search.Calls() > 0 })
 	if err != nil || p.search.Calls() == 0 {
@@ -170,7 +170,7 @@ func (p *programRun) tune(ctx context.Context) error {
 }
 
 // measureWhole compares the program with the profile and without, and takes back plans that slow it down.
-func (p *programRun) measureWhole(ctx context.Context) error {
+func (p *programTuning) measureWhole(ctx context.Context) error {
 	serving := p.search.Serving(p.store.profile)
 	if !slices.ContainsFunc(serving, func(s calls.Served) bool { return s.Entry.Plan != nil }) {
 		return nil
@@ -190,7 +190,7 @@ func (p *programRun) measureWhole(ctx context.Context) error {
 }
 
 // runUntil keeps the command running and the search stepping, until a condition holds or the time is up.
-func (p *programRun) runUntil(ctx context.Context, done func() bool) error {
+func (p *programTuning) runUntil(ctx context.Context, done func() bool) error {
 	ticker := time.NewTicker(trials.BatchTime)
 	defer ticker.Stop()
 	for step := true; ; {
@@ -220,7 +220,7 @@ func (p *programRun) runUntil(ctx context.Context, done func() bool) error {
 	}
 }
 
-func (p *programRun) step() error {
+func (p *programTuning) step() error {
 	if p.progress != nil {
 		p.progress()
 	}
@@ -238,7 +238,7 @@ func (p *programRun) step() error {
 }
 
 // endRun deals with a command that has exited by itself.
-func (p *programRun) endRun() error {
+func (p *programTuning) endRun() error {
 	idle, err := p.runner.Finish(p.stopTime)
 	p.search.Exited(idle)
 	p.emptyRuns++
@@ -256,13 +256,13 @@ func (p *programRun) endRun() error {
 	return nil
 }
 
-func (p *programRun) keep(findings []calls.Finding) {
+func (p *programTuning) keep(findings []calls.Finding) {
 	for _, f := range findings {
 		p.store.put(f.Range, f.ThreadLimit, f.Entries...)
 	}
 }
 
-func (p *programRun) result() *ProgramResult {
+func (p *programTuning) result() *ProgramResult {
 	result := &ProgramResult{
 		Bundle: p.store.bundle, Backup: p.store.backup, Unsaved: p.store.failed,
 		Gain: p.gain, ProductGain: p.productGain, Withdrawn: p.withdrawn,

@@ -15,10 +15,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/internal/trials"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/profiles/profilestore"
 )
 
 // These tests tune the test binary, which acts as a user's program when it is given "act" and a role.

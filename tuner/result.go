@@ -7,12 +7,11 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/autotune/autotune/internal/learn"
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/release"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 	"github.com/autotune/autotune/tuner/internal/race"
+	"github.com/autotune/autotune/tuner/learn"
 	"github.com/autotune/autotune/tuner/measure"
 )
 
@@ -126,33 +125,45 @@ type ModelOutcome struct {
 	Opposite paired.Gain `json:"opposite_gain"`
 }
 
-// concludeModel saves the best of some cost models, or none, and fills in the outcome.
-func (r *run) concludeModel(models []profiles.Model, results []learn.Validation) {
-	best := -1
-	for i, v := range results {
-		wins := v.Gains[0].Faster() && race.Holds(v.Gains[1].Ratio)
-		if wins && (best < 0 || v.Gains[0].Ratio > results[best].Gains[0].Ratio) {
-			best = i
-		}
+// concludeModel saves the best of the fitted cost model and any stored one after it, or none, and fills in the outcome.
+func (r *tuning) concludeModel(models []profiles.Model, results []learn.Validation) {
+	best, won := bestModel(results)
+	m, v := models[best], results[best]
+	earlier := r.result.Model
+	r.result.Model = &ModelOutcome{
+		Verdict: Tuned, Cache: m.Measured.Cache, Margin: m.Margin,
+		Fitted: r.problems, Unseen: v.Shapes, Departures: v.Departures,
+		Gain: v.Gains[0], Opposite: v.Gains[1],
 	}
-	m, v := models[max(best, 0)], results[max(best, 0)]
-	gain, earlier := v.Gains[0], r.result.Model
-	r.result.Model = &ModelOutcome{Tuned, m.Measured.Cache, r.problems, v.Shapes, v.Departures, m.Margin, gain, v.Gains[1]}
-	if best < 0 {
-		r.result.Model.Verdict = NoGain
-		// A stored one has won before, perhaps on far more shapes, so it stays unless it loses or that win is out of date.
-		if len(models) > 1 && (models[1].Measured.Baseline != plans.Digest() || results[1].Gains[0].Slower()) {
-			r.store.putModel(profiles.Model{ThreadLimit: r.Threads})
-		} else if earlier != nil && earlier.Verdict == Tuned {
-			r.result.Model = earlier
+	if won {
+		m.ThreadLimit = r.Threads
+		m.Measured = profiles.Measurement{
+			Cache: m.Measured.Cache, Gain: v.Gains[0].Ratio, Low: v.Gains[0].Low, High: v.Gains[0].High, Pairs: v.Shapes,
+			Date: time.Now(), Baseline: plans.Digest(), Release: profiles.ThisRelease(),
 		}
+		r.store.putModel(m)
 		return
 	}
-	m.ThreadLimit, m.Measured = r.Threads, profiles.Measurement{
-		Cache: m.Measured.Cache, Gain: gain.Ratio, Low: gain.Low, High: gain.High, Pairs: v.Shapes,
-		Date: time.Now(), Baseline: plans.Digest(), Release: release.Version(),
+
+	r.result.Model.Verdict = NoGain
+	// A stored one has won before, perhaps on far more shapes, so it stays unless it loses or that win is out of date.
+	dropsStored := len(models) > 1 && (models[1].Measured.Baseline != plans.Digest() || results[1].Gains[0].Slower())
+	if dropsStored {
+		r.store.putModel(profiles.Model{ThreadLimit: r.Threads})
+	} else if earlier != nil && earlier.Verdict == Tuned {
+		r.result.Model = earlier
 	}
-	r.store.putModel(m)
+}
+
+// bestModel returns the place of the best of those that beat the heuristic, or 0 and false if none does.
+func bestModel(results []learn.Validation) (best int, won bool) {
+	for i, v := range results {
+		wins := v.Gains[0].Faster() && race.Holds(v.Gains[1].Ratio)
+		if wins && (!won || v.Gains[0].Ratio > results[best].Gains[0].Ratio) {
+			best, won = i, true
+		}
+	}
+	return best, won
 }
 
 // totalGain returns the workload's time under the heuristic over its time under the plans, given the gain of each
@@ -160,7 +171,8 @@ func (r *run) concludeModel(models []profiles.Model, results []learn.Validation)
 func totalGain(tasks []*task, gainOf func(*task) paired.Gain) paired.Gain {
 	var before, after, slowest, fastest float64
 	for _, t := range tasks {
-		gain, weight := cmp.Or(gainOf(t), noGain), t.count*cmp.Or(t.Before, t.cost.Call)
+		gain := cmp.Or(gainOf(t), noGain)
+		weight := t.count * cmp.Or(t.Before, t.cost.Call)
 		served := weight * t.servedShare()
 		before += weight
 		after += weight - served + served/gain.Ratio

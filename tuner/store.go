@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/profiles/profilestore"
 	"github.com/autotune/autotune/tuner/workload"
 )
 

@@ -7,11 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/autotune/autotune/internal/learn"
 	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/internal/race"
 	"github.com/autotune/autotune/tuner/internal/ranges"
+	"github.com/autotune/autotune/tuner/learn"
 	"github.com/autotune/autotune/tuner/measure"
 	"github.com/autotune/autotune/tuner/workload"
 )
@@ -86,7 +87,7 @@ func tasksOf(w workload.Workload) ([]*task, []Outcome, error) {
 			works = append(works, 0)
 			items = append(items, item)
 		}
-		works[place] += float64(max(1, item.Count)) * plans.Work(item.Problem)
+		works[place] += float64(max(1, item.Count)) * schedule.Work(item.Problem)
 		if item.Count > items[place].Count {
 			items[place] = item
 		}
@@ -99,7 +100,7 @@ func tasksOf(w workload.Workload) ([]*task, []Outcome, error) {
 		t := &task{Outcome: &outcomes[i], item: items[heaviest], samples: g.Samples(shapes)}
 		for _, member := range g.Members {
 			t.calls = append(t.calls, weighedShape{shapes[member], works[member]})
-			t.count += works[member] / plans.Work(t.item.Problem)
+			t.count += works[member] / schedule.Work(t.item.Problem)
 		}
 		outcomes[i] = Outcome{Range: profiles.RangeOf(t.samples[0], t.samples[1:]...), Cache: t.item.Cache, Verdict: NotReached}
 		tasks[i] = t
@@ -108,7 +109,7 @@ func tasksOf(w workload.Workload) ([]*task, []Outcome, error) {
 }
 
 // drawTask returns a drawn shape in the model's cache state or, one time in three, in the opposite one.
-func (r *run) drawTask() *task {
+func (r *tuning) drawTask() *task {
 	item := learn.Draw()
 	item.Cache, item.CacheKnown = r.model.StateOf(item.Problem), true
 	if r.problems%3 == 0 {
@@ -122,7 +123,7 @@ func (r *run) drawTask() *task {
 func (t *task) largest() profiles.Problem { return t.samples[0].Problem }
 
 // begin starts a task's search from its stored plan, or else from the heuristic's.
-func (r *run) begin(ctx context.Context, t *task) (err error) {
+func (r *tuning) begin(ctx context.Context, t *task) (err error) {
 	keptWork := r.Budget.Seconds() / leastCalls / t.cost.Call
 	p := reduced(t.largest(), keptWork)
 	if p != t.largest() {
@@ -155,12 +156,12 @@ func (t *task) wholeLeader(heuristic profiles.Plan) (plan profiles.Plan, legal b
 }
 
 // storedEntry returns the one that serves a task's heaviest call, or the zero entry.
-func (r *run) storedEntry(t *task) profiles.Entry {
+func (r *tuning) storedEntry(t *task) profiles.Entry {
 	return r.store.entry(measure.ShapeOf(t.item.Problem, measure.SetupOf(*t.item)), r.Threads)
 }
 
 // storedPlan returns that of a task's entry, or nil if it has none that can run here.
-func (r *run) storedPlan(t *task) *profiles.Plan {
+func (r *tuning) storedPlan(t *task) *profiles.Plan {
 	if plan := r.storedEntry(t).Plan; plan != nil && plan.Threads <= r.Threads {
 		if fitted, legal := plans.Fit(t.largest(), plans.Host(), *plan); legal {
 			return &fitted
@@ -178,7 +179,7 @@ func reduced(whole profiles.Problem, share float64) profiles.Problem {
 		next := p
 		largest := slices.MaxFunc([]*int{&next.M, &next.K, &next.N, &next.Batch}, func(a, b *int) int { return cmp.Compare(*a, *b) })
 		*largest -= *largest / 2 / reduceStep * reduceStep
-		if next == p || plans.SumsByDots(next) != plans.SumsByDots(whole) {
+		if next == p || schedule.SumsByDots(next) != schedule.SumsByDots(whole) {
 			break
 		}
 		p = next
@@ -202,7 +203,7 @@ func (t *task) priority() float64 {
 }
 
 // confirmSeconds estimates the time that it takes to confirm a task's leader.
-func (r *run) confirmSeconds(t *task) float64 {
+func (r *tuning) confirmSeconds(t *task) float64 {
 	const overrun = 1.25
 	sides := 2
 	if t.storedToo {
@@ -212,8 +213,8 @@ func (r *run) confirmSeconds(t *task) float64 {
 }
 
 // leastSeconds estimates the shortest time in which a task can be searched and confirmed.
-func (r *run) leastSeconds(t *task) float64 {
+func (r *tuning) leastSeconds(t *task) float64 {
 	const raceRounds = 6 // of the whole field, which all heats and the warm-up come to
-	share := plans.Work(reduced(t.item.Problem, 0)) / plans.Work(t.item.Problem)
+	share := schedule.Work(reduced(t.item.Problem, 0)) / schedule.Work(t.item.Problem)
 	return r.confirmSeconds(t) + share*raceRounds*t.cost.Round(1+race.Challengers, t.Cache, measure.ShortSample)
 }

@@ -4,6 +4,10 @@
 // plans on its own calls. [Tune] times them on operands of its own, in the loop of loop.go: it picks the range where
 // the most time can be won, races plans against the best so far, and fits a cost model to the timings, which then
 // proposes better plans. A search flatters its winners, so each is compared with the heuristic afresh before it is saved.
+//
+//	for each period of the budget
+//	  while there is time: pick a range ──▶ propose plans ──▶ race them ──▶ refit the cost model
+//	  confirm the winners ──▶ validate the cost model ──▶ save
 package tuner
 
 import (
@@ -73,27 +77,20 @@ func Tune(ctx context.Context, w workload.Workload, o Options) (*Result, error) 
 	if o.Budget < 0 || o.Threads < 0 || o.Rounds < 0 {
 		return nil, errors.New("the budget, thread limit and rounds must not be negative")
 	}
-	o.Budget, o.Threads = cmp.Or(o.Budget, DefaultBudget), kernels.NewEngine(kernels.Config{Threads: o.Threads}).Threads()
-	r, err := newRun(w, o)
+	o.Budget = cmp.Or(o.Budget, DefaultBudget)
+	o.Threads = kernels.NewEngine(kernels.Config{Threads: o.Threads}).Threads()
+	r, err := newTuning(w, o)
 	if err != nil {
 		return nil, err
 	}
 	r.deadline = start.Add(o.Budget - o.Budget/100) // the rest is for saving
-	timed, cancel := context.WithDeadline(ctx, r.deadline)
-	defer cancel()
-	if err = r.loop(timed); errors.Is(err, context.Canceled) {
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(graceTime, time.Until(r.deadline)))
-		defer cancel()
-		if failure := r.confirm(grace); !errors.Is(failure, context.DeadlineExceeded) {
-			err = errors.Join(err, failure)
-		}
-	} else if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
-		err = nil
-	}
+	err = r.loopUntilDeadline(ctx)
 	err = errors.Join(err, r.store.save())
 
 	result := r.result
-	result.Bundle, result.Backup, result.Unsaved = r.store.bundle, r.store.backup, r.store.failed
+	result.Bundle = r.store.bundle
+	result.Backup = r.store.backup
+	result.Unsaved = r.store.failed
 	result.Gain = totalGain(r.tasks, func(t *task) paired.Gain { return t.Gain })
 	if slices.ContainsFunc(r.tasks, func(t *task) bool { return t.Opposite != paired.Gain{} }) {
 		result.Opposite = totalGain(r.tasks, func(t *task) paired.Gain { return cmp.Or(t.Opposite, t.Gain) })
@@ -101,4 +98,23 @@ func Tune(ctx context.Context, w workload.Workload, o Options) (*Result, error) 
 	result.Seconds = time.Since(start).Seconds()
 	result.Interrupted = ctx.Err() != nil
 	return &result, err
+}
+
+// loopUntilDeadline takes the end of the budget as success. If ctx is cancelled, it confirms what it can in graceTime.
+func (r *tuning) loopUntilDeadline(ctx context.Context) error {
+	timed, cancel := context.WithDeadline(ctx, r.deadline)
+	defer cancel()
+	err := r.loop(timed)
+	if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
+		return nil
+	}
+	if !errors.Is(err, context.Canceled) {
+		return err
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(graceTime, time.Until(r.deadline)))
+	defer cancel()
+	if failure := r.confirm(grace); !errors.Is(failure, context.DeadlineExceeded) {
+		return errors.Join(err, failure)
+	}
+	return err
 }

@@ -12,12 +12,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/autotune/autotune/internal/learn"
 	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search"
 	"github.com/autotune/autotune/tuner/internal/race"
+	"github.com/autotune/autotune/tuner/learn"
 	"github.com/autotune/autotune/tuner/measure"
 	"github.com/autotune/autotune/tuner/workload"
 )
@@ -224,7 +225,7 @@ func TestNoiseAloneRemovesNoStoredPlan(t *testing.T) {
 
 func TestTurnThatRunsOutOfTimeStillLeadsToAConfirmation(t *testing.T) {
 	plant(t, allButTheHeuristic)
-	r, err := newRun(workloadOf(roomy), Options{Budget: time.Hour, Threads: 1, Rounds: 6})
+	r, err := newTuning(workloadOf(roomy), Options{Budget: time.Hour, Threads: 1, Rounds: 6})
 	if err := cmp.Or(err, r.survey(t.Context())); err != nil {
 		t.Fatal(err)
 	}
@@ -269,7 +270,7 @@ func TestSearchClimbsThroughSeveralChanges(t *testing.T) {
 		}
 		return micros
 	})
-	r, err := newRun(workloadOf(roomy), Options{Budget: time.Hour, Threads: 1})
+	r, err := newTuning(workloadOf(roomy), Options{Budget: time.Hour, Threads: 1})
 	if err := cmp.Or(err, r.survey(t.Context())); err != nil {
 		t.Fatal(err)
 	}
@@ -284,7 +285,7 @@ func TestSearchClimbsThroughSeveralChanges(t *testing.T) {
 // On a machine where transposing, copying and tiles cost far more than the defaults say, a model must
 // learn that from the search alone.
 func TestModelIsFittedOnTheSearchAndSavedIfItWins(t *testing.T) {
-	truth := plans.NewModel(&profiles.Model{Costs: map[string]float64{"turn-vector": 40, "broadcast": 1, "tile": 300}}, plans.Host())
+	truth := plans.NewModel(&profiles.Model{Costs: map[string]float64{"transpose-vector": 40, "broadcast": 1, "tile": 300}}, plans.Host())
 	var problems []profiles.Problem
 	for i := range leastProblems {
 		problems = append(problems, profiles.Problem{M: 20 + 7*i, N: 300 - 8*i, K: 20 + 37*i%100, TransA: i%8 >= 4, TransB: i%2 == 0, Type: profiles.Type(i / 2 % 2)})
@@ -311,9 +312,9 @@ func TestModelIsFittedOnTheSearchAndSavedIfItWins(t *testing.T) {
 	}
 }
 
-func TestRefitStartsFromTheStoredCostsAndTheirCacheSizes(t *testing.T) {
-	stored := profiles.Model{ThreadLimit: 1, Costs: map[string]float64{"tile": 300}, CacheBytes: [3]int{16 << 10, 0, 2 << 20}}
-	r, err := newRun(workloadOf(roomy), patient(t))
+func TestRefitStartsFromTheStoredCosts(t *testing.T) {
+	stored := profiles.Model{ThreadLimit: 1, Costs: map[string]float64{"tile": 300}}
+	r, err := newTuning(workloadOf(roomy), patient(t))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -321,7 +322,7 @@ func TestRefitStartsFromTheStoredCostsAndTheirCacheSizes(t *testing.T) {
 	if err := r.survey(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if r.refit(); r.fitted.CacheBytes != stored.CacheBytes || r.fitted.Costs["tile"] != 300 {
+	if r.refit(); r.fitted.Costs["tile"] != 300 {
 		t.Errorf("got %+v, want %+v", r.fitted, stored)
 	}
 }
@@ -379,7 +380,7 @@ func TestTurnsGoWhereTimeCanBeWon(t *testing.T) {
 		}
 	}
 	rare, nearLimit, far := newTask(1, 1e-3, 0.5e-3), newTask(100, 1e-3, 0.9e-3), newTask(100, 1e-3, 0.5e-3)
-	r, end := &run{started: []*task{rare, nearLimit, far}}, time.Now().Add(time.Hour)
+	r, end := &tuning{started: []*task{rare, nearLimit, far}}, time.Now().Add(time.Hour)
 	for _, want := range []*task{far, nearLimit, rare} {
 		if got, _ := r.pick(end, 0); got != want {
 			t.Fatalf("got %+v, want %+v", got, want)
@@ -404,7 +405,7 @@ func TestSlowProblemIsSearchedAtAReducedSize(t *testing.T) {
 	if reduced(whole, 1) != whole || reduced(roomy, 0) != roomy {
 		t.Error("a problem that is quick enough was reduced")
 	}
-	if thin := (profiles.Problem{M: 3000, N: 15, K: 3000, TransB: true}); !plans.SumsByDots(reduced(thin, 0)) {
+	if thin := (profiles.Problem{M: 3000, N: 15, K: 3000, TransB: true}); !schedule.SumsByDots(reduced(thin, 0)) {
 		t.Errorf("%v is reduced to %v, which needs another form of kernel", thin, reduced(thin, 0))
 	}
 	want := heuristicOf(whole)

@@ -66,7 +66,9 @@ func runBench(ctx context.Context, c *invocation) error {
 
 	progress := report.NewProgress(c.stderr, "timing")
 	options.Engine.Threads, options.Iterations, options.Progress = *threads, *iterations, progress.Set
-	options.Budget, options.LoadProfile, options.Extras = *budget, profile.load, bench.SuiteExtras[w.Name]
+	options.Budget = *budget
+	options.LoadProfile = profile.load
+	options.Extras = bench.SuiteExtras[w.Name]
 	options.Estimate = func(d time.Duration) {
 		if d >= 3*time.Second {
 			fmt.Fprintf(c.stderr, "This will take about %v.\n", d.Round(time.Second))

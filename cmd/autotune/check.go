@@ -21,7 +21,9 @@ earlier heuristic, are noted and do not fail.`
 	folder := c.flags.String("machines", "", "check for each 'autotune info --json' output in `FOLDER`, not for this machine")
 	exact := c.flags.Bool("exact", false, "fail if the match is only similar")
 	remeasure := c.flags.Bool("measure", false, "time the plans, and the cost models on newly drawn shapes, against the heuristic here")
-	budget, threads, asJSON := c.budgetFlag(5*time.Second), c.threadsFlag(), c.jsonFlag()
+	budget := c.budgetFlag(5 * time.Second)
+	threads := c.threadsFlag()
+	asJSON := c.jsonFlag()
 	switch err := c.parse("[PATH]"); {
 	case err != nil:
 		return err
@@ -47,7 +49,8 @@ earlier heuristic, are noted and do not fail.`
 	c.noteThreads(*threads)
 	machines := []audit.Machine{audit.ThisMachine(*threads)}
 	if *folder != "" {
-		if machines, err = audit.ReadMachines(*folder); err != nil {
+		machines, err = audit.ReadMachines(*folder)
+		if err != nil {
 			return err
 		}
 	}

@@ -14,7 +14,10 @@ func runExplain(ctx context.Context, c *invocation) error {
 	c.details = `It runs nothing, and shows what a program with this environment would get: the plan and where it
 comes from, its predicted time with the parts and the runner-up, the profile's file and how it
 matched, and whatever was passed over.`
-	source, threads, profile, asJSON := c.workloadFlags(), c.threadsFlag(), c.profileFlag(), c.jsonFlag()
+	source := c.workloadFlags()
+	threads := c.threadsFlag()
+	profile := c.profileFlag()
+	asJSON := c.jsonFlag()
 	if err := c.parse(); err != nil {
 		return err
 	}

@@ -6,16 +6,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/profilestore"
-	"github.com/autotune/autotune/internal/recorder"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/profiles/profilestore"
 )
 
 func TestExplainFindsTheEntryOfARecordedCallWithAliasingStrides(t *testing.T) {
 	record, profile := filepath.Join(t.TempDir(), "calls.rec"), filepath.Join(t.TempDir(), "p.json")
 	p := profiles.Problem{M: 200, N: 8, K: 300, Aliased: true}
-	r, err := recorder.Open(record)
+	r, err := engine.OpenRecorder(record)
 	if err != nil {
 		t.Fatal(err)
 	}

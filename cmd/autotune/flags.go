@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/profiles/profilestore"
 	"github.com/autotune/autotune/tuner/workload"
 )
 
@@ -243,7 +243,8 @@ func (f countFlag) Type() string   { return "int" }
 func (f countFlag) String() string { return strconv.Itoa(*f.value) }
 
 func (f countFlag) Set(text string) (err error) {
-	if *f.value, err = strconv.Atoi(text); err != nil || *f.value < 1 || *f.value > f.most {
+	*f.value, err = strconv.Atoi(text)
+	if err != nil || *f.value < 1 || *f.value > f.most {
 		return fmt.Errorf("want a whole number from 1 to %d", f.most)
 	}
 	return nil

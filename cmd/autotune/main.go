@@ -12,11 +12,12 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"syscall"
 
 	"github.com/spf13/pflag"
+
+	"github.com/autotune/autotune/profiles"
 )
 
 type command struct {
@@ -55,7 +56,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	switch args[0] {
 	case "--version":
-		fmt.Fprintln(stdout, "autotune", version(), runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
+		fmt.Fprintln(stdout, "autotune", profiles.ThisRelease(), runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
 		return 0
 	case "help", "--help", "-h":
 		if len(args) == 1 {
@@ -96,12 +97,4 @@ A program that uses the kernels reads two variables:
   AUTOTUNE_PROFILE  a profile file or folder to use in place of the user's store, or off
   AUTOTUNE_RECORD   a file in which to count its calls, for --workload
 `)
-}
-
-// version returns the module version that the go command stamped on the binary.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

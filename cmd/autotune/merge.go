@@ -6,8 +6,8 @@ import (
 
 	"github.com/autotune/autotune/cmd/autotune/internal/audit"
 	"github.com/autotune/autotune/cmd/autotune/internal/report"
-	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/profiles/profilestore"
 )
 
 func runMerge(_ context.Context, c *invocation) error {
@@ -49,7 +49,8 @@ Ranges that only overlap are both kept and reported, and the later one serves th
 func loadBundles(paths []string) (bundles []*profiles.Bundle, err error) {
 	bundles = make([]*profiles.Bundle, len(paths))
 	for i, path := range paths {
-		if bundles[i], err = profiles.Load(path); err != nil {
+		bundles[i], err = profiles.Load(path)
+		if err != nil {
 			return nil, err
 		}
 	}

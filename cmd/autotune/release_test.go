@@ -12,8 +12,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/probe"
 )
 
 // These tests list what users' scripts rely on. Nothing may leave the lists.

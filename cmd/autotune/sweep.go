@@ -73,7 +73,9 @@ func runSweep(ctx context.Context, c *invocation) error {
 		return usagef("--type %s: a sweep times the bare product, with nothing fused", problem.typ)
 	}
 	cache.apply(&w)
-	options.Problem, options.Cache, options.Strides = item.Problem, item.Cache, [3]int{item.StrideA, item.StrideB, item.StrideC}
+	options.Problem = item.Problem
+	options.Cache = item.Cache
+	options.Strides = [3]int{item.StrideA, item.StrideB, item.StrideC}
 	options.Threads, options.Rounds, options.Budget = *threads, *rounds, *budget
 	if *stock {
 		options.BLAS = gonum.Implementation{}

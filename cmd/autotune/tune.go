@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/autotune/autotune/cmd/autotune/internal/report"
-	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/profiles/profilestore"
 	"github.com/autotune/autotune/search"
 	"github.com/autotune/autotune/search/tpe"
 	"github.com/autotune/autotune/tuner"
@@ -44,7 +44,10 @@ type tuning struct {
 
 func runTune(ctx context.Context, c *invocation) error {
 	c.details = tuneDetails
-	source, cache, threads, budget := c.workloadFlags(), c.cacheFlag(), c.threadsFlag(), c.budgetFlag(tuner.DefaultBudget)
+	source := c.workloadFlags()
+	cache := c.cacheFlag()
+	threads := c.threadsFlag()
+	budget := c.budgetFlag(tuner.DefaultBudget)
 	output := c.outputFlag("add the plans and any cost model to `FILE`, or print the profile if it is - (default: the user's store)")
 	profile := c.flags.String("profile", "", "the same as -o `FILE`")
 	rounds, strategy := c.iterationsFlag(0), c.strategyFlag()
@@ -69,7 +72,8 @@ func runTune(ctx context.Context, c *invocation) error {
 	}
 
 	t := &tuning{invocation: c, trialsPath: *trials, asJSON: *asJSON, printsProfile: path == "-"}
-	if t.target, err = targetOf(path); err != nil {
+	t.target, err = targetOf(path)
+	if err != nil {
 		return err
 	}
 	inputs := source.files()
@@ -140,14 +144,14 @@ func (t *tuning) workload(ctx context.Context, source *workloadFlags, cache *cac
 	if err == nil && !result.Concluded() {
 		err = errors.New(report.NothingTuned(result))
 	}
-	run := report.Run{Result: result, General: !source.given(), Notes: w.Notes}
+	tuned := report.Workload{Result: result, General: !source.given(), Notes: w.Notes}
 	switch {
 	case t.asJSON:
-		return errors.Join(err, report.TuningJSON(t.stdout, run, t.target))
+		return errors.Join(err, report.TuningJSON(t.stdout, tuned, t.target))
 	case t.printsProfile && !result.Concluded():
 		return err
 	}
-	return errors.Join(err, t.print(result.Bundle, func(w io.Writer) error { return report.Tuning(w, run, t.target) }))
+	return errors.Join(err, t.print(result.Bundle, func(w io.Writer) error { return report.Tuning(w, tuned, t.target) }))
 }
 
 var strategies = map[string]search.Strategy{
@@ -172,7 +176,8 @@ func (t *tuning) watch(tune func(tuner.Options) error) (err error) {
 	var file *os.File
 	var log *report.TrialLog
 	if t.trialsPath != "" {
-		if file, err = openOutput(t.trialsPath); err != nil {
+		file, err = openOutput(t.trialsPath)
+		if err != nil {
 			return err
 		}
 		defer func() {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/autotune/autotune/cmd/autotune/internal/bench"
 	"github.com/autotune/autotune/cmd/autotune/internal/report"
-	"github.com/autotune/autotune/internal/probe"
+	"github.com/autotune/autotune/tuner/probe"
 	"github.com/autotune/autotune/tuner/workload"
 )
 
@@ -23,7 +23,9 @@ func runUkernel(ctx context.Context, c *invocation) error {
 	c.flags.Var(countFlag{&config.MC, largest}, "mc", "give the block `N` rows")
 	c.flags.Var(countFlag{&config.NC, largest}, "nc", "give the block `N` columns")
 	c.flags.BoolVarP(&config.Counters, "events", "e", false, "add hardware counters (Linux)")
-	iterations, output, asJSON := c.iterationsFlag(21), c.outputFlag("also write `FILE`: .json"), c.jsonFlag()
+	iterations := c.iterationsFlag(21)
+	output := c.outputFlag("also write `FILE`: .json")
+	asJSON := c.jsonFlag()
 	if err := c.parse(); err != nil {
 		return err
 	}
@@ -31,7 +33,8 @@ func runUkernel(ctx context.Context, c *invocation) error {
 	if err != nil {
 		return err
 	}
-	if config.Kernels, err = microKernels(*names, *typ); err != nil {
+	config.Kernels, err = microKernels(*names, *typ)
+	if err != nil {
 		return usageError{err}
 	}
 	config.Iterations = *iterations

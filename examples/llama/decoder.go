@@ -49,7 +49,8 @@ func newDecoder(e *kernels.Engine, m *model, tokens int) *decoder {
 		q: rows(queries), k: rows(keys), v: rows(keys), queries: rows(queries), scores: rows(m.heads * room), mixed: rows(queries),
 	}
 	for range m.layers {
-		d.keys, d.values = append(d.keys, make([]kernels.Float16, room*keys)), append(d.values, make([]kernels.Float16, room*keys))
+		d.keys = append(d.keys, make([]kernels.Float16, room*keys))
+		d.values = append(d.values, make([]kernels.Float16, room*keys))
 	}
 	d.normaliseRow, d.placeRow, d.softmaxHead = d.normalise, d.place, d.softmax
 	return d
@@ -69,7 +70,8 @@ func (d *decoder) decode(tokens ...int) []float32 {
 		count := min(len(tokens), batch)
 		d.begin(tokens[:count])
 		for d.layer = range d.layers {
-			if d.attend(&d.layers[d.layer]); d.layer == len(d.layers)-1 {
+			d.attend(&d.layers[d.layer])
+			if d.layer == len(d.layers)-1 {
 				copy(d.x, row(d.x, count-1, d.width)) // the cache is filled, and only the last token's logits are wanted
 				d.rows = 1
 			}
@@ -98,7 +100,8 @@ func (d *decoder) begin(tokens []int) {
 	d.prepared = [2]int{d.rows, d.length}
 	m, cache := d.rows*d.heads/d.sharedHeads, kernels.Dense(d.length, d.headSize, d.keys[0])
 	heads, scores := kernels.Dense(m, d.headSize, d.queries), kernels.Dense(m, d.length, d.scores)
-	d.score, d.mix = kernels.PrepareHalf(d.engine, 1, heads, cache.T(), 0, scores), kernels.PrepareHalf(d.engine, 1, scores, cache, 0, heads)
+	d.score = kernels.PrepareHalf(d.engine, 1, heads, cache.T(), 0, scores)
+	d.mix = kernels.PrepareHalf(d.engine, 1, scores, cache, 0, heads)
 }
 
 // attend adds a layer's attention to x.
@@ -140,7 +143,8 @@ func (d *decoder) place(i int) {
 
 func rotate(dst, src, turns []float32) {
 	for j := 0; j+1 < len(turns); j += 2 {
-		x, y, cos, sin := src[j], src[j+1], turns[j], turns[j+1]
+		x, y := src[j], src[j+1]
+		cos, sin := turns[j], turns[j+1]
 		dst[j], dst[j+1] = x*cos-y*sin, x*sin+y*cos
 	}
 }

@@ -28,7 +28,8 @@ func main() {
 		fmt.Fprintln(os.Stderr, "usage: llama [-p LENGTH] [-n NUMBER] MODEL.gguf [ID ...]")
 		flag.PrintDefaults()
 	}
-	if flag.Parse(); flag.NArg() == 0 {
+	flag.Parse()
+	if flag.NArg() == 0 {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -56,7 +57,8 @@ func run(out io.Writer, path string, ids []string, promptLength, count int) erro
 	logits := d.decode(prompt...)
 	prompted := time.Now()
 	for i := range tokens {
-		if tokens[i] = slices.Index(logits, slices.Max(logits)); tokens[i] < 0 {
+		tokens[i] = slices.Index(logits, slices.Max(logits))
+		if tokens[i] < 0 {
 			return errors.New("the model gives logits that are NaN")
 		}
 		logits = d.decode(tokens[i])

@@ -13,9 +13,9 @@ import (
 
 	"github.com/autotune/autotune/internal/alloctest"
 	"github.com/autotune/autotune/internal/engine"
-	"github.com/autotune/autotune/internal/gguftest"
 	"github.com/autotune/autotune/internal/trials"
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/gguf/gguftest"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/workload"
 )

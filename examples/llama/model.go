@@ -80,7 +80,8 @@ func (l *loader) sizes() *model {
 	l.require(scaling == 1 || l.Metadata["llama.rope.scaling.type"] == "none", "the model scales its positions by %g, which this decoder does not", scaling)
 
 	m := &model{width: l.size("embedding_length", 0), hidden: l.size("feed_forward_length", 0), heads: l.size("attention.head_count", 0)}
-	m.sharedHeads, m.headSize = l.size("attention.head_count_kv", m.heads), l.size("attention.key_length", m.width/m.heads)
+	m.sharedHeads = l.size("attention.head_count_kv", m.heads)
+	m.headSize = l.size("attention.key_length", m.width/m.heads)
 	m.epsilon = float32(l.number("attention.layer_norm_rms_epsilon"))
 	l.require(m.epsilon > 0, "llama.attention.layer_norm_rms_epsilon is missing")
 	l.require(m.heads%m.sharedHeads == 0, "%d heads cannot share %d of keys and values evenly", m.heads, m.sharedHeads)
@@ -92,8 +93,10 @@ func (l *loader) tensors(m *model) {
 	if t, err := l.Tensor("token_embd.weight"); err == nil && len(t.Sizes) == 2 {
 		m.vocabulary = t.Sizes[1]
 	}
-	m.embeddings, m.outputNorm = l.matrix("token_embd", m.width, max(m.vocabulary, 1)), l.vector("output_norm", m.width)
-	if m.output = m.embeddings; l.has("output") {
+	m.embeddings = l.matrix("token_embd", m.width, max(m.vocabulary, 1))
+	m.outputNorm = l.vector("output_norm", m.width)
+	m.output = m.embeddings
+	if l.has("output") {
 		m.output = l.matrix("output", m.width, m.vocabulary)
 	}
 	queries, keys := m.heads*m.headSize, m.sharedHeads*m.headSize
@@ -134,7 +137,8 @@ func (l *loader) vector(name string, n int) []float32 { return read(l, gguf.Tens
 func read[T any](l *loader, as func(gguf.Tensor) (T, error), name string, sizes ...int) (values T) {
 	t, err := l.Tensor(name + ".weight")
 	l.err, l.used[t.Name] = cmp.Or(l.err, err), true
-	if l.require(slices.Equal(t.Sizes, sizes), "tensor %q has sizes %v, want %v", t.Name, t.Sizes, sizes); l.err == nil {
+	l.require(slices.Equal(t.Sizes, sizes), "tensor %q has sizes %v, want %v", t.Name, t.Sizes, sizes)
+	if l.err == nil {
 		values, l.err = as(t)
 	}
 	return values

@@ -112,32 +112,28 @@ func (s *Settings) Choose(shape profiles.Shape, limit int) Decision {
 func (pr *Profile) choose(shape profiles.Shape, limit int) Decision {
 	p := shape.Problem
 	entry, holds := pr.entries.find(shape, limit)
-	model := pr.ModelFor(limit)
 	d := Decision{Entry: entry, OtherStrides: entry != nil && !entry.Range().Contains(shape)}
-	switch {
-	case holds && entry.Plan != nil:
+	if holds && entry.Plan != nil {
 		d.Plan = fitted(p, *entry.Plan, limit)
 		d.Source = sourceOf(entry, limit)
 		d.Tuned = true
 		return d
+	}
+	model := pr.ModelFor(limit)
+	if !holds && model != nil && limit <= model.Stored.ThreadLimit {
+		return d.byModel(model, p, limit)
+	}
+
+	d.Plan = plans.Heuristic(p, plans.Host(), limit)
+	switch {
 	case holds:
 		d.Source = EntryWithoutGain
-	case model != nil && limit <= model.Stored.ThreadLimit:
-		return d.by(model, p, limit)
 	case model != nil:
-		d.Source = BeyondModel
+		return d.byModelOfFewerThreads(model, p)
 	case pr.Match == profiles.NoMatch:
 		d.Source = NoProfile
 	default:
 		d.Source = NoEntry
-	}
-	d.Plan = plans.Heuristic(p, plans.Host(), limit)
-	// A model knows nothing of more threads than it was fitted on, but some problems have no use for more.
-	if d.Source == BeyondModel && d.Plan.Threads <= model.Stored.ThreadLimit {
-		if within := d.by(model, p, model.Stored.ThreadLimit); within.Tuned && within.Plan != d.Plan {
-			return within
-		}
-		d.Source, d.Model = ModelAgrees, model
 	}
 	return d
 }
@@ -152,12 +148,29 @@ func sourceOf(e *profiles.Entry, limit int) Source {
 	return EntryOfRange
 }
 
-// by returns the decision with a cost model's choice.
-func (d Decision) by(model *CostModel, p profiles.Problem, limit int) Decision {
-	d.Model, d.Source = model, ModelAgrees
-	if d.Plan, d.Tuned = model.Decide(p, limit); d.Tuned {
+// byModel returns the decision with a cost model's choice.
+func (d Decision) byModel(model *CostModel, p profiles.Problem, limit int) Decision {
+	d.Model = model
+	d.Plan, d.Tuned = model.Decide(p, limit)
+	d.Source = ModelAgrees
+	if d.Tuned {
 		d.Source = ModelDeparts
 	}
+	return d
+}
+
+// byModelOfFewerThreads takes a decision that has the heuristic's plan. A model knows nothing of more threads than it
+// was fitted on, but it can still choose for a problem that has no use for more.
+func (d Decision) byModelOfFewerThreads(model *CostModel, p profiles.Problem) Decision {
+	if d.Plan.Threads > model.Stored.ThreadLimit {
+		d.Source = BeyondModel
+		return d
+	}
+	if within := d.byModel(model, p, model.Stored.ThreadLimit); within.Tuned && within.Plan != d.Plan {
+		return within
+	}
+	d.Model = model
+	d.Source = ModelAgrees
 	return d
 }
 

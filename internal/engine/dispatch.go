@@ -10,6 +10,7 @@ import (
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/internal/pool"
 	"github.com/autotune/autotune/internal/quota"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -42,7 +43,7 @@ type Choice struct {
 	// observable says that a tuner may see the call: all but the small products that follow a rule.
 	observable bool
 	Call       loops.Call
-	// work is as [plans.Work] counts it.
+	// work is as [schedule.Work] counts it.
 	work  float64
 	shape profiles.Shape
 
@@ -74,18 +75,13 @@ func (c *Choice) giveBack() {
 func (e *Engine) Dispatch(s *Signature) *Choice {
 	cache := e.current()
 	c := e.lookup(cache, s)
-	if c.threadable {
-		processors := quota.Recent()
-		if c.Call.Long {
-			processors = quota.Threads()
-		}
-		if processors != cache.processors {
-			c.Done()
-			cache = e.update(func(*Settings) {})
-			c = e.lookup(cache, s)
-		}
+	if c.threadable && c.processors() != cache.processors {
+		c.Done()
+		cache = e.refresh()
+		c = e.lookup(cache, s)
 	}
-	if counts := e.ownCounts(); c.tuned {
+	counts := e.ownCounts()
+	if c.tuned {
 		counts.tuned.Add(1)
 	} else {
 		counts.heuristic.Add(1)
@@ -99,12 +95,21 @@ func (e *Engine) Dispatch(s *Signature) *Choice {
 	return c
 }
 
+// processors returns how many threads the process can run at once. Only a long call can afford to ask afresh.
+func (c *Choice) processors() int {
+	if c.Call.Long {
+		return quota.Threads()
+	}
+	return quota.Recent()
+}
+
 // lookup finds or makes a choice. A full set takes in only a signature that it misses twice in a row,
 // so a stream of ever new shapes allocates nothing, and does not push out those that recur.
 func (e *Engine) lookup(cache *planCache, s *Signature) *Choice {
 	cache.checkOpen()
 	hash := s.hash()
-	set, way := &cache.sets[hash>>(64-cacheBits)], 0
+	set := &cache.sets[hash>>(64-cacheBits)]
+	way := 0
 	for ; way < cacheWays; way++ {
 		c := set.ways[way].Load()
 		if c == nil {
@@ -127,18 +132,18 @@ func (e *Engine) lookup(cache *planCache, s *Signature) *Choice {
 
 // bind fills in c and returns it.
 func (e *Engine) bind(c *Choice, cache *planCache, s *Signature) *Choice {
-	p, strides := s.problem()
 	c.signature = *s
-	c.shape = profiles.ShapeOf(p, strides.A, strides.B, strides.C)
-	c.work = plans.Work(p)
+	c.shape = s.shape()
+	c.work = schedule.Work(c.shape.Problem)
 	c.trial.Store(0)
 	c.heuristic.Store(nil)
 
 	d := cache.Choose(c.shape, e.limit(cache.processors))
+	couldUseThreads := e.config.Threads != 1 && c.work >= plans.ThreadWork
 	c.tuned = d.Tuned
-	c.observable = d.Tuned || !plans.SkipsDispatch(p)
-	c.threadable = d.Plan.Threads > 1 || e.config.Threads != 1 && c.work >= plans.ThreadWork
-	c.Call.Bind(p, d.Plan, strides, e.poolOptions(cache.processors))
+	c.observable = d.Tuned || !schedule.SkipsDispatch(c.shape.Problem)
+	c.threadable = d.Plan.Threads > 1 || couldUseThreads
+	c.Call.Bind(new(plans.Schedule(c.shape, d.Plan)), e.poolOptions(cache.processors))
 	return c
 }
 

@@ -1,9 +1,13 @@
-// Package engine gives each call of package kernels its plan.
+// Package engine gives each call of package kernels its plan, and makes that ready to run.
 //
-// An engine's settings never change: loading a profile, live tuning and closing each put new ones in place,
-// with an empty plan cache. [Engine.Dispatch] looks a call up in that cache, and on a miss asks
-// [Settings.Choose], which is the only place that says where a plan comes from. Small products go through
-// [Engine.Small] instead.
+//	call ──▶ small product? ── yes ──▶ [Engine.Small], which needs no plan
+//	              │ no
+//	              ▼
+//	      [Engine.Dispatch] ──▶ plan cache ── miss ──▶ [Settings.Choose] ──▶ schedule ──▶ loops.Call
+//
+// [Settings.Choose] is the only place that says where a plan comes from. An engine's settings never change:
+// loading a profile, live tuning and closing each put new ones in place, with an empty plan cache. So calls
+// take no lock.
 package engine
 
 import (
@@ -75,8 +79,11 @@ func (e *Engine) current() *planCache {
 	if cache := e.cache.Load(); cache != nil {
 		return cache
 	}
-	return e.update(func(*Settings) {})
+	return e.refresh()
 }
+
+// refresh starts an empty plan cache, for the number of processors that there are now.
+func (e *Engine) refresh() *planCache { return e.update(func(*Settings) {}) }
 
 // update changes a copy of the settings, and puts it in force. If another update comes between, it starts again.
 func (e *Engine) update(change func(*Settings)) *planCache {
@@ -87,8 +94,10 @@ func (e *Engine) update(change func(*Settings)) *planCache {
 			next.Settings = old.Settings
 		}
 		next.processors = quota.Threads()
-		if change(&next.Settings); !next.closed {
-			next.small, next.sets = next.smallKernels(), new([1 << cacheBits]cacheSet)
+		change(&next.Settings)
+		if !next.closed {
+			next.small = next.smallKernels()
+			next.sets = new([1 << cacheBits]cacheSet)
 		}
 		if e.cache.CompareAndSwap(old, next) {
 			return next

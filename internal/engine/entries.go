@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -72,7 +73,7 @@ func serves(e *profiles.Entry, shape profiles.Shape) bool {
 		return false
 	case r.Exact():
 		return true
-	case plans.SkipsDispatch(shape.Problem):
+	case schedule.SkipsDispatch(shape.Problem):
 		return false
 	}
 	if e.Plan == nil {

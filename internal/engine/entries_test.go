@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/internal/trials"
 	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/profiles"
@@ -45,7 +46,7 @@ func TestARangeServesNoSizeThatItsKernelCannotRun(t *testing.T) {
 	withCols := func(n int) profiles.Shape { return profiles.Shape{Problem: profiles.Problem{M: 500, N: n, K: 500}} }
 	profile := profileOf(t, rangeWinner(101, 1, withCols(1), withCols(64)))
 	for n := 1; n <= 64; n++ {
-		if d := profile.choose(withCols(n), 1); d.Tuned == plans.SumsByDots(withCols(n).Problem) {
+		if d := profile.choose(withCols(n), 1); d.Tuned == schedule.SumsByDots(withCols(n).Problem) {
 			t.Errorf("%d columns get %v: %s", n, d.Plan, d.Reason())
 		}
 	}
@@ -78,7 +79,7 @@ func TestATrialsPlanRunsOnlyItsOwnCalls(t *testing.T) {
 	square, served := view.Stored(100, 100, 100, false), map[profiles.Plan]int{}
 	for range 10 {
 		c := e.Dispatch(&Signature{A: square, B: square, C: square})
-		served[c.Call.Plan.Plan]++
+		served[c.Call.Plan]++
 		c.Done()
 	}
 	if served[marked] != 1 || served[heuristic] != 9 {

@@ -11,8 +11,9 @@ import (
 	"strings"
 
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/profilestore"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/profiles/profilestore"
 )
 
 const profileVariable = "AUTOTUNE_PROFILE"
@@ -73,19 +74,28 @@ func (e *Engine) Load(path string, least profiles.Match) error {
 // use puts the program's profile in force, or notes why it could not be opened, unless the operator has spoken.
 func (e *Engine) use(profile *Profile, opening error, least profiles.Match) (err error) {
 	e.update(func(s *Settings) {
-		switch current := s.Profile; {
+		current := s.Profile
+		switch {
 		case current.Origin == FromVariable || current.Origin == TurnedOff:
-			s.Profile, err = current.rejecting("the program's profile: "+profileVariable+" is set"), nil
-			if least = max(least, profiles.Similar); current.Origin == FromVariable && current.Match < least {
-				err = fmt.Errorf("%s overrides the program's profile, and its match to this CPU is %v, want %v", profileVariable, current.Match, least)
-			}
+			s.Profile = current.rejecting("the program's profile: " + profileVariable + " is set")
+			err = current.checkOperatorsMatch(max(least, profiles.Similar))
 		case opening != nil:
-			s.Profile, err = current.rejecting(opening.Error()), opening
+			s.Profile = current.rejecting(opening.Error())
+			err = opening
 		default:
-			s.Profile, err = profile, nil
+			s.Profile = profile
+			err = nil
 		}
 	})
 	return err
+}
+
+// checkOperatorsMatch holds the profile that the operator has named to the match that the program asks of its own.
+func (pr *Profile) checkOperatorsMatch(least profiles.Match) error {
+	if pr.Origin == FromVariable && pr.Match < least {
+		return fmt.Errorf("%s overrides the program's profile, and its match to this CPU is %v, want %v", profileVariable, pr.Match, least)
+	}
+	return nil
 }
 
 // LoadDefault gives the engine the profile that AUTOTUNE_PROFILE names, or else the one in the user's store.
@@ -144,17 +154,32 @@ func newProfile(bundle *profiles.Bundle, origin Origin, least profiles.Match) (*
 	}
 
 	pr := &Profile{Origin: origin, Match: match, CPU: profile.CPU.Name()}
-	var illegal, outdated []string // only the first can fail a load
+	var found faults
+	pr.takeEntries(profile.Entries, &found)
+	pr.takeModels(profile.Models, &found)
+	if pr.Plans == 0 && pr.models == nil && len(found.illegal) > 0 {
+		return nil, fmt.Errorf("no plan or cost model can serve here, out of %d: %s", len(found.illegal), found.illegal[0])
+	}
+	slices.Sort(pr.Sources)
+	pr.rejected = slices.Concat(found.illegal, found.outdated, profile.PassedOver)
+	return pr, nil
+}
+
+// faults says what is wrong with a profile's entries and models. Only those that are illegal can fail a load.
+type faults struct{ illegal, outdated []string }
+
+// takeEntries copies those that can serve.
+func (pr *Profile) takeEntries(stored []profiles.Entry, found *faults) {
 	var entries []profiles.Entry
-	for _, e := range profile.Entries {
-		if err := usable(e); errors.Is(err, plans.ErrOtherOrder) {
-			outdated = append(outdated, describe(e.Source, e.Label(), err))
+	for _, e := range stored {
+		switch err := usable(e); {
+		case errors.Is(err, plans.ErrOtherOrder):
+			found.outdated = append(found.outdated, describe(e.Source, e.Label(), err))
 			continue
-		} else if err != nil {
-			illegal = append(illegal, describe(e.Source, e.Label(), err))
+		case err != nil:
+			found.illegal = append(found.illegal, describe(e.Source, e.Label(), err))
 			continue
-		}
-		if e.Plan != nil {
+		case e.Plan != nil:
 			e.Plan = new(*e.Plan)
 			pr.countPlan(e)
 		}
@@ -162,25 +187,23 @@ func newProfile(bundle *profiles.Bundle, origin Origin, least profiles.Match) (*
 		pr.addSource(e.Source)
 	}
 	pr.entries = newIndex(entries)
-	for _, m := range profile.Models {
+}
+
+// takeModels copies those that can serve.
+func (pr *Profile) takeModels(stored []profiles.Model, found *faults) {
+	for _, m := range stored {
 		if err := m.Check(); err != nil {
-			illegal = append(illegal, describe(m.Source, m.Label(), err))
+			found.illegal = append(found.illegal, describe(m.Source, m.Label(), err))
 			continue
 		}
 		if names := unknownCosts(m); names != nil {
-			outdated = append(outdated, describe(m.Source, m.Label(), fmt.Sprintf("unknown costs %q", names)))
+			found.outdated = append(found.outdated, describe(m.Source, m.Label(), fmt.Sprintf("unknown costs %q", names)))
 		}
 		m.Costs = maps.Clone(m.Costs)
 		pr.models = append(pr.models, CostModel{plans.NewModel(&m, plans.Host()), m})
 		pr.addSource(m.Source)
 	}
-	if pr.Plans == 0 && pr.models == nil && len(illegal) > 0 {
-		return nil, fmt.Errorf("no plan or cost model can serve here, out of %d: %s", len(illegal), illegal[0])
-	}
 	slices.SortFunc(pr.models, func(m, n CostModel) int { return m.Stored.ThreadLimit - n.Stored.ThreadLimit })
-	slices.Sort(pr.Sources)
-	pr.rejected = slices.Concat(illegal, outdated, profile.PassedOver)
-	return pr, nil
 }
 
 // countPlan takes note of an entry that has a plan.
@@ -189,7 +212,7 @@ func (pr *Profile) countPlan(e profiles.Entry) {
 	switch p := e.Problem; {
 	case !e.Range().Exact():
 		pr.Ranges++
-	case plans.SkipsDispatch(p):
+	case schedule.SkipsDispatch(p):
 		pr.smallShapes = cmp.Or(pr.smallShapes, new(shapeSet))
 		pr.smallShapes.add(p.M, p.N, p.K)
 	}

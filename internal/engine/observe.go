@@ -86,8 +86,8 @@ func (e *Engine) observe(cache *planCache, c *Choice) *Choice {
 	if plan == nil {
 		timed.Call = c.Call
 	} else {
-		p, strides := c.signature.problem()
-		timed.Call.Bind(p, c.fitOrHeuristic(plan, limit), strides, e.poolOptions(cache.processors))
+		s := plans.Schedule(c.shape, c.fitOrHeuristic(plan, limit))
+		timed.Call.Bind(&s, e.poolOptions(cache.processors))
 	}
 	c.Done()
 	timed.timing = timing{board: cache.board, sample: sample, start: time.Now()}

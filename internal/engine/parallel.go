@@ -29,9 +29,13 @@ func (e *Engine) Parallel(n int, body func(i int)) {
 		return
 	}
 	l := loopPool.Get().(*loop)
-	l.n, l.body = n, body
-	l.job.Work, l.job.Threads, l.job.Tasks = l, threads, min(threads*tasksPerThread, n)
-	l.job.Long, l.job.Options = true, e.poolOptions(processors) // nothing says how long the calls take
+	l.n = n
+	l.body = body
+	l.job.Work = l
+	l.job.Threads = threads
+	l.job.Tasks = min(threads*tasksPerThread, n)
+	l.job.Long = true // nothing says how long the calls take
+	l.job.Options = e.poolOptions(processors)
 	l.job.Run(nil)
 	l.body = nil
 	loopPool.Put(l)
@@ -39,7 +43,9 @@ func (e *Engine) Parallel(n int, body func(i int)) {
 
 func (l *loop) Do(task int, t pool.Thread) {
 	each, extra := l.n/l.job.Tasks, l.n%l.job.Tasks
-	for i := task*each + min(task, extra); i < (task+1)*each+min(task+1, extra); i++ {
+	first := task*each + min(task, extra)
+	end := (task+1)*each + min(task+1, extra)
+	for i := first; i < end; i++ {
 		l.body(i)
 	}
 	t.Yield()

@@ -4,24 +4,21 @@ import (
 	"log/slog"
 	"os"
 	"sync"
-
-	"github.com/autotune/autotune/internal/recorder"
-	"github.com/autotune/autotune/profiles"
 )
 
 var (
 	// callRecorder counts calls in the file that AUTOTUNE_RECORD names. It is open until the program ends.
-	callRecorder  = openRecorder(os.Getenv("AUTOTUNE_RECORD"))
+	callRecorder  = recorderFor(os.Getenv("AUTOTUNE_RECORD"))
 	recording     = callRecorder != nil
 	recordWarning sync.Once
 )
 
-func openRecorder(path string) *recorder.Recorder {
+func recorderFor(path string) *Recorder {
 	// A tuner names a record only to notice a release that cannot be tuned.
 	if path == "" || tunerBoard != nil {
 		return nil
 	}
-	r, err := recorder.Open(path)
+	r, err := OpenRecorder(path)
 	if err != nil {
 		warnNotRecording(err)
 	}
@@ -33,8 +30,8 @@ func openRecorder(path string) *recorder.Recorder {
 func (s *Settings) records() bool { return recording && s.Forced == nil }
 
 // record counts one call. Call it only if recording is set.
-func record(p profiles.Problem, strideA, strideB, strideC int) {
-	if err := callRecorder.Add(p, strideA, strideB, strideC); err != nil {
+func (s *Signature) record() {
+	if err := callRecorder.Add(s.problem(), s.A.Pitch(), s.B.Pitch(), s.C.Pitch()); err != nil {
 		warnNotRecording(err)
 	}
 }

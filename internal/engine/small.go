@@ -9,7 +9,7 @@ import (
 	"github.com/autotune/autotune/profiles"
 )
 
-// Small returns what runs a product that [plans.IsSmall] names, and counts the call. Such a product follows a
+// Small returns what runs a product that [schedule.IsSmall] names, and counts the call. Such a product follows a
 // rule, so it needs no plan cache, however many shapes there are. Its operands span so many bytes. The arguments
 // fit in registers: the count has to wait for all earlier stores.
 //
@@ -20,8 +20,8 @@ func (e *Engine) Small(t profiles.Type, shape uint32, a, b, c unsafe.Pointer, aB
 	if cache == nil || rangesMeet(c, cBytes, a, aBytes) || rangesMeet(c, cBytes, b, bBytes) {
 		return nil
 	}
-	small := cache.small[t&1]
-	if tuned := cache.Profile.smallShapes; small == nil || tuned != nil && tuned[shape/64%64]>>(shape%64)&1 != 0 {
+	small := cache.small[t&1] // t is F32 or F64, and the mask spares a bounds check
+	if small == nil || cache.Profile.smallShapes.mayHave(shape) {
 		return nil
 	}
 	e.ownCounts().heuristic.Add(1)
@@ -59,6 +59,11 @@ type shapeSet [1 << shapeBits / 64]uint64
 
 // ShapeHash is how [Engine.Small] knows a shape.
 func ShapeHash(m, n, k int) uint32 { return uint32(m<<20+n<<10+k) * 0x9e3779b1 >> (32 - shapeBits) }
+
+// mayHave reports whether a shape with that hash was added. A nil set is empty.
+func (s *shapeSet) mayHave(hash uint32) bool {
+	return s != nil && s[hash/64%uint32(len(s))]>>(hash%64)&1 != 0
+}
 
 func (s *shapeSet) add(m, n, k int) {
 	bit := ShapeHash(m, n, k)

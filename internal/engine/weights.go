@@ -10,6 +10,7 @@ import (
 	"github.com/autotune/autotune/internal/formats"
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/internal/quota"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/profiles"
 )
@@ -47,7 +48,9 @@ func ReadWeights(format profiles.Type, n, k, length int, source WeightSource) (*
 	if length == 0 {
 		return w, nil
 	}
-	if steps := layout.Padded(k) >> layout.Shift; (float64(n)/formats.PanelCols+1)*float64(steps)*float64(layout.StepBytes) > math.MaxInt {
+	steps := layout.Padded(k) >> layout.Shift
+	mostBytes := (float64(n)/formats.PanelCols + 1) * float64(steps) * float64(layout.StepBytes)
+	if mostBytes > math.MaxInt {
 		return nil, fmt.Errorf("kernels: %d×%d %v weights do not fit in the address space", n, k, format)
 	}
 	w.panels = scratch.Allocate((n + formats.PanelCols - 1) / formats.PanelCols * layout.PanelBytes(k))
@@ -57,33 +60,45 @@ func ReadWeights(format profiles.Type, n, k, length int, source WeightSource) (*
 	return w, nil
 }
 
-// arrange fills the panels. Each goroutine takes adjacent ones, so that few pages are shared.
+// pieceBytes of weights are worth waking a core for, and few enough to stay in its cache.
+const pieceBytes = 256 << 10
+
+// arrange fills the panels. Each goroutine takes adjacent ones, so that few pages are written by two.
 func (w *Weights) arrange(f *formats.Format, length int, source WeightSource) error {
-	const pieceBytes = 256 << 10 // worth waking a core for, and few enough to stay in its cache
-	rowBytes, panelBytes := length/w.n, f.PanelBytes(w.k)
-	panels, piece := len(w.panels)/panelBytes, max(pieceBytes/panelBytes, 1)
-	share := (panels-1)/max(1, min(quota.Threads(), length/pieceBytes)) + 1
-	exponents, errs := slices.Repeat([]int{math.MaxInt}, (panels-1)/share+1), make([]error, (panels-1)/share+1)
+	panels := len(w.panels) / f.PanelBytes(w.k)
+	parts := max(min(quota.Threads(), length/pieceBytes, panels), 1)
+	exponents, errs := make([]int, parts), make([]error, parts)
 	fill := func(i int) {
-		buffer := scratch.Take(scratch.ClassOf(float64(length)), min(piece*formats.PanelCols, w.n)*rowBytes)
-		defer buffer.Return()
-		for first, end := i*share, min((i+1)*share, panels); first < end; first += piece {
-			from, to := first*formats.PanelCols, min(min(first+piece, end)*formats.PanelCols, w.n)
-			var raw []byte
-			if raw, errs[i] = source(buffer.Bytes[:(to-from)*rowBytes], from*rowBytes); errs[i] != nil {
-				return
-			}
-			exponents[i] = min(exponents[i], plans.HostTools().Arrange(f, w.panels[first*panelBytes:], raw, w.k))
-		}
+		first, count := schedule.Part(i, parts, panels, 1)
+		exponents[i], errs[i] = w.arrangePanels(f, length, source, first, first+count)
 	}
 	var group sync.WaitGroup
-	for i := 1; i < len(exponents); i++ {
+	for i := 1; i < parts; i++ {
 		group.Go(func() { fill(i) })
 	}
 	fill(0)
 	group.Wait()
 	w.leastExponent = slices.Min(exponents)
 	return cmp.Or(errs...)
+}
+
+// arrangePanels fills those from first up to end, a piece at a time, and returns the least exponent in them.
+func (w *Weights) arrangePanels(f *formats.Format, length int, source WeightSource, first, end int) (leastExponent int, err error) {
+	rowBytes, panelBytes := length/w.n, f.PanelBytes(w.k)
+	piece := max(pieceBytes/panelBytes, 1)
+	buffer := scratch.Take(scratch.ClassOf(float64(length)), min(piece*formats.PanelCols, w.n)*rowBytes)
+	defer buffer.Return()
+	leastExponent = math.MaxInt
+	for panel := first; panel < end; panel += piece {
+		fromRow := panel * formats.PanelCols
+		toRow := min(min(panel+piece, end)*formats.PanelCols, w.n)
+		raw, err := source(buffer.Bytes[:(toRow-fromRow)*rowBytes], fromRow*rowBytes)
+		if err != nil {
+			return 0, err
+		}
+		leastExponent = min(leastExponent, plans.HostTools().Arrange(f, w.panels[panel*panelBytes:], raw, w.k))
+	}
+	return leastExponent, nil
 }
 
 // Dims returns the number of rows, and of values in each, that [ReadWeights] was given.

@@ -74,7 +74,8 @@ func (f *Field) value(stored byte) int {
 
 // limits returns the least and the greatest value.
 func (f *Field) limits() (least, greatest int) {
-	if least = -f.Offset; f.Signed {
+	least = -f.Offset
+	if f.Signed {
 		least = -128
 	}
 	return least, least + 1<<f.Bits - 1

@@ -115,7 +115,10 @@ func (f *Format) LeastExponent(panel []byte) int {
 		var a, b, c, d uint16 = math.MaxInt16, math.MaxInt16, math.MaxInt16, math.MaxInt16
 		for ; len(panel) >= 8; panel = panel[8:] {
 			x := binary.LittleEndian.Uint64(panel) & 0x7fff7fff7fff7fff
-			a, b, c, d = min(a, uint16(x)-1), min(b, uint16(x>>16)-1), min(c, uint16(x>>32)-1), min(d, uint16(x>>48)-1)
+			a = min(a, uint16(x)-1)
+			b = min(b, uint16(x>>16)-1)
+			c = min(c, uint16(x>>32)-1)
+			d = min(d, uint16(x>>48)-1)
 		}
 		return int(min(a, b, c, d)+1) >> 7
 	default:

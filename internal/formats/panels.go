@@ -19,9 +19,11 @@ func (f *Format) ReadColumn(values []float32, panel []byte, col int) {
 		}
 		return
 	}
-	for ; len(values) > 0; values, panel = values[f.values:], panel[f.StepBytes:] {
+	for len(values) > 0 {
 		u := f.Unpack(panel, col)
 		f.expand(values, &u)
+		values = values[f.values:]
+		panel = panel[f.StepBytes:]
 	}
 }
 

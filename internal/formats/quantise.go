@@ -22,8 +22,8 @@ func (q *Integers) encode(block []byte, values []float32) bool {
 		for g := range mins {
 			mins[g] = -mins[g]
 		}
-		fits = share(u[unpackedScale:], u[unpackedScales:], scales[:groups], &q.Scales) &&
-			(!q.Min.Present() || share(u[unpackedMin:], u[unpackedMins:], mins[:groups], &q.Mins))
+		fits = factorOut(u[unpackedScale:], u[unpackedScales:], scales[:groups], &q.Scales) &&
+			(!q.Min.Present() || factorOut(u[unpackedMin:], u[unpackedMins:], mins[:groups], &q.Mins))
 	default:
 		fits = storeF16(u[unpackedScale:], scales[0]) && storeF16(u[unpackedMin:], mins[0])
 	}
@@ -70,8 +70,8 @@ func (q *Integers) fit(values []float32) (scale, low float32) {
 	return (high - low) / float32(greatest), low
 }
 
-// share stores factors as multiples of one float16, and reports whether that is finite.
-func share(common, multiples []byte, factors []float32, f *Field) bool {
+// factorOut stores factors as multiples of one float16, and reports whether that is finite.
+func factorOut(common, multiples []byte, factors []float32, f *Field) bool {
 	least, greatest := f.limits()
 	if !storeF16(common, abs32(factors[LargestMagnitude(factors)])/float32(greatest)) {
 		return false

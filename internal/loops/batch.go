@@ -3,74 +3,90 @@ package loops
 import (
 	"unsafe"
 
+	"github.com/autotune/autotune/internal/micro"
 	"github.com/autotune/autotune/internal/pool"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/profiles"
 )
 
-// batchCallWork is the most multiply-adds of small products between two chances to yield.
-const batchCallWork = 4 << 20
-
 // moved returns the i-th product of the batch that p starts.
 func (p *product) moved(i int, steps Steps) product {
 	q := *p
-	q.A.Data, q.B.Data, q.C.Data = unsafe.Add(p.A.Data, i*steps.A), unsafe.Add(p.B.Data, i*steps.B), unsafe.Add(p.C.Data, i*steps.C)
+	q.place(unsafe.Add(p.A.Data, i*steps.A), unsafe.Add(p.B.Data, i*steps.B), unsafe.Add(p.C.Data, i*steps.C))
 	return q
 }
 
-// multiplyBatch gives each thread whole products, or else has the threads share each product in turn.
+// multiplyBatch gives each thread whole products, or else has the threads divide each product in turn.
 func (c *Call) multiplyBatch(first *product, count int, steps Steps) {
 	alone := c.alone()
 	switch {
 	case c.small != nil && alone:
 		c.smallProducts(first, count, steps, pool.Thread{})
-		return
-	case c.Threads > 1 && c.Split != profiles.SplitBatch:
+	case c.Plan.Threads > 1 && c.Plan.Split != profiles.SplitBatch:
 		for i := range count {
 			c.multiply(new(first.moved(i, steps)), alone)
 		}
-		return
+	default:
+		c.splitBatch(first, count, steps, alone)
 	}
-	r := runner{Plan: &c.Plan}
+}
+
+// splitBatch serves one thread too, since its products may share a packed copy.
+func (c *Call) splitBatch(first *product, count int, steps Steps, alone bool) {
+	caller := runner{Call: c}
 	if c.areas.CallerBytes > 0 {
 		buffer := scratch.Take(c.class, c.areas.CallerBytes)
 		defer buffer.Return()
-		r.thread.Scratch = buffer.Bytes
+		caller.thread.Scratch = buffer.Bytes
 	}
-	s := newShared(c)
-	s.product, s.count, s.steps = *first, count, steps
-	if s.openCopies(&r); alone || s.job.Skip(c.skips) {
-		(*products)(s).run(0, count, r.thread)
+	t := newTeam(c)
+	t.product = *first
+	t.count = count
+	t.steps = steps
+	t.openCopies(&caller)
+	if alone || t.job.Skip(c.skips) {
+		(*products)(t).compute(0, count, caller.thread)
 	} else {
-		s.job.Work = (*products)(s)
-		s.job.Run(r.thread.Scratch)
+		t.job.Work = (*products)(t)
+		t.job.Run(caller.thread.Scratch)
 	}
-	s.recycle()
+	t.recycle()
 }
 
 // products is the work of a split over a batch.
-type products shared
+type products team
 
-func (s *products) Do(task int, t pool.Thread) {
-	first, count := share(task, s.job.Tasks, s.count, 1)
-	s.run(first, count, t)
+func (t *products) Do(task int, thread pool.Thread) {
+	first, count := schedule.Part(task, t.job.Tasks, t.count, 1)
+	t.compute(first, count, thread)
 }
 
-func (s *products) run(first, count int, t pool.Thread) {
-	if s.call.small != nil {
-		s.call.smallProducts(new(s.product.moved(first, s.steps)), count, s.steps, t)
+func (t *products) compute(first, count int, thread pool.Thread) {
+	if t.call.small != nil {
+		t.call.smallProducts(new(t.product.moved(first, t.steps)), count, t.steps, thread)
 		return
 	}
-	r := (*shared)(s).runner(t)
+	r := (*team)(t).runner(thread)
 	for i := range count {
-		r.rectangle(new(s.product.moved(first+i, s.steps)))
+		r.rectangle(new(t.product.moved(first+i, t.steps)))
 	}
 }
 
-func (c *Call) smallProducts(first *product, count int, steps Steps, t pool.Thread) {
-	most := batchCallWork / max(first.M*first.N*first.K, 1<<10)
+func (c *Call) smallProducts(first *product, count int, steps Steps, thread pool.Thread) {
+	// A thread may yield after every yieldWork multiply-adds, counting at least leastWork for a product.
+	const yieldWork, leastWork = 4 << 20, 1 << 10
+	most := yieldWork / max(first.M*first.N*first.K, leastWork)
 	for i := 0; i < count; i += most {
-		c.small.Run(c.route, new(c.smallArgs(new(first.moved(i, steps)))), min(most, count-i), steps)
-		t.Yield()
+		p := first.moved(i, steps)
+		args := micro.SmallArgs{
+			A: p.A.Data, ARow: p.A.Row, ACol: p.A.Col,
+			B: p.B.Data, BRow: p.B.Row, BCol: p.B.Col,
+			C: p.C.Data, CRow: p.C.Row,
+			Rows: p.M, Cols: p.N, K: p.K,
+			Alpha: p.Alpha, Beta: p.Beta, Scaled: p.Alpha ^ c.one,
+		}
+		c.small.followBatch(c.SmallRoute, &args, min(most, count-i), steps)
+		thread.Yield()
 	}
 }

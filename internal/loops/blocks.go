@@ -4,19 +4,19 @@ import (
 	"unsafe"
 
 	"github.com/autotune/autotune/internal/micro"
-	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/internal/pool"
+	"github.com/autotune/autotune/internal/schedule"
 )
 
-// A runner is one thread's state while it follows a plan.
+// A runner is one thread's state while it follows a schedule.
 type runner struct {
-	*Plan
+	*Call
 	thread pool.Thread
 	copies *copies // nil unless the threads share some
 }
 
-func (r *runner) scratch(a plans.Area) Grid {
-	return Grid{unsafe.Pointer(&r.thread.Scratch[a.Offset]), a.Row, r.size}
+func (r *runner) scratch(a schedule.Area) Matrix {
+	return Matrix{unsafe.Pointer(&r.thread.Scratch[a.Offset]), a.Row, r.size}
 }
 
 // rectangle computes a product, by way of scratch memory where the micro-kernel cannot write C.
@@ -25,78 +25,79 @@ func (r *runner) rectangle(p *product) {
 		r.aside(p)
 		return
 	}
-	direct := p.N
-	if r.staged {
-		direct = 0
-	} else if r.stored {
-		direct -= p.N % micro.PanelCols // a tile writes whole panels
-	}
+	direct := r.DirectCols(p.N)
 	if direct == p.N {
 		r.blocks(p)
 		return
 	}
 	if direct > 0 {
-		part := p.part(0, 0, p.M, direct)
-		r.blocks(&part)
+		r.blocks(new(p.part(0, 0, p.M, direct)))
 	}
-	for j := direct; j < p.N; j += r.NC {
-		for i := 0; i < p.M; i += r.MC {
-			part := p.part(i, j, min(r.MC, p.M-i), min(r.NC, p.N-j))
-			c := part.C
-			part.C = r.scratch(r.areas.Stage)
-			if p.Beta != 0 && p.Bias == nil {
-				r.move(part.C, c, part.M, part.N)
-			}
-			r.blocks(&part)
-			r.unstage(c, part.C, part.M, part.N)
+	for j := direct; j < p.N; j += r.Plan.NC {
+		for i := 0; i < p.M; i += r.Plan.MC {
+			r.stage(new(p.part(i, j, min(r.Plan.MC, p.M-i), min(r.Plan.NC, p.N-j))))
 		}
 	}
 }
 
-// unstage writes a tall block to C a few columns at a time. Those are rows to the caller of a swapped product, and
-// to write a little of many rows is slow, most of all where they alias.
-func (r *runner) unstage(c, stage Grid, m, n int) {
-	for j, cols := 0, lineBytes/r.size; j < n; j += cols {
-		if n-j < 2*cols || m <= n {
-			cols = n - j
+// stage computes one block of C in scratch memory, and then writes it to its place. It changes p.
+func (r *runner) stage(p *product) {
+	c := p.C
+	p.C = r.scratch(r.areas.Stage)
+	if p.Beta != 0 && p.Bias == nil {
+		r.move(p.C, c, p.M, p.N)
+	}
+	r.blocks(p)
+
+	// A tall block goes a line's worth of columns at a time. Those are rows to the caller of a swapped product, and
+	// to write a little of many rows is slow, most of all where they alias.
+	cols := lineBytes / r.size
+	for j := 0; j < p.N; j += cols {
+		if p.N-j < 2*cols || p.M <= p.N {
+			cols = p.N - j
 		}
-		r.move(c.from(0, j), stage.from(0, j), m, cols)
+		r.move(c.from(0, j), p.C.from(0, j), p.M, cols)
 	}
 }
 
 // blocks computes a product one cache block at a time.
 func (r *runner) blocks(p *product) {
 	var b block
-	b.tiling, b.args.Ahead, b.args.PrefetchC = &r.tiling, r.Prefetch*lineBytes, r.prefetchC
-	if r.PrefetchA > 0 {
-		b.args.Ahead = max(b.args.Ahead, 1)
+	b.tiler = &r.tiler
+	b.args.Ahead = r.Plan.Prefetch * lineBytes
+	if r.Plan.PrefetchA > 0 {
+		b.args.Ahead = max(b.args.Ahead, 1) // or the micro-kernel would take its loop without prefetches
+	}
+	if r.PrefetchesC {
+		b.args.PrefetchC = 1
 	}
 	if r.quantised {
 		b.args.Spill = r.scratch(r.areas.Spill).Data
 	}
-	if r.Lookahead {
+	if r.Plan.Lookahead {
 		b.args.Upcoming = (*micro.Upcoming)(r.scratch(r.areas.Upcoming).Data)
 	}
-	switch r.way {
-	case byColumns:
-		r.byColumns(p, &b)
-	case byRows:
-		r.byRows(p, &b)
-	case carrying:
+	switch {
+	case r.Route == schedule.Shallow:
+		r.shallow(p, &b)
+	case r.Route == schedule.Carrying:
 		r.carrying(p, &b)
-	case streaming:
-		r.streaming(p, &b)
+	case r.Plan.RowsFirst:
+		r.byRows(p, &b)
+	default:
+		r.byColumns(p, &b)
 	}
 }
 
 // byColumns has each block of B meet every block of rows of A.
 func (r *runner) byColumns(p *product, b *block) {
-	allOfA := p.M <= r.MC && p.K <= r.KC
-	for jc := 0; jc < p.N; jc += r.NC {
-		for pc := 0; pc < p.K; pc += r.KC {
+	plan := &r.Plan
+	oneBlockOfA := p.M <= plan.MC && p.K <= plan.KC
+	for jc := 0; jc < p.N; jc += plan.NC {
+		for pc := 0; pc < p.K; pc += plan.KC {
 			r.takeB(p, b, pc, jc)
-			for ic := 0; ic < p.M; ic += r.MC {
-				if jc == 0 || !allOfA {
+			for ic := 0; ic < p.M; ic += plan.MC {
+				if jc == 0 || !oneBlockOfA {
 					r.takeA(p, b, ic, pc)
 				}
 				r.lookAhead(p, b, ic, jc, pc)
@@ -108,10 +109,11 @@ func (r *runner) byColumns(p *product, b *block) {
 
 // byRows has each block of A meet every block of columns of B.
 func (r *runner) byRows(p *product, b *block) {
-	for ic := 0; ic < p.M; ic += r.MC {
-		for pc := 0; pc < p.K; pc += r.KC {
+	plan := &r.Plan
+	for ic := 0; ic < p.M; ic += plan.MC {
+		for pc := 0; pc < p.K; pc += plan.KC {
 			r.takeA(p, b, ic, pc)
-			for jc := 0; jc < p.N; jc += r.NC {
+			for jc := 0; jc < p.N; jc += plan.NC {
 				r.takeB(p, b, pc, jc)
 				r.addToC(p, b, ic, jc, pc)
 			}
@@ -123,61 +125,71 @@ func (r *runner) byRows(p *product, b *block) {
 // in scratch memory until the chain ends.
 func (r *runner) carrying(p *product, b *block) {
 	sums := r.scratch(r.areas.Carry)
-	for jc := 0; jc < p.N; jc += r.NC {
-		for pc := 0; pc < p.K; pc += r.KC {
+	betweenChains := func(depth int) bool { return depth&(r.chain-1) == 0 }
+	for jc := 0; jc < p.N; jc += r.Plan.NC {
+		for pc := 0; pc < p.K; pc += r.Plan.KC {
 			r.takeB(p, b, pc, jc)
 			r.takeA(p, b, 0, pc)
 			r.lookAhead(p, b, 0, jc, pc)
-			if b.carry = sums; pc&(r.chain-1) == 0 {
-				b.carry = Grid{}
+			r.tally.add(carryEvent, b.m*b.n)
+			b.carry = sums
+			if betweenChains(pc) {
+				b.carry = Matrix{}
 			}
-			if end := pc + b.k; end == p.K || end&(r.chain-1) == 0 {
+			if end := pc + b.k; end == p.K || betweenChains(end) {
 				r.addToC(p, b, 0, jc, pc)
-			} else {
-				b.c, b.alpha, b.beta = sums, r.one, 0
-				b.multiply()
+				continue
 			}
+			b.c = sums
+			b.alpha, b.beta = r.one, 0
+			b.multiply()
 		}
 	}
 }
 
 // takeA gives a block the rows of A at (ic, pc), packed if the plan says so.
 func (r *runner) takeA(p *product, b *block, ic, pc int) {
-	if r.widened.kernel != nil && r.takePairs(p, b, ic, pc) {
+	plan := &r.Plan
+	b.m = min(plan.MC, p.M-ic)
+	if r.multipliesPairs() && r.takePairs(p, b, ic, pc) {
 		return
 	}
-	k := min(r.KC, p.K-pc)
-	if b.m = min(r.MC, p.M-ic); p.Rounded {
+	if p.Rounded {
 		b.a = p.A.from(ic, pc>>r.aShift)
 		return
 	}
-	if b.a = p.A.from(ic, pc); r.halfA {
-		b.a = r.widen(b.a, b.m, k)
+	k := min(plan.KC, p.K-pc)
+	b.a = p.A.from(ic, pc)
+	if r.halfA {
+		b.a = r.widen(b.a, b.m, k, r.Problem.TransA)
 	}
-	if r.PackA && !r.sharedA(b, p.I+ic, pc, k) {
+	if plan.PackA && !r.takeSharedA(b, p.I+ic, pc, k) {
 		packed := r.scratch(r.areas.PackedA)
-		if r.ColumnsA {
+		if plan.ColumnsA {
 			packed = packed.transposed()
 		}
 		b.a = r.packA(packed, b.a, b.m, k)
 	}
-	b.args.AheadA = r.PrefetchA * b.a.Col
+	b.args.AheadA = plan.PrefetchA * b.a.Col
 }
 
 // takeB gives a block its depth, and the columns of B at (pc, jc).
 func (r *runner) takeB(p *product, b *block, pc, jc int) {
-	b.k, b.n = r.layout.Padded(min(r.KC, p.K-pc)), min(r.NC, p.N-jc)
-	if b.b = p.B.from(pc>>r.layout.Shift, jc); r.halfB {
-		b.b = r.widen(b.b, b.k, b.n)
+	b.k = r.layout.Padded(min(r.Plan.KC, p.K-pc))
+	b.n = min(r.Plan.NC, p.N-jc)
+	b.b = p.B.from(pc>>r.layout.Shift, jc)
+	if r.halfB {
+		b.b = r.widen(b.b, b.k, b.n, r.Problem.TransB)
 	}
-	if r.PackB && !r.sharedB(b, p.J+jc, pc) {
+	if r.Plan.PackB && !r.takeSharedB(b, p.J+jc, pc) {
 		b.b = r.packB(r.packedB(b.k, b.n), b.b, b.k, b.n)
 	}
 }
 
 // addToC multiplies a block, which starts at depth pc, into C at (ic, jc).
 func (r *runner) addToC(p *product, b *block, ic, jc, pc int) {
-	b.c, b.alpha, b.beta = p.C.from(ic, jc), p.Alpha, p.Beta
+	b.c = p.C.from(ic, jc)
+	b.alpha, b.beta = p.Alpha, p.Beta
 	if pc >= r.chain {
 		b.beta = r.one
 	} else if r.stored {

@@ -5,67 +5,108 @@ import (
 
 	"github.com/autotune/autotune/internal/micro"
 	"github.com/autotune/autotune/internal/pool"
+	"github.com/autotune/autotune/internal/schedule"
+	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/profiles"
 )
 
-// A Call is a plan bound to the strides of its operands. It lacks only their addresses and the scalars.
+const (
+	lineBytes, pageBytes = schedule.LineBytes, schedule.PageBytes
+
+	// longWork is the number of multiply-adds from which a call outlasts the waking of a thread.
+	longWork = 4 << 20
+)
+
+// A Call is a schedule made ready to run. It lacks only the addresses of the operands, and the scalars.
 type Call struct {
-	Plan
-	options pool.Options
+	schedule.Schedule
+	areas   schedule.Scratch
 	product product
-	// small and route serve a plan of the Small form, in place of the loops.
+
+	tiler
+	tools *micro.Tools
+	// adder adds the sums of a split along K to C.
+	adder tiler
+	// small is nil unless the route is that of small products.
 	small *Small
-	route Route
+	weights
+	// halfA and halfB say which operand, after any swap, holds 16-bit values.
+	halfA, halfB bool
+
+	options pool.Options
+	class   scratch.Class
+	// Long says that a call outlasts the waking of a thread.
+	Long bool
+	// skips is how many calls end before a worker that has just woken stops spinning.
+	skips int
 }
 
-// Strides counts the elements from one stored row of each operand to the next.
-type Strides struct{ A, B, C int }
+// Bind makes c the call of a schedule.
+func (c *Call) Bind(s *schedule.Schedule, options pool.Options) {
+	kernel, work := s.Tiling.Kernel, schedule.Work(s.Problem)
+	*c = Call{
+		Schedule: *s,
+		areas:    s.Scratch(),
+		tiler:    newTiler(s.Tiling, schedule.ElementBytes(&s.Problem)),
+		tools:    &kernel.ISA.Tools,
+		options:  options,
+		class:    scratch.ClassOf(work),
+		Long:     work >= longWork,
+		skips:    int(longWork / work),
+	}
+	c.straight = s.Route == schedule.Straight
+	c.halfA = s.Problem.HalfB() && s.Plan.Swap
+	c.halfB = s.Problem.HalfB() && !s.Plan.Swap
+	c.describeOperands()
+	switch {
+	case s.Route == schedule.Small:
+		c.small = SmallOf(kernel)
+	case s.Problem.Op == profiles.Weights:
+		c.describeWeights()
+	case s.Plan.Split == profiles.SplitK:
+		c.adder = newTiler(schedule.NewTiling(kernel.Sibling(micro.Outer), 0), c.size)
+	}
+}
 
-// Bind makes c the call of a plan that has been fitted to the problem.
-func (c *Call) Bind(p profiles.Problem, plan profiles.Plan, strides Strides, options pool.Options) {
-	c.compile(p, plan, strides)
-	c.options, c.small = options, nil
+// describeOperands sets the sizes and strides of the call's product.
+func (c *Call) describeOperands() {
+	p := schedule.Swapped(c.Problem, c.Plan.Swap) // as the caller has it
 	sizes := p.Sizes()
-	c.product = product{
-		M: p.M, N: p.N, K: p.K,
-		A: strided(strides.A, sizes[0], p.TransA), B: strided(strides.B, sizes[1], p.TransB), C: strided(strides.C, sizes[2], false),
+	strided := func(operand int, transposed bool) (m Matrix) {
+		m.Row, m.Col = schedule.Steps(c.Strides[operand], sizes[operand], transposed)
+		return m
 	}
-	if c.stored {
-		c.product.B = Grid{Row: c.layout.StepBytes, Col: c.layout.PanelBytes(p.K) / micro.PanelCols}
-	}
-	if plan.Swap {
+	c.product = product{M: p.M, N: p.N, K: p.K, A: strided(0, p.TransA), B: strided(1, p.TransB), C: strided(2, false)}
+	if c.Plan.Swap {
 		c.product.swap()
 	}
-	if c.kernel.Form == micro.Small {
-		c.small = SmallOf(c.kernel)
-		c.route = c.small.Route(new(c.smallArgs(&c.product)), p.TransA, p.TransB)
-	}
 }
 
-func strided(stride, size int, transposed bool) Grid {
-	if transposed {
-		return Grid{Row: size, Col: stride * size}
-	}
-	return Grid{Row: stride * size, Col: size}
-}
-
-func (c *Call) smallArgs(p *product) micro.SmallArgs {
-	return micro.SmallArgs{
-		A: p.A.Data, B: p.B.Data, C: p.C.Data, Alpha: p.Alpha, Beta: p.Beta, Scaled: p.Alpha ^ c.small.One,
-		Rows: p.M, Cols: p.N, K: p.K, ARow: p.A.Row, ACol: p.A.Col, BRow: p.B.Row, BCol: p.B.Col, CRow: p.C.Row,
-	}
-}
+// Steps is the bytes from one product of a batch to the next.
+type Steps struct{ A, B, C int }
 
 // Multiply sets C = alpha·A·B + beta·C for each of count products, which lie steps apart.
 func (c *Call) Multiply(a, b, out unsafe.Pointer, alpha, beta micro.Scalar, count int, steps Steps) {
-	if c.Swap {
-		a, b, steps.A, steps.B = b, a, steps.B, steps.A
+	if c.Plan.Swap {
+		a, b = b, a
+		steps.A, steps.B = steps.B, steps.A
 	}
 	p := c.product
-	p.A.Data, p.B.Data, p.C.Data, p.Alpha, p.Beta = a, b, out, alpha, beta
+	p.place(a, b, out)
+	p.Alpha, p.Beta = alpha, beta
 	if count == 1 && c.small == nil {
 		c.multiply(&p, c.alone())
 		return
 	}
 	c.multiplyBatch(&p, count, steps)
+}
+
+// Bare returns a function that runs a schedule's kernel over one block, whose operands are already packed for it.
+func Bare(s *schedule.Schedule, a, b, c Matrix) func() {
+	call := new(Call)
+	call.Bind(s, pool.Options{})
+	p := &s.Problem
+	whole := &block{tiler: &call.tiler, m: p.M, n: p.N, k: p.K, a: a, b: b, c: c, alpha: call.one, beta: call.one}
+	whole.args.Spill = unsafe.Pointer(&scratch.Allocate(micro.SpillBytes)[0])
+	return whole.multiply
 }

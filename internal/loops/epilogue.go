@@ -13,7 +13,7 @@ type Fused struct {
 	Bias       unsafe.Pointer
 	Activation micro.Activation
 	// Gate and Residual are each either C itself or apart from it.
-	Gate, Residual Grid
+	Gate, Residual Matrix
 }
 
 // shift moves f to the part of C from (i, j).
@@ -32,7 +32,7 @@ func (f *Fused) finishes() bool {
 // begin puts any bias into a block of C, whose first column is jc, before its first sums are added.
 func (r *runner) begin(p *product, b *block, jc int) {
 	if p.Bias != nil {
-		r.move(b.c, Grid{unsafe.Add(p.Bias, jc*r.size), 0, r.size}, b.m, b.n)
+		r.move(b.c, Matrix{unsafe.Add(p.Bias, jc*r.size), 0, r.size}, b.m, b.n)
 	}
 }
 
@@ -43,30 +43,37 @@ func (r *runner) multiplyAndFinish(p *product, b *block, ic, jc int) {
 	if p.Out.Data != nil {
 		out = p.Out
 	}
+	r.tally.add(blockEvent, 1)
 	b.prepare()
-	b.cover(b.m, b.n, func(tiles run) {
-		most := tiles.count // tiles that lie side by side take their panels from the whole run
-		if tiles.di > 0 {
-			most = b.callTiles
+	b.cover(b.m, b.n, func(whole tileRun) {
+		most := whole.count // tiles that lie side by side take their panels from the whole run
+		if whole.di > 0 {
+			most = b.CallTiles
 		}
-		for left := tiles.count; left > 0; left, tiles.i = left-most, tiles.i+most*tiles.di {
-			tiles.count = min(left, most)
-			b.tiles(tiles)
-			more := tiles.count - 1
-			p.finish(r.tools, out, p.C, ic+tiles.i, jc+tiles.j, tiles.rows+more*tiles.di, tiles.cols+more*tiles.dj)
+		for first := 0; first < whole.count; first += most {
+			part := whole
+			part.i += first * whole.di
+			part.count = min(most, whole.count-first)
+			b.tiles(part)
+			rows := part.rows + (part.count-1)*part.di
+			cols := part.cols + (part.count-1)*part.dj
+			p.finish(r.tools, out, p.C, ic+part.i, jc+part.j, rows, cols)
 		}
 	})
 }
 
 // finish turns m×n whole sums, from (i, j), into results. out may be sums.
-func (f *Fused) finish(tools *micro.Tools, out, sums Grid, i, j, m, n int) {
+func (f *Fused) finish(tools *micro.Tools, out, sums Matrix, i, j, m, n int) {
 	args := micro.Args{ARow: sums.Row, BRow: f.Gate.Row, CarryRow: f.Residual.Row, CRow: out.Row}
 	for end := j + n; j < end; j += args.Cols {
 		args.Cols = min(callValues, end-j)
 		args.Ahead = 4 * args.Cols // the tiles to the right come next
 		for row := i; row < i+m; row += args.Rows {
 			args.Rows = min(i+m-row, 4*callValues/args.Cols)
-			args.A, args.B, args.Carry, args.C = sums.at(row, j), f.Gate.at(row, j), f.Residual.at(row, j), out.at(row, j)
+			args.A = sums.at(row, j)
+			args.B = f.Gate.at(row, j)
+			args.Carry = f.Residual.at(row, j)
+			args.C = out.at(row, j)
 			tools.Finish[f.Activation].Call(&args)
 		}
 	}
@@ -76,10 +83,10 @@ func (f *Fused) finish(tools *micro.Tools, out, sums Grid, i, j, m, n int) {
 var zeros [callValues]float32
 
 // WithNoDepth writes the m×n results of a product that has no terms to sum.
-func (f *Fused) WithNoDepth(tools *micro.Tools, out Grid, m, n int) {
-	sums := Grid{Data: unsafe.Pointer(&zeros)}
+func (f *Fused) WithNoDepth(tools *micro.Tools, out Matrix, m, n int) {
+	sums := Matrix{Data: unsafe.Pointer(&zeros)}
 	if f.Bias != nil {
-		sums = Grid{f.Bias, 0, 4}
+		sums = Matrix{f.Bias, 0, 4}
 	}
 	f.finish(tools, out, sums, 0, 0, m, n)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/autotune/autotune/internal/micro"
 	"github.com/autotune/autotune/internal/pool"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/internal/scratch"
 )
 
@@ -22,10 +23,12 @@ const (
 func RunLayers(layers []Layer, byRows func() bool) {
 	if widest := rounder(layers); widest != nil {
 		const blockBytes = int(unsafe.Sizeof(micro.Block{}))
-		m := widest.product.M
-		blocks := Grid{Row: oddLines(widest.product.K >> widest.call.aShift * blockBytes), Col: blockBytes}
-		if most := roundedBytes / blocks.Row; most >= m || most > 0 && byRows() {
-			widest.shareRounding(layers, blocks, ceilDiv(m, ceilDiv(m, most)))
+		rowBlocks := widest.product.K >> widest.call.aShift
+		blocks := Matrix{Row: schedule.OddLines(rowBlocks * blockBytes), Col: blockBytes}
+		rows, mostRows := widest.product.M, roundedBytes/blocks.Row
+		if rows <= mostRows || mostRows > 0 && byRows() {
+			batches := schedule.CeilDiv(rows, mostRows)
+			widest.shareRounding(layers, blocks, schedule.CeilDiv(rows, batches))
 			return
 		}
 	}
@@ -64,10 +67,10 @@ func rounder(layers []Layer) (widest *Layer) {
 	return widest
 }
 
-// shareRounding runs the layers on a batch of rows at a time, which l's plan rounds into a grid of blocks.
-func (l *Layer) shareRounding(layers []Layer, blocks Grid, batch int) {
+// shareRounding runs the layers on a batch of rows at a time, which l's plan rounds into a matrix of blocks.
+func (l *Layer) shareRounding(layers []Layer, blocks Matrix, batch int) {
 	whole := &l.product
-	buffer := scratch.Take(scratch.Outer+l.call.class, batch*blocks.Row)
+	buffer := scratch.Take(scratch.Enclosing+l.call.class, batch*blocks.Row)
 	defer buffer.Return()
 	blocks.Data = unsafe.Pointer(&buffer.Bytes[0])
 	for i := 0; i < whole.M; i += batch {
@@ -85,32 +88,34 @@ func (l *Layer) shareRounding(layers []Layer, blocks Grid, batch int) {
 }
 
 // round quantises m rows of k activations, on the call's threads if there are enough.
-func (c *Call) round(blocks, a Grid, m, k int) {
+func (c *Call) round(blocks, a Matrix, m, k int) {
 	p := product{M: m, K: k, A: a, C: blocks}
-	threads := min(c.Threads, m, m*k/roundValues)
+	threads := min(c.Plan.Threads, m, m*k/roundValues)
 	if threads <= 1 || c.alone() {
 		c.roundRows(&p, 0, m)
 		return
 	}
-	s := newShared(c)
-	s.product = p
-	s.job.Work, s.job.Threads, s.job.Tasks, s.job.Scratch = (*roundings)(s), threads, threads, 0
-	s.job.Run(nil)
-	s.recycle()
+	t := newTeam(c)
+	t.product = p
+	t.job.Work = (*roundings)(t)
+	t.job.Threads, t.job.Tasks = threads, threads
+	t.job.Scratch = 0
+	t.job.Run(nil)
+	t.recycle()
 }
 
 // roundings is the work of a threaded round.
-type roundings shared
+type roundings team
 
-func (s *roundings) Do(task int, _ pool.Thread) {
-	i, m := share(task, s.job.Tasks, s.product.M, 1)
-	s.call.roundRows(&s.product, i, m)
+func (t *roundings) Do(task int, _ pool.Thread) {
+	i, m := schedule.Part(task, t.job.Tasks, t.product.M, 1)
+	t.call.roundRows(&t.product, i, m)
 }
 
 // roundRows goes along K as the plan does, which keeps each call of assembly as short.
-func (c *Plan) roundRows(p *product, i, m int) {
-	r := runner{Plan: c}
-	for pc := 0; pc < p.K; pc += c.KC {
-		r.packActivations(p.C.from(i, pc>>c.aShift), p.A.from(i, pc), m, min(c.KC, p.K-pc))
+func (c *Call) roundRows(p *product, i, m int) {
+	r := runner{Call: c}
+	for pc := 0; pc < p.K; pc += c.Plan.KC {
+		r.packActivations(p.C.from(i, pc>>c.aShift), p.A.from(i, pc), m, min(c.Plan.KC, p.K-pc))
 	}
 }

@@ -18,7 +18,7 @@ func TestLayersRoundOnce(t *testing.T) {
 	layer := func(format profiles.Type, a, c []float32, fill byte) Layer {
 		p := profiles.Problem{M: 1, N: size, K: size, Op: profiles.Weights, Type: format, TransB: true}
 		var call Call
-		call.Bind(p, plans.Heuristic(p, plans.Host(), 1), Strides{A: size, C: size}, pool.Options{})
+		call.Bind(new(plans.Schedule(profiles.Shape{Problem: p}, plans.Heuristic(p, plans.Host(), 1))), pool.Options{})
 		panels := slices.Repeat([]byte{fill}, size/micro.PanelCols*micro.LayoutOf(format).PanelBytes(size))
 		return call.Layer(unsafe.Pointer(&a[0]), unsafe.Pointer(&panels[0]), 0, unsafe.Pointer(&c[0]), call.one, Fused{})
 	}

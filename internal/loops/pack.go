@@ -12,7 +12,7 @@ const (
 
 // packA copies m rows of k values to contiguous rows of what the micro-kernel reads, and returns
 // those. The layout does not depend on the tile.
-func (r *runner) packA(packed, a Grid, m, k int) Grid {
+func (r *runner) packA(packed, a Matrix, m, k int) Matrix {
 	if r.stored {
 		return r.packActivations(packed, a, m, k)
 	}
@@ -22,44 +22,47 @@ func (r *runner) packA(packed, a Grid, m, k int) Grid {
 
 // packedB returns the thread's own place for k rows of n columns of B: panels as wide as the tile,
 // or one that is narrower. Dot gets contiguous columns, and a shallow product plain rows.
-func (r *runner) packedB(k, n int) Grid {
-	packed, cols := r.scratch(r.areas.PackedB), r.kernel.Cols
+func (r *runner) packedB(k, n int) Matrix {
+	packed, cols := r.scratch(r.areas.PackedB), r.Kernel.Cols
 	switch {
 	case r.areas.FlatB:
 		return packed
-	case r.kernel.Form == micro.Dot:
+	case r.Kernel.Form == micro.Dot:
 		cols = 1
 	case n < cols && !r.stored:
-		cols = (n + r.kernel.Unit - 1) &^ (r.kernel.Unit - 1) // or its rows would use only some of the cache sets
+		cols = (n + r.Kernel.Unit - 1) &^ (r.Kernel.Unit - 1) // or its rows would use only some of the cache sets
 	}
-	return Grid{packed.Data, cols * r.size, k * r.size}
+	return Matrix{packed.Data, cols * r.size, k * r.size}
 }
 
 // packB copies k rows of n columns of B, and returns the copy.
-func (r *runner) packB(packed, b Grid, k, n int) Grid {
-	cols, j := r.kernel.Cols, 0
-	panel := func(j int) Grid { return Grid{packed.at(0, j), packed.Row, r.size} }
+func (r *runner) packB(packed, b Matrix, k, n int) Matrix {
+	cols := r.Kernel.Cols
+	panel := func(j int) Matrix { return Matrix{packed.at(0, j), packed.Row, r.size} }
 	switch {
-	case r.kernel.Form == micro.Dot || r.areas.FlatB:
+	case r.Kernel.Form == micro.Dot || r.areas.FlatB:
 		r.move(packed, b, k, n)
-		return packed
 	case r.stored:
-		for ; j < n; j += micro.PanelCols {
+		for j := 0; j < n; j += micro.PanelCols {
 			r.unpack(panel(j-j%cols).from(0, j%cols), b.from(0, j), k)
 		}
-	case b.Col == r.size && n >= cols:
-		j = n - n%cols
-		r.dealRows(packed, b, k, n/cols)
-	}
-	for ; j < n; j += cols {
-		r.move(panel(j), b.from(0, j), k, min(cols, n-j))
+	default:
+		dealt := 0
+		if b.Col == r.size && n >= cols {
+			r.dealRows(packed, b, k, n/cols)
+			dealt = n - n%cols
+		}
+		for j := dealt; j < n; j += cols {
+			r.move(panel(j), b.from(0, j), k, min(cols, n-j))
+		}
 	}
 	return packed
 }
 
 // dealRows fills whole panels. Going along the rows of B, and not down each panel, reads memory in order.
-func (r *runner) dealRows(packed, b Grid, k, panels int) {
-	cols := r.kernel.Cols
+func (r *runner) dealRows(packed, b Matrix, k, panels int) {
+	cols := r.Kernel.Cols
+	r.tally.add(copyEvent, k*panels*cols)
 	most, mover := callValues/cols, r.tools.Mover(packed.Row)
 	args := micro.Args{
 		ARow: b.Row, ANext: packed.Row, CRow: packed.Row, CNext: cols * packed.Col, K: packed.Row,
@@ -67,8 +70,10 @@ func (r *runner) dealRows(packed, b Grid, k, panels int) {
 	}
 	for i := 0; i < k; i += packRows {
 		for first := 0; first < panels; first += most {
-			args.A, args.C = b.at(i, first*cols), packed.at(i, first*cols)
-			args.Rows, args.Tiles = min(packRows, k-i), min(most, panels-first)
+			args.A = b.at(i, first*cols)
+			args.C = packed.at(i, first*cols)
+			args.Rows = min(packRows, k-i)
+			args.Tiles = min(most, panels-first)
 			mover.Copy.Call(&args)
 		}
 	}

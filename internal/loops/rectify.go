@@ -15,24 +15,24 @@ func (c *Call) Rectify(dst, x, y unsafe.Pointer) {
 		rectify(c.tools, dst, x, y, n)
 		return
 	}
-	s := newShared(c)
-	if s.job.Skip(c.skips) {
+	t := newTeam(c)
+	if t.job.Skip(c.skips) {
 		rectify(c.tools, dst, x, y, n)
 	} else {
-		s.product = product{N: n, A: Grid{x, 0, 4}, B: Grid{y, 0, 4}, C: Grid{dst, 0, 4}}
-		s.job.Work = (*ranges)(s)
-		s.job.Run(nil)
+		t.product = product{N: n, A: Matrix{x, 0, 4}, B: Matrix{y, 0, 4}, C: Matrix{dst, 0, 4}}
+		t.job.Work = (*stretches)(t)
+		t.job.Run(nil)
 	}
-	s.recycle()
+	t.recycle()
 }
 
-// ranges is the work of a threaded Rectify.
-type ranges shared
+// stretches is the work of a threaded Rectify.
+type stretches team
 
-func (s *ranges) Do(task int, _ pool.Thread) {
-	p := &s.product
-	if j, n := share(task, s.job.Tasks, p.N, micro.Granule); n > 0 {
-		rectify(s.call.tools, p.C.at(0, j), p.A.at(0, j), p.B.at(0, j), n)
+func (t *stretches) Do(task int, _ pool.Thread) {
+	p := &t.product
+	if _, j, _, n := t.call.Grid.Rectangle(task, 1, p.N); n > 0 {
+		rectify(t.call.tools, p.C.at(0, j), p.A.at(0, j), p.B.at(0, j), n)
 	}
 }
 
@@ -40,11 +40,15 @@ func rectify(tools *micro.Tools, dst, x, y unsafe.Pointer, n int) {
 	const callValues = 32 << 10
 	var args micro.Args
 	for i := 0; i < n; i += args.K {
-		routine, count := tools.Rectify, min(n-i, callValues)&^(micro.Granule-1)
-		if count == 0 {
-			routine, count = micro.Portable.Rectify, n-i
+		routine := tools.Rectify
+		args.K = min(n-i, callValues) &^ (micro.Granule - 1)
+		if args.K == 0 {
+			routine = micro.Portable.Rectify
+			args.K = n - i
 		}
-		args.A, args.B, args.C, args.K = unsafe.Add(x, 4*i), unsafe.Add(y, 4*i), unsafe.Add(dst, 4*i), count
+		args.A = unsafe.Add(x, 4*i)
+		args.B = unsafe.Add(y, 4*i)
+		args.C = unsafe.Add(dst, 4*i)
 		routine.Call(&args)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/autotune/autotune/internal/formats"
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/internal/pool"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/profiles"
 )
@@ -43,7 +44,7 @@ func newOperands(p profiles.Problem) operands {
 			raw[i] = 0x2c // the upper half of the block's scale, which is then about 1/16
 		}
 	}
-	panels := scratch.Allocate(ceilDiv(p.N, formats.PanelCols) * format.PanelBytes(p.K))
+	panels := scratch.Allocate(schedule.CeilDiv(p.N, formats.PanelCols) * format.PanelBytes(p.K))
 	plans.BestISA(new(plans.Host())).Arrange(format, panels, raw, p.K)
 	o.b = unsafe.Pointer(&panels[0])
 	return o
@@ -54,15 +55,8 @@ func (o operands) result() []float32 {
 }
 
 func (o operands) bind(plan profiles.Plan, options pool.Options) *Call {
-	strides := Strides{A: o.K, B: o.N, C: o.N}
-	if o.TransA {
-		strides.A = o.M
-	}
-	if o.TransB {
-		strides.B = o.K
-	}
 	c := new(Call)
-	c.Bind(o.Problem, plan, strides, options)
+	c.Bind(new(plans.Schedule(profiles.Shape{Problem: o.Problem}, plan)), options)
 	return c
 }
 

@@ -6,46 +6,71 @@ import (
 	"github.com/autotune/autotune/internal/micro"
 )
 
-// streaming serves a few rows with the kernel's Shallow routines, one chain at a time.
-func (r *runner) streaming(p *product, b *block) {
-	for jc := 0; jc < p.N; jc += r.NC {
-		b.m, b.n, b.alpha, b.beta = p.M, min(r.NC, p.N-jc), p.Alpha, p.Beta
+// shallow serves a few rows with the kernel's Shallow routines, one chain at a time.
+func (r *runner) shallow(p *product, b *block) {
+	b.m = p.M
+	b.alpha = p.Alpha
+	for jc := 0; jc < p.N; jc += r.Plan.NC {
+		b.n = min(r.Plan.NC, p.N-jc)
+		b.c = p.C.from(0, jc)
+		b.beta = p.Beta
 		for pc := 0; pc < p.K; pc += r.chain {
-			b.k, b.a, b.b, b.c = min(r.chain, p.K-pc), p.A.from(0, pc), p.B.from(pc, jc), p.C.from(0, jc)
-			r.streamChain(b)
+			b.k = min(r.chain, p.K-pc)
+			b.a = p.A.from(0, pc)
+			b.b = p.B.from(pc, jc)
+			r.shallowChain(b)
 			b.beta = r.one
 			r.thread.Yield()
 		}
 	}
 }
 
-// streamChain sums whole lines in scratch memory, [micro.ShallowDepth] rows of B at a time, and leaves
+// shallowChain sums whole lines in scratch memory, [micro.ShallowDepth] rows of B at a time, and leaves
 // the rest of a block to the tiles.
-func (r *runner) streamChain(b *block) {
-	sums, routine := r.scratch(r.areas.Carry), r.kernel.Shallow.Tile(b.m)
-	// A load waits for an earlier store to the same place in any page, so the sums keep half a page from B.
-	sums.Data = unsafe.Add(sums.Data, (uintptr(b.b.Data)+pageBytes/2-uintptr(sums.Data))%pageBytes&^(lineBytes-1))
-	depth, cols := b.k-b.k%micro.ShallowDepth, b.n-b.n%(lineBytes/r.size)
+func (r *runner) shallowChain(b *block) {
+	depth := b.k - b.k%micro.ShallowDepth
+	cols := b.n - b.n%(lineBytes/r.size)
+	sums := r.shallowSums(b.b)
 	for i := range b.m {
 		clear(unsafe.Slice((*byte)(sums.at(i, 0)), cols*r.size))
 	}
+	routine := r.Kernel.Shallow.Tile(b.m)
 	args := micro.Args{ARow: b.a.Row, ACol: b.a.Col, BRow: b.b.Row, CRow: sums.Row}
 	for k := 0; k < depth; k += micro.ShallowDepth {
 		for j := 0; j < cols; j += callValues {
-			args.A, args.B, args.C, args.Cols = b.a.at(0, k), b.b.at(k, j), sums.at(0, j), min(callValues, cols-j)
+			args.A = b.a.at(0, k)
+			args.B = b.b.at(k, j)
+			args.C = sums.at(0, j)
+			args.Cols = min(callValues, cols-j)
 			routine.Call(&args)
 		}
 	}
-	if cols > 0 {
+	r.tally.add(carryEvent, b.m*cols*depth/micro.ShallowDepth)
+
+	if cols > 0 { // the tiles add the last terms to those sums, and the sums to C
 		rest := *b
-		if rest.n, rest.k, rest.carry = cols, b.k-depth, sums; rest.k > 0 {
-			rest.a, rest.b = b.a.from(0, depth), b.b.from(depth, 0)
+		rest.n = cols
+		rest.k = b.k - depth
+		rest.carry = sums
+		if rest.k > 0 {
+			rest.a = b.a.from(0, depth)
+			rest.b = b.b.from(depth, 0)
 		}
 		rest.multiply()
 	}
 	if cols < b.n {
 		edge := *b
-		edge.n, edge.b, edge.c = b.n-cols, b.b.from(0, cols), b.c.from(0, cols)
+		edge.n = b.n - cols
+		edge.b = b.b.from(0, cols)
+		edge.c = b.c.from(0, cols)
 		edge.multiply()
 	}
+}
+
+// shallowSums places the sums half a page from B, because a load waits for an earlier store to the same place in any page.
+func (r *runner) shallowSums(b Matrix) Matrix {
+	sums := r.scratch(r.areas.Carry)
+	shift := (uintptr(b.Data) + pageBytes/2 - uintptr(sums.Data)) % pageBytes
+	sums.Data = unsafe.Add(sums.Data, shift&^(lineBytes-1))
+	return sums
 }

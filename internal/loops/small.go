@@ -1,51 +1,49 @@
 package loops
 
 import (
-	"math/bits"
 	"unsafe"
 
 	"github.com/autotune/autotune/internal/micro"
-	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/internal/scratch"
 )
 
 const (
-	// smallRows is the height from which a small product's tiles get no narrower.
-	smallRows = 4
 	// stackBytes is the most memory that costs less to clear on the stack than to borrow.
 	stackBytes = 640
+	// smallAlign is the alignment of the rows of a small product's copies.
+	smallAlign = 32
+	// mostSmallCols is more than any tile has.
+	mostSmallCols = 129
 )
 
-// Small runs the products that [plans.IsSmall] names, of one type and on one instruction set. It
-// follows a rule that needs no memory and a few nanoseconds, where the loops would cost more than the
-// arithmetic.
+// Small runs the products that [schedule.IsSmall] names, of one type and on one instruction set. It has no blocks
+// and no threads, since those loops would cost more than the arithmetic.
 type Small struct {
+	schedule.SmallRule
 	mover
 	dot, outer *micro.Family
 	// One is 1 in the element type.
-	One       micro.Scalar
-	laneShift int
-	// widest is the most columns of a tile, by its rows.
-	widest [smallRows + 1]int
-	// routines is by columns, of which no tile has more.
-	routines [129]micro.Routine
+	One micro.Scalar
+	// routines is by columns.
+	routines [mostSmallCols]micro.Routine
 }
 
 var smalls = func() map[*micro.Kernel]*Small {
 	all := make(map[*micro.Kernel]*Small)
 	for _, k := range micro.Kernels {
-		if k.Form != micro.Small {
+		rule := schedule.SmallRuleOf(k)
+		if rule == nil {
 			continue
 		}
-		_, size := k.Type.Block()
 		s := &Small{
-			mover: mover{&k.ISA.Tools, size}, dot: k.Sibling(micro.Dot).Family, outer: k.Sibling(micro.Outer).Family,
-			One: one(size), laneShift: bits.TrailingZeros(uint(k.Unit)),
+			SmallRule: *rule,
+			mover:     mover{&k.ISA.Tools, rule.Size},
+			dot:       k.Sibling(micro.Dot).Family,
+			outer:     k.Sibling(micro.Outer).Family,
+			One:       one(rule.Size),
 		}
-		for rows := range s.widest {
-			s.widest[rows] = k.Widest(rows)
-		}
-		for cols := 1; cols <= s.widest[1]; cols++ {
+		for cols := 1; cols <= s.Widest(1); cols++ {
 			s.routines[cols] = k.Strip(cols).Tile(1)
 		}
 		all[k] = s
@@ -56,133 +54,92 @@ var smalls = func() map[*micro.Kernel]*Small {
 // SmallOf returns what runs a kernel of the Small form, and nil for any other.
 func SmallOf(k *micro.Kernel) *Small { return smalls[k] }
 
-// A Route is the outcome of the rule.
-type Route uint8
+// Routine returns the routine that takes a product of so many columns in one call.
+func (s *Small) Routine(cols int) micro.Routine { return s.routines[cols] }
 
-// Direct is a single call of [Small.Routine]. The others are bits.
-const (
-	Direct Route = 0
-
-	severalCalls Route = 1 << iota
-	swapped
-	inDotForm
-)
-
-// Multiply chooses a product's route and follows it. It changes p, which needs no Scaled.
+// Multiply asks the rule for a product's route, and follows that. It changes p, which needs no Scaled.
 func (s *Small) Multiply(p *micro.SmallArgs, transA, transB bool) {
 	p.Scaled = p.Alpha ^ s.One
-	// The shortest calls are spared the rest of the rule.
-	if p.K < plans.LeastDotDepth && p.Rows <= 2*smallRows && p.BCol == s.size && p.Cols <= s.widest[smallRows] {
+	if s.PlainlyOneCall(p) {
 		s.routines[p.Cols].CallSmall(p)
 		return
 	}
 	s.Follow(s.Route(p, transA, transB), p)
 }
 
-// Follow is [Small.Run] for one product, with less ado on the usual routes.
-func (s *Small) Follow(route Route, p *micro.SmallArgs) {
-	b, c := Grid{p.B, p.BRow, p.BCol}, Grid{p.C, p.CRow, s.size}
-	switch row := (p.Cols*s.size + 31) &^ 31; {
-	case route == Direct:
+// Follow computes one product by a route. It changes p.
+func (s *Small) Follow(route schedule.SmallRoute, p *micro.SmallArgs) {
+	b, c := Matrix{p.B, p.BRow, p.BCol}, Matrix{p.C, p.CRow, s.size}
+	switch {
+	case route == schedule.OneCall:
 		s.routines[p.Cols].CallSmall(p)
-	case route == inDotForm && b.Row == s.size:
+	case route == schedule.SmallDots && b.Row == s.size:
 		s.coverByDots(p, p.A, b, c)
-	case route == severalCalls && (b.Col == s.size || p.Cols == 1):
+	case route == schedule.SeveralCalls && s.hasRows(b, p.Cols):
 		s.cover(p, p.A, b, c)
-	case route == severalCalls && p.K*row <= stackBytes:
-		var stack [stackBytes + 32]byte
-		packed := Grid{unsafe.Pointer(&stack[-uintptr(unsafe.Pointer(&stack))&31]), row, s.size}
+	case route == schedule.SeveralCalls && p.K*s.rowBytes(p.Cols) <= stackBytes: // this spares a tiny NT product a sixth of its time
+		var stack [stackBytes + smallAlign]byte
+		packed := Matrix{aligned(&stack), s.rowBytes(p.Cols), s.size}
 		s.transpose(packed.transposed(), b.transposed(), p.Cols, p.K)
 		s.cover(p, p.A, packed, c)
 	default:
-		s.Run(route, p, 1, Steps{})
+		s.followBatch(route, p, 1, Steps{})
 	}
 }
 
-// Route chooses how to run a product. The transposes are those of its problem.
-func (s *Small) Route(p *micro.SmallArgs, transA, transB bool) Route {
-	m, n, k := p.Rows, p.Cols, p.K
-	if dot, swap := plans.UsesDot(m, n, k, transA, transB, s.size); swap {
-		return inDotForm | swapped
-	} else if dot {
-		return inDotForm
-	}
-	inPlace := p.BCol == s.size || n == 1
-	if (!inPlace || m > 2*smallRows && n>>s.laneShift == 0) && s.swapPays(p, inPlace) {
-		return severalCalls | swapped
-	}
-	if inPlace && n <= s.widest[min(m, smallRows)] && k <= micro.OuterChain {
-		return Direct
-	}
-	return severalCalls
+// hasRows reports whether the rows of a matrix of so many columns are contiguous.
+func (s *Small) hasRows(m Matrix, cols int) bool { return m.Col == s.size || cols == 1 }
+
+// rowBytes returns the room for a copy of a row.
+func (s *Small) rowBytes(cols int) int { return (cols*s.size + smallAlign - 1) &^ (smallAlign - 1) }
+
+func aligned(stack *[stackBytes + smallAlign]byte) unsafe.Pointer {
+	return unsafe.Pointer(&stack[-uintptr(unsafe.Pointer(stack))&(smallAlign-1)])
 }
 
-// swapPays compares Cᵀ = Bᵀ·Aᵀ with the product as it is, by counts of vector instructions.
-func (s *Small) swapPays(p *micro.SmallArgs, inPlace bool) bool {
-	m, n, k := p.Rows, p.Cols, p.K
-	saved := (m*((n-1)>>s.laneShift+1) - n*((m-1)>>s.laneShift+1)) * (k + 1)
-	if !inPlace {
-		saved += s.turning(n, k)
+// followBatch computes count products, of which p is the first, with any copies that their route needs. It changes p.
+func (s *Small) followBatch(route schedule.SmallRoute, p *micro.SmallArgs, count int, steps Steps) {
+	c := Matrix{p.C, p.CRow, s.size}
+	if route&schedule.SmallSwap != 0 {
+		p.A, p.B = p.B, p.A
+		p.ARow, p.BCol = p.BCol, p.ARow
+		p.ACol, p.BRow = p.BRow, p.ACol
+		p.Rows, p.Cols = p.Cols, p.Rows
+		steps.A, steps.B = steps.B, steps.A
+		c = c.transposed()
 	}
-	if m > 1 && p.ARow != s.size {
-		saved -= s.turning(m, k)
-	}
-	if m > 1 && p.CRow != s.size {
-		saved -= s.turning(m, n)
-	}
-	return saved > 0
-}
+	b, byDots := Matrix{p.B, p.BRow, p.BCol}, route&schedule.SmallDots != 0
 
-// turning counts the FMAs that could run while m×n elements are transposed.
-func (s *Small) turning(m, n int) int {
-	vectorBytes := s.size << s.laneShift
-	if min(m, n)*s.size < 16 {
-		return 4*vectorBytes + m*n*vectorBytes/64
+	// The copy of B comes first in memory, and then that of C. One that is not needed stays zero.
+	var packed, stage Matrix
+	var packedBytes int
+	switch {
+	case byDots && b.Row != s.size:
+		packed = Matrix{Row: s.size, Col: (p.K*s.size + lineBytes - 1) &^ (lineBytes - 1)}
+		packedBytes = p.Cols * packed.Col
+	case !byDots && !s.hasRows(b, p.Cols):
+		packed = Matrix{Row: s.rowBytes(p.Cols), Col: s.size}
+		packedBytes = p.K * packed.Row
 	}
-	return 4*vectorBytes + 5*m*n*s.size/32
-}
-
-// Routine returns the routine of a [Direct] product of so many columns.
-func (s *Small) Routine(cols int) micro.Routine { return s.routines[cols] }
-
-// Steps is the bytes from one product of a batch to the next.
-type Steps struct{ A, B, C int }
-
-// Run computes count products, of which p is the first. It changes p.
-func (s *Small) Run(route Route, p *micro.SmallArgs, count int, steps Steps) {
-	c := Grid{p.C, p.CRow, s.size}
-	if route&swapped != 0 {
-		p.A, p.B, p.Rows, p.Cols, steps.A, steps.B = p.B, p.A, p.Cols, p.Rows, steps.B, steps.A
-		p.ARow, p.ACol, p.BRow, p.BCol, c = p.BCol, p.BRow, p.ACol, p.ARow, c.transposed()
+	if !byDots && !s.hasRows(c, p.Cols) {
+		stage = Matrix{Row: s.rowBytes(p.Cols), Col: s.size}
 	}
-	// The copy of B comes first in scratch memory, and then that of C.
-	var packed, stage Grid
-	var bytes, stageAt int
-	if rowBytes := (p.Cols*s.size + 31) &^ 31; route&inDotForm == 0 {
-		if p.BCol != s.size && p.Cols > 1 {
-			packed, bytes = Grid{nil, rowBytes, s.size}, p.K*rowBytes
-		}
-		if c.Col != s.size && p.Cols > 1 {
-			stage, stageAt, bytes = Grid{nil, rowBytes, s.size}, bytes, bytes+p.Rows*rowBytes
-		}
-	} else if p.BRow != s.size {
-		packed = Grid{nil, s.size, (p.K*s.size + lineBytes - 1) &^ (lineBytes - 1)}
-		bytes = p.Cols * packed.Col
-	}
-
-	var loan *scratch.Buffer
-	if bytes > stackBytes {
-		loan = scratch.Take(0, bytes)
-		packed.Data = unsafe.Pointer(&loan.Bytes[0])
+	if bytes := packedBytes + p.Rows*stage.Row; bytes > stackBytes {
+		loan := scratch.Take(0, bytes)
 		defer loan.Return()
+		packed.Data = unsafe.Pointer(&loan.Bytes[0])
 	} else if bytes > 0 {
-		var stack [stackBytes + 32]byte
-		packed.Data = unsafe.Pointer(&stack[-uintptr(unsafe.Pointer(&stack))&31])
+		var stack [stackBytes + smallAlign]byte
+		packed.Data = aligned(&stack)
 	}
-	stage.Data = unsafe.Add(packed.Data, stageAt)
+	if stage.Col != 0 {
+		stage.Data = unsafe.Add(packed.Data, packedBytes)
+	}
 
 	for i := range count {
-		a, b, c := unsafe.Add(p.A, i*steps.A), Grid{unsafe.Add(p.B, i*steps.B), p.BRow, p.BCol}, Grid{unsafe.Add(c.Data, i*steps.C), c.Row, c.Col}
+		a, b, c := unsafe.Add(p.A, i*steps.A), b, c
+		b.Data = unsafe.Add(b.Data, i*steps.B)
+		c.Data = unsafe.Add(c.Data, i*steps.C)
 		if packed.Col != 0 {
 			if i == 0 || steps.B != 0 {
 				s.move(packed, b, p.K, p.Cols)
@@ -190,7 +147,7 @@ func (s *Small) Run(route Route, p *micro.SmallArgs, count int, steps Steps) {
 			b = packed
 		}
 		switch {
-		case route&inDotForm != 0:
+		case byDots:
 			s.coverByDots(p, a, b, c)
 		case stage.Col == 0:
 			s.cover(p, a, b, c)
@@ -205,46 +162,62 @@ func (s *Small) Run(route Route, p *micro.SmallArgs, count int, steps Steps) {
 }
 
 // cover computes a product like p on operands whose b and c have contiguous rows.
-func (s *Small) cover(p *micro.SmallArgs, a unsafe.Pointer, b, c Grid) {
+func (s *Small) cover(p *micro.SmallArgs, a unsafe.Pointer, b, c Matrix) {
 	var args micro.SmallArgs
-	args.ARow, args.ACol, args.BRow, args.CRow = p.ARow, p.ACol, b.Row, c.Row
-	args.Alpha, args.Beta, args.Scaled = p.Alpha, p.Beta, p.Scaled
-	if p.Beta|p.Scaled == 0 && s.outer.GoesStraight(p.Cols, p.K) {
-		args.A, args.B, args.C, args.Rows, args.Cols = a, b.Data, c.Data, p.Rows, p.Cols
+	args.ARow, args.ACol = p.ARow, p.ACol
+	args.BRow, args.CRow = b.Row, c.Row
+	args.Alpha, args.Beta = p.Alpha, p.Beta
+	args.Scaled = p.Scaled
+	if p.Beta == 0 && p.Scaled == 0 && s.outer.GoesStraight(p.Cols, p.K) {
+		args.A, args.B, args.C = a, b.Data, c.Data
+		args.Rows, args.Cols = p.Rows, p.Cols
 		s.outer.Straight.Tile(p.K).CallSmall(&args)
 		return
 	}
-	n, widest := p.Cols, s.widest[min(p.Rows, smallRows)]
-	for pc := 0; pc < p.K; pc, args.Beta = pc+micro.OuterChain, s.One {
+	n, widest := p.Cols, s.Widest(p.Rows)
+	for pc := 0; pc < p.K; pc += micro.OuterChain {
 		args.K = min(micro.OuterChain, p.K-pc)
 		for j := 0; j < n; j += args.Cols {
-			if args.Cols, args.Back = min(n-j, widest), 0; n-j >= 2*widest {
+			args.Cols = min(n-j, widest)
+			args.Back = 0
+			if n-j >= 2*widest { // one call takes all the widest tiles, from the last
 				j = int(uint32(n)/uint32(widest)-1) * widest
 				args.Back = -j * s.size
 			}
-			args.A, args.B, args.C, args.Rows = unsafe.Add(a, pc*p.ACol), b.at(pc, j), c.at(0, j), p.Rows
+			args.A = unsafe.Add(a, pc*p.ACol)
+			args.B = b.at(pc, j)
+			args.C = c.at(0, j)
+			args.Rows = p.Rows
 			s.Routine(args.Cols).CallSmall(&args)
 		}
+		args.Beta = s.One
 	}
 }
 
 // coverByDots computes a product in the Dot form.
-func (s *Small) coverByDots(p *micro.SmallArgs, a unsafe.Pointer, b, c Grid) {
+func (s *Small) coverByDots(p *micro.SmallArgs, a unsafe.Pointer, b, c Matrix) {
 	var args micro.Args
-	args.ARow, args.BCol, args.CRow, args.CCol = p.ARow, b.Col, c.Row, c.Col
-	args.Alpha, args.Beta, args.Scaled = p.Alpha, p.Beta, p.Scaled
-	for pc := 0; pc < p.K; pc, args.Beta = pc+micro.DotChain, s.One {
+	args.ARow, args.BCol = p.ARow, b.Col
+	args.CRow, args.CCol = c.Row, c.Col
+	args.Alpha, args.Beta = p.Alpha, p.Beta
+	args.Scaled = p.Scaled
+	for pc := 0; pc < p.K; pc += micro.DotChain {
 		args.K = min(micro.DotChain, p.K-pc)
 		for j := 0; j < p.Cols; j += args.Cols {
 			args.Cols = min(p.Cols-j, s.dot.Favourite().Cols)
 			strip := s.dot.Strip(args.Cols)
 			for i := 0; i < p.Rows; {
-				rows, tiles := nextTiles(p.Rows-i, strip.Tallest)
-				args.A, args.B, args.C = unsafe.Add(a, i*p.ARow+pc*s.size), b.at(pc, j), c.at(i, j)
-				args.Tiles, args.ANext, args.CNext = tiles, rows*p.ARow, rows*c.Row
+				rows, tiles := schedule.NextTiles(p.Rows-i, strip.Tallest)
+				args.A = unsafe.Add(a, i*p.ARow+pc*s.size)
+				args.B = b.at(pc, j)
+				args.C = c.at(i, j)
+				args.Tiles = tiles
+				args.ANext = rows * p.ARow
+				args.CNext = rows * c.Row
 				strip.Tile(rows).Call(&args)
 				i += tiles * rows
 			}
 		}
+		args.Beta = s.One
 	}
 }

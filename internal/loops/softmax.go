@@ -22,7 +22,8 @@ var noScores = func() (g granule) {
 // Softmax sets dst to the softmax of scale·src, which is not empty.
 func Softmax(tools *micro.Tools, dst, src []float32, scale float32) {
 	// The values that fill no granule go through the same routines, beside some that weigh nothing.
-	whole, rest, peaks := len(src)&^(micro.Granule-1), noScores, noScores
+	whole := len(src) &^ (micro.Granule - 1)
+	rest, peaks := noScores, noScores
 	for i, x := range src[whole:] {
 		rest[i] = x * scale
 	}

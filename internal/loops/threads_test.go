@@ -43,7 +43,7 @@ func requireBits(t *testing.T, c *Call, got, want []float32) {
 	t.Helper()
 	for i := range want {
 		if math.Float32bits(got[i]) != math.Float32bits(want[i]) {
-			t.Fatalf("%v: element %d is %v, want %v", c.Plan.Plan, i, got[i], want[i])
+			t.Fatalf("%v: element %d is %v, want %v", c.Plan, i, got[i], want[i])
 		}
 	}
 }
@@ -96,11 +96,11 @@ func TestACrowdOfThreadsGivesTheBitsOfOne(t *testing.T) {
 func TestAStalledPackerHoldsNobodyUp(t *testing.T) {
 	o := newOperands(profiles.Problem{M: 130, N: 700, K: 300})
 	c, got := o.bind(crowdPlan(t, o.Problem, profiles.SplitMN, true), pool.Options{Processors: 2}), o.result()
-	caller := runner{Plan: &c.Plan, thread: pool.Thread{Scratch: scratch.Allocate(c.areas.CallerBytes)}}
+	caller := runner{Call: c, thread: pool.Thread{Scratch: scratch.Allocate(c.areas.CallerBytes)}}
 	for i := range caller.thread.Scratch {
 		caller.thread.Scratch[i] = 0xff
 	}
-	s := newShared(c)
+	s := newTeam(c)
 	s.product = c.product
 	p := &s.product
 	p.A.Data, p.B.Data, p.C.Data, p.Alpha = o.a, o.b, unsafe.Pointer(&got[0]), c.one

@@ -1,35 +1,27 @@
 package loops
 
 import (
-	"unsafe"
-
 	"github.com/autotune/autotune/internal/micro"
-	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/scratch"
-	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/internal/schedule"
 )
 
-// A tiling says how a kernel's tiles cover a block.
-type tiling struct {
-	kernel    *micro.Kernel
-	size      int          // of an element of C
-	one       micro.Scalar // in C's type
-	chain     int
-	callTiles int // the most tiles in a call of assembly
-	edgeRows  int // the most rows of a tile at the right edge
-	// columnsFirst walks down each column of tiles, and not along each row.
-	columnsFirst bool
+// A tiler covers blocks with tiles, as its tiling says.
+type tiler struct {
+	schedule.Tiling
+	size  int          // of an element of C
+	one   micro.Scalar // in C's type
+	chain int
 	// straight has the Straight routines take the blocks that they can.
 	straight bool
 	// stored says that B is stored weights.
 	stored bool
 	// aShift and bShift turn a position along K into an index of what the micro-kernel reads.
 	aShift, bShift int
+	tally          *tally
 }
 
-// newTiling returns the tiling for blocks of a depth.
-func newTiling(kernel *micro.Kernel, size, depth int) tiling {
-	return tiling{kernel: kernel, size: size, one: one(size), chain: kernel.Chain(), edgeRows: kernel.Rows, callTiles: plans.CallTiles(kernel, depth)}
+func newTiler(tiling schedule.Tiling, size int) tiler {
+	return tiler{Tiling: tiling, size: size, one: one(size), chain: tiling.Kernel.Chain()}
 }
 
 // one returns 1 in the element type of a size.
@@ -40,92 +32,67 @@ func one(size int) micro.Scalar {
 	return micro.ScalarOf[float32](1)
 }
 
-// A run is count equal tiles from (i, j), each di rows and dj columns from the one before. One that goes
-// along a row of tiles may stand for several rows.
-type run struct {
-	tile                micro.Routine
-	rows, cols          int
-	i, j, count, di, dj int
-	repeats             int
+// A tileRun is count equal tiles from (i, j), each di rows and dj columns from the one before. One that goes
+// along a row of tiles may stand for several such rows, one below the other.
+type tileRun struct {
+	tile          micro.Routine
+	rows, cols    int
+	i, j          int
+	count, di, dj int
+	tileRows      int
 }
 
-// cover divides m×n elements into runs. Columns left over at the right get the tallest tile of their
-// width, so that it still has enough independent sums to keep the FMA units busy.
-func (c *tiling) cover(m, n int, yield func(run)) {
-	kernel := c.kernel
-	across := int(uint32(n) / uint32(kernel.Cols))
-	whole := across * kernel.Cols
-	strip := kernel.Strip(kernel.Cols)
-	strip.Tallest = kernel.Rows
-	if c.columnsFirst || across <= 1 {
-		for j := 0; j < whole; j += kernel.Cols {
-			coverColumn(strip, m, j, kernel.Cols, yield)
+// cover divides m×n elements into runs.
+func (t *tiler) cover(m, n int, yield func(tileRun)) {
+	cols := t.Kernel.Cols
+	across := int(uint32(n) / uint32(cols)) // 32 bits divide faster
+	whole := across * cols
+	if t.WalksDown(n) {
+		for j := 0; j < whole; j += cols {
+			t.coverColumn(m, j, cols, yield)
 		}
 	} else {
-		most := c.repeats(across)
-		for i := 0; i < m; {
-			rows, count := nextTiles(m-i, kernel.Rows)
-			count = min(count, most)
-			yield(run{strip.Tile(rows), rows, kernel.Cols, i, 0, across, 0, kernel.Cols, count})
-			i += count * rows
-		}
+		t.coverRows(m, across, yield)
 	}
 	if whole < n {
-		strip = kernel.Strip(n - whole)
-		strip.Tallest = min(strip.Tallest, c.edgeRows)
-		coverColumn(strip, m, whole, n-whole, yield)
+		t.coverColumn(m, whole, n-whole, yield)
 	}
 }
 
-// repeats returns how many rows of so many tiles one call takes. Only the Outer form in assembly takes several.
-func (c *tiling) repeats(across int) int {
-	if c.kernel.Form != micro.Outer || c.kernel.ISA == micro.Portable || c.stored {
-		return 1
-	}
-	return max(int(uint32(c.callTiles)/uint32(across)), 1)
-}
-
-func coverColumn(strip micro.Strip, m, j, cols int, yield func(run)) {
+// coverRows goes along each row of so many whole tiles.
+func (t *tiler) coverRows(m, across int, yield func(tileRun)) {
+	cols := t.Kernel.Cols
+	strip, most := t.Kernel.Strip(cols), t.RowsInCall(across)
 	for i := 0; i < m; {
-		rows, count := nextTiles(m-i, strip.Tallest)
-		yield(run{strip.Tile(rows), rows, cols, i, j, count, rows, 0, 1})
+		rows, count := schedule.NextTiles(m-i, t.Kernel.Rows)
+		count = min(count, most)
+		yield(tileRun{tile: strip.Tile(rows), rows: rows, cols: cols, i: i, count: across, dj: cols, tileRows: count})
 		i += count * rows
 	}
 }
 
-// nextTiles returns the height of the next tile when so many rows are left, and how many have that height.
-func nextTiles(left, tallest int) (rows, count int) {
-	if rows, count = nextHeight(left, tallest), 1; left >= 2*rows {
-		if count = int(uint32(left) / uint32(rows)); nextHeight(left-(count-1)*rows, tallest) != rows {
-			count--
-		}
+// coverColumn goes down one column of tiles.
+func (t *tiler) coverColumn(m, j, cols int, yield func(tileRun)) {
+	strip, tallest := t.Kernel.Strip(cols), t.Tallest(cols)
+	for i := 0; i < m; {
+		rows, count := schedule.NextTiles(m-i, tallest)
+		yield(tileRun{tile: strip.Tile(rows), rows: rows, cols: cols, i: i, j: j, count: count, di: rows, tileRows: 1})
+		i += count * rows
 	}
-	return rows, count
-}
-
-// nextHeight returns the height of the next tile when so many rows are left. A last tile of a row
-// or two would wait on FMA latency, so it shares the rows of the one before.
-func nextHeight(left, tallest int) int {
-	switch {
-	case left <= tallest:
-		return left
-	case left <= tallest+tallest/2:
-		return (left + 1) / 2
-	}
-	return tallest
 }
 
 // A block is a product whose operands the micro-kernel can read.
 type block struct {
-	*tiling
+	*tiler
 	m, n, k        int
-	a, b, c, carry Grid
+	a, b, c, carry Matrix
 	alpha, beta    micro.Scalar
 	args           micro.Args
 }
 
 func (b *block) multiply() {
-	if b.straight && b.beta == 0 && b.alpha == b.one && b.n >= b.kernel.Unit {
+	b.tally.add(blockEvent, 1)
+	if b.straight && b.beta == 0 && b.alpha == b.one && b.n >= b.Kernel.Unit {
 		b.goStraight()
 		return
 	}
@@ -135,62 +102,88 @@ func (b *block) multiply() {
 
 func (b *block) goStraight() {
 	const callElements = 64 << 10
+	callRows := schedule.CeilDiv(callElements/micro.StraightRows, b.n) * micro.StraightRows
 	args := micro.SmallArgs{B: b.b.Data, Cols: b.n, ARow: b.a.Row, ACol: b.a.Col, BRow: b.b.Row, CRow: b.c.Row}
-	for i, most := 0, ceilDiv(callElements/micro.StraightRows, b.n)*micro.StraightRows; i < b.m; i += most {
-		args.A, args.C, args.Rows = b.a.at(i, 0), b.c.at(i, 0), min(most, b.m-i)
-		b.kernel.Straight.Tile(b.k).CallSmall(&args)
+	for i := 0; i < b.m; i += callRows {
+		args.A = b.a.at(i, 0)
+		args.C = b.c.at(i, 0)
+		args.Rows = min(callRows, b.m-i)
+		b.Kernel.Straight.Tile(b.k).CallSmall(&args)
 	}
 }
 
-// prepare sets the arguments that all runs share.
+// prepare sets the arguments that are the same for all runs.
 func (b *block) prepare() {
 	args := &b.args
-	args.ACol, args.BRow, args.CarryRow, args.Alpha = b.a.Col, b.b.Row, b.carry.Row, b.alpha
-	args.Scaled, args.CCol = b.alpha^b.one, b.c.Col
+	args.ACol = b.a.Col
+	args.BRow = b.b.Row
+	args.CCol = b.c.Col
+	args.CarryRow = b.carry.Row
+	args.Alpha = b.alpha
+	args.Scaled = b.alpha ^ b.one
 }
 
 // tiles computes a run, a few tiles and one chain at a time.
-func (b *block) tiles(r run) {
-	args := &b.args
-	args.Rows, args.Cols = r.rows, r.cols
-	args.ARow, args.BCol, args.CRow, args.CPanel = b.a.Row, b.b.Col, b.c.Row, micro.PanelCols*b.size
-	// A tile takes rows or panels that lie far apart, so that each is followed in memory by the next
-	// tile's, and the hardware's prefetching never has to start anew.
-	switch form := b.kernel.Form; {
-	case form == micro.Dot && r.di > 0:
-		args.ARow, args.CRow, r.di = r.count*args.ARow, r.count*args.CRow, 1
-	case form == micro.Panels && r.dj > 0:
-		args.BCol, args.CPanel, r.dj = r.count*args.BCol, r.count*args.CPanel, micro.PanelCols
-	}
-	args.ANext, args.BNext = r.di*b.a.Row, r.dj*b.b.Col
-	args.CNext, args.CarryNext = b.c.offset(r.di, r.dj), r.di*b.carry.Row+r.dj*b.size
-	if back := 1 - r.count; r.repeats > 1 {
-		args.RunTiles, args.ADown, args.BDown = r.count, r.rows*b.a.Row, back*args.BNext
-		args.CDown, args.CarryDown = r.rows*b.c.Row+back*args.CNext, r.rows*b.carry.Row+back*args.CarryNext
-	}
-	most := b.callTiles
+func (b *block) tiles(r tileRun) {
+	b.aim(&r)
+	callTiles := b.CallTiles
 	if b.stored && r.dj > 0 && b.k > b.chain {
-		most = 1 // so that each panel of weights is read from end to end
+		callTiles = 1 // so that each panel of weights is read from end to end
 	}
-	for i, j, left := r.i, r.j, r.count; left > 0; i, j, left = i+most*r.di, j+most*r.dj, left-most {
+	args := &b.args
+	for first := 0; first < r.count; first += callTiles {
+		i, j := r.i+first*r.di, r.j+first*r.dj
+		tiles := min(callTiles, r.count-first)
 		args.Beta = b.beta
-		for k := 0; ; args.Beta = b.one {
-			args.A, args.B, args.C = b.a.at(i, k>>b.aShift), b.b.at(k>>b.bShift, j), b.c.at(i, j)
+		for k := 0; k == 0 || k < b.k; k += b.chain { // a block of no depth still adds its carried sums to C
+			args.A = b.a.at(i, k>>b.aShift)
+			args.B = b.b.at(k>>b.bShift, j)
+			args.C = b.c.at(i, j)
 			args.Carry = b.carry.at(i, j)
-			args.K, args.Tiles, args.Runs = min(b.chain, b.k-k)>>b.bShift, min(left, most), r.repeats
+			args.K = min(b.chain, b.k-k) >> b.bShift
+			args.Tiles = tiles
+			args.Runs = r.tileRows
 			r.tile.Call(args)
-			if k += b.chain; k >= b.k {
-				break
-			}
+			args.Beta = b.one
+			b.tally.add(assemblyEvent, 1)
+			b.tally.add(tileEvent, tiles*r.tileRows)
 		}
 	}
 }
 
-// Bare returns a function that runs a kernel over operands that are already packed for it.
-func Bare(p profiles.Problem, kernel string, a, b, c Grid) func() {
-	plan := new(Plan)
-	plan.compile(p, profiles.Plan{Kernel: kernel, KC: p.K, MC: p.M, NC: p.N, Threads: 1}, Strides{})
-	whole := &block{tiling: &plan.tiling, m: p.M, n: p.N, k: p.K, a: a, b: b, c: c, alpha: plan.one, beta: plan.one}
-	whole.args.Spill = unsafe.Pointer(&scratch.Allocate(micro.SpillBytes)[0])
-	return whole.multiply
+// aim sets the arguments that lead through a run: within a tile, to the next tile, and to the next row of tiles.
+func (b *block) aim(r *tileRun) {
+	args := &b.args
+	args.Rows, args.Cols = r.rows, r.cols
+	args.ARow = b.a.Row
+	args.BCol = b.b.Col
+	args.CRow = b.c.Row
+	args.CPanel = micro.PanelCols * b.size
+
+	// A tile takes rows or panels that lie far apart, so that each is followed in memory by the next
+	// tile's, and the hardware's prefetching never has to start anew.
+	switch form := b.Kernel.Form; {
+	case form == micro.Dot && r.di > 0:
+		args.ARow *= r.count
+		args.CRow *= r.count
+		r.di = 1
+	case form == micro.Panels && r.dj > 0:
+		args.BCol *= r.count
+		args.CPanel *= r.count
+		r.dj = micro.PanelCols
+	}
+
+	args.ANext = r.di * b.a.Row
+	args.BNext = r.dj * b.b.Col
+	args.CNext = b.c.offset(r.di, r.dj)
+	args.CarryNext = r.di*b.carry.Row + r.dj*b.size
+	if r.tileRows == 1 {
+		return
+	}
+	back := 1 - r.count
+	args.RunTiles = r.count
+	args.ADown = r.rows * b.a.Row
+	args.BDown = back * args.BNext
+	args.CDown = r.rows*b.c.Row + back*args.CNext
+	args.CarryDown = r.rows*b.carry.Row + back*args.CarryNext
 }

@@ -29,7 +29,8 @@ func (t *Tools) Arrange(f *formats.Format, panels, raw []byte, k int) (leastExpo
 			rows[col] = some[min(col, len(some)/rowBytes-1)*rowBytes:][:rowBytes]
 		}
 		panel := panels[:f.PanelBytes(k)]
-		if panels = panels[len(panel):]; f.Integers == nil {
+		panels = panels[len(panel):]
+		if f.Integers == nil {
 			f.ArrangeFloats(panel, &rows)
 		} else {
 			a.fill(panel, &rows)

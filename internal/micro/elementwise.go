@@ -57,7 +57,9 @@ func callPortableElementwise(r Routine, args *Args) {
 }
 
 func reduce(args *Args, result, combine func(x, y float32) float32) {
-	out, lanes, alpha := values[float32](args.C, args.K), values[float32](args.Carry, Granule), math.Float32frombits(uint32(args.Alpha))
+	out := values[float32](args.C, args.K)
+	lanes := values[float32](args.Carry, Granule)
+	alpha := math.Float32frombits(uint32(args.Alpha))
 	for i, x := range values[float32](args.A, args.K) {
 		out[i] = result(x, alpha)
 		lanes[i%Granule] = combine(lanes[i%Granule], out[i])
@@ -65,7 +67,9 @@ func reduce(args *Args, result, combine func(x, y float32) float32) {
 }
 
 func rectify(args *Args) {
-	x, y, out := values[float32](args.A, args.K), values[float32](args.B, args.K), values[float32](args.C, args.K)
+	x := values[float32](args.A, args.K)
+	y := values[float32](args.B, args.K)
+	out := values[float32](args.C, args.K)
 	for i := range out {
 		if x[i] <= 0 {
 			out[i] = 0

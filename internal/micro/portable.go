@@ -102,7 +102,8 @@ func finish[T float](args *Args, tile, i int, sums []T) {
 }
 
 func update[T float](args *Args, c *T, sum T) {
-	if sum = T(scalar[T](args.Alpha) * sum); args.Beta != 0 {
+	sum = T(scalar[T](args.Alpha) * sum)
+	if args.Beta != 0 {
 		sum += T(scalar[T](args.Beta) * *c)
 	}
 	*c = sum
@@ -134,11 +135,20 @@ func outerTiles[T float](args *Args) {
 
 // sumEight advances eight adjacent sums, which stay in registers. a and b are offsets into A and B.
 func sumEight[T float](sums *[8]T, args *Args, a, b int) {
-	s0, s1, s2, s3, s4, s5, s6, s7 := sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6], sums[7]
+	s0, s1 := sums[0], sums[1]
+	s2, s3 := sums[2], sums[3]
+	s4, s5 := sums[4], sums[5]
+	s6, s7 := sums[6], sums[7]
 	for range args.K {
 		x, y := *at[T](args.A, a), at[[8]T](args.B, b)
-		s0, s1, s2, s3 = s0+T(x*y[0]), s1+T(x*y[1]), s2+T(x*y[2]), s3+T(x*y[3])
-		s4, s5, s6, s7 = s4+T(x*y[4]), s5+T(x*y[5]), s6+T(x*y[6]), s7+T(x*y[7])
+		s0 += T(x * y[0])
+		s1 += T(x * y[1])
+		s2 += T(x * y[2])
+		s3 += T(x * y[3])
+		s4 += T(x * y[4])
+		s5 += T(x * y[5])
+		s6 += T(x * y[6])
+		s7 += T(x * y[7])
 		a, b = a+args.ACol, b+args.BRow
 	}
 	*sums = [8]T{s0, s1, s2, s3, s4, s5, s6, s7}

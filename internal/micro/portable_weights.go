@@ -176,7 +176,8 @@ func (w *weightSlice) dot(f *formats.Format, block *Block) (term float32) {
 			sum += int32(w.levels[k]) * int32(block.Q[k])
 			total += int32(block.Q[k])
 		}
-		if term += float32(float32(sum) * w.scales[g]); f.Min.Present() {
+		term += float32(float32(sum) * w.scales[g])
+		if f.Min.Present() {
 			term += float32(w.mins[g] * float32(total))
 		}
 	}

@@ -1,15 +1,12 @@
-// Package plans says which plans are legal for a problem, and which to use when no profile applies.
-// Apart from Host, its functions depend on their arguments alone, so any machine can check any
-// other's profile.
 package plans
 
 import (
 	"errors"
 	"fmt"
 	"math/bits"
-	"sync"
 
 	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -40,21 +37,9 @@ var (
 	errScratch       = fmt.Errorf("its blocks need more than %d MiB of scratch memory", maxScratch>>20)
 )
 
-// Host returns this CPU, less the features that this build cannot use.
-var Host = sync.OnceValue(func() profiles.CPU {
-	cpu := profiles.ThisCPU()
-	if !micro.HasAssembly {
-		cpu.Features = nil
-	}
-	return cpu
-})
-
-// HostTools returns the routines of this CPU's best instruction set.
-var HostTools = sync.OnceValue(func() *micro.Tools { return &BestISA(new(Host())).Tools })
-
 // Check returns why a plan cannot run a problem on a CPU, or nil if it can.
 func Check(p profiles.Problem, cpu profiles.CPU, plan profiles.Plan) error {
-	if _, err := fit(p, &cpu, plan); err != nil {
+	if _, err := fit(&p, &cpu, plan); err != nil {
 		return fmt.Errorf("plan with kernel %q cannot run %v: %w", plan.Kernel, p, err)
 	}
 	return nil
@@ -70,7 +55,7 @@ func CheckRange(r profiles.Range, cpu profiles.CPU, plan profiles.Plan) error {
 
 // WithBlocks gives the plan of a small product blocks that cover it, so that another kernel can take the place of its own.
 func WithBlocks(p profiles.Problem, plan profiles.Plan) profiles.Plan {
-	if plan.KC == 0 && isDense(p) {
+	if plan.KC == 0 && schedule.IsDense(&p) {
 		plan.KC, plan.MC, plan.NC = p.K, p.M, p.N
 	}
 	return plan
@@ -80,69 +65,71 @@ func WithBlocks(p profiles.Problem, plan profiles.Plan) profiles.Plan {
 // tile and cut to the problem, packing that the kernel needs is switched on, and what has no effect
 // is cleared.
 func Fit(p profiles.Problem, cpu profiles.CPU, plan profiles.Plan) (profiles.Plan, bool) {
-	plan, err := fit(p, &cpu, plan)
+	plan, err := fit(&p, &cpu, plan)
 	return plan, err == nil
 }
 
-// FitUnder is [Fit] on this machine, with the plan's threads cut to a limit.
-func FitUnder(p profiles.Problem, plan profiles.Plan, limit int) (profiles.Plan, bool) {
-	plan.Threads = min(plan.Threads, limit)
-	return Fit(p, Host(), plan)
-}
-
-// FitOrHeuristic is [FitUnder], but returns the heuristic's plan in place of one that cannot run the problem,
-// such as the zero plan.
-func FitOrHeuristic(p profiles.Problem, plan profiles.Plan, limit int) profiles.Plan {
-	if fit, ok := FitUnder(p, plan, limit); ok {
-		return fit
-	}
-	return Heuristic(p, Host(), limit)
-}
-
-// Carry fits a plan of one problem to another on this machine. A block that covered its dimension still does.
-func Carry(plan profiles.Plan, from, to profiles.Problem) (profiles.Plan, bool) {
-	old, next := Swapped(from, plan.Swap), Swapped(to, plan.Swap)
-	carry := func(block, oldSize, nextSize int) int {
-		if block >= oldSize {
-			return min(max(block, nextSize), maxBlock)
-		}
-		return block
-	}
-	plan.KC = carry(plan.KC, old.K, next.K)
-	plan.MC = carry(plan.MC, old.M, next.M)
-	plan.NC = carry(plan.NC, old.N, next.N)
-	return Fit(to, Host(), plan)
-}
-
-func fit(p profiles.Problem, cpu *profiles.CPU, plan profiles.Plan) (profiles.Plan, error) {
+func fit(p *profiles.Problem, cpu *profiles.CPU, plan profiles.Plan) (profiles.Plan, error) {
 	k := micro.Lookup(plan.Kernel)
-	switch {
-	case k == nil:
-		return plan, errUnknownKernel
-	case !k.ISA.RunsOn(cpu):
-		return plan, errFeatures
-	case k.ISA == micro.Portable && BestISA(cpu) != micro.Portable:
-		return plan, errPortable
-	case !serves(k, p) && isDense(p) && k.Type == p.Type && k.Form == micro.Outer:
-		return plan, ErrOtherOrder
-	case !serves(k, p):
-		return plan, errWrongKernel
-	case plan.Threads < 1 || plan.Threads > maxThreads || plan.Tasks < 0 || plan.Tasks > maxTasks:
-		return plan, errThreads
-	case k.Form == micro.Elementwise || k.Form == micro.Small:
-		return fitThreads(p, k, profiles.Plan{Kernel: plan.Kernel, Threads: plan.Threads, Tasks: plan.Tasks}), nil
-	case min(plan.KC, plan.MC, plan.NC) < 1 || max(plan.KC, plan.MC, plan.NC) > maxBlock:
-		return plan, errBlocks
-	case plan.Split > profiles.SplitBatch || plan.Across < 0:
-		return plan, errSplit
-	case min(plan.Prefetch, plan.PrefetchA) < 0 || max(plan.Prefetch, plan.PrefetchA) > maxPrefetch:
-		return plan, errPrefetch
+	if err := checkKernel(p, cpu, k); err != nil {
+		return plan, err
 	}
-	plan = fitProduct(p, k, plan)
-	if ScratchFor(p, k, plan).CallerBytes > maxScratch {
+	if !within(plan.Threads, 1, maxThreads) || !within(plan.Tasks, 0, maxTasks) {
+		return plan, errThreads
+	}
+	if followsRule(k) {
+		plan = profiles.Plan{Kernel: plan.Kernel, Threads: plan.Threads, Tasks: plan.Tasks}
+		fitThreads(p, k, &plan)
+		return plan, nil
+	}
+	if err := checkBounds(&plan); err != nil {
+		return plan, err
+	}
+	fitProduct(p, k, &plan)
+	if !fitsScratch(p, k, &plan) {
 		return plan, errScratch
 	}
 	return plan, nil
+}
+
+// followsRule reports whether a kernel's plans have nothing to choose but their threads.
+func followsRule(k *micro.Kernel) bool { return k.Form == micro.Elementwise || k.Form == micro.Small }
+
+func checkKernel(p *profiles.Problem, cpu *profiles.CPU, k *micro.Kernel) error {
+	switch {
+	case k == nil:
+		return errUnknownKernel
+	case !k.ISA.RunsOn(cpu):
+		return errFeatures
+	case k.ISA == micro.Portable && BestISA(cpu) != micro.Portable:
+		return errPortable
+	case serves(k, p):
+		return nil
+	case schedule.IsDense(p) && k.Type == p.Type && k.Form == micro.Outer:
+		return ErrOtherOrder
+	}
+	return errWrongKernel
+}
+
+func checkBounds(plan *profiles.Plan) error {
+	switch {
+	case min(plan.KC, plan.MC, plan.NC) < 1 || max(plan.KC, plan.MC, plan.NC) > maxBlock:
+		return errBlocks
+	case plan.Split > profiles.SplitBatch || plan.Across < 0:
+		return errSplit
+	case !within(plan.Prefetch, 0, maxPrefetch) || !within(plan.PrefetchA, 0, maxPrefetch):
+		return errPrefetch
+	}
+	return nil
+}
+
+func within(value, least, most int) bool { return least <= value && value <= most }
+
+// fitsScratch reports whether a fitted plan's scratch memory is within bounds, whatever the strides.
+func fitsScratch(p *profiles.Problem, k *micro.Kernel, plan *profiles.Plan) bool {
+	var s schedule.Schedule
+	s.Derive(p, plan, k, schedule.AnyStrides, usualWays) // the ways decide only the heights of tiles
+	return s.Scratch().CallerBytes <= maxScratch
 }
 
 // BestISA returns the first instruction set in the table that the CPU has.
@@ -155,16 +142,19 @@ func BestISA(cpu *profiles.CPU) *micro.ISA {
 	return micro.Portable
 }
 
+// elementType returns the type that a problem is computed in.
+func elementType(p *profiles.Problem) profiles.Type { return p.Types()[2] }
+
 // serves reports whether a kernel is of the kind that a problem needs.
-func serves(k *micro.Kernel, p profiles.Problem) bool {
-	switch dot, _ := usesDot(p); {
+func serves(k *micro.Kernel, p *profiles.Problem) bool {
+	switch dot, _ := schedule.UsesDot(p); {
 	case p.Op.Elementwise():
 		return k.Form == micro.Elementwise
 	case k.Form == micro.Small:
-		return isDense(p) && k.Type == p.Type && IsSmall(p.M, p.N, p.K)
+		return schedule.IsDense(p) && k.Type == p.Type && schedule.IsSmall(p.M, p.N, p.K)
 	case dot:
 		return k.Form == micro.Dot && k.Type == elementType(p)
-	case isDense(p):
+	case schedule.IsDense(p):
 		return k.Form == micro.Outer && k.Type == elementType(p)
 	case k.Form == micro.Outer: // on weights that packing has decoded
 		return k.Type == profiles.F32 && !micro.Quantised(p.Type) && k.Cols%micro.PanelCols == 0
@@ -172,74 +162,107 @@ func serves(k *micro.Kernel, p profiles.Problem) bool {
 	return k.Form == micro.Panels && k.Type == p.Type && (p.BF16Input || !k.MultipliesPairs())
 }
 
-func fitProduct(p profiles.Problem, k *micro.Kernel, plan profiles.Plan) profiles.Plan {
-	switch {
-	case k.Form == micro.Dot:
-		_, plan.Swap = usesDot(p)
-		plan.PackA, plan.PackB, plan.NC = false, !Swapped(p, plan.Swap).TransB, maxBlock
-	case p.Op == profiles.Weights:
-		plan.Swap, plan.PackB = false, k.Form == micro.Outer
-		plan.PackA = plan.PackA || p.BF16Input || micro.Quantised(p.Type) || micro.LayoutOf(p.Type).Padded(p.K) != p.K
-	default:
-		q := Swapped(p, plan.Swap)
-		plan.PackB = plan.PackB || q.TransB && q.N > 1
-	}
-	q, outer := Swapped(p, plan.Swap), isDense(p) && k.Form == micro.Outer
-	plan.MC, plan.NC = fitBlock(plan.MC, q.M, k.Rows), fitBlock(plan.NC, q.N, k.Cols)
-	if outer && q.M <= maxCarryRows && plan.KC < min(q.K, k.Chain()) {
-		plan.KC, plan.MC = 1<<(bits.Len(uint(plan.KC))-1), roundUp(q.M, k.Rows)
-	} else {
-		plan.KC = fitBlock(plan.KC, q.K, k.Chain())
-	}
-	plan.Down = plan.Down && q.M > k.Rows && min(plan.NC, q.N) >= 2*k.Cols
-	plan.RowsFirst = plan.RowsFirst && outer && plan.KC >= k.Chain() && plan.NC < q.N && (plan.MC < q.M || plan.KC < q.K)
-	plan.Lookahead = plan.Lookahead && outer && !p.HalfB() && !plan.RowsFirst && (plan.MC < q.M || plan.NC < q.N || plan.KC < q.K)
-	plan.NoPrefetchC = plan.NoPrefetchC && k.Form != micro.Dot && PrefetchesC(q, k, plan.KC)
+// fitProduct fits a plan whose numbers are within bounds, and whose kernel serves the problem.
+func fitProduct(problem *profiles.Problem, k *micro.Kernel, plan *profiles.Plan) {
+	fitPacking(problem, k, plan)
+	p := new(schedule.Swapped(*problem, plan.Swap))
+	fitBlocks(p, k, plan)
+	fitOrder(p, k, plan)
+	fitThreads(p, k, plan)
 
-	plan = fitThreads(q, k, plan)
-	plan.Share = plan.Share && canShare(q, k, plan)
-	sharesA, _ := sharedOperands(q, plan)
-	plan.ColumnsA = plan.ColumnsA && outer && plan.PackA && !sharesA
-	if columns := plan.ColumnsA || q.TransA && !plan.PackA; !outer || !columns {
+	plan.Share = plan.Share && canShare(p, k, plan)
+	sharesA, _ := schedule.SharedOperands(p, plan)
+	plan.ColumnsA = plan.ColumnsA && isDenseOuter(p, k) && plan.PackA && !sharesA
+	if !isDenseOuter(p, k) || !readsColumnsOfA(p, plan) {
 		plan.PrefetchA = 0
 	}
-	return plan
+	plan.NoPrefetchC = plan.NoPrefetchC && schedule.CanPrefetchC(p, k, plan.KC)
 }
 
-// PrefetchesC reports whether C is too large to stay in the first-level cache, and its tiles take long
-// enough to hide the fetching.
-func PrefetchesC(p profiles.Problem, k *micro.Kernel, kc int) bool {
-	elements := int64(p.M) * int64(p.N)
-	return elements > 4096 && kc >= k.Chain() && (p.K >= 16 || elements > 256<<10)
+// isDenseOuter reports whether the Outer form multiplies the caller's own matrices, which leaves the most to choose.
+func isDenseOuter(p *profiles.Problem, k *micro.Kernel) bool {
+	return schedule.IsDense(p) && k.Form == micro.Outer
+}
+
+// readsColumnsOfA reports whether the A that the micro-kernel reads has contiguous columns.
+func readsColumnsOfA(p *profiles.Problem, plan *profiles.Plan) bool {
+	return plan.ColumnsA || p.TransA && !plan.PackA
+}
+
+// fitPacking sets the swap and the copies that the kernel cannot do without, and clears those that it cannot use.
+func fitPacking(p *profiles.Problem, k *micro.Kernel, plan *profiles.Plan) {
+	switch {
+	case k.Form == micro.Dot:
+		_, plan.Swap = schedule.UsesDot(p)
+		plan.PackA = false
+		plan.PackB = !schedule.Swapped(*p, plan.Swap).TransB
+		plan.NC = maxBlock
+	case p.Op == profiles.Weights:
+		converted := p.BF16Input || micro.Quantised(p.Type)
+		padded := micro.LayoutOf(p.Type).Padded(p.K) != p.K
+		plan.Swap = false
+		plan.PackA = plan.PackA || converted || padded
+		plan.PackB = k.Form == micro.Outer
+	default:
+		q := schedule.Swapped(*p, plan.Swap)
+		plan.PackB = plan.PackB || q.TransB && q.N > 1
+	}
+}
+
+// fitBlocks, and the functions below, take the problem as the loops see it. No block may straddle the end of a
+// chain, which would change the order of summation. So a shallower one is a power of two.
+func fitBlocks(p *profiles.Problem, k *micro.Kernel, plan *profiles.Plan) {
+	plan.NC = fitBlock(plan.NC, p.N, k.Cols)
+	carries := isDenseOuter(p, k) && p.M <= maxCarryRows && plan.KC < min(p.K, k.Chain())
+	if carries {
+		plan.KC = 1 << (bits.Len(uint(plan.KC)) - 1)
+		plan.MC = schedule.RoundUp(p.M, k.Rows)
+		return
+	}
+	plan.KC = fitBlock(plan.KC, p.K, k.Chain())
+	plan.MC = fitBlock(plan.MC, p.M, k.Rows)
 }
 
 // fitBlock rounds a block size to a multiple of grain, and cuts it to what covers the dimension.
 func fitBlock(block, dimension, grain int) int {
 	if block >= dimension {
-		return min(roundUp(dimension, grain), maxBlock/grain*grain)
+		return min(schedule.RoundUp(dimension, grain), maxBlock/grain*grain)
 	}
 	return max(block/grain, 1) * grain
 }
 
-// splitsDepth reports whether threads can share a problem along K.
-func splitsDepth(p profiles.Problem, k *micro.Kernel) bool {
-	return isDense(p) && p.K > k.Chain() && p.M <= maxSplitKElements/p.N
+// fitOrder clears the choices of order that make no difference with so few tiles or blocks.
+func fitOrder(p *profiles.Problem, k *micro.Kernel, plan *profiles.Plan) {
+	tilesBothWays := p.M > k.Rows && min(plan.NC, p.N) >= 2*k.Cols
+	plan.Down = plan.Down && tilesBothWays
+
+	severalOfA := plan.MC < p.M || plan.KC < p.K
+	severalAcross := plan.NC < p.N
+	plan.RowsFirst = plan.RowsFirst && isDenseOuter(p, k) && plan.KC >= k.Chain() && severalOfA && severalAcross
+
+	canLookAhead := isDenseOuter(p, k) && !p.HalfB() && !plan.RowsFirst
+	plan.Lookahead = plan.Lookahead && canLookAhead && (severalOfA || severalAcross)
 }
 
-// fitThreads fits the threads of a plan to a problem as the loops see it.
-func fitThreads(p profiles.Problem, k *micro.Kernel, plan profiles.Plan) profiles.Plan {
-	switch split := plan.Split; {
-	case k.Form == micro.Small:
-		plan.Split = profiles.SplitBatch
-	case split == profiles.SplitBatch && p.Batch > 1, split == profiles.SplitK && splitsDepth(p, k):
-	case k.Form == micro.Dot || split == profiles.SplitK || split == profiles.SplitBatch:
-		plan.Split = profiles.SplitM
+// canShare reports whether there is something to share, and room for it. Only a single product of the
+// caller's matrices can go through its depth in rounds.
+func canShare(p *profiles.Problem, k *micro.Kernel, plan *profiles.Plan) bool {
+	if plan.KC < k.Chain() || k.MultipliesPairs() || p.HalfB() {
+		return false
 	}
-	rows, cols := min(p.M, maxBlock), min(ceilDiv(p.N, k.Unit), maxBlock/4)
-	parts := [...]int{
-		profiles.SplitN: cols, profiles.SplitM: rows, profiles.SplitMN: rows * cols, profiles.SplitK: ceilDiv(p.K, k.Chain()),
-		profiles.SplitBatch: max(p.Batch, 1),
-	}[plan.Split]
+	blocks := schedule.SharedBlocks(p, plan, k)
+	return blocks > 0 && p.Op == profiles.MatMul || blocks == schedule.CeilDiv(p.K, plan.KC)
+}
+
+// canSplitK reports whether threads can divide a problem along K.
+func canSplitK(p *profiles.Problem, k *micro.Kernel) bool {
+	return schedule.IsDense(p) && p.K > k.Chain() && p.M <= maxSplitKElements/p.N
+}
+
+// fitThreads gives a plan a split that is possible, and no more tasks than that has parts.
+func fitThreads(p *profiles.Problem, k *micro.Kernel, plan *profiles.Plan) {
+	plan.Split = possibleSplit(p, k, plan.Split)
+	parts := mostParts(p, k, plan.Split)
 	plan.Threads = min(plan.Threads, parts)
 	plan.Tasks = max(min(plan.Tasks, parts/plan.Threads), 1)
 	if plan.Threads == 1 {
@@ -249,30 +272,43 @@ func fitThreads(p profiles.Problem, k *micro.Kernel, plan profiles.Plan) profile
 		plan.Across = 0
 	}
 	tasks := plan.Threads * plan.Tasks
-	for plan.Across = min(plan.Across, tasks); plan.Across > 0 && tasks%plan.Across != 0; {
+	plan.Across = min(plan.Across, tasks)
+	for plan.Across > 0 && tasks%plan.Across != 0 {
 		plan.Across--
 	}
-	return plan
 }
 
-// Across returns how many of a fitted plan's tasks lie side by side in a C of m rows and n columns.
-func Across(m, n int, plan *profiles.Plan) (best int) {
-	tasks := plan.Threads * plan.Tasks
+func possibleSplit(p *profiles.Problem, k *micro.Kernel, wanted profiles.Split) profiles.Split {
+	var possible bool
 	switch {
-	case plan.Split == profiles.SplitN:
-		return max(tasks, 1)
-	case plan.Split != profiles.SplitMN || plan.Across > 0:
-		return max(plan.Across, 1)
+	case k.Form == micro.Small:
+		return profiles.SplitBatch
+	case wanted == profiles.SplitBatch:
+		possible = p.Batch > 1
+	case wanted == profiles.SplitK:
+		possible = canSplitK(p, k)
+	default:
+		possible = k.Form != micro.Dot
 	}
-	// Square tasks pack the least for their area.
-	for across := 1; across <= tasks; across++ {
-		if tasks%across == 0 && (across == 1 || float64(across*best)*float64(m) <= float64(tasks)*float64(n)) {
-			best = across
-		}
+	if possible {
+		return wanted
 	}
-	return best
+	return profiles.SplitM
 }
 
-func ceilDiv(a, b int) int { return (a-1)/b + 1 }
-
-func roundUp(a, b int) int { return ceilDiv(a, b) * b }
+func mostParts(p *profiles.Problem, k *micro.Kernel, split profiles.Split) int {
+	// The bounds keep the product within 32 bits.
+	rows := min(p.M, maxBlock)
+	cols := min(schedule.CeilDiv(p.N, k.Unit), maxBlock/4)
+	switch split {
+	case profiles.SplitN:
+		return cols
+	case profiles.SplitM:
+		return rows
+	case profiles.SplitMN:
+		return rows * cols
+	case profiles.SplitK:
+		return schedule.CeilDiv(p.K, k.Chain())
+	}
+	return max(p.Batch, 1)
+}

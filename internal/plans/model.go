@@ -2,11 +2,9 @@ package plans
 
 import (
 	"cmp"
-	"math"
 	"slices"
-	"sync"
 
-	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -24,29 +22,15 @@ type Model struct {
 	heuristic *Model
 }
 
-// A machine is what plans need to know of a CPU, worked out once.
-type machine struct {
-	cpu   profiles.CPU
-	shape cacheShape
-	// kernels are those of the best instruction set for each form and type, and any that multiply pairs.
-	kernels [micro.Elementwise + 1][mostTypes][]*micro.Kernel
-	// vectorBytes is the size of the widest vectors.
-	vectorBytes int
+// For each level of cache: the size that it is taken to have if the CPU does not say, and the bounds of any real one.
+var cacheSizes = [levels]struct{ usual, least, most int }{
+	{usual: 32 << 10, least: 8 << 10, most: 256 << 10},
+	{usual: 512 << 10, least: 64 << 10, most: 16 << 20},
+	{usual: 16 << 20, least: 1 << 20, most: 1 << 30},
 }
 
-func newMachine(cpu profiles.CPU) *machine {
-	m := &machine{cpu: cpu, shape: shapeOf(&cpu), vectorBytes: BestISA(&cpu).VectorBytes}
-	for _, k := range micro.Kernels {
-		list := &m.kernels[k.Form][k.Type]
-		if !k.ISA.RunsOn(&cpu) || k.ISA == micro.Portable && BestISA(&cpu) != micro.Portable {
-			continue
-		}
-		if n := len(*list); n == 0 || (*list)[n-1].ISA == k.ISA || (*list)[n-1].MultipliesPairs() {
-			*list = append(*list, k)
-		}
-	}
-	return m
-}
+// mostOwnL2 is what one core can count on. A larger L2 serves several.
+const mostOwnL2 = 2 << 20
 
 // NewModel prepares a cost model that has passed [profiles.Model.Check] for use on a CPU. Costs that
 // it lacks have their defaults, and unknown ones are ignored. For nil it returns the heuristic.
@@ -56,7 +40,10 @@ func NewModel(fitted *profiles.Model, cpu profiles.CPU) *Model {
 		return heuristic
 	}
 	m := *heuristic
-	m.costs, m.margin, m.state, m.heuristic = new(*m.costs), fitted.Margin, fitted.Measured.Cache, heuristic
+	m.heuristic = heuristic
+	m.margin = fitted.Margin
+	m.state = fitted.Measured.Cache
+	m.costs = new(*heuristic.costs)
 	for i, t := range Terms() {
 		if cost, ok := fitted.Costs[t.Name]; ok && t.Name != "" {
 			m.costs[i] = cost
@@ -66,35 +53,33 @@ func NewModel(fitted *profiles.Model, cpu profiles.CPU) *Model {
 	return &m
 }
 
-var hostHeuristic = sync.OnceValue(func() *Model { return newHeuristic(Host()) })
-
+// heuristicFor returns a CPU's heuristic. That of the host is made only once, which changes nothing but the time taken.
 func heuristicFor(cpu *profiles.CPU) *Model {
-	host := hostHeuristic()
-	if h := &host.cpu; h.Arch == cpu.Arch && h.L1 == cpu.L1 && h.L2 == cpu.L2 && h.L3 == cpu.L3 && slices.Equal(h.Features, cpu.Features) {
-		return host
+	host := &hostHeuristic().cpu
+	sameCaches := host.L1 == cpu.L1 && host.L2 == cpu.L2 && host.L3 == cpu.L3
+	if host.Arch == cpu.Arch && sameCaches && slices.Equal(host.Features, cpu.Features) {
+		return hostHeuristic()
 	}
 	return newHeuristic(*cpu)
 }
 
 func newHeuristic(cpu profiles.CPU) *Model {
-	m := &Model{
-		costs: new([termCount]float64), machine: newMachine(cpu), state: profiles.ColdWeights,
-		cacheBytes: [levels]int{32 << 10, 512 << 10, 16 << 20},
-	}
+	m := &Model{costs: new([termCount]float64), machine: newMachine(cpu), state: profiles.ColdWeights}
 	for i, t := range Terms() {
-		if m.costs[i] = defaultCosts[t.Name].narrow; m.vectorBytes == lineBytes {
+		m.costs[i] = defaultCosts[t.Name].narrow
+		if m.vectorBytes == schedule.LineBytes {
 			m.costs[i] = defaultCosts[t.Name].wide
 		}
 	}
-	// Where cores share L2 it is large, and each can count on only a part.
-	m.setCaches([levels]int{cpu.L1.Bytes, min(cpu.L2.Bytes, 2<<20), cpu.L3.Bytes})
+	m.setCaches([levels]int{cpu.L1.Bytes, min(cpu.L2.Bytes, mostOwnL2), cpu.L3.Bytes})
 	return m
 }
 
-// setCaches takes the sizes that are not zero, within what any CPU has.
+// setCaches takes the sizes that are not zero.
 func (m *Model) setCaches(bytes [levels]int) {
-	for i, bounds := range [levels][2]int{{8 << 10, 256 << 10}, {64 << 10, 16 << 20}, {1 << 20, 1 << 30}} {
-		m.cacheBytes[i] = min(max(cmp.Or(bytes[i], m.cacheBytes[i]), bounds[0]), bounds[1])
+	for i, sizes := range cacheSizes {
+		size := cmp.Or(bytes[i], m.cacheBytes[i], sizes.usual)
+		m.cacheBytes[i] = min(max(size, sizes.least), sizes.most)
 		m.perByte[i] = 1 / float64(m.cacheBytes[i])
 	}
 }
@@ -128,26 +113,31 @@ func (m *Model) Choose(p profiles.Problem, limit int) profiles.Plan {
 
 // Decide is [Model.Choose], and also reports whether the plan departs from the heuristic's.
 func (m *Model) Decide(p profiles.Problem, limit int) (plan profiles.Plan, departs bool) {
-	if plan, ruled := m.byRule(p, limit); ruled {
+	if plan, ruled := m.byRule(&p, limit); ruled {
 		return plan, false
 	}
 	best := m.cheapest(p, limit, nil)
 	if m.heuristic == nil {
 		return best.plan, false
 	}
-	usual, opposite := m.heuristic.cheapest(p, limit, nil), m.StateOf(p).Opposite()
-	time := func(c *candidate, state profiles.CacheState) float64 {
-		return m.time(&p, c.kernel, &c.plan, state, nil)
-	}
-	if best.plan != usual.plan && best.time*(1+m.margin)+1e9*DistantLoss(p, best.plan, usual.plan) < time(&usual, m.StateOf(p)) &&
-		time(&best, opposite) < time(&usual, opposite)*(1+oppositeSlack) {
+	usual := m.heuristic.cheapest(p, limit, nil)
+	if best.plan != usual.plan && m.surelyGains(&p, &best, &usual) {
 		return best.plan, true
 	}
 	return usual.plan, false
 }
 
-// oppositeSlack is the loss in the opposite cache state that a model cannot tell from none.
-const oppositeSlack = 0.03
+// surelyGains reports whether the model's best plan beats the heuristic's by enough to depart from that.
+func (m *Model) surelyGains(p *profiles.Problem, best, usual *candidate) bool {
+	const oppositeSlack = 0.03 // the loss in the opposite cache state that a model cannot tell from none
+	time := func(c *candidate, state profiles.CacheState) float64 { return m.time(p, c.kernel, &c.plan, state, nil) }
+	state := m.StateOf(*p)
+	atWorst := best.time*(1+m.margin) + 1e9*DistantLoss(*p, best.plan, usual.plan)
+	if atWorst >= time(usual, state) {
+		return false
+	}
+	return time(best, state.Opposite()) < time(usual, state.Opposite())*(1+oppositeSlack)
+}
 
 // A Prediction is a plan with the time that a model expects of it.
 type Prediction struct {
@@ -163,78 +153,4 @@ func (m *Model) Ranked(p profiles.Problem, limit int) (ranked []Prediction) {
 	}
 	slices.SortStableFunc(ranked, func(a, b Prediction) int { return cmp.Compare(a.Seconds, b.Seconds) })
 	return ranked
-}
-
-// Seconds returns the time of a fitted plan, or +Inf if the model has no costs for its kernel.
-func (m *Model) Seconds(p profiles.Problem, plan profiles.Plan, state profiles.CacheState) float64 {
-	if !m.Weighs(plan) {
-		return math.Inf(1)
-	}
-	return m.time(&p, micro.Lookup(plan.Kernel), &plan, state, nil) / 1e9
-}
-
-// Counts returns how often a legal plan does each of the [Terms], or nil if its kernel follows a rule.
-func (m *Model) Counts(p profiles.Problem, plan profiles.Plan, state profiles.CacheState) []float64 {
-	k := micro.Lookup(plan.Kernel)
-	plan, err := fit(p, &m.cpu, plan)
-	if err != nil || k.Form == micro.Small || k.Form == micro.Elementwise {
-		return nil
-	}
-	counts := new([termCount]float64)
-	m.time(&p, k, &plan, state, counts)
-	return counts[:]
-}
-
-// Combine returns the time of a call from that of each [Stage], and how much it grows with each. The
-// micro-kernel takes as long as the slower of its arithmetic and its streams, and longer where they are level.
-func Combine(stages [3]float64) (total float64, slopes [3]float64) {
-	a, s := stages[Arithmetic], stages[Streaming]
-	kernel := math.Sqrt(a*a+s*s) + math.SmallestNonzeroFloat32
-	return kernel + stages[Serial], [3]float64{a / kernel, s / kernel, 1}
-}
-
-// A Part is a share of a call's time.
-type Part struct {
-	Name    string  `json:"name"`
-	Seconds float64 `json:"seconds"`
-}
-
-// Predict returns the time of a legal plan, and its parts, the largest first. It returns 0 for a kernel
-// that follows a rule.
-func (m *Model) Predict(p profiles.Problem, plan profiles.Plan, state profiles.CacheState) (seconds float64, parts []Part) {
-	counts, terms := m.Counts(p, plan, state), Terms()
-	if counts == nil {
-		return 0, nil
-	}
-	var stages [3]float64
-	for i, count := range counts {
-		stages[terms[i].Stage] += count * m.costs[i] / 1e9
-	}
-	seconds, slopes := Combine(stages)
-	for i, count := range counts {
-		if count == 0 {
-			continue
-		}
-		at := slices.IndexFunc(parts, func(part Part) bool { return part.Name == terms[i].Part })
-		if at < 0 {
-			at, parts = len(parts), append(parts, Part{Name: terms[i].Part})
-		}
-		parts[at].Seconds += count * m.costs[i] / 1e9 * slopes[terms[i].Stage]
-	}
-	slices.SortStableFunc(parts, func(a, b Part) int { return cmp.Compare(b.Seconds, a.Seconds) })
-	return seconds, parts
-}
-
-// SmallKernel returns this machine's kernel for small products of a type, or nil if it has none.
-func SmallKernel(t profiles.Type) *micro.Kernel {
-	if kernels := hostHeuristic().kernels[micro.Small][t]; kernels != nil {
-		return kernels[0]
-	}
-	return nil
-}
-
-// Weighs reports whether a legal plan's kernel is one that the model has costs for.
-func (m *Model) Weighs(plan profiles.Plan) bool {
-	k := micro.Lookup(plan.Kernel)
-	return k.Form != micro.Small && k.Form != micro.Elementwise && slices.Contains(m.kernels[k.Form][k.Type], k)
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -44,7 +45,7 @@ func (s source) problem() profiles.Problem {
 		p.Op, p.TransB, p.BF16Input = profiles.Weights, true, s.coin()
 		p.Type = pick(s, profiles.F32, profiles.F16, profiles.BF16, profiles.SFP, profiles.Q8_0, profiles.Q4_0, profiles.Q4_1)
 		block, _ := p.Type.Block()
-		p.K = roundUp(p.K, block)
+		p.K = schedule.RoundUp(p.K, block)
 	default:
 		p.Type, p.TransA, p.TransB, p.Aliased = pick(s, profiles.F32, profiles.F64), s.coin(), s.coin(), s.coin()
 		if s.IntN(4) == 0 {
@@ -87,7 +88,7 @@ func (s source) plan(p profiles.Problem, cpu profiles.CPU) (plan profiles.Plan) 
 		}
 	}
 	for {
-		if k := pick(s, micro.Kernels...); k.ISA.RunsOn(&cpu) && serves(k, p) {
+		if k := pick(s, micro.Kernels...); k.ISA.RunsOn(&cpu) && serves(k, &p) {
 			plan.Kernel = k.Name
 			return plan
 		}
@@ -100,7 +101,9 @@ func checkFitted(t *testing.T, p profiles.Problem, cpu profiles.CPU, plan profil
 	if again, ok := Fit(p, cpu, plan); !ok || again != plan {
 		t.Fatalf("%v on %+v: %v fits to %v (%v)", p, cpu, plan, again, Check(p, cpu, plan))
 	}
-	if bytes := ScratchFor(p, micro.Lookup(plan.Kernel), plan).CallerBytes; bytes < 0 || bytes > maxScratch {
+	var s schedule.Schedule
+	s.Derive(&p, &plan, micro.Lookup(plan.Kernel), schedule.AnyStrides, usualWays)
+	if bytes := s.Scratch().CallerBytes; bytes < 0 || bytes > maxScratch {
 		t.Fatalf("%v: %v takes %d bytes of scratch", p, plan, bytes)
 	}
 	if plan.Threads < 1 || plan.Threads > min(limit, maxThreads) || plan.Threads > 1 && (plan.Tasks < 1 || plan.Tasks > maxTasks) {
@@ -258,7 +261,7 @@ func BenchmarkChoose(b *testing.B) {
 	for len(problems) < 256 {
 		size := func() int { return int(math.Exp(s.Float64() * math.Log(6000))) }
 		p := profiles.Problem{M: size(), N: size(), K: size(), Type: profiles.Type(s.IntN(2)), TransA: s.coin(), TransB: s.coin()}
-		if !IsSmall(p.M, p.N, p.K) && Work(p) < 4e8 {
+		if !schedule.IsSmall(p.M, p.N, p.K) && schedule.Work(p) < 4e8 {
 			problems = append(problems, p.Dense())
 		}
 	}

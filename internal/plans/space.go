@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -31,7 +32,8 @@ func NewSpace(p profiles.Problem, cpu profiles.CPU, limit int, centre profiles.P
 	type plan = profiles.Plan
 	centre = WithBlocks(p, centre)
 	centre.Tasks = max(centre.Tasks, 1)
-	if limit = min(limit, maxThreads); Work(p) < ThreadWork {
+	limit = min(limit, maxThreads)
+	if schedule.Work(p) < ThreadWork {
 		limit = 1
 	}
 	s := &Space{problem: p, cpu: cpu, centre: centre}
@@ -68,7 +70,7 @@ func (s *Space) Plan(point []int) (profiles.Plan, bool) {
 	for i, a := range s.Axes {
 		a.set(&plan, point[i])
 	}
-	plan, err := fit(s.problem, &s.cpu, plan)
+	plan, err := fit(&s.problem, &s.cpu, plan)
 	return plan, err == nil
 }
 
@@ -102,7 +104,8 @@ func threadCounts(t profiles.Topology, limit int) []int {
 }
 
 func addAxis[T comparable](s *Space, limit int, name string, field func(*profiles.Plan) *T, values []T) {
-	if values = distinct(s, limit, field, values); len(values) > 1 {
+	values = distinct(s, limit, field, values)
+	if len(values) > 1 {
 		s.Axes = append(s.Axes, Axis{
 			Name: name, Len: len(values),
 			set:   func(plan *profiles.Plan, i int) { *field(plan) = values[i] },
@@ -112,7 +115,9 @@ func addAxis[T comparable](s *Space, limit int, name string, field func(*profile
 }
 
 func addSizes(s *Space, limit int, name string, field func(*profiles.Plan) *int, sizes ...int) {
-	if sizes = slices.Sorted(slices.Values(distinct(s, limit, field, sizes))); len(sizes) > 1 {
+	sizes = distinct(s, limit, field, sizes)
+	slices.Sort(sizes)
+	if len(sizes) > 1 {
 		s.Axes = append(s.Axes, Axis{
 			Name: name, Len: len(sizes), Ordered: true,
 			set: func(plan *profiles.Plan, i int) { *field(plan) = sizes[i] },
@@ -130,12 +135,16 @@ func distinct[T comparable](s *Space, limit int, field func(*profiles.Plan) *T, 
 	var seen [][2]profiles.Plan
 	for _, value := range append([]T{*field(&s.centre)}, values...) {
 		plain, full := s.centre, s.centre
-		full.PackA, full.ColumnsA, full.PackB, full.Threads = true, true, true, limit
+		full.PackA = true
+		full.ColumnsA = true
+		full.PackB = true
+		full.Threads = limit
 		*field(&plain), *field(&full) = value, value
-		plain, err := fit(s.problem, &s.cpu, plain)
-		full, _ = fit(s.problem, &s.cpu, full)
+		plain, err := fit(&s.problem, &s.cpu, plain)
+		full, _ = fit(&s.problem, &s.cpu, full)
 		if both := [2]profiles.Plan{plain, full}; err == nil && !slices.Contains(seen, both) {
-			seen, kept = append(seen, both), append(kept, value)
+			seen = append(seen, both)
+			kept = append(kept, value)
 		}
 	}
 	return kept

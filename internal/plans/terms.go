@@ -12,126 +12,136 @@ import (
 // A term is something that a plan does a countable number of times.
 type term int
 
-// The terms of arithmetic and of streaming happen in the micro-kernel, where they overlap. The serial
-// ones add to them. A term of traffic is three: what comes from beyond L1, beyond L2 and beyond L3.
-const (
-	multiplyAdd term = iota
-	halfMultiplyAdd
-	broadcast
-	vectorLoad
-	loadBound
-	splitLoad
-	loopStep
-	latencyBound
-	setConflict
-	prefetchInstruction
-	dotMultiplyAdd
-	dotLoad
-	pairMultiplyAdd
-	firstUnpack  // one for each type, and so is the next
-	firstByteDot = firstUnpack + mostTypes
+// levels is the number of caches. A term of traffic is so many in a row, whose costs add up: for what misses L1,
+// for what misses L2 as well, and for what misses L3 too. Their names end in where the data comes from.
+const levels = 3
 
-	firstStreaming = firstByteDot + mostTypes
+const typeCount = term(profiles.MXFP4) + 1
+
+// The micro-kernel's computing, as if all its operands were in L1.
+const (
+	multiplyAdd         term = iota // a vector FMA
+	halfMultiplyAdd                 // one on half a 64-byte vector, at the right edge
+	broadcast                       // of an element of A
+	vectorLoad                      // of B
+	loadBound                       // a load beyond those that the FMAs hide
+	splitLoad                       // a load that straddles two cache lines
+	loopStep                        // a step along K
+	latencyBound                    // a sum that a tile lacks, of those that would hide the latency of an FMA
+	aSetConflict                    // a row of A beyond those that one set of L1 holds
+	prefetchInstruction             // a software prefetch
+	dotMultiplyAdd                  // an FMA of the Dot form
+	dotLoad                         // a load of the Dot form
+	pairMultiplyAdd                 // a dot product of pairs of bfloat16
+
+	// For each type: decoding a vector of weights, and a vector of sums over one block of quantised values.
+	firstUnpack
+	firstByteDot = firstUnpack + typeCount
+
+	firstMemory = firstByteDot + typeCount
 )
 
-const mostTypes = term(profiles.MXFP4) + 1
-
+// The micro-kernel's traffic, which overlaps its computing. A stride miss is an access that lies so far from the last
+// that the hardware has not prefetched it.
 const (
-	readBytes = firstStreaming + levels*iota
-	unfetchedBytes
-	narrowStream
-	shallowWalk
-	fetchedWalk
-	foreseenWalk
-	fetchedWalkOfA
-	rowStart
-	resultBytes
-	resultWalk
-	resultRow
-	unfetchedResult
-	lastTraffic
+	readByte              = firstMemory + levels*iota // of A or B
+	unprefetchedByte                                  // the same again, where no software prefetch asks for it
+	singleStreamByte                                  // of weights, over the number of panels that a tile reads at once
+	bRowStart                                         // the first access to a row of a block of B
+	bStrideMissPrefetched                             // a line of B read down its columns, with software prefetches
+	bStrideMissLookahead                              // the same, where the block before has fetched it
+	aStrideMissPrefetched                             // a step across the stored rows of a transposed A, with either
+	aRowStart                                         // the first access to a row of a block of A
+	cByte                                             // of C, in each pass over it
+	cStrideMiss                                       // a row of a tile of C, when tiles are walked down
+	cRowStream                                        // the same when they are walked across, times the rows of a tile
+	cUnprefetchedByte                                 // of C again, where its tiles are not prefetched
+	lastMemoryTraffic
 )
 
 const (
-	pageWalk = lastTraffic + iota
-	sharedL3Bytes
-	sharedMemoryBytes
-	migratedBytes
+	tlbMiss              = lastMemoryTraffic + iota // a step to a page that has left the first-level TLB
+	allThreadsL3Byte                                // a byte that any thread gets from L3, whose bandwidth they divide
+	allThreadsMemoryByte                            // the same from memory
+	migratedByte                                    // a byte of C that moves from the caller's cache to a worker's
 	firstSerial
 )
 
+// Traffic that nothing overlaps.
 const (
-	packedBytes = firstSerial + levels*iota
-	turnedBytes
-	packedRowStart
-	packedSpill
-	deepWalk // the micro-kernel stalls for these two
-	walkOfA
+	copiedByte     = firstSerial + levels*iota // read by packing
+	transposedByte                             // read by packing that transposes
+	copiedRow                                  // the first access to a row that is packed
+	spilledByte                                // written by packing to a copy that outgrows a cache
+	bStrideMiss                                // a step down the columns of B with no prefetch, which stalls the micro-kernel
+	aStrideMiss                                // the same across the stored rows of a transposed A
 	lastSerialTraffic
 )
 
+// Other work that nothing overlaps.
 const (
-	aliasedWalk = lastSerialTraffic + iota
-	call
-	coldCall
-	borrowing
-	cacheBlock
-	assemblyCall
-	tileStart
-	vectorStore
-	partialStore
-	resultPrefetch
-	carryVector
-	fold
-	burst
-	burstLine
-	copyVector
-	copyRow
-	turnVector
-	moveElement
-	roundValue
-	decodeValue
-	handOff
-	worker
-	extraTask
-	straggling
-	sharedLine
-	sharedCopyBytes
-	sharedBlock
-	partialSum
-	partialChain
+	bSetConflict    = lastSerialTraffic + iota // a line of a tile of B whose aliased rows evict one another
+	call                                       // the checks and the dispatch
+	coldCall                                   // the same again, with their code out of cache
+	scratchLoan                                // borrowing scratch memory
+	cacheBlock                                 // a turn of the loops in Go
+	assemblyCall                               // a call of a micro-kernel
+	tileStart                                  // the start and end of a tile, for each chain
+	vectorStore                                // of C
+	partialStore                               // a row of a tile that is narrower than a vector
+	cPrefetch                                  // a line of C that is prefetched
+	carryVector                                // a vector of sums that waits in scratch memory
+	fold                                       // adding up the lanes of a sum of the Dot form
+	lookaheadBurst                             // a burst of prefetches for the next blocks
+	lookaheadLine                              // a line that those fetch
+	copyVector                                 // packed
+	copyRow                                    // the start of a row that is packed
+	transposeVector                            // packed with a transpose
+	moveElement                                // packed one by one
+	roundValue                                 // an activation that is rounded to 8 bits, or widened from bfloat16
+	decodeValue                                // a weight that packing decodes, or a value of a 16-bit B that is widened
+	handOff                                    // offering a call to the workers, and waiting for them
+	worker                                     // each thread beyond the first
+	extraTask                                  // each task of a thread beyond its first
+	straggler                                  // a multiply-add of one task, for which the other threads may have to wait
+	falseSharing                               // a row of C in which two tasks write the same line
+	sharedCopyByte                             // read from a copy that other threads helped to pack
+	sharedBlock                                // a block taken from such a copy
+	partialSum                                 // a line of the sums of a split along K, added to C
+	partialChain                               // a chain whose sums are set aside for that
 	termCount
 )
 
-const levels = 3
+// A Category says how a term's time combines with that of others; see [Combine].
+type Category uint8
 
-// A Stage says how a term's time combines with that of others.
-type Stage uint8
-
-// The stages.
+// The categories.
 const (
-	Arithmetic Stage = iota
-	Streaming
+	Compute Category = iota
+	Memory
 	Serial
+	// Categories is their number.
+	Categories
 )
 
-func (t term) stage() Stage {
+func (t term) category() Category {
 	switch {
-	case t < firstStreaming:
-		return Arithmetic
+	case t < firstMemory:
+		return Compute
 	case t < firstSerial:
-		return Streaming
+		return Memory
 	}
 	return Serial
 }
 
 // A Term is what a cost model has a cost for.
 type Term struct {
-	// Name is its key in a profile, and empty for a place that is not used.
+	// Name is its key in a profile, and empty for a place that is not used. Changing one takes a migration in
+	// package profiles.
 	Name string
-	// Part names the share of a call's time that it belongs to.
-	Part  string
-	Stage Stage
+	// Part is the heading under which "autotune explain" counts its time.
+	Part     string
+	Category Category
 }
 
 // Terms lists the terms in the order of [Model.Costs] and [Model.Counts].
@@ -139,7 +149,7 @@ var Terms = sync.OnceValue(func() []Term {
 	terms := make([]Term, termCount)
 	name := func(part string, names map[term]string) {
 		for t, name := range names {
-			terms[t] = Term{name, part, t.stage()}
+			terms[t] = Term{name, part, t.category()}
 		}
 	}
 	nameTraffic := func(part string, names map[term]string) {
@@ -149,38 +159,42 @@ var Terms = sync.OnceValue(func() []Term {
 	}
 	name("arithmetic", map[term]string{
 		multiplyAdd: "fma", halfMultiplyAdd: "half-fma", broadcast: "broadcast", vectorLoad: "load", loadBound: "load-bound",
-		splitLoad: "split-load", loopStep: "step", latencyBound: "under-8-sums",
-		setConflict: "set-conflict", prefetchInstruction: "prefetch", dotMultiplyAdd: "dot-fma", dotLoad: "dot-load",
-		pairMultiplyAdd: "pair-fma",
+		splitLoad: "split-load", loopStep: "step", latencyBound: "under-8-sums", aSetConflict: "a-set-conflict",
+		prefetchInstruction: "prefetch", dotMultiplyAdd: "dot-fma", dotLoad: "dot-load", pairMultiplyAdd: "pair-fma",
 	})
 	for _, f := range formats.All {
-		if name("arithmetic", map[term]string{firstUnpack + term(f.Type): "unpack-" + f.Type.String()}); f.Integers != nil {
+		name("arithmetic", map[term]string{firstUnpack + term(f.Type): "unpack-" + f.Type.String()})
+		if f.Integers != nil {
 			name("arithmetic", map[term]string{firstByteDot + term(f.Type): "multiply-" + f.Type.String()})
 		}
 	}
 	nameTraffic("traffic", map[term]string{
-		readBytes: "byte", unfetchedBytes: "unfetched-byte", narrowStream: "one-stream-byte", shallowWalk: "shallow-walk",
-		deepWalk: "deep-walk", fetchedWalk: "fetched-walk", foreseenWalk: "foreseen-walk", walkOfA: "walk-of-a",
-		fetchedWalkOfA: "fetched-walk-of-a", rowStart: "row-start",
-		resultBytes: "result-byte", resultWalk: "result-walk", resultRow: "result-row", unfetchedResult: "unfetched-result",
+		readByte: "byte", unprefetchedByte: "unprefetched-byte", singleStreamByte: "one-stream-byte",
+		aRowStart: "a-row-start", aStrideMiss: "a-stride-miss", aStrideMissPrefetched: "a-stride-miss-prefetched",
+		bRowStart: "b-row-start", bStrideMiss: "b-stride-miss", bStrideMissPrefetched: "b-stride-miss-prefetched",
+		bStrideMissLookahead: "b-stride-miss-lookahead",
+		cByte:                "c-byte", cStrideMiss: "c-stride-miss", cRowStream: "c-row-stream", cUnprefetchedByte: "c-unprefetched-byte",
 	})
-	name("traffic", map[term]string{pageWalk: "page", aliasedWalk: "aliased-walk", sharedL3Bytes: "all-threads-byte-l3", sharedMemoryBytes: "all-threads-byte-memory"})
+	name("traffic", map[term]string{
+		tlbMiss: "tlb-miss", bSetConflict: "b-set-conflict",
+		allThreadsL3Byte: "all-threads-byte-l3", allThreadsMemoryByte: "all-threads-byte-memory",
+	})
 	nameTraffic("packing", map[term]string{
-		packedBytes: "copied-byte", turnedBytes: "turned-byte", packedRowStart: "copied-row", packedSpill: "spilled-byte",
+		copiedByte: "copied-byte", transposedByte: "transposed-byte", copiedRow: "copied-row", spilledByte: "spilled-byte",
 	})
 	name("packing", map[term]string{
-		borrowing: "borrow", copyVector: "copy-vector", copyRow: "copy-row", turnVector: "turn-vector", moveElement: "move-element",
-		roundValue: "round-value", decodeValue: "decode-value",
+		scratchLoan: "scratch-loan", copyVector: "copy-vector", copyRow: "copy-row", transposeVector: "transpose-vector",
+		moveElement: "move-element", roundValue: "round-value", decodeValue: "decode-value",
 	})
 	name("tile starts and ends", map[term]string{
-		call: "call", coldCall: "cold-call", cacheBlock: "block", assemblyCall: "run", tileStart: "tile", vectorStore: "store",
-		partialStore: "partial-store", resultPrefetch: "result-prefetch", carryVector: "carry",
-		fold: "fold", burst: "burst", burstLine: "burst-line",
+		call: "call", coldCall: "cold-call", cacheBlock: "block", assemblyCall: "assembly-call", tileStart: "tile",
+		vectorStore: "store", partialStore: "partial-store", cPrefetch: "c-prefetch", carryVector: "carry", fold: "fold",
+		lookaheadBurst: "lookahead-burst", lookaheadLine: "lookahead-line",
 	})
 	name("threads", map[term]string{
-		handOff: "hand-off", worker: "worker", migratedBytes: "migrated-byte", extraTask: "task", straggling: "straggler",
-		sharedLine: "shared-line", sharedCopyBytes: "shared-copy-byte", sharedBlock: "shared-block", partialSum: "partial-sum",
-		partialChain: "partial-chain",
+		handOff: "hand-off", worker: "worker", migratedByte: "migrated-byte", extraTask: "task", straggler: "straggler",
+		falseSharing: "false-sharing", sharedCopyByte: "shared-copy-byte", sharedBlock: "shared-block",
+		partialSum: "partial-sum", partialChain: "partial-chain",
 	})
 	return terms
 })

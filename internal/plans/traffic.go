@@ -4,263 +4,279 @@ import (
 	"math"
 
 	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/profiles"
 )
 
-func (t *tally) addFrom(first term, count float64, from *origin) {
-	if count <= 0 || from[0] == 0 {
-		return
-	}
-	count *= t.repeats
-	costs := (*[levels]float64)(t.costs[first:])
-	t.stages[first.stage()] += count * (from[0]*costs[0] + from[1]*costs[1] + from[2]*costs[2])
-	for i := 0; t.counts != nil && i < levels; i++ {
-		t.counts[first+term(i)] += count * from[i]
-	}
-}
+const (
+	// tlbEntries is the number of pages that the first-level TLB holds.
+	tlbEntries = 64
+	// hardwareStreams is the number of rows that the hardware prefetches at once.
+	hardwareStreams = 64
+)
 
-// placeBlocks works out where the micro-kernel finds a block's A and B again: for the next tile that
-// needs them, and after a whole block of other work.
-func (t *tally) placeBlocks() {
-	rows, cols, depth := min(t.m, t.kernel.Rows), min(t.n, t.kernel.Cols), min(t.kc, t.kernel.Chain())
-	t.blockA, t.blockB, t.tileA, t.tileB = t.readA(t.mc, t.kc), t.readB(t.kc, t.nc), t.readA(rows, t.kc), t.readB(t.kc, cols)
-	roomA, roomB, ofChain := t.blockA.room(), t.blockB.room(), float64(depth)/float64(t.kc)
-	t.blockBytes = roomA + roomB + float64(t.mc)*float64(t.nc)*t.size
-	t.afterBlock = t.after(t.blockBytes)
-	if t.walksDown = t.plan.Down || t.nc < 2*t.kernel.Cols; t.walksDown {
-		t.nearA = t.after(roomA + t.tileB.room() + float64(t.mc)*float64(cols)*t.size)
-		t.nearB = t.after((t.tileB.room() + t.tileA.bytes()) * ofChain)
+// addTraffic counts a term of traffic, at each level that it misses.
+func (c *counter) addTraffic(first term, count float64, missed *misses) {
+	if count <= 0 || missed[0] == 0 {
 		return
 	}
-	t.nearA = t.after((t.tileA.room() + t.tileB.bytes()) * ofChain)
-	t.nearB = t.after(roomB + t.tileA.bytes() + float64(rows)*float64(t.nc)*t.size)
-}
-
-// countA counts the packing and the reading of A. It takes a pass for each block of columns.
-func (t *tally) countA() {
-	plan, block := t.plan, t.storedA(t.mc, t.kc)
-	count, passes := float64(t.m)/float64(t.mc)*float64(t.k)/float64(t.kc), blocks(t.n, t.nc)
-	again, fetches := &t.again, passes
-	if plan.RowsFirst || t.m <= t.mc && t.k <= t.kc {
-		again, fetches = &t.afterBlock, 1
-	}
-	if !plan.PackA {
-		t.streamA(count, &t.homeA)
-		t.streamA(count*(passes-1), again)
-		t.streamA(count*(t.colTiles-passes), &t.nearA)
-		return
-	}
-	sharesA, _ := sharedOperands(t.p, *plan)
-	if sharesA {
-		t.countPack(block, count*t.ownShare(t.p.N, t.n), t.p.TransA, &t.homeA)
-		t.countShared(count*fetches, t.blockA)
-	} else {
-		t.countPack(block, count, t.p.TransA != plan.ColumnsA, &t.homeA)
-		t.countPack(block, count*(fetches-1), t.p.TransA != plan.ColumnsA, again)
-	}
-	if t.p.Op == profiles.Weights && (micro.Quantised(t.p.Type) || t.p.BF16Input) {
-		if sharesA {
-			fetches = t.ownShare(t.p.N, t.n)
+	count *= c.repeats
+	costs := (*[levels]float64)(c.costs[first:])
+	c.times[first.category()] += count * (missed[0]*costs[0] + missed[1]*costs[1] + missed[2]*costs[2])
+	if c.counts != nil {
+		for level, share := range missed {
+			c.counts[first+term(level)] += count * share
 		}
-		t.add(roundValue, fetches*float64(t.m)*float64(t.k))
-	}
-	t.streamA(count*passes, &t.afterBlock)
-	t.streamA(count*(t.colTiles-passes), &t.nearA)
-}
-
-// countShared counts the reading of so many blocks that other threads helped to pack.
-func (t *tally) countShared(count float64, block patch) {
-	if t.plan.Threads > 1 && t.plan.Split != profiles.SplitBatch {
-		t.add(sharedCopyBytes, count*block.bytes())
-		t.add(sharedBlock, count)
 	}
 }
 
-// ownShare returns the part of a shared copy that one task or product packs. It has so much of a whole
+// countA counts the packing and the reading of A. Each column of tiles reads all of it.
+func (c *counter) countA() {
+	blocksOfA := float64(c.m) / float64(c.mc) * float64(c.k) / float64(c.kc)
+	passes := blocks(c.n, c.nc)
+	again := &c.laterPass
+	if c.keepsBlockOfA() {
+		again = &c.nextBlock
+	}
+	if c.Plan.PackA {
+		c.countPackingA(blocksOfA, again)
+		c.countReadingA(blocksOfA*passes, &c.nextBlock)
+	} else {
+		c.countReadingA(blocksOfA, &c.firstA)
+		c.countReadingA(blocksOfA*(passes-1), again)
+	}
+	c.countReadingA(blocksOfA*(c.colTiles-passes), &c.nextTileA)
+}
+
+func (c *counter) countPackingA(count float64, again *misses) {
+	p := &c.Problem
+	block, transposes := c.storedA(c.mc, c.kc), p.TransA != c.Plan.ColumnsA
+	fetches := c.fetchesOfA()
+	packings := fetches
+	if c.SharesA {
+		packings = c.packedShare(c.n, p.N)
+		c.countPacking(block, count*packings, transposes, &c.firstA)
+		c.countSharedReads(count*fetches, c.blockA)
+	} else {
+		c.countPacking(block, count, transposes, &c.firstA)
+		c.countPacking(block, count*(fetches-1), transposes, again)
+	}
+	if p.Op == profiles.Weights && (micro.Quantised(p.Type) || p.BF16Input) {
+		c.add(roundValue, packings*float64(c.m)*float64(c.k))
+	}
+}
+
+// packedShare returns the share of a shared copy that one task or product packs. The task has a part of a whole
 // dimension that the copy does not have.
-func (t *tally) ownShare(whole, part int) float64 {
-	if t.plan.Threads == 1 || t.plan.Split == profiles.SplitBatch {
-		return 1 / float64(t.p.Batch)
+func (c *counter) packedShare(part, whole int) float64 {
+	if !c.SplitsC() {
+		return 1 / float64(c.Problem.Batch)
 	}
 	return float64(part) / float64(whole)
 }
 
-// streamA counts the micro-kernel's reading of so many blocks of A.
-func (t *tally) streamA(count float64, from *origin) {
-	if count <= 0 || from[0] == 0 {
+// countSharedReads counts the reading of so many blocks that other threads helped to pack.
+func (c *counter) countSharedReads(count float64, block region) {
+	if c.SplitsC() {
+		c.add(sharedCopyByte, count*block.bytes())
+		c.add(sharedBlock, count)
+	}
+}
+
+// countReadingA counts the micro-kernel's reading of so many blocks of A.
+func (c *counter) countReadingA(count float64, missed *misses) {
+	if count <= 0 || missed[0] == 0 {
 		return
 	}
-	block := t.blockA
-	t.addFrom(readBytes, count*block.bytes(), from)
-	if columns := t.plan.ColumnsA || t.p.TransA && !t.plan.PackA; !columns {
-		if t.kernel.Form == micro.Dot && t.plan.Prefetch == 0 {
-			t.addFrom(unfetchedBytes, count*block.bytes(), from)
+	plan, block, tile := &c.Plan, c.blockA, c.tileA
+	c.addTraffic(readByte, count*block.bytes(), missed)
+	if !readsColumnsOfA(&c.Problem, plan) {
+		if c.Route == schedule.ByDots && plan.Prefetch == 0 {
+			c.addTraffic(unprefetchedByte, count*block.bytes(), missed)
 		}
-		if !t.plan.Lookahead {
-			t.addFrom(rowStart, count*block.jumps(), from)
+		if !plan.Lookahead {
+			c.addTraffic(aRowStart, count*block.strideMisses(), missed)
 		}
 		return
 	}
-	// Each tile walks across the stored rows. Only the first to reach a line goes as far as from.
-	tile, walk := t.tileA, walkOfA
-	if t.plan.PrefetchA > 0 || t.plan.Lookahead {
-		walk = fetchedWalkOfA
+
+	// Each tile steps across the stored rows. Only the first to reach a line goes as far as the block does.
+	firstMiss := aStrideMiss
+	if plan.PrefetchA > 0 || plan.Lookahead {
+		firstMiss = aStrideMissPrefetched
 	}
-	steps := count * t.rowTiles / blocks(t.m, t.mc) * tile.jumps()
-	t.addFrom(walk, min(steps, count*tile.jumps()*math.Ceil(block.run/lineBytes)), from)
-	t.addFrom(walkOfA, steps, new(t.after(tile.room()+t.tileB.bytes())))
-	t.countPages(tile, steps)
+	steps := count * c.rowTiles / blocks(c.m, c.mc) * tile.strideMisses()
+	lines := count * tile.strideMisses() * math.Ceil(block.rowBytes/lineBytes)
+	c.addTraffic(firstMiss, min(steps, lines), missed)
+	c.addTraffic(aStrideMiss, steps, new(c.model.missesAfter(tile.footprint()+c.tileB.bytes())))
+	c.countTLBMisses(tile, steps)
 }
 
-// countPages counts steps whose page has left the first-level TLB.
-func (t *tally) countPages(tile patch, steps float64) {
-	const entries = 64
-	if tile.rows*float64(min(tile.stride, pageBytes)) > entries*pageBytes {
-		t.add(pageWalk, steps)
+// countTLBMisses counts the steps of a tile, if that spans more pages than the TLB holds.
+func (c *counter) countTLBMisses(tile region, steps float64) {
+	if tile.rows*float64(min(tile.stride, pageBytes)) > tlbEntries*pageBytes {
+		c.add(tlbMiss, steps)
 	}
 }
 
-// countB counts the packing and the reading of B.
-func (t *tally) countB() {
-	plan, block := t.plan, t.storedB(t.kc, t.nc)
-	count, passes := float64(t.n)/float64(t.nc)*float64(t.k)/float64(t.kc), blocks(t.m, t.mc)
-	again, fetches := &t.afterBlock, 1.0
-	if plan.RowsFirst || plan.PackB && t.staged() {
-		again, fetches = &t.again, passes
-	} else if !t.walksDown && !plan.PackA {
-		again = &t.nearB
-	}
-	t.streamB(count*(t.rowTiles-passes), &t.nearB, false)
-	if !plan.PackB {
-		t.streamB(count, &t.homeB, plan.Lookahead)
-		t.streamB(count*(passes-1), again, false)
+// countB counts the packing and the reading of B. Each row of tiles reads all of it.
+func (c *counter) countB() {
+	plan := &c.Plan
+	blocksOfB := float64(c.n) / float64(c.nc) * float64(c.k) / float64(c.kc)
+	passes := blocks(c.m, c.mc)
+	c.countReadingB(blocksOfB*(c.rowTiles-passes), &c.nextTileB, false)
+	if plan.PackB {
+		c.countPackingB(blocksOfB)
+		c.countReadingB(blocksOfB*passes, &c.nextBlock, false)
 		return
 	}
-	turned := t.p.TransB != (t.kernel.Form == micro.Dot) && t.p.Op != profiles.Weights
-	if _, shared := sharedOperands(t.p, *plan); shared {
-		t.countPack(block, count*t.ownShare(t.p.M, t.m), turned, &t.homeB)
-		t.countShared(count*fetches, t.blockB)
-	} else {
-		t.countPack(block, count, turned, &t.homeB)
-		t.countPack(block, count*(fetches-1), turned, again)
-	}
-	if t.p.Op == profiles.Weights {
-		t.add(decodeValue, float64(t.n)*float64(t.k))
-	} else if !turned && t.kernel.Form == micro.Outer && t.k > flatDepth {
-		t.add(copyRow, t.colTiles*float64(t.k)) // each panel takes a piece of every row
-	}
-	t.streamB(count*passes, &t.afterBlock, false)
-}
-
-// streamB counts the micro-kernel's reading of so many blocks of B, which earlier ones may have fetched.
-func (t *tally) streamB(count float64, from *origin, foreseen bool) {
-	if count <= 0 || from[0] == 0 {
-		return
-	}
-	plan, tile := t.plan, t.tileB
-	bytes, tiles := count*t.blockB.bytes(), count*float64(t.nc)/float64(min(t.nc, t.kernel.Cols))
-	t.addFrom(readBytes, bytes, from)
-	walk := deepWalk
+	again := &c.nextBlock
 	switch {
-	case t.kernel.Form == micro.Dot:
+	case plan.RowsFirst:
+		again = &c.laterPass
+	case !c.walksDown && !plan.PackA: // one block of rows follows another as its rows of tiles do
+		again = &c.nextTileB
+	}
+	c.countReadingB(blocksOfB, &c.firstB, plan.Lookahead)
+	c.countReadingB(blocksOfB*(passes-1), again, false)
+}
+
+func (c *counter) countPackingB(count float64) {
+	p, block := &c.Problem, c.storedB(c.kc, c.nc)
+	wantsColumns := c.Route == schedule.ByDots
+	transposes := schedule.IsDense(p) && p.TransB != wantsColumns
+	fetches := c.fetchesOfB()
+	if c.SharesB {
+		c.countPacking(block, count*c.packedShare(c.m, p.M), transposes, &c.firstB)
+		c.countSharedReads(count*fetches, c.blockB)
+	} else {
+		c.countPacking(block, count, transposes, &c.firstB)
+		c.countPacking(block, count*(fetches-1), transposes, &c.laterPass)
+	}
+	switch {
+	case p.Op == profiles.Weights:
+		c.add(decodeValue, float64(c.n)*float64(c.k))
+	case !transposes && !wantsColumns && c.k > schedule.FlatDepth:
+		c.add(copyRow, c.colTiles*float64(c.k)) // each panel takes a piece of every row
+	}
+}
+
+// countReadingB counts the micro-kernel's reading of so many blocks of B, which lookahead may have fetched.
+func (c *counter) countReadingB(count float64, missed *misses, lookedAhead bool) {
+	if count <= 0 || missed[0] == 0 {
 		return
-	case tile.contiguous():
-		if plan.Prefetch == 0 && !foreseen {
-			t.addFrom(unfetchedBytes, bytes, from)
+	}
+	bytes := count * c.blockB.bytes()
+	c.addTraffic(readByte, bytes, missed)
+	switch {
+	case c.Route == schedule.ByDots:
+	case !c.tileB.contiguous():
+		c.countSteppingDownB(count, missed, lookedAhead)
+	default:
+		if c.Plan.Prefetch == 0 && !lookedAhead {
+			c.addTraffic(unprefetchedByte, bytes, missed)
 		}
-		t.addFrom(narrowStream, bytes*float64(btoi(t.kernel.Form == micro.Panels))*micro.PanelCols/float64(t.kernel.Cols), from)
-		return
-	case foreseen:
-		walk = foreseenWalk
-	case plan.Prefetch > 0:
-		walk = fetchedWalk
-	}
-	// The hardware follows only so many rows at once.
-	const streams = 64
-	steps, deep := tiles*tile.jumps(), min(float64(t.kc)/streams, 1)
-	if walk != deepWalk { // a stall is for all the lines of a step at once
-		steps *= math.Ceil(tile.run / lineBytes)
-	}
-	t.addFrom(walk, steps*deep, from)
-	t.addFrom(shallowWalk, count*t.blockB.jumps(), from)
-	t.countPages(tile, tiles*tile.jumps())
-	if profiles.Aliases(2, tile.stride) && tile.room() > float64(t.cacheBytes[0]) { // its rows evict one another
-		t.add(aliasedWalk, tiles*tile.bytes()/lineBytes)
+		if c.kernel.Form == micro.Panels {
+			c.addTraffic(singleStreamByte, bytes*micro.PanelCols/float64(c.kernel.Cols), missed)
+		}
 	}
 }
 
-// staged reports whether each block of C is computed on its own, in a stand-in.
-func (t *tally) staged() bool {
-	return t.plan.Swap && t.m > 1 && t.n > 1 && t.kernel.Form == micro.Outer
+// countSteppingDownB counts the stride misses of so many blocks of B whose tiles are read in place.
+func (c *counter) countSteppingDownB(count float64, missed *misses, lookedAhead bool) {
+	tile := c.tileB
+	tiles := count * float64(c.nc) / float64(min(c.nc, c.kernel.Cols))
+	steps := tiles * tile.strideMisses()
+	lines := steps * math.Ceil(tile.rowBytes/lineBytes)
+	// The hardware follows the rows of a shallow block from one tile to the next.
+	unfollowed := min(float64(c.kc)/hardwareStreams, 1)
+	switch {
+	case lookedAhead:
+		c.addTraffic(bStrideMissLookahead, lines*unfollowed, missed)
+	case c.Plan.Prefetch > 0:
+		c.addTraffic(bStrideMissPrefetched, lines*unfollowed, missed)
+	default: // one stall is for all the lines of a step
+		c.addTraffic(bStrideMiss, steps*unfollowed, missed)
+	}
+	c.addTraffic(bRowStart, count*c.blockB.strideMisses(), missed)
+	c.countTLBMisses(tile, steps)
+	if profiles.Aliases(2, tile.stride) && tile.footprint() > float64(c.model.cacheBytes[0]) {
+		c.add(bSetConflict, tiles*tile.bytes()/lineBytes)
+	}
 }
 
-// staging is the stride of a stand-in for C, whose few rows can be interleaved.
-const staging = math.MaxInt32
+// stageStride marks the region of a staged block of C, whose few rows can be interleaved.
+const stageStride = math.MaxInt32
 
-// countPack counts the copying of so many blocks, which may be turned on the way.
-func (t *tally) countPack(block patch, count float64, turned bool, from *origin) {
+// countPacking counts the copying of so many blocks, which may transpose them.
+func (c *counter) countPacking(block region, count float64, transposes bool, missed *misses) {
 	if count <= 0 {
 		return
 	}
-	bytes, traffic := count*block.rows*block.run, packedBytes
-	vector := float64(t.kernel.ISA.VectorBytes)
-	switch narrow := min(block.run, block.rows*t.size); {
-	case !turned:
-		t.add(copyVector, bytes/vector)
-		t.add(copyRow, count*block.rows)
-	case narrow >= 16 || block.contiguous() && block.run > t.size && block.rows > 8:
-		t.add(turnVector, count*block.rows*max(block.run, 16)/min(vector, block.rows*t.size))
-		traffic = turnedBytes
-	case block.rows > 1 && block.stride == staging:
-		t.add(moveElement, bytes/t.size/block.rows)
+	bytes, traffic := count*block.rows*block.rowBytes, copiedByte
+	vector := float64(c.kernel.ISA.VectorBytes)
+	columnBytes := block.rows * c.size
+	wideEnough := min(block.rowBytes, columnBytes) >= micro.LeastTransposeBytes
+	canOverread := block.contiguous() && block.rowBytes > c.size && block.rows > micro.LeastOverreadRows
+	switch {
+	case !transposes:
+		c.add(copyVector, bytes/vector)
+		c.add(copyRow, count*block.rows)
+	case wideEnough || canOverread:
+		c.add(transposeVector, count*block.rows*max(block.rowBytes, micro.LeastTransposeBytes)/min(vector, columnBytes))
+		traffic = transposedByte
+	case block.rows > 1 && block.stride == stageStride:
+		c.add(moveElement, bytes/c.size/block.rows)
 	default:
-		t.add(moveElement, bytes/t.size)
+		c.add(moveElement, bytes/c.size)
 	}
-	t.addFrom(traffic, count*block.bytes(), from)
-	t.addFrom(packedRowStart, count*block.jumps(), from)
-	t.addFrom(packedSpill, bytes, new(t.after(2*block.rows*block.run)))
+	c.addTraffic(traffic, count*block.bytes(), missed)
+	c.addTraffic(copiedRow, count*block.strideMisses(), missed)
+	c.addTraffic(spilledByte, bytes, new(c.model.missesAfter(2*block.rows*block.rowBytes)))
 }
 
-// countC counts the passes over C, one for each chain, and those over any stand-in for it.
-func (t *tally) countC() {
-	plan, chain := t.plan, t.kernel.Chain()
-	bytes, block := float64(t.m)*float64(t.n)*t.size, float64(t.mc)*float64(t.nc)*t.size
-	passes, first := blocks(t.k, max(t.kc, chain)), t.homeC
-	again := t.after(float64(t.m)*float64(t.nc)*t.size + t.blockBytes)
-	if plan.RowsFirst {
-		again = t.after(float64(t.mc)*float64(t.n)*t.size + t.blockBytes)
+// countC counts the passes over C, one for each chain, and those over its carried or staged sums.
+func (c *counter) countC() {
+	bytes := float64(c.m) * float64(c.n) * c.size
+	if c.Route == schedule.Carrying || c.Route == schedule.Shallow {
+		carried := bytes * blocks(c.k, c.kc)
+		c.add(carryVector, carried/float64(c.kernel.ISA.VectorBytes))
+		c.addTraffic(cByte, carried, &c.nextBlock)
 	}
-	if plan.KC < chain {
-		carried := bytes * blocks(t.k, t.kc)
-		t.add(carryVector, carried/float64(t.kernel.ISA.VectorBytes))
-		t.addFrom(resultBytes, carried, &t.afterBlock)
+
+	passes := blocks(c.k, max(c.kc, c.kernel.Chain()))
+	if c.Staged {
+		stage := region{rows: float64(c.mc), rowBytes: float64(c.nc) * c.size, stride: stageStride}
+		c.countPassesOverC(passes, &c.nextBlock)
+		c.countPacking(stage, bytes/(stage.rows*stage.rowBytes), true, &allHit)
+		c.addTraffic(transposedByte, bytes, &c.nextBlock)
+		c.addTraffic(cByte, bytes, &c.firstC)
+		return
 	}
-	if t.staged() {
-		stage := patch{float64(t.mc), float64(t.nc) * t.size, staging}
-		first = t.afterBlock
-		again = first
-		t.countPack(stage, bytes/block, true, &origin{})
-		t.addFrom(turnedBytes, bytes, &first)
-		t.addFrom(resultBytes, bytes, &t.homeC)
+	between := float64(c.m) * float64(c.nc) // the elements of C that are written before the next pass
+	if c.Plan.RowsFirst {
+		between = float64(c.mc) * float64(c.n)
 	}
-	t.passOverC(1, &first)
-	t.passOverC(passes-1, &again)
+	c.countPassesOverC(1, &c.firstC)
+	c.countPassesOverC(passes-1, new(c.model.missesAfter(between*c.size+c.blockFootprint)))
 }
 
-func (t *tally) passOverC(passes float64, from *origin) {
+func (c *counter) countPassesOverC(passes float64, missed *misses) {
 	if passes == 0 {
 		return
 	}
-	bytes, rows := passes*float64(t.m)*float64(t.n)*t.size, passes*float64(t.m)*t.colTiles
-	t.addFrom(resultBytes, bytes, from)
-	if tile := (patch{rows, float64(t.kernel.Cols) * t.size, t.stride(t.p.N)}); t.walksDown {
-		t.addFrom(resultWalk, tile.jumps(), from)
+	bytes := passes * float64(c.m) * float64(c.n) * c.size
+	c.addTraffic(cByte, bytes, missed)
+	tileRows := c.stored(c.m, c.kernel.Cols, c.Problem.N)
+	rowStarts := passes * c.colTiles * tileRows.strideMisses()
+	if c.walksDown {
+		c.addTraffic(cStrideMiss, rowStarts, missed)
 	} else { // each row of a tile is a stream for the hardware to follow
-		t.addFrom(resultRow, tile.jumps()*float64(min(t.m, t.kernel.Rows)), from)
+		c.addTraffic(cRowStream, rowStarts*float64(min(c.m, c.kernel.Rows)), missed)
 	}
-	if t.kernel.Form != micro.Dot && PrefetchesC(t.p, t.kernel, t.plan.KC) && !t.plan.NoPrefetchC {
-		t.add(resultPrefetch, bytes/lineBytes)
+	if c.PrefetchesC {
+		c.add(cPrefetch, bytes/lineBytes)
 	} else {
-		t.addFrom(unfetchedResult, bytes, from)
+		c.addTraffic(cUnprefetchedByte, bytes, missed)
 	}
 }

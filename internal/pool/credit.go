@@ -21,14 +21,22 @@ type credit struct {
 }
 
 // lend lets a worker that has just woken wait for its first job.
-func (c *credit) lend(now time.Duration) { c.left, c.settled = max(c.left, leastSpin), now }
+func (c *credit) lend(now time.Duration) {
+	c.left = max(c.left, leastSpin)
+	c.settled = now
+}
 
 // earn counts the time since the last spin as work.
 func (c *credit) earn(now time.Duration) {
-	c.left, c.settled = min(c.left+now-c.settled+handOver, mostSpin), now
+	worked := now - c.settled
+	c.left = min(c.left+worked+handOver, mostSpin)
+	c.settled = now
 }
 
-func (c *credit) spend(spun time.Duration) { c.left, c.settled = max(c.left-spun, 0), c.settled+spun }
+func (c *credit) spend(spun time.Duration) {
+	c.left = max(c.left-spun, 0)
+	c.settled += spun
+}
 
 // A rest is a short time during which something is not done.
 type rest struct{ until atomic.Int64 }
@@ -41,5 +49,8 @@ func (r *rest) lasts() bool {
 	if until == 0 {
 		return false
 	}
-	return now() < time.Duration(until) || !r.until.CompareAndSwap(until, 0)
+	if now() < time.Duration(until) {
+		return true
+	}
+	return !r.until.CompareAndSwap(until, 0) // another may have begun meanwhile
 }

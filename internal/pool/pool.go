@@ -5,8 +5,14 @@
 // tasks, which keeps repeated calls in the same caches, and then takes what the others have not
 // reached, so a thread that is slow or descheduled holds up at most the task that it has begun.
 //
-// The workers are shared by the whole process. They stay away when threaded calls already fill
-// the processors, spin briefly between jobs if they have earned it, park, and exit after a second without work.
+// The workers are shared by the whole process. They stay away when threaded calls already fill the processors.
+// Waking one takes far longer than handing a job to one that spins, so each spins for as long as it has earned by
+// working:
+//
+//	            offer                 no offer in time            a second
+//	working ◀────────── spinning ──────────────────────▶ parked ───────────▶ absent
+//	        ──────────▶          ◀──────────────────────┴───────────────────────┘
+//	          job done                    offer
 package pool
 
 import (
@@ -73,7 +79,8 @@ var lastAlone struct {
 // HelpWouldBeLate reports whether a short call would be over before a worker arrived, so needs no job.
 // One that follows closely on another does wake the workers, for the sake of those to come.
 func (o Options) HelpWouldBeLate() bool {
-	if workers := workersOf(o.Pin); o.NoSpin || len(workers) > 0 && workers[0].offered.Load() == nil {
+	workers := workersOf(o.Pin)
+	if o.NoSpin || len(workers) > 0 && workers[0].spins() {
 		return false
 	}
 	t := now()
@@ -87,8 +94,9 @@ func (o Options) HelpWouldBeLate() bool {
 // Skip reports whether a short call should do without this job, and without the cost of asking for
 // help, because help has not come for a while. It skips at most so many calls between two runs.
 func (j *Job) Skip(most int) bool {
+	const runsPerSkip = 8 // without help, for one more call to be skipped
 	j.skipped++
-	return j.skipped <= min(j.unhelped/8, most)
+	return j.skipped <= min(j.unhelped/runsPerSkip, most)
 }
 
 // Run does every task and returns when all threads have left. The caller's tasks get own as their
@@ -116,11 +124,14 @@ func (j *Job) vacantRun() *run {
 func (j *Job) finish(r *run, start time.Duration) {
 	r.withdraw()
 	// A worker that has left is ready for the next job, so that is worth a short wait.
-	if _, left := spinUntil(r.patience(start), func() bool { return r.helpers.Load() == 0 }); !left {
+	_, allLeft := spinUntil(r.patience(start), func() bool { return r.helpers.Load() == 0 })
+	if !allLeft {
 		r.awaitTasks()
 	}
 	busy.Add(-1)
-	j.unhelped, j.skipped = min(j.unhelped+1, 1<<10), 0
+	const mostUnhelped = 1 << 10
+	j.skipped = 0
+	j.unhelped = min(j.unhelped+1, mostUnhelped)
 	if r.joined.Load() > 0 {
 		j.unhelped = 0
 	}
@@ -148,7 +159,7 @@ func DismissUnused(grace time.Duration) {
 		for _, workers := range [][]worker{floating, pinned} {
 			for i := range workers {
 				// Half the grace is for a worker to stop spinning.
-				if w := &workers[i]; w.offered.Load() == parked && now()-time.Duration(w.parkedAt.Load()) >= grace/2 {
+				if w := &workers[i]; w.hasParkedFor(grace / 2) {
 					w.exit.Reset(0)
 				}
 			}

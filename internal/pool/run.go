@@ -45,7 +45,11 @@ type queue struct {
 
 // deal gives each thread an equal range of the tasks.
 func (r *run) deal(j *Job) {
-	r.work, r.long, r.class, r.scratch, r.Options = j.Work, j.Long, j.Class, j.Scratch, j.Options
+	r.work = j.Work
+	r.long = j.Long
+	r.class = j.Class
+	r.scratch = j.Scratch
+	r.Options = j.Options
 	if cap(r.queues) < j.Threads {
 		r.queues = make([]queue, j.Threads)
 	}
@@ -57,14 +61,17 @@ func (r *run) deal(j *Job) {
 		r.queues[i].next.Store(int32(i * j.Tasks / j.Threads))
 		r.queues[i].end = int32((i + 1) * j.Tasks / j.Threads)
 	}
-	r.asked, r.given = 0, r.given+int64(j.Tasks)
+	r.asked = 0
+	r.given += int64(j.Tasks)
 	r.joined.Store(0)
 }
 
 // recruit offers the run to as many idle workers as it lacks and the processors have room for.
 // It waits for none of them.
 func (r *run) recruit() {
-	wanted := int32(min(len(r.queues)-1-int(r.helpers.Load()), r.Processors-int(busy.Load())))
+	lacking := len(r.queues) - 1 - int(r.helpers.Load())
+	room := r.Processors - int(busy.Load())
+	wanted := int32(min(lacking, room))
 	if wanted <= 0 || r.done == nil {
 		return
 	}
@@ -72,7 +79,8 @@ func (r *run) recruit() {
 	workers := workersOf(r.Pin)
 	for i := 0; i < min(len(workers), r.Processors-1) && wanted > 0; i++ {
 		if workers[i].offer(r) {
-			wanted, r.asked = wanted-1, max(r.asked, i+1)
+			wanted--
+			r.asked = max(r.asked, i+1)
 		}
 	}
 	if wanted > 0 {
@@ -89,21 +97,24 @@ func (r *run) admit(workers int32) {
 // drain does tasks until none is left. In a long job, a worker leaves when callers need its
 // processor, and the caller asks for help again when there is room.
 func (r *run) drain(home int, t Thread) {
+	isCaller := t.worker == nil
 	for i := range r.queues {
-		for q := &r.queues[(home+i)%len(r.queues)]; q.next.Load() < q.end; {
-			switch {
-			case !r.long:
-			case t.worker == nil:
+		q := &r.queues[(home+i)%len(r.queues)]
+		for q.next.Load() < q.end {
+			if r.long && isCaller {
 				r.recruit()
-			case int(busy.Load()) > r.Processors:
+			}
+			if r.long && !isCaller && int(busy.Load()) > r.Processors {
 				return
 			}
-			switch task := q.next.Add(1) - 1; {
-			case task >= q.end:
-			case t.worker == nil:
+			task := q.next.Add(1) - 1
+			if task >= q.end { // another thread took the last
+				break
+			}
+			if isCaller {
 				r.given--
 				r.work.Do(int(task), t)
-			default:
+			} else {
 				r.doForCaller(int(task), t)
 			}
 		}

@@ -43,17 +43,18 @@ func (r *run) patience(start time.Duration) time.Duration {
 
 // spinUntil reports whether ready comes true at once or within the patience, and about how long it spun.
 func spinUntil(patience time.Duration, ready func() bool) (spun time.Duration, ok bool) {
+	const pausesPerLook, pausesPerYield = 64, 256 // a look at the clock costs more than a pause
 	var start time.Duration
 	for i := 1; !ready(); i++ {
 		switch {
 		case spun >= patience:
 			return spun, false
-		case i%64 != 0:
+		case i%pausesPerLook != 0:
 			micro.Pause()
-		case i == 64:
+		case i == pausesPerLook:
 			start = now()
 		default:
-			if i%256 == 0 {
+			if i%pausesPerYield == 0 {
 				yieldCore() // the thread that this one waits for may have been put on the same core
 			}
 			spun = now() - start

@@ -49,7 +49,8 @@ func newWorkers(pin bool) []worker {
 	workers := make([]worker, max(runtime.NumCPU(), runtime.GOMAXPROCS(0))-1)
 	for i := range workers {
 		workers[i].offered.Store(absent)
-		workers[i].wake, workers[i].exit = make(chan struct{}, 1), time.NewTimer(exitAfter)
+		workers[i].wake = make(chan struct{}, 1)
+		workers[i].exit = time.NewTimer(exitAfter)
 		workers[i].exit.Stop()
 		if pin {
 			workers[i].core = i + 1
@@ -65,6 +66,12 @@ func workersOf(pin bool) []worker {
 	return floating
 }
 
+func (w *worker) spins() bool { return w.offered.Load() == nil }
+
+func (w *worker) hasParkedFor(d time.Duration) bool {
+	return w.offered.Load() == parked && now()-time.Duration(w.parkedAt.Load()) >= d
+}
+
 // offer reports whether the worker was idle and now has r on offer.
 func (w *worker) offer(r *run) bool {
 	if !r.long && w.fromShortJobs.lasts() {
@@ -75,7 +82,11 @@ func (w *worker) offer(r *run) bool {
 	}
 	state := w.offered.Load()
 	asleep := state == parked || state == absent && !inBubble()
-	if !asleep || !r.long && !r.NoSpin && fromWaking.lasts() || !w.offered.CompareAndSwap(state, r) {
+	if !asleep {
+		return false
+	}
+	mayWake := r.long || r.NoSpin || !fromWaking.lasts()
+	if !mayWake || !w.offered.CompareAndSwap(state, r) {
 		return false
 	}
 	w.patience = r.patience(r.clock()) // in case the job is over when it arrives
@@ -101,7 +112,9 @@ func (w *worker) serve() {
 		}
 	}()
 	for {
-		if retired = !w.await() && w.offered.CompareAndSwap(nil, parked) && !w.park(); retired {
+		parks := !w.await() && w.offered.CompareAndSwap(nil, parked)
+		if parks && !w.park() {
+			retired = true
 			return
 		}
 		if r := w.offered.Load(); r != nil && w.offered.CompareAndSwap(r, working) {
@@ -115,9 +128,11 @@ func (w *worker) serve() {
 // await spins for an offer, and lets other goroutines have the processor now and then.
 func (w *worker) await() bool {
 	for {
-		spun, ok := spinUntil(min(w.patience, w.credit.left, yieldAfter), func() bool { return w.offered.Load() != nil })
+		longest := min(w.patience, w.credit.left, yieldAfter)
+		spun, ok := spinUntil(longest, func() bool { return !w.spins() })
 		w.patience -= spun
-		switch w.credit.spend(spun); {
+		w.credit.spend(spun)
+		switch {
 		case ok:
 			return true
 		case w.credit.left == 0:
@@ -170,9 +185,10 @@ func (w *worker) yield() {
 		return
 	}
 	runtime.Gosched()
+	w.lastYield = now()
 	// Goroutines that are queued on other processors move only to one that goes idle. One worker is
 	// enough to make room for them, and asking takes the scheduler's lock.
-	if w.lastYield = now(); w == &floating[0] && goroutinesWait() {
+	if w == &floating[0] && goroutinesWait() {
 		w.patience = 0
 		w.fromShortJobs.begin()
 	}

@@ -121,7 +121,10 @@ func groupDirs(root fs.FS, membership, controller string) (dirs []string, v1 boo
 		if len(mount) < 5 || len(source) < 3 {
 			continue
 		}
-		top, mountPoint, fsType, options := unescape(mount[3]), unescape(mount[4]), source[0], source[2]
+		top := unescape(mount[3])
+		mountPoint := unescape(mount[4])
+		fsType := source[0]
+		options := source[2]
 		governs := fsType == "cgroup2"
 		if v1 {
 			governs = fsType == "cgroup" && lists(options, controller)

@@ -31,7 +31,10 @@ const (
 // operands, and tiny ones by the call itself. It is rough, but the same on every machine.
 func (k *Key) Cost() float64 {
 	const perElement, perCall = 8, 1000
-	m, n, depth, products := float64(k[1]), float64(k[2]), float64(k[3]), float64(max(k[0]>>BatchShift, 1))
+	m := float64(k[1])
+	n := float64(k[2])
+	depth := float64(k[3])
+	products := float64(max(k[0]>>BatchShift, 1))
 	return products*(2*m*n*depth+perElement*(m*depth+depth*n+m*n)) + perCall
 }
 

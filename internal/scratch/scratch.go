@@ -22,15 +22,15 @@ type Class int
 
 const (
 	lengths = 6
-	// Outer classes are for code that holds a buffer while it calls the kernels.
-	Outer Class = lengths
+	// Enclosing classes are for code that holds a buffer while it calls the kernels.
+	Enclosing Class = lengths
 
 	spare     = 2
 	idleAfter = time.Second
 )
 
 // ClassOf returns the class of a call that does so many multiply-adds. Each class spans a factor of
-// 16. Add Outer for the matching outer class.
+// 16. Add Enclosing for the matching enclosing class.
 func ClassOf(work float64) Class {
 	return Class(min((bits.Len64(uint64(min(work, 1<<50))>>21)+3)/4, lengths-1))
 }
@@ -120,7 +120,8 @@ func TryTake(id Class, size int) *Buffer {
 func (c *class) take(size int) *Buffer {
 	b := c.claim(size)
 	if b == nil {
-		if b = c.claim(0); b == nil {
+		b = c.claim(0)
+		if b == nil {
 			return nil
 		}
 	}
@@ -139,7 +140,8 @@ func (c *class) claim(size int) *Buffer {
 		if b := &c.buffers[i]; b.size.Load() >= int64(size) && !b.taken.Load() && b.taken.CompareAndSwap(false, true) {
 			return b
 		}
-		if i++; i == open {
+		i++
+		if i == open {
 			i = 0
 		}
 	}
@@ -213,7 +215,8 @@ func planSweep() {
 	time.AfterFunc(idleAfter, func() {
 		sweeper.Lock()
 		defer sweeper.Unlock()
-		if sweeper.armed = sweep(since); sweeper.armed {
+		sweeper.armed = sweep(since)
+		if sweeper.armed {
 			planSweep()
 		}
 	})

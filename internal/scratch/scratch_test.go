@@ -27,7 +27,7 @@ func TestClassesGrowWithWork(t *testing.T) {
 	for work := 1.0; !math.IsInf(work, 1); work *= 2 {
 		classes = append(classes, ClassOf(work))
 	}
-	if !slices.IsSorted(classes) || classes[0] != 0 || slices.Max(classes) != Outer-1 {
+	if !slices.IsSorted(classes) || classes[0] != 0 || slices.Max(classes) != Enclosing-1 {
 		t.Errorf("got classes %v", slices.Compact(classes))
 	}
 }
@@ -78,7 +78,7 @@ func TestFullClassHoldsUpOnlyItsOwn(t *testing.T) {
 	if b := TryTake(2, 1); b != nil {
 		t.Fatalf("a class lends more than %d buffers", len(held))
 	}
-	for _, other := range []Class{1, 3, Outer + 2} {
+	for _, other := range []Class{1, 3, Enclosing + 2} {
 		b := TryTake(other, 1)
 		if b == nil {
 			t.Fatalf("class %d has no buffer while class 2 is full", other)

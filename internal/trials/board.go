@@ -38,8 +38,8 @@ const (
 	sampleWords  = (unsafe.Sizeof(Sample{}) + 7) / 8
 )
 
-// shared is the memory that both sides use.
-type shared struct {
+// memory is what both sides use.
+type memory struct {
 	// generation is that of the latest orders.
 	generation atomic.Uint64
 	// processes counts those that have joined.
@@ -63,7 +63,7 @@ type slot struct {
 // A Board passes orders to a program and samples back. Any number of goroutines may use the program's side
 // of it, and one the tuner's.
 type Board struct {
-	*shared
+	*memory
 	orders atomic.Pointer[Orders]
 	// file is nil unless the tuner is in another process.
 	file *boardFile
@@ -81,10 +81,10 @@ type Board struct {
 }
 
 // NewBoard returns a board for a tuner within the program. Until orders are posted, no call is timed.
-func NewBoard() *Board { return newBoard(new(shared), nil) }
+func NewBoard() *Board { return newBoard(new(memory), nil) }
 
-func newBoard(memory *shared, file *boardFile) *Board {
-	return &Board{shared: memory, file: file, started: time.Now(), wake: make(chan struct{}, 1)}
+func newBoard(m *memory, file *boardFile) *Board {
+	return &Board{memory: m, file: file, started: time.Now(), wake: make(chan struct{}, 1)}
 }
 
 // Orders returns those in force, or nil if there are none.

@@ -38,8 +38,8 @@ func Identity() string {
 
 // A boardFile is the folder of a board that processes share.
 type boardFile struct {
-	folder string
-	memory mmap.MMap
+	folder  string
+	mapping mmap.MMap
 }
 
 // Create makes a board in an empty folder, for programs to [Join].
@@ -48,7 +48,7 @@ func Create(folder string) (*Board, error) {
 		return nil, err
 	}
 	// A file with holes could fault in the program, on a disk that has filled up meanwhile.
-	if err := os.WriteFile(filepath.Join(folder, memoryFile), make([]byte, unsafe.Sizeof(shared{})), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(folder, memoryFile), make([]byte, unsafe.Sizeof(memory{})), 0o600); err != nil {
 		return nil, err
 	}
 	return mapBoard(folder)
@@ -78,18 +78,18 @@ func mapBoard(folder string) (*Board, error) {
 		return nil, err
 	}
 	defer f.Close() // the mapping outlives it
-	memory, err := mmap.Map(f, mmap.RDWR, 0)
+	mapping, err := mmap.Map(f, mmap.RDWR, 0)
 	if err != nil {
 		return nil, fmt.Errorf("mapping %s: %w", f.Name(), err)
 	}
-	if uintptr(len(memory)) != unsafe.Sizeof(shared{}) {
-		return nil, errors.Join(fmt.Errorf("%s has the wrong size", f.Name()), memory.Unmap())
+	if uintptr(len(mapping)) != unsafe.Sizeof(memory{}) {
+		return nil, errors.Join(fmt.Errorf("%s has the wrong size", f.Name()), mapping.Unmap())
 	}
-	return newBoard((*shared)(unsafe.Pointer(&memory[0])), &boardFile{folder, memory}), nil
+	return newBoard((*memory)(unsafe.Pointer(&mapping[0])), &boardFile{folder, mapping}), nil
 }
 
 // Close releases a board from [Create] or [Join], which nothing in this process may use afterwards.
-func (b *Board) Close() error { return b.file.memory.Unmap() }
+func (b *Board) Close() error { return b.file.mapping.Unmap() }
 
 // Joined reports whether any process has joined the board.
 func (b *Board) Joined() bool { return b.processes.Load() > 0 }

@@ -30,7 +30,8 @@ func (m Matrix[T]) T() Matrix[T] { return m.TransposedIf(true) }
 // Block returns the rows×cols elements that start at row i and column j. It must not be empty.
 func (m Matrix[T]) Block(i, j, rows, cols int) Matrix[T] {
 	if m.Transposed() {
-		i, j, rows, cols = j, i, cols, rows
+		i, j = j, i
+		rows, cols = cols, rows
 	}
 	first := unsafe.Add(unsafe.Pointer(m.Data), (i*m.Pitch()+j)*int(unsafe.Sizeof(*m.Data)))
 	return Matrix[T]{(*T)(first), Layout{rows, cols, m.Stride}}

@@ -31,7 +31,8 @@ func Open(path string) (*File, error) {
 }
 
 func (f *File) open(path string) (err error) {
-	if f.Header, err = f.openPart(path); err != nil {
+	f.Header, err = f.openPart(path)
+	if err != nil {
 		return err
 	}
 	names, err := f.PartNames(filepath.Base(path))
@@ -41,11 +42,13 @@ func (f *File) open(path string) (err error) {
 	if len(names) > 1 {
 		headers := make([]Header, len(names))
 		for i, name := range names {
-			if headers[i], err = f.openPart(filepath.Join(filepath.Dir(path), name)); err != nil {
+			headers[i], err = f.openPart(filepath.Join(filepath.Dir(path), name))
+			if err != nil {
 				return err
 			}
 		}
-		if f.Header, err = Join(names, headers); err != nil {
+		f.Header, err = Join(names, headers)
+		if err != nil {
 			return err
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/autotune/autotune/internal/gguftest"
 	"github.com/autotune/autotune/kernels"
+	"github.com/autotune/autotune/kernels/gguf/gguftest"
 )
 
 func must[T any](value T, err error) T {

@@ -119,7 +119,8 @@ func (r *reader) value(kind uint64) any {
 func (r *reader) array(depth int) any {
 	const maxDepth = 8
 	kind, n := r.number(4), r.count(8, maxElements, "an array's length")
-	if r.elements += n; r.elements > maxElements {
+	r.elements += n
+	if r.elements > maxElements {
 		r.failf("its arrays have more than the limit of %d elements", maxElements)
 	} else if depth > maxDepth {
 		r.failf("arrays are nested more than %d deep", maxDepth)
@@ -222,14 +223,16 @@ func (r *reader) number(width int) uint64 {
 
 // next returns n bytes, which fit the buffer and are valid until the next read.
 func (r *reader) next(n int) []byte {
-	if r.offset += uint64(n); r.offset > maxHeaderBytes {
+	r.offset += uint64(n)
+	if r.offset > maxHeaderBytes {
 		r.failf("longer than the limit of %d MiB", maxHeaderBytes>>20)
 	}
 	if r.err != nil {
 		return nil
 	}
 	data, err := r.r.Peek(n)
-	if r.err = err; err != nil {
+	r.err = err
+	if err != nil {
 		return nil
 	}
 	_, r.err = r.r.Discard(n)

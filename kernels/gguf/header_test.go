@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/autotune/autotune/internal/gguftest"
+	"github.com/autotune/autotune/kernels/gguf/gguftest"
 	"github.com/autotune/autotune/profiles"
 )
 

@@ -31,7 +31,7 @@ func matrix[T kernels.Float](v view.Matrix[T]) kernels.Matrix[T] {
 // borrow returns scratch to hold during a call of m·n·k multiply-adds, and the loan to return.
 func borrow[T any](elements, m, n, k int) ([]T, *scratch.Buffer) {
 	var element T
-	class := scratch.Outer + scratch.ClassOf(float64(m)*float64(n)*float64(k))
+	class := scratch.Enclosing + scratch.ClassOf(float64(m)*float64(n)*float64(k))
 	loan := scratch.Take(class, elements*int(unsafe.Sizeof(element)))
 	return reinterpret[T](loan.Bytes)[:elements], loan
 }

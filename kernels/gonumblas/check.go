@@ -84,7 +84,8 @@ func gemmOperands[T any](tA, tB blas.Transpose, m, n, k int, a []T, lda int, b [
 	va = operand(m, k, transA, a, lda, badLdA)
 	vb = operand(k, n, transB, b, ldb, badLdB)
 	vc = operand(m, n, false, c, ldc, badLdC)
-	if ok = m > 0 && n > 0; ok {
+	ok = m > 0 && n > 0
+	if ok {
 		requireData(va, a, shortA)
 		requireData(vb, b, shortB)
 		requireData(vc, c, shortC)

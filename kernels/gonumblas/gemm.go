@@ -7,7 +7,7 @@ import (
 
 	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/micro"
-	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 )
@@ -15,8 +15,10 @@ import (
 // Sgemm computes C = alpha·op(A)·op(B) + beta·C.
 func (impl Implementation) Sgemm(tA, tB blas.Transpose, m, n, k int, alpha float32, a []float32, lda int, b []float32, ldb int, beta float32, c []float32, ldc int) {
 	var p micro.SmallArgs
-	p.A, p.B, p.C, p.Alpha, p.Beta = start(a), start(b), start(c), micro.ScalarOf(alpha), micro.ScalarOf(beta)
-	p.Rows, p.Cols, p.K, p.ARow, p.BRow, p.CRow = m, n, k, lda, ldb, ldc
+	p.A, p.B, p.C = start(a), start(b), start(c)
+	p.Alpha, p.Beta = micro.ScalarOf(alpha), micro.ScalarOf(beta)
+	p.Rows, p.Cols, p.K = m, n, k
+	p.ARow, p.BRow, p.CRow = lda, ldb, ldc
 	if !multiplySmall(impl.Engine, profiles.F32, &p, tA, tB, len(a), len(b), len(c)) {
 		gemm(impl.Engine, tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 	}
@@ -25,8 +27,10 @@ func (impl Implementation) Sgemm(tA, tB blas.Transpose, m, n, k int, alpha float
 // Dgemm is [Implementation.Sgemm] for float64.
 func (impl Implementation) Dgemm(tA, tB blas.Transpose, m, n, k int, alpha float64, a []float64, lda int, b []float64, ldb int, beta float64, c []float64, ldc int) {
 	var p micro.SmallArgs
-	p.A, p.B, p.C, p.Alpha, p.Beta = start(a), start(b), start(c), micro.ScalarOf(alpha), micro.ScalarOf(beta)
-	p.Rows, p.Cols, p.K, p.ARow, p.BRow, p.CRow = m, n, k, lda, ldb, ldc
+	p.A, p.B, p.C = start(a), start(b), start(c)
+	p.Alpha, p.Beta = micro.ScalarOf(alpha), micro.ScalarOf(beta)
+	p.Rows, p.Cols, p.K = m, n, k
+	p.ARow, p.BRow, p.CRow = lda, ldb, ldc
 	if !multiplySmall(impl.Engine, profiles.F64, &p, tA, tB, len(a), len(b), len(c)) {
 		gemm(impl.Engine, tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 	}
@@ -47,8 +51,10 @@ func multiplySmall(e *kernels.Engine, t profiles.Type, p *micro.SmallArgs, tA, t
 	if e == nil {
 		e = kernels.Default()
 	}
-	m, n, k, lda, ldb, ldc, size := p.Rows, p.Cols, p.K, p.ARow, p.BRow, p.CRow, 4<<(t&1)
-	if !plans.IsSmall(m, n, k) || p.Alpha == 0 || uint(lda|ldb|ldc) >= 1<<30 {
+	m, n, k := p.Rows, p.Cols, p.K
+	lda, ldb, ldc := p.ARow, p.BRow, p.CRow
+	size := 4 << (t & 1)
+	if !schedule.IsSmall(m, n, k) || p.Alpha == 0 || uint(lda|ldb|ldc) >= 1<<30 {
 		return false
 	}
 	// These return the elements from an operand's first to its last, or too many if it is wrong.
@@ -61,8 +67,13 @@ func multiplySmall(e *kernels.Engine, t profiles.Type, p *micro.SmallArgs, tA, t
 		*row, *col = size, stride*size
 		return length(cols, rows, stride)
 	}
-	needA, needB, needC := operand(tA, m, k, lda, &p.ARow, &p.ACol), operand(tB, k, n, ldb, &p.BRow, &p.BCol), length(m, n, ldc)
-	if needA > uint(a) || needB > uint(b) || needC > uint(c) || tA != blas.NoTrans && tA != blas.Trans || tB != blas.NoTrans && tB != blas.Trans {
+	needA := operand(tA, m, k, lda, &p.ARow, &p.ACol)
+	needB := operand(tB, k, n, ldb, &p.BRow, &p.BCol)
+	needC := length(m, n, ldc)
+	if needA > uint(a) || needB > uint(b) || needC > uint(c) {
+		return false
+	}
+	if tA != blas.NoTrans && tA != blas.Trans || tB != blas.NoTrans && tB != blas.Trans {
 		return false
 	}
 	p.CRow = ldc * size

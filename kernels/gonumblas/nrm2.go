@@ -41,7 +41,10 @@ func sumOfSquares[T kernels.Float](x vector[T]) float64 {
 	}
 	i := 0
 	for ; i+4 <= x.n; i += 4 {
-		s0, s1, s2, s3 = s0+square(i), s1+square(i+1), s2+square(i+2), s3+square(i+3)
+		s0 += square(i)
+		s1 += square(i + 1)
+		s2 += square(i + 2)
+		s3 += square(i + 3)
 	}
 	for ; i < x.n; i++ {
 		s0 += square(i)

@@ -34,7 +34,10 @@ func (r routines[T]) split(n int) (bytes, rest int) {
 // dotRows sets y = alpha·a·x + beta·y.
 func (r routines[T]) dotRows(alpha T, a view.Matrix[T], x vector[T], beta T, y vector[T]) {
 	var args micro.Args
-	args.A, args.ARow, args.Rows, args.K = unsafe.Pointer(a.Data), a.Pitch()*sizeOf[T](), a.Height, a.Width
+	args.A = unsafe.Pointer(a.Data)
+	args.ARow = a.Pitch() * sizeOf[T]()
+	args.Rows = a.Height
+	args.K = a.Width
 	args.B, args.C, args.CRow = unsafe.Pointer(x.first), unsafe.Pointer(y.first), y.step()
 	args.Alpha, args.Beta = micro.ScalarOf(alpha), micro.ScalarOf(beta)
 	r.table().DotRows.Call(&args)
@@ -54,7 +57,10 @@ func (r routines[T]) sumRows(alpha T, a view.Matrix[T], x vector[T], beta T, y v
 // nothing else.
 func (r routines[T]) mirror(alpha T, a view.Matrix[T], i, j int, x, y vector[T]) {
 	var args micro.Args
-	args.A, args.ARow, args.Rows, args.K = unsafe.Pointer(a.Data), a.Pitch()*sizeOf[T](), a.Height, a.Width
+	args.A = unsafe.Pointer(a.Data)
+	args.ARow = a.Pitch() * sizeOf[T]()
+	args.Rows = a.Height
+	args.K = a.Width
 	args.B, args.C, args.CRow = unsafe.Pointer(x.at(j)), unsafe.Pointer(y.at(i)), sizeOf[T]()
 	args.Spill, args.Carry = unsafe.Pointer(x.at(i)), unsafe.Pointer(y.at(j))
 	args.Alpha, args.Beta = micro.ScalarOf(alpha), micro.ScalarOf[T](1)
@@ -97,5 +103,5 @@ func (r routines[T]) applyLeaf(a triangle[T], alpha T, b vector[T], cols int) {
 // move copies src to a view of its size, either of which may be transposed.
 func (r routines[T]) move(dst, src view.Matrix[T]) {
 	rows, cols := src.Dims()
-	loops.Move(&r.isa.Tools, sizeOf[T](), loops.GridOf(dst), loops.GridOf(src), rows, cols)
+	loops.Move(&r.isa.Tools, sizeOf[T](), loops.MatrixOf(dst), loops.MatrixOf(src), rows, cols)
 }

@@ -150,7 +150,8 @@ func updateByElements[T kernels.Float](upper bool, alpha T, a, b view.Matrix[T],
 			for k := range depth {
 				sum += T(x[i*aRow+k*aCol] * y[j*bRow+k*bCol])
 			}
-			if sum = T(alpha * sum); beta != 0 {
+			sum = T(alpha * sum)
+			if beta != 0 {
 				sum += T(beta * line[j])
 			}
 			line[j] = sum

@@ -23,7 +23,10 @@ type kind struct {
 // trsm computes B = alpha·op(A)⁻¹·B, or else alpha·op(A)·B. A triangle on the right is brought to the
 // left by transposing both operands.
 func trsm[T kernels.Float](e *kernels.Engine, inverse bool, s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha T, a []T, lda int, b []T, ldb int) {
-	right, upper, transposed, unit := isRight(s), isUpper(ul), isTransposed(tA), isUnit(d)
+	right := isRight(s)
+	upper := isUpper(ul)
+	transposed := isTransposed(tA)
+	unit := isUnit(d)
 	require(m >= 0, mLT0)
 	require(n >= 0, nLT0)
 	k, cols := m, n

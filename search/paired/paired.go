@@ -15,8 +15,6 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
-
-	"github.com/autotune/autotune/internal/stats"
 )
 
 // Confidence is that of the intervals that tuning and benchmarks state.
@@ -65,7 +63,7 @@ func Compare(baseline, candidate []float64, confidence float64) Gain {
 	}
 	logs = condense(logs)
 	averages := walshAverages(logs)
-	gain := Gain{Ratio: math.Exp(stats.Median(averages)), High: math.Inf(1)}
+	gain := Gain{Ratio: math.Exp(Median(averages)), High: math.Inf(1)}
 	if rank := criticalRank(len(logs), (1-confidence)/2); rank >= 0 {
 		gain.Low, gain.High = math.Exp(averages[rank]), math.Exp(averages[len(averages)-1-rank])
 	}
@@ -82,7 +80,7 @@ func Centre(ratios []float64) float64 {
 	if len(logs) >= 6 {
 		logs = walshAverages(condense(logs))
 	}
-	return math.Exp(stats.Median(logs))
+	return math.Exp(Median(logs))
 }
 
 // walshAverages returns the mean of each value with itself and with every other, sorted.
@@ -125,7 +123,8 @@ func criticalRank(n int, tail float64) int {
 	}
 	allowed := math.Ldexp(tail, n)
 	for w, count := range ways {
-		if allowed -= count; allowed < 0 {
+		allowed -= count
+		if allowed < 0 {
 			return w - 1
 		}
 	}

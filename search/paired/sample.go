@@ -14,7 +14,8 @@ func Sample(ctx context.Context, sides int, take func(side int) (float64, error)
 	times, round := make([][]float64, sides), make([]float64, sides)
 	var order []int
 	for done := 0; done == 0 || more(times); done++ {
-		if slices.Reverse(order); done%2 == 0 {
+		slices.Reverse(order)
+		if done%2 == 0 {
 			order = rand.Perm(sides)
 		}
 		for _, side := range order {

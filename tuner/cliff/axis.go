@@ -65,7 +65,8 @@ func parseAxis(text string, kernels []string) (Axis, error) {
 	var numbers []int
 	for _, item := range items {
 		var err error
-		if numbers, err = appendRange(numbers, item, most); err != nil {
+		numbers, err = appendRange(numbers, item, most)
+		if err != nil {
 			return axis, err
 		}
 	}

@@ -46,12 +46,14 @@ func (b *bench) cost(t trial) (float64, error) {
 	r, ok := b.ready[t]
 	if !ok {
 		bytes := t.memory(b.arena) + engineBytes
-		if b.used += bytes; b.used > b.room {
+		b.used += bytes
+		if b.used > b.room {
 			clear(b.ready)
 			b.used = bytes
 		}
 		var err error
-		if r, err = b.prepare(t); err != nil {
+		r, err = b.prepare(t)
+		if err != nil {
 			return 0, err
 		}
 		b.ready[t] = r

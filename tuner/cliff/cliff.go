@@ -18,10 +18,10 @@ import (
 	"time"
 
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/measure"
+	"github.com/autotune/autotune/tuner/probe"
 )
 
 // Options describes a sweep.
@@ -68,7 +68,9 @@ type Sweep struct {
 // New checks the options and works out the points, at most 10,000, without running any.
 func New(o Options) (*Sweep, error) {
 	s := &Sweep{cpus: kernels.NewEngine(kernels.Config{}).Threads(), blank: Result{CPU: profiles.ThisCPU(), Cache: o.Cache}}
-	o.Threads, o.Rounds, o.Budget = cmp.Or(o.Threads, s.cpus), cmp.Or(o.Rounds, 15), cmp.Or(o.Budget, time.Minute)
+	o.Threads = cmp.Or(o.Threads, s.cpus)
+	o.Rounds = cmp.Or(o.Rounds, 15)
+	o.Budget = cmp.Or(o.Budget, time.Minute)
 	s.options, s.engines = o, map[int]*kernels.Engine{}
 	if err := s.parseAxes(); err != nil {
 		return nil, err

@@ -18,8 +18,10 @@ type hypothesis struct {
 }
 
 // diagnose runs the experiments that apply to a cliff and names its cause.
-func (r *run) diagnose(ctx context.Context, c *Cliff) error {
-	c.Cause, c.Why, c.Advice = Unknown, "No change that was tried closes half of the gap.", "Use the neighbour's setting if you can."
+func (r *sweeper) diagnose(ctx context.Context, c *Cliff) error {
+	c.Cause = Unknown
+	c.Why = "No change that was tried closes half of the gap."
+	c.Advice = "Use the neighbour's setting if you can."
 	c.Experiments = []Experiment{}
 	var tested []hypothesis
 	best := 0.0
@@ -34,7 +36,9 @@ func (r *run) diagnose(ctx context.Context, c *Cliff) error {
 		case ok:
 			tested, c.Experiments, best = append(tested, h), append(c.Experiments, e), max(best, e.Recovered)
 		default:
-			c.Cause, c.Why, c.Advice = Untested, "Time ran out before every cause was tested.", "Sweep these two points alone."
+			c.Cause = Untested
+			c.Why = "Time ran out before every cause was tested."
+			c.Advice = "Sweep these two points alone."
 		}
 	}
 	// Changes overlap: the neighbour's plan also brings its threads and its tile. The hypotheses
@@ -49,7 +53,7 @@ func (r *run) diagnose(ctx context.Context, c *Cliff) error {
 }
 
 // test runs one experiment, and reports whether there was time for it.
-func (r *run) test(ctx context.Context, h hypothesis, c *Cliff) (e Experiment, ok bool, err error) {
+func (r *sweeper) test(ctx context.Context, h hypothesis, c *Cliff) (e Experiment, ok bool, err error) {
 	const original, slow, fast = 0, 1, 2
 	gap := -math.Log(1 - c.Loss)
 	compare := func(costs [][]float64) (remaining, speedup paired.Gain) {

@@ -46,7 +46,8 @@ func (s *Sweep) layOutPoints() error {
 		if err != nil {
 			return err
 		}
-		if t, err = s.planned(i, t, engine, pins); err != nil {
+		t, err = s.planned(i, t, engine, pins)
+		if err != nil {
 			t, illegal = trial{}, cmp.Or(illegal, fmt.Errorf("%s: %w", s.blank.Label(i), err))
 		} else {
 			legal++

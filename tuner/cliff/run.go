@@ -55,8 +55,8 @@ func (s *Sweep) measureRoof(ctx context.Context, threads int) (Roof, error) {
 	return Roof{threads, peak / 1e9, bandwidth / 1e9}, err
 }
 
-// A run is one run of a sweep.
-type run struct {
+// A sweeper is one run of a sweep.
+type sweeper struct {
 	*Sweep
 	result Result
 	cost   func(trial) (float64, error)
@@ -64,9 +64,11 @@ type run struct {
 
 // runStages runs the stages on any source of timings.
 func (s *Sweep) runStages(ctx context.Context, cost func(trial) (float64, error)) (*Result, error) {
-	r := &run{s, s.blank, cost}
+	r := &sweeper{s, s.blank, cost}
 	result := &r.result
-	result.Points, result.Warnings, result.Cliffs = slices.Clone(result.Points), slices.Clone(result.Warnings), []Cliff{}
+	result.Points = slices.Clone(result.Points)
+	result.Warnings = slices.Clone(result.Warnings)
+	result.Cliffs = []Cliff{}
 	rates, err := r.survey(ctx)
 	if err != nil {
 		return nil, err
@@ -87,14 +89,14 @@ func (s *Sweep) runStages(ctx context.Context, cost func(trial) (float64, error)
 	return result, nil
 }
 
-func (r *run) progress(stage string, done float64) {
+func (r *sweeper) progress(stage string, done float64) {
 	if r.options.Progress != nil {
 		r.options.Progress(stage, done)
 	}
 }
 
 // sampler returns a sampler whose points are indices into trials.
-func (r *run) sampler(trials []trial) curve.Sampler {
+func (r *sweeper) sampler(trials []trial) curve.Sampler {
 	return func(i int) (float64, error) { return r.cost(trials[i]) }
 }
 
@@ -104,7 +106,7 @@ func part(ctx context.Context, parts int) (context.Context, context.CancelFunc) 
 	return context.WithTimeout(ctx, time.Until(deadline)/time.Duration(parts))
 }
 
-func (r *run) survey(ctx context.Context) ([]curve.Rate, error) {
+func (r *sweeper) survey(ctx context.Context) ([]curve.Rate, error) {
 	ctx, cancel := part(ctx, 2)
 	defer cancel()
 	var points []int
@@ -130,7 +132,10 @@ func (r *run) survey(ctx context.Context) ([]curve.Rate, error) {
 	rates, fewest := make([]curve.Rate, len(r.trials)), r.options.Rounds
 	for i, rate := range measured {
 		p := &r.result.Points[points[i]]
-		p.GFLOPS, p.Low, p.High, p.Runs = rate.Value, rate.Low, rate.High, rate.Runs
+		p.GFLOPS = rate.Value
+		p.Low = rate.Low
+		p.High = rate.High
+		p.Runs = rate.Runs
 		rates[points[i]], fewest = rate, min(fewest, rate.Runs)
 	}
 	if fewest < r.options.Rounds {
@@ -165,7 +170,7 @@ func (s *Sweep) lines() []curve.Line {
 	return lines
 }
 
-func (r *run) confirm(ctx context.Context, rates []curve.Rate, lines []curve.Line) error {
+func (r *sweeper) confirm(ctx context.Context, rates []curve.Rate, lines []curve.Line) error {
 	ctx, cancel := part(ctx, 2)
 	defer cancel()
 	r.progress("measuring suspects again", 0.6)
@@ -187,7 +192,7 @@ func (r *run) confirm(ctx context.Context, rates []curve.Rate, lines []curve.Lin
 }
 
 // between returns the axes of a sweep of two points.
-func (r *run) between(a, b int) []string {
+func (r *sweeper) between(a, b int) []string {
 	var vary []string
 	for i, axis := range r.result.Axes {
 		values := []string{r.result.Points[min(a, b)].At[i], r.result.Points[max(a, b)].At[i]}
@@ -196,7 +201,7 @@ func (r *run) between(a, b int) []string {
 	return vary
 }
 
-func (r *run) findWorst(ctx context.Context, rates []curve.Rate, lines []curve.Line) error {
+func (r *sweeper) findWorst(ctx context.Context, rates []curve.Rate, lines []curve.Line) error {
 	ctx, cancel := part(ctx, min(3, 1+len(r.result.Cliffs)))
 	defer cancel()
 	r.progress("measuring the worst point again", 0.7)

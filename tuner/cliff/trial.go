@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/measure"
+	"github.com/autotune/autotune/tuner/probe"
 )
 
 // A trial is everything that decides how fast a point runs.

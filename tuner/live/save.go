@@ -3,8 +3,8 @@ package live
 import (
 	"time"
 
-	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/profiles/profilestore"
 	"github.com/autotune/autotune/tuner/internal/calls"
 )
 

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/autotune/autotune/internal/engine"
-	"github.com/autotune/autotune/internal/profilestore"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/profiles/profilestore"
 	"github.com/autotune/autotune/tuner/internal/calls"
 	"github.com/autotune/autotune/tuner/internal/calls/callstest"
 )
@@ -84,7 +84,7 @@ func (s *simulation) entryOf(t *testing.T, b *profiles.Bundle, shape profiles.Sh
 }
 
 // load gives the engine a profile with a marked plan for a shape.
-func (s *simulation) load(t *testing.T, shape profiles.Shape) profiles.Plan {
+func (s *simulation) load(t *testing.T, shape profiles.Shape) {
 	t.Helper()
 	bundle, plan := new(profiles.Bundle), s.Heuristic(shape.Problem)
 	plan.Prefetch = 101
@@ -92,7 +92,6 @@ func (s *simulation) load(t *testing.T, shape profiles.Shape) profiles.Plan {
 	if err := s.engine.Use(bundle, profiles.Exact); err != nil {
 		t.Fatal(err)
 	}
-	return plan
 }
 
 func TestAGainIsAdoptedAndStatedOverTheHeuristic(t *testing.T) {

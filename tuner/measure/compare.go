@@ -68,7 +68,8 @@ func Compare(ctx context.Context, comparisons ...*Comparison) error {
 				return err
 			}
 		}
-		if group = slices.DeleteFunc(group, (*Comparison).complete); len(group) > 0 {
+		group = slices.DeleteFunc(group, (*Comparison).complete)
+		if len(group) > 0 {
 			time.Sleep(leastGap - time.Since(start))
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/autotune/autotune/internal/pool"
-	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/internal/quota"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/probe"
 )
 
 // Limits measures the best that the machine can do. A limit is the fastest sample ever seen, and is
@@ -73,19 +73,19 @@ func atLeastOneThread(threads int, limit func(threads int) (float64, error)) (fl
 func (l *Limits) bandwidth(ctx context.Context, bytes, threads int) (float64, error) {
 	// Rounding down bounds the number of probes, and can only raise the limit.
 	const smallest = 8 << 10
-	share := max(smallest, min(1<<bits.Len(uint(bytes/threads))>>1, stretch))
+	perThread := max(smallest, min(1<<bits.Len(uint(bytes/threads))>>1, stretch))
 	cold := bytes == 0 || bytes/threads > probe.CacheBytes(threads)
-	key := limitKey{false, share, threads}
+	key := limitKey{false, perThread, threads}
 	if cold {
-		share, key.kind = stretch, 0
+		perThread, key.kind = stretch, 0
 	}
 	return l.rate(ctx, key, func() (float64, *Subject) {
-		if len(l.buffer) < threads*share {
-			l.buffer = probe.Readable(threads * share)
+		if len(l.buffer) < threads*perThread {
+			l.buffer = probe.Readable(threads * perThread)
 		}
 		s := together(threads, func(thread int) {
-			for range stretch / share {
-				probe.Read(l.buffer[thread*share:][:share])
+			for range stretch / perThread {
+				probe.Read(l.buffer[thread*perThread:][:perThread])
 			}
 		})
 		if cold {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/internal/pool"
-	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/internal/quota"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/probe"
 )
 
 // Operands holds seeded random inputs for a problem, and room for its result. Any number of subjects
@@ -163,7 +163,9 @@ func (o *Operands) call(e *kernels.Engine) func() {
 }
 
 func gemmCall[T kernels.Float](o *Operands, e *kernels.Engine) func() {
-	a, b, c := matrix[T](o.a, o.problem.TransA), matrix[T](o.b, o.problem.TransB), matrix[T](o.c, false)
+	a := matrix[T](o.a, o.problem.TransA)
+	b := matrix[T](o.b, o.problem.TransB)
+	c := matrix[T](o.c, false)
 	if o.problem.Op == profiles.MatMul {
 		return func() { kernels.Gemm(e, 1, a, b, 0, c) }
 	}
@@ -171,7 +173,9 @@ func gemmCall[T kernels.Float](o *Operands, e *kernels.Engine) func() {
 }
 
 func halfCall[H kernels.Half](o *Operands, e *kernels.Engine) func() {
-	a, b, c := matrix[float32](o.a, o.problem.TransA), matrix[H](o.b, o.problem.TransB), matrix[float32](o.c, false)
+	a := matrix[float32](o.a, o.problem.TransA)
+	b := matrix[H](o.b, o.problem.TransB)
+	c := matrix[float32](o.c, false)
 	return batchCall(o, kernels.PrepareHalf(e, 1, a, b, 0, c).RunBatch)
 }
 

@@ -5,7 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/autotune/autotune/internal/stats"
+	"github.com/autotune/autotune/search/paired"
 )
 
 // Times holds the seconds that a call took, once for each round. Its methods panic if it is empty.
@@ -24,12 +24,12 @@ type Summary struct {
 }
 
 // Median returns the middle time.
-func (t Times) Median() float64 { return stats.Median(t) }
+func (t Times) Median() float64 { return paired.Median(t) }
 
 // Summary returns the statistics of the times.
 func (t Times) Summary() Summary {
 	sorted := slices.Sorted(slices.Values(t))
-	median := stats.Median(sorted)
+	median := paired.Median(sorted)
 	quartile := func(p float64) float64 { return stat.Quantile(p, stat.Empirical, sorted, nil) }
 	return Summary{
 		Runs:          len(sorted),

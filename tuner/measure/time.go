@@ -122,7 +122,8 @@ func (s *Subject) wakeWorkers() {
 
 // warmUp brings in code, scratch memory, operands and workers, and learns roughly how long a call takes.
 func (s *Subject) warmUp() {
-	switch s.wakeWorkers(); {
+	s.wakeWorkers()
+	switch {
 	case s.call >= longCall:
 	case s.Cache == profiles.Warm:
 		s.call = s.runFor(wakeTime)
@@ -135,7 +136,8 @@ func (s *Subject) warmUp() {
 func (s *Subject) runFor(d time.Duration) time.Duration {
 	for calls := 1; ; calls *= 2 {
 		elapsed := s.batch(calls)
-		if d -= elapsed; d < elapsed {
+		d -= elapsed
+		if d < elapsed {
 			return max(1, elapsed/time.Duration(calls))
 		}
 	}

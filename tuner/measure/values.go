@@ -65,7 +65,8 @@ func newPattern(key patternKey) (*pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	if narrow, err = kernels.Decode(key.values, stored); err != nil {
+	narrow, err = kernels.Decode(key.values, stored)
+	if err != nil {
 		return nil, err
 	}
 	for i, v := range narrow {

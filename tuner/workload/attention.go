@@ -34,7 +34,8 @@ func (a attention) addTo(t *tally, rows int) {
 			dense(profiles.F16, m, length, a.keySize, "NT", "attention scores"),
 			dense(profiles.F16, m, a.valueSize, length, "NN", "attention values"),
 		} {
-			if item.Cache = profiles.ColdWeights; a.sharedHeads > 1 {
+			item.Cache = profiles.ColdWeights
+			if a.sharedHeads > 1 {
 				item.Problem.Op, item.Problem.Batch = profiles.BatchMatMul, a.sharedHeads
 			}
 			t.add(item.times(int64(max((a.layers+spans-1-i)/spans, 1))))

@@ -132,7 +132,8 @@ func (t safetensor) sizes() (sizes []int) {
 
 func (c checkpoint) addTensor(name string, t safetensor) {
 	sizes := t.sizes()
-	if c.bytes += t.bytes(); len(sizes) < 2 {
+	c.bytes += t.bytes()
+	if len(sizes) < 2 {
 		return
 	}
 	module := torchExpert.ReplaceAllString(strings.TrimSuffix(name, ".weight"), "${1}experts.")
@@ -152,7 +153,9 @@ func (c checkpoint) addTensor(name string, t safetensor) {
 		x.stacked, sizes, swapped = sizes[0], sizes[1:], ok && c.stacksKByN
 	case isExperts && len(sizes) == 2 && count > 0 && sizes[0]%count == 0 && torchExpert.FindStringSubmatch(name)[2] == "":
 		// It has no expert's number, so it holds them all, one below the other, as in DBRX.
-		x.stacked, sizes[0], swapped = count, sizes[0]/count, torchDown.MatchString(module)
+		x.stacked = count
+		sizes[0] /= count
+		swapped = torchDown.MatchString(module)
 	}
 	x.format, x.n, x.k = format, sizes[0], sizes[1]
 	if swapped {

@@ -103,7 +103,8 @@ func (w *Workload) parseHeader(cells []string, separator rune) header {
 		if c == labelColumn && h.has[c] || hasA && bare(heading) == "b" { // beside A, B is the operand
 			c = unread
 		}
-		if heading = printable(heading); c == unread && heading != "" {
+		heading = printable(heading)
+		if c == unread && heading != "" {
 			passedOver = append(passedOver, fmt.Sprintf("%.40q", heading))
 		}
 		h.columns, h.has[c] = append(h.columns, c), true
@@ -126,7 +127,8 @@ func (w *Workload) addCells(h header, cells []string, comment string) error {
 	var r row
 	for i, cell := range cells {
 		var err error
-		switch cell = strings.TrimSpace(cell); {
+		cell = strings.TrimSpace(cell)
+		switch {
 		case cell == "":
 		case i >= len(h.columns):
 			err = fmt.Errorf("%d cells under %d headings; quote any cell that holds %q", len(cells), len(h.columns), h.separator)

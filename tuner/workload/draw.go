@@ -119,8 +119,12 @@ func parseDraw(name string) (o DrawOptions, err error) {
 	for i, field := range given {
 		fields[i] = cmp.Or(strings.TrimSpace(field), fields[i])
 	}
-	seed, count, ops, formats := fields[1], fields[2], fields[3], fields[4:]
-	if o.Seed, err = strconv.ParseUint(seed, 10, 64); err != nil {
+	seed := fields[1]
+	count := fields[2]
+	ops := fields[3]
+	formats := fields[4:]
+	o.Seed, err = strconv.ParseUint(seed, 10, 64)
+	if err != nil {
 		return o, fmt.Errorf("the seed is %q, want a whole number", seed)
 	}
 	n, err := parseWhole("the count", count, maxItems)

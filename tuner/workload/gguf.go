@@ -44,7 +44,9 @@ func readGGUF(r io.Reader, at place, o Options) (Workload, error) {
 	// Without an output matrix the logits come from the token embeddings. An encoder has no logits.
 	_, noOutput := h.Tensor("output.weight")
 	decodes := h.Metadata[architecture+".attention.causal"] != false
-	tied, experts, visited := decodes && noOutput != nil, sizes("expert_count"), sizes("expert_used_count")
+	tied := decodes && noOutput != nil
+	experts := sizes("expert_count")
+	visited := sizes("expert_used_count")
 
 	m := newModel()
 	for _, tensor := range h.Tensors {
@@ -78,7 +80,8 @@ func (m *model) addGGUF(tensor gguf.Tensor, tied bool, experts, visited int) {
 	}
 	x := matrix{label: label, k: sizes[0], n: sizes[1], stacked: sizes[2]}
 	var ok bool
-	if x.format, ok = tensor.Type.Format(); !ok {
+	x.format, ok = tensor.Type.Format()
+	if !ok {
 		x.lacked = tensor.Type.String()
 		m.bytes += float64(sizes[0]) * float64(sizes[1]) * float64(sizes[2]) / 2 // such types take about four bits a value
 	}

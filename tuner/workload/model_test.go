@@ -10,8 +10,8 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/autotune/autotune/internal/gguftest"
 	"github.com/autotune/autotune/kernels/gguf"
+	"github.com/autotune/autotune/kernels/gguf/gguftest"
 	"github.com/autotune/autotune/profiles"
 )
 

@@ -54,7 +54,8 @@ func (r *row) cutOptions(shape string) (sizes string, err error) {
 		if !hasValue && (c == sharedAColumn || c == sharedBColumn) {
 			value = "true"
 		}
-		if value = strings.TrimSpace(value); c < layoutColumn || c > sharedBColumn || value == "" {
+		value = strings.TrimSpace(value)
+		if c < layoutColumn || c > sharedBColumn || value == "" {
 			err = cmp.Or(err, fmt.Errorf("%.40q after a shape; want lda=N, ldb=N, ldc=N, batch=N, shared_a, shared_b or layout=col", option))
 		}
 		err = cmp.Or(err, r.set(c, value))
@@ -84,7 +85,8 @@ func (w *Workload) parseRow(r row, sizes []string) (Item, error) {
 	// A matrix stored by columns is its transpose stored by rows, and Cᵀ = Bᵀ·Aᵀ. So the row's A is
 	// the problem's B.
 	byColumns = byColumns && !item.Problem.Op.Elementwise()
-	a, b := operandColumns{transAColumn, ldaColumn, sharedAColumn}, operandColumns{transBColumn, ldbColumn, sharedBColumn}
+	a := operandColumns{transAColumn, ldaColumn, sharedAColumn}
+	b := operandColumns{transBColumn, ldbColumn, sharedBColumn}
 	if byColumns {
 		a, b = b, a
 	}
@@ -95,10 +97,12 @@ func (w *Workload) parseRow(r row, sizes []string) (Item, error) {
 	if byColumns {
 		p.M, p.N = p.N, p.M
 	}
-	if item.Count, err = parseWhole("count", cmp.Or(r[countColumn], "1"), maxCount); err != nil {
+	item.Count, err = parseWhole("count", cmp.Or(r[countColumn], "1"), maxCount)
+	if err != nil {
 		return Item{}, err
 	}
-	if item.CacheKnown = r[cacheColumn] != ""; item.CacheKnown {
+	item.CacheKnown = r[cacheColumn] != ""
+	if item.CacheKnown {
 		if err := item.Cache.UnmarshalText([]byte(r[cacheColumn])); err != nil {
 			return Item{}, err
 		}
@@ -126,7 +130,8 @@ func (r *row) setTrans(p *profiles.Problem, a, b operandColumns) (err error) {
 	given := *p
 	for i, transposed := range [...]*bool{&given.TransA, &given.TransB} {
 		if c := [...]column{a.trans, b.trans}[i]; r[c] != "" {
-			if *transposed, err = parseTranspose(c, r[c]); err != nil {
+			*transposed, err = parseTranspose(c, r[c])
+			if err != nil {
 				return err
 			}
 		}
@@ -146,7 +151,8 @@ func (w *Workload) setStrides(item *Item, r *row, columns [3]column) error {
 		stride := int64(cols)
 		if r[c] != "" {
 			var err error
-			if stride, err = parseWhole(c.String(), r[c], maxSize); err != nil {
+			stride, err = parseWhole(c.String(), r[c], maxSize)
+			if err != nil {
 				return err
 			}
 		}
@@ -178,7 +184,10 @@ func (w *Workload) setBatch(item *Item, r *row, a, b operandColumns) error {
 	}
 	switch p := &item.Problem; {
 	case p.Op == profiles.MatMul:
-		p.Op, p.Batch, p.SharedA, p.SharedB = profiles.BatchMatMul, int(batch), sharedA, sharedB
+		p.Op = profiles.BatchMatMul
+		p.Batch = int(batch)
+		p.SharedA = sharedA
+		p.SharedB = sharedB
 	case p.Op.Elementwise():
 		p.N = clampedProduct(p.N, int(batch))
 	case sharedB:

@@ -44,7 +44,8 @@ func readSafetensorsHeader(r io.Reader) (map[string]safetensor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("safetensors header: %w", err)
 	}
-	if delete(entries, "__metadata__"); len(entries) > maxTensors {
+	delete(entries, "__metadata__")
+	if len(entries) > maxTensors {
 		return nil, errTooManyTensors
 	}
 	tensors := make(map[string]safetensor, len(entries))

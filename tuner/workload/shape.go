@@ -42,7 +42,8 @@ func ParseShape(shape, typ, trans string) (profiles.Shape, error) {
 
 func fromShape(shape, typ, trans string) (w Workload, err error) {
 	r := row{typeColumn: typ, transColumn: trans}
-	if shape, err = r.cutOptions(shape); err == nil {
+	shape, err = r.cutOptions(shape)
+	if err == nil {
 		err = w.addRow(r, splitShape(shape))
 	}
 	return w, err
@@ -53,7 +54,8 @@ var timesSigns = strings.NewReplacer("X", "x", "×", "x", "*", "x")
 // splitShape returns the sizes in "1x2x3" or "(1, 2, 3)".
 func splitShape(shape string) []string {
 	if tuples, ok := innermostTuples(shape); ok && len(tuples) == 1 {
-		if shape = tuples[0]; strings.Contains(shape, ",") {
+		shape = tuples[0]
+		if strings.Contains(shape, ",") {
 			return strings.Split(strings.TrimRight(shape, ", "), ",")
 		}
 	}

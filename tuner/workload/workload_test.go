@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/autotune/autotune/internal/recorder"
+	"github.com/autotune/autotune/internal/engine"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -168,7 +168,7 @@ func TestLoadErrors(t *testing.T) {
 
 func TestRecord(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "calls")
-	r, err := recorder.Open(path)
+	r, err := engine.OpenRecorder(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -200,7 +200,7 @@ func TestRecord(t *testing.T) {
 func recordOf(t *testing.T, calls int) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "calls")
-	r, err := recorder.Open(path)
+	r, err := engine.OpenRecorder(path)
 	for i := 0; i < calls && err == nil; i++ {
 		err = r.Add(profiles.Problem{M: 1 + i%200, N: 1 + i/200, K: 1}, 1, 500, 500)
 	}

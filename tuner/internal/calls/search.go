@@ -118,7 +118,7 @@ func (s *Search) take(sample *trials.Sample) {
 	if sample.Demand >= 1 && sample.ThreadLimit > 1 { // under a limit of one there is no thread to take
 		full = 1
 	}
-	s.crowded += (full - s.crowded) / loadSamples
+	s.crowded += (full - s.crowded) / float64(min(s.clock.calls, loadSamples))
 	if s.whole != nil {
 		s.whole.add(sample, use.group)
 		return

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/internal/trials"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/internal/race"
@@ -71,7 +72,7 @@ func (t *task) pair(s *trials.Sample) (race.Pair, bool) {
 	// A coarse clock may not have moved.
 	pair := race.Pair{Shape: challenger.Shape, Baseline: max(leader.Took, 1).Seconds(), Challenger: max(challenger.Took, 1).Seconds()}
 	// Neighbouring calls can differ in size. The coin makes the error of this scaling fall on both sides alike.
-	pair.Baseline *= plans.Work(challenger.Shape.Problem) / plans.Work(leader.Shape.Problem)
+	pair.Baseline *= schedule.Work(challenger.Shape.Problem) / schedule.Work(leader.Shape.Problem)
 	return pair, true
 }
 

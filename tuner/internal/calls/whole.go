@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/internal/trials"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
@@ -127,7 +127,7 @@ func (w *wholeTrial) add(s *trials.Sample, group groupKey) {
 	}
 	inProduct, between, _ := divide(s)
 	w.periods[period].add(group, side, sum{
-		work: plans.Work(s.Shape.Problem), inProducts: inProduct.Seconds(), elapsed: (inProduct + between).Seconds(),
+		work: schedule.Work(s.Shape.Problem), inProducts: inProduct.Seconds(), elapsed: (inProduct + between).Seconds(),
 	})
 }
 

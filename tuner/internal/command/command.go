@@ -43,7 +43,8 @@ type Runner struct {
 // New prepares to run a command. A thread limit other than 0 becomes its GOMAXPROCS.
 func New(args []string, threadLimit int) (r *Runner, err error) {
 	r = &Runner{args: args}
-	if r.folder, err = os.MkdirTemp("", "autotune-"); err != nil {
+	r.folder, err = os.MkdirTemp("", "autotune-")
+	if err != nil {
 		return nil, err
 	}
 	r.folder, err = filepath.Abs(r.folder) // the command may change its directory
@@ -168,11 +169,11 @@ func (r *Runner) lastOutput() string {
 	if len(lines) == 0 {
 		return ""
 	}
-	text := "\nIts last output:"
+	shown := []string{"\nIts last output:"}
 	for _, line := range lines[max(len(lines)-shownLines, 0):] {
-		text += "\n  " + strings.Map(blankControl, line)
+		shown = append(shown, strings.Map(blankControl, line))
 	}
-	return text
+	return strings.Join(shown, "\n  ")
 }
 
 func blankControl(c rune) rune {

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/release"
-	"github.com/autotune/autotune/internal/stats"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 	"github.com/autotune/autotune/tuner/internal/ranges"
@@ -134,7 +132,7 @@ func HeuristicEntry(r profiles.Range, threadLimit int) profiles.Entry {
 	e := profiles.NewEntry(r, threadLimit)
 	e.Measured.Baseline = plans.Heuristic(r.Largest().Problem, plans.Host(), threadLimit).String()
 	e.Measured.Date = time.Now()
-	e.Measured.Release = release.Version()
+	e.Measured.Release = profiles.ThisRelease()
 	return e
 }
 
@@ -152,7 +150,7 @@ func (p Piece) Entry(plan profiles.Plan, threadLimit int, gain paired.Gain) (pro
 	}
 	m := &e.Measured
 	m.Gain, m.Low, m.High = gain.Ratio, gain.Low, gain.High
-	m.HeuristicSeconds, m.PlanSeconds = stats.Median(before), stats.Median(after)
+	m.HeuristicSeconds, m.PlanSeconds = paired.Median(before), paired.Median(after)
 	m.Pairs = len(p.Pairs)
 	return e, e.Check() == nil && plans.CheckRange(p.Range, plans.Host(), plan) == nil
 }

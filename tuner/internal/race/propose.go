@@ -90,10 +90,13 @@ func (f *field) add(from iter.Seq[profiles.Plan], most int) {
 // adjust returns a plan as it would enter the race.
 func (f *field) adjust(plan profiles.Plan) profiles.Plan {
 	s := f.search
-	if !f.keepThreads || plan == Heuristic {
-		return s.canonical(plan)
-	}
 	leader := s.Fitted(s.Leader)
+	switch {
+	case !f.keepThreads:
+		return s.canonical(plan)
+	case plan == Heuristic && s.Baseline.Threads == leader.Threads:
+		return Heuristic
+	}
 	plan.Threads = leader.Threads
 	plan.Split = leader.Split
 	plan.Tasks = leader.Tasks
@@ -117,7 +120,7 @@ func (s *Search) neighbours(others []*Search) iter.Seq[profiles.Plan] {
 			if other.ThreadLimit != s.ThreadLimit || other.Problem.Unsized() != s.Problem.Unsized() {
 				continue
 			}
-			plan, legal := plans.Carry(other.Leader, other.Problem, s.Problem)
+			plan, legal := plans.Refit(other.Leader, other.Problem, s.Problem)
 			if legal && !yield(plan) {
 				return
 			}

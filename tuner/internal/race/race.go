@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/stats"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
 )
@@ -107,7 +106,7 @@ func (r *Race) endHeat() {
 	s := r.search
 	for _, e := range r.running {
 		// The workers may be near now and far later, so a plan carries what it would then lose beyond the leader.
-		risk := plans.DistantLoss(s.Problem, s.Fitted(e.plan), s.Fitted(s.Leader)) / stats.Median(e.leaderSeconds)
+		risk := plans.DistantLoss(s.Problem, s.Fitted(e.plan), s.Fitted(s.Leader)) / paired.Median(e.leaderSeconds)
 		e.gain = paired.Centre(e.ratios)
 		e.lead = 1 / (1/e.gain + risk)
 	}

@@ -74,7 +74,7 @@ func (s *Search) Grow(p profiles.Problem, exact bool) {
 	if p == s.Problem {
 		return
 	}
-	leader, legal := plans.Carry(s.Leader, s.Problem, p)
+	leader, legal := plans.Refit(s.Leader, s.Problem, p)
 	if !legal {
 		leader = Heuristic
 	}

@@ -14,7 +14,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -49,7 +49,7 @@ func Of(shapes []profiles.Shape) []Group {
 	g := grouping{shapes: shapes}
 	var free []int
 	for i, shape := range shapes {
-		if plans.SkipsDispatch(shape.Problem) {
+		if schedule.SkipsDispatch(shape.Problem) {
 			g.addExact(i)
 		} else {
 			free = append(free, i)
@@ -123,7 +123,7 @@ func (g *grouping) cut(family, varying []int) {
 				extents[extent] = -1
 			}
 		}
-		return Key{g.shapes[i].WithExtents(extents), plans.SumsByDots(g.shapes[i].Problem)}
+		return Key{g.shapes[i].WithExtents(extents), schedule.SumsByDots(g.shapes[i].Problem)}
 	}
 	whole := g.rangeOf(family)
 	for _, members := range partition(family, keyOf) {
@@ -143,7 +143,7 @@ func (g *grouping) addExact(members ...int) {
 	for _, i := range members {
 		shape := g.shapes[i]
 		r := profiles.RangeOf(shape)
-		g.groups = append(g.groups, Group{Range: r, Members: []int{i}, Key: Key{shape, plans.SumsByDots(shape.Problem)}, family: r})
+		g.groups = append(g.groups, Group{Range: r, Members: []int{i}, Key: Key{shape, schedule.SumsByDots(shape.Problem)}, family: r})
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -55,7 +55,7 @@ func (g *Group) between(member profiles.Shape, extent int) (shapes []profiles.Sh
 func (g *Group) admits(shape profiles.Shape) bool {
 	p, strides := shape.Problem, shape.Strides
 	possible := shape == profiles.ShapeOf(p.WithStrides(strides), strides[0], strides[1], strides[2])
-	return possible && plans.SumsByDots(p) == g.Key.byDots && !plans.SkipsDispatch(p)
+	return possible && schedule.SumsByDots(p) == g.Key.byDots && !schedule.SkipsDispatch(p)
 }
 
 // Varying returns the extents in which the shapes of a range differ, in the order of [profiles.Extents].

@@ -157,7 +157,8 @@ func outOfDate(p *profiles.Profile) (notes []string) {
 		if e.Measured.Baseline == "" {
 			unknown++
 		} else if !beatTodaysHeuristic(e, p.CPU) {
-			if stale++; stale <= mostNamed {
+			stale++
+			if stale <= mostNamed {
 				notes = append(notes, fmt.Sprintf("%s is out of date: %s measured it against %s, which the heuristic no longer picks; tune it again",
 					e.Label(), strings.TrimSpace("autotune "+e.Measured.Release), e.Measured.Baseline))
 			}

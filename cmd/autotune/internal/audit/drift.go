@@ -7,11 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/autotune/autotune/internal/learn"
 	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
+	"github.com/autotune/autotune/tuner/learn"
 	"github.com/autotune/autotune/tuner/measure"
 )
 
@@ -70,7 +71,7 @@ func Measure(ctx context.Context, b *profiles.Bundle, m Machine, budget time.Dur
 	}
 
 	// The quickest go first, so that a short budget covers as many as it can.
-	slices.SortStableFunc(entries, func(a, b profiles.Entry) int { return cmp.Compare(plans.Work(a.Problem), plans.Work(b.Problem)) })
+	slices.SortStableFunc(entries, func(a, b profiles.Entry) int { return cmp.Compare(schedule.Work(a.Problem), schedule.Work(b.Problem)) })
 	var comparisons []*measure.Comparison
 	for _, e := range entries {
 		c := like
@@ -146,18 +147,20 @@ func (d *Drift) inUse(b *profiles.Bundle, m Machine) ([]profiles.Entry, error) {
 }
 
 // listFailures fails a plan or cost model that clearly loses, and plans that together show no gain. One plan
-// whose small gain is lost in the noise does not fail the rest.
+// whose small gain is lost in the noise does not fail the rest. Nor does one that won on a program's own calls, whose
+// conditions the timing here only imitates.
 func (d *Drift) listFailures() {
 	var gains []paired.Gain
 	for _, t := range d.Trials {
 		gains = append(gains, t.Gain)
-		if t.Gain.Slower() {
+		if t.Gain.Slower() && !t.Entry.Measured.UnderLoad {
 			d.Failures = append(d.Failures, t.Entry.Label()+": the plan is slower than the heuristic")
 		}
 	}
 	switch {
 	case gains != nil:
-		if d.Gain = paired.GeoMean(gains); !d.Gain.Faster() {
+		d.Gain = paired.GeoMean(gains)
+		if !d.Gain.Faster() {
 			d.Failures = append(d.Failures, "the plans together show no measurable gain")
 		}
 	case d.Unreached > 0:

@@ -4,10 +4,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/autotune/autotune/internal/learn"
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/search/paired"
+	"github.com/autotune/autotune/tuner/learn"
 	"github.com/autotune/autotune/tuner/measure"
 )
 

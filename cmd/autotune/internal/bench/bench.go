@@ -142,7 +142,7 @@ func Run(ctx context.Context, w workload.Workload, options Options) (Result, err
 }
 
 func runAll(ctx context.Context, w workload.Workload, options Options) (Result, error) {
-	b := &run{Options: options, engine: kernels.NewEngine(options.Engine)}
+	b := &benchmark{Options: options, engine: kernels.NewEngine(options.Engine)}
 	defer b.engine.Close()
 	if options.LoadProfile != nil {
 		if err := options.LoadProfile(b.engine); err != nil {
@@ -155,7 +155,7 @@ func runAll(ctx context.Context, w workload.Workload, options Options) (Result, 
 		PinWorkers: options.Engine.PinWorkers, NoSpin: options.Engine.NoSpin,
 		Means: options.Extras.Means, CopyBytes: copySize(options.Extras.CopyBytes),
 	}
-	jobs, err := b.schedule(ctx, w.Items)
+	jobs, err := b.jobs(ctx, w.Items)
 	if err != nil {
 		return result, err
 	}
@@ -169,11 +169,13 @@ func runAll(ctx context.Context, w workload.Workload, options Options) (Result, 
 	if b.Estimate != nil {
 		b.Estimate(time.Duration(min(b.total, cmp.Or(b.Budget.Seconds(), 1e9)) * float64(time.Second)))
 	}
-	if result.Noise, err = measure.ProbeNoise(ctx, result.Threads); err != nil {
+	result.Noise, err = measure.ProbeNoise(ctx, result.Threads)
+	if err != nil {
 		return result, err
 	}
 	if result.CopyBytes > 0 {
-		if result.Copy, err = b.timeCopy(ctx, copying, result.CopyBytes); err != nil {
+		result.Copy, err = b.timeCopy(ctx, copying, result.CopyBytes)
+		if err != nil {
 			return result, err
 		}
 	}
@@ -197,7 +199,7 @@ func modelOf(e *kernels.Engine) *plans.Model {
 	}
 }
 
-type run struct {
+type benchmark struct {
 	Options
 	engine      *kernels.Engine
 	model       *plans.Model
@@ -206,7 +208,7 @@ type run struct {
 	done, total float64 // estimated seconds
 }
 
-func (b *run) timeRow(ctx context.Context, j job) (Row, error) {
+func (b *benchmark) timeRow(ctx context.Context, j job) (Row, error) {
 	p, setup := j.item.Problem, measure.SetupOf(j.item)
 	setup.PinWorkers, setup.NoSpin, setup.Arena = b.Engine.PinWorkers, b.Engine.NoSpin, &b.arena
 	operands, err := measure.NewOperands(p, setup)
@@ -241,14 +243,14 @@ func (b *run) timeRow(ctx context.Context, j job) (Row, error) {
 var subjectOf = (*measure.Operands).Subject
 
 // compare times the plan in use against a job's baseline.
-func (b *run) compare(ctx context.Context, j job, setup measure.Setup, plan profiles.Plan) (measure.Times, *Baseline, error) {
+func (b *benchmark) compare(ctx context.Context, j job, setup measure.Setup, plan profiles.Plan) (measure.Times, *Baseline, error) {
 	defer func() { b.done += j.seconds }()
 	c := &measure.Comparison{
 		Shapes: []profiles.Shape{j.item.Shape()}, Setup: setup, Threads: b.engine.Threads(), Rounds: j.rounds,
 		Plans: []profiles.Plan{*j.baseline, plan}, States: []profiles.CacheState{j.item.Cache},
 	}
 	if deadline, ok := ctx.Deadline(); ok {
-		part := min(1, b.share(j, deadline)/j.seconds)
+		part := min(1, b.secondsFor(j, deadline)/j.seconds)
 		c.Rounds = min(j.rounds, max(leastPairs, int(part*float64(j.rounds))))
 	}
 	b.progress(j, 0, j.item.Problem.String())
@@ -258,7 +260,7 @@ func (b *run) compare(ctx context.Context, j job, setup measure.Setup, plan prof
 	return c.Visits[0].Times(1), &Baseline{*j.baseline, c.Visits[0].Times(0), c.Gains(1)[0]}, nil
 }
 
-func (b *run) timeCopy(ctx context.Context, j job, size int) (measure.Times, error) {
+func (b *benchmark) timeCopy(ctx context.Context, j job, size int) (measure.Times, error) {
 	from, to := make([]byte, size), make([]byte, size)
 	for i := 0; i < size; i += 512 {
 		from[i], to[i] = 1, 1 // untouched pages all map to one
@@ -266,11 +268,11 @@ func (b *run) timeCopy(ctx context.Context, j job, size int) (measure.Times, err
 	return b.time(ctx, j, "memcpy", &measure.Subject{Run: func() { copy(to, from) }, Cache: profiles.Warm})
 }
 
-func (b *run) time(ctx context.Context, j job, doing string, subject *measure.Subject) (measure.Times, error) {
+func (b *benchmark) time(ctx context.Context, j job, doing string, subject *measure.Subject) (measure.Times, error) {
 	defer func() { b.done += j.seconds }()
 	opts := measure.Options{Rounds: j.rounds, Progress: func(rounds int) { b.progress(j, rounds, doing) }}
 	if deadline, ok := ctx.Deadline(); ok {
-		opts.Budget = max(1, time.Duration(b.share(j, deadline)*float64(time.Second)))
+		opts.Budget = max(1, time.Duration(b.secondsFor(j, deadline)*float64(time.Second)))
 	}
 	b.progress(j, 0, doing)
 	times, err := measure.Time(ctx, opts, subject)
@@ -280,7 +282,7 @@ func (b *run) time(ctx context.Context, j job, doing string, subject *measure.Su
 	return times[0], nil
 }
 
-func (b *run) progress(j job, rounds int, doing string) {
+func (b *benchmark) progress(j job, rounds int, doing string) {
 	if b.Progress != nil {
 		b.Progress((b.done+j.seconds*float64(rounds)/float64(j.rounds))/b.total, doing)
 	}

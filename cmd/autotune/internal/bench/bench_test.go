@@ -24,7 +24,7 @@ var threeTypes = workload.Workload{Items: []workload.Item{
 
 func TestBaselineMayReplaceASmallKernel(t *testing.T) {
 	kernel := plans.Heuristic(profiles.Problem{M: 99, N: 99, K: 99}, plans.Host(), 1).Kernel
-	b := &run{Options: Options{Against: []string{"kernel=" + kernel}}, engine: kernels.NewEngine(kernels.Config{Threads: 1})}
+	b := &benchmark{Options: Options{Against: []string{"kernel=" + kernel}}, engine: kernels.NewEngine(kernels.Config{Threads: 1})}
 	if plan, err := b.baseline(profiles.Problem{M: 8, N: 8, K: 8}); err != nil || plan.Kernel != kernel {
 		t.Errorf("got %v, %v", plan, err)
 	}

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/probe"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/measure"
+	"github.com/autotune/autotune/tuner/probe"
 )
 
 // MicroOptions says which micro-kernels to time, and how.
@@ -95,7 +95,8 @@ func MicroKernels(ctx context.Context, options MicroOptions) (MicroResult, error
 	if err != nil {
 		return result, err
 	}
-	if result.ClockRate, err = measure.ClockRate(ctx); err != nil {
+	result.ClockRate, err = measure.ClockRate(ctx)
+	if err != nil {
 		return result, err
 	}
 	var limits measure.Limits
@@ -110,7 +111,8 @@ func MicroKernels(ctx context.Context, options MicroOptions) (MicroResult, error
 		if options.Counters {
 			row.Counters, result.Notes = measure.Counters(subjects[i])
 		}
-		if row.Cycles = row.Counters["cycles"]; row.Cycles == 0 {
+		row.Cycles = row.Counters["cycles"]
+		if row.Cycles == 0 {
 			row.Cycles, row.CyclesEstimated = row.Median*result.ClockRate, true
 		}
 	}

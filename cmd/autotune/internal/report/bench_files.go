@@ -69,7 +69,8 @@ func allSeries(b bench.Result) []series {
 			})
 		}
 		add(planSource(row), row.Plan, row.Times)
-		if all[len(all)-1].Predicted = row.Predicted; row.Baseline != nil {
+		all[len(all)-1].Predicted = row.Predicted
+		if row.Baseline != nil {
 			all[len(all)-1].Gain = row.Baseline.Gain
 			add("baseline", row.Baseline.Plan, row.Baseline.Times)
 		}

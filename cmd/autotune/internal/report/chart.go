@@ -27,7 +27,10 @@ func newChart(x, y string) *plot.Plot {
 	for _, style := range []*text.Style{&p.Title.TextStyle, &p.Legend.TextStyle, &p.X.Label.TextStyle, &p.Y.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label} {
 		style.Font = chartFont
 	}
-	p.Title.Padding, p.X.Label.Padding, p.Y.Label.Padding, p.Legend.Padding = 6, 6, 6, 3
+	p.Title.Padding = 6
+	p.X.Label.Padding = 6
+	p.Y.Label.Padding = 6
+	p.Legend.Padding = 3
 	return p
 }
 

@@ -37,6 +37,9 @@ func Explanation(w io.Writer, calls []Call, s kernels.Status) error {
 		if c.Model != nil {
 			call.Row("cost model", modelSummary(c.Model))
 		}
+		if c.Schedule != nil {
+			addSchedule(call, c.Schedule)
+		}
 		if c.Prediction != nil {
 			addPrediction(call, c.Prediction, s.ModelThreadLimit > 0)
 		}
@@ -59,6 +62,13 @@ func Explanation(w io.Writer, calls []Call, s kernels.Status) error {
 	}
 	out.table(profile)
 	return out.write(w)
+}
+
+func addSchedule(t *Table, s *kernels.Schedule) {
+	t.Row("route", s.Route)
+	t.Row("copies", cmp.Or(strings.Join(s.Copies, ", "), "none"))
+	t.Row("tasks", s.Tasks)
+	t.Row("scratch", byteSize(s.ScratchBytes))
 }
 
 func addPrediction(t *Table, p *kernels.Prediction, fitted bool) {

@@ -96,13 +96,6 @@ func (d *document) modelChange(c audit.Change) {
 			lines = append(lines, fmt.Sprintf("  %c %s", "-+"[i], modelSummary(m)))
 		}
 	}
-	if c.Kind() == "changed" {
-		for level, old := range before.CacheBytes {
-			if current := after.CacheBytes[level]; current != old {
-				lines = append(lines, fmt.Sprintf("  L%d cache: %s → %s", level+1, measuredSize(old), measuredSize(current)))
-			}
-		}
-	}
 	moved := c.MovedCosts()
 	for _, name := range moved[:min(len(moved), mostCosts)] {
 		lines = append(lines, fmt.Sprintf("  %s: %s → %s", name, storedCost(before, name), storedCost(after, name)))
@@ -111,13 +104,6 @@ func (d *document) modelChange(c audit.Change) {
 		lines = append(lines, fmt.Sprintf("  and %s; --json has all", plural(len(moved)-mostCosts, "more cost")))
 	}
 	d.paragraph(lines...)
-}
-
-func measuredSize(bytes int) string {
-	if bytes == 0 {
-		return "as reported"
-	}
-	return byteSize(bytes)
 }
 
 func storedCost(m *profiles.Model, name string) string {

@@ -169,7 +169,9 @@ func (s *Sweep) roofline() *plot.Plot {
 		if point.Runs > 0 {
 			drawn[i] = plotter.XY{X: point.Intensity, Y: point.GFLOPS}
 			all = append(all, drawn[i])
-			left, right, bottom = min(left, point.Intensity/2), max(right, point.Intensity*2), min(bottom, point.GFLOPS/2)
+			left = min(left, point.Intensity/2)
+			right = max(right, point.Intensity*2)
+			bottom = min(bottom, point.GFLOPS/2)
 		}
 	}
 	roof := &plotter.Line{

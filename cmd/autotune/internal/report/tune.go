@@ -24,8 +24,8 @@ type Target struct {
 	Override string
 }
 
-// A Run is the tuning of a workload.
-type Run struct {
+// Workload is what came of tuning one.
+type Workload struct {
 	*tuner.Result
 	// General says that the user gave no workload, so that common shapes stood in for one.
 	General bool     `json:"general,omitempty"`
@@ -34,17 +34,17 @@ type Run struct {
 
 // Tuning prints the gain on the workload, the problems that gained most, what came of the cost model,
 // and how to use the profile.
-func Tuning(w io.Writer, run Run, target Target) error {
+func Tuning(w io.Writer, tuned Workload, target Target) error {
 	var out document
-	r := run.Result
-	if run.General && r.Concluded() {
+	r := tuned.Result
+	if tuned.General && r.Concluded() {
 		out.paragraph(otherPrograms(r), "To tune your own program on its calls, run: autotune tune -- COMMAND [ARG...]")
 		out.paragraph(workloadGain(r, "A suite of common shapes"), tuningCounts(r))
 	} else {
 		out.paragraph(slices.DeleteFunc([]string{workloadGain(r, "The workload"), modelGain(r.Model), tuningCounts(r)}, isEmpty)...)
 	}
 	out.table(bestGains(r))
-	out.paragraph(append(tuningNotes(r), run.Notes...)...)
+	out.paragraph(append(tuningNotes(r), tuned.Notes...)...)
 	if r.Busy {
 		out.paragraph(busyWarning)
 	}
@@ -229,11 +229,11 @@ func profileAdvice(backup string, unsaved bool, t Target) []string {
 }
 
 // TuningJSON prints what [Tuning] does, as JSON.
-func TuningJSON(w io.Writer, run Run, target Target) error {
+func TuningJSON(w io.Writer, tuned Workload, target Target) error {
 	return JSON(w, struct {
 		Profile string `json:"profile"`
-		Run
-	}{target.Path, run})
+		Workload
+	}{target.Path, tuned})
 }
 
 // TrialLog writes the tuner's measurements as CSV.

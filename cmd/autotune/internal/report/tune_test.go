@@ -23,7 +23,7 @@ func TestTuningSaysWhyProblemsAreLeft(t *testing.T) {
 		{tuner.Result{Outcomes: []tuner.Outcome{done, left}, Interrupted: true}, "Tuning again starts", "--budget"},
 	} {
 		var out strings.Builder
-		if err := Tuning(&out, Run{Result: &c.result}, Target{}); err != nil || !strings.Contains(out.String(), c.want) || strings.Contains(out.String(), c.not) {
+		if err := Tuning(&out, Workload{Result: &c.result}, Target{}); err != nil || !strings.Contains(out.String(), c.want) || strings.Contains(out.String(), c.not) {
 			t.Errorf("want %q and not %q, got %v and\n%s", c.want, c.not, err, &out)
 		}
 	}
@@ -36,7 +36,7 @@ func TestTuningPromisesNothingOfAnUnsavedProfile(t *testing.T) {
 	for _, unsaved := range []bool{false, true} {
 		var out strings.Builder
 		r := tuner.Result{Outcomes: []tuner.Outcome{{Verdict: tuner.NoGain}}, Unsaved: unsaved}
-		err := Tuning(&out, Run{Result: &r}, Target{Path: "store.json", Store: true})
+		err := Tuning(&out, Workload{Result: &r}, Target{Path: "store.json", Store: true})
 		if text := out.String(); err != nil || strings.Contains(text, "load it") == unsaved || strings.Contains(text, "Not saved") != unsaved {
 			t.Errorf("unsaved is %v: got %v and\n%s", unsaved, err, text)
 		}
@@ -53,7 +53,7 @@ func TestTuningLeadsWithTheGainAndSaysWhatChanged(t *testing.T) {
 	r.Outcomes = slices.Repeat([]tuner.Outcome{{Verdict: tuner.Tuned, Heuristic: &from, Plan: &to, After: 1}, {Verdict: tuner.NotReached}}, 5000)
 	r.Outcomes[9998].Gain.Ratio = 3
 	var out strings.Builder
-	err := Tuning(&out, Run{Result: &r}, Target{})
+	err := Tuning(&out, Workload{Result: &r}, Target{})
 	text := out.String()
 	if err != nil || len(text) > 3000 || !strings.HasPrefix(text, "The workload runs 1.05× [1.04, 1.06] as fast") {
 		t.Fatalf("got %v and\n%.3000s", err, text)
@@ -73,7 +73,7 @@ func TestAGuessedCacheStateNeverHeadlinesTheBetterGain(t *testing.T) {
 	} {
 		outcome := tuner.Outcome{Verdict: tuner.Tuned, Heuristic: new(profiles.Plan), Plan: new(profiles.Plan), Gain: gains[0], Opposite: gains[1]}
 		var out strings.Builder
-		err := Tuning(&out, Run{Result: &tuner.Result{Gain: gains[0], Opposite: gains[1], Outcomes: []tuner.Outcome{outcome}}}, Target{})
+		err := Tuning(&out, Workload{Result: &tuner.Result{Gain: gains[0], Opposite: gains[1], Outcomes: []tuner.Outcome{outcome}}}, Target{})
 		if err != nil || !strings.HasPrefix(out.String(), want) {
 			t.Errorf("got %v and\n%s\nwant %s", err, &out, want)
 		}
@@ -88,7 +88,7 @@ func TestWithoutAWorkloadTuningOpensWithWhatProgramsCanExpect(t *testing.T) {
 		"Your programs' products can expect to run 1.03×":                  {Verdict: tuner.Tuned, Gain: gain, Opposite: gain},
 	} {
 		var out strings.Builder
-		err := Tuning(&out, Run{Result: &tuner.Result{Model: model, Outcomes: []tuner.Outcome{{Verdict: tuner.NoGain}}}, General: true}, Target{})
+		err := Tuning(&out, Workload{Result: &tuner.Result{Model: model, Outcomes: []tuner.Outcome{{Verdict: tuner.NoGain}}}, General: true}, Target{})
 		if lines := strings.Split(out.String(), "\n"); err != nil || !strings.HasPrefix(lines[0], want) || !strings.Contains(lines[1], "tune -- COMMAND") {
 			t.Errorf("got %v and\n%s\nwant %s", err, &out, want)
 		}

@@ -9,7 +9,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/autotune/autotune/internal/stats"
 	"github.com/autotune/autotune/search/paired"
 )
 
@@ -68,13 +67,13 @@ func withoutDrift(samples []sample, points int) [][]float64 {
 	usual, excess := make([]float64, points), make([]float64, len(samples))
 	for range passes {
 		for i, logCosts := range corrected() {
-			usual[i] = stats.Median(logCosts)
+			usual[i] = paired.Median(logCosts)
 		}
 		for t, s := range samples {
 			excess[t] = s.logCost - usual[s.index]
 		}
 		for t := range samples {
-			drift[t] = stats.Median(around(excess, t, reach))
+			drift[t] = paired.Median(around(excess, t, reach))
 		}
 	}
 	return corrected()

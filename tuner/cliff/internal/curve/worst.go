@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/autotune/autotune/internal/stats"
+	"github.com/autotune/autotune/search/paired"
 )
 
 // A Low is a point with its rate as a share of the median of its ten neighbours.
@@ -50,7 +50,7 @@ func (w window) share(rates []Rate) float64 {
 	for _, p := range around(w, side, side) {
 		neighbours = append(neighbours, rates[p].Value)
 	}
-	return rates[w[side]].Value / stats.Median(neighbours)
+	return rates[w[side]].Value / paired.Median(neighbours)
 }
 
 func measuredWindows(rates []Rate, lines []Line) []window {

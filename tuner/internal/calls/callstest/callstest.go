@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/internal/trials"
 	"github.com/autotune/autotune/profiles"
 )
@@ -71,7 +72,7 @@ func (p *Program) call(shape profiles.Shape) {
 	timed := false
 	if orders := p.Board.Orders(); orders != nil {
 		var ordered *profiles.Plan
-		ordered, timed = p.Board.Pick(orders, orders.Find(shape, p.ThreadLimit), plans.Work(problem), &sample)
+		ordered, timed = p.Board.Pick(orders, orders.Find(shape, p.ThreadLimit), schedule.Work(problem), &sample)
 		if ordered != nil {
 			var legal bool
 			plan, legal = plans.FitUnder(problem, *ordered, p.ThreadLimit)
@@ -99,7 +100,7 @@ func (p *Program) call(shape profiles.Shape) {
 
 func (p *Program) seconds(problem profiles.Problem, plan profiles.Plan) float64 {
 	const multipliesPerSecond = 25e9
-	seconds := plans.Work(problem) / multipliesPerSecond
+	seconds := schedule.Work(problem) / multipliesPerSecond
 	if plan == p.Heuristic(problem) {
 		return seconds
 	}

@@ -1,0 +1,159 @@
+package plans
+
+import (
+	"math"
+
+	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/schedule"
+	"github.com/autotune/autotune/profiles"
+)
+
+const (
+	// hiddenLoads is the number of loads that each FMA hides.
+	hiddenLoads = 0.75
+	// busySums is the number of independent sums that keep two FMA units with a latency of four busy.
+	busySums = 8
+	// usableWays is the share of a cache set that the rows of A can have.
+	usableWays = 0.75
+	// byteDots is the number of dot products of four bytes in a block of quantised values.
+	byteDots = 8
+)
+
+// A tileColumn is some columns of equal tiles.
+type tileColumn struct {
+	// A tile has so many rows, in the mean, and cols.
+	rows float64
+	cols int
+	// tiles counts them all, and starts each once for every chain.
+	tiles, starts float64
+}
+
+// countTiles counts the work of the micro-kernel, as if all its operands were in L1.
+func (c *counter) countTiles() {
+	k := c.kernel
+	c.rowTiles = blocks(c.m, c.Tiling.Tallest(min(c.n, k.Cols)))
+	c.colTiles = blocks(c.n, k.Cols)
+	if c.Route == schedule.Straight {
+		c.countStraight()
+		return
+	}
+	if whole := c.n / k.Cols; whole > 0 {
+		c.countColumns(whole, k.Cols)
+	}
+	if rest := c.n % k.Cols; rest > 0 {
+		c.countColumns(1, rest)
+	}
+}
+
+func (c *counter) countStraight() {
+	rows, depth := float64(c.m), float64(c.k)
+	vectors := blocks(c.n, c.kernel.Unit)
+	c.rowTiles = blocks(c.m, micro.StraightRows)
+	c.add(tileStart, c.rowTiles*blocks(c.n, c.nc))
+	c.add(multiplyAdd, rows*vectors*depth)
+	c.add(vectorLoad, c.rowTiles*vectors*depth)
+	c.add(vectorStore, rows*vectors)
+}
+
+// countColumns counts so many columns of tiles of a width.
+func (c *counter) countColumns(columns, cols int) {
+	down := blocks(c.m, c.Tiling.Tallest(cols))
+	t := tileColumn{rows: float64(c.m) / down, cols: cols, tiles: float64(columns) * down}
+	t.starts = t.tiles * blocks(c.k, min(c.kernel.Chain(), c.Plan.KC))
+	c.add(tileStart, t.starts)
+	if c.Route == schedule.ByDots {
+		c.countDots(&t)
+	} else {
+		c.countOuterProducts(&t)
+	}
+}
+
+func (c *counter) countDots(t *tileColumn) {
+	lines := math.Ceil(float64(c.k) * c.size / lineBytes)
+	steps := t.tiles * lines * lineBytes / float64(c.kernel.ISA.VectorBytes)
+	sums, loads := t.rows*float64(t.cols), t.rows+float64(t.cols)
+	c.add(dotMultiplyAdd, steps*sums)
+	c.add(dotLoad, steps*loads)
+	c.add(splitLoad, steps*loads*c.straddling(c.stride(c.Problem.K)))
+	c.add(fold, t.starts*sums)
+	c.countSetConflicts(steps, t.rows)
+}
+
+// countOuterProducts counts tiles of the Outer and Panels forms.
+func (c *counter) countOuterProducts(t *tileColumn) {
+	k := c.kernel
+	lanes := k.ISA.VectorBytes / int(c.size)
+	vectors := blocks(t.cols, lanes)
+	sums, steps := t.rows*vectors, t.tiles*float64(c.k)
+	c.add(vectorStore, t.starts*sums)
+
+	unpack := firstUnpack + term(k.Type)
+	switch {
+	case k.Form == micro.Panels && micro.Quantised(k.Type):
+		steps /= float64(len(micro.Block{}.Q))
+		c.add(unpack, steps*vectors)
+		c.add(firstByteDot+term(k.Type), steps*sums)
+		steps *= byteDots
+	case k.MultipliesPairs():
+		steps /= 2
+		c.add(pairMultiplyAdd, steps*sums)
+		if k.Type == profiles.SFP { // BF16 needs no decoding
+			c.add(unpack, 2*steps*vectors)
+		}
+	case k.Form == micro.Panels:
+		c.add(multiplyAdd, steps*sums)
+		c.add(unpack, steps*vectors)
+	case c.Route == schedule.Shallow:
+		c.add(multiplyAdd, steps*sums)
+		return
+	case k.ISA.VectorBytes == lineBytes && (t.cols-1)%lanes < lanes/2: // the last vector is half as wide
+		c.add(multiplyAdd, steps*(sums-t.rows))
+		c.add(halfMultiplyAdd, steps*t.rows)
+	default:
+		c.add(multiplyAdd, steps*sums)
+	}
+
+	c.add(loopStep, steps)
+	c.add(broadcast, steps*t.rows)
+	c.add(vectorLoad, steps*vectors)
+	c.add(loadBound, steps*max(t.rows+vectors-hiddenLoads*sums, 0))
+	c.add(latencyBound, steps*max(busySums-sums, 0))
+	c.countSetConflicts(steps, t.rows)
+	if k.Form == micro.Outer {
+		c.countEdges(t, steps, lanes)
+	}
+}
+
+// countEdges counts what the Outer form pays for partial and straddling vectors, and for prefetching.
+func (c *counter) countEdges(t *tileColumn, steps float64, lanes int) {
+	var inPlace, movedLeft float64 // the straddling loads of a step, for each of two reasons
+	if !c.Plan.PackB {
+		inPlace = blocks(t.cols, lanes) * c.straddling(c.stride(c.Problem.N))
+	}
+	switch {
+	case t.cols < lanes:
+		c.add(partialStore, t.starts*t.rows)
+		inPlace *= float64(t.cols) / float64(lanes)
+	case t.cols%lanes != 0: // the last vector is moved left until it ends at the edge
+		movedLeft = float64(c.kernel.ISA.VectorBytes) / lineBytes
+	}
+	c.add(splitLoad, steps*max(inPlace, movedLeft))
+
+	if c.Plan.Prefetch > 0 || c.Plan.PrefetchA > 0 {
+		linesOfB := math.Ceil(float64(t.cols) * c.size / lineBytes)
+		c.add(prefetchInstruction, steps*(1+linesOfB))
+	}
+}
+
+// straddling returns the share of vectors that lie across two lines, in rows so many bytes apart.
+func (c *counter) straddling(stride int) float64 {
+	alignment := stride & -stride
+	return float64(max(c.kernel.ISA.VectorBytes-alignment, 0)) / float64(c.model.lineBytes)
+}
+
+// countSetConflicts counts the rows of A that a tile reads in place from one set of the first-level cache.
+func (c *counter) countSetConflicts(steps, rows float64) {
+	if !c.Plan.PackA && schedule.RowsOfAAlias(&c.Problem) {
+		c.add(aSetConflict, steps*max(rows-usableWays*float64(c.model.ways), 0))
+	}
+}
