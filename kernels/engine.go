@@ -24,6 +24,11 @@ type Config struct {
 	// NoSpin makes threads sleep as soon as they have to wait. Otherwise they spin for as long as
 	// the call took, from 150 µs to 2 ms, which saves the next call the time it takes to wake them.
 	NoSpin bool
+	// FastMath lets products use faster arithmetic, whose results keep a bound in place of fixed bits. With u the unit
+	// roundoff, an element of a·b is within c·u·‖its row of a‖₂·‖its column of b‖₂, for c = 3·min(K, 384) + K/128 + 16.
+	// So a small element may have a large relative error, and a·I need not be a. K-quants round activations with
+	// one scale for 256 values. The same plan gives the same bits, but a profile or thread limit may change them.
+	FastMath bool
 }
 
 // An Engine chooses the plan for each call, from its profile and thread limit. Any number of

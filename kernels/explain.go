@@ -47,12 +47,14 @@ type Prediction struct {
 // Explain returns the plan that a call would get now. It runs nothing and counts no call,
 // but panics as the call would if [Config.Plan] cannot run the problem. A problem that is empty, or
 // that no call has, gets only a reason. It takes the operands to be dense, as [profiles.Problem.Dense] does.
+// A problem that has FastMath set is explained as for such an engine with this one's profile.
 func (e *Engine) Explain(p profiles.Problem) Explanation {
 	return e.ExplainShape(profiles.Shape{Problem: p})
 }
 
 // ExplainShape is [Engine.Explain] for a call with any strides.
 func (e *Engine) ExplainShape(shape profiles.Shape) Explanation {
+	shape = (*engine.Engine)(e).ShapeOf(shape)
 	p := shape.Problem
 	if min(p.M, p.N, p.K) < 1 {
 		return Explanation{Reason: "an empty problem needs no plan"}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/autotune/autotune/internal/micro"
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
@@ -155,7 +156,7 @@ func TestResultHashes(t *testing.T) {
 		}
 	}
 	for _, k := range probe.Kernels(plans.Host()) {
-		if k.ISA != "go" && !ran[k.Name] {
+		if k.ISA != "go" && !ran[k.Name] && !micro.Lookup(k.Name).NeedsFastMath() {
 			t.Errorf("no hash covers %s", k.Name)
 		}
 	}

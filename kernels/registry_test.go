@@ -51,7 +51,7 @@ func (t *tester) check(p profiles.Problem, plan *profiles.Plan) bool {
 	if plan != nil && plans.Check(p, plans.Host(), *plan) != nil {
 		return false
 	}
-	e := engineFor(plan)
+	e := kernels.NewEngine(kernels.Config{Plan: plan, NoSpin: true, FastMath: p.FastMath})
 	switch {
 	case p.Op == profiles.Weights:
 		checkLinear(t, e, p, plan)
@@ -74,6 +74,7 @@ func checkGemm[T kernels.Float](t *tester, e *kernels.Engine, p profiles.Problem
 		c.fill(T(math.NaN()))
 	}
 	want := slices.Clone(c.data)
+	slack := make([]float64, len(want))
 	rows := make([][]T, p.M)
 	for i := range rows {
 		rows[i] = a.row(i)
@@ -82,6 +83,7 @@ func checkGemm[T kernels.Float](t *tester, e *kernels.Engine, p profiles.Problem
 		col := b.col(j)
 		for i, row := range rows {
 			want[i*c.rowStep+j] = element(p, alpha, row, col, beta, want[i*c.rowStep+j])
+			slack[i*c.rowStep+j] = slackOf(p, row, col)
 		}
 	}
 	switch t.r.IntN(6) {
@@ -94,7 +96,25 @@ func checkGemm[T kernels.Float](t *tester, e *kernels.Engine, p profiles.Problem
 	default:
 		kernels.Gemm(e, alpha, a.Matrix, b.Matrix, beta, c.Matrix)
 	}
+	forgive(c.data, want, slack)
 	compare(t.T, c.data, want, p, plan, alpha, beta)
+}
+
+// slackOf returns how far an element may be from the plain one. Its scalars and the old C are at most 1.
+func slackOf[T kernels.Float](p profiles.Problem, row, col []T) float64 {
+	if !p.FastMath {
+		return 0
+	}
+	return fastMathBound(row, col) + 4*roundoff[T]()
+}
+
+// forgive makes the elements that are within their slack what is wanted.
+func forgive[T kernels.Float](got, want []T, slack []float64) {
+	for i := range got {
+		if math.Abs(float64(got[i]-want[i])) < slack[i] {
+			want[i] = got[i]
+		}
+	}
 }
 
 // kernelsFor returns the names of the kernels that can run a problem here.
@@ -149,6 +169,7 @@ func problemFor(r *rand.Rand, k probe.Kernel, m, n, depth int) profiles.Problem 
 		p = weightsProblem(r, k.Type, m, n, depth)
 		p.BF16Input = p.BF16Input || micro.Lookup(k.Name).MultipliesPairs()
 	}
+	p.FastMath = micro.Lookup(k.Name).NeedsFastMath()
 	return p
 }
 
@@ -168,6 +189,7 @@ func spanningProblem(r *rand.Rand, k probe.Kernel) profiles.Problem {
 	p := problemFor(r, k, m, n, depth)
 	if p.Type == profiles.F32 && p.Op == profiles.MatMul && r.IntN(3) == 0 {
 		p = weightsProblem(r, pick(r, kernels.F32, kernels.F16, kernels.BF16, kernels.SFP), m, n, depth)
+		p.FastMath = micro.Lookup(k.Name).NeedsFastMath()
 	}
 	return p
 }
@@ -189,6 +211,11 @@ func TestEveryKernel(t *testing.T) {
 					if p := problemFor(r, k, m, n, 1+r.IntN(15)); !tester.check(p, &whole) {
 						t.Fatal(plans.Check(p, plans.Host(), whole))
 					}
+				}
+			}
+			for m := 1; m <= k.Rows && micro.Lookup(k.Name).Winograd != nil; m++ { // a depth with steps
+				for n := k.Cols; n > 0; n -= k.Unit/2 + r.IntN(2) {
+					tester.check(problemFor(r, k, m, n, 64+r.IntN(16)), &whole)
 				}
 			}
 			shallow := profiles.Plan{Kernel: k.Name, KC: micro.ShallowDepth, MC: 999, NC: 999, Threads: 1}

@@ -124,14 +124,17 @@ type roundedBlock struct {
 	q     [32]int32
 }
 
-func roundBlocks(a []float32) (blocks []roundedBlock) {
-	for x := range slices.Chunk(a, 32) {
-		largest := max(slices.Max(x), -slices.Min(x))
-		b := roundedBlock{scale: largest / 127}
-		for k := range x {
-			b.q[k] = int32(math.RoundToEven(float64(x[k] * (127 / max(largest, 0x1p-120)))))
+// roundBlocks gives so many values together one scale.
+func roundBlocks(a []float32, together int) (blocks []roundedBlock) {
+	for values := range slices.Chunk(a, together) {
+		largest := max(slices.Max(values), -slices.Min(values))
+		for x := range slices.Chunk(values, 32) {
+			b := roundedBlock{scale: largest / 127}
+			for k := range x {
+				b.q[k] = int32(math.RoundToEven(float64(x[k] * (127 / max(largest, 0x1p-120)))))
+			}
+			blocks = append(blocks, b)
 		}
-		blocks = append(blocks, b)
 	}
 	return blocks
 }
@@ -140,6 +143,8 @@ func roundBlocks(a []float32) (blocks []roundedBlock) {
 type weightGroup struct {
 	levels     []int32
 	scale, low float32
+	// blockScale and blockLow are what those of a super-block's groups are whole multiples of.
+	blockScale, blockLow float32
 }
 
 func groupsOf(format kernels.Format, raw []byte) (groups []weightGroup) {
@@ -147,7 +152,11 @@ func groupsOf(format kernels.Format, raw []byte) (groups []weightGroup) {
 	for block := range slices.Chunk(raw, size) {
 		for i := 0; i < values; {
 			scale, low, count := storedBlock(block).factors(format, i)
-			g := weightGroup{make([]int32, count), scale, low}
+			g := weightGroup{make([]int32, count), scale, low, 0, 0}
+			if values == 256 {
+				g.blockScale = storedBlock(block).half(scaleBytes[format][0])
+				g.blockLow = -storedBlock(block).half(scaleBytes[format][1] - 2) // of no use without minimums
+			}
 			for k := range g.levels {
 				g.levels[k] = storedBlock(block).level(format, i+k)
 			}
@@ -169,6 +178,25 @@ func blockSum(a []roundedBlock, groups []weightGroup, from, to int) (sum float32
 			}
 			term = fma(g.low, float32(total), fma(float32(dot), g.scale, term))
 		}
+		sum = fma(term, a[from/32].scale, sum)
+	}
+	return sum
+}
+
+// superBlockSum is blockSum for activations that have one scale for each 256.
+func superBlockSum(a []roundedBlock, groups []weightGroup, from, to int) (sum float32) {
+	size := len(groups[0].levels)
+	for ; from < to; from += 256 {
+		inBlock := groups[from/size : (from+256)/size]
+		var scaled, lows int32
+		for i, g := range inBlock {
+			at := from + i*size
+			for k, q := range a[at/32].q[at%32:][:size] {
+				scaled += q * g.levels[k] * int32(g.scale/g.blockScale)
+				lows += q * int32(g.low/g.blockLow)
+			}
+		}
+		term := fma(float32(scaled), inBlock[0].blockScale, float32(float32(lows)*inBlock[0].blockLow))
 		sum = fma(term, a[from/32].scale, sum)
 	}
 	return sum

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/autotune/autotune/internal/micro"
 	"github.com/autotune/autotune/internal/quota"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
@@ -54,16 +55,22 @@ func checkLinear(t *tester, e *kernels.Engine, p profiles.Problem, plan *profile
 	for j := 0; j < p.N && block > 1; j++ {
 		groups = append(groups, groupsOf(p.Type, raw[j*p.K/block*size:][:p.K/block*size]))
 	}
+	together, sum := 32, blockSum
+	if plan != nil && micro.Lookup(plan.Kernel).SuperBlocks {
+		together, sum = 256, superBlockSum
+	}
+	slack := make([]float64, len(want))
 	for i := range p.M {
 		row := a.row(i)
-		blocks := roundBlocks(row)
+		blocks := roundBlocks(row, together)
 		for j := range p.N {
 			x := &want[i*c.rowStep+j]
 			if block == 1 {
 				*x = element(p, fused.Scale, row, values[j*p.K:], beta, bias[j])
+				slack[i*c.rowStep+j] = slackOf(p, row, values[j*p.K:][:p.K])
 			} else {
 				*x = addChains(fused.Scale, beta, bias[j], p.K, 1024, func(from, to int) float32 {
-					return blockSum(blocks, groups[j], from, to)
+					return sum(blocks, groups[j], from, to)
 				})
 			}
 			if fused.Activation != 0 && *x <= 0 {
@@ -71,6 +78,7 @@ func checkLinear(t *tester, e *kernels.Engine, p profiles.Problem, plan *profile
 			}
 		}
 	}
+	forgive(c.data, want, slack)
 	compare(t.T, c.data, want, p, plan, fused.Scale, beta, fused.Activation)
 }
 
@@ -123,7 +131,7 @@ func TestExtremeCodesDoNotSaturate(t *testing.T) {
 		n := len(fills)
 		w, want := must(kernels.NewWeights(format, n, k, raw)), make([]float32, m*n)
 		for at := range want {
-			want[at] = blockSum(roundBlocks(a[at/n*k:][:k]), groupsOf(format, raw[at%n*len(raw)/n:][:len(raw)/n]), 0, k)
+			want[at] = blockSum(roundBlocks(a[at/n*k:][:k], 32), groupsOf(format, raw[at%n*len(raw)/n:][:len(raw)/n]), 0, k)
 		}
 		for name, e := range enginesFor(profiles.Problem{M: m, N: n, K: k, Op: profiles.Weights, Type: format, TransB: true}) {
 			got := make([]float32, m*n)

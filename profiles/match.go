@@ -47,6 +47,12 @@ func (c CPU) Name() string {
 		c.identity().features, c.L1.Bytes>>10, c.L2.Bytes>>10, c.L3.Bytes>>10)
 }
 
+// SameCores reports whether two CPUs have the same microarchitecture.
+func (c CPU) SameCores(other CPU) bool {
+	core := func(c CPU) int { return identity{arch: c.Arch, family: c.Family, model: c.Model}.core() }
+	return c.Arch == other.Arch && c.Vendor == other.Vendor && c.Family == other.Family && core(c) == core(other)
+}
+
 // identity is what tells one CPU's profile from another's.
 type identity struct {
 	arch, vendor  string

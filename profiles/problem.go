@@ -52,6 +52,8 @@ type Problem struct {
 	// SharedA and SharedB say that all products of a BatchMatMul problem have the same operand.
 	SharedA bool `json:"shared_a,omitempty"`
 	SharedB bool `json:"shared_b,omitempty"`
+	// FastMath says that the call is a product on an engine with that setting, so its plan may round differently.
+	FastMath bool `json:"fast_math,omitempty"`
 	// Batch is the number of products of a BatchMatMul problem, at least 2. It is 0 in any other.
 	Batch int `json:"batch,omitempty"`
 }
@@ -107,6 +109,12 @@ func (p Problem) WithStrides(strides Strides) Problem {
 	return p
 }
 
+// WithFastMath returns p as an engine with FastMath calls it. That changes nothing for ReLU.
+func (p Problem) WithFastMath() Problem {
+	p.FastMath = !p.Op.Elementwise()
+	return p
+}
+
 // Unsized returns p with its sizes cleared.
 func (p Problem) Unsized() Problem {
 	p.M, p.N, p.K = 0, 0, 0
@@ -139,6 +147,10 @@ func (p Problem) label(m, n, k, batch any) string {
 	if p.Op.Elementwise() {
 		return fmt.Sprintf("%v %v", p.Op, n)
 	}
+	if p.FastMath {
+		p.FastMath = false
+		return p.label(m, n, k, batch) + ", fast math"
+	}
 	label := fmt.Sprintf("%v %vx%vx%v", p.Type, m, n, k)
 	switch {
 	case p.Op == Weights && p.BF16Input:
@@ -167,7 +179,8 @@ func compareProblems(p, q Problem) int {
 		cmp.Compare(p.M, q.M), cmp.Compare(p.N, q.N), cmp.Compare(p.K, q.K),
 		compareBools(p.TransA, q.TransA), compareBools(p.TransB, q.TransB),
 		compareBools(p.BF16Input, q.BF16Input), compareBools(p.Aliased, q.Aliased),
-		cmp.Compare(p.Batch, q.Batch), compareBools(p.SharedA, q.SharedA), compareBools(p.SharedB, q.SharedB))
+		cmp.Compare(p.Batch, q.Batch), compareBools(p.SharedA, q.SharedA), compareBools(p.SharedB, q.SharedB),
+		compareBools(p.FastMath, q.FastMath))
 }
 
 // CacheState says where a problem's operands are when a call starts.

@@ -56,6 +56,7 @@ func callOf(k recordfile.Key, count uint64) Call {
 			TransA: kind&recordfile.TransA != 0, TransB: kind&recordfile.TransB != 0,
 			BF16Input: kind&recordfile.BF16Input != 0, Aliased: kind&recordfile.Aliased != 0,
 			SharedA: kind&recordfile.SharedA != 0, SharedB: kind&recordfile.SharedB != 0,
+			FastMath: kind&recordfile.FastMath != 0,
 		},
 		StrideA: int(k[4]), StrideB: int(k[5]), StrideC: int(k[6]),
 		Count: count,
@@ -64,7 +65,7 @@ func callOf(k recordfile.Key, count uint64) Call {
 
 // possible reports whether a writer could have made the key.
 func possible(k recordfile.Key) bool {
-	const unused = 0xff << (recordfile.TypeShift + 8)
+	const unused = 0xff << (recordfile.TypeShift + 8) &^ recordfile.FastMath
 	p := callOf(k, 0).Problem
 	return k[0]&(unused|recordfile.Ready) == recordfile.Ready && slices.Max(k[1:]) <= math.MaxInt &&
 		int(p.Op) < len(opNames) && int(p.Type) < len(typeNames) && min(p.M, p.N, p.K) > 0 && checkBatch(p) == nil

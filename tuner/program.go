@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/autotune/autotune/internal/micro"
 	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/internal/trials"
 	"github.com/autotune/autotune/profiles"
@@ -15,6 +16,7 @@ import (
 	"github.com/autotune/autotune/tuner/internal/calls"
 	"github.com/autotune/autotune/tuner/internal/command"
 	"github.com/autotune/autotune/tuner/internal/race"
+	"github.com/autotune/autotune/tuner/measure"
 	"github.com/autotune/autotune/tuner/workload"
 )
 
@@ -158,12 +160,13 @@ func (p *programTuning) tune(ctx context.Context) error {
 	if err := p.runUntil(ctx, func() bool { return past(searchShare) }); err != nil {
 		return err
 	}
-	p.keep(p.search.StartClosing())
+	if err := p.keep(p.search.StartClosing()); err != nil {
+		return err
+	}
 	if err := p.runUntil(ctx, func() bool { return past(searchShare + confirmShare) }); err != nil {
 		return err
 	}
-	p.keep(p.search.Conclude())
-	if err := p.store.save(); err != nil {
+	if err := cmp.Or(p.keep(p.search.Conclude()), p.store.save()); err != nil {
 		return err
 	}
 	return p.measureWhole(ctx)
@@ -184,7 +187,7 @@ func (p *programTuning) measureWhole(ctx context.Context) error {
 	p.gain, p.productGain = p.search.WholeGains()
 	p.withdrawn = p.gain != paired.Gain{} && p.gain.Slower()
 	if p.withdrawn {
-		p.keep(calls.Withdrawal(serving))
+		return p.keep(calls.Withdrawal(serving))
 	}
 	return nil
 }
@@ -229,7 +232,9 @@ func (p *programTuning) step() error {
 	if err != nil {
 		return fmt.Errorf("cannot pass plans to the program: %w", err)
 	}
-	p.keep(findings)
+	if err := p.keep(findings); err != nil {
+		return err
+	}
 	if time.Since(p.lastSave) < leastPeriod {
 		return nil
 	}
@@ -256,10 +261,37 @@ func (p *programTuning) endRun() error {
 	return nil
 }
 
-func (p *programTuning) keep(findings []calls.Finding) {
+func (p *programTuning) keep(findings []calls.Finding) error {
 	for _, f := range findings {
+		for _, e := range f.Entries {
+			if err := checkFastMath(e); err != nil {
+				return err
+			}
+		}
 		p.store.put(f.Range, f.ThreadLimit, f.Entries...)
 	}
+	return nil
+}
+
+// checkFastMath checks the results of a plan that rounds in its own way. A program's operands are its own, so this
+// makes others, of the entry's largest sizes but no more than a few blocks.
+func checkFastMath(e profiles.Entry) error {
+	const mostSize = 1024
+	if e.Plan == nil || !micro.Lookup(e.Plan.Kernel).NeedsFastMath() {
+		return nil
+	}
+	p := e.Range().Largest().Problem.Single()
+	p.M, p.N, p.K = min(p.M, mostSize), min(p.N, mostSize), min(p.K, mostSize)
+	p = p.Dense()
+	plan, fits := plans.FitUnder(p, *e.Plan, 1)
+	if !fits { // that size is thin, so the plan does not serve it
+		return nil
+	}
+	operands, err := measure.NewOperands(p, measure.Setup{})
+	if err != nil {
+		return err
+	}
+	return operands.CheckPlans(1, plan)
 }
 
 func (p *programTuning) result() *ProgramResult {

@@ -88,23 +88,27 @@ func pointer(b []byte) unsafe.Pointer { return unsafe.Pointer(&b[0]) }
 
 // openBLAS returns the opener of a library with the CBLAS interface.
 func openBLAS(file string) func(setup) (preparer, error) {
-	return func(s setup) (preparer, error) {
-		handle, err := load(filepath.Join(s.Folders.BLAS, file))
-		return func(j job, o operands) ([]method, error) {
-			prefix := "cblas_" + blasLetter(j)
-			if j.batched() {
-				batch, err := batchMethod(handle, prefix+"gemm_batch_strided", j, o)
-				return []method{batch}, err
-			}
-			gemm, err := gemmMethod(handle, prefix+"gemm", j, o)
-			v, ok := asGemv(j, o)
-			if err != nil || !ok {
-				return []method{gemm}, err
-			}
-			gemv, err := gemvMethod(handle, prefix+"gemv", v, o.c)
-			return []method{gemm, gemv}, err
-		}, err
-	}
+	return func(s setup) (preparer, error) { return openCBLAS(filepath.Join(s.Folders.BLAS, file)) }
+}
+
+func openAOCL(s setup) (preparer, error) { return openCBLAS(s.Folders.AOCL) }
+
+func openCBLAS(path string) (preparer, error) {
+	handle, err := load(path)
+	return func(j job, o operands) ([]method, error) {
+		prefix := "cblas_" + blasLetter(j)
+		if j.batched() {
+			batch, err := batchMethod(handle, prefix+"gemm_batch_strided", j, o)
+			return []method{batch}, err
+		}
+		gemm, err := gemmMethod(handle, prefix+"gemm", j, o)
+		v, ok := asGemv(j, o)
+		if err != nil || !ok {
+			return []method{gemm}, err
+		}
+		gemv, err := gemvMethod(handle, prefix+"gemv", v, o.c)
+		return []method{gemm, gemv}, err
+	}, err
 }
 
 func blasLetter(j job) string {

@@ -20,7 +20,7 @@ type goBLAS interface {
 var transposes = map[bool]blas.Transpose{false: blas.NoTrans, true: blas.Trans}
 
 func prepareGonumblas(j job, o operands) ([]method, error) {
-	return []method{goGemm(gonumblas.Implementation{}, j, o)}, nil
+	return []method{goGemm(gonumblas.Implementation{Engine: engine}, j, o)}, nil
 }
 
 func prepareGonum(j job, o operands) ([]method, error) {

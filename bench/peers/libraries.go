@@ -28,8 +28,8 @@ type library struct {
 // ownChoice is the setting that leaves the choice of kernels to the library.
 const ownChoice = ""
 
-// folders say where the shared libraries are.
-type folders struct{ BLAS, GGML string }
+// folders say where the shared libraries are. AOCL is the library's own path, since its name is BLIS's.
+type folders struct{ BLAS, GGML, AOCL string }
 
 // A preparer returns a library's ways of running a job. They are valid until it is called again.
 type preparer func(job, operands) ([]method, error)
@@ -48,6 +48,7 @@ var goWithoutAVX512 = []string{"GODEBUG=cpu.avx512f=off"}
 var libraries = []*library{
 	{name: "tuned", ours: true, runs: anyJob, open: builtIn(prepareOurs), held: goWithoutAVX512},
 	{name: untuned, ours: true, runs: anyJob, open: builtIn(prepareOurs), held: goWithoutAVX512},
+	{name: "fast-math", ours: true, onRequest: true, runs: anyJob, open: openFastMath, held: goWithoutAVX512},
 	{name: "gonumblas", ours: true, onRequest: true, runs: denseJob, open: builtIn(prepareGonumblas), held: goWithoutAVX512},
 	{name: "prepared", ours: true, onRequest: true, runs: realJob, open: builtIn(preparePrepared), held: goWithoutAVX512},
 	{
@@ -61,6 +62,7 @@ var libraries = []*library{
 		avx512: []string{ownChoice, "BLIS_ARCH_TYPE=zen3", "BLIS_ARCH_TYPE=skx"},
 		held:   []string{"BLIS_ARCH_TYPE=haswell", "BLIS_ARCH_TYPE=zen3"},
 	},
+	{name: "AOCL", native: true, onRequest: true, runs: denseJob, open: openAOCL, held: []string{"BLIS_ARCH_TYPE=zen3"}},
 	{name: "MKL", native: true, runs: unstoredJob, open: openBLAS("libmkl_rt.so"), held: []string{"MKL_ENABLE_INSTRUCTIONS=AVX2"}},
 	{name: "oneDNN", native: true, runs: oneDNNJob, open: openOneDNN, held: []string{"ONEDNN_MAX_CPU_ISA=AVX2"}},
 	{

@@ -9,6 +9,15 @@ import (
 
 // Each method here has its own loop, since a call through a closure would show at tiny sizes.
 
+// engine is nil, for the default one, unless the process is that of the column for FastMath.
+var engine *kernels.Engine
+
+func openFastMath(setup) (preparer, error) {
+	engine = kernels.NewEngine(kernels.Config{FastMath: true})
+	engine.LoadDefault()
+	return prepareOurs, nil
+}
+
 func prepareOurs(j job, o operands) ([]method, error) {
 	switch {
 	case j.BF16Input:
@@ -30,7 +39,7 @@ func matMul[T kernels.Float](j job, o operands) []method {
 	a, b, c := matrices[T](j, o)
 	return []method{{"gemm", func(calls int) {
 		for range calls {
-			kernels.MatMul(c, a, b)
+			kernels.Gemm(engine, 1, a, b, 0, c)
 		}
 	}}}
 }
@@ -44,7 +53,7 @@ func preparePrepared(j job, o operands) ([]method, error) {
 
 func prepared[T kernels.Float](j job, o operands) method {
 	a, b, c := matrices[T](j, o)
-	p := kernels.Prepare(nil, 1, a, b, 0, c)
+	p := kernels.Prepare(engine, 1, a, b, 0, c)
 	in, other, out := views[T](o)
 	if !j.batched() {
 		return method{"prepared", func(calls int) {
@@ -67,7 +76,7 @@ func linear[T float32 | kernels.BFloat16](j job, o operands) ([]method, error) {
 	a, c := kernels.Dense(j.M, j.K, view[T](o.a)), kernels.Dense(j.M, j.N, view[float32](o.c))
 	return []method{{"weights", func(calls int) {
 		for range calls {
-			kernels.Linear(nil, c, a, w, kernels.Fused{})
+			kernels.Linear(engine, c, a, w, kernels.Fused{})
 		}
 	}}}, err
 }

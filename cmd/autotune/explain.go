@@ -64,6 +64,9 @@ func (c *invocation) shapesToExplain(ctx context.Context, f *workloadFlags) (sha
 		if err != nil {
 			return nil, usageError{err}
 		}
+		if f.problem.fastMath {
+			shape.Problem = shape.Problem.WithFastMath()
+		}
 		shapes = append(shapes, shape)
 	}
 	switch {

@@ -27,15 +27,17 @@ const anyShape = "32x32x256"
 type problemFlags struct {
 	shapes     []string
 	typ, trans string
+	fastMath   bool
 }
 
-// problemFlags registers --shape, --type and --trans.
+// problemFlags registers --shape, --type, --trans and --fast-math.
 func (c *invocation) problemFlags() *problemFlags {
 	f := new(problemFlags)
 	c.flags.StringArrayVar(&f.shapes, "shape", nil, "a problem, as `MxNxK`: C[M×N] = A[M×K]·B[K×N]; row strides and a batch may follow, "+
 		"as in 64x64x64,lda=80,ldb=80,ldc=80,batch=12,shared_b")
 	c.flags.StringVar(&f.typ, "type", "", "the shape's `TYPE`: f32 (the default), f64, a weight format (such as f32+weights, f16, bf16, q8_0 or q4_k), or relu")
 	c.flags.StringVar(&f.trans, "trans", "", "which of the shape's A and B are stored transposed: NN (the default), `NT`, TN or TT")
+	c.flags.BoolVar(&f.fastMath, "fast-math", false, "take the products to be calls on an engine with FastMath")
 	return f
 }
 
@@ -55,7 +57,14 @@ func (f *problemFlags) load() (all workload.Workload, err error) {
 	}
 	all.Notes = slices.Compact(all.Notes)
 	all.Name = strings.Join(names, ", ")
+	f.applyFastMath(&all)
 	return all, nil
+}
+
+func (f *problemFlags) applyFastMath(w *workload.Workload) {
+	if f.fastMath {
+		w.SetFastMath()
+	}
 }
 
 // workloadFlags name a workload.
@@ -112,6 +121,7 @@ func (f *workloadFlags) load(ctx context.Context) (workload.Workload, error) {
 	}()
 	select {
 	case err := <-done:
+		f.problem.applyFastMath(&w)
 		return w, err
 	case <-ctx.Done():
 		return workload.Workload{}, ctx.Err()

@@ -53,6 +53,9 @@ func runSweep(ctx context.Context, c *invocation) error {
 	if options.Vary == nil {
 		return usagef("missing --vary")
 	}
+	if *stock && problem.fastMath {
+		return usagef("--fast-math does not apply to stock gonum")
+	}
 	if len(problem.shapes) > 1 {
 		return usagef("a sweep takes one --shape; give other sizes with --vary")
 	}
@@ -123,6 +126,9 @@ func sweepCommand(c *invocation, vary, shapes []string, options cliff.Options) s
 	words = append(words, "--cache", options.Cache.String())
 	if options.Pin != "" {
 		words = append(words, "--pin", shellWord(options.Pin))
+	}
+	if options.Problem.FastMath {
+		words = append(words, "--fast-math")
 	}
 	if options.BLAS != nil {
 		words = append(words, "--gonum")

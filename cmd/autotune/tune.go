@@ -101,7 +101,7 @@ func targetOf(path string) (target report.Target, err error) {
 }
 
 func (t *tuning) program(ctx context.Context, command []string) error {
-	for _, name := range []string{"workload", "shape", "type", "trans", "batch", "channels", "cache", "iterations"} {
+	for _, name := range []string{"workload", "shape", "type", "trans", "batch", "channels", "cache", "iterations", "fast-math"} {
 		if t.flags.Changed(name) {
 			return usagef("--%s does not apply to a command, which is tuned on its own calls", name)
 		}
@@ -130,7 +130,8 @@ func (t *tuning) workload(ctx context.Context, source *workloadFlags, cache *cac
 	if cache.given {
 		t.options.Cache = &cache.state
 	}
-	if !source.given() {
+	general := !source.given() && !source.problem.fastMath // with that flag, the general suite is a workload like any other
+	if general {
 		w.Name, w.Items = "", nil
 	}
 	var result *tuner.Result
@@ -144,7 +145,7 @@ func (t *tuning) workload(ctx context.Context, source *workloadFlags, cache *cac
 	if err == nil && !result.Concluded() {
 		err = errors.New(report.NothingTuned(result))
 	}
-	tuned := report.Workload{Result: result, General: !source.given(), Notes: w.Notes}
+	tuned := report.Workload{Result: result, General: general, Notes: w.Notes}
 	switch {
 	case t.asJSON:
 		return errors.Join(err, report.TuningJSON(t.stdout, tuned, t.target))

@@ -22,14 +22,17 @@ func main() {
 	format := kernels.Q8_0
 	flag.TextVar(&format, "format", format, "the `format` of the weights, such as f32, bf16 or q4_0")
 	inputs := flag.Int("n", 2000, "the `number` of inputs")
+	fastMath := flag.Bool("fast-math", false, "use faster arithmetic, whose last bits depend on the plan")
 	flag.Parse()
-	if err := run(os.Stdout, format, *inputs); err != nil {
+	engine := kernels.NewEngine(kernels.Config{FastMath: *fastMath})
+	engine.LoadDefault()
+	if err := run(os.Stdout, engine, format, *inputs); err != nil {
 		fmt.Fprintln(os.Stderr, "encoder:", err)
 		os.Exit(1)
 	}
 }
 
-func run(out io.Writer, format kernels.Format, inputs int) error {
+func run(out io.Writer, engine *kernels.Engine, format kernels.Format, inputs int) error {
 	if inputs < 1 {
 		return errors.New("-n must be at least 1")
 	}
@@ -37,7 +40,7 @@ func run(out io.Writer, format kernels.Format, inputs int) error {
 	if err != nil {
 		return err
 	}
-	e := newEncoder(kernels.Default(), m)
+	e := newEncoder(engine, m)
 
 	tokens, start := 0, time.Now()
 	for range inputs {

@@ -99,10 +99,10 @@ func TestEncoderAgreesWithPlainLoops(t *testing.T) {
 
 func TestRunPrintsItsSpeedOrNamesWhatIsWrong(t *testing.T) {
 	var out strings.Builder
-	if err := run(&out, kernels.Q8_0, 1); err != nil || !regexp.MustCompile(`^1 inputs, \d+ tokens, \d+ tokens a second`).MatchString(out.String()) {
+	if err := run(&out, kernels.Default(), kernels.Q8_0, 1); err != nil || !regexp.MustCompile(`^1 inputs, \d+ tokens, \d+ tokens a second`).MatchString(out.String()) {
 		t.Errorf("got %q, %v", &out, err)
 	}
-	if err := run(&out, profiles.F64, 1); err == nil || !strings.Contains(err.Error(), "f64") {
+	if err := run(&out, kernels.Default(), profiles.F64, 1); err == nil || !strings.Contains(err.Error(), "f64") {
 		t.Errorf("f64 gives %v", err)
 	}
 }
@@ -110,17 +110,20 @@ func TestRunPrintsItsSpeedOrNamesWhatIsWrong(t *testing.T) {
 var (
 	profilePath = flag.String("profile", "", "the `file` that BenchmarkProfile measures")
 	formatName  = flag.String("format", "q8_0", "the `format` of the benchmarks' weights")
+	fastMath    = flag.Bool("fast-math", false, "give the engine that BenchmarkProfile measures FastMath")
 	liveFor     = flag.Duration("live", 2*time.Minute, "how `long` BenchmarkLive tunes")
 )
 
-// BenchmarkProfile checks a profile with none of the tuner's timing code. Run it with -benchtime 1x.
+// BenchmarkProfile checks a profile, FastMath or both, with none of the tuner's timing code. Run it with -benchtime 1x.
 func BenchmarkProfile(b *testing.B) {
-	if *profilePath == "" {
-		b.Skip("it needs -profile")
+	if *profilePath == "" && !*fastMath {
+		b.Skip("it needs -profile or -fast-math")
 	}
-	tuned := kernels.NewEngine(kernels.Config{})
-	if err := tuned.Load(*profilePath, profiles.Exact); err != nil {
-		b.Fatal(err)
+	tuned := kernels.NewEngine(kernels.Config{FastMath: *fastMath})
+	if *profilePath != "" {
+		if err := tuned.Load(*profilePath, profiles.Exact); err != nil {
+			b.Fatal(err)
+		}
 	}
 	for b.Loop() {
 		reportGain(b, benchmarkModel(b), tuned)

@@ -24,8 +24,9 @@ const mostTokens = 1 << 17
 func main() {
 	promptLength := flag.Int("p", 512, "the `length` of the prompt, if no ids are given")
 	count := flag.Int("n", 128, "the `number` of tokens to decode")
+	fastMath := flag.Bool("fast-math", false, "use faster arithmetic, which rounds the activations of K-quants as llama.cpp does")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: llama [-p LENGTH] [-n NUMBER] MODEL.gguf [ID ...]")
+		fmt.Fprintln(os.Stderr, "usage: llama [-p LENGTH] [-n NUMBER] [-fast-math] MODEL.gguf [ID ...]")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -33,13 +34,15 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-	if err := run(os.Stdout, flag.Arg(0), flag.Args()[1:], *promptLength, *count); err != nil {
+	engine := kernels.NewEngine(kernels.Config{FastMath: *fastMath})
+	engine.LoadDefault()
+	if err := run(os.Stdout, engine, flag.Arg(0), flag.Args()[1:], *promptLength, *count); err != nil {
 		fmt.Fprintln(os.Stderr, "llama:", err)
 		os.Exit(1)
 	}
 }
 
-func run(out io.Writer, path string, ids []string, promptLength, count int) error {
+func run(out io.Writer, engine *kernels.Engine, path string, ids []string, promptLength, count int) error {
 	if min(promptLength, count) < 1 || max(promptLength, count) > mostTokens {
 		return errors.New("-p and -n must be from 1 to " + strconv.Itoa(mostTokens))
 	}
@@ -51,7 +54,7 @@ func run(out io.Writer, path string, ids []string, promptLength, count int) erro
 	if err != nil {
 		return err
 	}
-	d, tokens := newDecoder(kernels.Default(), m, len(prompt)+count), make([]int, count)
+	d, tokens := newDecoder(engine, m, len(prompt)+count), make([]int, count)
 
 	start := time.Now()
 	logits := d.decode(prompt...)

@@ -109,16 +109,16 @@ func TestTheFilesWorkloadHasEveryCall(t *testing.T) {
 func TestRun(t *testing.T) {
 	var out bytes.Buffer
 	path := write(t, sizes.Model(kernels.Q8_0, kernels.F16))
-	err := run(&out, path, []string{"1", "199"}, 512, 3)
+	err := run(&out, kernels.Default(), path, []string{"1", "199"}, 512, 3)
 	if want := `^ids: \[\d+ \d+ \d+\]\nprompt: 2 tokens, .* a second\ndecoding: 3 tokens, .* a second\n$`; err != nil || !regexp.MustCompile(want).Match(out.Bytes()) {
 		t.Errorf("got error %v and %q", err, &out)
 	}
-	if err := run(&out, path, []string{"200"}, 512, 3); err == nil || !strings.Contains(err.Error(), "want 0 to 199") {
+	if err := run(&out, kernels.Default(), path, []string{"200"}, 512, 3); err == nil || !strings.Contains(err.Error(), "want 0 to 199") {
 		t.Errorf("got error %v for a token beyond the vocabulary", err)
 	}
 	m := sizes.Model(kernels.Q8_0, kernels.F16)
 	m.Tensors[slices.IndexFunc(m.Tensors, func(v gguftest.Values) bool { return v.Name == "output_norm.weight" })].Mean = float32(math.NaN())
-	if err := run(&out, write(t, m), nil, 2, 3); err == nil || !strings.Contains(err.Error(), "NaN") {
+	if err := run(&out, kernels.Default(), write(t, m), nil, 2, 3); err == nil || !strings.Contains(err.Error(), "NaN") {
 		t.Errorf("got error %v for a norm of NaN", err)
 	}
 }

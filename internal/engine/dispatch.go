@@ -87,7 +87,7 @@ func (e *Engine) Dispatch(s *Signature) *Choice {
 		counts.heuristic.Add(1)
 	}
 	if cache.records() {
-		s.record()
+		record(c.shape.Problem, s)
 	}
 	if cache.board != nil && c.observable {
 		return e.observe(cache, c)
@@ -133,7 +133,7 @@ func (e *Engine) lookup(cache *planCache, s *Signature) *Choice {
 // bind fills in c and returns it.
 func (e *Engine) bind(c *Choice, cache *planCache, s *Signature) *Choice {
 	c.signature = *s
-	c.shape = s.shape()
+	c.shape = e.ShapeOf(s.shape())
 	c.work = schedule.Work(c.shape.Problem)
 	c.trial.Store(0)
 	c.heuristic.Store(nil)

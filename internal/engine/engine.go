@@ -27,6 +27,7 @@ type Config struct {
 	Plan       *profiles.Plan
 	PinWorkers bool
 	NoSpin     bool
+	FastMath   bool
 }
 
 // Engine is kernels.Engine, which converts to it.
@@ -70,6 +71,14 @@ func (e *Engine) limit(processors int) int {
 		return min(e.config.Threads, processors)
 	}
 	return processors
+}
+
+// ShapeOf returns a shape as this engine calls it.
+func (e *Engine) ShapeOf(shape profiles.Shape) profiles.Shape {
+	if e.config.FastMath {
+		shape.Problem = shape.Problem.WithFastMath()
+	}
+	return shape
 }
 
 // Settings returns those in force.

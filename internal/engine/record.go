@@ -4,6 +4,8 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+
+	"github.com/autotune/autotune/profiles"
 )
 
 var (
@@ -30,8 +32,8 @@ func recorderFor(path string) *Recorder {
 func (s *Settings) records() bool { return recording && s.Forced == nil }
 
 // record counts one call. Call it only if recording is set.
-func (s *Signature) record() {
-	if err := callRecorder.Add(s.problem(), s.A.Pitch(), s.B.Pitch(), s.C.Pitch()); err != nil {
+func record(p profiles.Problem, s *Signature) {
+	if err := callRecorder.Add(p, s.A.Pitch(), s.B.Pitch(), s.C.Pitch()); err != nil {
 		warnNotRecording(err)
 	}
 }

@@ -44,7 +44,7 @@ func recordedKind(p *profiles.Problem) uint64 {
 	}
 	word := recordfile.Ready | uint64(p.Op)<<recordfile.OpShift | uint64(p.Type)<<recordfile.TypeShift |
 		bit(p.TransA, recordfile.TransA) | bit(p.TransB, recordfile.TransB) |
-		bit(p.BF16Input, recordfile.BF16Input) | bit(p.Aliased, recordfile.Aliased)
+		bit(p.BF16Input, recordfile.BF16Input) | bit(p.Aliased, recordfile.Aliased) | bit(p.FastMath, recordfile.FastMath)
 	if p.Op == profiles.BatchMatMul {
 		word |= uint64(min(p.Batch, math.MaxInt32))<<recordfile.BatchShift | bit(p.SharedA, recordfile.SharedA) | bit(p.SharedB, recordfile.SharedB)
 	}

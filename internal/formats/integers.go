@@ -104,6 +104,9 @@ type Block struct {
 	// Less8 and Less128 are that sum times −8 and −128. They undo the offset of unsigned weights.
 	Less8, Less128 int32
 	// HalfSums, and the same times −4, are for groups of 16.
+	//
+	// In a super-block, Sum instead holds two int16: the sum of the block before, and its own. The first of HalfSums
+	// holds both halves' in the same way.
 	HalfSums  [2]float32
 	HalfLess4 [2]int32
 }

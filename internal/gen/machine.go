@@ -32,6 +32,7 @@ const (
 	xor
 	add32
 	sub32
+	mul32 // only on x86
 	max32
 	add8
 	minU8

@@ -62,7 +62,8 @@ func generate() (map[string][]byte, error) {
 		fmt.Fprintf(&table, "\nvar %s = &ISA{\nName: %[1]q, Arch: %q, VectorBytes: %d,\nFeatures: %#v,\nTools: %s,\nIntegerPeak: %d,\n}\n",
 			isa.name, isa.arch, isa.vectorBytes, isa.features, f.tools(), f.add("integer_peak", 4, gen.integerPeak))
 		for _, family := range isa.families {
-			if families.WriteString(f.family(family)); family.form == outer {
+			families.WriteString(f.family(family))
+			if family.isPlainOuter() {
 				family.form = small
 				families.WriteString(f.family(family))
 			}
@@ -140,7 +141,7 @@ func (f *file) family(fam family) string {
 		if tallest == 0 {
 			break
 		}
-		w := f.widthFor(fam.form, cols, unit)
+		w := f.widthFor(fam, cols, unit)
 		if written[w] == "" {
 			shortest := 1
 			if fam.form == small { // one routine has the tiles of every height
@@ -155,7 +156,12 @@ func (f *file) family(fam family) string {
 		widths = append(widths, written[w])
 	}
 	extra := f.packPairs(fam)
-	if fam.form == outer {
+	switch {
+	case fam.superBlocks:
+		extra = " SuperBlocks: true,"
+	case fam.mix != mix{}:
+		extra = f.winograd(fam)
+	case fam.form == outer:
 		extra = fmt.Sprintf(" Shallow: Strip{%d, %d},", len(*f.jumps), f.shallowRows())
 		for rows := 1; rows <= f.shallowRows(); rows++ {
 			f.add(fmt.Sprintf("%s_shallow_%d", fam.format.name, rows), fam.format.size, func(g gen) { g.shallow(rows) })
@@ -177,10 +183,10 @@ type width struct {
 
 // widthFor returns the routine that serves so many columns. The last vector of an AVX-512 row may be
 // half as wide, which on some CPUs takes half the time.
-func (f *file) widthFor(form form, cols, unit int) width {
-	inPlace := form == outer || form == small
+func (f *file) widthFor(fam family, cols, unit int) width {
+	inPlace := fam.form == outer || fam.form == small
 	partial := inPlace && cols < unit
-	if inPlace && f.vectorBytes == 64 {
+	if inPlace && f.vectorBytes == 64 && fam.mix == (mix{}) {
 		unit /= 2
 	}
 	return width{(cols + unit - 1) / unit * unit, partial}
@@ -188,12 +194,14 @@ func (f *file) widthFor(form form, cols, unit int) width {
 
 // tile writes one micro-kernel.
 func (f *file) tile(fam family, s shape, partial bool) {
-	name := fmt.Sprintf("%s_%s_%dx%d", fam.format.name, fam.form, s.rows, s.cols)
+	name := fmt.Sprintf("%s_%dx%d", fam.routinePrefix(), s.rows, s.cols)
 	if partial {
 		name += "_partial"
 	}
 	f.add(name, fam.format.size, func(g gen) {
 		switch {
+		case fam.mix != mix{}:
+			g.winogradKernel(fam.mix, s, partial)
 		case fam.form == outer:
 			g.outerKernel(s, partial)
 		case fam.form == small:
@@ -201,7 +209,7 @@ func (f *file) tile(fam family, s shape, partial bool) {
 		case fam.form == dot:
 			g.dotKernel(s)
 		case fam.format.Integers != nil:
-			g.quantisedKernel(fam.format, s)
+			g.quantisedKernel(fam, s)
 		default:
 			g.panelKernel(fam.format, s)
 		}

@@ -6,13 +6,18 @@ func (g gen) outerKernel(s shape, partial bool) {
 	t.partial = partial
 	o := outerLoop{g.newStepper(s), g.newGPR(), g.newGPR()}
 	o.tile, t.last = t, g.prepareEdge(s.cols, partial, t.k, o.b)
+	t.eachTileOfRuns(o.b, o.oneTile)
+}
+
+// eachTileOfRuns runs body for each tile of Args.Runs runs. Between them it changes the free register.
+func (t *tile) eachTileOfRuns(free gpr, body func()) {
 	pointers := []string{"A", "B", "C", "Carry"}
 	nextRun := func() {
-		g.loadGPR(o.b, g.arg("RunTiles"))
-		g.storeGPR(g.arg("Tiles"), o.b)
-		g.advance(o.b, t.k, pointers, "Down")
+		t.loadGPR(free, t.arg("RunTiles"))
+		t.storeGPR(t.arg("Tiles"), free)
+		t.advance(free, t.k, pointers, "Down")
 	}
-	g.each("Runs", o.b, nextRun, func() { g.eachTile(o.b, t.k, pointers, o.oneTile) })
+	t.each("Runs", free, nextRun, func() { t.eachTile(free, t.k, pointers, body) })
 }
 
 // An outerLoop is a stepper that can prefetch.

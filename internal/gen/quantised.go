@@ -32,18 +32,21 @@ type quantisedTile struct {
 	w *stream
 	// slice is the offset of the current slice from the stream's cursor.
 	slice int
+	// superBlocks selects the way of superblocks.go.
+	superBlocks bool
 
 	spill   gpr
 	spilled int
-	// These are slots for each sum. partials hold what would overflow 16 bits, and terms the first group of two.
+	// These are slots for each sum. partials hold what would overflow 16 bits, and terms the groups so far
+	// that have the same activation scale.
 	totals, partials, terms map[vec]operand
 	// These are slots for each vector: Scale and −Min of a step that has several slices.
 	scales, mins []operand
 }
 
 // quantisedKernel multiplies by quantised weights.
-func (g gen) quantisedKernel(f format, s shape) {
-	t := g.newQuantisedTile(f, s)
+func (g gen) quantisedKernel(fam family, s shape) {
+	f, t := fam.format, g.newQuantisedTile(fam, s)
 	free, sums := t.w.b.pointers[0], slices.Concat(t.sums...)
 	var count gpr
 	if f.depth() > blockValues {
@@ -62,6 +65,10 @@ func (g gen) quantisedKernel(f format, s shape) {
 				t.multiplySlice(f.HeadBytes())
 				return
 			}
+			if t.superBlocks {
+				t.multiplySuperBlock(count, f.depth()/blockValues)
+				return
+			}
 			t.readHead()
 			g.clearGPR(count)
 			g.addImmediate(count, f.depth()/blockValues)
@@ -74,15 +81,18 @@ func (g gen) quantisedKernel(f format, s shape) {
 	})
 }
 
-func (g gen) newQuantisedTile(f format, s shape) *quantisedTile {
+func (g gen) newQuantisedTile(fam family, s shape) *quantisedTile {
+	f := fam.format
 	c := g.codesOf(f.Integers)
 	step := g.stepRegisters(s, c.needs.weights)
 	temps := step + max(c.needs.temps, 1)
-	if g.vectors > 16 {
+	if fam.superBlocks {
+		temps = max(temps, 1+g.vectorsIn(s.cols)) // for the scales of a row of vectors
+	} else if g.vectors > 16 {
 		temps = max(temps, 6) // to scale several vectors at a time
 	}
 	t := &quantisedTile{
-		tile: g.newTile(s, temps), Integers: f.Integers, codes: c,
+		tile: g.newTile(s, temps), Integers: f.Integers, codes: c, superBlocks: fam.superBlocks,
 		a: g.newCursor(s.rows, "ARow", 0), w: g.newStream(f, s.cols), spill: g.argGPR("Spill"),
 	}
 	t.panels, t.spare = t.w.panels, t.temps[step:]
@@ -98,7 +108,9 @@ func (g gen) newQuantisedTile(f format, s shape) *quantisedTile {
 		}
 		return bySum
 	}
-	t.partials, t.terms, t.totals = slots(t.run < f.Group/4), slots(f.Group < blockValues), slots(true)
+	t.partials = slots(t.run < f.Group/4)
+	t.terms = slots(f.Group < blockValues || t.superBlocks)
+	t.totals = slots(true)
 	for range t.vectors {
 		if f.Scales.Present() {
 			t.scales = append(t.scales, t.newSlot())
@@ -163,7 +175,11 @@ func (t *quantisedTile) multiplySlice(offset int) {
 		} else {
 			t.sumGroup(group)
 		}
-		t.scaleSums(group)
+		if t.superBlocks {
+			t.addScaledSums(group)
+		} else {
+			t.scaleSums(group)
+		}
 	}
 	t.w.move(offset + t.SliceBytes())
 	t.a.move(blockBytes)

@@ -29,15 +29,20 @@ func (t *quantisedTile) loadScale(dst, temp vec, v, group int) {
 	case !t.Scales.Present():
 		t.loadF16(dst, t.w.at(v, 0, 2))
 	default:
-		t.loadBytes(dst, t.w.at(v, t.ScalesAt(group), 1), t.Scales.Signed)
-		if _, shared := t.MinsAt(group); t.Mins.Present() && shared > 0 {
-			t.do(and, dst, dst, t.constant(1<<shared-1))
-		}
-		if t.Scales.Offset != 0 {
-			t.do(sub32, dst, dst, t.constant(uint32(t.Scales.Offset)))
-		}
+		t.loadIntegerScale(dst, v, group)
 		t.toFloat(dst, dst)
 		t.do(mulF, dst, dst, t.read(temp, t.scales[v]))
+	}
+}
+
+// loadIntegerScale sets dst to a group's element of Scales.
+func (t *quantisedTile) loadIntegerScale(dst vec, v, group int) {
+	t.loadBytes(dst, t.w.at(v, t.ScalesAt(group), 1), t.Scales.Signed)
+	if _, shared := t.MinsAt(group); t.Mins.Present() && shared > 0 {
+		t.do(and, dst, dst, t.constant(1<<shared-1))
+	}
+	if t.Scales.Offset != 0 {
+		t.do(sub32, dst, dst, t.constant(uint32(t.Scales.Offset)))
 	}
 }
 
@@ -47,12 +52,18 @@ func (t *quantisedTile) loadMin(dst, temp vec, v, group int) {
 		t.loadF16(dst, t.w.at(v, t.MinAt(), 2))
 		return
 	}
-	offset, bit := t.MinsAt(group)
-	if t.loadBytes(dst, t.w.at(v, offset, 1), false); bit > 0 {
-		t.shiftRight32(dst, dst, bit)
-	}
+	t.loadIntegerMin(dst, v, 0, group)
 	t.toFloat(dst, dst)
 	t.do(mulF, dst, dst, t.read(temp, t.mins[v]))
+}
+
+// loadIntegerMin sets dst to the element of Mins for a group of the slice at an offset.
+func (t *quantisedTile) loadIntegerMin(dst vec, v, slice, group int) {
+	offset, bit := t.MinsAt(group)
+	t.loadBytes(dst, t.w.at(v, slice+offset, 1), false)
+	if bit > 0 {
+		t.shiftRight32(dst, dst, bit)
+	}
 }
 
 // scaleSums ends a group. It decodes the factors of as many vectors as there are registers for, and
@@ -100,14 +111,21 @@ func (t *quantisedTile) sumOf(group int) int {
 
 // keepTerms adds terms to their totals if they are complete, and else puts them by.
 func (t *quantisedTile) keepTerms(terms []vec, row int, complete bool) {
-	x, y := t.temps[0], t.temps[1]
 	if complete {
-		t.loadFactor(x, t.a.at(row, blockScale))
+		t.addToTotals(terms, t.a.at(row, blockScale))
+		return
 	}
 	for _, term := range terms {
-		if !complete {
-			t.put(t.terms[term], term)
-		} else if total, ok := t.totals[term].(vec); ok {
+		t.put(t.terms[term], term)
+	}
+}
+
+// addToTotals adds the terms of a row, times the scale of its activations.
+func (t *quantisedTile) addToTotals(terms []vec, scale mem) {
+	x, y := t.temps[0], t.temps[1]
+	t.loadFactor(x, scale)
+	for _, term := range terms {
+		if total, ok := t.totals[term].(vec); ok {
 			t.fmaFactor(total, term, x)
 		} else {
 			t.accumulate(t.totals[term].(mem), term, x, y)

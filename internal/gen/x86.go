@@ -249,7 +249,7 @@ func (x *x86) storePart(dst gpr, src vec) {
 var x86Ops = map[op]string{
 	addF: "VADDP#", mulF: "VMULP#", divF: "VDIVP#", fma: "VFMADD231P#",
 	and: "VANDPS", or: "VORPS", xor: "VXORPS",
-	add32: "VPADDD", sub32: "VPSUBD", max32: "VPMAXSD", add8: "VPADDB", minU8: "VPMINUB",
+	add32: "VPADDD", sub32: "VPSUBD", mul32: "VPMULLD", max32: "VPMAXSD", add8: "VPADDB", minU8: "VPMINUB",
 	zipLow8: "VPUNPCKLBW", zipHigh8: "VPUNPCKHBW", zipLow32: "VUNPCKLPS", zipHigh32: "VUNPCKHPS",
 	zipLow64: "VUNPCKLPD", zipHigh64: "VUNPCKHPD",
 }

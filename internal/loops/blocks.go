@@ -151,7 +151,7 @@ func (r *runner) carrying(p *product, b *block) {
 func (r *runner) takeA(p *product, b *block, ic, pc int) {
 	plan := &r.Plan
 	b.m = min(plan.MC, p.M-ic)
-	if r.multipliesPairs() && r.takePairs(p, b, ic, pc) {
+	if r.Kernel.MultipliesPairs() && r.takePairs(p, b, ic, pc) {
 		return
 	}
 	if p.Rounded {
@@ -162,6 +162,10 @@ func (r *runner) takeA(p *product, b *block, ic, pc int) {
 	b.a = p.A.from(ic, pc)
 	if r.halfA {
 		b.a = r.widen(b.a, b.m, k, r.Problem.TransA)
+	}
+	if r.Kernel.Winograd != nil {
+		r.packScaledA(b, k)
+		return
 	}
 	if plan.PackA && !r.takeSharedA(b, p.I+ic, pc, k) {
 		packed := r.scratch(r.areas.PackedA)
@@ -181,6 +185,10 @@ func (r *runner) takeB(p *product, b *block, pc, jc int) {
 	if r.halfB {
 		b.b = r.widen(b.b, b.k, b.n, r.Problem.TransB)
 	}
+	if r.Kernel.Winograd != nil {
+		r.packScaledB(b)
+		return
+	}
 	if r.Plan.PackB && !r.takeSharedB(b, p.J+jc, pc) {
 		b.b = r.packB(r.packedB(b.k, b.n), b.b, b.k, b.n)
 	}
@@ -188,6 +196,9 @@ func (r *runner) takeB(p *product, b *block, pc, jc int) {
 
 // addToC multiplies a block, which starts at depth pc, into C at (ic, jc).
 func (r *runner) addToC(p *product, b *block, ic, jc, pc int) {
+	if r.Kernel.Winograd != nil {
+		r.chooseTiles(b)
+	}
 	b.c = p.C.from(ic, jc)
 	b.alpha, b.beta = p.Alpha, p.Beta
 	if pc >= r.chain {

@@ -25,6 +25,8 @@ type Call struct {
 
 	tiler
 	tools *micro.Tools
+	// fallback takes the blocks that a kernel of pairs, or one that uses Winograd's identity, cannot.
+	fallback tiler
 	// adder adds the sums of a split along K to C.
 	adder tiler
 	// small is nil unless the route is that of small products.
@@ -65,6 +67,14 @@ func (c *Call) Bind(s *schedule.Schedule, options pool.Options) {
 		c.describeWeights()
 	case s.Plan.Split == profiles.SplitK:
 		c.adder = newTiler(schedule.NewTiling(kernel.Sibling(micro.Outer), 0), c.size)
+	}
+	switch {
+	case kernel.MultipliesPairs():
+		c.fallback = c.tiler
+		c.fallback.Kernel = kernel.Widened()
+	case kernel.Winograd != nil:
+		c.fallback = c.tiler
+		c.fallback.Kernel = kernel.Plain
 	}
 }
 

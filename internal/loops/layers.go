@@ -48,23 +48,25 @@ func (l *Layer) time(work func()) {
 	l.Took += time.Since(start)
 }
 
-// rounder returns the widest quantised layer, or nil if fewer than two are quantised.
+// rounder returns the widest quantised layer, or nil if no other can use its rounding.
 func rounder(layers []Layer) (widest *Layer) {
-	count := 0
 	for i := range layers {
 		l := &layers[i]
-		if !l.call.quantised {
-			continue
-		}
-		count++
-		if widest == nil || l.product.N > widest.product.N {
+		if l.call.quantised && (widest == nil || l.product.N > widest.product.N) {
 			widest = l
 		}
 	}
-	if count < 2 {
-		return nil
+	for i := range layers {
+		if l := &layers[i]; l != widest && l.roundsLike(widest) {
+			return widest
+		}
 	}
-	return widest
+	return nil
+}
+
+// roundsLike reports whether l is quantised, and takes its activations as another quantised layer does.
+func (l *Layer) roundsLike(other *Layer) bool {
+	return l.call.quantised && l.call.Kernel.SuperBlocks == other.call.Kernel.SuperBlocks
 }
 
 // shareRounding runs the layers on a batch of rows at a time, which l's plan rounds into a matrix of blocks.
@@ -79,7 +81,7 @@ func (l *Layer) shareRounding(layers []Layer, blocks Matrix, batch int) {
 		for k := range layers {
 			layer := &layers[k]
 			part := layer.product.part(i, 0, m, layer.product.N)
-			if layer.call.quantised {
+			if layer.roundsLike(l) {
 				part.A, part.Rounded = blocks, true
 			}
 			layer.time(func() { layer.call.multiply(&part, layer.call.alone()) })

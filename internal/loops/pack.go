@@ -32,6 +32,9 @@ func (r *runner) packedB(k, n int) Matrix {
 	case n < cols && !r.stored:
 		cols = (n + r.Kernel.Unit - 1) &^ (r.Kernel.Unit - 1) // or its rows would use only some of the cache sets
 	}
+	if r.Kernel.Winograd != nil {
+		k += micro.Trailer
+	}
 	return Matrix{packed.Data, cols * r.size, k * r.size}
 }
 

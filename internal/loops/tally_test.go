@@ -17,7 +17,7 @@ import (
 func drawWholeTiles(r *rand.Rand) (profiles.Problem, profiles.Plan, bool) {
 	coin := func() bool { return r.IntN(2) == 0 }
 	k := micro.Kernels[r.IntN(len(micro.Kernels))]
-	if k.Type != profiles.F32 || k.Form != micro.Outer || k.Rows < 4 {
+	if k.Type != profiles.F32 || k.Form != micro.Outer || k.Rows < 4 || k.NeedsFastMath() {
 		return profiles.Problem{}, profiles.Plan{}, false
 	}
 	plan := profiles.Plan{

@@ -20,7 +20,7 @@ func (c *Call) multiply(p *product, alone bool) {
 		caller.thread.Scratch = buffer.Bytes
 	}
 	if alone {
-		caller.rectangle(p)
+		caller.withoutHelp(p)
 		return
 	}
 	t := newTeam(c)
@@ -28,7 +28,7 @@ func (c *Call) multiply(p *product, alone bool) {
 	t.job.Scratch += p.Aside.bytes()
 	switch {
 	case t.job.Skip(c.skips):
-		caller.rectangle(p)
+		caller.withoutHelp(p)
 	case c.Plan.Split == profiles.SplitK:
 		t.splitK(&caller)
 	case c.Plan.Share:
@@ -37,6 +37,26 @@ func (c *Call) multiply(p *product, alone bool) {
 		t.splitC(&caller)
 	}
 	t.recycle()
+}
+
+// withoutHelp computes a whole product on the calling thread. With Winograd's identity the blocks decide which
+// elements fall back to the plain tiles, so for the sake of the bits it keeps to the tasks.
+func (r *runner) withoutHelp(p *product) {
+	if r.Kernel.Winograd == nil || !r.SplitsC() {
+		r.rectangle(p)
+		return
+	}
+	for task := range r.Grid.Tasks {
+		r.task(p, task)
+	}
+}
+
+// task computes one rectangle of a split over C.
+func (r *runner) task(whole *product, task int) {
+	i, j, m, n := r.Grid.Rectangle(task, whole.M, whole.N)
+	if m > 0 && n > 0 {
+		r.rectangle(new(whole.part(i, j, m, n)))
+	}
 }
 
 // A team is what the threads of one call have in common. Each way to split the work is a type of its own with
@@ -103,9 +123,6 @@ func (t *team) splitCInRounds(caller *runner) {
 }
 
 func (t *rectangles) Do(task int, thread pool.Thread) {
-	r, whole := (*team)(t).runner(thread), &t.product
-	i, j, m, n := r.Grid.Rectangle(task, whole.M, whole.N)
-	if m > 0 && n > 0 {
-		r.rectangle(new(whole.part(i, j, m, n)))
-	}
+	r := (*team)(t).runner(thread)
+	r.task(&t.product, task)
 }

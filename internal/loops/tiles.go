@@ -88,6 +88,8 @@ type block struct {
 	a, b, c, carry Matrix
 	alpha, beta    micro.Scalar
 	args           micro.Args
+	// These serve only tiles that use Winograd's identity.
+	sourceA, sourceB source
 }
 
 func (b *block) multiply() {
@@ -121,6 +123,9 @@ func (b *block) prepare() {
 	args.CarryRow = b.carry.Row
 	args.Alpha = b.alpha
 	args.Scaled = b.alpha ^ b.one
+	if b.Kernel.Winograd != nil {
+		b.prepareSteps()
+	}
 }
 
 // tiles computes a run, a few tiles and one chain at a time.

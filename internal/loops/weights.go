@@ -12,11 +12,7 @@ import (
 type weights struct {
 	layout    micro.Layout
 	quantised bool
-	// widened serves the blocks that a kernel of pairs cannot take. With other kernels it is zero.
-	widened tiler
 }
-
-func (w *weights) multipliesPairs() bool { return w.widened.Kernel != nil }
 
 // describeWeights completes the call of a product with stored weights.
 func (c *Call) describeWeights() {
@@ -31,10 +27,6 @@ func (c *Call) describeWeights() {
 	if c.quantised {
 		c.aShift = bits.TrailingZeros(uint(len(micro.Block{}.Q)))
 	}
-	if c.Kernel.MultipliesPairs() {
-		c.widened = c.tiler
-		c.widened.Kernel = c.Kernel.Widened()
-	}
 }
 
 // takePairs gives a block the rows of A at (ic, pc) as pairs of bfloat16. If that could lose a
@@ -45,7 +37,7 @@ func (r *runner) takePairs(p *product, b *block, ic, pc int) bool {
 	b.a.Col = 2
 	for i := range b.m {
 		if !r.Kernel.PackPairs(b.a.at(i, 0), p.A.at(ic+i, pc), min(r.Plan.KC, p.K-pc), p.LeastExponent) {
-			b.tiler = &r.widened
+			b.tiler = &r.fallback
 			return false
 		}
 	}
@@ -57,10 +49,7 @@ func (r *runner) packActivations(packed, a Matrix, m, k int) Matrix {
 	switch {
 	case r.quantised:
 		packed.Col = int(unsafe.Sizeof(micro.Block{}))
-		quantise := r.tools.Quantise
-		if r.Problem.BF16Input {
-			quantise = r.tools.QuantiseBF16
-		}
+		quantise := r.quantiser()
 		for i := range m {
 			quantise.Call(&micro.Args{A: a.at(i, 0), C: packed.at(i, 0), K: k >> r.aShift})
 		}
@@ -76,6 +65,17 @@ func (r *runner) packActivations(packed, a Matrix, m, k int) Matrix {
 		}
 	}
 	return packed
+}
+
+func (c *Call) quantiser() micro.Routine {
+	routines := c.tools.Quantise
+	if c.Kernel.SuperBlocks {
+		routines = c.tools.QuantiseSuperBlocks
+	}
+	if c.Problem.BF16Input {
+		return routines.BF16
+	}
+	return routines.F32
 }
 
 // unpack decodes k rows of a panel of stored weights.

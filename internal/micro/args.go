@@ -62,6 +62,10 @@ type Args struct {
 	// The tile counts in StepsLeft, which must not be positive at the call.
 	Upcoming  *Upcoming
 	StepsLeft int
+
+	// A chain of a [Winograd] family has Steps, whose pairs are its first Paired terms, and then Rest single terms.
+	// BSingles is the bytes from B to the row after the pairs.
+	Steps, Paired, Rest, BSingles int
 }
 
 // Upcoming is the blocks that come next.

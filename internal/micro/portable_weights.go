@@ -21,7 +21,7 @@ const (
 
 var portableWeightTools = WeightTools{
 	Unpack: portableUnpack(), Widen: [...]Routine{profiles.F16: goWidenF16, profiles.BF16: goWidenBF16},
-	Quantise: goQuantise, QuantiseBF16: goQuantiseBF16, MoveBits: goMoveBits,
+	Quantise: Quantisers{goQuantise, goQuantiseBF16}, MoveBits: goMoveBits,
 }
 
 func portableUnpack() []Routine {

@@ -3,6 +3,7 @@ package micro
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/autotune/autotune/profiles"
 )
@@ -63,6 +64,10 @@ type Family struct {
 	// Straight routines, of which there is one for each K up to Tallest, set C = A·B with no tiles: they keep up to
 	// StraightRows rows of A in registers. They take [SmallArgs] with any Rows, and Cols of at least a vector.
 	Straight Strip
+	// Winograd is nil unless the tiles use that identity.
+	Winograd *Winograd
+	// SuperBlocks says that activations have one scale for each 256, so that the scales of groups apply in integers.
+	SuperBlocks bool
 	// packPairs is zero unless the family multiplies pairs; see pairs.go.
 	packPairs Routine
 	// shapes lists the tiles that a plan can name, the heuristic's favourite first.
@@ -100,11 +105,16 @@ func (f *Family) Chain() int {
 	switch {
 	case f.Form == Dot:
 		return DotChain
+	case f.Winograd != nil:
+		return WinogradChain
 	case Quantised(f.Type):
 		return 1024
 	}
 	return OuterChain
 }
+
+// NeedsFastMath reports whether the family rounds in a way of its own.
+func (f *Family) NeedsFastMath() bool { return f.Winograd != nil || f.SuperBlocks }
 
 // Favourite returns the kernel of the family's first shape.
 func (f *Family) Favourite() *Kernel { return f.favourite }
@@ -124,6 +134,8 @@ type Kernel struct {
 	*Family
 	Name       string
 	Rows, Cols int
+	// Plain is nil unless the kernel uses Winograd's identity. It is then the same tile without.
+	Plain *Kernel
 }
 
 // Kernels lists every kernel of every architecture. Within one, better instruction sets come first.
@@ -141,6 +153,12 @@ func listKernels() (list []*Kernel, byName map[string]*Kernel) {
 			byName[k.Name] = k
 		}
 	}
+	for _, k := range list {
+		if k.Winograd != nil {
+			plain := slices.IndexFunc(list, func(other *Kernel) bool { return other.ISA == k.ISA && other.Type == k.Type && other.Form == Outer })
+			k.Plain = &Kernel{Family: list[plain].Family, Rows: k.Rows, Cols: k.Cols}
+		}
+	}
 	return list, byName
 }
 
@@ -152,6 +170,11 @@ func (f *Family) name(s shape) string {
 		return fmt.Sprintf("%v-%s-small", f.Type, f.ISA.Name)
 	case f.Form == Dot:
 		return fmt.Sprintf("%v-%s-dot%dx%d", f.Type, f.ISA.Name, s.rows, s.cols)
+	case f.Winograd != nil:
+		paired := 2 * f.Winograd.Pairs
+		return fmt.Sprintf("%v-%s-%dx%d-winograd%dof%d", f.Type, f.ISA.Name, s.rows, s.cols, paired, paired+f.Winograd.Singles)
+	case f.SuperBlocks:
+		return fmt.Sprintf("%v-%s-%dx%d-super", f.Type, f.ISA.Name, s.rows, s.cols)
 	case f.Form == Panels && f.Type == profiles.F32:
 		return fmt.Sprintf("f32w-%s-%dx%d", f.ISA.Name, s.rows, s.cols)
 	}

@@ -8,9 +8,13 @@ type WeightTools struct {
 	Unpack []Routine
 	// Widen, for F16 and BF16, converts Rows rows of K values to float32. K is a multiple of [Granule].
 	Widen [profiles.BF16 + 1]Routine
-	// Quantise and QuantiseBF16 turn K blocks of 32 activations into K [Block] values.
-	Quantise, QuantiseBF16 Routine
+	// Quantise turns K blocks of 32 activations into K [Block] values. QuantiseSuperBlocks gives each eight of them
+	// one scale. Only x86 has that.
+	Quantise, QuantiseSuperBlocks Quantisers
 	// MoveBits takes K rows of 16 words of 32 bits. It shifts each left by Beta or right by Scaled, one of
 	// which is zero, and sets in C those of its bits that Alpha has.
 	MoveBits Routine
 }
+
+// Quantisers has a routine for each type of activations.
+type Quantisers struct{ F32, BF16 Routine }

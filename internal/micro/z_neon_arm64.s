@@ -618,13 +618,13 @@ done4:
 done2:
 	RET
 
-TEXT autotune_neon_quantise(SB), NOSPLIT|NOFRAME, $0
+TEXT autotune_neon_quantise_f32_32(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x7fffffff, R26
-	VDUP R26, V18.S4
-	MOVD $0x42fe0000, R26
-	VDUP R26, V19.S4
-	MOVD $0x03800000, R26
 	VDUP R26, V20.S4
+	MOVD $0x42fe0000, R26
+	VDUP R26, V21.S4
+	MOVD $0x03800000, R26
+	VDUP R26, V22.S4
 	MOVD Args_A(R0), R1
 	MOVD Args_C(R0), R2
 	WORD $0x6f00e411 // movi v17.2d, #0
@@ -634,21 +634,21 @@ TEXT autotune_neon_quantise(SB), NOSPLIT|NOFRAME, $0
 	PCALIGN $32
 loop1:
 	FMOVQ (R1), F0
-	WORD $0x4e321c08 // and v8.16b, v0.16b, v18.16b
+	WORD $0x4e341c08 // and v8.16b, v0.16b, v20.16b
 	FMOVQ 16(R1), F1
-	WORD $0x4e321c29 // and v9.16b, v1.16b, v18.16b
+	WORD $0x4e341c29 // and v9.16b, v1.16b, v20.16b
 	FMOVQ 32(R1), F2
-	WORD $0x4e321c4a // and v10.16b, v2.16b, v18.16b
+	WORD $0x4e341c4a // and v10.16b, v2.16b, v20.16b
 	FMOVQ 48(R1), F3
-	WORD $0x4e321c6b // and v11.16b, v3.16b, v18.16b
+	WORD $0x4e341c6b // and v11.16b, v3.16b, v20.16b
 	FMOVQ 64(R1), F4
-	WORD $0x4e321c8c // and v12.16b, v4.16b, v18.16b
+	WORD $0x4e341c8c // and v12.16b, v4.16b, v20.16b
 	FMOVQ 80(R1), F5
-	WORD $0x4e321cad // and v13.16b, v5.16b, v18.16b
+	WORD $0x4e341cad // and v13.16b, v5.16b, v20.16b
 	FMOVQ 96(R1), F6
-	WORD $0x4e321cce // and v14.16b, v6.16b, v18.16b
+	WORD $0x4e341cce // and v14.16b, v6.16b, v20.16b
 	FMOVQ 112(R1), F7
-	WORD $0x4e321cef // and v15.16b, v7.16b, v18.16b
+	WORD $0x4e341cef // and v15.16b, v7.16b, v20.16b
 	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
 	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
 	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
@@ -660,34 +660,42 @@ loop1:
 	WORD $0x4eb06508 // smax v8.4s, v8.4s, v16.4s
 	VREV64 V8.S4, V16.S4
 	WORD $0x4eb06508 // smax v8.4s, v8.4s, v16.4s
-	WORD $0x6e33fd10 // fdiv v16.4s, v8.4s, v19.4s
-	WORD $0x4e31cd10 // fmla v16.4s, v8.4s, v17.4s
-	FMOVS F16, 32(R2)
-	WORD $0x4eb46508 // smax v8.4s, v8.4s, v20.4s
-	WORD $0x6e28fe69 // fdiv v9.4s, v19.4s, v8.4s
-	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
+	WORD $0x6e35fd12 // fdiv v18.4s, v8.4s, v21.4s
+	WORD $0x4e31cd12 // fmla v18.4s, v8.4s, v17.4s
+	WORD $0x4eb66508 // smax v8.4s, v8.4s, v22.4s
+	WORD $0x6e28feb3 // fdiv v19.4s, v21.4s, v8.4s
+	FMOVS F18, 32(R2)
+	FMOVQ (R1), F0
+	WORD $0x6e33dc00 // fmul v0.4s, v0.4s, v19.4s
 	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
-	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
-	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
-	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
-	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
-	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
-	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
-	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
 	VMOV V0.B16, V8.B16
+	FMOVQ 16(R1), F1
+	WORD $0x6e33dc21 // fmul v1.4s, v1.4s, v19.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
 	VMOV V1.B16, V9.B16
+	FMOVQ 32(R1), F2
+	WORD $0x6e33dc42 // fmul v2.4s, v2.4s, v19.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
 	VMOV V2.B16, V10.B16
+	FMOVQ 48(R1), F3
+	WORD $0x6e33dc63 // fmul v3.4s, v3.4s, v19.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
 	VMOV V3.B16, V11.B16
+	FMOVQ 64(R1), F4
+	WORD $0x6e33dc84 // fmul v4.4s, v4.4s, v19.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
 	VMOV V4.B16, V12.B16
+	FMOVQ 80(R1), F5
+	WORD $0x6e33dca5 // fmul v5.4s, v5.4s, v19.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
 	VMOV V5.B16, V13.B16
+	FMOVQ 96(R1), F6
+	WORD $0x6e33dcc6 // fmul v6.4s, v6.4s, v19.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
 	VMOV V6.B16, V14.B16
+	FMOVQ 112(R1), F7
+	WORD $0x6e33dce7 // fmul v7.4s, v7.4s, v19.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
 	VMOV V7.B16, V15.B16
 	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
 	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
@@ -714,20 +722,21 @@ loop1:
 	WORD $0x4eac8500 // add v0.4s, v8.4s, v12.4s
 	WORD $0x4e21d810 // scvtf v16.4s, v0.4s
 	FMOVS F16, 36(R2)
-	WORD $0x6ea08620 // sub v0.4s, v17.4s, v0.4s
-	VSHL $3, V0.S4, V16.S4
-	FMOVS F16, 40(R2)
-	VSHL $7, V0.S4, V16.S4
-	FMOVS F16, 44(R2)
 	WORD $0x4e21d910 // scvtf v16.4s, v8.4s
 	FMOVS F16, 48(R2)
-	WORD $0x6ea88628 // sub v8.4s, v17.4s, v8.4s
-	VSHL $2, V8.S4, V16.S4
-	FMOVS F16, 56(R2)
 	WORD $0x4e21d990 // scvtf v16.4s, v12.4s
 	FMOVS F16, 52(R2)
-	WORD $0x6eac862c // sub v12.4s, v17.4s, v12.4s
-	VSHL $2, V12.S4, V16.S4
+	WORD $0x6ea08630 // sub v16.4s, v17.4s, v0.4s
+	VSHL $3, V16.S4, V16.S4
+	FMOVS F16, 40(R2)
+	WORD $0x6ea08630 // sub v16.4s, v17.4s, v0.4s
+	VSHL $7, V16.S4, V16.S4
+	FMOVS F16, 44(R2)
+	WORD $0x6ea88630 // sub v16.4s, v17.4s, v8.4s
+	VSHL $2, V16.S4, V16.S4
+	FMOVS F16, 56(R2)
+	WORD $0x6eac8630 // sub v16.4s, v17.4s, v12.4s
+	VSHL $2, V16.S4, V16.S4
 	FMOVS F16, 60(R2)
 	ADD $128, R1
 	ADD $64, R2
@@ -737,13 +746,13 @@ done2:
 	ADD $1, R3
 	RET
 
-TEXT autotune_neon_quantise_bf16(SB), NOSPLIT|NOFRAME, $0
+TEXT autotune_neon_quantise_bf16_32(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x7fffffff, R26
-	VDUP R26, V18.S4
-	MOVD $0x42fe0000, R26
-	VDUP R26, V19.S4
-	MOVD $0x03800000, R26
 	VDUP R26, V20.S4
+	MOVD $0x42fe0000, R26
+	VDUP R26, V21.S4
+	MOVD $0x03800000, R26
+	VDUP R26, V22.S4
 	MOVD Args_A(R0), R1
 	MOVD Args_C(R0), R2
 	WORD $0x6f00e411 // movi v17.2d, #0
@@ -754,28 +763,28 @@ TEXT autotune_neon_quantise_bf16(SB), NOSPLIT|NOFRAME, $0
 loop1:
 	FMOVD (R1), F0
 	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
-	WORD $0x4e321c08 // and v8.16b, v0.16b, v18.16b
+	WORD $0x4e341c08 // and v8.16b, v0.16b, v20.16b
 	FMOVD 8(R1), F1
 	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
-	WORD $0x4e321c29 // and v9.16b, v1.16b, v18.16b
+	WORD $0x4e341c29 // and v9.16b, v1.16b, v20.16b
 	FMOVD 16(R1), F2
 	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
-	WORD $0x4e321c4a // and v10.16b, v2.16b, v18.16b
+	WORD $0x4e341c4a // and v10.16b, v2.16b, v20.16b
 	FMOVD 24(R1), F3
 	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
-	WORD $0x4e321c6b // and v11.16b, v3.16b, v18.16b
+	WORD $0x4e341c6b // and v11.16b, v3.16b, v20.16b
 	FMOVD 32(R1), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	WORD $0x4e321c8c // and v12.16b, v4.16b, v18.16b
+	WORD $0x4e341c8c // and v12.16b, v4.16b, v20.16b
 	FMOVD 40(R1), F5
 	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
-	WORD $0x4e321cad // and v13.16b, v5.16b, v18.16b
+	WORD $0x4e341cad // and v13.16b, v5.16b, v20.16b
 	FMOVD 48(R1), F6
 	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
-	WORD $0x4e321cce // and v14.16b, v6.16b, v18.16b
+	WORD $0x4e341cce // and v14.16b, v6.16b, v20.16b
 	FMOVD 56(R1), F7
 	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
-	WORD $0x4e321cef // and v15.16b, v7.16b, v18.16b
+	WORD $0x4e341cef // and v15.16b, v7.16b, v20.16b
 	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
 	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
 	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
@@ -787,34 +796,50 @@ loop1:
 	WORD $0x4eb06508 // smax v8.4s, v8.4s, v16.4s
 	VREV64 V8.S4, V16.S4
 	WORD $0x4eb06508 // smax v8.4s, v8.4s, v16.4s
-	WORD $0x6e33fd10 // fdiv v16.4s, v8.4s, v19.4s
-	WORD $0x4e31cd10 // fmla v16.4s, v8.4s, v17.4s
-	FMOVS F16, 32(R2)
-	WORD $0x4eb46508 // smax v8.4s, v8.4s, v20.4s
-	WORD $0x6e28fe69 // fdiv v9.4s, v19.4s, v8.4s
-	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
+	WORD $0x6e35fd12 // fdiv v18.4s, v8.4s, v21.4s
+	WORD $0x4e31cd12 // fmla v18.4s, v8.4s, v17.4s
+	WORD $0x4eb66508 // smax v8.4s, v8.4s, v22.4s
+	WORD $0x6e28feb3 // fdiv v19.4s, v21.4s, v8.4s
+	FMOVS F18, 32(R2)
+	FMOVD (R1), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x6e33dc00 // fmul v0.4s, v0.4s, v19.4s
 	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
-	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
-	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
-	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
-	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
-	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
-	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
-	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
 	VMOV V0.B16, V8.B16
+	FMOVD 8(R1), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x6e33dc21 // fmul v1.4s, v1.4s, v19.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
 	VMOV V1.B16, V9.B16
+	FMOVD 16(R1), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x6e33dc42 // fmul v2.4s, v2.4s, v19.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
 	VMOV V2.B16, V10.B16
+	FMOVD 24(R1), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x6e33dc63 // fmul v3.4s, v3.4s, v19.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
 	VMOV V3.B16, V11.B16
+	FMOVD 32(R1), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x6e33dc84 // fmul v4.4s, v4.4s, v19.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
 	VMOV V4.B16, V12.B16
+	FMOVD 40(R1), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x6e33dca5 // fmul v5.4s, v5.4s, v19.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
 	VMOV V5.B16, V13.B16
+	FMOVD 48(R1), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x6e33dcc6 // fmul v6.4s, v6.4s, v19.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
 	VMOV V6.B16, V14.B16
+	FMOVD 56(R1), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x6e33dce7 // fmul v7.4s, v7.4s, v19.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
 	VMOV V7.B16, V15.B16
 	WORD $0x4e411800 // uzp1 v0.8h, v0.8h, v1.8h
 	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
@@ -841,20 +866,21 @@ loop1:
 	WORD $0x4eac8500 // add v0.4s, v8.4s, v12.4s
 	WORD $0x4e21d810 // scvtf v16.4s, v0.4s
 	FMOVS F16, 36(R2)
-	WORD $0x6ea08620 // sub v0.4s, v17.4s, v0.4s
-	VSHL $3, V0.S4, V16.S4
-	FMOVS F16, 40(R2)
-	VSHL $7, V0.S4, V16.S4
-	FMOVS F16, 44(R2)
 	WORD $0x4e21d910 // scvtf v16.4s, v8.4s
 	FMOVS F16, 48(R2)
-	WORD $0x6ea88628 // sub v8.4s, v17.4s, v8.4s
-	VSHL $2, V8.S4, V16.S4
-	FMOVS F16, 56(R2)
 	WORD $0x4e21d990 // scvtf v16.4s, v12.4s
 	FMOVS F16, 52(R2)
-	WORD $0x6eac862c // sub v12.4s, v17.4s, v12.4s
-	VSHL $2, V12.S4, V16.S4
+	WORD $0x6ea08630 // sub v16.4s, v17.4s, v0.4s
+	VSHL $3, V16.S4, V16.S4
+	FMOVS F16, 40(R2)
+	WORD $0x6ea08630 // sub v16.4s, v17.4s, v0.4s
+	VSHL $7, V16.S4, V16.S4
+	FMOVS F16, 44(R2)
+	WORD $0x6ea88630 // sub v16.4s, v17.4s, v8.4s
+	VSHL $2, V16.S4, V16.S4
+	FMOVS F16, 56(R2)
+	WORD $0x6eac8630 // sub v16.4s, v17.4s, v12.4s
+	VSHL $2, V16.S4, V16.S4
 	FMOVS F16, 60(R2)
 	ADD $64, R1
 	ADD $64, R2

@@ -33,11 +33,16 @@ func (s *shortlist) block(c *candidate) {
 	start.Threads = 1
 	start.KC = b.k.Chain()
 	c.time = math.Inf(1)
-	switch b.k.Form {
-	case micro.Dot:
+	switch {
+	case b.k.Form == micro.Dot:
 		b.tryLongRows(start)
-	case micro.Panels:
+	case b.k.Form == micro.Panels:
 		b.tryPanelsPastRows(start)
+	case b.k.Winograd != nil:
+		start.Prefetch = panelPrefetch
+		b.try(c, b.blockOfBInL2(start))
+		b.tryBlockOfAInL2()
+		b.tryNarrowBlocksOfB(start)
 	default:
 		inPlace := b.blockOfBInL2(start)
 		b.tryBInPlace(inPlace)
@@ -156,6 +161,16 @@ func (b *blocking) tryBlockOfAInL2() {
 		plan.NC = evenBlock(p.N, wideChains*k.Chain(), k.Cols)
 		plan.PackB = true
 	}
+	b.try(b.best, plan)
+}
+
+// tryNarrowBlocksOfB keeps a block of A in L2, and packs B a few tiles at a time just before they are used. That wins
+// when the rows of A make only a block or two, since the copy of B then never leaves L2.
+func (b *blocking) tryNarrowBlocksOfB(plan profiles.Plan) {
+	const tiles = 8
+	plan.Down, plan.RowsFirst = true, true
+	plan.MC = evenBlock(b.p.M, b.l2/2/b.depth, b.k.Rows)
+	plan.NC = evenBlock(b.p.N, min(tiles*b.k.Cols, b.l2/4/b.depth), b.k.Cols)
 	b.try(b.best, plan)
 }
 

@@ -55,6 +55,7 @@ func (m *Model) time(p *profiles.Problem, k *micro.Kernel, plan *profiles.Plan, 
 	c.countB()
 	c.countC()
 	c.countWidening()
+	c.countScaling()
 	total, _ := Combine(c.times)
 	return total
 }
@@ -175,6 +176,17 @@ func (c *counter) countWidening() {
 	} else {
 		c.add(decodeValue, float64(c.k)*float64(c.n)*c.fetchesOfB())
 	}
+}
+
+// countScaling counts what Winograd's identity adds to packing.
+func (c *counter) countScaling() {
+	if c.kernel.Winograd == nil {
+		return
+	}
+	rows := float64(c.m) * c.fetchesOfA()
+	cols := float64(c.n) * c.fetchesOfB()
+	c.add(scaleVector, (rows+cols)*float64(c.k)/float64(c.kernel.Unit))
+	c.add(scaleRow, rows*blocks(c.k, c.kc))
 }
 
 // fetchesOfA returns how often a task takes up each block of A. With a staged C, each block of that starts afresh.

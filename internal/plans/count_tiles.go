@@ -92,7 +92,11 @@ func (c *counter) countOuterProducts(t *tileColumn) {
 	case k.Form == micro.Panels && micro.Quantised(k.Type):
 		steps /= float64(len(micro.Block{}.Q))
 		c.add(unpack, steps*vectors)
-		c.add(firstByteDot+term(k.Type), steps*sums)
+		dot := firstByteDot
+		if k.SuperBlocks {
+			dot = firstSuperDot
+		}
+		c.add(dot+term(k.Type), steps*sums)
 		steps *= byteDots
 	case k.MultipliesPairs():
 		steps /= 2
@@ -103,6 +107,11 @@ func (c *counter) countOuterProducts(t *tileColumn) {
 	case k.Form == micro.Panels:
 		c.add(multiplyAdd, steps*sums)
 		c.add(unpack, steps*vectors)
+	case k.Winograd != nil:
+		const trailerSteps = 2 // each sum meets two corrections and two scales, on twice as many units
+		pairs := c.winogradPairs()
+		c.add(multiplyAdd, (t.tiles*(float64(c.k)-pairs)+trailerSteps*t.starts)*sums)
+		c.add(winogradAdd, 2*t.tiles*pairs*sums)
 	case c.Route == schedule.Shallow:
 		c.add(multiplyAdd, steps*sums)
 		return
@@ -124,6 +133,13 @@ func (c *counter) countOuterProducts(t *tileColumn) {
 	}
 }
 
+// winogradPairs returns how many pairs of terms go by the identity, in the depth of a task.
+func (c *counter) winogradPairs() float64 {
+	w, lanes := c.kernel.Winograd, c.kernel.Unit
+	steps := c.k/micro.WinogradChain*w.Steps(micro.WinogradChain, lanes) + w.Steps(c.k%micro.WinogradChain, lanes)
+	return float64(steps * w.Pairs)
+}
+
 // countEdges counts what the Outer form pays for partial and straddling vectors, and for prefetching.
 func (c *counter) countEdges(t *tileColumn, steps float64, lanes int) {
 	var inPlace, movedLeft float64 // the straddling loads of a step, for each of two reasons
@@ -139,7 +155,8 @@ func (c *counter) countEdges(t *tileColumn, steps float64, lanes int) {
 	}
 	c.add(splitLoad, steps*max(inPlace, movedLeft))
 
-	if c.Plan.Prefetch > 0 || c.Plan.PrefetchA > 0 {
+	prefetches := c.Plan.Prefetch > 0 || c.Plan.PrefetchA > 0
+	if prefetches && c.kernel.Winograd == nil {
 		linesOfB := math.Ceil(float64(t.cols) * c.size / lineBytes)
 		c.add(prefetchInstruction, steps*(1+linesOfB))
 	}

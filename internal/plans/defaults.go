@@ -1,14 +1,38 @@
 package plans
 
-// defaultCosts holds the heuristic's nanoseconds for each term, on CPUs with vectors of 64 bytes and with
-// narrower ones. The narrow ones come from an AMD Zen 4, and the wide ones lie between its fit and a Zen 5's. Two kinds
+import "github.com/autotune/autotune/profiles"
+
+// A defaultCost is a term's nanoseconds on CPUs with vectors of 64 bytes, and with narrower ones.
+type defaultCost struct{ wide, narrow float64 }
+
+// coreCosts holds the costs that were measured on one microarchitecture, and that others must not be given.
+var coreCosts = []struct {
+	cores profiles.CPU
+	costs map[string]defaultCost
+}{
+	// AMD's Zen 5 adds beside its FMAs. By default an addition costs as much as one, so the identity is left to the tuner.
+	{profiles.CPU{Arch: "amd64", Vendor: "AuthenticAMD", Family: 26}, map[string]defaultCost{"winograd-add": {0.002, 0.01}}},
+}
+
+// defaultCostOf returns the cost of a term on a CPU.
+func defaultCostOf(name string, cpu *profiles.CPU) defaultCost {
+	for _, measured := range coreCosts {
+		if cost, ok := measured.costs[name]; ok && measured.cores.SameCores(*cpu) {
+			return cost
+		}
+	}
+	return defaultCosts[name]
+}
+
+// defaultCosts holds the heuristic's nanoseconds for each term.
+// The narrow ones come from an AMD Zen 4, and the wide ones lie between its fit and a Zen 5's. Two kinds
 // are set higher, for plans that hold up elsewhere: stride misses and unprefetched results in L3, which an Intel
 // server does not hide, and hand-offs and false sharing, which are dear between distant cores.
 //
 // To renew a column, run "autotune tune", with GODEBUG=cpu.avx512f=off for the narrow one. Replace each cost by the
 // geometric mean of itself and the profile's, so that plans hold up on the earlier CPU too. Any change here makes
 // "autotune check" report stored models as out of date.
-var defaultCosts = map[string]struct{ wide, narrow float64 }{
+var defaultCosts = map[string]defaultCost{
 	"a-row-start-l2":                  {0.83, 0.93},
 	"a-row-start-l3":                  {0.58, 1.1},
 	"a-row-start-memory":              {13, 23},
@@ -91,6 +115,12 @@ var defaultCosts = map[string]struct{ wide, narrow float64 }{
 	"multiply-q5_k":                   {3.5, 2.5},
 	"multiply-q6_k":                   {4.5, 4.6},
 	"multiply-q8_0":                   {3, 4.2},
+	"multiply-super-iq4_xs":           {3.7, 3.7},
+	"multiply-super-q2_k":             {3.7, 2.8},
+	"multiply-super-q3_k":             {4, 2.5},
+	"multiply-super-q4_k":             {3.1, 2.2},
+	"multiply-super-q5_k":             {3, 2.2},
+	"multiply-super-q6_k":             {3.8, 4.1},
 	"one-stream-byte-l2":              {0.001, 0.00058},
 	"one-stream-byte-l3":              {0.0011, 0.001},
 	"one-stream-byte-memory":          {0.0031, 0.0036},
@@ -100,6 +130,8 @@ var defaultCosts = map[string]struct{ wide, narrow float64 }{
 	"partial-sum":                     {5.9, 2.9},
 	"prefetch":                        {0.037, 0.037},
 	"round-value":                     {0.56, 0.34},
+	"scale-row":                       {25, 15},
+	"scale-vector":                    {1.4, 0.8},
 	"scratch-loan":                    {62, 120},
 	"shared-block":                    {200, 180},
 	"shared-copy-byte":                {0.099, 0.068},
@@ -138,5 +170,6 @@ var defaultCosts = map[string]struct{ wide, narrow float64 }{
 	"unprefetched-byte-l2":            {3.7e-05, 7.4e-05},
 	"unprefetched-byte-l3":            {0.0002, 0.00065},
 	"unprefetched-byte-memory":        {0.0017, 0.003},
+	"winograd-add":                    {0.27, 0.12},
 	"worker":                          {110, 100},
 }

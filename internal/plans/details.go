@@ -88,7 +88,7 @@ func (s *shortlist) refineBlocks(c *candidate, p *profiles.Problem) {
 // refinePrefetching switches each kind of prefetching in turn.
 func (s *shortlist) refinePrefetching(c *candidate) {
 	plan := c.plan
-	if c.kernel.Form != micro.Panels {
+	if c.kernel.Form != micro.Panels && c.kernel.Winograd == nil {
 		plan.Prefetch = rowPrefetch - plan.Prefetch
 		s.try(c, plan)
 	}

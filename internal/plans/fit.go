@@ -29,6 +29,7 @@ var (
 	errUnknownKernel = errors.New("this release has no such kernel")
 	errFeatures      = errors.New("the CPU lacks its instruction set")
 	errPortable      = errors.New("the portable kernels round differently, so they serve only where no vector kernel does")
+	errFastMath      = errors.New("the kernel rounds in its own way, so it serves only engines with FastMath")
 	errWrongKernel   = errors.New("the kernel is for another kind of problem")
 	errBlocks        = fmt.Errorf("kc, mc and nc must be from 1 to %d", maxBlock)
 	errThreads       = fmt.Errorf("threads must be from 1 to %d, and tasks at most %d", maxThreads, maxTasks)
@@ -103,6 +104,8 @@ func checkKernel(p *profiles.Problem, cpu *profiles.CPU, k *micro.Kernel) error 
 		return errFeatures
 	case k.ISA == micro.Portable && BestISA(cpu) != micro.Portable:
 		return errPortable
+	case k.NeedsFastMath() && !p.FastMath:
+		return errFastMath
 	case serves(k, p):
 		return nil
 	case schedule.IsDense(p) && k.Type == p.Type && k.Form == micro.Outer:
@@ -148,6 +151,8 @@ func elementType(p *profiles.Problem) profiles.Type { return p.Types()[2] }
 // serves reports whether a kernel is of the kind that a problem needs.
 func serves(k *micro.Kernel, p *profiles.Problem) bool {
 	switch dot, _ := schedule.UsesDot(p); {
+	case k.NeedsFastMath() && !p.FastMath:
+		return false
 	case p.Op.Elementwise():
 		return k.Form == micro.Elementwise
 	case k.Form == micro.Small:
@@ -165,6 +170,9 @@ func serves(k *micro.Kernel, p *profiles.Problem) bool {
 // fitProduct fits a plan whose numbers are within bounds, and whose kernel serves the problem.
 func fitProduct(problem *profiles.Problem, k *micro.Kernel, plan *profiles.Plan) {
 	fitPacking(problem, k, plan)
+	if k.Winograd != nil {
+		fitScaling(problem, plan)
+	}
 	p := new(schedule.Swapped(*problem, plan.Swap))
 	fitBlocks(p, k, plan)
 	fitOrder(p, k, plan)
@@ -177,6 +185,18 @@ func fitProduct(problem *profiles.Problem, k *micro.Kernel, plan *profiles.Plan)
 		plan.PrefetchA = 0
 	}
 	plan.NoPrefetchC = plan.NoPrefetchC && schedule.CanPrefetchC(p, k, plan.KC)
+}
+
+// fitScaling sets what Winograd's identity leaves no choice of. Each thread packs and scales a chain at a time.
+func fitScaling(p *profiles.Problem, plan *profiles.Plan) {
+	plan.KC = micro.WinogradChain
+	plan.PackA, plan.PackB = true, true
+	plan.ColumnsA = false
+	plan.Share = false
+	plan.Lookahead = false
+	if schedule.IsDense(p) { // the tiles never prefetch, but the decoding of weights does
+		plan.Prefetch = 0
+	}
 }
 
 // isDenseOuter reports whether the Outer form multiplies the caller's own matrices, which leaves the most to choose.

@@ -18,6 +18,8 @@ type machine struct {
 	ways, lineBytes int
 	// kernels are those of the best instruction set for each form and type, and any that multiply pairs.
 	kernels [micro.Elementwise + 1][typeCount][]*micro.Kernel
+	// fastMath are the same for the kernels that need it, by type.
+	fastMath [typeCount][]*micro.Kernel
 	// vectorBytes is the size of the widest vectors.
 	vectorBytes int
 }
@@ -32,12 +34,20 @@ func newMachine(cpu profiles.CPU) *machine {
 	}
 	for _, k := range micro.Kernels {
 		legal := k.ISA.RunsOn(&cpu) && (k.ISA != micro.Portable || best == micro.Portable)
-		list := &m.kernels[k.Form][k.Type]
+		list := m.listOf(k)
 		if legal && continuesList(*list, k) {
 			*list = append(*list, k)
 		}
 	}
 	return m
+}
+
+// listOf returns the list where a kernel belongs.
+func (m *machine) listOf(k *micro.Kernel) *[]*micro.Kernel {
+	if k.NeedsFastMath() {
+		return &m.fastMath[k.Type]
+	}
+	return &m.kernels[k.Form][k.Type]
 }
 
 // continuesList reports whether a kernel is as good as those before it, which have the better instruction sets.

@@ -57,7 +57,7 @@ func NewModel(fitted *profiles.Model, cpu profiles.CPU) *Model {
 func heuristicFor(cpu *profiles.CPU) *Model {
 	host := &hostHeuristic().cpu
 	sameCaches := host.L1 == cpu.L1 && host.L2 == cpu.L2 && host.L3 == cpu.L3
-	if host.Arch == cpu.Arch && sameCaches && slices.Equal(host.Features, cpu.Features) {
+	if host.SameCores(*cpu) && sameCaches && slices.Equal(host.Features, cpu.Features) {
 		return hostHeuristic()
 	}
 	return newHeuristic(*cpu)
@@ -66,9 +66,10 @@ func heuristicFor(cpu *profiles.CPU) *Model {
 func newHeuristic(cpu profiles.CPU) *Model {
 	m := &Model{costs: new([termCount]float64), machine: newMachine(cpu), state: profiles.ColdWeights}
 	for i, t := range Terms() {
-		m.costs[i] = defaultCosts[t.Name].narrow
+		cost := defaultCostOf(t.Name, &cpu)
+		m.costs[i] = cost.narrow
 		if m.vectorBytes == schedule.LineBytes {
-			m.costs[i] = defaultCosts[t.Name].wide
+			m.costs[i] = cost.wide
 		}
 	}
 	m.setCaches([levels]int{cpu.L1.Bytes, min(cpu.L2.Bytes, mostOwnL2), cpu.L3.Bytes})

@@ -43,14 +43,17 @@ func (s source) problem() profiles.Problem {
 		p.Op, p.M, p.K = pick(s, profiles.ReLU, profiles.ReLUInPlace, profiles.ReLUGradient), 1, 1
 	case 1, 2, 3:
 		p.Op, p.TransB, p.BF16Input = profiles.Weights, true, s.coin()
-		p.Type = pick(s, profiles.F32, profiles.F16, profiles.BF16, profiles.SFP, profiles.Q8_0, profiles.Q4_0, profiles.Q4_1)
+		p.Type = pick(s, profiles.F32, profiles.F16, profiles.BF16, profiles.SFP, profiles.Q8_0, profiles.Q4_0, profiles.Q4_K)
 		block, _ := p.Type.Block()
-		p.K = schedule.RoundUp(p.K, block)
+		p.K = max(p.K/block, 1) * block
 	default:
 		p.Type, p.TransA, p.TransB, p.Aliased = pick(s, profiles.F32, profiles.F64), s.coin(), s.coin(), s.coin()
 		if s.IntN(4) == 0 {
 			p.Op, p.Batch, p.SharedA, p.SharedB = profiles.BatchMatMul, 1+size(), s.coin(), s.coin()
 		}
+	}
+	if s.IntN(4) == 0 {
+		p = p.WithFastMath()
 	}
 	return p
 }

@@ -12,7 +12,7 @@ import (
 // Weighs reports whether a legal plan's kernel is one that the model has costs for.
 func (m *Model) Weighs(plan profiles.Plan) bool {
 	k := micro.Lookup(plan.Kernel)
-	return !followsRule(k) && slices.Contains(m.kernels[k.Form][k.Type], k)
+	return !followsRule(k) && slices.Contains(*m.listOf(k), k)
 }
 
 // Seconds returns the time of a fitted plan, or +Inf if the model has no costs for its kernel.

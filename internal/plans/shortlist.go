@@ -30,18 +30,31 @@ type shortlist struct {
 	log        *[]Prediction // nil unless every plan is wanted
 }
 
-// cheapest returns the best plan that the model finds.
+// cheapest returns the best plan that the model finds. With FastMath that is the plan of any other engine, unless a
+// kernel that needs FastMath is clearly faster.
 func (m *Model) cheapest(p profiles.Problem, limit int, log *[]Prediction) candidate {
-	// The other orientation gets threads too if it takes less than so many times as long on one.
-	const nearlyAsGood = 1.1
+	const clearlyFaster = 1.06
 	size := schedule.ElementBytes(&p)
 	s := shortlist{
 		Model: m, problem: p, size: size, log: log,
 		l1: m.cacheBytes[0] / size, l2: m.cacheBytes[1] / size, l3: m.cacheBytes[2] / size,
 	}
-	best, other := s.bestOnOneThread()
+	plain := s.complete(s.bestTiles(), limit)
+	if tiles := s.fastMathTiles(); tiles[0].kernel != nil {
+		if fast := s.complete(tiles, limit); clearlyFaster*fast.time < plain.time {
+			return fast
+		}
+	}
+	return plain
+}
+
+// complete gives some tiles their blocks, threads and details, and returns the best.
+func (s *shortlist) complete(tiles [3]candidate, limit int) candidate {
+	// The other orientation gets threads too if it takes less than so many times as long on one.
+	const nearlyAsGood = 1.1
+	best, other := s.bestOnOneThread(tiles)
 	limit = min(limit, maxThreads)
-	if limit > 1 && schedule.Work(p) >= 2*ThreadWork {
+	if limit > 1 && schedule.Work(s.problem) >= 2*ThreadWork {
 		contends := other.kernel != nil && other.time < nearlyAsGood*best.time
 		s.addThreads(&best, limit)
 		if contends {
@@ -55,11 +68,11 @@ func (m *Model) cheapest(p profiles.Problem, limit int, log *[]Prediction) candi
 	return best
 }
 
-// bestOnOneThread blocks the best tiles. It returns the best plan, and any best of those that differ from it in Swap.
-func (s *shortlist) bestOnOneThread() (best, other candidate) {
+// bestOnOneThread blocks some tiles. It returns the best plan, and any best of those that differ from it in Swap.
+func (s *shortlist) bestOnOneThread(tiles [3]candidate) (best, other candidate) {
 	var plain, swapped candidate
 	best.time = math.Inf(1)
-	for _, c := range s.bestTiles() {
+	for _, c := range tiles {
 		if c.kernel == nil || c.time > best.time { // its arithmetic alone takes longer
 			continue
 		}
@@ -125,6 +138,21 @@ func (s *shortlist) bestTiles() [3]candidate {
 		first, second = second, first
 	}
 	return [3]candidate{first[0], second[0], first[1]}
+}
+
+// fastMathTiles returns the best of the kernels that need FastMath, if any serves the problem.
+func (s *shortlist) fastMathTiles() [3]candidate {
+	// With fewer rows a product waits for memory, and those kernels only add work.
+	const leastRows = 16
+	p := &s.problem
+	if !p.FastMath || p.M < leastRows {
+		return [3]candidate{}
+	}
+	t := elementType(p)
+	if micro.Quantised(p.Type) {
+		t = p.Type
+	}
+	return [3]candidate{s.bestTwo(s.fastMath[t], false)[0]}
 }
 
 // bestTwo returns those of some kernels whose arithmetic takes the least time, with the whole problem as one block.

@@ -33,12 +33,15 @@ const (
 	dotMultiplyAdd                  // an FMA of the Dot form
 	dotLoad                         // a load of the Dot form
 	pairMultiplyAdd                 // a dot product of pairs of bfloat16
+	winogradAdd                     // a vector addition of Winograd's identity
 
-	// For each type: decoding a vector of weights, and a vector of sums over one block of quantised values.
+	// For each type: decoding a vector of weights, and a vector of sums over one block of quantised values,
+	// without and with super-blocks of activations.
 	firstUnpack
-	firstByteDot = firstUnpack + typeCount
+	firstByteDot  = firstUnpack + typeCount
+	firstSuperDot = firstByteDot + typeCount
 
-	firstMemory = firstByteDot + typeCount
+	firstMemory = firstSuperDot + typeCount
 )
 
 // The micro-kernel's traffic, which overlaps its computing. A stride miss is an access that lies so far from the last
@@ -98,6 +101,8 @@ const (
 	copyRow                                    // the start of a row that is packed
 	transposeVector                            // packed with a transpose
 	moveElement                                // packed one by one
+	scaleVector                                // packed and then scaled, for Winograd's identity
+	scaleRow                                   // the sums across the lanes for a row of A that is scaled
 	roundValue                                 // an activation that is rounded to 8 bits, or widened from bfloat16
 	decodeValue                                // a weight that packing decodes, or a value of a 16-bit B that is widened
 	handOff                                    // offering a call to the workers, and waiting for them
@@ -161,11 +166,15 @@ var Terms = sync.OnceValue(func() []Term {
 		multiplyAdd: "fma", halfMultiplyAdd: "half-fma", broadcast: "broadcast", vectorLoad: "load", loadBound: "load-bound",
 		splitLoad: "split-load", loopStep: "step", latencyBound: "under-8-sums", aSetConflict: "a-set-conflict",
 		prefetchInstruction: "prefetch", dotMultiplyAdd: "dot-fma", dotLoad: "dot-load", pairMultiplyAdd: "pair-fma",
+		winogradAdd: "winograd-add",
 	})
 	for _, f := range formats.All {
 		name("arithmetic", map[term]string{firstUnpack + term(f.Type): "unpack-" + f.Type.String()})
 		if f.Integers != nil {
 			name("arithmetic", map[term]string{firstByteDot + term(f.Type): "multiply-" + f.Type.String()})
+		}
+		if f.Integers != nil && f.Scales.Present() {
+			name("arithmetic", map[term]string{firstSuperDot + term(f.Type): "multiply-super-" + f.Type.String()})
 		}
 	}
 	nameTraffic("traffic", map[term]string{
@@ -185,6 +194,7 @@ var Terms = sync.OnceValue(func() []Term {
 	name("packing", map[term]string{
 		scratchLoan: "scratch-loan", copyVector: "copy-vector", copyRow: "copy-row", transposeVector: "transpose-vector",
 		moveElement: "move-element", roundValue: "round-value", decodeValue: "decode-value",
+		scaleVector: "scale-vector", scaleRow: "scale-row",
 	})
 	name("tile starts and ends", map[term]string{
 		call: "call", coldCall: "cold-call", cacheBlock: "block", assemblyCall: "assembly-call", tileStart: "tile",
@@ -201,6 +211,6 @@ var Terms = sync.OnceValue(func() []Term {
 
 // Digest names the heuristic: it changes with the terms and with their default costs.
 func Digest() string {
-	sum := sha256.Sum256(fmt.Append(nil, Terms(), defaultCosts))
+	sum := sha256.Sum256(fmt.Append(nil, Terms(), defaultCosts, coreCosts))
 	return fmt.Sprintf("%x", sum[:6])
 }

@@ -20,8 +20,9 @@ import (
 const Magic = "autotune record\n"
 
 const (
-	// A file of version 1 is also one of version 2, in which nothing was evicted.
-	version = 2
+	// A file of version 1 is also one of version 2, in which nothing was evicted. That is also one of version 3, in
+	// which no call has FastMath.
+	version = 3
 
 	preambleBytes = len(Magic) + 8 // with the version
 	slotBytes     = int(unsafe.Sizeof(slot{}))

@@ -20,7 +20,10 @@ const (
 	SharedB
 )
 
-// Where a kind holds its numbers. The byte after the type is zero.
+// FastMath is one more flag, in the byte after the type. The rest of that byte is zero.
+const FastMath = 1 << 24
+
+// Where a kind holds its numbers.
 const (
 	OpShift    = 8
 	TypeShift  = 16

@@ -138,7 +138,8 @@ func (s *Schedule) deriveCopies() {
 		strideOfB = s.Strides[0]
 	}
 	// With a stride of one, an operand is contiguous along its rows and along its columns.
-	if strideOfB == 1 && IsDense(p) && !p.HalfB() && !plan.Share {
+	onlyMoves := IsDense(p) && !p.HalfB() && !plan.Share && s.Tiling.Kernel.Winograd == nil
+	if strideOfB == 1 && onlyMoves {
 		plan.PackB = false
 	}
 	s.Staged = plan.Swap && s.Tiling.Kernel.Form == micro.Outer && p.N > 1 && s.Strides[2] != 1

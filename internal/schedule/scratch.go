@@ -113,6 +113,8 @@ func (s *Schedule) reserveA(m *Scratch) {
 	p, plan := &s.Problem, &s.Plan
 	depth, rowBytes := packedRow(p, plan)
 	switch {
+	case s.Tiling.Kernel.Winograd != nil: // scaling may write a vector past a row, which has room for the trailer too
+		m.PackedA = m.reserve(plan.MC, rowBytes+LineBytes)
 	case plan.ColumnsA:
 		m.PackedA = m.reserve(depth, plan.MC*ElementBytes(p))
 	case plan.PackA:
@@ -133,8 +135,11 @@ func (s *Schedule) reserveB(m *Scratch) {
 		m.Widened = m.reserve(rows, cols*size)
 	}
 	depth, _ := packedRow(p, plan)
-	m.FlatB = p.K <= FlatDepth && IsDense(p) && s.Tiling.Kernel.Form == micro.Outer && !plan.Share
+	k := s.Tiling.Kernel
+	m.FlatB = p.K <= FlatDepth && IsDense(p) && k.Form == micro.Outer && k.Winograd == nil && !plan.Share
 	switch {
+	case k.Winograd != nil:
+		m.PackedB = m.reserve(plan.NC, (depth+micro.Trailer)*size)
 	case !plan.PackB:
 	case m.FlatB:
 		m.PackedB = m.reserve(depth, plan.NC*size)

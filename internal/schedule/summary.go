@@ -58,6 +58,7 @@ func (s *Schedule) copies() []string {
 	add(s.SharesA, a+" packed once for all tasks")
 	add(s.Plan.PackB && !s.SharesB, b+" packed")
 	add(s.SharesB, b+" packed once for all tasks")
+	add(s.Tiling.Kernel.Winograd != nil, "both copies scaled")
 	add(s.Staged, "C staged")
 	add(!s.Staged && s.DirectCols(s.Problem.N) < s.Problem.N, "the last columns of C staged")
 	add(s.Route == Carrying || s.Route == Shallow, "sums carried")

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/lapack/testlapack"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/kernels/gonumblas"
 )
 
@@ -32,8 +33,14 @@ func TestBLASSuites(t *testing.T) {
 	t.Run("Zgemm", func(t *testing.T) { testblas.ZgemmTest(t, ours) })
 }
 
-func TestLAPACKSuites(t *testing.T) {
-	use(t, ours)
+func TestLAPACKSuites(t *testing.T) { runLAPACKSuites(t, ours) }
+
+func TestLAPACKSuitesWithFastMath(t *testing.T) {
+	runLAPACKSuites(t, gonumblas.Implementation{Engine: kernels.NewEngine(kernels.Config{FastMath: true})})
+}
+
+func runLAPACKSuites(t *testing.T, on gonumblas.Implementation) {
+	use(t, on)
 	var impl lapack.Implementation
 	for name, suite := range map[string]func(*testing.T){
 		"Dgetf2": func(t *testing.T) { testlapack.Dgetf2Test(t, impl) },

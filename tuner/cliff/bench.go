@@ -121,5 +121,5 @@ func (b *bench) subject(t trial, arena *measure.Arena) (*measure.Subject, error)
 	if b.blas != nil {
 		return operands.BLASSubject(b.blas, t.cache)
 	}
-	return operands.Subject(kernels.NewEngine(kernels.Config{Threads: t.limit, Plan: &t.plan}), t.cache), nil
+	return operands.Subject(kernels.NewEngine(kernels.Config{Threads: t.limit, Plan: &t.plan, FastMath: operands.Problem().FastMath}), t.cache), nil
 }

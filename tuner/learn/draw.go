@@ -41,6 +41,7 @@ func Draw() workload.Item {
 			item = drawOne(leastOps, usualOps, format)
 			p.BF16Input = rand.IntN(6) == 0
 		}
+		item.Problem.FastMath = rand.IntN(8) == 0
 		if measure.Memory(item.Problem, measure.Setup{}) <= mostBytes {
 			return item
 		}

@@ -13,18 +13,19 @@ import (
 var digestSeed = maphash.MakeSeed()
 
 // Digest runs a subject of these operands once and returns a hash of the result's bits, good within
-// this process. Every plan of a problem must give the same digest.
+// this process. Without FastMath, every plan of a problem must give the same digest.
 func (o *Operands) Digest(s *Subject) uint64 {
 	o.runAfresh(s)
 	return maphash.Bytes(digestSeed, o.c.data)
 }
 
-// CheckPlans checks the result of the first plan, and that the others give its bits.
+// CheckPlans checks the result of the first plan, and that the others give its bits. With FastMath it checks
+// the result of each.
 func (o *Operands) CheckPlans(threads int, plans ...profiles.Plan) error {
 	var want uint64
 	for i, plan := range plans {
 		s := subjectToCheck(o, threads, plan)
-		if i == 0 {
+		if i == 0 || o.problem.FastMath {
 			if err := o.Check(s); err != nil {
 				return err
 			}
@@ -39,7 +40,7 @@ func (o *Operands) CheckPlans(threads int, plans ...profiles.Plan) error {
 // subjectToCheck splits the call as the plan says, even if it is so short that an engine would keep it on
 // one thread. It is a variable because no legal plan gives other bits, which a test needs.
 var subjectToCheck = func(o *Operands, threads int, plan profiles.Plan) *Subject {
-	return o.Subject(kernels.NewEngine(kernels.Config{Threads: threads, Plan: &plan, NoSpin: true}), profiles.Warm)
+	return o.Subject(kernels.NewEngine(kernels.Config{Threads: threads, Plan: &plan, NoSpin: true, FastMath: o.problem.FastMath}), profiles.Warm)
 }
 
 // runAfresh wipes the last result first, so that a subject cannot pass on another's work.
@@ -155,7 +156,8 @@ func (o *Operands) fuse(sum float64, col int) float64 {
 }
 
 // tolerance returns an error that rounding does not reach on random values in (-1, 1). The
-// worst-case bounds are of no use here: for a deep product they are as large as the result.
+// worst-case bounds are of no use here: for a deep product they are as large as the result. For floats this is
+// about 12·u·‖row‖·‖column‖, so it is stricter than the bound of FastMath.
 func (o *Operands) tolerance() float64 {
 	k := float64(o.problem.K)
 	switch {

@@ -49,7 +49,7 @@ func (v *Visit) Time(ctx context.Context, o Options, cache profiles.CacheState, 
 func (v *Visit) subjectOf(plan profiles.Plan, cache profiles.CacheState) *Subject {
 	key := planInState{plan, cache}
 	if v.subjects[key] == nil {
-		engine := kernels.NewEngine(kernels.Config{Threads: v.threads, Plan: &plan, PinWorkers: v.pinWorkers, NoSpin: v.noSpin})
+		engine := kernels.NewEngine(kernels.Config{Threads: v.threads, Plan: &plan, PinWorkers: v.pinWorkers, NoSpin: v.noSpin, FastMath: v.problem.FastMath})
 		v.subjects[key] = v.placed.planSubject(engine, plan, cache)
 	}
 	return v.subjects[key]

@@ -78,6 +78,11 @@ func NewBare(kernel string, kc, mc, nc int) (Bare, error) {
 			a.Col, stepsA = int(unsafe.Sizeof(micro.Block{})), p.K/len(micro.Block{}.Q)
 		}
 	}
+	if k.Winograd != nil {
+		p.K = min(kc, k.Chain())
+		stepsA = p.K + micro.Trailer
+		b.Col = stepsA * size
+	}
 	a.Row = ((stepsA*a.Col+lineBytes-1)/lineBytes | 1) * lineBytes
 	c := loops.Matrix{Row: nc * size, Col: size}
 	bare := Bare{Flops: 2 * float64(mc) * float64(nc) * float64(p.K), BytesA: mc * a.Row, BytesB: nc * b.Col, BytesC: mc * c.Row}

@@ -117,6 +117,13 @@ func (w *Workload) SetCache(state profiles.CacheState) {
 	}
 }
 
+// SetFastMath makes every product a call on an engine with FastMath.
+func (w *Workload) SetFastMath() {
+	for i := range w.Items {
+		w.Items[i].Problem = w.Items[i].Problem.WithFastMath()
+	}
+}
+
 func (w *Workload) notef(format string, args ...any) {
 	w.Notes = append(w.Notes, fmt.Sprintf(format, args...))
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/autotune/autotune/internal/plans"
@@ -142,12 +143,19 @@ func Run(ctx context.Context, w workload.Workload, options Options) (Result, err
 }
 
 func runAll(ctx context.Context, w workload.Workload, options Options) (Result, error) {
-	b := &benchmark{Options: options, engine: kernels.NewEngine(options.Engine)}
+	b := &benchmark{Options: options}
+	var err error
+	b.engine, err = b.newEngine(false)
+	if err != nil {
+		return Result{}, err
+	}
 	defer b.engine.Close()
-	if options.LoadProfile != nil {
-		if err := options.LoadProfile(b.engine); err != nil {
+	if slices.ContainsFunc(w.Items, func(item workload.Item) bool { return item.Problem.FastMath }) {
+		b.fastEngine, err = b.newEngine(true)
+		if err != nil {
 			return Result{}, err
 		}
+		defer b.fastEngine.Close()
 	}
 	b.model = modelOf(b.engine)
 	result := Result{
@@ -189,6 +197,17 @@ func runAll(ctx context.Context, w workload.Workload, options Options) (Result, 
 	return result, nil
 }
 
+// newEngine returns one that has its profile.
+func (b *benchmark) newEngine(fastMath bool) (*kernels.Engine, error) {
+	config := b.Engine
+	config.FastMath = fastMath
+	e := kernels.NewEngine(config)
+	if b.LoadProfile == nil {
+		return e, nil
+	}
+	return e, b.LoadProfile(e)
+}
+
 // modelOf returns an engine's cost model, which it shows for any problem without an entry, or else the heuristic.
 func modelOf(e *kernels.Engine) *plans.Model {
 	for n := 1; ; n++ {
@@ -202,6 +221,7 @@ func modelOf(e *kernels.Engine) *plans.Model {
 type benchmark struct {
 	Options
 	engine      *kernels.Engine
+	fastEngine  *kernels.Engine // nil unless some problem has FastMath
 	model       *plans.Model
 	limits      measure.Limits
 	arena       measure.Arena
@@ -216,7 +236,11 @@ func (b *benchmark) timeRow(ctx context.Context, j job) (Row, error) {
 		return Row{}, err
 	}
 	runtime.GC() // now, and not in the middle of a sample
-	subject, why := subjectOf(operands, b.engine, j.item.Cache), b.engine.ExplainShape(operands.Shape())
+	engine := b.engine
+	if p.FastMath {
+		engine = b.fastEngine
+	}
+	subject, why := subjectOf(operands, engine, j.item.Cache), engine.ExplainShape(operands.Shape())
 	block, _ := p.Type.Block()
 	row := Row{Item: j.item, Plan: why.Plan, Tuned: why.Tuned, ByModel: why.Tuned && why.Model != nil, Verified: b.Extras.Verify && block > 1}
 	check := operands.Check
