@@ -2,6 +2,7 @@ package kernels
 
 import (
 	"fmt"
+	"unsafe"
 
 	"github.com/autotune/autotune/internal/formats"
 	"github.com/autotune/autotune/internal/loops"
@@ -30,13 +31,7 @@ func ToBFloat16(x float32) BFloat16 { return BFloat16(formats.ToBFloat16(x)) }
 // Narrow sets dst to the values of src, rounded as [Encode] does. It panics if they differ in length.
 func Narrow[H Half](dst []H, src []float32) {
 	checkLengths(len(dst), len(src))
-	round := formats.ToBFloat16
-	if formatOf[H]() == F16 {
-		round = formats.ToFloat16
-	}
-	for i, x := range src {
-		dst[i] = H(round(x))
-	}
+	loops.Narrow(plans.HostTools(), formatOf[H](), unsafe.Slice((*uint16)(unsafe.Pointer(unsafe.SliceData(dst))), len(dst)), src)
 }
 
 // Widen sets dst to the values of src. It panics if they differ in length.

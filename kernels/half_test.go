@@ -71,6 +71,21 @@ func checkConversions[H kernels.Half](t *testing.T, format kernels.Format) {
 		t.Errorf("Narrow gives other bits than Encode for %v", format)
 	}
 	kernels.Widen[H](nil, nil)
+
+	for n := range 40 { // with ties, and the NaNs whose payload is in the low half
+		for i, bits := range []uint32{0x3f808000, 0x3f818000, 0x3f801000, 0x3f803000, 0x7f800001, 0xffffffff, 0x7f7fffff, 0xff800000, 0x33000001} {
+			values[(i+n)%9] = math.Float32frombits(bits)
+		}
+		narrow, back := make([]H, n+1), make([]float32, n+1)
+		kernels.Narrow(narrow[:n], values[:n])
+		want := append(must(kernels.Encode(format, values[:n])), 0, 0)
+		if !slices.Equal(must(binary.Append(nil, binary.LittleEndian, narrow)), want) {
+			t.Errorf("Narrow of %d values gives other bits than Encode for %v", n, format)
+		}
+		narrow[n] = 1
+		kernels.Widen(back[:n], narrow[:n])
+		compare(t, back, must(kernels.Decode(format, want)), format, n)
+	}
 }
 
 func TestHalfOperandsAllocateNothing(t *testing.T) {

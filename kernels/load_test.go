@@ -287,7 +287,7 @@ func TestSwappingProfilesDuringCalls(t *testing.T) {
 func runWhateverLoads(t *tester, entries string) uint64 {
 	text := fmt.Sprintf(`{"version":1,"profiles":[{"cpu":%s,"plans":[%s]}]}`, must(json.Marshal(profiles.ThisCPU())), entries)
 	b, err := profiles.Parse("p.json", []byte(text))
-	e := kernels.NewEngine(kernels.Config{Threads: 2})
+	e := kernels.NewEngine(kernels.Config{Threads: 2, FastMath: strings.Contains(entries, `"fast_math":true`)})
 	if err != nil || e.Use(b, profiles.Similar) != nil {
 		return 0
 	}

@@ -205,31 +205,36 @@ func TestEveryKernel(t *testing.T) {
 		t.Run(k.Name, func(t *testing.T) {
 			tester := newTester(t)
 			r := tester.r
-			whole := profiles.Plan{Kernel: k.Name, KC: 4096, MC: 999, NC: 999, Threads: 1}
-			for m := 1; m <= k.Rows; m++ {
-				for n := k.Cols; n > 0; n -= 1 + r.IntN(min(n, max(k.Cols/8, 2))) {
-					if p := problemFor(r, k, m, n, 1+r.IntN(15)); !tester.check(p, &whole) {
-						t.Fatal(plans.Check(p, plans.Host(), whole))
-					}
-				}
-			}
-			for m := 1; m <= k.Rows && micro.Lookup(k.Name).Winograd != nil; m++ { // a depth with steps
-				for n := k.Cols; n > 0; n -= k.Unit/2 + r.IntN(2) {
-					tester.check(problemFor(r, k, m, n, 64+r.IntN(16)), &whole)
-				}
-			}
-			shallow := profiles.Plan{Kernel: k.Name, KC: micro.ShallowDepth, MC: 999, NC: 999, Threads: 1}
-			for m := 1; m <= micro.Lookup(k.Name).Shallow.Tallest; m++ {
-				for _, depth := range []int{16, 9 + r.IntN(600)} {
-					tester.check(profiles.Problem{M: m, N: 16 + r.IntN(50), K: depth, Type: k.Type, TransA: r.IntN(2) == 0}, &shallow)
-				}
-			}
+			checkEveryTile(t, tester, k)
 			for ran := 0; ran < max(scaled(20), 4); {
 				if tester.check(spanningProblem(r, k), new(randomPlan(r, k.Name))) {
 					ran++
 				}
 			}
 		})
+	}
+}
+
+func checkEveryTile(t *testing.T, tester *tester, k probe.Kernel) {
+	r := tester.r
+	whole := profiles.Plan{Kernel: k.Name, KC: 4096, MC: 999, NC: 999, Threads: 1}
+	for m := 1; m <= k.Rows; m++ {
+		for n := k.Cols; n > 0; n -= 1 + r.IntN(min(n, max(k.Cols/8, 2))) {
+			if p := problemFor(r, k, m, n, 1+r.IntN(15)); !tester.check(p, &whole) {
+				t.Fatal(plans.Check(p, plans.Host(), whole))
+			}
+		}
+	}
+	for m := 1; m <= k.Rows && micro.Lookup(k.Name).Winograd != nil; m++ { // a depth with steps
+		for n := k.Cols; n > 0; n -= k.Unit/2 + r.IntN(2) {
+			tester.check(problemFor(r, k, m, n, 64+r.IntN(16)), &whole)
+		}
+	}
+	shallow := profiles.Plan{Kernel: k.Name, KC: micro.ShallowDepth, MC: 999, NC: 999, Threads: 1}
+	for m := 1; m <= micro.Lookup(k.Name).Shallow.Tallest; m++ {
+		for _, depth := range []int{16, 9 + r.IntN(600)} {
+			tester.check(profiles.Problem{M: m, N: 16 + r.IntN(50), K: depth, Type: k.Type, TransA: r.IntN(2) == 0}, &shallow)
+		}
 	}
 }
 

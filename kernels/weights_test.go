@@ -56,7 +56,7 @@ func checkLinear(t *tester, e *kernels.Engine, p profiles.Problem, plan *profile
 		groups = append(groups, groupsOf(p.Type, raw[j*p.K/block*size:][:p.K/block*size]))
 	}
 	together, sum := 32, blockSum
-	if plan != nil && micro.Lookup(plan.Kernel).SuperBlocks {
+	if p.FastMath && micro.Lookup(e.Explain(withoutFastMath(p)).Plan.Kernel).SuperBlocks {
 		together, sum = 256, superBlockSum
 	}
 	slack := make([]float64, len(want))
@@ -80,6 +80,12 @@ func checkLinear(t *tester, e *kernels.Engine, p profiles.Problem, plan *profile
 	}
 	forgive(c.data, want, slack)
 	compare(t.T, c.data, want, p, plan, fused.Scale, beta, fused.Activation)
+}
+
+// withoutFastMath leaves it to the engine that explains a problem.
+func withoutFastMath(p profiles.Problem) profiles.Problem {
+	p.FastMath = false
+	return p
 }
 
 func TestQuantisedErrorBound(t *testing.T) {

@@ -104,11 +104,11 @@ func TuneProgram(ctx context.Context, args []string, o Options) (result *Program
 	err = p.tune(ctx)
 	cutShort := runner.Running()
 	runner.Stop(stopTime)
-	p.keep(p.search.Conclude())
+	findings := p.search.Conclude()
 	if p.search.Calls() == 0 {
 		return nil, cmp.Or(err, runner.WhyNoCalls(cutShort))
 	}
-	err = errors.Join(err, store.save())
+	err = errors.Join(err, p.keep(findings), store.save())
 	result = p.result()
 	result.Seconds, result.Interrupted = time.Since(start).Seconds(), ctx.Err() != nil
 	return result, err

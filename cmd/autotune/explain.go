@@ -13,7 +13,8 @@ import (
 func runExplain(ctx context.Context, c *invocation) error {
 	c.details = `It runs nothing, and shows what a program with this environment would get: the plan and where it
 comes from, its predicted time with the parts and the runner-up, the profile's file and how it
-matched, and whatever was passed over.`
+matched, and whatever was passed over. A workload of more than a few problems is grouped by range,
+from the one that should take the most time.`
 	source := c.workloadFlags()
 	threads := c.threadsFlag()
 	profile := c.profileFlag()
@@ -21,7 +22,7 @@ matched, and whatever was passed over.`
 	if err := c.parse(); err != nil {
 		return err
 	}
-	shapes, err := c.shapesToExplain(ctx, source)
+	items, err := c.itemsToExplain(ctx, source)
 	if err != nil {
 		return err
 	}
@@ -32,14 +33,18 @@ matched, and whatever was passed over.`
 		return err
 	}
 	var calls []report.Call
-	for _, shape := range shapes {
+	for _, item := range items {
+		shape := item.Shape()
 		calls = append(calls, report.Call{Problem: shape.Problem.String(), Strides: shape.Strides, Explanation: engine.ExplainShape(shape)})
 	}
 	status := engine.Status()
 	if profile.path != "" {
 		status.Origin = "--profile"
 	}
+	const mostInFull = 4
 	switch {
+	case !*asJSON && source.name != "" && len(items) > mostInFull:
+		return report.WorkloadExplanation(c.stdout, items, calls, status)
 	case !*asJSON:
 		return report.Explanation(c.stdout, calls, status)
 	case len(source.problem.shapes) == 1:
@@ -54,8 +59,8 @@ matched, and whatever was passed over.`
 	}{calls, status})
 }
 
-// shapesToExplain returns those that the flags name. One may be too large to run.
-func (c *invocation) shapesToExplain(ctx context.Context, f *workloadFlags) (shapes []profiles.Shape, err error) {
+// itemsToExplain returns one for each shape that the flags name. One may be too large to run.
+func (c *invocation) itemsToExplain(ctx context.Context, f *workloadFlags) (items []workload.Item, err error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
@@ -67,11 +72,11 @@ func (c *invocation) shapesToExplain(ctx context.Context, f *workloadFlags) (sha
 		if f.problem.fastMath {
 			shape.Problem = shape.Problem.WithFastMath()
 		}
-		shapes = append(shapes, shape)
+		items = append(items, workload.Item{Problem: shape.Problem, StrideA: shape.Strides[0], StrideB: shape.Strides[1], StrideC: shape.Strides[2]})
 	}
 	switch {
-	case shapes != nil:
-		return shapes, nil
+	case items != nil:
+		return items, nil
 	case f.name == "":
 		return nil, usagef("missing --shape or --workload")
 	}
@@ -79,12 +84,14 @@ func (c *invocation) shapesToExplain(ctx context.Context, f *workloadFlags) (sha
 	for _, note := range w.Notes {
 		fmt.Fprintln(c.stderr, note)
 	}
-	seen := map[profiles.Shape]bool{}
+	placeOf := map[profiles.Shape]int{}
 	for _, item := range w.Items {
-		if shape := item.Shape(); !seen[shape] {
-			seen[shape] = true
-			shapes = append(shapes, shape)
+		if place, seen := placeOf[item.Shape()]; seen {
+			items[place].Count += item.Count
+			continue
 		}
+		placeOf[item.Shape()] = len(items)
+		items = append(items, item)
 	}
-	return shapes, err
+	return items, err
 }

@@ -28,8 +28,20 @@ type planCache struct {
 
 type cacheSet struct {
 	ways [cacheWays]atomic.Pointer[Choice]
-	// missed is the hash of the last signature for which there was no room.
-	missed atomic.Uint64
+	// missed holds the hashes of some recent signatures for which there was no room.
+	missed [cacheWays]atomic.Uint32
+}
+
+// missedBefore reports whether the set has lately had no room for a hash, and else notes that. The place is drawn at
+// random, so that no order of calls can keep pushing a hash out before it comes again.
+func (s *cacheSet) missedBefore(hash uint32) bool {
+	for i := range s.missed {
+		if s.missed[i].Load() == hash {
+			return true
+		}
+	}
+	s.missed[rand.IntN(cacheWays)].Store(hash)
+	return false
 }
 
 // A Choice is how an engine runs the calls of one signature.
@@ -103,7 +115,7 @@ func (c *Choice) processors() int {
 	return quota.Recent()
 }
 
-// lookup finds or makes a choice. A full set takes in only a signature that it misses twice in a row,
+// lookup finds or makes a choice. A full set takes in only a signature that it has missed before,
 // so a stream of ever new shapes allocates nothing, and does not push out those that recur.
 func (e *Engine) lookup(cache *planCache, s *Signature) *Choice {
 	cache.checkOpen()
@@ -120,7 +132,7 @@ func (e *Engine) lookup(cache *planCache, s *Signature) *Choice {
 		}
 	}
 	if way == cacheWays {
-		if set.missed.Swap(hash) != hash {
+		if !set.missedBefore(uint32(hash >> (32 - cacheBits))) {
 			return e.bind(spareChoices.Get().(*Choice), cache, s)
 		}
 		way = rand.IntN(cacheWays)

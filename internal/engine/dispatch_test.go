@@ -36,6 +36,30 @@ func TestSimilarCallsAreAllRemembered(t *testing.T) {
 	}
 }
 
+func TestShapesThatRecurGetIntoAFullCache(t *testing.T) {
+	e := New(Config{Threads: 1})
+	cached := func(m, n int) bool {
+		c := e.Dispatch(&Signature{A: view.Stored(m, 8, 8, false), B: view.Stored(8, n, n, false), C: view.Stored(m, n, n, false)})
+		defer c.Done()
+		return !c.borrowed
+	}
+	for i := range 14_000 {
+		cached(1+i%120, 1+i/120)
+	}
+	var missed int
+	for range 30 {
+		missed = 0
+		for i := range 1000 {
+			if !cached(200+i%40, 1+i/40) {
+				missed++
+			}
+		}
+	}
+	if missed > 5 {
+		t.Errorf("%d of 1,000 recurring shapes are still planned afresh", missed)
+	}
+}
+
 // BenchmarkDispatch times plan lookup and dispatch, which cost the same with a profile as without.
 func BenchmarkDispatch(b *testing.B) {
 	for _, test := range []struct {

@@ -75,11 +75,11 @@ func TestReadRecordRefusesBadFiles(t *testing.T) {
 		"magic alone":     {versionOneRecord()[:16], "cut short"},
 		"truncated":       {versionOneRecord()[:4096], "cut short"},
 		"too long":        {append(versionOneRecord(), 0), "longer than"},
-		"newer":           {withWord(16, 3), "version 3"},
+		"newer":           {withWord(16, 4), "version 4"},
 		"unknown op":      {withWord(64, 0x00ff03), "damaged"},
 		"unknown type":    {withWord(64, 0xff0003), "damaged"},
 		"unknown flag":    {withWord(64, 0x000083), "damaged"},
-		"unused bit":      {withWord(64, 1<<24|0x000003), "damaged"},
+		"unused bit":      {withWord(64, 1<<25|0x000003), "damaged"},
 		"never claimed":   {withWord(64, 0x000002), "damaged"},
 		"no rows":         {withWord(64+8, 0), "damaged"},
 		"negative stride": {withWord(64+32, math.MaxUint64), "damaged"},
@@ -171,8 +171,8 @@ func TestRecorderCompletesANewFile(t *testing.T) {
 		if got := mustReadRecord(t, path); !reflect.DeepEqual(got, profiles.Record{Calls: recordedCalls}) {
 			t.Errorf("%s: got %+v", name, got)
 		}
-		if got := recordVersion(t, path); got != 2 {
-			t.Errorf("%s: the file has version %d, want 2", name, got)
+		if got := recordVersion(t, path); got != 3 {
+			t.Errorf("%s: the file has version %d, want 3", name, got)
 		}
 	}
 }
@@ -261,7 +261,7 @@ func TestReleasedRecordsOpenWholeAndGrow(t *testing.T) {
 		for i := range held {
 			want[i].Count *= 2
 		}
-		if got, version := mustReadRecord(t, path), recordVersion(t, path); !reflect.DeepEqual(got, profiles.Record{Calls: want}) || version != 2 {
+		if got, version := mustReadRecord(t, path), recordVersion(t, path); !reflect.DeepEqual(got, profiles.Record{Calls: want}) || version != 3 {
 			t.Errorf("%s: after more calls it has version %d, and holds %+v", name, version, got)
 		}
 	}
@@ -288,7 +288,7 @@ func TestRecorderTakesBatchesOfNoneAndOne(t *testing.T) {
 
 func TestRecorderLeavesOtherFilesAlone(t *testing.T) {
 	newer := versionOneRecord()
-	newer[16] = 3
+	newer[16] = 4
 	for name, content := range map[string][]byte{
 		"text": []byte("m,n,k\n"), "zeros": make([]byte, recordBytes), "truncated": versionOneRecord()[:4096], "newer": newer,
 	} {

@@ -19,31 +19,14 @@ func (f *file) weightTools() string {
 	return fmt.Sprintf(`WeightTools{
 Unpack: []Routine{profiles.F32: %d, profiles.F16: %d, profiles.BF16: %d, profiles.SFP: %d},
 Widen: [...]Routine{profiles.F16: %d, profiles.BF16: %d},
+Narrow: [...]Routine{profiles.F16: %d, profiles.BF16: %d},
 Quantise: Quantisers{%d, %d}, QuantiseSuperBlocks: Quantisers{%d, %d}, MoveBits: %d,
 }`,
 		unpack(f32), unpack(f16), unpack(bf16), unpack(sfp),
 		f.add("widen_f16", 4, func(g gen) { g.widen(g.loadF16) }), f.add("widen_bf16", 4, func(g gen) { g.widen(g.loadBF16) }),
+		f.add("narrow_f16", 4, func(g gen) { g.narrowRow(g.storeAsF16) }), f.add("narrow_bf16", 4, func(g gen) { g.narrowRow(g.storeAsBF16) }),
 		quantise(f32, 1), quantise(bf16, 1), quantise(f32, superBlock), quantise(bf16, superBlock),
 		f.add("move_bits", 4, gen.moveBits))
-}
-
-func (g gen) widen(load func(dst vec, src mem)) {
-	x, a, c, k := g.newVecs(1)[0], g.newGPR(), g.newGPR(), g.newGPR()
-	ahead := g.argGPR("Ahead")
-	g.each("Rows", k, func() { g.advance(a, c, []string{"A", "C"}, "Row") }, func() {
-		g.loadGPR(a, g.arg("A"))
-		g.loadGPR(c, g.arg("C"))
-		g.loadGPR(k, g.arg("K"))
-		g.repeat(k, granule, func() {
-			g.prefetch(mem{base: a, index: ahead, scale: 1})
-			for i := 0; i < granule; i += g.lanes() {
-				load(x, mem{base: a, disp: 2 * i})
-				g.store(mem{base: c, disp: 4 * i}, x)
-			}
-			g.addImmediate(a, 2*granule)
-			g.addImmediate(c, 4*granule)
-		})
-	})
 }
 
 // A quantiser holds the registers that round activations to blocks.

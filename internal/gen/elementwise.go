@@ -11,8 +11,9 @@ func (f *file) elementTools() string {
 	for _, a := range activations {
 		fmt.Fprintf(&finish, "%s: %d,", a.name, f.add("finish_"+a.name, 4, func(g gen) { g.finish(a) }))
 	}
-	return fmt.Sprintf("ElementTools{Rectify: %d, Finish: [...]Routine{%s}, Scale: %d, Exponentiate: %d}",
-		f.add("rectify", 4, gen.rectify), &finish, f.add("scale", 4, gen.scale), f.add("exponentiate", 4, gen.exponentiate))
+	return fmt.Sprintf("ElementTools{Rectify: %d, Finish: [...]Routine{%s}, LargestScaled: %d, Scale: %d, Exponentiate: %d}",
+		f.add("rectify", 4, gen.rectify), &finish, f.add("largest_scaled", 4, gen.largestScaled),
+		f.add("scale", 4, gen.scale), f.add("exponentiate", 4, gen.exponentiate))
 }
 
 func (g gen) rectify() {

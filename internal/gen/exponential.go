@@ -1,9 +1,6 @@
 package main
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 func (g gen) number(x float32) operand { return g.constant(math.Float32bits(x)) }
 
@@ -25,43 +22,4 @@ func (g gen) powerOfTwo(ss strands) {
 	ss.each(func(s strand) { m.subtract(s.q, s.t, g.number(c1)) })
 	ss.each(func(s strand) { m.multiplyAdd(s.p, s.t, g.number(c0)) })
 	ss.each(func(s strand) { m.multiplyAdd(s.q, s.t, g.number(c0)) })
-}
-
-func (g gen) scale() {
-	g.reduce(func(ss strands, alpha vec) {
-		ss.each(func(s strand) { g.do(mulF, s.t, s.t, alpha) })
-		ss.each(func(s strand) { g.machine.(finishMachine).atLeast(s.x, s.t) })
-	})
-}
-
-func (g gen) exponentiate() {
-	m := g.machine.(finishMachine)
-	g.reduce(func(ss strands, alpha vec) {
-		ss.each(func(s strand) { m.subtract(s.t, s.t, alpha) })
-		ss.each(func(s strand) { g.do(mulF, s.t, s.t, g.number(math.Log2E)) })
-		ss.each(func(s strand) { m.atLeast(s.t, g.number(-127)) })
-		g.powerOfTwo(ss)
-		ss.each(func(s strand) { g.do(divF, s.t, s.p, s.q) })
-		ss.each(func(s strand) { g.do(mulF, s.t, s.t, s.power) })
-		ss.each(func(s strand) { g.do(addF, s.x, s.x, s.t) })
-	})
-}
-
-// reduce has step change each granule of A, in the strands' t, on its way to C. Their x are the values at Carry.
-func (g gen) reduce(step func(ss strands, alpha vec)) {
-	var ss strands
-	for r := range slices.Chunk(g.newVecs(granule/g.lanes()*5), 5) {
-		ss = append(ss, strand{r[0], r[1], r[2], r[3], r[4], len(ss) * g.vectorBytes})
-	}
-	alpha, a, c, carry := g.newVecs(1)[0], g.argGPR("A"), g.argGPR("C"), g.argGPR("Carry")
-	g.broadcast(alpha, g.arg("Alpha"))
-	ss.each(func(s strand) { g.load(s.x, mem{base: carry, disp: s.disp}) })
-	g.repeat(g.argGPR("K"), granule, func() {
-		ss.each(func(s strand) { g.load(s.t, mem{base: a, disp: s.disp}) })
-		step(ss, alpha)
-		ss.each(func(s strand) { g.store(mem{base: c, disp: s.disp}, s.t) })
-		g.addImmediate(a, 4*granule)
-		g.addImmediate(c, 4*granule)
-	})
-	ss.each(func(s strand) { g.store(mem{base: carry, disp: s.disp}, s.x) })
 }

@@ -26,7 +26,8 @@ const (
 	addF op = iota
 	mulF
 	divF
-	fma // adds the product to the destination
+	maxF // either operand, if one is NaN
+	fma  // adds the product to the destination
 	and
 	or
 	xor
@@ -34,6 +35,7 @@ const (
 	sub32
 	mul32 // only on x86
 	max32
+	min32
 	add8
 	minU8
 	// The zips interleave the low or high halves of each 128 bits.
@@ -108,7 +110,12 @@ type memoryMachine interface {
 	// given that count. It may change both registers, and storePart may change its vector.
 	preparePart(count, temp gpr)
 	loadPart(dst vec, src mem)
+	// zeroRest clears the lanes beyond those that loadPart was to load.
+	zeroRest(x vec)
 	storePart(dst gpr, src vec)
+	// storeF16 rounds the lanes to float16, and storeWords stores their low 16 bits. Both may change src and temp.
+	storeF16(dst mem, src vec)
+	storeWords(dst mem, src, temp vec)
 	// prefetch asks for a line in the first-level cache, and prefetchFar in the second.
 	prefetch(src mem)
 	prefetchFar(src mem)

@@ -202,6 +202,33 @@ func (n *neon) loadPart(dst vec, src mem) {
 	}
 }
 
+// zeroRest undoes loadPart's way with one or two float32 values, which is to repeat them.
+func (n *neon) zeroRest(x vec) {
+	const key = "mask of a part"
+	if n.size == 8 {
+		return
+	}
+	if n.hoisted[key] == nil {
+		n.hoisted[key] = n.newVecs(1)[0]
+	}
+	mask, lastLane := n.hoisted[key].(vec), n.partOffsets[1]
+	n.addressOf(addressTemp, fallingMask)
+	n.emit("SUB %s<<2, %s, %[2]s", lastLane, addressTemp)
+	n.addImmediate(addressTemp, -4)
+	n.load(mask, mem{base: addressTemp})
+	n.do(and, x, x, mask)
+}
+
+func (n *neon) storeF16(dst mem, src vec) {
+	n.word(0x0e216800, "fcvtn v%d.4h, v%d.4s", src, src)
+	n.transfer(false, 8, src, dst)
+}
+
+func (n *neon) storeWords(dst mem, src, _ vec) {
+	n.word(0x0e612800, "xtn v%d.4h, v%d.4s", src, src)
+	n.transfer(false, 8, src, dst)
+}
+
 func (n *neon) storePart(dst gpr, src vec) {
 	n.storeElement(mem{base: dst}, src)
 	for i, offset := range n.partOffsets {
@@ -218,6 +245,7 @@ var neonOps = map[op]struct {
 	divF: {0x6e20fc00, "fdiv", "#."}, fma: {0x4e20cc00, "fmla", "#."},
 	and: {0x4e201c00, "and", ".16b"}, or: {0x4ea01c00, "orr", ".16b"}, xor: {0x6e201c00, "eor", ".16b"},
 	add32: {0x4ea08400, "add", ".4s"}, sub32: {0x6ea08400, "sub", ".4s"}, max32: {0x4ea06400, "smax", ".4s"},
+	maxF: {0x4e20f400, "fmax", "#."}, min32: {0x4ea06c00, "smin", ".4s"},
 	add8: {0x4e208400, "add", ".16b"}, minU8: {0x6e206c00, "umin", ".16b"},
 	zipLow8: {0x4e003800, "zip1", ".16b"}, zipHigh8: {0x4e007800, "zip2", ".16b"},
 	zipLow32: {0x4e803800, "zip1", ".4s"}, zipHigh32: {0x4e807800, "zip2", ".4s"},

@@ -66,67 +66,106 @@ func (g gen) loadFactors(factors []vec, alpha vec, x, step gpr) {
 	}
 }
 
-// dotRows sums as the dot form does. With mirror set, it also adds the rows to a second vector.
+// A rowDots holds the registers of dotRows.
+type rowDots struct {
+	gen
+	a    rowWalk
+	b, k gpr
+	// sums has a line's worth of vectors for each row of a group.
+	sums          [][]vec
+	x, y, element vec
+	// The rest serves only a mirror, which also adds each row, times its factor, to the vector at colY.
+	mirror  bool
+	factors []vec
+	colY    gpr
+}
+
+// dotRows sums each row in a line's worth of lanes, and folds those as the Dot form does.
 func (g gen) dotRows(mirror bool) {
 	parts := lineBytes / g.vectorBytes
 	allSums := slices.Collect(slices.Chunk(g.newVecs(rowGroup*parts), parts))
-	factors, temps := g.newVecs(rowGroup), g.newVecs(3)
-	a, b, c, cRow, k := g.newRowWalk(), g.newGPR(), g.argGPR("C"), g.argGPR("CRow"), g.newGPR()
-	var rowX, colY gpr
+	temps := g.newVecs(3)
+	d := rowDots{gen: g, a: g.newRowWalk(), b: g.newGPR(), k: g.argGPR("Cols"), mirror: mirror, factors: g.newVecs(rowGroup)}
+	d.x, d.y, d.element = temps[0], temps[1], temps[2]
+	c, cRow := g.argGPR("C"), g.argGPR("CRow")
+	g.preparePart(d.k, d.b)
+	var rowX gpr
 	if mirror {
-		rowX, colY = g.argGPR("Spill"), g.newGPR()
+		rowX, d.colY = g.argGPR("Spill"), g.newGPR()
 	}
-	a.each(func(rows int) {
-		sums, x, y, element := allSums[:rows], temps[0], temps[1], temps[2]
-		multiply := func(load func(vec, mem), store func(mem, vec), part int) {
-			disp := part * g.vectorBytes
-			load(x, mem{base: b, disp: disp})
-			if mirror {
-				load(y, mem{base: colY, disp: disp})
-			}
-			for row, sum := range sums {
-				load(element, a.at(row, disp))
-				g.do(fma, sum[part], element, x)
-				if mirror {
-					g.do(fma, y, element, factors[row])
-				}
-			}
-			if mirror {
-				store(mem{base: colY, disp: disp}, y)
-			}
-		}
-		move := func(bytes int) {
-			a.move(bytes)
-			g.addImmediate(b, bytes)
-			if mirror {
-				g.addImmediate(colY, bytes)
-			}
-		}
+	d.a.each(func(rows int) {
+		d.sums = allSums[:rows]
 		if mirror {
-			g.broadcast(x, g.arg("Alpha"))
-			g.loadFactors(factors[:rows], x, rowX, cRow)
-			g.loadGPR(colY, g.arg("Carry"))
+			g.broadcast(d.x, g.arg("Alpha"))
+			g.loadFactors(d.factors[:rows], d.x, rowX, cRow)
+			g.loadGPR(d.colY, g.arg("Carry"))
 		}
-		for _, sum := range slices.Concat(sums...) {
+		for _, sum := range slices.Concat(d.sums...) {
 			g.zero(sum)
 		}
-		g.loadGPR(b, g.arg("B"))
-		g.loadGPR(k, g.arg("K"))
-		g.repeat(k, lineBytes/g.size, func() {
+		g.loadGPR(d.b, g.arg("B"))
+		g.loadGPR(d.k, g.arg("K"))
+		g.repeat(d.k, lineBytes/g.size, func() {
 			for part := range parts {
-				multiply(g.load, g.store, part)
+				d.multiply(part, part*g.vectorBytes, false)
 			}
-			move(lineBytes)
+			d.move(lineBytes)
 		})
-		g.foldSums(sums, x)
-		g.narrowed(g.size, func() {
-			g.repeat(k, 1, func() {
-				multiply(g.broadcast, g.storeElement, 0)
-				move(g.size)
-			})
-			g.storeDots(sums, temps, c, cRow, k)
-		})
+		g.unlessZero(d.k, func() { d.multiplyRest(parts) })
+		g.foldSums(d.sums, d.x)
+		g.narrowed(g.size, func() { g.storeDots(d.sums, temps, c, cRow, d.k) })
 	})
+}
+
+// multiply adds a vector of each row, which may be partial, to one part of its sums.
+func (d rowDots) multiply(part, disp int, partial bool) {
+	load, trim := d.load, func(vec) {}
+	if partial {
+		load, trim = d.loadPart, d.zeroRest
+	}
+	load(d.x, mem{base: d.b, disp: disp})
+	trim(d.x)
+	if d.mirror {
+		load(d.y, mem{base: d.colY, disp: disp})
+	}
+	for row, sum := range d.sums {
+		load(d.element, d.a.at(row, disp))
+		if d.mirror {
+			d.do(fma, d.y, d.element, d.factors[row])
+		}
+		trim(d.element)
+		d.do(fma, sum[part], d.element, d.x)
+	}
+	if d.mirror && partial {
+		d.storePart(d.colY, d.y)
+	} else if d.mirror {
+		d.store(mem{base: d.colY, disp: disp}, d.y)
+	}
+}
+
+func (d rowDots) move(bytes int) {
+	d.a.move(bytes)
+	d.addImmediate(d.b, bytes)
+	if d.mirror {
+		d.addImmediate(d.colY, bytes)
+	}
+}
+
+// multiplyRest takes the k elements that fill no line into the first lanes: any whole vectors, and then part of one.
+func (d rowDots) multiplyRest(parts int) {
+	done := d.newLabel("done")
+	for part := range parts - 1 {
+		whole := d.newLabel("whole")
+		d.step(d.k, -d.lanes(), notNegative, whole)
+		d.multiply(part, 0, true)
+		d.jump(done)
+		d.place(whole)
+		d.multiply(part, 0, false)
+		d.move(d.vectorBytes)
+		d.jumpIfZero(d.k, done)
+	}
+	d.multiply(parts-1, 0, true)
+	d.place(done)
 }
 
 // storeDots sets the next elements at c to alpha·sums + beta·c, and moves c on.

@@ -221,6 +221,24 @@ func (x *x86) loadPart(dst vec, src mem) {
 	}
 }
 
+// zeroRest has nothing to do after a masked load.
+func (*x86) zeroRest(vec) {}
+
+func (x *x86) storeF16(dst mem, src vec) {
+	const toNearest = 0
+	x.put("VCVTPS2PH", toNearest, src, dst)
+}
+
+func (x *x86) storeWords(dst mem, src, temp vec) {
+	if x.wide() {
+		x.put("VPMOVDW", src, dst)
+		return
+	}
+	x.extractPiece(temp, src, 1)
+	x.put("VPACKUSDW", xmm(temp), xmm(src), xmm(src))
+	x.put("VMOVUPS", xmm(src), dst)
+}
+
 func (x *x86) storePart(dst gpr, src vec) {
 	if x.wide() {
 		x.put("VMOVUP#", src, "K1", mem{base: dst})
@@ -247,9 +265,9 @@ func (x *x86) storePart(dst gpr, src vec) {
 }
 
 var x86Ops = map[op]string{
-	addF: "VADDP#", mulF: "VMULP#", divF: "VDIVP#", fma: "VFMADD231P#",
+	addF: "VADDP#", mulF: "VMULP#", divF: "VDIVP#", maxF: "VMAXP#", fma: "VFMADD231P#",
 	and: "VANDPS", or: "VORPS", xor: "VXORPS",
-	add32: "VPADDD", sub32: "VPSUBD", mul32: "VPMULLD", max32: "VPMAXSD", add8: "VPADDB", minU8: "VPMINUB",
+	add32: "VPADDD", sub32: "VPSUBD", mul32: "VPMULLD", max32: "VPMAXSD", min32: "VPMINSD", add8: "VPADDB", minU8: "VPMINUB",
 	zipLow8: "VPUNPCKLBW", zipHigh8: "VPUNPCKHBW", zipLow32: "VUNPCKLPS", zipHigh32: "VUNPCKHPS",
 	zipLow64: "VUNPCKLPD", zipHigh64: "VUNPCKHPD",
 }

@@ -46,7 +46,7 @@ func (c *Call) splitBatch(first *product, count int, steps Steps, alone bool) {
 	t.steps = steps
 	t.openCopies(&caller)
 	if alone || t.job.Skip(c.skips) {
-		(*products)(t).compute(0, count, caller.thread)
+		(*products)(t).withoutHelp(caller.thread)
 	} else {
 		t.job.Work = (*products)(t)
 		t.job.Run(caller.thread.Scratch)
@@ -57,7 +57,23 @@ func (c *Call) splitBatch(first *product, count int, steps Steps, alone bool) {
 // products is the work of a split over a batch.
 type products team
 
+// withoutHelp keeps to the tasks where those cut products, for the reason that [runner.withoutHelp] gives.
+func (t *products) withoutHelp(thread pool.Thread) {
+	if t.call.Grid.Down == 1 {
+		t.compute(0, t.count, thread)
+		return
+	}
+	for task := range t.job.Tasks {
+		t.Do(task, thread)
+	}
+}
+
 func (t *products) Do(task int, thread pool.Thread) {
+	if parts := t.call.Grid.Down; parts > 1 {
+		r := (*team)(t).runner(thread)
+		r.task(new(t.product.moved(task/parts, t.steps)), task%parts)
+		return
+	}
 	first, count := schedule.Part(task, t.job.Tasks, t.count, 1)
 	t.compute(first, count, thread)
 }

@@ -25,15 +25,11 @@ func (r *runner) rectangle(p *product) {
 		r.aside(p)
 		return
 	}
-	direct := r.DirectCols(p.N)
-	if direct == p.N {
+	if !r.Staged {
 		r.blocks(p)
 		return
 	}
-	if direct > 0 {
-		r.blocks(new(p.part(0, 0, p.M, direct)))
-	}
-	for j := direct; j < p.N; j += r.Plan.NC {
+	for j := 0; j < p.N; j += r.Plan.NC {
 		for i := 0; i < p.M; i += r.Plan.MC {
 			r.stage(new(p.part(i, j, min(r.Plan.MC, p.M-i), min(r.Plan.NC, p.N-j))))
 		}
@@ -44,7 +40,7 @@ func (r *runner) rectangle(p *product) {
 func (r *runner) stage(p *product) {
 	c := p.C
 	p.C = r.scratch(r.areas.Stage)
-	if p.Beta != 0 && p.Bias == nil {
+	if p.Beta != 0 {
 		r.move(p.C, c, p.M, p.N)
 	}
 	r.blocks(p)
@@ -206,10 +202,37 @@ func (r *runner) addToC(p *product, b *block, ic, jc, pc int) {
 	} else if r.stored {
 		r.begin(p, b, jc)
 	}
-	if p.finishes() && pc+b.k >= p.K {
+	finishes := p.finishes() && pc+b.k >= p.K
+	ragged := b.n % micro.PanelCols
+	if r.Kernel.Form != micro.Panels {
+		ragged = 0
+	}
+	b.n -= ragged
+	if finishes {
 		r.multiplyAndFinish(p, b, ic, jc)
 	} else {
 		b.multiply()
 	}
+	if ragged > 0 {
+		r.addLastPanel(b, ragged)
+		if finishes {
+			p.finish(r.tools, p.result(), p.C, ic, jc+b.n, b.m, ragged)
+		}
+		b.n += ragged
+	}
 	r.thread.Yield()
+}
+
+// addLastPanel multiplies the columns just beyond a block, which fill no panel, by way of scratch memory.
+func (r *runner) addLastPanel(b *block, cols int) {
+	c, weights, n := b.c, b.b, b.n
+	b.c = r.scratch(r.areas.Stage)
+	b.b = weights.from(0, n)
+	b.n = cols
+	if b.beta != 0 {
+		r.move(b.c, c.from(0, n), b.m, cols)
+	}
+	b.multiply()
+	r.move(c.from(0, n), b.c, b.m, cols)
+	b.c, b.b, b.n = c, weights, n
 }

@@ -39,10 +39,7 @@ func (r *runner) begin(p *product, b *block, jc int) {
 // multiplyAndFinish adds the last sums to the block of C at (ic, jc). It finishes a few tiles at a
 // time, since a whole block of C may outgrow the cache.
 func (r *runner) multiplyAndFinish(p *product, b *block, ic, jc int) {
-	out := p.C
-	if p.Out.Data != nil {
-		out = p.Out
-	}
+	out := p.result()
 	r.tally.add(blockEvent, 1)
 	b.prepare()
 	b.cover(b.m, b.n, func(whole tileRun) {

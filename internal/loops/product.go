@@ -54,6 +54,14 @@ type product struct {
 	LeastExponent int
 }
 
+// result returns where the finished sums go.
+func (p *product) result() Matrix {
+	if p.Out.Data != nil {
+		return p.Out
+	}
+	return p.C
+}
+
 // swap turns p into Cᵀ = Bᵀ·Aᵀ.
 func (p *product) swap() {
 	p.M, p.N = p.N, p.M

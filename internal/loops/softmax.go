@@ -7,66 +7,54 @@ import (
 	"github.com/autotune/autotune/internal/micro"
 )
 
-// softmaxChain is how many values are summed in float32 before their sums are added in float64.
+// softmaxChain is about how many values are summed in float32 before their sums are added in float64.
 const softmaxChain = 1024
 
 type granule [micro.Granule]float32
 
-var noScores = func() (g granule) {
-	for i := range g {
-		g[i] = float32(math.Inf(-1))
-	}
-	return g
-}()
-
 // Softmax sets dst to the softmax of scale·src, which is not empty.
 func Softmax(tools *micro.Tools, dst, src []float32, scale float32) {
-	// The values that fill no granule go through the same routines, beside some that weigh nothing.
-	whole := len(src) &^ (micro.Granule - 1)
-	rest, peaks := noScores, noScores
-	for i, x := range src[whole:] {
-		rest[i] = x * scale
+	if len(src) >= micro.Granule {
+		softmaxOfLast(tools, dst, src, scale, len(src))
+		return
 	}
-	if whole < len(src) {
-		peaks = rest
+	// Repeating a value changes neither the largest nor, since the repeats are left out of it, the sum.
+	var padded granule
+	start := len(padded) - len(src)
+	for i := range start {
+		padded[i] = src[0]
 	}
-	for i := 0; i < whole; i += softmaxChain {
-		reduce(tools.Scale, dst[i:], src[i:min(i+softmaxChain, whole)], scale, &peaks)
+	copy(padded[start:], src)
+	softmaxOfLast(tools, padded[:], padded[:], scale, len(src))
+	copy(dst, padded[start:])
+}
+
+// softmaxOfLast takes at least a granule, of which the last count values are the row.
+func softmaxOfLast(tools *micro.Tools, dst, src []float32, scale float32, count int) {
+	var args micro.Args
+	// pass runs a routine over the chain that starts at i, and returns its result.
+	pass := func(r micro.Routine, from []float32, i int) float32 {
+		args.A, args.C = unsafe.Pointer(&from[i]), unsafe.Pointer(&dst[i])
+		args.K = nextPiece(len(from)-i, softmaxChain)
+		args.Cols = (min(args.K, count)-1)&(micro.Granule-1) + 1
+		r.Call(&args)
+		return math.Float32frombits(uint32(args.Scaled))
 	}
-	largest := peaks[0]
-	for _, x := range &peaks {
-		if x > largest { // a NaN need not win, since it reaches the sum
+
+	args.Alpha = micro.ScalarOf(scale)
+	largest := float32(math.Inf(-1))
+	for i := 0; i < len(src); i += args.K {
+		if x := pass(tools.LargestScaled, src, i); x > largest { // a NaN need not win, since it reaches the sum
 			largest = x
 		}
 	}
-
+	args.Beta = micro.ScalarOf(largest)
 	var total float64
-	exponentiate := func(values []float32) {
-		var sums granule
-		reduce(tools.Exponentiate, values, values, largest, &sums)
-		for i := range len(sums) / 4 {
-			total += float64(sums[i] + sums[i+4] + (sums[i+8] + sums[i+12]))
-		}
+	for i := 0; i < len(src); i += args.K {
+		total += float64(pass(tools.Exponentiate, src, i))
 	}
-	for i := 0; i < whole; i += softmaxChain {
-		exponentiate(dst[i:min(i+softmaxChain, whole)])
+	args.Alpha = micro.ScalarOf(float32(1 / total))
+	for i := 0; i < len(src); i += args.K {
+		pass(tools.Scale, dst, i)
 	}
-	if whole < len(src) {
-		exponentiate(rest[:])
-	}
-
-	inverse := float32(1 / total)
-	for i := 0; i < whole; i += softmaxChain {
-		reduce(tools.Scale, dst[i:], dst[i:min(i+softmaxChain, whole)], inverse, &peaks)
-	}
-	for i := range dst[whole:] {
-		dst[whole+i] = rest[i] * inverse
-	}
-}
-
-func reduce(r micro.Routine, dst, src []float32, alpha float32, lanes *granule) {
-	r.Call(&micro.Args{
-		A: unsafe.Pointer(&src[0]), C: unsafe.Pointer(&dst[0]), Carry: unsafe.Pointer(lanes), K: len(src),
-		Alpha: micro.Scalar(math.Float32bits(alpha)),
-	})
 }

@@ -77,6 +77,7 @@ func TestACrowdOfThreadsGivesTheBitsOfOne(t *testing.T) {
 		{profiles.Problem{M: 33, N: 70, K: 300, Op: profiles.BatchMatMul, Batch: 131, SharedA: true}, profiles.SplitBatch, true},
 		{profiles.Problem{M: 33, N: 300, K: 70, Op: profiles.BatchMatMul, Batch: 131, SharedB: true}, profiles.SplitBatch, true},
 		{profiles.Problem{M: 130, N: 300, K: 300, Op: profiles.BatchMatMul, Batch: 3}, profiles.SplitMN, true},
+		{profiles.Problem{M: 431, N: 70, K: 70, Op: profiles.BatchMatMul, Batch: 5, SharedA: true}, profiles.SplitBatch, true}, // each is cut
 	} {
 		o := newOperands(c.Problem)
 		call, want := o.bind(crowdPlan(t, c.Problem, c.split, c.share), pool.Options{Processors: crowd, NoSpin: true}), o.onOneThread()

@@ -176,10 +176,11 @@ func (t *Tools) Mover(bytes int) *Mover {
 const (
 	// Granule is the number of values in which the element-wise routines work.
 	Granule = 16
-	// LeastTransposeBytes is the shortest row that [Mover.Transpose] takes. Shorter rows go to TransposeNarrow and
-	// Interleave if there are more than LeastOverreadRows, which read or write past each.
+	// LeastTransposeBytes is the shortest row that [Mover.Transpose] takes.
 	LeastTransposeBytes = 16
-	LeastOverreadRows   = 8
+	// LeastOverreadRows is the number of shorter rows above which they go to TransposeNarrow and Interleave, which
+	// read or write past each.
+	LeastOverreadRows = 8
 	// ReadBytes is the number of bytes that a step of [Tools.Read] loads.
 	ReadBytes = 256
 )

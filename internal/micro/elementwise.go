@@ -24,45 +24,63 @@ type ElementTools struct {
 	// B and Carry may be nil, with a stride of zero, and any input may be C.
 	// It prefetches B and Carry, Ahead bytes on.
 	Finish [ReLU + 1]Routine
-	// Scale sets C = Alpha·A, and Exponentiate sets C = exp(A − Alpha), for K values, a multiple of [Granule].
-	// Each also combines the i-th result into the (i mod Granule)-th value at Carry: Scale keeps the larger, or
-	// either if one is NaN, and Exponentiate adds it.
-	Scale, Exponentiate Routine
+	// These are the passes of a softmax over K values, at least a [Granule]. C may be A.
+	//
+	//	LargestScaled  sets Scaled to the largest of Alpha·A. That may or may not be a NaN among them.
+	//	Exponentiate   sets C = exp(Alpha·A − Beta), and Scaled to the sum of that.
+	//	Scale          sets C = Alpha·A.
+	//
+	// Of the last granule, the sum takes only the last Cols values. The rest overlap the granule before, or are padding.
+	LargestScaled, Exponentiate, Scale Routine
 }
 
 const (
 	goRectify = goElementRoutines - iota
+	goLargestScaled
 	goScale
 	goExponentiate
 	goFinish // and one below it for each further activation
 )
 
 var portableElementTools = ElementTools{
-	Rectify: goRectify,
-	Finish:  [...]Routine{goFinish, goFinish - 1, goFinish - 2, goFinish - 3},
-	Scale:   goScale, Exponentiate: goExponentiate,
+	Rectify:       goRectify,
+	Finish:        [...]Routine{goFinish, goFinish - 1, goFinish - 2, goFinish - 3},
+	LargestScaled: goLargestScaled, Scale: goScale, Exponentiate: goExponentiate,
 }
 
 func callPortableElementwise(r Routine, args *Args) {
 	switch r {
 	case goRectify:
 		rectify(args)
-	case goScale:
-		reduce(args, func(x, alpha float32) float32 { return x * alpha }, func(a, b float32) float32 { return max(a, b) })
-	case goExponentiate:
-		reduce(args, func(x, alpha float32) float32 { return float32(math.Exp(float64(x - alpha))) }, func(a, b float32) float32 { return a + b })
+	case goLargestScaled, goExponentiate, goScale:
+		softmaxPass(r, args)
 	default:
 		activateRows(Activation(goFinish-r), args)
 	}
 }
 
-func reduce(args *Args, result, combine func(x, y float32) float32) {
+func softmaxPass(r Routine, args *Args) {
+	alpha, beta := scalar[float32](args.Alpha), scalar[float32](args.Beta)
 	out := values[float32](args.C, args.K)
-	lanes := values[float32](args.Carry, Granule)
-	alpha := math.Float32frombits(uint32(args.Alpha))
+	largest := float32(math.Inf(-1))
+	var sum float64
 	for i, x := range values[float32](args.A, args.K) {
-		out[i] = result(x, alpha)
-		lanes[i%Granule] = combine(lanes[i%Granule], out[i])
+		x = float32(alpha * x) // the conversion forbids fusing
+		switch r {
+		case goLargestScaled:
+			largest = max(largest, x)
+		case goScale:
+			out[i] = x
+		default:
+			out[i] = float32(math.Exp(float64(x - beta)))
+			if isPadding := args.K == Granule && i < Granule-args.Cols; !isPadding {
+				sum += float64(out[i])
+			}
+		}
+	}
+	args.Scaled = ScalarOf(float32(sum))
+	if r == goLargestScaled {
+		args.Scaled = ScalarOf(largest)
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 const (
 	goWidenF16 = goWeightRoutines - iota
 	goWidenBF16
+	goNarrowF16
+	goNarrowBF16
 	goQuantise
 	goQuantiseBF16
 	goIntegerPeak
@@ -21,6 +23,7 @@ const (
 
 var portableWeightTools = WeightTools{
 	Unpack: portableUnpack(), Widen: [...]Routine{profiles.F16: goWidenF16, profiles.BF16: goWidenBF16},
+	Narrow:   [...]Routine{profiles.F16: goNarrowF16, profiles.BF16: goNarrowBF16},
 	Quantise: Quantisers{goQuantise, goQuantiseBF16}, MoveBits: goMoveBits,
 }
 
@@ -49,6 +52,10 @@ func callPortableWeights(r Routine, args *Args) {
 		widenRows(formats.Of(profiles.F16), args)
 	case goWidenBF16:
 		widenRows(formats.Of(profiles.BF16), args)
+	case goNarrowF16:
+		narrowRow(formats.ToFloat16, args)
+	case goNarrowBF16:
+		narrowRow(formats.ToBFloat16, args)
 	case goQuantise, goQuantiseBF16:
 		quantise(r == goQuantiseBF16, args)
 	case goMoveBits:
@@ -84,6 +91,12 @@ func widenRows(f *formats.Format, args *Args) {
 		for k := range args.K {
 			*at[float32](args.C, i*args.CRow+4*k) = f.Value(at[[2]byte](args.A, i*args.ARow+2*k)[:])
 		}
+	}
+}
+
+func narrowRow(round func(float32) uint16, args *Args) {
+	for k := range args.K {
+		*at[uint16](args.C, 2*k) = round(*at[float32](args.A, 4*k))
 	}
 }
 

@@ -17,7 +17,8 @@ type VectorTools struct {
 // change nothing in their Args. A split row is K bytes of whole vectors and Cols elements more.
 type VectorRoutines struct {
 	// DotRows sets element i of C to Alpha·sum + Beta·C, where sum is the product of row i of A and
-	// the contiguous B, added up as in the [Dot] form. There are Rows rows of K elements.
+	// the contiguous B, added up in 64 bytes of lanes. There are Rows rows of K elements, and Cols is what K
+	// leaves over from whole vectors.
 	DotRows Routine
 	// Mirror is DotRows for a block of a symmetric matrix. In the same pass it adds each row, times
 	// Alpha and the row's element of Spill, to the K elements at Carry. Spill has the stride of C.

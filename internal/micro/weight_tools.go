@@ -6,8 +6,9 @@ import "github.com/autotune/autotune/profiles"
 type WeightTools struct {
 	// Unpack, by format, decodes K steps of the panel at B to float32 rows.
 	Unpack []Routine
-	// Widen, for F16 and BF16, converts Rows rows of K values to float32. K is a multiple of [Granule].
-	Widen [profiles.BF16 + 1]Routine
+	// Widen, for F16 and BF16, converts Rows rows of K values to float32. Narrow rounds one row the other way.
+	// K is at least a [Granule].
+	Widen, Narrow [profiles.BF16 + 1]Routine
 	// Quantise turns K blocks of 32 activations into K [Block] values. QuantiseSuperBlocks gives each eight of them
 	// one scale. Only x86 has that.
 	Quantise, QuantiseSuperBlocks Quantisers

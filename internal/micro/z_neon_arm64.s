@@ -534,6 +534,8 @@ again1:
 	MOVD Args_A(R0), R1
 	MOVD Args_C(R0), R2
 	MOVD Args_K(R0), R3
+	MOVD ZR, R5
+	ADD $16, R5
 	SUBS $16, R3
 	BLT done4
 	PCALIGN $32
@@ -551,12 +553,30 @@ loop3:
 	FMOVD 24(R1), F0
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
 	FMOVQ F0, 48(R2)
-	ADD $32, R1
-	ADD $64, R2
+	ADD R5<<1, R1, R1
+	ADD R5<<2, R2, R2
 	SUBS $16, R3
 	BGE loop3
 done4:
 	ADD $16, R3
+	CBZ R3, skip5
+	ADD $-16, R3
+	ADD R3<<1, R1, R1
+	ADD R3<<2, R2, R2
+	WORD $0xf8a46820 // prfm pldl1keep, [x1, x4]
+	FMOVD (R1), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVQ F0, (R2)
+	FMOVD 8(R1), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVQ F0, 16(R2)
+	FMOVD 16(R1), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVQ F0, 32(R2)
+	FMOVD 24(R1), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVQ F0, 48(R2)
+skip5:
 	MOVD Args_Rows(R0), R3
 	SUBS $1, R3
 	BLE done2
@@ -579,6 +599,8 @@ again1:
 	MOVD Args_A(R0), R1
 	MOVD Args_C(R0), R2
 	MOVD Args_K(R0), R3
+	MOVD ZR, R5
+	ADD $16, R5
 	SUBS $16, R3
 	BLT done4
 	PCALIGN $32
@@ -596,12 +618,30 @@ loop3:
 	FMOVD 24(R1), F0
 	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
 	FMOVQ F0, 48(R2)
-	ADD $32, R1
-	ADD $64, R2
+	ADD R5<<1, R1, R1
+	ADD R5<<2, R2, R2
 	SUBS $16, R3
 	BGE loop3
 done4:
 	ADD $16, R3
+	CBZ R3, skip5
+	ADD $-16, R3
+	ADD R3<<1, R1, R1
+	ADD R3<<2, R2, R2
+	WORD $0xf8a46820 // prfm pldl1keep, [x1, x4]
+	FMOVD (R1), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	FMOVQ F0, (R2)
+	FMOVD 8(R1), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	FMOVQ F0, 16(R2)
+	FMOVD 16(R1), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	FMOVQ F0, 32(R2)
+	FMOVD 24(R1), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	FMOVQ F0, 48(R2)
+skip5:
 	MOVD Args_Rows(R0), R3
 	SUBS $1, R3
 	BLE done2
@@ -616,6 +656,240 @@ done4:
 	MOVD R1, Args_C(R0)
 	B again1
 done2:
+	RET
+
+TEXT autotune_neon_narrow_f16(SB), NOSPLIT|NOFRAME, $0
+	MOVD $0x7fffffff, R26
+	VDUP R26, V4.S4
+	MOVD $0x7f800001, R26
+	VDUP R26, V5.S4
+	MOVD Args_A(R0), R1
+	MOVD Args_C(R0), R2
+	MOVD Args_K(R0), R3
+	MOVD ZR, R4
+	ADD $16, R4
+	SUBS $16, R3
+	BLT done2
+	PCALIGN $32
+loop1:
+	FMOVQ (R1), F0
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	FMOVD F0, (R2)
+	FMOVQ 16(R1), F0
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	FMOVD F0, 8(R2)
+	FMOVQ 32(R1), F0
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	FMOVD F0, 16(R2)
+	FMOVQ 48(R1), F0
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	FMOVD F0, 24(R2)
+	ADD R4<<2, R1, R1
+	ADD R4<<1, R2, R2
+	SUBS $16, R3
+	BGE loop1
+done2:
+	ADD $16, R3
+	CBZ R3, skip3
+	ADD $-16, R3
+	ADD R3<<2, R1, R1
+	ADD R3<<1, R2, R2
+	FMOVQ (R1), F0
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	FMOVD F0, (R2)
+	FMOVQ 16(R1), F0
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	FMOVD F0, 8(R2)
+	FMOVQ 32(R1), F0
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	FMOVD F0, 16(R2)
+	FMOVQ 48(R1), F0
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	FMOVD F0, 24(R2)
+skip3:
+	RET
+
+TEXT autotune_neon_narrow_bf16(SB), NOSPLIT|NOFRAME, $0
+	MOVD $0x7fffffff, R26
+	VDUP R26, V4.S4
+	MOVD $0x007fffff, R26
+	VDUP R26, V5.S4
+	MOVD $0x00000001, R26
+	VDUP R26, V6.S4
+	MOVD $0x00007fff, R26
+	VDUP R26, V7.S4
+	MOVD Args_A(R0), R1
+	MOVD Args_C(R0), R2
+	MOVD Args_K(R0), R3
+	MOVD ZR, R4
+	ADD $16, R4
+	SUBS $16, R3
+	BLT done2
+	PCALIGN $32
+loop1:
+	FMOVQ (R1), F0
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	VUSHR $31, V1.S4, V1.S4
+	VUSHR $16, V0.S4, V2.S4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	WORD $0x6ea68423 // sub v3.4s, v1.4s, v6.4s
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	VSHL $22, V1.S4, V1.S4
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	VUSHR $16, V0.S4, V0.S4
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	FMOVD F0, (R2)
+	FMOVQ 16(R1), F0
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	VUSHR $31, V1.S4, V1.S4
+	VUSHR $16, V0.S4, V2.S4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	WORD $0x6ea68423 // sub v3.4s, v1.4s, v6.4s
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	VSHL $22, V1.S4, V1.S4
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	VUSHR $16, V0.S4, V0.S4
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	FMOVD F0, 8(R2)
+	FMOVQ 32(R1), F0
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	VUSHR $31, V1.S4, V1.S4
+	VUSHR $16, V0.S4, V2.S4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	WORD $0x6ea68423 // sub v3.4s, v1.4s, v6.4s
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	VSHL $22, V1.S4, V1.S4
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	VUSHR $16, V0.S4, V0.S4
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	FMOVD F0, 16(R2)
+	FMOVQ 48(R1), F0
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	VUSHR $31, V1.S4, V1.S4
+	VUSHR $16, V0.S4, V2.S4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	WORD $0x6ea68423 // sub v3.4s, v1.4s, v6.4s
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	VSHL $22, V1.S4, V1.S4
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	VUSHR $16, V0.S4, V0.S4
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	FMOVD F0, 24(R2)
+	ADD R4<<2, R1, R1
+	ADD R4<<1, R2, R2
+	SUBS $16, R3
+	BGE loop1
+done2:
+	ADD $16, R3
+	CBZ R3, skip3
+	ADD $-16, R3
+	ADD R3<<2, R1, R1
+	ADD R3<<1, R2, R2
+	FMOVQ (R1), F0
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	VUSHR $31, V1.S4, V1.S4
+	VUSHR $16, V0.S4, V2.S4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	WORD $0x6ea68423 // sub v3.4s, v1.4s, v6.4s
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	VSHL $22, V1.S4, V1.S4
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	VUSHR $16, V0.S4, V0.S4
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	FMOVD F0, (R2)
+	FMOVQ 16(R1), F0
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	VUSHR $31, V1.S4, V1.S4
+	VUSHR $16, V0.S4, V2.S4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	WORD $0x6ea68423 // sub v3.4s, v1.4s, v6.4s
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	VSHL $22, V1.S4, V1.S4
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	VUSHR $16, V0.S4, V0.S4
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	FMOVD F0, 8(R2)
+	FMOVQ 32(R1), F0
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	VUSHR $31, V1.S4, V1.S4
+	VUSHR $16, V0.S4, V2.S4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	WORD $0x6ea68423 // sub v3.4s, v1.4s, v6.4s
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	VSHL $22, V1.S4, V1.S4
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	VUSHR $16, V0.S4, V0.S4
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	FMOVD F0, 16(R2)
+	FMOVQ 48(R1), F0
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	VUSHR $31, V1.S4, V1.S4
+	VUSHR $16, V0.S4, V2.S4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	WORD $0x6ea68423 // sub v3.4s, v1.4s, v6.4s
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	VSHL $22, V1.S4, V1.S4
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	VUSHR $16, V0.S4, V0.S4
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	FMOVD F0, 24(R2)
+skip3:
 	RET
 
 TEXT autotune_neon_quantise_f32_32(SB), NOSPLIT|NOFRAME, $0
@@ -2097,172 +2371,351 @@ done2:
 	ADD $16, R4
 	RET
 
-TEXT autotune_neon_scale(SB), NOSPLIT|NOFRAME, $0
+TEXT autotune_neon_largest_scaled(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_A(R0), R1
 	MOVD Args_C(R0), R2
-	MOVD Args_Carry(R0), R3
+	MOVD Args_K(R0), R3
 	FMOVS Args_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
-	FMOVQ (R3), F0
-	FMOVQ 16(R3), F5
-	FMOVQ 32(R3), F10
-	FMOVQ 48(R3), F15
-	MOVD Args_K(R0), R4
-	SUBS $16, R4
+	FMOVS Args_Beta(R0), F21
+	VDUP V21.S[0], V21.S4
+	ADD R3<<2, R1, R4
+	ADD $-64, R4
+	FMOVQ (R4), F5
+	WORD $0x6e25de85 // fmul v5.4s, v20.4s, v5.4s
+	FMOVQ 16(R4), F9
+	WORD $0x6e29de89 // fmul v9.4s, v20.4s, v9.4s
+	FMOVQ 32(R4), F13
+	WORD $0x6e2dde8d // fmul v13.4s, v20.4s, v13.4s
+	FMOVQ 48(R4), F17
+	WORD $0x6e31de91 // fmul v17.4s, v20.4s, v17.4s
+	VMOV V5.B16, V4.B16
+	VMOV V9.B16, V8.B16
+	VMOV V13.B16, V12.B16
+	VMOV V17.B16, V16.B16
+	VMOV V5.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	VMOV V13.B16, V2.B16
+	VMOV V17.B16, V3.B16
+	ADD R3<<2, R2, R4
+	ADD $-64, R4
+	ADD $-1, R3
+	SUBS $16, R3
 	BLT done2
 	PCALIGN $32
 loop1:
-	FMOVQ (R1), F1
-	FMOVQ 16(R1), F6
-	FMOVQ 32(R1), F11
-	FMOVQ 48(R1), F16
-	WORD $0x6e34dc21 // fmul v1.4s, v1.4s, v20.4s
-	WORD $0x6e34dcc6 // fmul v6.4s, v6.4s, v20.4s
-	WORD $0x6e34dd6b // fmul v11.4s, v11.4s, v20.4s
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
-	WORD $0x4e2bf54a // fmax v10.4s, v10.4s, v11.4s
-	WORD $0x4e30f5ef // fmax v15.4s, v15.4s, v16.4s
-	FMOVQ F1, (R2)
-	FMOVQ F6, 16(R2)
-	FMOVQ F11, 32(R2)
-	FMOVQ F16, 48(R2)
+	FMOVQ (R1), F5
+	WORD $0x6e25de85 // fmul v5.4s, v20.4s, v5.4s
+	FMOVQ 16(R1), F9
+	WORD $0x6e29de89 // fmul v9.4s, v20.4s, v9.4s
+	FMOVQ 32(R1), F13
+	WORD $0x6e2dde8d // fmul v13.4s, v20.4s, v13.4s
+	FMOVQ 48(R1), F17
+	WORD $0x6e31de91 // fmul v17.4s, v20.4s, v17.4s
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
+	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
+	WORD $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
 	ADD $64, R1
-	ADD $64, R2
-	SUBS $16, R4
+	SUBS $16, R3
 	BGE loop1
 done2:
-	ADD $16, R4
-	FMOVQ F0, (R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F10, 32(R3)
-	FMOVQ F15, 48(R3)
+	ADD $16, R3
+	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
+	WORD $0x4e30f508 // fmax v8.4s, v8.4s, v16.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	VEXT $8, V4.B16, V4.B16, V5.B16
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	VREV64 V4.S4, V5.S4
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	FMOVS F4, Args_Scaled(R0)
+	RET
+
+TEXT autotune_neon_scale(SB), NOSPLIT|NOFRAME, $0
+	MOVD Args_A(R0), R1
+	MOVD Args_C(R0), R2
+	MOVD Args_K(R0), R3
+	FMOVS Args_Alpha(R0), F20
+	VDUP V20.S[0], V20.S4
+	FMOVS Args_Beta(R0), F21
+	VDUP V21.S[0], V21.S4
+	ADD R3<<2, R1, R4
+	ADD $-64, R4
+	FMOVQ (R4), F5
+	WORD $0x6e25de85 // fmul v5.4s, v20.4s, v5.4s
+	FMOVQ 16(R4), F9
+	WORD $0x6e29de89 // fmul v9.4s, v20.4s, v9.4s
+	FMOVQ 32(R4), F13
+	WORD $0x6e2dde8d // fmul v13.4s, v20.4s, v13.4s
+	FMOVQ 48(R4), F17
+	WORD $0x6e31de91 // fmul v17.4s, v20.4s, v17.4s
+	VMOV V5.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	VMOV V13.B16, V2.B16
+	VMOV V17.B16, V3.B16
+	ADD R3<<2, R2, R4
+	ADD $-64, R4
+	ADD $-1, R3
+	SUBS $16, R3
+	BLT done2
+	PCALIGN $32
+loop1:
+	FMOVQ (R1), F5
+	WORD $0x6e25de85 // fmul v5.4s, v20.4s, v5.4s
+	FMOVQ 16(R1), F9
+	WORD $0x6e29de89 // fmul v9.4s, v20.4s, v9.4s
+	FMOVQ 32(R1), F13
+	WORD $0x6e2dde8d // fmul v13.4s, v20.4s, v13.4s
+	FMOVQ 48(R1), F17
+	WORD $0x6e31de91 // fmul v17.4s, v20.4s, v17.4s
+	ADD $64, R1
+	FMOVQ F5, (R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F13, 32(R2)
+	FMOVQ F17, 48(R2)
+	ADD $64, R2
+	SUBS $16, R3
+	BGE loop1
+done2:
+	ADD $16, R3
+	FMOVQ F0, (R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
 	RET
 
 TEXT autotune_neon_exponentiate(SB), NOSPLIT|NOFRAME, $0
 	MOVD $0x3fb8aa3b, R26
-	VDUP R26, V21.S4
+	VDUP R26, V26.S4
 	MOVD $0xc2fe0000, R26
-	VDUP R26, V22.S4
+	VDUP R26, V27.S4
 	MOVD $0x4b40007f, R26
-	VDUP R26, V23.S4
+	VDUP R26, V28.S4
 	MOVD $0x410ad86e, R26
-	VDUP R26, V24.S4
+	VDUP R26, V29.S4
 	MOVD $0x41c85017, R26
-	VDUP R26, V25.S4
+	VDUP R26, V30.S4
 	MOVD Args_A(R0), R1
 	MOVD Args_C(R0), R2
-	MOVD Args_Carry(R0), R3
+	MOVD Args_K(R0), R3
 	FMOVS Args_Alpha(R0), F20
 	VDUP V20.S[0], V20.S4
-	FMOVQ (R3), F0
-	FMOVQ 16(R3), F5
-	FMOVQ 32(R3), F10
-	FMOVQ 48(R3), F15
-	MOVD Args_K(R0), R4
-	SUBS $16, R4
+	FMOVS Args_Beta(R0), F21
+	VDUP V21.S[0], V21.S4
+	MOVD Args_Cols(R0), R5
+	MOVD $autotune_masks+128(SB), R4
+	ADD R5<<2, R4, R4
+	ADD $-64, R4
+	ADD R3<<2, R1, R6
+	ADD $-64, R6
+	FMOVQ (R6), F5
+	WORD $0x6e25de85 // fmul v5.4s, v20.4s, v5.4s
+	FMOVQ 16(R6), F9
+	WORD $0x6e29de89 // fmul v9.4s, v20.4s, v9.4s
+	FMOVQ 32(R6), F13
+	WORD $0x6e2dde8d // fmul v13.4s, v20.4s, v13.4s
+	FMOVQ 48(R6), F17
+	WORD $0x6e31de91 // fmul v17.4s, v20.4s, v17.4s
+	WORD $0x4eb5d4a5 // fsub v5.4s, v5.4s, v21.4s
+	WORD $0x4eb5d529 // fsub v9.4s, v9.4s, v21.4s
+	WORD $0x4eb5d5ad // fsub v13.4s, v13.4s, v21.4s
+	WORD $0x4eb5d631 // fsub v17.4s, v17.4s, v21.4s
+	WORD $0x6e3adca5 // fmul v5.4s, v5.4s, v26.4s
+	WORD $0x6e3add29 // fmul v9.4s, v9.4s, v26.4s
+	WORD $0x6e3addad // fmul v13.4s, v13.4s, v26.4s
+	WORD $0x6e3ade31 // fmul v17.4s, v17.4s, v26.4s
+	WORD $0x4e3bf4a5 // fmax v5.4s, v5.4s, v27.4s
+	WORD $0x4e3bf529 // fmax v9.4s, v9.4s, v27.4s
+	WORD $0x4e3bf5ad // fmax v13.4s, v13.4s, v27.4s
+	WORD $0x4e3bf631 // fmax v17.4s, v17.4s, v27.4s
+	WORD $0x4e3cd4b6 // fadd v22.4s, v5.4s, v28.4s
+	WORD $0x4e3cd537 // fadd v23.4s, v9.4s, v28.4s
+	WORD $0x4e3cd5b8 // fadd v24.4s, v13.4s, v28.4s
+	WORD $0x4e3cd639 // fadd v25.4s, v17.4s, v28.4s
+	WORD $0x4ebcd6c7 // fsub v7.4s, v22.4s, v28.4s
+	WORD $0x4ebcd6eb // fsub v11.4s, v23.4s, v28.4s
+	WORD $0x4ebcd70f // fsub v15.4s, v24.4s, v28.4s
+	WORD $0x4ebcd733 // fsub v19.4s, v25.4s, v28.4s
+	WORD $0x4ea7d4a5 // fsub v5.4s, v5.4s, v7.4s
+	WORD $0x4eabd529 // fsub v9.4s, v9.4s, v11.4s
+	WORD $0x4eafd5ad // fsub v13.4s, v13.4s, v15.4s
+	WORD $0x4eb3d631 // fsub v17.4s, v17.4s, v19.4s
+	VSHL $23, V22.S4, V22.S4
+	VSHL $23, V23.S4, V23.S4
+	VSHL $23, V24.S4, V24.S4
+	VSHL $23, V25.S4, V25.S4
+	WORD $0x4e3dd4a6 // fadd v6.4s, v5.4s, v29.4s
+	WORD $0x4e3dd52a // fadd v10.4s, v9.4s, v29.4s
+	WORD $0x4e3dd5ae // fadd v14.4s, v13.4s, v29.4s
+	WORD $0x4e3dd632 // fadd v18.4s, v17.4s, v29.4s
+	WORD $0x4ebdd4a7 // fsub v7.4s, v5.4s, v29.4s
+	WORD $0x4ebdd52b // fsub v11.4s, v9.4s, v29.4s
+	WORD $0x4ebdd5af // fsub v15.4s, v13.4s, v29.4s
+	WORD $0x4ebdd633 // fsub v19.4s, v17.4s, v29.4s
+	WORD $0x4ebe1fdf // orr v31.16b, v30.16b, v30.16b
+	WORD $0x4e25ccdf // fmla v31.4s, v6.4s, v5.4s
+	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
+	WORD $0x4ebe1fdf // orr v31.16b, v30.16b, v30.16b
+	WORD $0x4e29cd5f // fmla v31.4s, v10.4s, v9.4s
+	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
+	WORD $0x4ebe1fdf // orr v31.16b, v30.16b, v30.16b
+	WORD $0x4e2dcddf // fmla v31.4s, v14.4s, v13.4s
+	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
+	WORD $0x4ebe1fdf // orr v31.16b, v30.16b, v30.16b
+	WORD $0x4e31ce5f // fmla v31.4s, v18.4s, v17.4s
+	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
+	WORD $0x4ebe1fdf // orr v31.16b, v30.16b, v30.16b
+	WORD $0x4e25ccff // fmla v31.4s, v7.4s, v5.4s
+	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
+	WORD $0x4ebe1fdf // orr v31.16b, v30.16b, v30.16b
+	WORD $0x4e29cd7f // fmla v31.4s, v11.4s, v9.4s
+	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
+	WORD $0x4ebe1fdf // orr v31.16b, v30.16b, v30.16b
+	WORD $0x4e2dcdff // fmla v31.4s, v15.4s, v13.4s
+	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
+	WORD $0x4ebe1fdf // orr v31.16b, v30.16b, v30.16b
+	WORD $0x4e31ce7f // fmla v31.4s, v19.4s, v17.4s
+	WORD $0x4ebf1ff3 // orr v19.16b, v31.16b, v31.16b
+	WORD $0x6e27fcc5 // fdiv v5.4s, v6.4s, v7.4s
+	WORD $0x6e2bfd49 // fdiv v9.4s, v10.4s, v11.4s
+	WORD $0x6e2ffdcd // fdiv v13.4s, v14.4s, v15.4s
+	WORD $0x6e33fe51 // fdiv v17.4s, v18.4s, v19.4s
+	WORD $0x6e36dca5 // fmul v5.4s, v5.4s, v22.4s
+	WORD $0x6e37dd29 // fmul v9.4s, v9.4s, v23.4s
+	WORD $0x6e38ddad // fmul v13.4s, v13.4s, v24.4s
+	WORD $0x6e39de31 // fmul v17.4s, v17.4s, v25.4s
+	FMOVQ (R4), F4
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	FMOVQ 16(R4), F8
+	WORD $0x4e281d28 // and v8.16b, v9.16b, v8.16b
+	FMOVQ 32(R4), F12
+	WORD $0x4e2c1dac // and v12.16b, v13.16b, v12.16b
+	FMOVQ 48(R4), F16
+	WORD $0x4e301e30 // and v16.16b, v17.16b, v16.16b
+	VMOV V5.B16, V0.B16
+	VMOV V9.B16, V1.B16
+	VMOV V13.B16, V2.B16
+	VMOV V17.B16, V3.B16
+	ADD R3<<2, R2, R6
+	ADD $-64, R6
+	ADD $-1, R3
+	SUBS $16, R3
 	BLT done2
 	PCALIGN $32
 loop1:
-	FMOVQ (R1), F1
-	FMOVQ 16(R1), F6
-	FMOVQ 32(R1), F11
-	FMOVQ 48(R1), F16
-	WORD $0x4eb4d421 // fsub v1.4s, v1.4s, v20.4s
-	WORD $0x4eb4d4c6 // fsub v6.4s, v6.4s, v20.4s
-	WORD $0x4eb4d56b // fsub v11.4s, v11.4s, v20.4s
-	WORD $0x4eb4d610 // fsub v16.4s, v16.4s, v20.4s
-	WORD $0x6e35dc21 // fmul v1.4s, v1.4s, v21.4s
-	WORD $0x6e35dcc6 // fmul v6.4s, v6.4s, v21.4s
-	WORD $0x6e35dd6b // fmul v11.4s, v11.4s, v21.4s
-	WORD $0x6e35de10 // fmul v16.4s, v16.4s, v21.4s
-	WORD $0x4e36f421 // fmax v1.4s, v1.4s, v22.4s
-	WORD $0x4e36f4c6 // fmax v6.4s, v6.4s, v22.4s
-	WORD $0x4e36f56b // fmax v11.4s, v11.4s, v22.4s
-	WORD $0x4e36f610 // fmax v16.4s, v16.4s, v22.4s
-	WORD $0x4e37d422 // fadd v2.4s, v1.4s, v23.4s
-	WORD $0x4e37d4c7 // fadd v7.4s, v6.4s, v23.4s
-	WORD $0x4e37d56c // fadd v12.4s, v11.4s, v23.4s
-	WORD $0x4e37d611 // fadd v17.4s, v16.4s, v23.4s
-	WORD $0x4eb7d444 // fsub v4.4s, v2.4s, v23.4s
-	WORD $0x4eb7d4e9 // fsub v9.4s, v7.4s, v23.4s
-	WORD $0x4eb7d58e // fsub v14.4s, v12.4s, v23.4s
-	WORD $0x4eb7d633 // fsub v19.4s, v17.4s, v23.4s
-	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
-	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
-	WORD $0x4eaed56b // fsub v11.4s, v11.4s, v14.4s
-	WORD $0x4eb3d610 // fsub v16.4s, v16.4s, v19.4s
-	VSHL $23, V2.S4, V2.S4
-	VSHL $23, V7.S4, V7.S4
-	VSHL $23, V12.S4, V12.S4
-	VSHL $23, V17.S4, V17.S4
-	WORD $0x4e38d423 // fadd v3.4s, v1.4s, v24.4s
-	WORD $0x4e38d4c8 // fadd v8.4s, v6.4s, v24.4s
-	WORD $0x4e38d56d // fadd v13.4s, v11.4s, v24.4s
-	WORD $0x4e38d612 // fadd v18.4s, v16.4s, v24.4s
-	WORD $0x4eb8d424 // fsub v4.4s, v1.4s, v24.4s
-	WORD $0x4eb8d4c9 // fsub v9.4s, v6.4s, v24.4s
-	WORD $0x4eb8d56e // fsub v14.4s, v11.4s, v24.4s
-	WORD $0x4eb8d613 // fsub v19.4s, v16.4s, v24.4s
-	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
-	WORD $0x4e21cc7a // fmla v26.4s, v3.4s, v1.4s
-	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
-	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
-	WORD $0x4e26cd1a // fmla v26.4s, v8.4s, v6.4s
-	WORD $0x4eba1f48 // orr v8.16b, v26.16b, v26.16b
-	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
-	WORD $0x4e2bcdba // fmla v26.4s, v13.4s, v11.4s
-	WORD $0x4eba1f4d // orr v13.16b, v26.16b, v26.16b
-	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
-	WORD $0x4e30ce5a // fmla v26.4s, v18.4s, v16.4s
-	WORD $0x4eba1f52 // orr v18.16b, v26.16b, v26.16b
-	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
-	WORD $0x4e21cc9a // fmla v26.4s, v4.4s, v1.4s
-	WORD $0x4eba1f44 // orr v4.16b, v26.16b, v26.16b
-	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
-	WORD $0x4e26cd3a // fmla v26.4s, v9.4s, v6.4s
-	WORD $0x4eba1f49 // orr v9.16b, v26.16b, v26.16b
-	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
-	WORD $0x4e2bcdda // fmla v26.4s, v14.4s, v11.4s
-	WORD $0x4eba1f4e // orr v14.16b, v26.16b, v26.16b
-	WORD $0x4eb91f3a // orr v26.16b, v25.16b, v25.16b
-	WORD $0x4e30ce7a // fmla v26.4s, v19.4s, v16.4s
-	WORD $0x4eba1f53 // orr v19.16b, v26.16b, v26.16b
-	WORD $0x6e24fc61 // fdiv v1.4s, v3.4s, v4.4s
-	WORD $0x6e29fd06 // fdiv v6.4s, v8.4s, v9.4s
-	WORD $0x6e2efdab // fdiv v11.4s, v13.4s, v14.4s
-	WORD $0x6e33fe50 // fdiv v16.4s, v18.4s, v19.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
-	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	FMOVQ F1, (R2)
-	FMOVQ F6, 16(R2)
-	FMOVQ F11, 32(R2)
-	FMOVQ F16, 48(R2)
+	FMOVQ (R1), F5
+	WORD $0x6e25de85 // fmul v5.4s, v20.4s, v5.4s
+	FMOVQ 16(R1), F9
+	WORD $0x6e29de89 // fmul v9.4s, v20.4s, v9.4s
+	FMOVQ 32(R1), F13
+	WORD $0x6e2dde8d // fmul v13.4s, v20.4s, v13.4s
+	FMOVQ 48(R1), F17
+	WORD $0x6e31de91 // fmul v17.4s, v20.4s, v17.4s
+	WORD $0x4eb5d4a5 // fsub v5.4s, v5.4s, v21.4s
+	WORD $0x4eb5d529 // fsub v9.4s, v9.4s, v21.4s
+	WORD $0x4eb5d5ad // fsub v13.4s, v13.4s, v21.4s
+	WORD $0x4eb5d631 // fsub v17.4s, v17.4s, v21.4s
+	WORD $0x6e3adca5 // fmul v5.4s, v5.4s, v26.4s
+	WORD $0x6e3add29 // fmul v9.4s, v9.4s, v26.4s
+	WORD $0x6e3addad // fmul v13.4s, v13.4s, v26.4s
+	WORD $0x6e3ade31 // fmul v17.4s, v17.4s, v26.4s
+	WORD $0x4e3bf4a5 // fmax v5.4s, v5.4s, v27.4s
+	WORD $0x4e3bf529 // fmax v9.4s, v9.4s, v27.4s
+	WORD $0x4e3bf5ad // fmax v13.4s, v13.4s, v27.4s
+	WORD $0x4e3bf631 // fmax v17.4s, v17.4s, v27.4s
+	WORD $0x4e3cd4b6 // fadd v22.4s, v5.4s, v28.4s
+	WORD $0x4e3cd537 // fadd v23.4s, v9.4s, v28.4s
+	WORD $0x4e3cd5b8 // fadd v24.4s, v13.4s, v28.4s
+	WORD $0x4e3cd639 // fadd v25.4s, v17.4s, v28.4s
+	WORD $0x4ebcd6c7 // fsub v7.4s, v22.4s, v28.4s
+	WORD $0x4ebcd6eb // fsub v11.4s, v23.4s, v28.4s
+	WORD $0x4ebcd70f // fsub v15.4s, v24.4s, v28.4s
+	WORD $0x4ebcd733 // fsub v19.4s, v25.4s, v28.4s
+	WORD $0x4ea7d4a5 // fsub v5.4s, v5.4s, v7.4s
+	WORD $0x4eabd529 // fsub v9.4s, v9.4s, v11.4s
+	WORD $0x4eafd5ad // fsub v13.4s, v13.4s, v15.4s
+	WORD $0x4eb3d631 // fsub v17.4s, v17.4s, v19.4s
+	VSHL $23, V22.S4, V22.S4
+	VSHL $23, V23.S4, V23.S4
+	VSHL $23, V24.S4, V24.S4
+	VSHL $23, V25.S4, V25.S4
+	WORD $0x4e3dd4a6 // fadd v6.4s, v5.4s, v29.4s
+	WORD $0x4e3dd52a // fadd v10.4s, v9.4s, v29.4s
+	WORD $0x4e3dd5ae // fadd v14.4s, v13.4s, v29.4s
+	WORD $0x4e3dd632 // fadd v18.4s, v17.4s, v29.4s
+	WORD $0x4ebdd4a7 // fsub v7.4s, v5.4s, v29.4s
+	WORD $0x4ebdd52b // fsub v11.4s, v9.4s, v29.4s
+	WORD $0x4ebdd5af // fsub v15.4s, v13.4s, v29.4s
+	WORD $0x4ebdd633 // fsub v19.4s, v17.4s, v29.4s
+	WORD $0x4ebe1fdf // orr v31.16b, v30.16b, v30.16b
+	WORD $0x4e25ccdf // fmla v31.4s, v6.4s, v5.4s
+	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
+	WORD $0x4ebe1fdf // orr v31.16b, v30.16b, v30.16b
+	WORD $0x4e29cd5f // fmla v31.4s, v10.4s, v9.4s
+	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
+	WORD $0x4ebe1fdf // orr v31.16b, v30.16b, v30.16b
+	WORD $0x4e2dcddf // fmla v31.4s, v14.4s, v13.4s
+	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
+	WORD $0x4ebe1fdf // orr v31.16b, v30.16b, v30.16b
+	WORD $0x4e31ce5f // fmla v31.4s, v18.4s, v17.4s
+	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
+	WORD $0x4ebe1fdf // orr v31.16b, v30.16b, v30.16b
+	WORD $0x4e25ccff // fmla v31.4s, v7.4s, v5.4s
+	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
+	WORD $0x4ebe1fdf // orr v31.16b, v30.16b, v30.16b
+	WORD $0x4e29cd7f // fmla v31.4s, v11.4s, v9.4s
+	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
+	WORD $0x4ebe1fdf // orr v31.16b, v30.16b, v30.16b
+	WORD $0x4e2dcdff // fmla v31.4s, v15.4s, v13.4s
+	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
+	WORD $0x4ebe1fdf // orr v31.16b, v30.16b, v30.16b
+	WORD $0x4e31ce7f // fmla v31.4s, v19.4s, v17.4s
+	WORD $0x4ebf1ff3 // orr v19.16b, v31.16b, v31.16b
+	WORD $0x6e27fcc5 // fdiv v5.4s, v6.4s, v7.4s
+	WORD $0x6e2bfd49 // fdiv v9.4s, v10.4s, v11.4s
+	WORD $0x6e2ffdcd // fdiv v13.4s, v14.4s, v15.4s
+	WORD $0x6e33fe51 // fdiv v17.4s, v18.4s, v19.4s
+	WORD $0x6e36dca5 // fmul v5.4s, v5.4s, v22.4s
+	WORD $0x6e37dd29 // fmul v9.4s, v9.4s, v23.4s
+	WORD $0x6e38ddad // fmul v13.4s, v13.4s, v24.4s
+	WORD $0x6e39de31 // fmul v17.4s, v17.4s, v25.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
 	ADD $64, R1
+	FMOVQ F5, (R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F13, 32(R2)
+	FMOVQ F17, 48(R2)
 	ADD $64, R2
-	SUBS $16, R4
+	SUBS $16, R3
 	BGE loop1
 done2:
-	ADD $16, R4
-	FMOVQ F0, (R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F10, 32(R3)
-	FMOVQ F15, 48(R3)
+	ADD $16, R3
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	VEXT $8, V4.B16, V4.B16, V5.B16
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	VREV64 V4.S4, V5.S4
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	FMOVS F4, Args_Scaled(R0)
 	RET
 
 TEXT autotune_neon_dotrows_f32(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R5
 	MOVD Args_A(R0), R6
 	MOVD Args_Rows(R0), R7
-	MOVD Args_C(R0), R9
-	MOVD Args_CRow(R0), R10
+	MOVD Args_Cols(R0), R9
+	MOVD Args_C(R0), R10
+	MOVD Args_CRow(R0), R11
+	LSR $1, R9, R12
+	SUB $1, R9, R13
 	SUBS $4, R7
 	BLT done2
 	PCALIGN $32
@@ -2288,56 +2741,332 @@ loop1:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	MOVD Args_B(R0), R8
-	MOVD Args_K(R0), R11
-	SUBS $16, R11
+	MOVD Args_K(R0), R9
+	SUBS $16, R9
 	BLT done4
 	PCALIGN $32
 loop3:
-	FMOVQ (R8), F20
-	FMOVQ (R1), F22
-	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
-	FMOVQ (R2), F22
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	FMOVQ (R3), F22
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	FMOVQ (R4), F22
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	FMOVQ 16(R8), F20
-	FMOVQ 16(R1), F22
-	WORD $0x4e34cec1 // fmla v1.4s, v22.4s, v20.4s
-	FMOVQ 16(R2), F22
-	WORD $0x4e34cec5 // fmla v5.4s, v22.4s, v20.4s
-	FMOVQ 16(R3), F22
-	WORD $0x4e34cec9 // fmla v9.4s, v22.4s, v20.4s
-	FMOVQ 16(R4), F22
-	WORD $0x4e34cecd // fmla v13.4s, v22.4s, v20.4s
-	FMOVQ 32(R8), F20
-	FMOVQ 32(R1), F22
-	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
-	FMOVQ 32(R2), F22
-	WORD $0x4e34cec6 // fmla v6.4s, v22.4s, v20.4s
-	FMOVQ 32(R3), F22
-	WORD $0x4e34ceca // fmla v10.4s, v22.4s, v20.4s
-	FMOVQ 32(R4), F22
-	WORD $0x4e34cece // fmla v14.4s, v22.4s, v20.4s
-	FMOVQ 48(R8), F20
-	FMOVQ 48(R1), F22
-	WORD $0x4e34cec3 // fmla v3.4s, v22.4s, v20.4s
-	FMOVQ 48(R2), F22
-	WORD $0x4e34cec7 // fmla v7.4s, v22.4s, v20.4s
-	FMOVQ 48(R3), F22
-	WORD $0x4e34cecb // fmla v11.4s, v22.4s, v20.4s
-	FMOVQ 48(R4), F22
-	WORD $0x4e34cecf // fmla v15.4s, v22.4s, v20.4s
+	FMOVQ (R8), F16
+	FMOVQ (R1), F18
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	FMOVQ (R2), F18
+	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
+	FMOVQ (R3), F18
+	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
+	FMOVQ (R4), F18
+	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
+	FMOVQ 16(R8), F16
+	FMOVQ 16(R1), F18
+	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e30ce45 // fmla v5.4s, v18.4s, v16.4s
+	FMOVQ 16(R3), F18
+	WORD $0x4e30ce49 // fmla v9.4s, v18.4s, v16.4s
+	FMOVQ 16(R4), F18
+	WORD $0x4e30ce4d // fmla v13.4s, v18.4s, v16.4s
+	FMOVQ 32(R8), F16
+	FMOVQ 32(R1), F18
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	FMOVQ 32(R2), F18
+	WORD $0x4e30ce46 // fmla v6.4s, v18.4s, v16.4s
+	FMOVQ 32(R3), F18
+	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
+	FMOVQ 32(R4), F18
+	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
+	FMOVQ 48(R8), F16
+	FMOVQ 48(R1), F18
+	WORD $0x4e30ce43 // fmla v3.4s, v18.4s, v16.4s
+	FMOVQ 48(R2), F18
+	WORD $0x4e30ce47 // fmla v7.4s, v18.4s, v16.4s
+	FMOVQ 48(R3), F18
+	WORD $0x4e30ce4b // fmla v11.4s, v18.4s, v16.4s
+	FMOVQ 48(R4), F18
+	WORD $0x4e30ce4f // fmla v15.4s, v18.4s, v16.4s
 	ADD $64, R1
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R8
-	SUBS $16, R11
+	SUBS $16, R9
 	BGE loop3
 done4:
-	ADD $16, R11
+	ADD $16, R9
+	CBZ R9, skip5
+	SUBS $4, R9
+	BGE whole7
+	FMOVS (R8), F16
+	ADD R12<<2, R8, R26
+	VLD1 (R26), V16.S[1]
+	ADD R13<<2, R8, R26
+	VLD1 (R26), V16.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e10 // and v16.16b, v16.16b, v23.16b
+	FMOVS (R1), F18
+	ADD R12<<2, R1, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	FMOVS (R2), F18
+	ADD R12<<2, R2, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R2, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
+	FMOVS (R3), F18
+	ADD R12<<2, R3, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R3, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
+	FMOVS (R4), F18
+	ADD R12<<2, R4, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R4, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
+	B done6
+whole7:
+	FMOVQ (R8), F16
+	FMOVQ (R1), F18
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	FMOVQ (R2), F18
+	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
+	FMOVQ (R3), F18
+	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
+	FMOVQ (R4), F18
+	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	CBZ R9, done6
+	SUBS $4, R9
+	BGE whole8
+	FMOVS (R8), F16
+	ADD R12<<2, R8, R26
+	VLD1 (R26), V16.S[1]
+	ADD R13<<2, R8, R26
+	VLD1 (R26), V16.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e10 // and v16.16b, v16.16b, v23.16b
+	FMOVS (R1), F18
+	ADD R12<<2, R1, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
+	FMOVS (R2), F18
+	ADD R12<<2, R2, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R2, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce45 // fmla v5.4s, v18.4s, v16.4s
+	FMOVS (R3), F18
+	ADD R12<<2, R3, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R3, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce49 // fmla v9.4s, v18.4s, v16.4s
+	FMOVS (R4), F18
+	ADD R12<<2, R4, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R4, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce4d // fmla v13.4s, v18.4s, v16.4s
+	B done6
+whole8:
+	FMOVQ (R8), F16
+	FMOVQ (R1), F18
+	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
+	FMOVQ (R2), F18
+	WORD $0x4e30ce45 // fmla v5.4s, v18.4s, v16.4s
+	FMOVQ (R3), F18
+	WORD $0x4e30ce49 // fmla v9.4s, v18.4s, v16.4s
+	FMOVQ (R4), F18
+	WORD $0x4e30ce4d // fmla v13.4s, v18.4s, v16.4s
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	CBZ R9, done6
+	SUBS $4, R9
+	BGE whole9
+	FMOVS (R8), F16
+	ADD R12<<2, R8, R26
+	VLD1 (R26), V16.S[1]
+	ADD R13<<2, R8, R26
+	VLD1 (R26), V16.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e10 // and v16.16b, v16.16b, v23.16b
+	FMOVS (R1), F18
+	ADD R12<<2, R1, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	FMOVS (R2), F18
+	ADD R12<<2, R2, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R2, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce46 // fmla v6.4s, v18.4s, v16.4s
+	FMOVS (R3), F18
+	ADD R12<<2, R3, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R3, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
+	FMOVS (R4), F18
+	ADD R12<<2, R4, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R4, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
+	B done6
+whole9:
+	FMOVQ (R8), F16
+	FMOVQ (R1), F18
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	FMOVQ (R2), F18
+	WORD $0x4e30ce46 // fmla v6.4s, v18.4s, v16.4s
+	FMOVQ (R3), F18
+	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
+	FMOVQ (R4), F18
+	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	CBZ R9, done6
+	FMOVS (R8), F16
+	ADD R12<<2, R8, R26
+	VLD1 (R26), V16.S[1]
+	ADD R13<<2, R8, R26
+	VLD1 (R26), V16.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e10 // and v16.16b, v16.16b, v23.16b
+	FMOVS (R1), F18
+	ADD R12<<2, R1, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce43 // fmla v3.4s, v18.4s, v16.4s
+	FMOVS (R2), F18
+	ADD R12<<2, R2, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R2, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce47 // fmla v7.4s, v18.4s, v16.4s
+	FMOVS (R3), F18
+	ADD R12<<2, R3, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R3, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce4b // fmla v11.4s, v18.4s, v16.4s
+	FMOVS (R4), F18
+	ADD R12<<2, R4, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R4, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce4f // fmla v15.4s, v18.4s, v16.4s
+done6:
+skip5:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -2350,66 +3079,39 @@ done4:
 	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
 	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
 	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
-	VEXT $8, V0.B16, V0.B16, V20.B16
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	VREV64 V0.S4, V20.S4
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	VEXT $8, V4.B16, V4.B16, V20.B16
-	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
-	VREV64 V4.S4, V20.S4
-	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
-	VEXT $8, V8.B16, V8.B16, V20.B16
-	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
-	VREV64 V8.S4, V20.S4
-	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
-	VEXT $8, V12.B16, V12.B16, V20.B16
-	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
-	VREV64 V12.S4, V20.S4
-	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
-	SUBS $1, R11
-	BLT done6
-	PCALIGN $32
-loop5:
-	FMOVS (R8), F20
-	VDUP V20.S[0], V20.S4
-	FMOVS (R1), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
-	FMOVS (R2), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	FMOVS (R3), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	FMOVS (R4), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	ADD $4, R1
-	ADD $4, R2
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R8
-	SUBS $1, R11
-	BGE loop5
-done6:
-	ADD $1, R11
-	FMOVS Args_Alpha(R0), F20
-	VDUP V20.S[0], V20.S4
-	MOVD Args_Beta(R0), R11
-	CBNZ R11, aside7
-	WORD $0x6e34dc16 // fmul v22.4s, v0.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-	WORD $0x6e34dc96 // fmul v22.4s, v4.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-	WORD $0x6e34dd16 // fmul v22.4s, v8.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-	WORD $0x6e34dd96 // fmul v22.4s, v12.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-done8:
+	VEXT $8, V0.B16, V0.B16, V16.B16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VREV64 V0.S4, V16.S4
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VEXT $8, V4.B16, V4.B16, V16.B16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	VREV64 V4.S4, V16.S4
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	VEXT $8, V8.B16, V8.B16, V16.B16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	VREV64 V8.S4, V16.S4
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	VEXT $8, V12.B16, V12.B16, V16.B16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	VREV64 V12.S4, V16.S4
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVS Args_Alpha(R0), F16
+	VDUP V16.S[0], V16.S4
+	MOVD Args_Beta(R0), R9
+	CBNZ R9, aside10
+	WORD $0x6e30dc12 // fmul v18.4s, v0.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+	WORD $0x6e30dc92 // fmul v18.4s, v4.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+	WORD $0x6e30dd12 // fmul v18.4s, v8.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+	WORD $0x6e30dd92 // fmul v18.4s, v12.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+done11:
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
@@ -2419,9 +3121,9 @@ done8:
 done2:
 	ADD $4, R7
 	SUBS $1, R7
-	BLT done10
+	BLT done13
 	PCALIGN $32
-loop9:
+loop12:
 	LSL $0, R6, R1
 	ADD R5, R1, R2
 	ADD R5, R2, R3
@@ -2431,117 +3133,228 @@ loop9:
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVD Args_B(R0), R8
-	MOVD Args_K(R0), R11
-	SUBS $16, R11
-	BLT done12
+	MOVD Args_K(R0), R9
+	SUBS $16, R9
+	BLT done15
 	PCALIGN $32
-loop11:
-	FMOVQ (R8), F20
-	FMOVQ (R1), F22
-	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
-	FMOVQ 16(R8), F20
-	FMOVQ 16(R1), F22
-	WORD $0x4e34cec1 // fmla v1.4s, v22.4s, v20.4s
-	FMOVQ 32(R8), F20
-	FMOVQ 32(R1), F22
-	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
-	FMOVQ 48(R8), F20
-	FMOVQ 48(R1), F22
-	WORD $0x4e34cec3 // fmla v3.4s, v22.4s, v20.4s
+loop14:
+	FMOVQ (R8), F16
+	FMOVQ (R1), F18
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	FMOVQ 16(R8), F16
+	FMOVQ 16(R1), F18
+	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
+	FMOVQ 32(R8), F16
+	FMOVQ 32(R1), F18
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	FMOVQ 48(R8), F16
+	FMOVQ 48(R1), F18
+	WORD $0x4e30ce43 // fmla v3.4s, v18.4s, v16.4s
 	ADD $64, R1
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R8
-	SUBS $16, R11
-	BGE loop11
-done12:
-	ADD $16, R11
+	SUBS $16, R9
+	BGE loop14
+done15:
+	ADD $16, R9
+	CBZ R9, skip16
+	SUBS $4, R9
+	BGE whole18
+	FMOVS (R8), F16
+	ADD R12<<2, R8, R26
+	VLD1 (R26), V16.S[1]
+	ADD R13<<2, R8, R26
+	VLD1 (R26), V16.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e10 // and v16.16b, v16.16b, v23.16b
+	FMOVS (R1), F18
+	ADD R12<<2, R1, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	B done17
+whole18:
+	FMOVQ (R8), F16
+	FMOVQ (R1), F18
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	CBZ R9, done17
+	SUBS $4, R9
+	BGE whole19
+	FMOVS (R8), F16
+	ADD R12<<2, R8, R26
+	VLD1 (R26), V16.S[1]
+	ADD R13<<2, R8, R26
+	VLD1 (R26), V16.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e10 // and v16.16b, v16.16b, v23.16b
+	FMOVS (R1), F18
+	ADD R12<<2, R1, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
+	B done17
+whole19:
+	FMOVQ (R8), F16
+	FMOVQ (R1), F18
+	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	CBZ R9, done17
+	SUBS $4, R9
+	BGE whole20
+	FMOVS (R8), F16
+	ADD R12<<2, R8, R26
+	VLD1 (R26), V16.S[1]
+	ADD R13<<2, R8, R26
+	VLD1 (R26), V16.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e10 // and v16.16b, v16.16b, v23.16b
+	FMOVS (R1), F18
+	ADD R12<<2, R1, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	B done17
+whole20:
+	FMOVQ (R8), F16
+	FMOVQ (R1), F18
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	CBZ R9, done17
+	FMOVS (R8), F16
+	ADD R12<<2, R8, R26
+	VLD1 (R26), V16.S[1]
+	ADD R13<<2, R8, R26
+	VLD1 (R26), V16.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e10 // and v16.16b, v16.16b, v23.16b
+	FMOVS (R1), F18
+	ADD R12<<2, R1, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V18.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce43 // fmla v3.4s, v18.4s, v16.4s
+done17:
+skip16:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	VEXT $8, V0.B16, V0.B16, V20.B16
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	VREV64 V0.S4, V20.S4
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	SUBS $1, R11
-	BLT done14
-	PCALIGN $32
-loop13:
-	FMOVS (R8), F20
-	VDUP V20.S[0], V20.S4
-	FMOVS (R1), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
-	ADD $4, R1
-	ADD $4, R2
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R8
-	SUBS $1, R11
-	BGE loop13
-done14:
-	ADD $1, R11
-	FMOVS Args_Alpha(R0), F20
-	VDUP V20.S[0], V20.S4
-	MOVD Args_Beta(R0), R11
-	CBNZ R11, aside15
-	WORD $0x6e34dc16 // fmul v22.4s, v0.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-done16:
+	VEXT $8, V0.B16, V0.B16, V16.B16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VREV64 V0.S4, V16.S4
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVS Args_Alpha(R0), F16
+	VDUP V16.S[0], V16.S4
+	MOVD Args_Beta(R0), R9
+	CBNZ R9, aside21
+	WORD $0x6e30dc12 // fmul v18.4s, v0.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+done22:
 	ADD R5, R6, R6
 	SUBS $1, R7
-	BGE loop9
-done10:
+	BGE loop12
+done13:
 	ADD $1, R7
 	RET
-aside7:
-	FMOVS Args_Beta(R0), F21
-	VDUP V21.S[0], V21.S4
-	FMOVS (R9), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
-	WORD $0x4e34cc16 // fmla v22.4s, v0.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-	FMOVS (R9), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
-	WORD $0x4e34cc96 // fmla v22.4s, v4.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-	FMOVS (R9), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
-	WORD $0x4e34cd16 // fmla v22.4s, v8.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-	FMOVS (R9), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
-	WORD $0x4e34cd96 // fmla v22.4s, v12.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-	B done8
-aside15:
-	FMOVS Args_Beta(R0), F21
-	VDUP V21.S[0], V21.S4
-	FMOVS (R9), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
-	WORD $0x4e34cc16 // fmla v22.4s, v0.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-	B done16
+aside10:
+	FMOVS Args_Beta(R0), F17
+	VDUP V17.S[0], V17.S4
+	FMOVS (R10), F18
+	VDUP V18.S[0], V18.S4
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	WORD $0x4e30cc12 // fmla v18.4s, v0.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+	FMOVS (R10), F18
+	VDUP V18.S[0], V18.S4
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	WORD $0x4e30cc92 // fmla v18.4s, v4.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+	FMOVS (R10), F18
+	VDUP V18.S[0], V18.S4
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	WORD $0x4e30cd12 // fmla v18.4s, v8.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+	FMOVS (R10), F18
+	VDUP V18.S[0], V18.S4
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	WORD $0x4e30cd92 // fmla v18.4s, v12.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+	B done11
+aside21:
+	FMOVS Args_Beta(R0), F17
+	VDUP V17.S[0], V17.S4
+	FMOVS (R10), F18
+	VDUP V18.S[0], V18.S4
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	WORD $0x4e30cc12 // fmla v18.4s, v0.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+	B done22
 
 TEXT autotune_neon_mirror_f32(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R5
 	MOVD Args_A(R0), R6
 	MOVD Args_Rows(R0), R7
-	MOVD Args_C(R0), R9
-	MOVD Args_CRow(R0), R10
-	MOVD Args_Spill(R0), R12
+	MOVD Args_Cols(R0), R9
+	MOVD Args_C(R0), R10
+	MOVD Args_CRow(R0), R11
+	LSR $1, R9, R12
+	SUB $1, R9, R13
+	MOVD Args_Spill(R0), R14
 	SUBS $4, R7
 	BLT done2
 	PCALIGN $32
@@ -2550,25 +3363,25 @@ loop1:
 	ADD R5, R1, R2
 	ADD R5, R2, R3
 	ADD R5, R3, R4
-	FMOVS Args_Alpha(R0), F20
-	VDUP V20.S[0], V20.S4
-	FMOVS (R12), F16
+	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
-	ADD R10, R12, R12
-	FMOVS (R12), F17
-	VDUP V17.S[0], V17.S4
-	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
-	ADD R10, R12, R12
-	FMOVS (R12), F18
-	VDUP V18.S[0], V18.S4
-	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
-	ADD R10, R12, R12
-	FMOVS (R12), F19
+	FMOVS (R14), F19
 	VDUP V19.S[0], V19.S4
-	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
-	ADD R10, R12, R12
-	MOVD Args_Carry(R0), R13
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	ADD R11, R14, R14
+	FMOVS (R14), F20
+	VDUP V20.S[0], V20.S4
+	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
+	ADD R11, R14, R14
+	FMOVS (R14), F21
+	VDUP V21.S[0], V21.S4
+	WORD $0x6e30deb5 // fmul v21.4s, v21.4s, v16.4s
+	ADD R11, R14, R14
+	FMOVS (R14), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e30ded6 // fmul v22.4s, v22.4s, v16.4s
+	ADD R11, R14, R14
+	MOVD Args_Carry(R0), R15
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -2586,81 +3399,434 @@ loop1:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	MOVD Args_B(R0), R8
-	MOVD Args_K(R0), R11
-	SUBS $16, R11
+	MOVD Args_K(R0), R9
+	SUBS $16, R9
 	BLT done4
 	PCALIGN $32
 loop3:
-	FMOVQ (R8), F20
-	FMOVQ (R13), F21
-	FMOVQ (R1), F22
-	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
-	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
-	FMOVQ (R2), F22
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
-	FMOVQ (R3), F22
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
-	FMOVQ (R4), F22
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e33ced5 // fmla v21.4s, v22.4s, v19.4s
-	FMOVQ F21, (R13)
-	FMOVQ 16(R8), F20
-	FMOVQ 16(R13), F21
-	FMOVQ 16(R1), F22
-	WORD $0x4e34cec1 // fmla v1.4s, v22.4s, v20.4s
-	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
-	FMOVQ 16(R2), F22
-	WORD $0x4e34cec5 // fmla v5.4s, v22.4s, v20.4s
-	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
-	FMOVQ 16(R3), F22
-	WORD $0x4e34cec9 // fmla v9.4s, v22.4s, v20.4s
-	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
-	FMOVQ 16(R4), F22
-	WORD $0x4e34cecd // fmla v13.4s, v22.4s, v20.4s
-	WORD $0x4e33ced5 // fmla v21.4s, v22.4s, v19.4s
-	FMOVQ F21, 16(R13)
-	FMOVQ 32(R8), F20
-	FMOVQ 32(R13), F21
-	FMOVQ 32(R1), F22
-	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
-	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
-	FMOVQ 32(R2), F22
-	WORD $0x4e34cec6 // fmla v6.4s, v22.4s, v20.4s
-	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
-	FMOVQ 32(R3), F22
-	WORD $0x4e34ceca // fmla v10.4s, v22.4s, v20.4s
-	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
-	FMOVQ 32(R4), F22
-	WORD $0x4e34cece // fmla v14.4s, v22.4s, v20.4s
-	WORD $0x4e33ced5 // fmla v21.4s, v22.4s, v19.4s
-	FMOVQ F21, 32(R13)
-	FMOVQ 48(R8), F20
-	FMOVQ 48(R13), F21
-	FMOVQ 48(R1), F22
-	WORD $0x4e34cec3 // fmla v3.4s, v22.4s, v20.4s
-	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
-	FMOVQ 48(R2), F22
-	WORD $0x4e34cec7 // fmla v7.4s, v22.4s, v20.4s
-	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
-	FMOVQ 48(R3), F22
-	WORD $0x4e34cecb // fmla v11.4s, v22.4s, v20.4s
-	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
-	FMOVQ 48(R4), F22
-	WORD $0x4e34cecf // fmla v15.4s, v22.4s, v20.4s
-	WORD $0x4e33ced5 // fmla v21.4s, v22.4s, v19.4s
-	FMOVQ F21, 48(R13)
+	FMOVQ (R8), F16
+	FMOVQ (R15), F17
+	FMOVQ (R1), F18
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	FMOVQ (R2), F18
+	WORD $0x4e34ce51 // fmla v17.4s, v18.4s, v20.4s
+	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
+	FMOVQ (R3), F18
+	WORD $0x4e35ce51 // fmla v17.4s, v18.4s, v21.4s
+	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
+	FMOVQ (R4), F18
+	WORD $0x4e36ce51 // fmla v17.4s, v18.4s, v22.4s
+	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
+	FMOVQ F17, (R15)
+	FMOVQ 16(R8), F16
+	FMOVQ 16(R15), F17
+	FMOVQ 16(R1), F18
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e34ce51 // fmla v17.4s, v18.4s, v20.4s
+	WORD $0x4e30ce45 // fmla v5.4s, v18.4s, v16.4s
+	FMOVQ 16(R3), F18
+	WORD $0x4e35ce51 // fmla v17.4s, v18.4s, v21.4s
+	WORD $0x4e30ce49 // fmla v9.4s, v18.4s, v16.4s
+	FMOVQ 16(R4), F18
+	WORD $0x4e36ce51 // fmla v17.4s, v18.4s, v22.4s
+	WORD $0x4e30ce4d // fmla v13.4s, v18.4s, v16.4s
+	FMOVQ F17, 16(R15)
+	FMOVQ 32(R8), F16
+	FMOVQ 32(R15), F17
+	FMOVQ 32(R1), F18
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	FMOVQ 32(R2), F18
+	WORD $0x4e34ce51 // fmla v17.4s, v18.4s, v20.4s
+	WORD $0x4e30ce46 // fmla v6.4s, v18.4s, v16.4s
+	FMOVQ 32(R3), F18
+	WORD $0x4e35ce51 // fmla v17.4s, v18.4s, v21.4s
+	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
+	FMOVQ 32(R4), F18
+	WORD $0x4e36ce51 // fmla v17.4s, v18.4s, v22.4s
+	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
+	FMOVQ F17, 32(R15)
+	FMOVQ 48(R8), F16
+	FMOVQ 48(R15), F17
+	FMOVQ 48(R1), F18
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	WORD $0x4e30ce43 // fmla v3.4s, v18.4s, v16.4s
+	FMOVQ 48(R2), F18
+	WORD $0x4e34ce51 // fmla v17.4s, v18.4s, v20.4s
+	WORD $0x4e30ce47 // fmla v7.4s, v18.4s, v16.4s
+	FMOVQ 48(R3), F18
+	WORD $0x4e35ce51 // fmla v17.4s, v18.4s, v21.4s
+	WORD $0x4e30ce4b // fmla v11.4s, v18.4s, v16.4s
+	FMOVQ 48(R4), F18
+	WORD $0x4e36ce51 // fmla v17.4s, v18.4s, v22.4s
+	WORD $0x4e30ce4f // fmla v15.4s, v18.4s, v16.4s
+	FMOVQ F17, 48(R15)
 	ADD $64, R1
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R8
-	ADD $64, R13
-	SUBS $16, R11
+	ADD $64, R15
+	SUBS $16, R9
 	BGE loop3
 done4:
-	ADD $16, R11
+	ADD $16, R9
+	CBZ R9, skip5
+	SUBS $4, R9
+	BGE whole7
+	FMOVS (R8), F16
+	ADD R12<<2, R8, R26
+	VLD1 (R26), V16.S[1]
+	ADD R13<<2, R8, R26
+	VLD1 (R26), V16.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e10 // and v16.16b, v16.16b, v23.16b
+	FMOVS (R15), F17
+	ADD R12<<2, R15, R26
+	VLD1 (R26), V17.S[1]
+	ADD R13<<2, R15, R26
+	VLD1 (R26), V17.S[2]
+	FMOVS (R1), F18
+	ADD R12<<2, R1, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	FMOVS (R2), F18
+	ADD R12<<2, R2, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R2, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e34ce51 // fmla v17.4s, v18.4s, v20.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
+	FMOVS (R3), F18
+	ADD R12<<2, R3, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R3, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e35ce51 // fmla v17.4s, v18.4s, v21.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
+	FMOVS (R4), F18
+	ADD R12<<2, R4, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R4, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e36ce51 // fmla v17.4s, v18.4s, v22.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
+	FMOVS F17, (R15)
+	ADD R12<<2, R15, R26
+	VST1 V17.S[1], (R26)
+	ADD R13<<2, R15, R26
+	VST1 V17.S[2], (R26)
+	B done6
+whole7:
+	FMOVQ (R8), F16
+	FMOVQ (R15), F17
+	FMOVQ (R1), F18
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	FMOVQ (R2), F18
+	WORD $0x4e34ce51 // fmla v17.4s, v18.4s, v20.4s
+	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
+	FMOVQ (R3), F18
+	WORD $0x4e35ce51 // fmla v17.4s, v18.4s, v21.4s
+	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
+	FMOVQ (R4), F18
+	WORD $0x4e36ce51 // fmla v17.4s, v18.4s, v22.4s
+	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
+	FMOVQ F17, (R15)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	ADD $16, R15
+	CBZ R9, done6
+	SUBS $4, R9
+	BGE whole8
+	FMOVS (R8), F16
+	ADD R12<<2, R8, R26
+	VLD1 (R26), V16.S[1]
+	ADD R13<<2, R8, R26
+	VLD1 (R26), V16.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e10 // and v16.16b, v16.16b, v23.16b
+	FMOVS (R15), F17
+	ADD R12<<2, R15, R26
+	VLD1 (R26), V17.S[1]
+	ADD R13<<2, R15, R26
+	VLD1 (R26), V17.S[2]
+	FMOVS (R1), F18
+	ADD R12<<2, R1, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
+	FMOVS (R2), F18
+	ADD R12<<2, R2, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R2, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e34ce51 // fmla v17.4s, v18.4s, v20.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce45 // fmla v5.4s, v18.4s, v16.4s
+	FMOVS (R3), F18
+	ADD R12<<2, R3, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R3, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e35ce51 // fmla v17.4s, v18.4s, v21.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce49 // fmla v9.4s, v18.4s, v16.4s
+	FMOVS (R4), F18
+	ADD R12<<2, R4, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R4, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e36ce51 // fmla v17.4s, v18.4s, v22.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce4d // fmla v13.4s, v18.4s, v16.4s
+	FMOVS F17, (R15)
+	ADD R12<<2, R15, R26
+	VST1 V17.S[1], (R26)
+	ADD R13<<2, R15, R26
+	VST1 V17.S[2], (R26)
+	B done6
+whole8:
+	FMOVQ (R8), F16
+	FMOVQ (R15), F17
+	FMOVQ (R1), F18
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
+	FMOVQ (R2), F18
+	WORD $0x4e34ce51 // fmla v17.4s, v18.4s, v20.4s
+	WORD $0x4e30ce45 // fmla v5.4s, v18.4s, v16.4s
+	FMOVQ (R3), F18
+	WORD $0x4e35ce51 // fmla v17.4s, v18.4s, v21.4s
+	WORD $0x4e30ce49 // fmla v9.4s, v18.4s, v16.4s
+	FMOVQ (R4), F18
+	WORD $0x4e36ce51 // fmla v17.4s, v18.4s, v22.4s
+	WORD $0x4e30ce4d // fmla v13.4s, v18.4s, v16.4s
+	FMOVQ F17, (R15)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	ADD $16, R15
+	CBZ R9, done6
+	SUBS $4, R9
+	BGE whole9
+	FMOVS (R8), F16
+	ADD R12<<2, R8, R26
+	VLD1 (R26), V16.S[1]
+	ADD R13<<2, R8, R26
+	VLD1 (R26), V16.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e10 // and v16.16b, v16.16b, v23.16b
+	FMOVS (R15), F17
+	ADD R12<<2, R15, R26
+	VLD1 (R26), V17.S[1]
+	ADD R13<<2, R15, R26
+	VLD1 (R26), V17.S[2]
+	FMOVS (R1), F18
+	ADD R12<<2, R1, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	FMOVS (R2), F18
+	ADD R12<<2, R2, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R2, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e34ce51 // fmla v17.4s, v18.4s, v20.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce46 // fmla v6.4s, v18.4s, v16.4s
+	FMOVS (R3), F18
+	ADD R12<<2, R3, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R3, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e35ce51 // fmla v17.4s, v18.4s, v21.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
+	FMOVS (R4), F18
+	ADD R12<<2, R4, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R4, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e36ce51 // fmla v17.4s, v18.4s, v22.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
+	FMOVS F17, (R15)
+	ADD R12<<2, R15, R26
+	VST1 V17.S[1], (R26)
+	ADD R13<<2, R15, R26
+	VST1 V17.S[2], (R26)
+	B done6
+whole9:
+	FMOVQ (R8), F16
+	FMOVQ (R15), F17
+	FMOVQ (R1), F18
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	FMOVQ (R2), F18
+	WORD $0x4e34ce51 // fmla v17.4s, v18.4s, v20.4s
+	WORD $0x4e30ce46 // fmla v6.4s, v18.4s, v16.4s
+	FMOVQ (R3), F18
+	WORD $0x4e35ce51 // fmla v17.4s, v18.4s, v21.4s
+	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
+	FMOVQ (R4), F18
+	WORD $0x4e36ce51 // fmla v17.4s, v18.4s, v22.4s
+	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
+	FMOVQ F17, (R15)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	ADD $16, R15
+	CBZ R9, done6
+	FMOVS (R8), F16
+	ADD R12<<2, R8, R26
+	VLD1 (R26), V16.S[1]
+	ADD R13<<2, R8, R26
+	VLD1 (R26), V16.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e10 // and v16.16b, v16.16b, v23.16b
+	FMOVS (R15), F17
+	ADD R12<<2, R15, R26
+	VLD1 (R26), V17.S[1]
+	ADD R13<<2, R15, R26
+	VLD1 (R26), V17.S[2]
+	FMOVS (R1), F18
+	ADD R12<<2, R1, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce43 // fmla v3.4s, v18.4s, v16.4s
+	FMOVS (R2), F18
+	ADD R12<<2, R2, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R2, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e34ce51 // fmla v17.4s, v18.4s, v20.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce47 // fmla v7.4s, v18.4s, v16.4s
+	FMOVS (R3), F18
+	ADD R12<<2, R3, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R3, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e35ce51 // fmla v17.4s, v18.4s, v21.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce4b // fmla v11.4s, v18.4s, v16.4s
+	FMOVS (R4), F18
+	ADD R12<<2, R4, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R4, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e36ce51 // fmla v17.4s, v18.4s, v22.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce4f // fmla v15.4s, v18.4s, v16.4s
+	FMOVS F17, (R15)
+	ADD R12<<2, R15, R26
+	VST1 V17.S[1], (R26)
+	ADD R13<<2, R15, R26
+	VST1 V17.S[2], (R26)
+done6:
+skip5:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -2673,74 +3839,39 @@ done4:
 	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
 	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
 	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
-	VEXT $8, V0.B16, V0.B16, V20.B16
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	VREV64 V0.S4, V20.S4
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	VEXT $8, V4.B16, V4.B16, V20.B16
-	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
-	VREV64 V4.S4, V20.S4
-	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
-	VEXT $8, V8.B16, V8.B16, V20.B16
-	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
-	VREV64 V8.S4, V20.S4
-	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
-	VEXT $8, V12.B16, V12.B16, V20.B16
-	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
-	VREV64 V12.S4, V20.S4
-	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
-	SUBS $1, R11
-	BLT done6
-	PCALIGN $32
-loop5:
-	FMOVS (R8), F20
-	VDUP V20.S[0], V20.S4
-	FMOVS (R13), F21
-	VDUP V21.S[0], V21.S4
-	FMOVS (R1), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
-	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
-	FMOVS (R2), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
-	FMOVS (R3), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
-	FMOVS (R4), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e33ced5 // fmla v21.4s, v22.4s, v19.4s
-	FMOVS F21, (R13)
-	ADD $4, R1
-	ADD $4, R2
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R8
-	ADD $4, R13
-	SUBS $1, R11
-	BGE loop5
-done6:
-	ADD $1, R11
-	FMOVS Args_Alpha(R0), F20
-	VDUP V20.S[0], V20.S4
-	MOVD Args_Beta(R0), R11
-	CBNZ R11, aside7
-	WORD $0x6e34dc16 // fmul v22.4s, v0.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-	WORD $0x6e34dc96 // fmul v22.4s, v4.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-	WORD $0x6e34dd16 // fmul v22.4s, v8.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-	WORD $0x6e34dd96 // fmul v22.4s, v12.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-done8:
+	VEXT $8, V0.B16, V0.B16, V16.B16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VREV64 V0.S4, V16.S4
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VEXT $8, V4.B16, V4.B16, V16.B16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	VREV64 V4.S4, V16.S4
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	VEXT $8, V8.B16, V8.B16, V16.B16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	VREV64 V8.S4, V16.S4
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	VEXT $8, V12.B16, V12.B16, V16.B16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	VREV64 V12.S4, V16.S4
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVS Args_Alpha(R0), F16
+	VDUP V16.S[0], V16.S4
+	MOVD Args_Beta(R0), R9
+	CBNZ R9, aside10
+	WORD $0x6e30dc12 // fmul v18.4s, v0.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+	WORD $0x6e30dc92 // fmul v18.4s, v4.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+	WORD $0x6e30dd12 // fmul v18.4s, v8.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+	WORD $0x6e30dd92 // fmul v18.4s, v12.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+done11:
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
@@ -2750,146 +3881,305 @@ done8:
 done2:
 	ADD $4, R7
 	SUBS $1, R7
-	BLT done10
+	BLT done13
 	PCALIGN $32
-loop9:
+loop12:
 	LSL $0, R6, R1
 	ADD R5, R1, R2
 	ADD R5, R2, R3
 	ADD R5, R3, R4
-	FMOVS Args_Alpha(R0), F20
-	VDUP V20.S[0], V20.S4
-	FMOVS (R12), F16
+	FMOVS Args_Alpha(R0), F16
 	VDUP V16.S[0], V16.S4
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
-	ADD R10, R12, R12
-	MOVD Args_Carry(R0), R13
+	FMOVS (R14), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	ADD R11, R14, R14
+	MOVD Args_Carry(R0), R15
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVD Args_B(R0), R8
-	MOVD Args_K(R0), R11
-	SUBS $16, R11
-	BLT done12
+	MOVD Args_K(R0), R9
+	SUBS $16, R9
+	BLT done15
 	PCALIGN $32
-loop11:
-	FMOVQ (R8), F20
-	FMOVQ (R13), F21
-	FMOVQ (R1), F22
-	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
-	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
-	FMOVQ F21, (R13)
-	FMOVQ 16(R8), F20
-	FMOVQ 16(R13), F21
-	FMOVQ 16(R1), F22
-	WORD $0x4e34cec1 // fmla v1.4s, v22.4s, v20.4s
-	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
-	FMOVQ F21, 16(R13)
-	FMOVQ 32(R8), F20
-	FMOVQ 32(R13), F21
-	FMOVQ 32(R1), F22
-	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
-	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
-	FMOVQ F21, 32(R13)
-	FMOVQ 48(R8), F20
-	FMOVQ 48(R13), F21
-	FMOVQ 48(R1), F22
-	WORD $0x4e34cec3 // fmla v3.4s, v22.4s, v20.4s
-	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
-	FMOVQ F21, 48(R13)
+loop14:
+	FMOVQ (R8), F16
+	FMOVQ (R15), F17
+	FMOVQ (R1), F18
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	FMOVQ F17, (R15)
+	FMOVQ 16(R8), F16
+	FMOVQ 16(R15), F17
+	FMOVQ 16(R1), F18
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
+	FMOVQ F17, 16(R15)
+	FMOVQ 32(R8), F16
+	FMOVQ 32(R15), F17
+	FMOVQ 32(R1), F18
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	FMOVQ F17, 32(R15)
+	FMOVQ 48(R8), F16
+	FMOVQ 48(R15), F17
+	FMOVQ 48(R1), F18
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	WORD $0x4e30ce43 // fmla v3.4s, v18.4s, v16.4s
+	FMOVQ F17, 48(R15)
 	ADD $64, R1
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R8
-	ADD $64, R13
-	SUBS $16, R11
-	BGE loop11
-done12:
-	ADD $16, R11
+	ADD $64, R15
+	SUBS $16, R9
+	BGE loop14
+done15:
+	ADD $16, R9
+	CBZ R9, skip16
+	SUBS $4, R9
+	BGE whole18
+	FMOVS (R8), F16
+	ADD R12<<2, R8, R26
+	VLD1 (R26), V16.S[1]
+	ADD R13<<2, R8, R26
+	VLD1 (R26), V16.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e10 // and v16.16b, v16.16b, v23.16b
+	FMOVS (R15), F17
+	ADD R12<<2, R15, R26
+	VLD1 (R26), V17.S[1]
+	ADD R13<<2, R15, R26
+	VLD1 (R26), V17.S[2]
+	FMOVS (R1), F18
+	ADD R12<<2, R1, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	FMOVS F17, (R15)
+	ADD R12<<2, R15, R26
+	VST1 V17.S[1], (R26)
+	ADD R13<<2, R15, R26
+	VST1 V17.S[2], (R26)
+	B done17
+whole18:
+	FMOVQ (R8), F16
+	FMOVQ (R15), F17
+	FMOVQ (R1), F18
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	FMOVQ F17, (R15)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	ADD $16, R15
+	CBZ R9, done17
+	SUBS $4, R9
+	BGE whole19
+	FMOVS (R8), F16
+	ADD R12<<2, R8, R26
+	VLD1 (R26), V16.S[1]
+	ADD R13<<2, R8, R26
+	VLD1 (R26), V16.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e10 // and v16.16b, v16.16b, v23.16b
+	FMOVS (R15), F17
+	ADD R12<<2, R15, R26
+	VLD1 (R26), V17.S[1]
+	ADD R13<<2, R15, R26
+	VLD1 (R26), V17.S[2]
+	FMOVS (R1), F18
+	ADD R12<<2, R1, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
+	FMOVS F17, (R15)
+	ADD R12<<2, R15, R26
+	VST1 V17.S[1], (R26)
+	ADD R13<<2, R15, R26
+	VST1 V17.S[2], (R26)
+	B done17
+whole19:
+	FMOVQ (R8), F16
+	FMOVQ (R15), F17
+	FMOVQ (R1), F18
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
+	FMOVQ F17, (R15)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	ADD $16, R15
+	CBZ R9, done17
+	SUBS $4, R9
+	BGE whole20
+	FMOVS (R8), F16
+	ADD R12<<2, R8, R26
+	VLD1 (R26), V16.S[1]
+	ADD R13<<2, R8, R26
+	VLD1 (R26), V16.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e10 // and v16.16b, v16.16b, v23.16b
+	FMOVS (R15), F17
+	ADD R12<<2, R15, R26
+	VLD1 (R26), V17.S[1]
+	ADD R13<<2, R15, R26
+	VLD1 (R26), V17.S[2]
+	FMOVS (R1), F18
+	ADD R12<<2, R1, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	FMOVS F17, (R15)
+	ADD R12<<2, R15, R26
+	VST1 V17.S[1], (R26)
+	ADD R13<<2, R15, R26
+	VST1 V17.S[2], (R26)
+	B done17
+whole20:
+	FMOVQ (R8), F16
+	FMOVQ (R15), F17
+	FMOVQ (R1), F18
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	FMOVQ F17, (R15)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	ADD $16, R15
+	CBZ R9, done17
+	FMOVS (R8), F16
+	ADD R12<<2, R8, R26
+	VLD1 (R26), V16.S[1]
+	ADD R13<<2, R8, R26
+	VLD1 (R26), V16.S[2]
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e10 // and v16.16b, v16.16b, v23.16b
+	FMOVS (R15), F17
+	ADD R12<<2, R15, R26
+	VLD1 (R26), V17.S[1]
+	ADD R13<<2, R15, R26
+	VLD1 (R26), V17.S[2]
+	FMOVS (R1), F18
+	ADD R12<<2, R1, R26
+	VLD1 (R26), V18.S[1]
+	ADD R13<<2, R1, R26
+	VLD1 (R26), V18.S[2]
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	MOVD $autotune_masks+64(SB), R26
+	SUB R13<<2, R26, R26
+	ADD $-4, R26
+	FMOVQ (R26), F23
+	WORD $0x4e371e52 // and v18.16b, v18.16b, v23.16b
+	WORD $0x4e30ce43 // fmla v3.4s, v18.4s, v16.4s
+	FMOVS F17, (R15)
+	ADD R12<<2, R15, R26
+	VST1 V17.S[1], (R26)
+	ADD R13<<2, R15, R26
+	VST1 V17.S[2], (R26)
+done17:
+skip16:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	VEXT $8, V0.B16, V0.B16, V20.B16
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	VREV64 V0.S4, V20.S4
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	SUBS $1, R11
-	BLT done14
-	PCALIGN $32
-loop13:
-	FMOVS (R8), F20
-	VDUP V20.S[0], V20.S4
-	FMOVS (R13), F21
-	VDUP V21.S[0], V21.S4
-	FMOVS (R1), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
-	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
-	FMOVS F21, (R13)
-	ADD $4, R1
-	ADD $4, R2
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R8
-	ADD $4, R13
-	SUBS $1, R11
-	BGE loop13
-done14:
-	ADD $1, R11
-	FMOVS Args_Alpha(R0), F20
-	VDUP V20.S[0], V20.S4
-	MOVD Args_Beta(R0), R11
-	CBNZ R11, aside15
-	WORD $0x6e34dc16 // fmul v22.4s, v0.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-done16:
+	VEXT $8, V0.B16, V0.B16, V16.B16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VREV64 V0.S4, V16.S4
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVS Args_Alpha(R0), F16
+	VDUP V16.S[0], V16.S4
+	MOVD Args_Beta(R0), R9
+	CBNZ R9, aside21
+	WORD $0x6e30dc12 // fmul v18.4s, v0.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+done22:
 	ADD R5, R6, R6
 	SUBS $1, R7
-	BGE loop9
-done10:
+	BGE loop12
+done13:
 	ADD $1, R7
 	RET
-aside7:
-	FMOVS Args_Beta(R0), F21
-	VDUP V21.S[0], V21.S4
-	FMOVS (R9), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
-	WORD $0x4e34cc16 // fmla v22.4s, v0.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-	FMOVS (R9), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
-	WORD $0x4e34cc96 // fmla v22.4s, v4.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-	FMOVS (R9), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
-	WORD $0x4e34cd16 // fmla v22.4s, v8.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-	FMOVS (R9), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
-	WORD $0x4e34cd96 // fmla v22.4s, v12.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-	B done8
-aside15:
-	FMOVS Args_Beta(R0), F21
-	VDUP V21.S[0], V21.S4
-	FMOVS (R9), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x6e35ded6 // fmul v22.4s, v22.4s, v21.4s
-	WORD $0x4e34cc16 // fmla v22.4s, v0.4s, v20.4s
-	FMOVS F22, (R9)
-	ADD R10, R9, R9
-	B done16
+aside10:
+	FMOVS Args_Beta(R0), F17
+	VDUP V17.S[0], V17.S4
+	FMOVS (R10), F18
+	VDUP V18.S[0], V18.S4
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	WORD $0x4e30cc12 // fmla v18.4s, v0.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+	FMOVS (R10), F18
+	VDUP V18.S[0], V18.S4
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	WORD $0x4e30cc92 // fmla v18.4s, v4.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+	FMOVS (R10), F18
+	VDUP V18.S[0], V18.S4
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	WORD $0x4e30cd12 // fmla v18.4s, v8.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+	FMOVS (R10), F18
+	VDUP V18.S[0], V18.S4
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	WORD $0x4e30cd92 // fmla v18.4s, v12.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+	B done11
+aside21:
+	FMOVS Args_Beta(R0), F17
+	VDUP V17.S[0], V17.S4
+	FMOVS (R10), F18
+	VDUP V18.S[0], V18.S4
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	WORD $0x4e30cc12 // fmla v18.4s, v0.4s, v16.4s
+	FMOVS F18, (R10)
+	ADD R11, R10, R10
+	B done22
 
 TEXT autotune_neon_sumrows_f32(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R5
@@ -5819,8 +7109,9 @@ TEXT autotune_neon_dotrows_f64(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R5
 	MOVD Args_A(R0), R6
 	MOVD Args_Rows(R0), R7
-	MOVD Args_C(R0), R9
-	MOVD Args_CRow(R0), R10
+	MOVD Args_Cols(R0), R9
+	MOVD Args_C(R0), R10
+	MOVD Args_CRow(R0), R11
 	SUBS $4, R7
 	BLT done2
 	PCALIGN $32
@@ -5846,56 +7137,152 @@ loop1:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	MOVD Args_B(R0), R8
-	MOVD Args_K(R0), R11
-	SUBS $8, R11
+	MOVD Args_K(R0), R9
+	SUBS $8, R9
 	BLT done4
 	PCALIGN $32
 loop3:
-	FMOVQ (R8), F20
-	FMOVQ (R1), F22
-	WORD $0x4e74cec0 // fmla v0.2d, v22.2d, v20.2d
-	FMOVQ (R2), F22
-	WORD $0x4e74cec4 // fmla v4.2d, v22.2d, v20.2d
-	FMOVQ (R3), F22
-	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
-	FMOVQ (R4), F22
-	WORD $0x4e74cecc // fmla v12.2d, v22.2d, v20.2d
-	FMOVQ 16(R8), F20
-	FMOVQ 16(R1), F22
-	WORD $0x4e74cec1 // fmla v1.2d, v22.2d, v20.2d
-	FMOVQ 16(R2), F22
-	WORD $0x4e74cec5 // fmla v5.2d, v22.2d, v20.2d
-	FMOVQ 16(R3), F22
-	WORD $0x4e74cec9 // fmla v9.2d, v22.2d, v20.2d
-	FMOVQ 16(R4), F22
-	WORD $0x4e74cecd // fmla v13.2d, v22.2d, v20.2d
-	FMOVQ 32(R8), F20
-	FMOVQ 32(R1), F22
-	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
-	FMOVQ 32(R2), F22
-	WORD $0x4e74cec6 // fmla v6.2d, v22.2d, v20.2d
-	FMOVQ 32(R3), F22
-	WORD $0x4e74ceca // fmla v10.2d, v22.2d, v20.2d
-	FMOVQ 32(R4), F22
-	WORD $0x4e74cece // fmla v14.2d, v22.2d, v20.2d
-	FMOVQ 48(R8), F20
-	FMOVQ 48(R1), F22
-	WORD $0x4e74cec3 // fmla v3.2d, v22.2d, v20.2d
-	FMOVQ 48(R2), F22
-	WORD $0x4e74cec7 // fmla v7.2d, v22.2d, v20.2d
-	FMOVQ 48(R3), F22
-	WORD $0x4e74cecb // fmla v11.2d, v22.2d, v20.2d
-	FMOVQ 48(R4), F22
-	WORD $0x4e74cecf // fmla v15.2d, v22.2d, v20.2d
+	FMOVQ (R8), F16
+	FMOVQ (R1), F18
+	WORD $0x4e70ce40 // fmla v0.2d, v18.2d, v16.2d
+	FMOVQ (R2), F18
+	WORD $0x4e70ce44 // fmla v4.2d, v18.2d, v16.2d
+	FMOVQ (R3), F18
+	WORD $0x4e70ce48 // fmla v8.2d, v18.2d, v16.2d
+	FMOVQ (R4), F18
+	WORD $0x4e70ce4c // fmla v12.2d, v18.2d, v16.2d
+	FMOVQ 16(R8), F16
+	FMOVQ 16(R1), F18
+	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
+	FMOVQ 16(R2), F18
+	WORD $0x4e70ce45 // fmla v5.2d, v18.2d, v16.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e70ce49 // fmla v9.2d, v18.2d, v16.2d
+	FMOVQ 16(R4), F18
+	WORD $0x4e70ce4d // fmla v13.2d, v18.2d, v16.2d
+	FMOVQ 32(R8), F16
+	FMOVQ 32(R1), F18
+	WORD $0x4e70ce42 // fmla v2.2d, v18.2d, v16.2d
+	FMOVQ 32(R2), F18
+	WORD $0x4e70ce46 // fmla v6.2d, v18.2d, v16.2d
+	FMOVQ 32(R3), F18
+	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
+	FMOVQ 32(R4), F18
+	WORD $0x4e70ce4e // fmla v14.2d, v18.2d, v16.2d
+	FMOVQ 48(R8), F16
+	FMOVQ 48(R1), F18
+	WORD $0x4e70ce43 // fmla v3.2d, v18.2d, v16.2d
+	FMOVQ 48(R2), F18
+	WORD $0x4e70ce47 // fmla v7.2d, v18.2d, v16.2d
+	FMOVQ 48(R3), F18
+	WORD $0x4e70ce4b // fmla v11.2d, v18.2d, v16.2d
+	FMOVQ 48(R4), F18
+	WORD $0x4e70ce4f // fmla v15.2d, v18.2d, v16.2d
 	ADD $64, R1
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R8
-	SUBS $8, R11
+	SUBS $8, R9
 	BGE loop3
 done4:
-	ADD $8, R11
+	ADD $8, R9
+	CBZ R9, skip5
+	SUBS $2, R9
+	BGE whole7
+	FMOVD (R8), F16
+	FMOVD (R1), F18
+	WORD $0x4e70ce40 // fmla v0.2d, v18.2d, v16.2d
+	FMOVD (R2), F18
+	WORD $0x4e70ce44 // fmla v4.2d, v18.2d, v16.2d
+	FMOVD (R3), F18
+	WORD $0x4e70ce48 // fmla v8.2d, v18.2d, v16.2d
+	FMOVD (R4), F18
+	WORD $0x4e70ce4c // fmla v12.2d, v18.2d, v16.2d
+	B done6
+whole7:
+	FMOVQ (R8), F16
+	FMOVQ (R1), F18
+	WORD $0x4e70ce40 // fmla v0.2d, v18.2d, v16.2d
+	FMOVQ (R2), F18
+	WORD $0x4e70ce44 // fmla v4.2d, v18.2d, v16.2d
+	FMOVQ (R3), F18
+	WORD $0x4e70ce48 // fmla v8.2d, v18.2d, v16.2d
+	FMOVQ (R4), F18
+	WORD $0x4e70ce4c // fmla v12.2d, v18.2d, v16.2d
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	CBZ R9, done6
+	SUBS $2, R9
+	BGE whole8
+	FMOVD (R8), F16
+	FMOVD (R1), F18
+	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
+	FMOVD (R2), F18
+	WORD $0x4e70ce45 // fmla v5.2d, v18.2d, v16.2d
+	FMOVD (R3), F18
+	WORD $0x4e70ce49 // fmla v9.2d, v18.2d, v16.2d
+	FMOVD (R4), F18
+	WORD $0x4e70ce4d // fmla v13.2d, v18.2d, v16.2d
+	B done6
+whole8:
+	FMOVQ (R8), F16
+	FMOVQ (R1), F18
+	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
+	FMOVQ (R2), F18
+	WORD $0x4e70ce45 // fmla v5.2d, v18.2d, v16.2d
+	FMOVQ (R3), F18
+	WORD $0x4e70ce49 // fmla v9.2d, v18.2d, v16.2d
+	FMOVQ (R4), F18
+	WORD $0x4e70ce4d // fmla v13.2d, v18.2d, v16.2d
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	CBZ R9, done6
+	SUBS $2, R9
+	BGE whole9
+	FMOVD (R8), F16
+	FMOVD (R1), F18
+	WORD $0x4e70ce42 // fmla v2.2d, v18.2d, v16.2d
+	FMOVD (R2), F18
+	WORD $0x4e70ce46 // fmla v6.2d, v18.2d, v16.2d
+	FMOVD (R3), F18
+	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
+	FMOVD (R4), F18
+	WORD $0x4e70ce4e // fmla v14.2d, v18.2d, v16.2d
+	B done6
+whole9:
+	FMOVQ (R8), F16
+	FMOVQ (R1), F18
+	WORD $0x4e70ce42 // fmla v2.2d, v18.2d, v16.2d
+	FMOVQ (R2), F18
+	WORD $0x4e70ce46 // fmla v6.2d, v18.2d, v16.2d
+	FMOVQ (R3), F18
+	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
+	FMOVQ (R4), F18
+	WORD $0x4e70ce4e // fmla v14.2d, v18.2d, v16.2d
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	CBZ R9, done6
+	FMOVD (R8), F16
+	FMOVD (R1), F18
+	WORD $0x4e70ce43 // fmla v3.2d, v18.2d, v16.2d
+	FMOVD (R2), F18
+	WORD $0x4e70ce47 // fmla v7.2d, v18.2d, v16.2d
+	FMOVD (R3), F18
+	WORD $0x4e70ce4b // fmla v11.2d, v18.2d, v16.2d
+	FMOVD (R4), F18
+	WORD $0x4e70ce4f // fmla v15.2d, v18.2d, v16.2d
+done6:
+skip5:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
@@ -5908,58 +7295,31 @@ done4:
 	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
 	WORD $0x4e6fd5ad // fadd v13.2d, v13.2d, v15.2d
 	WORD $0x4e6dd58c // fadd v12.2d, v12.2d, v13.2d
-	VEXT $8, V0.B16, V0.B16, V20.B16
-	WORD $0x4e74d400 // fadd v0.2d, v0.2d, v20.2d
-	VEXT $8, V4.B16, V4.B16, V20.B16
-	WORD $0x4e74d484 // fadd v4.2d, v4.2d, v20.2d
-	VEXT $8, V8.B16, V8.B16, V20.B16
-	WORD $0x4e74d508 // fadd v8.2d, v8.2d, v20.2d
-	VEXT $8, V12.B16, V12.B16, V20.B16
-	WORD $0x4e74d58c // fadd v12.2d, v12.2d, v20.2d
-	SUBS $1, R11
-	BLT done6
-	PCALIGN $32
-loop5:
-	FMOVD (R8), F20
-	VDUP V20.D[0], V20.D2
-	FMOVD (R1), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x4e74cec0 // fmla v0.2d, v22.2d, v20.2d
-	FMOVD (R2), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x4e74cec4 // fmla v4.2d, v22.2d, v20.2d
-	FMOVD (R3), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
-	FMOVD (R4), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x4e74cecc // fmla v12.2d, v22.2d, v20.2d
-	ADD $8, R1
-	ADD $8, R2
-	ADD $8, R3
-	ADD $8, R4
-	ADD $8, R8
-	SUBS $1, R11
-	BGE loop5
-done6:
-	ADD $1, R11
-	FMOVD Args_Alpha(R0), F20
-	VDUP V20.D[0], V20.D2
-	MOVD Args_Beta(R0), R11
-	CBNZ R11, aside7
-	WORD $0x6e74dc16 // fmul v22.2d, v0.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-	WORD $0x6e74dc96 // fmul v22.2d, v4.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-	WORD $0x6e74dd16 // fmul v22.2d, v8.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-	WORD $0x6e74dd96 // fmul v22.2d, v12.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-done8:
+	VEXT $8, V0.B16, V0.B16, V16.B16
+	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	VEXT $8, V4.B16, V4.B16, V16.B16
+	WORD $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	VEXT $8, V8.B16, V8.B16, V16.B16
+	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	VEXT $8, V12.B16, V12.B16, V16.B16
+	WORD $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	FMOVD Args_Alpha(R0), F16
+	VDUP V16.D[0], V16.D2
+	MOVD Args_Beta(R0), R9
+	CBNZ R9, aside10
+	WORD $0x6e70dc12 // fmul v18.2d, v0.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+	WORD $0x6e70dc92 // fmul v18.2d, v4.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+	WORD $0x6e70dd12 // fmul v18.2d, v8.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+	WORD $0x6e70dd92 // fmul v18.2d, v12.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+done11:
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
@@ -5969,9 +7329,9 @@ done8:
 done2:
 	ADD $4, R7
 	SUBS $1, R7
-	BLT done10
+	BLT done13
 	PCALIGN $32
-loop9:
+loop12:
 	LSL $0, R6, R1
 	ADD R5, R1, R2
 	ADD R5, R2, R3
@@ -5981,114 +7341,151 @@ loop9:
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVD Args_B(R0), R8
-	MOVD Args_K(R0), R11
-	SUBS $8, R11
-	BLT done12
+	MOVD Args_K(R0), R9
+	SUBS $8, R9
+	BLT done15
 	PCALIGN $32
-loop11:
-	FMOVQ (R8), F20
-	FMOVQ (R1), F22
-	WORD $0x4e74cec0 // fmla v0.2d, v22.2d, v20.2d
-	FMOVQ 16(R8), F20
-	FMOVQ 16(R1), F22
-	WORD $0x4e74cec1 // fmla v1.2d, v22.2d, v20.2d
-	FMOVQ 32(R8), F20
-	FMOVQ 32(R1), F22
-	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
-	FMOVQ 48(R8), F20
-	FMOVQ 48(R1), F22
-	WORD $0x4e74cec3 // fmla v3.2d, v22.2d, v20.2d
+loop14:
+	FMOVQ (R8), F16
+	FMOVQ (R1), F18
+	WORD $0x4e70ce40 // fmla v0.2d, v18.2d, v16.2d
+	FMOVQ 16(R8), F16
+	FMOVQ 16(R1), F18
+	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
+	FMOVQ 32(R8), F16
+	FMOVQ 32(R1), F18
+	WORD $0x4e70ce42 // fmla v2.2d, v18.2d, v16.2d
+	FMOVQ 48(R8), F16
+	FMOVQ 48(R1), F18
+	WORD $0x4e70ce43 // fmla v3.2d, v18.2d, v16.2d
 	ADD $64, R1
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R8
-	SUBS $8, R11
-	BGE loop11
-done12:
-	ADD $8, R11
+	SUBS $8, R9
+	BGE loop14
+done15:
+	ADD $8, R9
+	CBZ R9, skip16
+	SUBS $2, R9
+	BGE whole18
+	FMOVD (R8), F16
+	FMOVD (R1), F18
+	WORD $0x4e70ce40 // fmla v0.2d, v18.2d, v16.2d
+	B done17
+whole18:
+	FMOVQ (R8), F16
+	FMOVQ (R1), F18
+	WORD $0x4e70ce40 // fmla v0.2d, v18.2d, v16.2d
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	CBZ R9, done17
+	SUBS $2, R9
+	BGE whole19
+	FMOVD (R8), F16
+	FMOVD (R1), F18
+	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
+	B done17
+whole19:
+	FMOVQ (R8), F16
+	FMOVQ (R1), F18
+	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	CBZ R9, done17
+	SUBS $2, R9
+	BGE whole20
+	FMOVD (R8), F16
+	FMOVD (R1), F18
+	WORD $0x4e70ce42 // fmla v2.2d, v18.2d, v16.2d
+	B done17
+whole20:
+	FMOVQ (R8), F16
+	FMOVQ (R1), F18
+	WORD $0x4e70ce42 // fmla v2.2d, v18.2d, v16.2d
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	CBZ R9, done17
+	FMOVD (R8), F16
+	FMOVD (R1), F18
+	WORD $0x4e70ce43 // fmla v3.2d, v18.2d, v16.2d
+done17:
+skip16:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	VEXT $8, V0.B16, V0.B16, V20.B16
-	WORD $0x4e74d400 // fadd v0.2d, v0.2d, v20.2d
-	SUBS $1, R11
-	BLT done14
-	PCALIGN $32
-loop13:
-	FMOVD (R8), F20
-	VDUP V20.D[0], V20.D2
-	FMOVD (R1), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x4e74cec0 // fmla v0.2d, v22.2d, v20.2d
-	ADD $8, R1
-	ADD $8, R2
-	ADD $8, R3
-	ADD $8, R4
-	ADD $8, R8
-	SUBS $1, R11
-	BGE loop13
-done14:
-	ADD $1, R11
-	FMOVD Args_Alpha(R0), F20
-	VDUP V20.D[0], V20.D2
-	MOVD Args_Beta(R0), R11
-	CBNZ R11, aside15
-	WORD $0x6e74dc16 // fmul v22.2d, v0.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-done16:
+	VEXT $8, V0.B16, V0.B16, V16.B16
+	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	FMOVD Args_Alpha(R0), F16
+	VDUP V16.D[0], V16.D2
+	MOVD Args_Beta(R0), R9
+	CBNZ R9, aside21
+	WORD $0x6e70dc12 // fmul v18.2d, v0.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+done22:
 	ADD R5, R6, R6
 	SUBS $1, R7
-	BGE loop9
-done10:
+	BGE loop12
+done13:
 	ADD $1, R7
 	RET
-aside7:
-	FMOVD Args_Beta(R0), F21
-	VDUP V21.D[0], V21.D2
-	FMOVD (R9), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
-	WORD $0x4e74cc16 // fmla v22.2d, v0.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-	FMOVD (R9), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
-	WORD $0x4e74cc96 // fmla v22.2d, v4.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-	FMOVD (R9), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
-	WORD $0x4e74cd16 // fmla v22.2d, v8.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-	FMOVD (R9), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
-	WORD $0x4e74cd96 // fmla v22.2d, v12.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-	B done8
-aside15:
-	FMOVD Args_Beta(R0), F21
-	VDUP V21.D[0], V21.D2
-	FMOVD (R9), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
-	WORD $0x4e74cc16 // fmla v22.2d, v0.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-	B done16
+aside10:
+	FMOVD Args_Beta(R0), F17
+	VDUP V17.D[0], V17.D2
+	FMOVD (R10), F18
+	VDUP V18.D[0], V18.D2
+	WORD $0x6e71de52 // fmul v18.2d, v18.2d, v17.2d
+	WORD $0x4e70cc12 // fmla v18.2d, v0.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+	FMOVD (R10), F18
+	VDUP V18.D[0], V18.D2
+	WORD $0x6e71de52 // fmul v18.2d, v18.2d, v17.2d
+	WORD $0x4e70cc92 // fmla v18.2d, v4.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+	FMOVD (R10), F18
+	VDUP V18.D[0], V18.D2
+	WORD $0x6e71de52 // fmul v18.2d, v18.2d, v17.2d
+	WORD $0x4e70cd12 // fmla v18.2d, v8.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+	FMOVD (R10), F18
+	VDUP V18.D[0], V18.D2
+	WORD $0x6e71de52 // fmul v18.2d, v18.2d, v17.2d
+	WORD $0x4e70cd92 // fmla v18.2d, v12.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+	B done11
+aside21:
+	FMOVD Args_Beta(R0), F17
+	VDUP V17.D[0], V17.D2
+	FMOVD (R10), F18
+	VDUP V18.D[0], V18.D2
+	WORD $0x6e71de52 // fmul v18.2d, v18.2d, v17.2d
+	WORD $0x4e70cc12 // fmla v18.2d, v0.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+	B done22
 
 TEXT autotune_neon_mirror_f64(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R5
 	MOVD Args_A(R0), R6
 	MOVD Args_Rows(R0), R7
-	MOVD Args_C(R0), R9
-	MOVD Args_CRow(R0), R10
+	MOVD Args_Cols(R0), R9
+	MOVD Args_C(R0), R10
+	MOVD Args_CRow(R0), R11
 	MOVD Args_Spill(R0), R12
 	SUBS $4, R7
 	BLT done2
@@ -6098,24 +7495,24 @@ loop1:
 	ADD R5, R1, R2
 	ADD R5, R2, R3
 	ADD R5, R3, R4
-	FMOVD Args_Alpha(R0), F20
-	VDUP V20.D[0], V20.D2
-	FMOVD (R12), F16
+	FMOVD Args_Alpha(R0), F16
 	VDUP V16.D[0], V16.D2
-	WORD $0x6e74de10 // fmul v16.2d, v16.2d, v20.2d
-	ADD R10, R12, R12
-	FMOVD (R12), F17
-	VDUP V17.D[0], V17.D2
-	WORD $0x6e74de31 // fmul v17.2d, v17.2d, v20.2d
-	ADD R10, R12, R12
-	FMOVD (R12), F18
-	VDUP V18.D[0], V18.D2
-	WORD $0x6e74de52 // fmul v18.2d, v18.2d, v20.2d
-	ADD R10, R12, R12
 	FMOVD (R12), F19
 	VDUP V19.D[0], V19.D2
-	WORD $0x6e74de73 // fmul v19.2d, v19.2d, v20.2d
-	ADD R10, R12, R12
+	WORD $0x6e70de73 // fmul v19.2d, v19.2d, v16.2d
+	ADD R11, R12, R12
+	FMOVD (R12), F20
+	VDUP V20.D[0], V20.D2
+	WORD $0x6e70de94 // fmul v20.2d, v20.2d, v16.2d
+	ADD R11, R12, R12
+	FMOVD (R12), F21
+	VDUP V21.D[0], V21.D2
+	WORD $0x6e70deb5 // fmul v21.2d, v21.2d, v16.2d
+	ADD R11, R12, R12
+	FMOVD (R12), F22
+	VDUP V22.D[0], V22.D2
+	WORD $0x6e70ded6 // fmul v22.2d, v22.2d, v16.2d
+	ADD R11, R12, R12
 	MOVD Args_Carry(R0), R13
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
@@ -6134,81 +7531,222 @@ loop1:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	MOVD Args_B(R0), R8
-	MOVD Args_K(R0), R11
-	SUBS $8, R11
+	MOVD Args_K(R0), R9
+	SUBS $8, R9
 	BLT done4
 	PCALIGN $32
 loop3:
-	FMOVQ (R8), F20
-	FMOVQ (R13), F21
-	FMOVQ (R1), F22
-	WORD $0x4e74cec0 // fmla v0.2d, v22.2d, v20.2d
-	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
-	FMOVQ (R2), F22
-	WORD $0x4e74cec4 // fmla v4.2d, v22.2d, v20.2d
-	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
-	FMOVQ (R3), F22
-	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
-	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
-	FMOVQ (R4), F22
-	WORD $0x4e74cecc // fmla v12.2d, v22.2d, v20.2d
-	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
-	FMOVQ F21, (R13)
-	FMOVQ 16(R8), F20
-	FMOVQ 16(R13), F21
-	FMOVQ 16(R1), F22
-	WORD $0x4e74cec1 // fmla v1.2d, v22.2d, v20.2d
-	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
-	FMOVQ 16(R2), F22
-	WORD $0x4e74cec5 // fmla v5.2d, v22.2d, v20.2d
-	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
-	FMOVQ 16(R3), F22
-	WORD $0x4e74cec9 // fmla v9.2d, v22.2d, v20.2d
-	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
-	FMOVQ 16(R4), F22
-	WORD $0x4e74cecd // fmla v13.2d, v22.2d, v20.2d
-	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
-	FMOVQ F21, 16(R13)
-	FMOVQ 32(R8), F20
-	FMOVQ 32(R13), F21
-	FMOVQ 32(R1), F22
-	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
-	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
-	FMOVQ 32(R2), F22
-	WORD $0x4e74cec6 // fmla v6.2d, v22.2d, v20.2d
-	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
-	FMOVQ 32(R3), F22
-	WORD $0x4e74ceca // fmla v10.2d, v22.2d, v20.2d
-	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
-	FMOVQ 32(R4), F22
-	WORD $0x4e74cece // fmla v14.2d, v22.2d, v20.2d
-	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
-	FMOVQ F21, 32(R13)
-	FMOVQ 48(R8), F20
-	FMOVQ 48(R13), F21
-	FMOVQ 48(R1), F22
-	WORD $0x4e74cec3 // fmla v3.2d, v22.2d, v20.2d
-	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
-	FMOVQ 48(R2), F22
-	WORD $0x4e74cec7 // fmla v7.2d, v22.2d, v20.2d
-	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
-	FMOVQ 48(R3), F22
-	WORD $0x4e74cecb // fmla v11.2d, v22.2d, v20.2d
-	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
-	FMOVQ 48(R4), F22
-	WORD $0x4e74cecf // fmla v15.2d, v22.2d, v20.2d
-	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
-	FMOVQ F21, 48(R13)
+	FMOVQ (R8), F16
+	FMOVQ (R13), F17
+	FMOVQ (R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce40 // fmla v0.2d, v18.2d, v16.2d
+	FMOVQ (R2), F18
+	WORD $0x4e74ce51 // fmla v17.2d, v18.2d, v20.2d
+	WORD $0x4e70ce44 // fmla v4.2d, v18.2d, v16.2d
+	FMOVQ (R3), F18
+	WORD $0x4e75ce51 // fmla v17.2d, v18.2d, v21.2d
+	WORD $0x4e70ce48 // fmla v8.2d, v18.2d, v16.2d
+	FMOVQ (R4), F18
+	WORD $0x4e76ce51 // fmla v17.2d, v18.2d, v22.2d
+	WORD $0x4e70ce4c // fmla v12.2d, v18.2d, v16.2d
+	FMOVQ F17, (R13)
+	FMOVQ 16(R8), F16
+	FMOVQ 16(R13), F17
+	FMOVQ 16(R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
+	FMOVQ 16(R2), F18
+	WORD $0x4e74ce51 // fmla v17.2d, v18.2d, v20.2d
+	WORD $0x4e70ce45 // fmla v5.2d, v18.2d, v16.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e75ce51 // fmla v17.2d, v18.2d, v21.2d
+	WORD $0x4e70ce49 // fmla v9.2d, v18.2d, v16.2d
+	FMOVQ 16(R4), F18
+	WORD $0x4e76ce51 // fmla v17.2d, v18.2d, v22.2d
+	WORD $0x4e70ce4d // fmla v13.2d, v18.2d, v16.2d
+	FMOVQ F17, 16(R13)
+	FMOVQ 32(R8), F16
+	FMOVQ 32(R13), F17
+	FMOVQ 32(R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce42 // fmla v2.2d, v18.2d, v16.2d
+	FMOVQ 32(R2), F18
+	WORD $0x4e74ce51 // fmla v17.2d, v18.2d, v20.2d
+	WORD $0x4e70ce46 // fmla v6.2d, v18.2d, v16.2d
+	FMOVQ 32(R3), F18
+	WORD $0x4e75ce51 // fmla v17.2d, v18.2d, v21.2d
+	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
+	FMOVQ 32(R4), F18
+	WORD $0x4e76ce51 // fmla v17.2d, v18.2d, v22.2d
+	WORD $0x4e70ce4e // fmla v14.2d, v18.2d, v16.2d
+	FMOVQ F17, 32(R13)
+	FMOVQ 48(R8), F16
+	FMOVQ 48(R13), F17
+	FMOVQ 48(R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce43 // fmla v3.2d, v18.2d, v16.2d
+	FMOVQ 48(R2), F18
+	WORD $0x4e74ce51 // fmla v17.2d, v18.2d, v20.2d
+	WORD $0x4e70ce47 // fmla v7.2d, v18.2d, v16.2d
+	FMOVQ 48(R3), F18
+	WORD $0x4e75ce51 // fmla v17.2d, v18.2d, v21.2d
+	WORD $0x4e70ce4b // fmla v11.2d, v18.2d, v16.2d
+	FMOVQ 48(R4), F18
+	WORD $0x4e76ce51 // fmla v17.2d, v18.2d, v22.2d
+	WORD $0x4e70ce4f // fmla v15.2d, v18.2d, v16.2d
+	FMOVQ F17, 48(R13)
 	ADD $64, R1
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R8
 	ADD $64, R13
-	SUBS $8, R11
+	SUBS $8, R9
 	BGE loop3
 done4:
-	ADD $8, R11
+	ADD $8, R9
+	CBZ R9, skip5
+	SUBS $2, R9
+	BGE whole7
+	FMOVD (R8), F16
+	FMOVD (R13), F17
+	FMOVD (R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce40 // fmla v0.2d, v18.2d, v16.2d
+	FMOVD (R2), F18
+	WORD $0x4e74ce51 // fmla v17.2d, v18.2d, v20.2d
+	WORD $0x4e70ce44 // fmla v4.2d, v18.2d, v16.2d
+	FMOVD (R3), F18
+	WORD $0x4e75ce51 // fmla v17.2d, v18.2d, v21.2d
+	WORD $0x4e70ce48 // fmla v8.2d, v18.2d, v16.2d
+	FMOVD (R4), F18
+	WORD $0x4e76ce51 // fmla v17.2d, v18.2d, v22.2d
+	WORD $0x4e70ce4c // fmla v12.2d, v18.2d, v16.2d
+	FMOVD F17, (R13)
+	B done6
+whole7:
+	FMOVQ (R8), F16
+	FMOVQ (R13), F17
+	FMOVQ (R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce40 // fmla v0.2d, v18.2d, v16.2d
+	FMOVQ (R2), F18
+	WORD $0x4e74ce51 // fmla v17.2d, v18.2d, v20.2d
+	WORD $0x4e70ce44 // fmla v4.2d, v18.2d, v16.2d
+	FMOVQ (R3), F18
+	WORD $0x4e75ce51 // fmla v17.2d, v18.2d, v21.2d
+	WORD $0x4e70ce48 // fmla v8.2d, v18.2d, v16.2d
+	FMOVQ (R4), F18
+	WORD $0x4e76ce51 // fmla v17.2d, v18.2d, v22.2d
+	WORD $0x4e70ce4c // fmla v12.2d, v18.2d, v16.2d
+	FMOVQ F17, (R13)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	ADD $16, R13
+	CBZ R9, done6
+	SUBS $2, R9
+	BGE whole8
+	FMOVD (R8), F16
+	FMOVD (R13), F17
+	FMOVD (R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
+	FMOVD (R2), F18
+	WORD $0x4e74ce51 // fmla v17.2d, v18.2d, v20.2d
+	WORD $0x4e70ce45 // fmla v5.2d, v18.2d, v16.2d
+	FMOVD (R3), F18
+	WORD $0x4e75ce51 // fmla v17.2d, v18.2d, v21.2d
+	WORD $0x4e70ce49 // fmla v9.2d, v18.2d, v16.2d
+	FMOVD (R4), F18
+	WORD $0x4e76ce51 // fmla v17.2d, v18.2d, v22.2d
+	WORD $0x4e70ce4d // fmla v13.2d, v18.2d, v16.2d
+	FMOVD F17, (R13)
+	B done6
+whole8:
+	FMOVQ (R8), F16
+	FMOVQ (R13), F17
+	FMOVQ (R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
+	FMOVQ (R2), F18
+	WORD $0x4e74ce51 // fmla v17.2d, v18.2d, v20.2d
+	WORD $0x4e70ce45 // fmla v5.2d, v18.2d, v16.2d
+	FMOVQ (R3), F18
+	WORD $0x4e75ce51 // fmla v17.2d, v18.2d, v21.2d
+	WORD $0x4e70ce49 // fmla v9.2d, v18.2d, v16.2d
+	FMOVQ (R4), F18
+	WORD $0x4e76ce51 // fmla v17.2d, v18.2d, v22.2d
+	WORD $0x4e70ce4d // fmla v13.2d, v18.2d, v16.2d
+	FMOVQ F17, (R13)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	ADD $16, R13
+	CBZ R9, done6
+	SUBS $2, R9
+	BGE whole9
+	FMOVD (R8), F16
+	FMOVD (R13), F17
+	FMOVD (R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce42 // fmla v2.2d, v18.2d, v16.2d
+	FMOVD (R2), F18
+	WORD $0x4e74ce51 // fmla v17.2d, v18.2d, v20.2d
+	WORD $0x4e70ce46 // fmla v6.2d, v18.2d, v16.2d
+	FMOVD (R3), F18
+	WORD $0x4e75ce51 // fmla v17.2d, v18.2d, v21.2d
+	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
+	FMOVD (R4), F18
+	WORD $0x4e76ce51 // fmla v17.2d, v18.2d, v22.2d
+	WORD $0x4e70ce4e // fmla v14.2d, v18.2d, v16.2d
+	FMOVD F17, (R13)
+	B done6
+whole9:
+	FMOVQ (R8), F16
+	FMOVQ (R13), F17
+	FMOVQ (R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce42 // fmla v2.2d, v18.2d, v16.2d
+	FMOVQ (R2), F18
+	WORD $0x4e74ce51 // fmla v17.2d, v18.2d, v20.2d
+	WORD $0x4e70ce46 // fmla v6.2d, v18.2d, v16.2d
+	FMOVQ (R3), F18
+	WORD $0x4e75ce51 // fmla v17.2d, v18.2d, v21.2d
+	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
+	FMOVQ (R4), F18
+	WORD $0x4e76ce51 // fmla v17.2d, v18.2d, v22.2d
+	WORD $0x4e70ce4e // fmla v14.2d, v18.2d, v16.2d
+	FMOVQ F17, (R13)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	ADD $16, R13
+	CBZ R9, done6
+	FMOVD (R8), F16
+	FMOVD (R13), F17
+	FMOVD (R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce43 // fmla v3.2d, v18.2d, v16.2d
+	FMOVD (R2), F18
+	WORD $0x4e74ce51 // fmla v17.2d, v18.2d, v20.2d
+	WORD $0x4e70ce47 // fmla v7.2d, v18.2d, v16.2d
+	FMOVD (R3), F18
+	WORD $0x4e75ce51 // fmla v17.2d, v18.2d, v21.2d
+	WORD $0x4e70ce4b // fmla v11.2d, v18.2d, v16.2d
+	FMOVD (R4), F18
+	WORD $0x4e76ce51 // fmla v17.2d, v18.2d, v22.2d
+	WORD $0x4e70ce4f // fmla v15.2d, v18.2d, v16.2d
+	FMOVD F17, (R13)
+done6:
+skip5:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
@@ -6221,66 +7759,31 @@ done4:
 	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
 	WORD $0x4e6fd5ad // fadd v13.2d, v13.2d, v15.2d
 	WORD $0x4e6dd58c // fadd v12.2d, v12.2d, v13.2d
-	VEXT $8, V0.B16, V0.B16, V20.B16
-	WORD $0x4e74d400 // fadd v0.2d, v0.2d, v20.2d
-	VEXT $8, V4.B16, V4.B16, V20.B16
-	WORD $0x4e74d484 // fadd v4.2d, v4.2d, v20.2d
-	VEXT $8, V8.B16, V8.B16, V20.B16
-	WORD $0x4e74d508 // fadd v8.2d, v8.2d, v20.2d
-	VEXT $8, V12.B16, V12.B16, V20.B16
-	WORD $0x4e74d58c // fadd v12.2d, v12.2d, v20.2d
-	SUBS $1, R11
-	BLT done6
-	PCALIGN $32
-loop5:
-	FMOVD (R8), F20
-	VDUP V20.D[0], V20.D2
-	FMOVD (R13), F21
-	VDUP V21.D[0], V21.D2
-	FMOVD (R1), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x4e74cec0 // fmla v0.2d, v22.2d, v20.2d
-	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
-	FMOVD (R2), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x4e74cec4 // fmla v4.2d, v22.2d, v20.2d
-	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
-	FMOVD (R3), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
-	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
-	FMOVD (R4), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x4e74cecc // fmla v12.2d, v22.2d, v20.2d
-	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
-	FMOVD F21, (R13)
-	ADD $8, R1
-	ADD $8, R2
-	ADD $8, R3
-	ADD $8, R4
-	ADD $8, R8
-	ADD $8, R13
-	SUBS $1, R11
-	BGE loop5
-done6:
-	ADD $1, R11
-	FMOVD Args_Alpha(R0), F20
-	VDUP V20.D[0], V20.D2
-	MOVD Args_Beta(R0), R11
-	CBNZ R11, aside7
-	WORD $0x6e74dc16 // fmul v22.2d, v0.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-	WORD $0x6e74dc96 // fmul v22.2d, v4.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-	WORD $0x6e74dd16 // fmul v22.2d, v8.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-	WORD $0x6e74dd96 // fmul v22.2d, v12.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-done8:
+	VEXT $8, V0.B16, V0.B16, V16.B16
+	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	VEXT $8, V4.B16, V4.B16, V16.B16
+	WORD $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	VEXT $8, V8.B16, V8.B16, V16.B16
+	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	VEXT $8, V12.B16, V12.B16, V16.B16
+	WORD $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	FMOVD Args_Alpha(R0), F16
+	VDUP V16.D[0], V16.D2
+	MOVD Args_Beta(R0), R9
+	CBNZ R9, aside10
+	WORD $0x6e70dc12 // fmul v18.2d, v0.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+	WORD $0x6e70dc92 // fmul v18.2d, v4.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+	WORD $0x6e70dd12 // fmul v18.2d, v8.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+	WORD $0x6e70dd92 // fmul v18.2d, v12.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+done11:
 	ADD R5, R6, R6
 	ADD R5, R6, R6
 	ADD R5, R6, R6
@@ -6290,144 +7793,199 @@ done8:
 done2:
 	ADD $4, R7
 	SUBS $1, R7
-	BLT done10
+	BLT done13
 	PCALIGN $32
-loop9:
+loop12:
 	LSL $0, R6, R1
 	ADD R5, R1, R2
 	ADD R5, R2, R3
 	ADD R5, R3, R4
-	FMOVD Args_Alpha(R0), F20
-	VDUP V20.D[0], V20.D2
-	FMOVD (R12), F16
+	FMOVD Args_Alpha(R0), F16
 	VDUP V16.D[0], V16.D2
-	WORD $0x6e74de10 // fmul v16.2d, v16.2d, v20.2d
-	ADD R10, R12, R12
+	FMOVD (R12), F19
+	VDUP V19.D[0], V19.D2
+	WORD $0x6e70de73 // fmul v19.2d, v19.2d, v16.2d
+	ADD R11, R12, R12
 	MOVD Args_Carry(R0), R13
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVD Args_B(R0), R8
-	MOVD Args_K(R0), R11
-	SUBS $8, R11
-	BLT done12
+	MOVD Args_K(R0), R9
+	SUBS $8, R9
+	BLT done15
 	PCALIGN $32
-loop11:
-	FMOVQ (R8), F20
-	FMOVQ (R13), F21
-	FMOVQ (R1), F22
-	WORD $0x4e74cec0 // fmla v0.2d, v22.2d, v20.2d
-	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
-	FMOVQ F21, (R13)
-	FMOVQ 16(R8), F20
-	FMOVQ 16(R13), F21
-	FMOVQ 16(R1), F22
-	WORD $0x4e74cec1 // fmla v1.2d, v22.2d, v20.2d
-	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
-	FMOVQ F21, 16(R13)
-	FMOVQ 32(R8), F20
-	FMOVQ 32(R13), F21
-	FMOVQ 32(R1), F22
-	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
-	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
-	FMOVQ F21, 32(R13)
-	FMOVQ 48(R8), F20
-	FMOVQ 48(R13), F21
-	FMOVQ 48(R1), F22
-	WORD $0x4e74cec3 // fmla v3.2d, v22.2d, v20.2d
-	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
-	FMOVQ F21, 48(R13)
+loop14:
+	FMOVQ (R8), F16
+	FMOVQ (R13), F17
+	FMOVQ (R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce40 // fmla v0.2d, v18.2d, v16.2d
+	FMOVQ F17, (R13)
+	FMOVQ 16(R8), F16
+	FMOVQ 16(R13), F17
+	FMOVQ 16(R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
+	FMOVQ F17, 16(R13)
+	FMOVQ 32(R8), F16
+	FMOVQ 32(R13), F17
+	FMOVQ 32(R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce42 // fmla v2.2d, v18.2d, v16.2d
+	FMOVQ F17, 32(R13)
+	FMOVQ 48(R8), F16
+	FMOVQ 48(R13), F17
+	FMOVQ 48(R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce43 // fmla v3.2d, v18.2d, v16.2d
+	FMOVQ F17, 48(R13)
 	ADD $64, R1
 	ADD $64, R2
 	ADD $64, R3
 	ADD $64, R4
 	ADD $64, R8
 	ADD $64, R13
-	SUBS $8, R11
-	BGE loop11
-done12:
-	ADD $8, R11
+	SUBS $8, R9
+	BGE loop14
+done15:
+	ADD $8, R9
+	CBZ R9, skip16
+	SUBS $2, R9
+	BGE whole18
+	FMOVD (R8), F16
+	FMOVD (R13), F17
+	FMOVD (R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce40 // fmla v0.2d, v18.2d, v16.2d
+	FMOVD F17, (R13)
+	B done17
+whole18:
+	FMOVQ (R8), F16
+	FMOVQ (R13), F17
+	FMOVQ (R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce40 // fmla v0.2d, v18.2d, v16.2d
+	FMOVQ F17, (R13)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	ADD $16, R13
+	CBZ R9, done17
+	SUBS $2, R9
+	BGE whole19
+	FMOVD (R8), F16
+	FMOVD (R13), F17
+	FMOVD (R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
+	FMOVD F17, (R13)
+	B done17
+whole19:
+	FMOVQ (R8), F16
+	FMOVQ (R13), F17
+	FMOVQ (R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
+	FMOVQ F17, (R13)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	ADD $16, R13
+	CBZ R9, done17
+	SUBS $2, R9
+	BGE whole20
+	FMOVD (R8), F16
+	FMOVD (R13), F17
+	FMOVD (R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce42 // fmla v2.2d, v18.2d, v16.2d
+	FMOVD F17, (R13)
+	B done17
+whole20:
+	FMOVQ (R8), F16
+	FMOVQ (R13), F17
+	FMOVQ (R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce42 // fmla v2.2d, v18.2d, v16.2d
+	FMOVQ F17, (R13)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R8
+	ADD $16, R13
+	CBZ R9, done17
+	FMOVD (R8), F16
+	FMOVD (R13), F17
+	FMOVD (R1), F18
+	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
+	WORD $0x4e70ce43 // fmla v3.2d, v18.2d, v16.2d
+	FMOVD F17, (R13)
+done17:
+skip16:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	VEXT $8, V0.B16, V0.B16, V20.B16
-	WORD $0x4e74d400 // fadd v0.2d, v0.2d, v20.2d
-	SUBS $1, R11
-	BLT done14
-	PCALIGN $32
-loop13:
-	FMOVD (R8), F20
-	VDUP V20.D[0], V20.D2
-	FMOVD (R13), F21
-	VDUP V21.D[0], V21.D2
-	FMOVD (R1), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x4e74cec0 // fmla v0.2d, v22.2d, v20.2d
-	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
-	FMOVD F21, (R13)
-	ADD $8, R1
-	ADD $8, R2
-	ADD $8, R3
-	ADD $8, R4
-	ADD $8, R8
-	ADD $8, R13
-	SUBS $1, R11
-	BGE loop13
-done14:
-	ADD $1, R11
-	FMOVD Args_Alpha(R0), F20
-	VDUP V20.D[0], V20.D2
-	MOVD Args_Beta(R0), R11
-	CBNZ R11, aside15
-	WORD $0x6e74dc16 // fmul v22.2d, v0.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-done16:
+	VEXT $8, V0.B16, V0.B16, V16.B16
+	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	FMOVD Args_Alpha(R0), F16
+	VDUP V16.D[0], V16.D2
+	MOVD Args_Beta(R0), R9
+	CBNZ R9, aside21
+	WORD $0x6e70dc12 // fmul v18.2d, v0.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+done22:
 	ADD R5, R6, R6
 	SUBS $1, R7
-	BGE loop9
-done10:
+	BGE loop12
+done13:
 	ADD $1, R7
 	RET
-aside7:
-	FMOVD Args_Beta(R0), F21
-	VDUP V21.D[0], V21.D2
-	FMOVD (R9), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
-	WORD $0x4e74cc16 // fmla v22.2d, v0.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-	FMOVD (R9), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
-	WORD $0x4e74cc96 // fmla v22.2d, v4.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-	FMOVD (R9), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
-	WORD $0x4e74cd16 // fmla v22.2d, v8.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-	FMOVD (R9), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
-	WORD $0x4e74cd96 // fmla v22.2d, v12.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-	B done8
-aside15:
-	FMOVD Args_Beta(R0), F21
-	VDUP V21.D[0], V21.D2
-	FMOVD (R9), F22
-	VDUP V22.D[0], V22.D2
-	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
-	WORD $0x4e74cc16 // fmla v22.2d, v0.2d, v20.2d
-	FMOVD F22, (R9)
-	ADD R10, R9, R9
-	B done16
+aside10:
+	FMOVD Args_Beta(R0), F17
+	VDUP V17.D[0], V17.D2
+	FMOVD (R10), F18
+	VDUP V18.D[0], V18.D2
+	WORD $0x6e71de52 // fmul v18.2d, v18.2d, v17.2d
+	WORD $0x4e70cc12 // fmla v18.2d, v0.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+	FMOVD (R10), F18
+	VDUP V18.D[0], V18.D2
+	WORD $0x6e71de52 // fmul v18.2d, v18.2d, v17.2d
+	WORD $0x4e70cc92 // fmla v18.2d, v4.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+	FMOVD (R10), F18
+	VDUP V18.D[0], V18.D2
+	WORD $0x6e71de52 // fmul v18.2d, v18.2d, v17.2d
+	WORD $0x4e70cd12 // fmla v18.2d, v8.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+	FMOVD (R10), F18
+	VDUP V18.D[0], V18.D2
+	WORD $0x6e71de52 // fmul v18.2d, v18.2d, v17.2d
+	WORD $0x4e70cd92 // fmla v18.2d, v12.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+	B done11
+aside21:
+	FMOVD Args_Beta(R0), F17
+	VDUP V17.D[0], V17.D2
+	FMOVD (R10), F18
+	VDUP V18.D[0], V18.D2
+	WORD $0x6e71de52 // fmul v18.2d, v18.2d, v17.2d
+	WORD $0x4e70cc12 // fmla v18.2d, v0.2d, v16.2d
+	FMOVD F18, (R10)
+	ADD R11, R10, R10
+	B done22
 
 TEXT autotune_neon_sumrows_f64(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R5

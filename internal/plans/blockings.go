@@ -74,7 +74,8 @@ func (b *blocking) tryPanelsPastRows(plan profiles.Plan) {
 	const (
 		blockTiles = 24
 		// With one row of tiles, the panels of a tile lie at most this far apart. Some greater distances cost a fifth of the bandwidth.
-		spanBytes = 1 << 20
+		spanBytes   = 1 << 20
+		weightsInL2 = 0.75
 	)
 	p, k := &b.p, b.k
 	plan.Down = true
@@ -85,6 +86,9 @@ func (b *blocking) tryPanelsPastRows(plan profiles.Plan) {
 		reused := plan.MC + k.Cols/2 // the rows, and the weights of a tile
 		plan.KC = evenBlock(p.K, valuesInL2/reused, k.Chain())
 		plan.NC = evenBlock(p.N, maxBlock, k.Cols)
+		// Weights that all stay in L2 can as well go past each row of tiles, and C is then written in order.
+		panels := float64(p.N) / micro.PanelCols
+		plan.Down = panels*float64(micro.LayoutOf(p.Type).PanelBytes(min(p.K, maxBlock))) > weightsInL2*float64(b.cacheBytes[1])
 	} else {
 		plan.KC = evenBlock(p.K, valuesInL2/p.M, k.Chain())
 		panels := spanBytes / micro.LayoutOf(p.Type).PanelBytes(min(p.K, plan.KC))

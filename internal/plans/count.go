@@ -91,7 +91,7 @@ func (c *counter) countCall(state profiles.CacheState) {
 	c.locateOperands(state)
 
 	products := float64(c.LargestTask().Products)
-	tasks := float64(max(plan.Tasks, 1))
+	tasks := blocks(c.Grid.Tasks, plan.Threads)
 	// Unless the batch is what is split, each of its products is a job for the threads.
 	jobs := products
 	if plan.Split == profiles.SplitBatch {
@@ -117,6 +117,7 @@ func (c *counter) countThreads(jobs float64, state profiles.CacheState) {
 	bytesA, bytesB, bytesC := c.operandBytes()
 	c.add(allThreadsL3Byte, (bytesA+bytesB+bytesC)*c.firstB[1])
 	c.add(allThreadsMemoryByte, (bytesA+bytesB+bytesC)*c.firstB[2])
+	c.add(repeatedByte, c.repeatedBytes()*max(1-2/threads, 0))
 	if state == profiles.ColdWeights { // C lies in the caller's cache, and a worker pulls its part over line by line
 		c.add(migratedByte, min(bytesC, float64(c.model.cacheBytes[1]))/threads)
 	}
@@ -131,6 +132,25 @@ func (c *counter) countThreads(jobs float64, state profiles.CacheState) {
 	case c.CutsRowsOfC():
 		c.add(falseSharing, jobs*float64(plan.Tasks)*float64(c.m))
 	}
+}
+
+// repeatedBytes returns how much more than the operands all the tasks read together. Two cores never notice
+// that, but many share one way to memory.
+func (c *counter) repeatedBytes() float64 {
+	const overrun = 8 * lineBytes // that the hardware prefetches past the end of a task's part of a row
+	p, g := &c.Problem, &c.Grid
+	products := float64(max(p.Batch, 1))
+	down, across := float64(g.Down), float64(g.Across)
+	bytesA := float64(p.M) * float64(p.K) * c.size
+	bytesB := float64(p.K) * float64(p.N) * c.bytesOfB()
+	if p.TransA {
+		bytesA += min(float64(p.K)*overrun, bytesA) * (down - 1)
+	}
+	if !p.TransB {
+		bytesB += min(float64(p.K)*overrun, bytesB) * (across - 1)
+	}
+	onceEach := float64(p.K) * (float64(p.M)*c.size + float64(p.N)*c.bytesOfB())
+	return products * (bytesA*across + bytesB*down - onceEach)
 }
 
 // countBlocks counts the work of the loops in Go.

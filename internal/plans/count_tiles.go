@@ -15,6 +15,10 @@ const (
 	busySums = 8
 	// usableWays is the share of a cache set that the rows of A can have.
 	usableWays = 0.75
+	// With up to fewRows, a product with weights waits for memory, which hides the finer points of its arithmetic.
+	fewRows = 16
+	// sumRegisters is how many of 32 registers a quantised tile has for its sums and their totals.
+	sumRegisters = 24
 	// byteDots is the number of dot products of four bytes in a block of quantised values.
 	byteDots = 8
 )
@@ -97,6 +101,9 @@ func (c *counter) countOuterProducts(t *tileColumn) {
 			dot = firstSuperDot
 		}
 		c.add(dot+term(k.Type), steps*sums)
+		if c.Problem.M > fewRows {
+			c.add(spilledSum, steps*min(max(2*sums-sumRegisters, 0), sums))
+		}
 		steps *= byteDots
 	case k.MultipliesPairs():
 		steps /= 2

@@ -10,8 +10,10 @@ var coreCosts = []struct {
 	cores profiles.CPU
 	costs map[string]defaultCost
 }{
-	// AMD's Zen 5 adds beside its FMAs. By default an addition costs as much as one, so the identity is left to the tuner.
-	{profiles.CPU{Arch: "amd64", Vendor: "AuthenticAMD", Family: 26}, map[string]defaultCost{"winograd-add": {0.002, 0.01}}},
+	{profiles.CPU{Arch: "amd64", Vendor: "AuthenticAMD", Family: 26}, map[string]defaultCost{ // Zen 5
+		"winograd-add": {0.002, 0.01}, // by default an addition costs as much as an FMA, so the identity is left to the tuner
+		"spilled-sum":  {0.5, 0.01},
+	}},
 }
 
 // defaultCostOf returns the cost of a term on a CPU.
@@ -27,7 +29,8 @@ func defaultCostOf(name string, cpu *profiles.CPU) defaultCost {
 // defaultCosts holds the heuristic's nanoseconds for each term.
 // The narrow ones come from an AMD Zen 4, and the wide ones lie between its fit and a Zen 5's. Two kinds
 // are set higher, for plans that hold up elsewhere: stride misses and unprefetched results in L3, which an Intel
-// server does not hide, and hand-offs and false sharing, which are dear between distant cores.
+// server does not hide, and hand-offs and false sharing, which are dear between distant cores. The cost of a
+// repeated byte is not measured: it stands for a fabric that carries about 500 GB/s to all cores together.
 //
 // To renew a column, run "autotune tune", with GODEBUG=cpu.avx512f=off for the narrow one. Replace each cost by the
 // geometric mean of itself and the profile's, so that plans hold up on the earlier CPU too. Any change here makes
@@ -129,6 +132,7 @@ var defaultCosts = map[string]defaultCost{
 	"partial-store":                   {0.93, 0.84},
 	"partial-sum":                     {5.9, 2.9},
 	"prefetch":                        {0.037, 0.037},
+	"repeated-byte":                   {0.002, 0.002},
 	"round-value":                     {0.56, 0.34},
 	"scale-row":                       {25, 15},
 	"scale-vector":                    {1.4, 0.8},
@@ -138,6 +142,7 @@ var defaultCosts = map[string]defaultCost{
 	"spilled-byte-l2":                 {0.00018, 0.00041},
 	"spilled-byte-l3":                 {0.0059, 0.0077},
 	"spilled-byte-memory":             {0.081, 0.07},
+	"spilled-sum":                     {0.01, 0.01},
 	"split-load":                      {0.1, 0.15},
 	"step":                            {0.088, 0.14},
 	"store":                           {0.21, 0.049},

@@ -330,5 +330,8 @@ func mostParts(p *profiles.Problem, k *micro.Kernel, split profiles.Split) int {
 	case profiles.SplitK:
 		return schedule.CeilDiv(p.K, k.Chain())
 	}
-	return max(p.Batch, 1)
+	if k.Form == micro.Small || p.Batch > maxThreads {
+		return max(p.Batch, 1)
+	}
+	return p.Batch * schedule.CeilDiv(rows, k.Rows)
 }

@@ -245,6 +245,37 @@ func TestManyThreadsFindWorkAndShareTheirPacking(t *testing.T) {
 	}
 }
 
+// Threads that divide C read the least when their parts of A and of B are equally large.
+func TestManyThreadsReadLittleMoreThanTheyMust(t *testing.T) {
+	const mostExcess = 4.5
+	for _, name := range []string{"avx2", "avx512vnni", "neondot"} {
+		for _, limit := range []int{8, 16, 32, 64, 96} {
+			for _, p := range []profiles.Problem{
+				{M: 512, N: 4096, K: 4096, TransB: true, Op: profiles.Weights, Type: profiles.Q4_K},
+				{M: 128, N: 11008, K: 4096, TransB: true, Op: profiles.Weights, Type: profiles.F16},
+				{M: 2048, N: 2048, K: 2048}, {M: 4000, N: 500, K: 3000}, {M: 64, N: 64, K: 100_000}, {M: 1, N: 4096, K: 4096},
+				{M: 512, N: 512, K: 64, Op: profiles.BatchMatMul, Batch: 12},
+			} {
+				plan := Heuristic(p.Dense(), cpus[name], limit)
+				var s schedule.Schedule
+				s.Derive(&p, &plan, micro.Lookup(plan.Kernel), profiles.Strides{}, usualWays)
+				values, bytes := p.Type.Block()
+				a := 4 * float64(p.M) * float64(p.K)
+				b := float64(p.N) * float64(p.K) * float64(bytes) / float64(values)
+				c := 4 * float64(p.M) * float64(p.N)
+				if plan.Swap {
+					a, b = b, a
+				}
+				read := a*float64(s.Grid.Across) + b*float64(s.Grid.Down) + c
+				least := max(2*math.Sqrt(a*b*float64(plan.Threads)/float64(max(p.Batch, 1))), a+b) + c
+				if read > mostExcess*least {
+					t.Errorf("%s, %v: %v moves %.1f times the least", name, p, plan, read/least)
+				}
+			}
+		}
+	}
+}
+
 func TestAliasedRowsGetShortTiles(t *testing.T) {
 	for name, cpu := range cpus {
 		for _, p := range []profiles.Problem{

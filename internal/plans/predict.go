@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/autotune/autotune/internal/micro"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/profiles"
 )
 
@@ -21,6 +22,15 @@ func (m *Model) Seconds(p profiles.Problem, plan profiles.Plan, state profiles.C
 		return math.Inf(1)
 	}
 	return m.time(&p, micro.Lookup(plan.Kernel), &plan, state, nil) / 1e9
+}
+
+// RoughSeconds returns about how long a problem takes on one thread, whatever its plan, for weighing it against others.
+func (m *Model) RoughSeconds(p profiles.Problem) float64 {
+	if plan := m.Choose(p, 1); m.Weighs(plan) {
+		return m.Seconds(p, plan, m.StateOf(p))
+	}
+	lanes := float64(m.vectorBytes / 4)
+	return (m.costs[assemblyCall] + schedule.Work(p)/lanes*m.costs[multiplyAdd]) / 1e9
 }
 
 // Counts returns how often a legal plan does each of the [Terms], or nil if its kernel follows a rule.

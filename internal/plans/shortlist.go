@@ -142,10 +142,8 @@ func (s *shortlist) bestTiles() [3]candidate {
 
 // fastMathTiles returns the best of the kernels that need FastMath, if any serves the problem.
 func (s *shortlist) fastMathTiles() [3]candidate {
-	// With fewer rows a product waits for memory, and those kernels only add work.
-	const leastRows = 16
 	p := &s.problem
-	if !p.FastMath || p.M < leastRows {
+	if !p.FastMath || p.M <= fewRows {
 		return [3]candidate{}
 	}
 	t := elementType(p)

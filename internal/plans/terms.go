@@ -33,6 +33,7 @@ const (
 	dotMultiplyAdd                  // an FMA of the Dot form
 	dotLoad                         // a load of the Dot form
 	pairMultiplyAdd                 // a dot product of pairs of bfloat16
+	spilledSum                      // a sum of a quantised tile whose total waits in memory, for each block
 	winogradAdd                     // a vector addition of Winograd's identity
 
 	// For each type: decoding a vector of weights, and a vector of sums over one block of quantised values,
@@ -109,6 +110,7 @@ const (
 	worker                                     // each thread beyond the first
 	extraTask                                  // each task of a thread beyond its first
 	straggler                                  // a multiply-add of one task, for which the other threads may have to wait
+	repeatedByte                               // a byte that the tasks of more than two threads each read
 	falseSharing                               // a row of C in which two tasks write the same line
 	sharedCopyByte                             // read from a copy that other threads helped to pack
 	sharedBlock                                // a block taken from such a copy
@@ -166,7 +168,7 @@ var Terms = sync.OnceValue(func() []Term {
 		multiplyAdd: "fma", halfMultiplyAdd: "half-fma", broadcast: "broadcast", vectorLoad: "load", loadBound: "load-bound",
 		splitLoad: "split-load", loopStep: "step", latencyBound: "under-8-sums", aSetConflict: "a-set-conflict",
 		prefetchInstruction: "prefetch", dotMultiplyAdd: "dot-fma", dotLoad: "dot-load", pairMultiplyAdd: "pair-fma",
-		winogradAdd: "winograd-add",
+		spilledSum: "spilled-sum", winogradAdd: "winograd-add",
 	})
 	for _, f := range formats.All {
 		name("arithmetic", map[term]string{firstUnpack + term(f.Type): "unpack-" + f.Type.String()})
@@ -186,7 +188,7 @@ var Terms = sync.OnceValue(func() []Term {
 	})
 	name("traffic", map[term]string{
 		tlbMiss: "tlb-miss", bSetConflict: "b-set-conflict",
-		allThreadsL3Byte: "all-threads-byte-l3", allThreadsMemoryByte: "all-threads-byte-memory",
+		allThreadsL3Byte: "all-threads-byte-l3", allThreadsMemoryByte: "all-threads-byte-memory", repeatedByte: "repeated-byte",
 	})
 	nameTraffic("packing", map[term]string{
 		copiedByte: "copied-byte", transposedByte: "transposed-byte", copiedRow: "copied-row", spilledByte: "spilled-byte",

@@ -96,6 +96,10 @@ func (s *shortlist) tryMoreTasks(c *candidate, work float64) {
 		if lastStepGained && work >= float64(taskWork*plan.Threads*tasks) {
 			plan.Tasks = tasks
 			s.try(c, plan)
+			if plan.Threads > 3 && plan.Split != profiles.SplitK && plan.Split != profiles.SplitBatch { // or they become slivers
+				plan.Split = profiles.SplitMN
+				s.try(c, plan)
+			}
 		}
 	}
 }

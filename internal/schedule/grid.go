@@ -14,7 +14,8 @@ import (
 //	  ▼   │  1  │  3  │
 //	      └─────┴─────┘
 //
-// A split along K or along the batch has all of C in each task.
+// A split along K has all of C in each task. So has one along the batch, unless it has more tasks than products.
+// Each product is then cut into Down tasks.
 type Grid struct {
 	Tasks        int
 	Down, Across int
@@ -33,6 +34,10 @@ func (s *Schedule) deriveGrid() {
 		return
 	}
 	g.Tasks = plan.Threads * plan.Tasks
+	if plan.Split == profiles.SplitBatch && g.Tasks > p.Batch {
+		g.Down = CeilDiv(g.Tasks, p.Batch)
+		g.Tasks = p.Batch * g.Down
+	}
 	if !s.SplitsC() {
 		return
 	}
@@ -120,6 +125,7 @@ func (s *Schedule) LargestTask() Task {
 	case g.Tasks == 1:
 	case s.Plan.Split == profiles.SplitBatch:
 		task.Products = largestPart(g.Tasks, p.Batch, 1)
+		task.M = largestPart(g.Down, p.M, 1)
 	case s.Plan.Split == profiles.SplitK:
 		task.K = largestPart(g.Tasks, p.K, s.Tiling.Kernel.Chain())
 	default:

@@ -88,15 +88,10 @@ func (s *Schedule) Scratch() (m Scratch) {
 	return m
 }
 
-// DirectCols returns how many of a task's columns of C the micro-kernel writes in place. The rest are staged.
-func (s *Schedule) DirectCols(cols int) int {
-	switch {
-	case s.Staged:
-		return 0
-	case s.Problem.Op == profiles.Weights:
-		return cols - cols%micro.PanelCols // a tile writes whole panels
-	}
-	return cols
+// StagesLastPanel reports whether the last columns of C are computed in scratch memory, since a tile of stored
+// weights writes whole panels.
+func (s *Schedule) StagesLastPanel() bool {
+	return s.Tiling.Kernel.Form == micro.Panels && s.Problem.N%micro.PanelCols != 0
 }
 
 func (s *Schedule) reserveStage(m *Scratch) {
@@ -104,7 +99,7 @@ func (s *Schedule) reserveStage(m *Scratch) {
 	switch {
 	case s.Staged:
 		m.Stage = m.reserve(s.Plan.MC, s.Plan.NC*size)
-	case s.DirectCols(s.Problem.N) < s.Problem.N:
+	case s.StagesLastPanel():
 		m.Stage = m.reserve(s.Plan.MC, micro.PanelCols*size)
 	}
 }

@@ -60,7 +60,7 @@ func (s *Schedule) copies() []string {
 	add(s.SharesB, b+" packed once for all tasks")
 	add(s.Tiling.Kernel.Winograd != nil, "both copies scaled")
 	add(s.Staged, "C staged")
-	add(!s.Staged && s.DirectCols(s.Problem.N) < s.Problem.N, "the last columns of C staged")
+	add(s.StagesLastPanel(), "the last columns of C staged")
 	add(s.Route == Carrying || s.Route == Shallow, "sums carried")
 	return copies
 }
@@ -73,7 +73,7 @@ func (s *Schedule) tasks() string {
 	switch {
 	case g.Tasks == 1:
 		return "1"
-	case s.Plan.Split == profiles.SplitBatch:
+	case s.Plan.Split == profiles.SplitBatch && g.Down == 1:
 		return fmt.Sprintf("%d, each of up to %d products", g.Tasks, task.Products)
 	case s.Plan.Split == profiles.SplitK:
 		return fmt.Sprintf("%d, each of a depth of up to %d", g.Tasks, task.K)

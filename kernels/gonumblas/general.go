@@ -39,7 +39,7 @@ func trimmed[T any](tA blas.Transpose, n int, y []T, incY int) []T {
 
 // Sger computes A += alpha·x·yᵀ.
 func (impl Implementation) Sger(m, n int, alpha float32, x []float32, incX int, y []float32, incY int, a []float32, lda int) {
-	if (isSmallMatrix(m, n) || !hasVectors()) && incX|incY > 0 {
+	if isSmallGer(m, n) && incX|incY > 0 {
 		impl.stock.Sger(m, n, alpha, x, incX, y, incY, a, lda)
 		return
 	}
@@ -48,7 +48,7 @@ func (impl Implementation) Sger(m, n int, alpha float32, x []float32, incX int, 
 
 // Dger is [Implementation.Sger] for float64.
 func (impl Implementation) Dger(m, n int, alpha float64, x []float64, incX int, y []float64, incY int, a []float64, lda int) {
-	if (isSmallMatrix(m, n) || !hasVectors()) && incX|incY > 0 {
+	if isSmallGer(m, n) && incX|incY > 0 {
 		impl.stock.Dger(m, n, alpha, x, incX, y, incY, a, lda)
 		return
 	}

@@ -135,10 +135,18 @@ func (impl Implementation) Dtrsm(s blas.Side, ul blas.Uplo, tA blas.Transpose, d
 
 // Cgemm computes C = alpha·op(A)·op(B) + beta·C, where op may also conjugate.
 func (impl Implementation) Cgemm(tA, tB blas.Transpose, m, n, k int, alpha complex64, a []complex64, lda int, b []complex64, ldb int, beta complex64, c []complex64, ldc int) {
+	if isSmallComplex(m, n, k) {
+		impl.stock.Cgemm(tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+		return
+	}
 	complexGemm[float32](impl.Engine, tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 }
 
 // Zgemm is [Implementation.Cgemm] for complex128.
 func (impl Implementation) Zgemm(tA, tB blas.Transpose, m, n, k int, alpha complex128, a []complex128, lda int, b []complex128, ldb int, beta complex128, c []complex128, ldc int) {
+	if isSmallComplex(m, n, k) {
+		impl.stock.Zgemm(tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+		return
+	}
 	complexGemm[float64](impl.Engine, tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/autotune/autotune/internal/loops"
 	"github.com/autotune/autotune/internal/micro"
 	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/kernels"
 )
@@ -15,6 +16,16 @@ import (
 // Each sets its Args field by field, as a composite literal would be built aside and copied.
 
 var hostISA = plans.BestISA(new(plans.Host()))
+
+// narrowerISA is the best one that the host has with narrower vectors, if there is any.
+var narrowerISA = func() *micro.ISA {
+	for _, isa := range micro.ISAs {
+		if isa.VectorBytes < hostISA.VectorBytes && isa.RunsOn(new(plans.Host())) {
+			return isa
+		}
+	}
+	return hostISA
+}()
 
 func hasVectors() bool { return hostISA != micro.Portable }
 
@@ -38,6 +49,7 @@ func (r routines[T]) dotRows(alpha T, a view.Matrix[T], x vector[T], beta T, y v
 	args.ARow = a.Pitch() * sizeOf[T]()
 	args.Rows = a.Height
 	args.K = a.Width
+	_, args.Cols = r.split(a.Width)
 	args.B, args.C, args.CRow = unsafe.Pointer(x.first), unsafe.Pointer(y.first), y.step()
 	args.Alpha, args.Beta = micro.ScalarOf(alpha), micro.ScalarOf(beta)
 	r.table().DotRows.Call(&args)
@@ -61,6 +73,7 @@ func (r routines[T]) mirror(alpha T, a view.Matrix[T], i, j int, x, y vector[T])
 	args.ARow = a.Pitch() * sizeOf[T]()
 	args.Rows = a.Height
 	args.K = a.Width
+	_, args.Cols = r.split(a.Width)
 	args.B, args.C, args.CRow = unsafe.Pointer(x.at(j)), unsafe.Pointer(y.at(i)), sizeOf[T]()
 	args.Spill, args.Carry = unsafe.Pointer(x.at(i)), unsafe.Pointer(y.at(j))
 	args.Alpha, args.Beta = micro.ScalarOf(alpha), micro.ScalarOf[T](1)
@@ -69,9 +82,15 @@ func (r routines[T]) mirror(alpha T, a view.Matrix[T], i, j int, x, y vector[T])
 
 // rankOne adds alpha·x·yᵀ to a.
 func (r routines[T]) rankOne(alpha T, x, y vector[T], a view.Matrix[T]) {
+	// A load waits for a masked store whose whole vector would overlap it, and only the widest vectors have those.
+	if r.isa.VectorBytes == schedule.LineBytes && a.Pitch()*sizeOf[T]() < schedule.LineBytes {
+		r.isa = narrowerISA
+	}
 	var args micro.Args
-	args.A, args.ARow, args.B = unsafe.Pointer(x.first), x.step(), unsafe.Pointer(y.first)
-	args.C, args.CRow, args.Rows = unsafe.Pointer(a.Data), a.Pitch()*sizeOf[T](), a.Height
+	args.A, args.ARow = unsafe.Pointer(x.first), x.step()
+	args.B = unsafe.Pointer(y.first)
+	args.C, args.CRow = unsafe.Pointer(a.Data), a.Pitch()*sizeOf[T]()
+	args.Rows = a.Height
 	args.K, args.Cols = r.split(a.Width)
 	args.Alpha = micro.ScalarOf(alpha)
 	r.table().RankOne.Call(&args)

@@ -69,7 +69,7 @@ func TestInstructionSetsGiveTheSameBits(t *testing.T) {
 			}
 			_, _ = digest.Write(bits)
 		})
-		if got, want := digest.Sum64(), uint64(0x6d3b2d2a015d0cca); got != want {
+		if got, want := digest.Sum64(), uint64(0xce4d4e9a7ec19697); got != want {
 			t.Errorf("the digest is %#x, want %#x", got, want)
 		}
 	})

@@ -5,19 +5,25 @@ import "gonum.org/v1/gonum/blas"
 // Below these sizes the way into the vector routines costs more than they save, so gonum's own
 // routine runs or, if that skips zeros or inverts, a plain loop. BenchmarkRoutine shows both sides of each.
 const (
-	smallSwap   = 48  // elements
-	smallIamax  = 80  // elements
-	smallMatrix = 256 // elements of the matrix, in Gemv and Ger
-	shortRow    = 12  // elements of a row, in Gemv and Ger
-	smallSymv   = 20  // rows, in Symv and Syr2
-	smallTrmv   = 24  // rows
-	smallTrsv   = 12  // rows
-	smallPanel  = 20  // elements of B, in Trsm and Trmm from the right
-	smallSymm   = 256 // m·n·k, in Symm
-	smallUpdate = 128 // n·n·k, in Syrk and Syr2k
+	smallSwap    = 48  // elements
+	smallIamax   = 80  // elements
+	smallMatrix  = 256 // elements of the matrix, in Gemv and Ger
+	shortRow     = 3   // elements of a row, in Ger
+	rowCost      = 16  // the elements that a row counts as at least, in Gemv and Ger
+	smallSymv    = 20  // rows, in Symv and Syr2
+	smallTrmv    = 24  // rows
+	smallTrsv    = 12  // rows
+	smallPanel   = 20  // elements of B, in Trsm and Trmm from the right
+	smallSymm    = 256 // m·n·k, in Symm
+	smallUpdate  = 128 // n·n·k, in Syrk and Syr2k
+	smallComplex = 100 // m·n·k, in Cgemm and Zgemm
 )
 
-func isSmallMatrix(m, n int) bool { return m*n < smallMatrix || n < shortRow && m*n < largeGemv }
+func isSmallComplex(m, n, k int) bool { return uint(m|n|k) < smallComplex && m*n*k < smallComplex }
+
+func isSmallMatrix(m, n int) bool { return m*max(n, rowCost) < smallMatrix }
+
+func isSmallGer(m, n int) bool { return isSmallMatrix(m, n) || n < shortRow || !hasVectors() }
 
 func isSmallSymm(s blas.Side, m, n int) bool {
 	if s == blas.Right {

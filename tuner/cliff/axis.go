@@ -14,13 +14,28 @@ const (
 	maxWidth  = 1024 // of threads and of callers
 )
 
-var axisNames = []string{"m", "n", "k", "size", "stride", "threads", "callers", "kc", "mc", "nc", "kernel", "values"}
+var axisNames = []string{"m", "n", "k", "m+n", "m+k", "n+k", "size", "stride", "threads", "callers", "kc", "mc", "nc", "kernel", "values"}
 
 // An Axis is something that a sweep varies, with the values it takes.
 type Axis struct {
 	Name string `json:"name"`
 	// Values holds whole numbers in rising order, or names.
 	Values []string `json:"values"`
+}
+
+// Sizes returns those of "m", "n" and "k" that the axis sets.
+func (a Axis) Sizes() []string {
+	switch a.Name {
+	case "size":
+		return []string{"m", "n", "k"}
+	case "m", "n", "k", "m+n", "m+k", "n+k":
+		return strings.Split(a.Name, "+")
+	}
+	return nil
+}
+
+func (a Axis) overlaps(other Axis) bool {
+	return a.Name == other.Name || slices.ContainsFunc(a.Sizes(), func(size string) bool { return slices.Contains(other.Sizes(), size) })
 }
 
 // Numbers returns the values as numbers, or nil if they are names.

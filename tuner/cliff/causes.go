@@ -6,6 +6,8 @@ import (
 	"math"
 	"strings"
 
+	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/profiles"
 	"github.com/autotune/autotune/tuner/measure"
 )
@@ -15,8 +17,8 @@ import (
 func (s *Sweep) hypotheses(slow, fast trial) []hypothesis {
 	var apply []hypothesis
 	for _, h := range []hypothesis{
-		subnormals(slow, fast), aliasing(slow, fast), threading(slow, fast, s.cpus),
-		edgeWaste(slow, fast), planBoundary(slow, fast), cacheLevel(slow, fast),
+		subnormals(slow, fast), tunedNeighbour(slow, fast), aliasing(slow, fast), edgeWaste(slow, fast), tileEdge(slow, fast),
+		threading(slow, fast, s.cpus), planBoundary(slow, fast), cacheLevel(slow, fast),
 	} {
 		var slowErr, fastErr error
 		h.slow, slowErr = h.slow.withPlan(h.slow.plan)
@@ -37,6 +39,24 @@ func subnormals(slow, fast trial) hypothesis {
 		why:    "This CPU is slow at arithmetic on subnormal values.",
 		advice: "Round tiny values to zero, or scale them up, before multiplying.",
 	}
+}
+
+func tunedNeighbour(slow, fast trial) hypothesis {
+	if fast.tuning != tuned || slow.tuning == tuned {
+		return hypothesis{}
+	}
+	h := hypothesis{
+		cause: TunedNeighbour, slow: slow, fast: fast,
+		change: "take the neighbour's tuned plan away",
+		why:    "The profile has a faster plan for the neighbour, and none for this point.",
+		advice: "Tune this size too. A program or a record of it is tuned in ranges, which leave no gaps.",
+	}
+	if slow.tuning == tunedWithoutGain {
+		h.why = "The profile has a faster plan for the neighbour, and tuning found none for this point."
+		h.advice = "Use the neighbour's size if you can."
+	}
+	h.fast.plan = plans.WithBlocks(fast.problem, plans.Heuristic(fast.problem, plans.Host(), fast.limit))
+	return h
 }
 
 func aliasing(slow, fast trial) hypothesis {
@@ -68,7 +88,7 @@ func (t trial) padded() trial {
 	for i, stride := range strides {
 		size := t.problem.Sizes()[i]
 		lines := (stride*size + cacheLine/2 - 1) / cacheLine
-		if t.problem.Op == profiles.MatMul && rows[i] > 1 && lines > 0 && lines%4 == 0 {
+		if t.problem.Op != profiles.Weights && rows[i] > 1 && lines > 0 && lines%4 == 0 {
 			t.strides[i] = stride + cacheLine/size
 		}
 	}
@@ -123,16 +143,37 @@ func edgeWaste(slow, fast trial) hypothesis {
 	return h
 }
 
-// advise adds to advice what tuning could find, unless t runs on a BLAS implementation or a small kernel.
+// tileEdge tests the side of the result that has no vectors. Its tiles come in every height and waste no lane, but one
+// more of them reads all of the other operand again.
+func tileEdge(slow, fast trial) hypothesis {
+	name, height := "m", slow.kernel().Rows
+	if slow.plan.Swap {
+		name = "n"
+	}
+	size, other := *sizeNamed(&slow.problem, name), *sizeNamed(&fast.problem, name)
+	if slow.plan.Kernel == "" || slow.small() || size == other {
+		return hypothesis{}
+	}
+	h := hypothesis{cause: EdgeWaste, slow: slow, fast: fast, cures: true}
+	whole := schedule.RoundUp(size, height)
+	*sizeNamed(&h.slow.problem, name) = whole
+	name = strings.ToUpper(name)
+	h.change = fmt.Sprintf("round %s up from %d to %d", name, size, whole)
+	h.why = fmt.Sprintf("An %s of %d takes %d tiles that could hold %d, and each reads all of the other operand.", name, size, whole/height, whole)
+	h.advice = slow.advise(fmt.Sprintf("Make %s a multiple of %d.", name, height), "another tile")
+	return h
+}
+
+// advise adds to advice what tuning could find, unless t has been tuned or runs on a BLAS implementation or a small kernel.
 func (t trial) advise(advice, find string) string {
-	if t.plan.Kernel == "" || t.small() {
+	if t.plan.Kernel == "" || t.small() || t.tuning != untuned {
 		return advice
 	}
 	return advice + " Or tune this shape, which can choose " + find + "."
 }
 
-// grain returns the rows and columns of the result that cost as much as one. The kernels have edge
-// tiles of every height, so only a ragged last vector wastes work. For a BLAS implementation it is a
+// grain returns the rows and columns of the result that cost as much as one. For the kernels that
+// is a vector. For a BLAS implementation it is a
 // guess that the usual vector lengths and unrollings divide.
 func (t trial) grain() (rows, cols int) {
 	switch k := t.kernel(); {

@@ -4,8 +4,10 @@
 // sample by how slow the machine was just before and after it. Wherever neighbours then differ,
 // the two are run again in pairs, and only a loss of 10% or more on those fresh runs is a cliff.
 // Last, experiments change one thing at a time at both points: the values, the strides, the
-// threads, the size's remainder by the vector, the plan, the cache state. The change that closes the
+// profile, the threads, the size's remainder by the tile, the plan, the cache state. The change that closes the
 // gap names the cause, and if none closes half of it the cause is unknown.
+//
+// A [Study] starts from a workload. It sweeps the sizes that vary in it, and ranks cliffs by the time that they cost it.
 //
 // The subject is this module's kernels, with any part of their plan pinned, or any gonum BLAS.
 package cliff
@@ -30,8 +32,8 @@ type Options struct {
 	Problem profiles.Problem
 	// Strides are the row strides of a MatMul's A, B and C, in elements; 0 means dense rows.
 	Strides [3]int
-	// Vary holds one or two axes as NAME=VALUES. The names are m, n, k, size (all three), stride
-	// (of all operands, in elements), threads (the limit), callers, kc, mc, nc, kernel and values.
+	// Vary holds one or two axes as NAME=VALUES. The names are m, n, k, two of them as in m+n, size (all three),
+	// stride (of all operands, in elements), threads (the limit), callers, kc, mc, nc, kernel and values.
 	// The values are a list of numbers and ranges, such as "8,960:1088:8,2048:8192:x2"; for kernel,
 	// of micro-kernels; for values, of "normal" and "subnormal". Those two also take "all".
 	Vary []string
@@ -121,12 +123,14 @@ func (s *Sweep) checkOptions() error {
 	switch {
 	case o.Threads < 0 || o.Threads > maxWidth || o.Rounds < 0 || o.Budget < 0:
 		return fmt.Errorf("threads, rounds and budget must not be negative, nor threads above %d", maxWidth)
-	case len(axes) == 2 && (axes[0].Name == axes[1].Name || s.varies("size") && s.varies("m", "n", "k")):
+	case len(axes) == 2 && axes[0].overlaps(axes[1]):
 		return fmt.Errorf("%s and %s vary the same thing", axes[0].Name, axes[1].Name)
 	case s.points() > maxPoints:
 		return fmt.Errorf("the sweep has %d points, and the limit is %d", s.points(), maxPoints)
-	case o.Problem.Op != profiles.MatMul && o.Problem.Op != profiles.Weights:
-		return fmt.Errorf("only products can be swept, one at a time, not %v", o.Problem.Op)
+	case o.Problem.Op.Elementwise():
+		return fmt.Errorf("only products can be swept, not %v", o.Problem.Op)
+	case o.Problem.Op == profiles.BatchMatMul && o.BLAS != nil:
+		return errors.New("BLAS does not take a batch")
 	case o.Strides != [3]int{} && s.varies("stride"):
 		return errors.New("the strides are both given and varied")
 	case o.Problem.Op == profiles.Weights && (o.BLAS != nil || s.varies("stride")):

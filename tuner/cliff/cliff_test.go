@@ -14,6 +14,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/gonum"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
 )
@@ -65,6 +66,32 @@ func strideAliases(t trial) bool {
 	return strides[1]%1024 == 0
 }
 
+const markedPrefetch = 101
+
+// tunedAt loads a profile with a marked plan for m×192×300, and one without a gain for another m.
+func tunedAt(m, withoutGain int) func(*kernels.Engine) error {
+	return func(e *kernels.Engine) error {
+		bundle, plan := new(profiles.Bundle), plans.Heuristic(shape(m, 192, 300), plans.Host(), 1)
+		plan.Prefetch = markedPrefetch
+		profile := bundle.For(profiles.ThisCPU())
+		profile.Put(profiles.Entry{Problem: shape(m, 192, 300), ThreadLimit: 1, Plan: &plan})
+		profile.Put(profiles.Entry{Problem: shape(max(withoutGain, 1), 192, 300), ThreadLimit: 1})
+		return e.Use(bundle, profiles.Exact)
+	}
+}
+
+func TestWhatWasTunedInVainIsNotAdvisedAgain(t *testing.T) {
+	for _, slow := range []func(trial) bool{
+		func(t trial) bool { return t.plan.Prefetch != markedPrefetch },
+		func(t trial) bool { return t.problem.M == 97 },
+	} {
+		r := simulate(t, Options{Problem: shape(0, 192, 300), Vary: []string{"m=96,97"}, Threads: 1, LoadProfile: tunedAt(96, 97)}, slow)
+		if len(r.Cliffs) != 1 || strings.Contains(strings.ToLower(r.Cliffs[0].Advice), "tune") || !r.Points[0].Tuned || r.Points[1].Tuned {
+			t.Errorf("got %+v", r)
+		}
+	}
+}
+
 func TestNamesThePlantedCause(t *testing.T) {
 	stock := gonum.Implementation{}
 	for _, c := range []struct {
@@ -79,6 +106,14 @@ func TestNamesThePlantedCause(t *testing.T) {
 		{
 			EdgeWaste, "n=97", Step, Options{Problem: shape(96, 0, 100), Vary: []string{"n=96,97"}, Pin: "swap=off"},
 			func(t trial) bool { return t.problem.N%2 == 1 },
+		},
+		{
+			EdgeWaste, "m=49", Step, Options{Problem: shape(0, 192, 300), Vary: []string{"m=48,49"}, Pin: "swap=off", Threads: 1},
+			func(t trial) bool { return t.problem.M%t.kernel().Rows != 0 && t.problem.M > 48 },
+		},
+		{
+			TunedNeighbour, "m=97", Step, Options{Problem: shape(0, 192, 300), Vary: []string{"m=96,97"}, Threads: 1, LoadProfile: tunedAt(96, 0)},
+			func(t trial) bool { return t.plan.Prefetch != markedPrefetch },
 		},
 		{
 			PlanBoundary, "kc=512", Step, Options{Problem: shape(95, 500, 1000), Vary: []string{"kc=256,512"}},

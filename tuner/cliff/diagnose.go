@@ -34,7 +34,11 @@ func (r *sweeper) diagnose(ctx context.Context, c *Cliff) error {
 		case err != nil:
 			return err
 		case ok:
-			tested, c.Experiments, best = append(tested, h), append(c.Experiments, e), max(best, e.Recovered)
+			tested = append(tested, h)
+			c.Experiments = append(c.Experiments, e)
+			if h.cause != CacheLevel { // another cache state can hide any fault, so it outranks no other cause
+				best = max(best, e.Recovered)
+			}
 		default:
 			c.Cause = Untested
 			c.Why = "Time ran out before every cause was tested."

@@ -52,7 +52,9 @@ func (s *Sweep) layOutPoints() error {
 		} else {
 			legal++
 		}
-		s.trials, s.blank.Points[i].Plan = append(s.trials, t), t.plan
+		s.trials = append(s.trials, t)
+		s.blank.Points[i].Plan = t.plan
+		s.blank.Points[i].Tuned = t.tuning == tuned
 	}
 	if legal == 0 {
 		return illegal
@@ -84,7 +86,15 @@ func (s *Sweep) planned(point int, t trial, e *kernels.Engine, pins string) (tri
 		t.limit = s.cpus
 		s.blank.warnOnce("too many threads: ", "this process may use %d, so higher limits run as that", s.cpus)
 	}
-	plan := plans.WithBlocks(t.problem, e.ExplainShape(profiles.ShapeOf(t.problem, t.strides[0], t.strides[1], t.strides[2])).Plan)
+	x := e.ExplainShape(profiles.ShapeOf(t.problem, t.strides[0], t.strides[1], t.strides[2]))
+	switch {
+	case pins != "":
+	case x.Tuned:
+		t.tuning = tuned
+	case x.Entry != nil && x.Entry.Plan == nil && x.Entry.ThreadLimit == t.limit:
+		t.tuning = tunedWithoutGain
+	}
+	plan := plans.WithBlocks(t.problem, x.Plan)
 	if err := plan.Set(pins); err != nil {
 		return t, err
 	}

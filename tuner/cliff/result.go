@@ -53,6 +53,8 @@ type Point struct {
 	Problem string   `json:"problem"`
 	// Plan is zero for a BLAS implementation.
 	Plan profiles.Plan `json:"plan,omitzero"`
+	// Tuned says that the plan comes from the profile.
+	Tuned bool `json:"tuned,omitempty"`
 	// GFLOPS is the speed of all callers together, and Low and High bound it with 95% confidence.
 	// With fewer than six runs they are the extremes, and with none all three are zero.
 	GFLOPS float64 `json:"gflops"`
@@ -77,14 +79,15 @@ type Cause string
 
 // The causes.
 const (
-	Subnormals   Cause = "subnormal values"
-	Aliasing     Cause = "cache-set aliasing"
-	Threading    Cause = "threading"
-	EdgeWaste    Cause = "edge waste"
-	PlanBoundary Cause = "plan boundary"
-	CacheLevel   Cause = "cache level outgrown"
-	Unknown      Cause = "unknown"
-	Untested     Cause = "not tested" // the budget ran out first
+	Subnormals     Cause = "subnormal values"
+	TunedNeighbour Cause = "tuned neighbour"
+	Aliasing       Cause = "cache-set aliasing"
+	Threading      Cause = "threading"
+	EdgeWaste      Cause = "edge waste"
+	PlanBoundary   Cause = "plan boundary"
+	CacheLevel     Cause = "cache level outgrown"
+	Unknown        Cause = "unknown"
+	Untested       Cause = "not tested" // the budget ran out first
 )
 
 // A Cliff is a point that is at least 10% slower than its neighbour.

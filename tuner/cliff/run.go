@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -151,9 +152,7 @@ func (s *Sweep) lines() []curve.Line {
 	for _, axis := range s.blank.Axes {
 		scale := axis.Numbers()
 		for i := range scale {
-			if axis.Name == "size" {
-				scale[i] *= scale[i] * scale[i]
-			}
+			scale[i] = math.Pow(scale[i], float64(max(len(axis.Sizes()), 1)))
 		}
 		for first := range s.trials {
 			if first/step%len(axis.Values) != 0 {

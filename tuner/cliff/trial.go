@@ -22,20 +22,25 @@ type trial struct {
 	limit     int           // on threads
 	callers   int           // 0 unless callers are swept
 	plan      profiles.Plan // zero for a BLAS implementation
+	tuning    tuning
 }
+
+// tuning says what the profile has made of a point.
+type tuning uint8
+
+const (
+	untuned tuning = iota
+	tunedWithoutGain
+	tuned
+)
 
 // set gives the trial a value on an axis, and reports whether the axis is a part of the plan instead.
 func (t *trial) set(axis, value string) (ofPlan bool) {
 	x, _ := strconv.Atoi(value) // names leave it 0
+	for _, size := range (Axis{Name: axis}).Sizes() {
+		*sizeNamed(&t.problem, size) = x
+	}
 	switch axis {
-	case "m":
-		t.problem.M = x
-	case "n":
-		t.problem.N = x
-	case "k":
-		t.problem.K = x
-	case "size":
-		t.problem.M, t.problem.N, t.problem.K = x, x, x
 	case "stride":
 		t.strides = [3]int{x, x, x}
 	case "threads":
@@ -44,10 +49,21 @@ func (t *trial) set(axis, value string) (ofPlan bool) {
 		t.callers = x
 	case "values":
 		t.subnormal = value == "subnormal"
-	default:
+	case "kc", "mc", "nc", "kernel":
 		return true
 	}
 	return false
+}
+
+// sizeNamed returns a problem's "m", "n" or "k".
+func sizeNamed(p *profiles.Problem, name string) *int {
+	switch name {
+	case "m":
+		return &p.M
+	case "n":
+		return &p.N
+	}
+	return &p.K
 }
 
 // rowsAndStrides returns the stored rows of A, B and C, and the elements from one to the next.
@@ -65,13 +81,7 @@ func (t trial) rowsAndStrides() (rows, strides [3]int) {
 
 // settled returns t with its problem's Aliased as its strides make it.
 func (t trial) settled() trial {
-	t.problem.Aliased = false
-	rows, strides := t.rowsAndStrides()
-	for i := range rows {
-		if t.problem.Op == profiles.MatMul && profiles.Aliases(rows[i], strides[i]*t.problem.Sizes()[i]) {
-			t.problem.Aliased = true
-		}
-	}
+	t.problem = t.problem.WithStrides(t.strides)
 	return t
 }
 

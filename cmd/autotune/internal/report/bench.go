@@ -8,7 +8,11 @@ import (
 
 	"github.com/autotune/autotune/cmd/autotune/internal/bench"
 	"github.com/autotune/autotune/tuner/measure"
+	"github.com/autotune/autotune/tuner/workload"
 )
+
+// mostRows is how many problems a benchmark lists one by one. More are grouped by range.
+const mostRows = 40
 
 // Bench prints a benchmark as a table, with the conditions above it and the totals below.
 func Bench(w io.Writer, b bench.Result) error {
@@ -23,7 +27,11 @@ func Bench(w io.Writer, b bench.Result) error {
 		out.paragraph(fmt.Sprintf("memcpy of %s on one thread: median %s GB/s, mean %s GiB/s (%s)",
 			byteSize(b.CopyBytes), giga(size/s.Median), number(size/s.Mean/(1<<30)), plural(s.Runs, "run")))
 	}
-	out.table(benchTable(b))
+	if len(b.Rows) > mostRows {
+		out.addBenchRanges(b)
+	} else {
+		out.table(benchTable(b))
+	}
 	out.paragraph(benchTotals(b)...)
 	out.paragraph(b.Workload.Notes...)
 	if b.Noise.Busy() {
@@ -50,8 +58,29 @@ func conditions(b bench.Result) [][2]string {
 	}
 }
 
+func (d *document) addBenchRanges(b bench.Result) {
+	var items []workload.Item
+	var seconds []float64
+	for _, row := range b.Rows {
+		items = append(items, row.Item)
+		seconds = append(seconds, row.Times.Median())
+	}
+	d.addRanges(items, seconds, []string{"cache", "plan", "median", "GFLOPS", "of limit", "limit", "gain"}, func(i int) []any {
+		row := b.Rows[i]
+		var gain string
+		if row.Baseline != nil {
+			gain = row.Baseline.Gain.String()
+		}
+		flops := row.Problem.Flops()
+		return []any{
+			row.Cache, planSource(row), duration(seconds[i]), when(flops > 0, giga(flops/seconds[i])),
+			percent(row.Floor.Seconds / seconds[i]), row.Floor.By, gain,
+		}
+	})
+}
+
 func benchTable(b bench.Result) *Table {
-	t := newTable("problem", "cache", "plan", "count", "runs", "median", "spread", "med/min",
+	t := newTable("problem", "cache", "plan", "count", "of the time", "runs", "median", "spread", "med/min",
 		"GFLOPS", "mean GFLOPS", "GB/s", "of limit", "limit", "baseline", "gain", "label")
 	for _, row := range b.Rows {
 		s, flops := row.Times.Summary(), row.Problem.Flops()
@@ -60,7 +89,8 @@ func benchTable(b bench.Result) *Table {
 			baseline, gain = duration(row.Baseline.Times.Median()), row.Baseline.Gain.String()
 		}
 		t.Row(strings.Join(append([]string{row.Shape().String()}, fusedSteps(row)...), " +"), row.Cache, planSource(row),
-			when(b.Workload.Total != "", fmt.Sprint(row.Count)), s.Runs, duration(s.Median), percent(s.Spread), number(s.MedianOverMin),
+			when(b.Workload.Total != "", fmt.Sprint(row.Count)), when(b.Workload.Total != "", percent(float64(row.Count)*s.Median/b.Total())),
+			s.Runs, duration(s.Median), percent(s.Spread), number(s.MedianOverMin),
 			when(flops > 0, giga(flops/s.Median)), when(flops > 0 && b.Means, giga(flops/s.Mean)),
 			when(row.Floor.By == measure.ByCache || row.Floor.By == measure.ByMemory, giga(measure.Bytes(row.Problem)/s.Median)),
 			percent(row.Floor.Seconds/s.Median), row.Floor.By, baseline, gain, row.Label)
@@ -68,11 +98,14 @@ func benchTable(b bench.Result) *Table {
 	return t
 }
 
-func planSource(row bench.Row) string {
+func planSource(row bench.Row) string { return sourceWord(row.Tuned, row.ByModel) }
+
+// sourceWord says in one word where a plan comes from.
+func sourceWord(tuned, byModel bool) string {
 	switch {
-	case row.ByModel:
+	case byModel:
 		return "model"
-	case row.Tuned:
+	case tuned:
 		return "tuned"
 	}
 	return "heuristic"

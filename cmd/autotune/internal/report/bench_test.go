@@ -46,8 +46,8 @@ func TestBenchTable(t *testing.T) {
 	text := strings.Join(strings.Fields(rendered(t, Bench, b)), " ")
 	for _, want := range []string{
 		"memcpy of 1 GiB on one thread: median 4.29 GB/s, mean 4.00 GiB/s (1 run)",
-		"f32 100x100x50 NN cold tuned 1000 3 20.0 µs 400% 2.00 50.0 25.0 75% FMA peak 30.0 µs 1.50× =cmd",
-		"relu-gradient 1000 cold heuristic 2 1 1.00 ms 0.0% 1.00 0.0120 50% memory",
+		"f32 100x100x50 NN cold tuned 1000 91% 3 20.0 µs 400% 2.00 50.0 25.0 75% FMA peak 30.0 µs 1.50× =cmd",
+		"relu-gradient 1000 cold heuristic 2 9.1% 1 1.00 ms 0.0% 1.00 0.0120 50% memory",
 		"Products only: 22.0 ms",
 		"geometric mean of 1 problem: 1.50×",
 	} {

@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/autotune/autotune/internal/plans"
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/profiles"
+	"github.com/autotune/autotune/tuner/workload"
 )
 
 // A Call is a problem with the plan that it gets.
@@ -45,7 +47,32 @@ func Explanation(w io.Writer, calls []Call, s kernels.Status) error {
 		}
 		out.table(call)
 	}
+	out.table(profileTable(s))
+	return out.write(w)
+}
 
+// WorkloadExplanation prints where a workload's time should go, with the plan of each range, and then the profile in
+// use. It takes a call for each item.
+func WorkloadExplanation(w io.Writer, items []workload.Item, calls []Call, s kernels.Status) error {
+	heuristic, seconds := plans.NewModel(nil, plans.Host()), make([]float64, len(items))
+	for i, c := range calls {
+		if c.Prediction != nil {
+			seconds[i] = c.Prediction.Seconds
+		} else {
+			seconds[i] = heuristic.RoughSeconds(items[i].Problem)
+		}
+	}
+	var out document
+	out.paragraph(fmt.Sprintf("Times are predicted, under a limit of %s. For one problem in full, give --shape.", plural(s.ThreadLimit, "thread")))
+	out.addRanges(items, seconds, []string{"from", "plan"}, func(i int) []any {
+		c := calls[i]
+		return []any{sourceWord(c.Tuned, c.Tuned && c.Model != nil), c.Plan}
+	})
+	out.table(profileTable(s))
+	return out.write(w)
+}
+
+func profileTable(s kernels.Status) *Table {
 	profile := newTable().Row("origin", s.Origin)
 	for _, source := range s.Sources {
 		profile.Row("file", source)
@@ -60,8 +87,7 @@ func Explanation(w io.Writer, calls []Call, s kernels.Status) error {
 	for _, reason := range s.Rejected {
 		profile.Row("rejected", reason)
 	}
-	out.table(profile)
-	return out.write(w)
+	return profile
 }
 
 func addSchedule(t *Table, s *kernels.Schedule) {

@@ -39,26 +39,32 @@ func NewSweep(r *cliff.Result, options cliff.Options, command func(vary []string
 	return s
 }
 
-func sweepSubject(axes []cliff.Axis, c cliff.Options) string {
-	varies := func(names ...string) bool {
-		return slices.ContainsFunc(axes, func(a cliff.Axis) bool { return slices.Contains(names, a.Name) })
+// variedProblem spells a problem with the names of the sizes that vary.
+func variedProblem(axes []cliff.Axis, p profiles.Problem) string {
+	var varied []string
+	for _, axis := range axes {
+		varied = append(varied, axis.Sizes()...)
 	}
-	size := func(axis string, fixed int) string {
-		if varies(axis) {
-			return axis
+	size := func(name string, fixed int) string {
+		if slices.Contains(varied, name) {
+			return name
 		}
 		return strconv.Itoa(fixed)
 	}
-	p, layout := c.Problem, c.Problem.Trans()
+	layout := p.Trans()
 	if p.Op == profiles.Weights {
 		layout = "weights"
 	}
 	shape := size("m", p.M) + "×" + size("n", p.N) + "×" + size("k", p.K)
-	if varies("size") {
+	if axes[0].Name == "size" || axes[len(axes)-1].Name == "size" {
 		shape = "squares"
 	}
-	parts := []string{fmt.Sprint(p.Type, " ", shape, " ", layout), c.Cache.String()}
-	if c.Threads > 0 && !varies("threads") {
+	return fmt.Sprint(p.Type, " ", shape, " ", layout, when(p.Batch > 0, fmt.Sprint(", batch of ", p.Batch)), when(p.FastMath, ", fast math"))
+}
+
+func sweepSubject(axes []cliff.Axis, c cliff.Options) string {
+	parts := []string{variedProblem(axes, c.Problem), c.Cache.String()}
+	if c.Threads > 0 && !slices.ContainsFunc(axes, func(a cliff.Axis) bool { return a.Name == "threads" }) {
 		parts = append(parts, plural(c.Threads, "thread"))
 	}
 	if c.BLAS != nil {
@@ -178,14 +184,14 @@ func SweepCSV(w io.Writer, s *Sweep) error {
 	for _, axis := range s.Axes {
 		header = append(header, axis.Name)
 	}
-	rows := [][]string{append(header, "problem", "plan", "runs", "gflops", "low", "high", "cliff", "loss", "cause")}
+	rows := [][]string{append(header, "problem", "plan", "runs", "gflops", "low", "high", "cliff", "loss", "cause", "tuned")}
 	// A figure is 0 if the point was not measured, or is no cliff.
 	cell := func(x float64) string { return when(x != 0, strconv.FormatFloat(x, 'g', 5, 64)) }
 	for i, p := range s.Points {
 		c := s.cliffAt(i)
 		rows = append(rows, slices.Concat(p.At, []string{
 			p.Problem, planText(p.Plan), strconv.Itoa(p.Runs), cell(p.GFLOPS), cell(p.Low), cell(p.High),
-			string(c.Kind), cell(c.Loss), string(c.Cause),
+			string(c.Kind), cell(c.Loss), string(c.Cause), strconv.FormatBool(p.Tuned),
 		}))
 	}
 	return csv.NewWriter(w).WriteAll(rows)

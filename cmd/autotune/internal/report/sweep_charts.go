@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/palette/brewer"
@@ -83,12 +84,16 @@ func (s *Sweep) curveChart() *plot.Plot {
 			p.Legend.Add(s.seriesName(series), dots(nil, c, 4))
 		}
 	}
-	p.Add(s.cliffDots(drawn))
+	rings := s.tunedRings(drawn)
+	p.Add(rings, s.cliffDots(drawn))
+	if len(rings.XYs) > 0 {
+		p.Legend.Add("tuned", rings)
+	}
 	if shown == 1 {
-		p.Add(s.cliffLabels(drawn, len(s.Cliffs) <= 3))
+		p.Add(s.cliffLabels(drawn, s.fastest(), len(s.Cliffs) <= 3))
 	}
 	s.placeFirstAxis(p)
-	if shown > 1 {
+	if shown > 1 || len(rings.XYs) > 0 {
 		makeRoomForKey(p)
 	}
 	p.Y.Min, p.Y.Max = 0, 1.05*max(p.Y.Max, s.fastest())
@@ -105,18 +110,52 @@ func (s *Sweep) cliffDots(drawn map[int]plotter.XY) *plotter.Scatter {
 	return marks
 }
 
-// cliffLabels puts the number of each of the deepest cliffs below it, with its cause if asked to.
-func (s *Sweep) cliffLabels(drawn map[int]plotter.XY, causes bool) *plotter.Labels {
+// tunedRings circles the points whose plans come from the profile.
+func (s *Sweep) tunedRings(drawn map[int]plotter.XY) *plotter.Scatter {
+	rings := dots(nil, color.Gray{40}, 4.5)
+	rings.Shape = draw.RingGlyph{}
+	for i, point := range s.Points {
+		if at, ok := drawn[i]; ok && point.Tuned {
+			rings.XYs = append(rings.XYs, at)
+		}
+	}
+	return rings
+}
+
+// A labelBox is where a label lies, in shares of the chart's width and height. It hangs from the middle of its top.
+type labelBox struct{ x, y, width, height float64 }
+
+func (b labelBox) overlaps(other labelBox) bool {
+	return 2*math.Abs(b.x-other.x) < b.width+other.width && b.y-b.height < other.y && other.y-other.height < b.y
+}
+
+// cliffLabels puts the number of each of the deepest cliffs below it, with its cause if asked to. A label that would
+// overlap that of a deeper cliff loses its cause, or else is left out. top is the greatest Y.
+func (s *Sweep) cliffLabels(drawn map[int]plotter.XY, top float64, causes bool) *plotter.Labels {
 	const deepest = 12
+	const letterWidth, lineHeight = 0.012, 0.05 // of the chart, with some room to spare
 	labels := &plotter.Labels{Offset: vg.Point{Y: -6}}
 	style := text.Style{Color: cliffColor, Font: chartFont, XAlign: text.XCenter, YAlign: text.YTop, Handler: plot.DefaultTextHandler}
+	var taken []labelBox
 	for _, c := range s.Cliffs[:min(deepest, len(s.Cliffs))] {
-		label := strconv.Itoa(c.Number)
+		at := drawn[c.Slow]
+		choices := [][]string{{strconv.Itoa(c.Number)}}
 		if causes {
-			label = fmt.Sprintf("(%d) −%s\n%s", c.Number, percent(c.Loss), c.Cause)
+			choices = slices.Insert(choices, 0, []string{fmt.Sprintf("(%d) −%s", c.Number, percent(c.Loss)), string(c.Cause)})
 		}
-		labels.XYs, labels.Labels = append(labels.XYs, drawn[c.Slow]), append(labels.Labels, label)
-		labels.TextStyle = append(labels.TextStyle, style)
+		for _, lines := range choices {
+			box := labelBox{x: at.X / float64(len(s.Axes[0].Values)), y: at.Y / top, height: lineHeight * float64(len(lines))}
+			for _, line := range lines {
+				box.width = max(box.width, letterWidth*float64(textWidth(line)+1))
+			}
+			if !slices.ContainsFunc(taken, box.overlaps) {
+				taken = append(taken, box)
+				labels.XYs = append(labels.XYs, at)
+				labels.Labels = append(labels.Labels, strings.Join(lines, "\n"))
+				labels.TextStyle = append(labels.TextStyle, style)
+				break
+			}
+		}
 	}
 	return labels
 }
@@ -144,7 +183,7 @@ func (s *Sweep) heatMap() *plot.Plot {
 		col, row := c.Slow%len(s.Axes[0].Values), c.Slow/len(s.Axes[0].Values)
 		cells[c.Slow] = plotter.XY{X: float64(col), Y: float64(row)}
 	}
-	labels := s.cliffLabels(cells, false)
+	labels := s.cliffLabels(cells, float64(s.seriesCount()), false)
 	labels.Offset.Y = 7
 	marks := s.cliffDots(cells)
 	p.Add(heat, dots(marks.XYs, color.White, 4.5), marks, dots(labels.XYs, color.White, 8), labels)

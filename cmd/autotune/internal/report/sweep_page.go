@@ -1,7 +1,7 @@
 package report
 
 import (
-	_ "embed"
+	"embed"
 	"html/template"
 	"io"
 	"strings"
@@ -9,24 +9,29 @@ import (
 	"gonum.org/v1/plot"
 )
 
-//go:embed sweep.html
-var sweepPage string
+//go:embed *.html
+var pages embed.FS
 
 // SweepHTML writes one page that needs no other file and runs no script.
-func SweepHTML(w io.Writer, s *Sweep) error {
-	inline := func(chart func() *plot.Plot) func() (template.HTML, error) {
-		return func() (template.HTML, error) {
+func SweepHTML(w io.Writer, s *Sweep) error { return writePage(w, "sweep.html", s) }
+
+// StudyHTML is [SweepHTML] for a study.
+func StudyHTML(w io.Writer, s *Study) error { return writePage(w, "study.html", s) }
+
+func writePage(w io.Writer, name string, content any) error {
+	inline := func(chart func(*Sweep) *plot.Plot) func(*Sweep) (template.HTML, error) {
+		return func(s *Sweep) (template.HTML, error) {
 			var svg strings.Builder
-			err := writeChart(&svg, chart())
+			err := writeChart(&svg, chart(s))
 			_, element, _ := strings.Cut(svg.String(), "<svg") // without the XML prologue
 			return template.HTML("<svg" + element), err        //nolint:gosec // vgsvg escapes all text
 		}
 	}
-	page := template.Must(template.New("sweep").Funcs(template.FuncMap{
-		"curve": inline(s.curveChart), "heatMap": inline(s.heatMap), "roofline": inline(s.roofline),
-		"curves": s.seriesCount, "curvesDrawn": s.seriesDrawn,
+	page := template.Must(template.New(name).Funcs(template.FuncMap{
+		"curve": inline((*Sweep).curveChart), "heatMap": inline((*Sweep).heatMap), "roofline": inline((*Sweep).roofline),
+		"curves": (*Sweep).seriesCount, "curvesDrawn": (*Sweep).seriesDrawn,
 		"number": number, "percent": percent, "speedup": speedup, "plural": plural, "plan": planText, "cpuName": cpuName,
 		"interval": intervalText,
-	}).Parse(sweepPage))
-	return page.Execute(w, s)
+	}).ParseFS(pages, name, "head.html"))
+	return page.Execute(w, content)
 }

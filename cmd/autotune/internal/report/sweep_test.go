@@ -85,7 +85,7 @@ func TestSweepFormats(t *testing.T) {
 
 		rows, err := csv.NewReader(strings.NewReader(renderSweep(t, SweepCSV, s))).ReadAll()
 		if err != nil || len(rows) != 1+len(s.Points) ||
-			!strings.HasSuffix(strings.Join(rows[1+size[0]/2], ","), ",9,30,29,31,dip,0.5,cache-set aliasing") {
+			!strings.HasSuffix(strings.Join(rows[1+size[0]/2], ","), ",9,30,29,31,dip,0.5,cache-set aliasing,false") {
 			t.Errorf("%v: the CSV has %q, error %v", size, rows, err)
 		}
 
