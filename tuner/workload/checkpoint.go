@@ -158,6 +158,7 @@ func (c checkpoint) addTensor(name string, t safetensor) {
 		swapped = torchDown.MatchString(module)
 	}
 	x.format, x.n, x.k = format, sizes[0], sizes[1]
+	x.logits = torchOutput.MatchString(module)
 	if swapped {
 		x.n, x.k = x.k, x.n
 	}
@@ -166,7 +167,7 @@ func (c checkpoint) addTensor(name string, t safetensor) {
 	case len(sizes) > 2 || min(x.n, x.k, x.stacked) == 0:
 		c.notMultiplied(x.label)
 	case name == c.tied && name != "":
-		x.label = tiedLabel
+		x.label, x.logits = tiedLabel, true
 		c.addMatrix(x)
 	case torchNotMultiplied.MatchString(module) && !torchProjection.MatchString(module):
 		c.notMultiplied(x.label)

@@ -11,8 +11,9 @@ import (
 // byLayer is a positive size that a model gives once, or for each of its layers. It is nil if it gives none.
 type byLayer []int
 
+const mostLayers = 4096
+
 func byLayerOf[N int64 | float64](numbers ...N) (sizes byLayer) {
-	const mostLayers = 4096
 	for _, n := range numbers[:min(len(numbers), mostLayers)] {
 		sizes = append(sizes, int(max(min(n, maxSize), 0)))
 	}
@@ -27,6 +28,14 @@ func (b byLayer) most() int {
 		return 0
 	}
 	return slices.Max(b)
+}
+
+// at returns the size in a layer, which may be 0.
+func (b byLayer) at(layer int) int {
+	if layer < len(b) {
+		return b[layer]
+	}
+	return b.most()
 }
 
 var (

@@ -17,7 +17,7 @@ func ExampleLoad() {
 	}
 	fmt.Println(w.Notes[0])
 	// Output:
-	// 1 × q8_0 4x1000x64 weights: output (tied)
+	// 1 × q8_0 1x1000x64 weights: output (tied)
 	// 4 × q4_0 4x64x64 weights: attn_q, attn_output
 	// passed over position_embd: not used as a plain product
 }

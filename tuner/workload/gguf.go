@@ -1,7 +1,8 @@
 package workload
 
 import (
-	"cmp"
+	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -32,41 +33,47 @@ func readGGUF(r io.Reader, at place, o Options) (Workload, error) {
 	if err != nil {
 		return Workload{}, err
 	}
-	architecture, _ := h.Metadata["general.architecture"].(string)
-	sizes := func(key string) byLayer {
-		if list, ok := h.Metadata[architecture+"."+key].([]int64); ok {
-			return byLayerOf(list...)
-		}
-		n, _ := h.Metadata[architecture+"."+key].(int64)
-		return byLayerOf(n)
+	if kind := h.Metadata["general.type"]; kind == "imatrix" || kind == "adapter" {
+		return Workload{}, fmt.Errorf("a GGUF file of type %s, not a model; name the model that it belongs to", kind)
 	}
-	size := func(key string) int { return sizes(key).most() }
+	if len(h.Tensors) == 0 {
+		return Workload{}, errors.New("a GGUF file without tensors, such as a bare vocabulary, not a model")
+	}
+	keys := ggufKeys(h.Metadata)
 	// Without an output matrix the logits come from the token embeddings. An encoder has no logits.
 	_, noOutput := h.Tensor("output.weight")
-	decodes := h.Metadata[architecture+".attention.causal"] != false
+	decodes := keys.value("attention.causal") != false
 	tied := decodes && noOutput != nil
-	experts := sizes("expert_count")
-	visited := sizes("expert_used_count")
+	experts := keys.sizes("expert_count")
+	visited := keys.sizes("expert_used_count")
 
 	m := newModel()
 	for _, tensor := range h.Tensors {
 		m.addGGUF(tensor, tied, experts.of(tensor.Name), visited.of(tensor.Name))
 	}
-	if heads := size("attention.head_count"); decodes && heads > 0 {
-		headSize := cmp.Or(size("attention.key_length"), size("embedding_length")/heads)
-		layers := size("block_count")
-		for _, shared := range sizes("attention.head_count_kv") {
-			if shared == 0 { // a recurrent layer of a hybrid model
-				layers--
-			}
-		}
-		m.attention = attention{
-			layers: layers, heads: heads, sharedHeads: cmp.Or(size("attention.head_count_kv"), heads),
-			keySize: headSize, valueSize: cmp.Or(size("attention.value_length"), headSize), context: size("context_length"),
-		}
+	if decodes && m.matrices != nil {
+		m.attention = attentionOf(keys)
 	}
 	return m.passes(o), nil
 }
+
+// ggufKeys are a file's metadata. Its methods take a key without the name of the architecture.
+type ggufKeys map[string]any
+
+func (k ggufKeys) value(key string) any {
+	architecture, _ := k["general.architecture"].(string)
+	return k[architecture+"."+key]
+}
+
+func (k ggufKeys) sizes(key string) byLayer {
+	if list, ok := k.value(key).([]int64); ok {
+		return byLayerOf(list...)
+	}
+	n, _ := k.value(key).(int64)
+	return byLayerOf(n)
+}
+
+func (k ggufKeys) size(key string) int { return k.sizes(key).most() }
 
 func (m *model) addGGUF(tensor gguf.Tensor, tied bool, experts, visited int) {
 	name := ggufExpertNumber.ReplaceAllString(tensor.Name, "${1}_exps")
@@ -79,6 +86,7 @@ func (m *model) addGGUF(tensor gguf.Tensor, tied bool, experts, visited int) {
 		sizes = sizes[1:] // a convolution one frame wide
 	}
 	x := matrix{label: label, k: sizes[0], n: sizes[1], stacked: sizes[2]}
+	x.logits = label == "output" || label == tiedLabel
 	var ok bool
 	x.format, ok = tensor.Type.Format()
 	if !ok {

@@ -113,6 +113,9 @@ func bareSizes(line string) []string {
 	return strings.Fields(line)
 }
 
+// totalLabel matches what people and their spreadsheets call a row of totals.
+var totalLabel = regexp.MustCompile(`(?i)^\s*((grand |sub-?)?total[se]?|sum|summe|somme|gesamt|ergebnis|average|合计|合計):?\s*$`)
+
 // addTable reads a list whose first line is its header.
 func (w *Workload) addTable(lines []line, separator rune) error {
 	var text strings.Builder
@@ -134,6 +137,8 @@ func (w *Workload) addTable(lines []line, separator rune) error {
 		switch {
 		case isHeader(cells): // again, where lists were joined
 			h = w.parseHeader(cells, separator)
+		case slices.ContainsFunc(cells, totalLabel.MatchString):
+			w.notef("passed over line %d, which sums up other rows", lines[at-1].number)
 		case slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" }):
 			err = w.addCells(h, cells, lines[at-1].label)
 		}

@@ -196,6 +196,16 @@ func TestListNotesWhatItPassesOver(t *testing.T) {
 	wantNotes(t, w, "line 1, above the header", `"repeats"`)
 }
 
+func TestListPassesOverTotals(t *testing.T) {
+	for _, total := range []string{"Total,24,24,24", " grand total: ,24,24,24", "Average,12,12,12", ",TOTAL,24,24"} {
+		w, err := readString("label,m,n,k\ntotal loss,8,8,8\nb,16,16,16\n" + total)
+		if err != nil || len(w.Items) != 2 {
+			t.Errorf("%q: got %v, error %v", total, w.Items, err)
+		}
+		wantNotes(t, w, "passed over line 4")
+	}
+}
+
 func TestListErrors(t *testing.T) {
 	for file, want := range map[string]string{
 		"":                                             "no problems",

@@ -20,6 +20,8 @@ type matrix struct {
 	n, k   int
 	// A tensor may stack the matrices of experts or heads. Each row visits some, or all.
 	stacked, visited int
+	// logits marks a decoder's output matrix, which only the last row of a pass visits.
+	logits bool
 }
 
 const tiedLabel = "output (tied)"
@@ -30,7 +32,7 @@ type model struct {
 	matrices  []matrix
 	experts   map[expertKey]int // indices into matrices
 	bytes     float64           // of all the tensors
-	attention attention         // zero if the file does not describe it
+	attention []attention       // nil if the file does not describe it
 }
 
 // An expertKey is what the experts of one layer have in common.
@@ -76,8 +78,12 @@ func (m *model) passes(o Options) Workload {
 	for _, pass := range o.passes(1, 128) {
 		m.repeats = pass.count
 		for _, x := range distinct {
+			rows := pass.rows
+			if x.logits {
+				rows = 1
+			}
 			// The rows are taken to spread evenly over a stack.
-			visits := clampedProduct(pass.rows, min(x.visited, x.stacked))
+			visits := clampedProduct(rows, min(x.visited, x.stacked))
 			busy := min(x.stacked, visits)
 			item := weights(x.format, (visits-1)/busy+1, x.n, x.k, x.label).times(int64(busy) * copies[x])
 			if x.lacked == "" {
@@ -86,7 +92,9 @@ func (m *model) passes(o Options) Workload {
 			}
 			m.lack(item, x.lacked)
 		}
-		m.attention.addTo(m.tally, pass.rows)
+		for _, a := range m.attention {
+			a.addTo(m.tally, pass.rows)
+		}
 	}
 	w := m.workload()
 	if share := m.unusedShare(); share > mostUnused {

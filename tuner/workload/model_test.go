@@ -31,14 +31,13 @@ func whisperHeader(fileType int32) string {
 func TestGGUF(t *testing.T) {
 	w, err := Load(tinyGGUF, Options{Batches: []int{30, 1}})
 	wantItems(t, w, err,
-		"1 × q8_0 1x1000x64 weights, cold-weights: output (tied)",
+		"2 × q8_0 1x1000x64 weights, cold-weights: output (tied)",
 		"4 × q4_0 1x64x64 weights, cold-weights: attn_q, attn_output",
 		"2 × f16 1x16x64 weights, cold-weights: attn_k",
 		"2 × bf16 1x16x64 weights, cold-weights: attn_v",
 		"2 × f32 1x8x64 weights, cold-weights: ffn_gate_inp",
 		"4 × q4_1 1x256x64 weights, cold-weights: ffn_up_exps",
 		"2 × q6_k 1x64x256 weights, cold-weights: ffn_down",
-		"1 × q8_0 30x1000x64 weights, cold-weights: output (tied)",
 		"4 × q4_0 30x64x64 weights, cold-weights: attn_q, attn_output",
 		"2 × f16 30x16x64 weights, cold-weights: attn_k",
 		"2 × bf16 30x16x64 weights, cold-weights: attn_v",
@@ -69,6 +68,22 @@ func TestGGUFAttentionIsDealtOutOverItsLayers(t *testing.T) {
 	wantItems(t, w, err, "1 × f16 1x9x64 weights, cold-weights: output",
 		"2 × f16 4x128x16 NT, cold-weights: attention scores", "2 × f16 4x16x128 NN, cold-weights: attention values",
 		"1 × f16 4x256x16 NT, cold-weights: attention scores", "1 × f16 4x16x256 NN, cold-weights: attention values")
+}
+
+func TestGGUFAttentionDiffersByLayer(t *testing.T) {
+	common := littleEndian("general.architecture", uint32(8), "a", ggufSize("block_count", 6), ggufSize("context_length", 128),
+		ggufSize("attention.head_count", 4), ggufSize("attention.key_length", 32))
+	output := ggufTensorInfo("output.weight", 1, 64, 9)
+	w, err := readBatches(ggufFile(1, 9, []byte(common), ggufSize("attention.key_length_swa", 16), ggufSize("attention.value_length_swa", 8),
+		"a.attention.head_count_kv", uint32(9), uint32(4), uint64(6), []uint32{2, 2, 1, 2, 2, 1},
+		"a.attention.sliding_window_pattern", uint32(9), uint32(7), uint64(6), []bool{true, true, false, true, true, false}, output), 1)
+	wantItems(t, w, err, "1 × f16 1x9x64 weights, cold-weights: output",
+		"4 × f16 2x128x16 NT, batch of 2, cold-weights: attention scores", "4 × f16 2x8x128 NN, batch of 2, cold-weights: attention values",
+		"2 × f16 4x128x32 NT, cold-weights: attention scores", "2 × f16 4x32x128 NN, cold-weights: attention values")
+
+	w, err = readBatches(ggufFile(1, 7, []byte(common), ggufSize("attention.head_count_kv", 1), ggufSize("full_attention_interval", 3), output), 5)
+	wantItems(t, w, err, "1 × f16 1x9x64 weights, cold-weights: output",
+		"2 × f16 20x128x32 NT, cold-weights: attention scores", "2 × f16 20x32x128 NN, cold-weights: attention values")
 }
 
 func TestShareOfOperationsCountsEveryHead(t *testing.T) {
@@ -141,9 +156,9 @@ func TestGGUFNamesTheShareOfLackedTypes(t *testing.T) {
 		ggufTensorInfo("token_embd.weight", 21, 256, 1000),
 		ggufTensorInfo("blk.0.up", 40, 256, 3), ggufTensorInfo("blk.1.up", 40, 256, 3), ggufTensorInfo("blk.0.down", 42, 256, 4),
 		ggufTensorInfo("output.weight", 14, 256, 10)))
-	wantItems(t, w, err, "1 × q6_k 1x10x256 weights, cold-weights: output", "1 × q6_k 128x10x256 weights, cold-weights: output")
-	wantNotes(t, w, "about 98% of the model's bytes", "up (2): no kernels for NVFP4, which has 30% of the operations",
-		"down: no kernels for Q2_0, which has 20% of the operations", "token_embd: not used as a plain product")
+	wantItems(t, w, err, "2 × q6_k 1x10x256 weights, cold-weights: output")
+	wantNotes(t, w, "about 98% of the model's bytes", "up (2): no kernels for NVFP4, which has 59.1% of the operations",
+		"down: no kernels for Q2_0, which has 39.4% of the operations", "token_embd: not used as a plain product")
 }
 
 // loadFrom writes files into a new folder, and loads one of them at a batch of 2.
@@ -176,7 +191,7 @@ func splitGGUF() map[string]string {
 func TestSplitGGUF(t *testing.T) {
 	for name := range splitGGUF() {
 		w, err := loadFrom(t, splitGGUF(), name)
-		wantItems(t, w, err, "1 × q6_k 2x100x256 weights, cold-weights: output (tied)", "6 × q4_k 1x8x256 weights, cold-weights: ffn_up_exps")
+		wantItems(t, w, err, "1 × q6_k 1x100x256 weights, cold-weights: output (tied)", "6 × q4_k 1x8x256 weights, cold-weights: ffn_up_exps")
 		wantNotes(t, w)
 	}
 	for want, spoil := range map[string]func(files map[string]string){
@@ -212,7 +227,8 @@ func TestGGUFReadsTheWholeHeaderAndNoMore(t *testing.T) {
 
 func TestModelErrors(t *testing.T) {
 	for want, file := range map[string]string{
-		"no problems":                            ggufFile(0, 0),
+		"bare vocabulary":                        ggufFile(0, 3, "general.architecture", uint32(8), "a", ggufSize("block_count", 4), ggufSize("attention.head_count", 4)),
+		"type imatrix, not a model":              ggufFile(1, 1, "general.type", uint32(8), "imatrix", ggufTensorInfo("w.weight.in_sum2", 0, 8, 4)),
 		"no kernels for IQ2_XXS, which has 100%": ggufFile(1, 0, ggufTensorInfo("w", 16, 256, 2)),
 		"for type 999":                           ggufFile(1, 0, ggufTensorInfo("w", 999, 256, 2)),
 		"multiple of 32":                         ggufFile(1, 0, ggufTensorInfo("w", 2, 33, 2)),

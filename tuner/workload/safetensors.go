@@ -10,6 +10,8 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 const maxSafetensorsHeader = 100_000_000 // bytes, as the format has it
@@ -59,7 +61,20 @@ func readSafetensorsHeader(r io.Reader) (map[string]safetensor, error) {
 	return tensors, nil
 }
 
-var shardEnding = regexp.MustCompile(`-\d+-of-0*([2-9]|[1-9]\d+)\.safetensors$`)
+// A variant such as ".fp16" may follow a shard's number.
+var shardEnding = regexp.MustCompile(`-\d+-of-0*([2-9]|[1-9]\d+)(\.[^.]+)?\.safetensors$`)
+
+// indexOfShard returns the name of the index that lists a shard, since each variant has its own. If none does, it
+// returns the usual name.
+func indexOfShard(at place) string {
+	names, _ := fs.Glob(at.folder, "*.index*.json") // the pattern is well formed
+	for _, name := range names {
+		if text, _ := at.readText(name); strings.Contains(text, strconv.Quote(at.name)) {
+			return name
+		}
+	}
+	return shardEnding.ReplaceAllString(at.name, ".safetensors.index${2}.json")
+}
 
 // readSafetensors reads a model in one file, or all shards given one of them.
 func readSafetensors(r io.Reader, at place, o Options) (Workload, error) {
@@ -70,7 +85,7 @@ func readSafetensors(r io.Reader, at place, o Options) (Workload, error) {
 	if !shardEnding.MatchString(at.name) {
 		return checkpointOf(tensors, at, true, o)
 	}
-	name := shardEnding.ReplaceAllString(at.name, ".safetensors.index.json")
+	name := indexOfShard(at)
 	index, err := at.readText(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		w, err := checkpointOf(tensors, at, false, o)

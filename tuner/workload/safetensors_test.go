@@ -29,15 +29,15 @@ func TestSafetensors(t *testing.T) {
 		"step I64",
 	), 2)
 	wantItems(t, w, err,
-		"1 × bf16 2x100x8 weights, cold-weights: output (tied)",
+		"1 × bf16 1x100x8 weights, cold-weights: output (tied)",
 		"1 × f16 2x8x32 weights, cold-weights: mlp.down_proj",
 		"2 × bf16 2x16x8 weights, cold-weights: self_attn.q_proj")
 	wantNotes(t, w, "about 25% of the model's bytes",
-		"mlp.up_proj: no kernels for F8_E4M3, which has 34.4% of", "conv1d, mlp.up_proj.weight_scale_inv: not used")
+		"mlp.up_proj: no kernels for F8_E4M3, which has 43% of", "conv1d, mlp.up_proj.weight_scale_inv: not used")
 }
 
 func TestSafetensorsNames(t *testing.T) {
-	for name := range strings.FieldsSeq(`w 0.weight lm_head.weight embed_out.weight time_embed.0.weight x_embedder.weight
+	for name := range strings.FieldsSeq(`w 0.weight time_embed.0.weight x_embedder.weight
 		attn.in_proj_weight mlp.shared_experts.up_proj.weight mlp.gate.weight norm1.linear.weight attn.c_proj.weight embed_proj.weight`) {
 		w, err := readBatches(safetensorsFile(name+" F32 4,8"), 2)
 		if err != nil || w.Items[0].Problem.String() != "f32 2x4x8 weights" {
@@ -55,7 +55,7 @@ func TestSafetensorsStoredKByN(t *testing.T) {
 	for _, sizes := range [][2]string{{"8,24", "8,32"}, {"24,8", "32,8"}} {
 		w, err := readBatches(safetensorsFile("h.0.attn.c_attn.weight F32 "+sizes[0], "h.0.mlp.c_fc.weight F32 "+sizes[1], "wte.weight F32 50,8"), 2)
 		wantItems(t, w, err, "1 × f32 2x24x8 weights, cold-weights: attn.c_attn", "1 × f32 2x32x8 weights, cold-weights: mlp.c_fc",
-			"1 × f32 2x50x8 weights, cold-weights: output (tied)")
+			"1 × f32 1x50x8 weights, cold-weights: output (tied)")
 	}
 }
 
@@ -72,7 +72,7 @@ func TestSafetensorsExperts(t *testing.T) {
 		}
 		return loadFrom(t, files, "m")
 	}
-	const head = "1 × f16 2x9x64 weights, cold-weights: lm_head"
+	const head = "1 × f16 1x9x64 weights, cold-weights: lm_head"
 	for _, experts := range [][]string{
 		apart,
 		{mlp + "down_proj BF16 4,64,32", mlp + "up_proj BF16 4,32,64"},
@@ -114,7 +114,7 @@ func TestStacksOfExpertsAreKnownByTheirSizes(t *testing.T) {
 	} {
 		for _, sizes := range [][2]string{{"32,64", "64,16"}, {"64,32", "16,64"}} {
 			w, err := loadFrom(t, stackedModel(config, sizes[0], sizes[1]), "m")
-			wantItems(t, w, err, "1 × bf16 2x9x64 weights, cold-weights: output (tied)",
+			wantItems(t, w, err, "1 × bf16 1x9x64 weights, cold-weights: output (tied)",
 				fmt.Sprint(calls, " × bf16 1x32x64 weights, cold-weights: block_sparse_moe.input_linear"),
 				fmt.Sprint(calls, " × bf16 1x64x16 weights, cold-weights: block_sparse_moe.output_linear"))
 			wantNotes(t, w, "mamba.conv1d (2): not used")
@@ -123,7 +123,7 @@ func TestStacksOfExpertsAreKnownByTheirSizes(t *testing.T) {
 }
 
 func TestStacksOfExpertsKeepTheirOrientation(t *testing.T) {
-	const config, head = `{"num_experts": 6, "moe_top_k": 1}`, "1 × bf16 2x9x64 weights, cold-weights: output (tied)"
+	const config, head = `{"num_experts": 6, "moe_top_k": 1}`, "1 × bf16 1x9x64 weights, cold-weights: output (tied)"
 	w, err := loadFrom(t, stackedModel(config, "64,64", "64,32"), "m")
 	wantItems(t, w, err, head,
 		"4 × bf16 1x64x64 weights, cold-weights: block_sparse_moe.input_linear", "4 × bf16 1x64x32 weights, cold-weights: block_sparse_moe.output_linear")
@@ -140,7 +140,7 @@ func TestNoConfigGivesAQuietlySmallerWorkload(t *testing.T) {
 	}
 	for _, config := range []string{"", `{"how_many": 6}`} {
 		w, err := loadFrom(t, stackedModel(config, "32,64", "64,16"), "m")
-		wantItems(t, w, err, "1 × bf16 2x9x64 weights, cold-weights: output (tied)")
+		wantItems(t, w, err, "1 × bf16 1x9x64 weights, cold-weights: output (tied)")
 		wantNotes(t, w, "about 98% of the model's bytes give no product", "input_linear (2)")
 	}
 }
@@ -160,7 +160,7 @@ func TestSafetensorsShards(t *testing.T) {
 	const up = "1 × f16 2x4x8 weights, cold-weights: up"
 	for name := range shards() {
 		w, err := loadFrom(t, shards(), name)
-		wantItems(t, w, err, "1 × bf16 2x100x8 weights, cold-weights: lm_head", up)
+		wantItems(t, w, err, "1 × bf16 1x100x8 weights, cold-weights: lm_head", up)
 	}
 	w, err := loadFrom(t, map[string]string{firstShard: shards()[firstShard]}, firstShard)
 	wantItems(t, w, err, up)
@@ -177,6 +177,17 @@ func TestSafetensorsShards(t *testing.T) {
 		spoil(files)
 		_, err := loadFrom(t, files, firstShard)
 		wantError(t, err, want)
+	}
+}
+
+func TestShardsOfAVariant(t *testing.T) {
+	for _, shard := range []string{"model.fp16-0000%d-of-00002.safetensors", "model-0000%d-of-00002.fp16.safetensors"} {
+		first, second := fmt.Sprintf(shard, 1), fmt.Sprintf(shard, 2)
+		files := shards()
+		files["model.safetensors.index.fp16.json"] = fmt.Sprintf(`{"weight_map": {"up.weight": %q, "down.weight": %q}}`, first, second)
+		files[first], files[second] = safetensorsFile("up.weight F16 4,8"), safetensorsFile("down.weight F16 8,4")
+		w, err := loadFrom(t, files, first)
+		wantItems(t, w, err, "1 × f16 2x8x4 weights, cold-weights: down", "1 × f16 2x4x8 weights, cold-weights: up")
 	}
 }
 
