@@ -94,6 +94,7 @@ func (d *decoder) begin(tokens []int) {
 		}
 	}
 	d.rows, d.length = len(tokens), roundUp(d.position+len(tokens), span)
+	d.clearNewSpans()
 	if d.prepared == [2]int{d.rows, d.length} {
 		return
 	}
@@ -102,6 +103,17 @@ func (d *decoder) begin(tokens []int) {
 	heads, scores := kernels.Dense(m, d.headSize, d.queries), kernels.Dense(m, d.length, d.scores)
 	d.score = kernels.PrepareHalf(d.engine, 1, heads, cache.T(), 0, scores)
 	d.mix = kernels.PrepareHalf(d.engine, 1, scores, cache, 0, heads)
+}
+
+// clearNewSpans zeroes the values of the spans that the batch enters. Masked positions get a weight of zero, but an Inf
+// that an earlier sequence left there would still give NaN.
+func (d *decoder) clearNewSpans() {
+	first := roundUp(d.position, span)
+	for _, values := range d.values {
+		for head := range d.sharedHeads {
+			clear(values[head*d.headStep:][first*d.headSize : d.length*d.headSize])
+		}
+	}
 }
 
 // attend adds a layer's attention to x.

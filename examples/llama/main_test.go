@@ -106,6 +106,19 @@ func TestTheFilesWorkloadHasEveryCall(t *testing.T) {
 	}
 }
 
+func TestAReusedCacheGivesTheSameLogits(t *testing.T) {
+	m := must(load(write(t, sizes.Model(kernels.Q8_0, kernels.Q8_0))))
+	fresh, reused := newDecoder(kernels.Default(), m, 2*span), newDecoder(kernels.Default(), m, 2*span)
+	for _, cache := range slices.Concat(reused.keys, reused.values) {
+		kernels.Narrow(cache, slices.Repeat([]float32{float32(math.Inf(1))}, len(cache)))
+	}
+	for _, count := range []int{3, span - 3, 1} {
+		if tokens := make([]int, count); !slices.Equal(fresh.decode(tokens...), reused.decode(tokens...)) {
+			t.Errorf("the logits differ at position %d", fresh.position)
+		}
+	}
+}
+
 func TestRun(t *testing.T) {
 	var out bytes.Buffer
 	path := write(t, sizes.Model(kernels.Q8_0, kernels.F16))
@@ -129,6 +142,10 @@ func TestAModelThatCannotRunIsRefusedWithItsCause(t *testing.T) {
 	}
 	for want, spoil := range map[string]func(*gguftest.Model){
 		`the architecture is "gemma3"`:        set("general.architecture", "gemma3"),
+		`"llama.attention.causal", which is`:  set("llama.attention.causal", false),
+		"rope.scaling.attn_factor":            set("llama.rope.scaling.attn_factor", float32(2)),
+		"llama.some_later_key":                set("llama.some_later_key", uint32(1)),
+		"values have another size":            set("llama.attention.value_length", uint32(32)),
 		"has 8 experts":                       set("llama.expert_count", uint32(8)),
 		"scales its positions by 4":           set("llama.rope.scaling.factor", float32(4)),
 		"rotates only part":                   set("llama.rope.dimension_count", uint32(32)),

@@ -3,8 +3,10 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/autotune/autotune/kernels"
 	"github.com/autotune/autotune/kernels/gguf"
@@ -38,6 +40,7 @@ func load(path string) (*model, error) {
 	m := l.sizes()
 	if l.err == nil {
 		l.tensors(m)
+		l.otherKeys()
 	}
 	if l.err != nil {
 		return nil, fmt.Errorf("%s: %w", path, l.err)
@@ -48,7 +51,7 @@ func load(path string) (*model, error) {
 // A loader keeps its first error, and then reads no more tensors.
 type loader struct {
 	*gguf.File
-	used map[string]bool
+	used map[string]bool // the tensors and keys that have been read
 	err  error
 }
 
@@ -58,31 +61,37 @@ func (l *loader) require(ok bool, format string, args ...any) {
 	}
 }
 
+func (l *loader) value(key string) any {
+	l.used["llama."+key] = true
+	return l.Metadata["llama."+key]
+}
+
 // size returns a positive integer of the metadata, or a default if that is not zero.
 func (l *loader) size(key string, otherwise int) int {
-	value := cmp.Or[any](l.Metadata["llama."+key], int64(otherwise))
+	value := cmp.Or[any](l.value(key), int64(otherwise))
 	n, _ := value.(int64)
-	l.require(n > 0 && n <= 1<<24, "llama.%s is %.40s, want a size", key, fmt.Sprint(cmp.Or[any](l.Metadata["llama."+key], "missing")))
+	l.require(n > 0 && n <= 1<<24, "llama.%s is %.40s, want a size", key, fmt.Sprint(cmp.Or[any](l.value(key), "missing")))
 	return int(min(max(n, 1), 1<<24))
 }
 
 func (l *loader) number(key string) float64 {
-	x, _ := l.Metadata["llama."+key].(float64)
+	x, _ := l.value(key).(float64)
 	return x
 }
 
 func (l *loader) sizes() *model {
 	architecture, _ := l.Metadata["general.architecture"].(string)
-	experts, _ := l.Metadata["llama.expert_count"].(int64)
+	experts, _ := l.value("expert_count").(int64)
 	scaling := cmp.Or(l.number("rope.scaling.factor"), l.number("rope.scale_linear"), 1)
 	l.require(architecture == "llama", "the architecture is %.40q, and this decoder runs only llama", architecture)
 	l.require(experts == 0, "the model has %d experts, and this decoder runs none", experts)
-	l.require(scaling == 1 || l.Metadata["llama.rope.scaling.type"] == "none", "the model scales its positions by %g, which this decoder does not", scaling)
+	l.require(l.value("rope.scaling.type") == "none" || scaling == 1, "the model scales its positions by %g, which this decoder does not", scaling)
 
 	m := &model{width: l.size("embedding_length", 0), hidden: l.size("feed_forward_length", 0), heads: l.size("attention.head_count", 0)}
 	m.sharedHeads = l.size("attention.head_count_kv", m.heads)
 	m.headSize = l.size("attention.key_length", m.width/m.heads)
 	m.epsilon = float32(l.number("attention.layer_norm_rms_epsilon"))
+	l.require(l.size("attention.value_length", m.headSize) == m.headSize, "the model's values have another size than its keys")
 	l.require(m.epsilon > 0, "llama.attention.layer_norm_rms_epsilon is missing")
 	l.require(m.heads%m.sharedHeads == 0, "%d heads cannot share %d of keys and values evenly", m.heads, m.sharedHeads)
 	l.require(m.headSize%2 == 0 && l.size("rope.dimension_count", m.headSize) == m.headSize, "the model rotates only part of each head, and this decoder all of it")
@@ -120,6 +129,23 @@ func (l *loader) tensors(m *model) {
 	}
 	for _, t := range l.Tensors { // to pass over a bias, say, would give wrong logits
 		l.require(l.used[t.Name], "this decoder has no use for tensor %.80q", t.Name)
+	}
+}
+
+// Of the keys that the decoder does not apply, some only describe the model, and some have a value that changes nothing.
+var (
+	descriptiveKeys = []string{"context_length", "vocab_size", "rope.scaling.original_context_length", "rope.scaling.finetuned"}
+	neutralValues   = map[string]any{
+		"attention.causal": true, "rope.scaling.attn_factor": 1.0, "expert_used_count": int64(0), "attention.sliding_window": int64(0),
+	}
+)
+
+// otherKeys refuses any that may change the arithmetic and that has not been read.
+func (l *loader) otherKeys() {
+	for _, name := range slices.Sorted(maps.Keys(l.Metadata)) {
+		key, ofLlama := strings.CutPrefix(name, "llama.")
+		harmless := slices.Contains(descriptiveKeys, key) || l.Metadata[name] == neutralValues[key]
+		l.require(!ofLlama || l.used[name] || harmless, "this decoder does not apply %.80q, which is %.40s", name, fmt.Sprint(l.Metadata[name]))
 	}
 }
 

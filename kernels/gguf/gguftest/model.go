@@ -15,7 +15,7 @@ import (
 
 // A Model is the content of a whole file.
 type Model struct {
-	// Metadata holds values of the types uint16, uint32, int32, float32 and string.
+	// Metadata holds values of the types uint16, uint32, int32, float32, bool and string.
 	Metadata map[string]any
 	Tensors  []Values
 	// Decoded has Write store the values that each format holds as F32.
@@ -59,7 +59,7 @@ func (m Model) Data(i int) []byte {
 func (m Model) Write(path string) error {
 	var entries []any
 	for _, key := range slices.Sorted(maps.Keys(m.Metadata)) {
-		kind := map[string]uint32{"uint16": 2, "uint32": 4, "int32": 5, "float32": 6, "string": 8}[fmt.Sprintf("%T", m.Metadata[key])]
+		kind := map[string]uint32{"uint16": 2, "uint32": 4, "int32": 5, "float32": 6, "bool": 7, "string": 8}[fmt.Sprintf("%T", m.Metadata[key])]
 		entries = append(entries, key, kind, m.Metadata[key])
 	}
 	offset := 0
