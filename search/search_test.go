@@ -82,3 +82,50 @@ func TestTPEFavoursWhatWasCheap(t *testing.T) {
 		t.Errorf("TPE's points differ from the best on %.2f axes, and random ones on %.2f", learned, random)
 	}
 }
+
+func TestTPELearnsEachValueOfASwitch(t *testing.T) {
+	for cheap := range 2 {
+		s := search.Study{Axes: []search.Axis{{Len: 2}}, Best: search.Point{cheap}}
+		for i := range 32 {
+			value := cheap
+			if i >= 8 {
+				value = 1 - cheap
+			}
+			s.Trials = append(s.Trials, search.Trial{Point: search.Point{value}, Cost: float64(i)})
+		}
+		var counts [2]int
+		for range 10 {
+			for p := range tpe.Propose(s) {
+				counts[p[0]]++
+			}
+		}
+		if counts[cheap] < 2*counts[1-cheap] {
+			t.Errorf("the values were proposed %v times, and %d is the cheap one", counts, cheap)
+		}
+	}
+}
+
+func TestEachStrategyFindsAPlantedOptimum(t *testing.T) {
+	goal := search.Point{4, 0, 2, 1, 0}
+	for name, strategy := range map[string]search.Strategy{
+		"descent": search.Descent, "exhaustive": search.Exhaustive, "moves": search.Moves, "random": search.Random, "tpe": tpe.Propose,
+	} {
+		s := search.Study{Axes: axes, Best: search.Point{0, 2, 6, 0, 5}}
+		seen := map[string]bool{}
+		for turn := 0; turn < 1000 && !slices.Equal(s.Best, goal); turn++ {
+			var trials []search.Trial
+			for p := range strategy(s) {
+				if !seen[fmt.Sprint(p)] {
+					seen[fmt.Sprint(p)] = true
+					trials = append(trials, search.Trial{Point: slices.Clone(p), Cost: float64(differences(p, goal))})
+				}
+			}
+			s.Trials = append(s.Trials, trials...)
+			slices.SortStableFunc(s.Trials, func(a, b search.Trial) int { return cmp.Compare(a.Cost, b.Cost) })
+			s.Best = s.Trials[0].Point
+		}
+		if !slices.Equal(s.Best, goal) {
+			t.Errorf("%s ended at %v", name, s.Best)
+		}
+	}
+}

@@ -5,6 +5,7 @@ package tpe
 import (
 	"iter"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 
 	"github.com/c-bata/goptuna"
@@ -25,6 +26,8 @@ func Propose(s search.Study) iter.Seq[search.Point] {
 			goptuna.StudyOptionLogger(nil),
 			goptuna.StudyOptionSampler(tpe.NewSampler(
 				tpe.SamplerOptionSeed(rand.Int64()),
+				// goptuna looks up a trial's weight by its value on a switch, so unequal ones hide that value's results.
+				tpe.SamplerOptionWeights(func(trials int) []float64 { return slices.Repeat([]float64{1}, trials) }),
 				// With many more draws than an axis has values, goptuna proposes the same point for ever.
 				tpe.SamplerOptionNumberOfEICandidates(3)))))
 		n := min(len(s.Trials), memory)
@@ -38,12 +41,21 @@ func Propose(s search.Study) iter.Seq[search.Point] {
 		for range draws {
 			p := make(search.Point, len(s.Axes))
 			for axis, a := range s.Axes {
-				value := must(study.Sampler.Sample(study, goptuna.FrozenTrial{}, strconv.Itoa(axis), distribution(a)))
-				p[axis] = min(int(value), a.Len-1)
+				p[axis] = draw(study, axis, a)
 			}
 			if !yield(p) {
 				return
 			}
+		}
+	}
+}
+
+// draw returns a value on an axis. It draws again if it gets the one past the end.
+func draw(study *goptuna.Study, axis int, a search.Axis) int {
+	for {
+		value := int(must(study.Sampler.Sample(study, goptuna.FrozenTrial{}, strconv.Itoa(axis), distribution(a))))
+		if value < a.Len {
+			return value
 		}
 	}
 }
