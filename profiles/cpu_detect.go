@@ -63,17 +63,20 @@ func features() []string {
 	return names
 }
 
-// withCPUID names an x86 processor. The system's cache sizes stand if it gave any, because CPUID
-// describes whichever core it ran on, and on a machine with mixed cores that varies from run to run.
+// withCPUID names an x86 processor. CPUID describes the caches of whichever core it ran on, which on a machine
+// with mixed cores varies from run to run. So the system's sizes stand, and such a machine's own caches stay unknown without them.
 func withCPUID(c CPU, info *cpuid.CPUInfo) CPU {
 	c.Vendor = strings.TrimSpace(info.VendorString)
 	c.Family = info.Family
 	c.Model = info.Model
 	c.Brand = strings.TrimSpace(info.BrandName)
-	if c.L1.Bytes == 0 {
+	if c.L1.Bytes != 0 {
+		return c
+	}
+	c.L3 = Cache{Bytes: info.Cache.L3, LineBytes: info.CacheLine}.known()
+	if !info.Has(cpuid.HYBRID_CPU) {
 		c.L1 = Cache{Bytes: info.Cache.L1D, LineBytes: info.CacheLine}.known()
 		c.L2 = Cache{Bytes: info.Cache.L2, LineBytes: info.CacheLine}.known()
-		c.L3 = Cache{Bytes: info.Cache.L3, LineBytes: info.CacheLine}.known()
 	}
 	return c
 }

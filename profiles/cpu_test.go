@@ -74,6 +74,10 @@ func TestMachineWithoutSystemAnswers(t *testing.T) {
 	if got := withCPUID(CPU{L1: Cache{48 << 10, 2, 0, 0}}, &info); got.L1 != (Cache{48 << 10, 2, 0, 0}) {
 		t.Errorf("CPUID replaced the system's cache with %+v", got.L1)
 	}
+	info.Enable(cpuid.HYBRID_CPU)
+	if got := withCPUID(CPU{}, &info); got.L1.Bytes+got.L2.Bytes != 0 {
+		t.Errorf("a hybrid CPU got the caches of one of its cores: %+v", got)
+	}
 	want = CPU{Vendor: "unknown", Topology: Topology{1, 1, 1, 1}}
 	if got := withDefaults(CPU{}, 1, 2); !reflect.DeepEqual(got, want) {
 		t.Errorf("unknown: got %+v, want %+v", got, want)

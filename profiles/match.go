@@ -10,10 +10,11 @@ import (
 type Match uint8
 
 // The matches. None depends on the brand string, the number of cores, the operating system, or
-// the release of Go or of this module.
+// the release of Go or of this module. A CPU that does not tell its model is at best similar to another, and
+// so are the threads of a single core to whole cores.
 const (
 	NoMatch Match = iota
-	Similar       // the same microarchitecture and cache sizes
+	Similar       // the same microarchitecture and sizes of L1 and L2
 	Exact         // the same vendor, family, model, features and cache sizes
 )
 
@@ -24,27 +25,33 @@ func (m Match) String() string { return nameOf([]string{"none", "similar", "exac
 func (m Match) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
 
 // Match returns the profile that fits the CPU best, or nil and NoMatch. Among similar profiles it
-// prefers one with the same features, whose plans can all run.
+// prefers one with the same features, whose plans can all run, and then one with the same caches.
 func (b *Bundle) Match(cpu CPU) (*Profile, Match) {
 	want := cpu.identity()
 	var best *Profile
-	match := NoMatch
 	for _, p := range b.Profiles {
-		switch id := p.CPU.identity(); {
-		case id == want:
-			return p, Exact
-		case id.resembles(want) && (best == nil || id.features == want.features):
-			best, match = p, Similar
+		if id := p.CPU.identity(); id.resembles(want) && (best == nil || id.likeness(want) > best.CPU.identity().likeness(want)) {
+			best = p
 		}
 	}
-	return best, match
+	switch {
+	case best == nil:
+		return nil, NoMatch
+	case best.CPU.identity() == want && !want.nameless():
+		return best, Exact
+	}
+	return best, Similar
 }
 
 // Name describes the CPU by what matching looks at, such as
 // "amd64 AuthenticAMD family 25 model 1 (avx2 f16c fma; caches 32/512/32768 KiB)".
 func (c CPU) Name() string {
-	return fmt.Sprintf("%s %s family %d model %d (%s; caches %d/%d/%d KiB)", c.Arch, c.Vendor, c.Family, c.Model,
-		c.identity().features, c.L1.Bytes>>10, c.L2.Bytes>>10, c.L3.Bytes>>10)
+	id, cores := c.identity(), ""
+	if id.oneCore {
+		cores = "; threads of one core"
+	}
+	return fmt.Sprintf("%s %s family %d model %d (%s; caches %d/%d/%d KiB%s)", c.Arch, c.Vendor, c.Family, c.Model,
+		id.features, c.L1.Bytes>>10, c.L2.Bytes>>10, c.L3.Bytes>>10, cores)
 }
 
 // SameCores reports whether two CPUs have the same microarchitecture.
@@ -59,6 +66,8 @@ type identity struct {
 	family, model int
 	features      string
 	caches        [3]int
+	// oneCore says that all threads share the arithmetic units of one core, so a second gains little.
+	oneCore bool
 }
 
 // identifyingFeatures is fixed by the format's version, so that a release that learns of
@@ -69,17 +78,44 @@ var identifyingFeatures = []string{
 
 func (c CPU) identity() identity {
 	features := slices.DeleteFunc(slices.Clone(identifyingFeatures), func(f string) bool { return !c.Has(f) })
-	return identity{c.Arch, c.Vendor, c.Family, c.Model, strings.Join(features, " "), [3]int{c.L1.Bytes, c.L2.Bytes, c.L3.Bytes}}
+	id := identity{
+		arch: c.Arch, vendor: c.Vendor, family: c.Family, model: c.Model, features: strings.Join(features, " "),
+		caches: [3]int{c.L1.Bytes, c.L2.Bytes, c.L3.Bytes}, oneCore: c.Topology.Cores == 1 && c.Topology.LogicalCPUs > 1,
+	}
+	if id.nameless() { // then each feature is needed to tell it from others
+		id.features = strings.Join(slices.Sorted(slices.Values(c.Features)), " ")
+	}
+	return id
 }
 
-// resembles lets an unknown cache size match any, since some operating system kernels report none.
+// nameless reports whether the system did not say which CPU it has, as gVisor and Windows do on arm64.
+func (id identity) nameless() bool {
+	return id.arch == "arm64" && id.vendor == "unknown" && id.model == 0
+}
+
+// resembles lets an unknown cache size match any, since some operating system kernels report none. It passes over
+// L3, whose size varies among CPUs of one model and even of one cloud instance type.
 func (id identity) resembles(other identity) bool {
-	for level, size := range id.caches {
+	for level, size := range id.caches[:2] {
 		if size != other.caches[level] && size != 0 && other.caches[level] != 0 {
 			return false
 		}
 	}
+	if id.nameless() && id.features != other.features {
+		return false
+	}
 	return id.arch == other.arch && id.vendor == other.vendor && id.family == other.family && id.core() == other.core()
+}
+
+// likeness ranks the identities that resemble another. Each respect outweighs all later ones.
+func (id identity) likeness(other identity) (rank int) {
+	for _, same := range []bool{id.features == other.features, id.oneCore == other.oneCore, id.caches == other.caches, id.model == other.model} {
+		rank *= 2
+		if same {
+			rank++
+		}
+	}
+	return rank
 }
 
 // core returns a model number that stands for all the family's models with the same microarchitecture.

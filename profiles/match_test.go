@@ -1,6 +1,7 @@
 package profiles_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/autotune/autotune/profiles"
@@ -19,7 +20,9 @@ func TestMatch(t *testing.T) {
 		{"a feature is masked", func(c *cpu) { c.Features = c.Features[1:] }, profiles.Similar},
 		{"desktop Zen 3", func(c *cpu) { c.Model = 0x21 }, profiles.Similar},
 		{"an unreported L3", func(c *cpu) { c.L3.Bytes = 0 }, profiles.Similar},
-		{"a larger L3", func(c *cpu) { c.L3.Bytes = 96 << 20 }, profiles.NoMatch},
+		{"a larger L3", func(c *cpu) { c.L3.Bytes = 96 << 20 }, profiles.Similar},
+		{"a larger L2", func(c *cpu) { c.L2.Bytes *= 2 }, profiles.NoMatch},
+		{"two threads of one core", func(c *cpu) { c.Topology.Cores, c.Topology.LogicalCPUs = 1, 2 }, profiles.Similar},
 		{"Zen 4, in the same family", func(c *cpu) { c.Model = 0x11 }, profiles.NoMatch},
 		{"Zen, with the same model number", func(c *cpu) { c.Family = 0x17 }, profiles.NoMatch},
 		{"another vendor", func(c *cpu) { c.Vendor = "GenuineIntel" }, profiles.NoMatch},
@@ -62,5 +65,25 @@ func TestMatchPrefersExactThenEqualFeatures(t *testing.T) {
 	exact := b.For(zen3())
 	if p, match := b.Match(zen3()); p != exact || match != profiles.Exact {
 		t.Errorf("matched %s as %v", p.CPU.Name(), match)
+	}
+}
+
+func TestNamelessCPUsAreToldApartByTheirFeatures(t *testing.T) {
+	n1 := profiles.CPU{Arch: "arm64", Vendor: "unknown", Features: []string{"asimd", "asimddp"}}
+	v2 := profiles.CPU{Arch: "arm64", Vendor: "unknown", Features: []string{"asimd", "asimddp", "i8mm"}}
+	if _, match := bundleOf(n1).Match(v2); match != profiles.NoMatch {
+		t.Errorf("other features match as %v", match)
+	}
+	if _, match := bundleOf(n1).Match(n1); match != profiles.Similar {
+		t.Errorf("the same features match as %v", match)
+	}
+}
+
+func TestAnEntryNeedsItsOpAndType(t *testing.T) {
+	for _, field := range []string{`"op": "matmul"`, `"type": "f32"`} {
+		text := `{"version": 3, "profiles": [{"cpu": {"arch": "amd64"}, "plans": [{"problem": {"m": 8, "n": 8, "k": 8, ` + field + `}, "thread_limit": 1}]}]}`
+		if _, err := profiles.Parse("p", []byte(text)); err == nil || !strings.Contains(err.Error(), `needs both "op" and "type"`) {
+			t.Errorf("with only %s: %v", field, err)
+		}
 	}
 }

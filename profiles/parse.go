@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -142,9 +143,13 @@ func (p *parser) cpu(profile *Profile) error {
 }
 
 func (p *parser) entry(profile *Profile) error {
-	e := Entry{Source: p.source}
+	const missing = math.MaxUint8 // since zero is a matmul of float32
+	e := Entry{Problem: Problem{Op: missing, Type: missing}, Source: p.source}
 	if err := p.value(&e); err != nil {
 		return err
+	}
+	if e.Problem.Op == missing || e.Problem.Type == missing {
+		return errors.New(`an entry's problem needs both "op" and "type"`)
 	}
 	if err := e.Check(); err != nil {
 		return fmt.Errorf("%s: %w", e.Label(), err)

@@ -24,9 +24,7 @@ type lockedFile struct {
 // lockFile creates the file's folder and waits for its lock, which the system releases if the process
 // dies. Creating the lock proves that the folder is writable.
 func lockFile(path string) (*lockedFile, error) {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
+	path = followLinks(path)
 	_, name := filepath.Split(path)
 	if info, err := os.Stat(path); name == "" || err == nil && !info.Mode().IsRegular() {
 		return nil, errIrregular
@@ -35,8 +33,8 @@ func lockFile(path string) (*lockedFile, error) {
 		return nil, err
 	}
 	for { // unlock removes the lock's file, so a waiter that gets a removed one tries again
-		lock := flock.New(path+".lock", flock.SetPermissions(0o644))
-		if err := lock.Lock(); err != nil {
+		lock, err := takeLock(path + ".lock")
+		if err != nil {
 			return nil, err
 		}
 		held, err := lock.Stat()
@@ -47,6 +45,33 @@ func lockFile(path string) (*lockedFile, error) {
 			return nil, err
 		}
 	}
+}
+
+// followLinks returns the file that a path leads to, even if that does not exist yet.
+func followLinks(path string) string {
+	const mostLinks = 40
+	for range mostLinks {
+		target, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil && !filepath.IsAbs(target) {
+			target = filepath.Join(folder, target)
+		}
+		path = target
+	}
+	return path
+}
+
+// takeLock opens the lock's file for writing, as NFS requires. Another user's can only be read, which serves on a local disk.
+func takeLock(path string) (lock *flock.Flock, err error) {
+	for _, access := range []int{os.O_RDWR, os.O_RDONLY} {
+		lock = flock.New(path, flock.SetFlag(os.O_CREATE|access), flock.SetPermissions(0o644))
+		if err = lock.Lock(); !errors.Is(err, fs.ErrPermission) {
+			break
+		}
+	}
+	return lock, err
 }
 
 // unlock gives the next process its turn.
@@ -68,34 +93,73 @@ func (f *lockedFile) read(limit int64) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, limit))
 }
 
-// replace writes the file atomically. It keeps its permissions, and anyone may read a new one.
+// rename is a variable because a test cannot mount a file.
+var rename = os.Rename
+
+// replace writes the file atomically. Where no rename can replace it, because it is mounted by itself or is being read on
+// Windows, it is written in place. A whole copy then lies beside it until that has succeeded.
 func (f *lockedFile) replace(data []byte) error {
+	temp, err := f.writeTemp(data)
+	if err != nil {
+		return err
+	}
+	if rename(temp, f.path) == nil {
+		return nil
+	}
+	if err := overwrite(f.path, data); err != nil {
+		return err
+	}
+	return os.Remove(temp)
+}
+
+// writeTemp writes data beside the file, with its owner and permissions. Anyone may read a new one. The data goes
+// through to the disk, so that a crash cannot leave it renamed but empty.
+func (f *lockedFile) writeTemp(data []byte) (string, error) {
 	mode := fs.FileMode(0o644)
-	if info, err := os.Stat(f.path); err == nil {
-		mode = info.Mode()
+	old, err := os.Stat(f.path)
+	if err == nil {
+		mode = old.Mode()
 	}
 	// Under the lock one name serves all writers, so each clears away what a killed one left.
 	temp := f.path + ".autotune-tmp"
 	_ = os.Remove(temp)
-	err := create(temp, data, mode)
-	if err == nil {
-		err = os.Rename(temp, f.path)
-	}
+	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
-		_ = os.Remove(temp)
+		return "", err
 	}
-	return err
-}
-
-// create writes a new file through to the disk, so that a crash cannot leave it renamed but empty.
-func create(path string, data []byte, mode fs.FileMode) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
+	if old != nil {
+		copyOwner(file, old)
 	}
 	_ = file.Chmod(mode) // this only undoes the umask, and some file systems have no modes
 	_, err = file.Write(data)
-	return cmp.Or(err, file.Sync(), file.Close())
+	if err := cmp.Or(err, file.Sync(), file.Close()); err != nil {
+		_ = os.Remove(temp)
+		return "", err
+	}
+	return temp, nil
+}
+
+// overwrite truncates last, so that the file keeps the space that it has on a full disk.
+func overwrite(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return cmp.Or(err, file.Truncate(int64(len(data))), file.Sync(), file.Close())
+}
+
+// checkSpace fails unless the disk takes a copy of the file that has grown by a run's plans.
+func (f *lockedFile) checkSpace() error {
+	size := int64(64 << 10)
+	if info, err := os.Stat(f.path); err == nil {
+		size += min(info.Size(), maxBytes)
+	}
+	temp, err := f.writeTemp(make([]byte, size))
+	if err != nil {
+		return err
+	}
+	return os.Remove(temp)
 }
 
 // moveAside adds suffix and a random number to the file's name, and returns the new one.

@@ -27,7 +27,7 @@ func DefaultPath() (string, error) {
 	return filepath.Join(dir, "autotune", "profiles.json"), nil
 }
 
-// Update reads the profile file at path, lets change edit it, and writes it back atomically. It holds
+// Update reads the profile file at path, lets change edit it, and writes it back, atomically wherever a rename can. It holds
 // a lock throughout, so processes that update one file at once lose nothing of each other's.
 //
 // A missing folder is created. A missing file starts empty, and so does a damaged one, which is first moved
@@ -69,8 +69,13 @@ func CheckWritable(path string) error {
 		return writeError(path, err)
 	}
 	defer f.unlock()
-	_, _, err = f.load(path)
-	return err
+	if _, _, err := f.load(path); err != nil {
+		return err
+	}
+	if err := f.checkSpace(); err != nil {
+		return writeError(path, err)
+	}
+	return nil
 }
 
 // maxBytes is more than a profile may have, so Parse refuses whatever is cut at it.

@@ -15,7 +15,7 @@ import (
 )
 
 const stored = `{"version":2,"profiles":[{"cpu":{"arch":"amd64"},"plans":[
-	{"problem":{"type":"f32","m":48,"n":48,"k":48},"thread_limit":1}
+	{"problem":{"op":"matmul","type":"f32","m":48,"n":48,"k":48},"thread_limit":1}
 ]}]}`
 
 var cpu = profiles.CPU{Arch: "amd64"}
@@ -221,5 +221,18 @@ func TestUpdateKeepsPermissions(t *testing.T) {
 		if info.Mode() != mode {
 			t.Errorf("mode %v became %v", mode, info.Mode())
 		}
+	}
+}
+
+func TestAFileThatNoRenameReplacesIsWrittenInPlace(t *testing.T) {
+	rename = func(string, string) error { return errors.New("device or resource busy") }
+	defer func() { rename = os.Rename }()
+	path := fileWith(t, stored+strings.Repeat(" ", 9999))
+	_, err := put(path, square(64, 1))
+	must(t, err)
+	bundle, err := profiles.Load(path)
+	must(t, err)
+	if _, err := os.Stat(path + ".autotune-tmp"); len(bundle.For(cpu).Entries) != 2 || err == nil {
+		t.Errorf("got %v, and for the temporary file %v", bundle.For(cpu).Entries, err)
 	}
 }
