@@ -12,6 +12,8 @@ spec:
       labels:
         app: my-service
     spec:
+      tolerations:
+        - {key: kubernetes.io/arch, operator: Exists, effect: NoSchedule}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
@@ -23,6 +25,7 @@ spec:
           args: [check, /etc/autotune]
           resources: &resources
             limits: {cpu: "2", memory: 4Gi} # the CPU limit of tune.yaml
+            requests: {cpu: "1", memory: 1Gi}
           securityContext: &restricted
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -18,6 +18,8 @@ spec:
       automountServiceAccountToken: false
       nodeSelector:
         node.kubernetes.io/instance-type: "NODE_TYPE"
+      tolerations: # for the taint of Arm nodes on GKE; add those of your own node pools
+        - {key: kubernetes.io/arch, operator: Exists, effect: NoSchedule}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
@@ -28,6 +30,7 @@ spec:
           # The service's own CPU limit: it becomes the thread limit that the plans are for.
           resources: &resources
             limits: {cpu: "2", memory: 4Gi}
+            requests: {cpu: "1", memory: 1Gi} # a node with two vCPUs has fewer than two to give
           securityContext: &restricted
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -40,6 +43,8 @@ spec:
           securityContext: *restricted
           volumeMounts:
             - {name: workload, mountPath: /workload, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
       volumes:
+        - {name: tmp, emptyDir: {}} # a program that is being tuned shares a file here with the tuner
         - name: workload
           configMap: {name: autotune-workload}
