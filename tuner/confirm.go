@@ -27,14 +27,32 @@ func (r *tuning) confirm(ctx context.Context) error {
 		}
 	}
 	err := measure.Compare(ctx, comparisons...)
+	busy := slices.ContainsFunc(comparisons, changesThreads) && r.noticeLoad(ctx)
 	for i, t := range tasks {
 		if c := comparisons[i]; c.Visited() >= measure.LeastVisits {
+			if busy && changesThreads(c) { // the load may have decided, so the profile stays as it is
+				t.confirmed, t.recheck = t.search.Leader, false
+				continue
+			}
 			r.conclude(t, c)
 			t.confirmed, t.recheck = t.search.Leader, false
 			t.storedToo = t.Plan != nil
 		}
 	}
 	return err
+}
+
+// changesThreads reports whether a comparison's plans differ in their number of threads.
+func changesThreads(c *measure.Comparison) bool {
+	for _, shape := range c.Shapes {
+		baseline := plans.FitOrHeuristic(shape.Problem, c.Plans[0], c.Threads)
+		for _, plan := range c.Plans[1:] {
+			if plans.FitOrHeuristic(shape.Problem, plan, c.Threads).Threads != baseline.Threads {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (r *tuning) comparison(t *task) *measure.Comparison {

@@ -1,7 +1,6 @@
 package tuner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -56,9 +55,10 @@ func (r *tuning) loop(ctx context.Context) error {
 		if err := r.confirm(ctx); err != nil {
 			return err
 		}
-		if err := cmp.Or(r.validate(ctx, validation), r.store.save()); err != nil {
+		if err := r.validate(ctx, validation); err != nil {
 			return err
 		}
+		_ = r.store.save() // the last save tries again, and reports a failure
 	}
 }
 
@@ -127,7 +127,7 @@ func (r *tuning) search(ctx context.Context, t *task, within time.Duration) erro
 	defer cancel()
 	fairSeconds := firstPassShare * r.Budget.Seconds() / float64(firstRaces*len(r.tasks))
 	for ; races > 0 && !t.exhausted; races-- {
-		by := race.Proposer{Model: r.model, Cache: t.Cache, Others: r.searches, Learner: tpe.Propose, Only: r.Strategy}
+		by := race.Proposer{Model: r.model, Cache: t.Cache, Others: r.searches, Learner: tpe.Propose, Only: r.Strategy, KeepThreads: r.result.Busy}
 		proposed := t.search.Propose(by)
 		if proposed == nil {
 			t.exhausted = true
@@ -179,7 +179,7 @@ func (r *tuning) validate(ctx context.Context, within time.Duration) error {
 	defer cancel()
 	like := measure.Comparison{Setup: measure.Setup{Arena: &r.arena}, Threads: r.Threads, Timer: r.timer(true)}
 	results, err := learn.Validate(ctx, like, models...)
-	if err == nil && results[0].Gains != nil {
+	if err == nil && results[0].Gains != nil && (r.Threads == 1 || !r.noticeLoad(ctx)) {
 		r.concludeModel(candidates, results)
 	}
 	return err

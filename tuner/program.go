@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -100,7 +101,9 @@ func TuneProgram(ctx context.Context, args []string, o Options) (result *Program
 
 	stopTime := min(mostStopTime, o.Budget/20)
 	p := &programTuning{runner: runner, store: store, progress: o.Progress, stopTime: stopTime, deadline: start.Add(o.Budget - stopTime - o.Budget/100)}
-	p.search = calls.New(runner.Board, p.searchOptions(o))
+	options := p.searchOptions(o)
+	options.KeepThreads = isBusy(ctx, cmp.Or(o.Threads, runtime.GOMAXPROCS(0))) // later, the program is a load itself
+	p.search = calls.New(runner.Board, options)
 	err = p.tune(ctx)
 	cutShort := runner.Running()
 	runner.Stop(stopTime)

@@ -18,7 +18,7 @@ type store struct {
 	bundle  *profiles.Bundle
 	profile *profiles.Profile // this CPU's, in the bundle
 	backup  string
-	failed  bool // to write the file, which is then left alone
+	failed  bool // to write the file at the latest save
 
 	// notes are the workload's. In the profile they start with notePrefix.
 	notes      []string
@@ -107,15 +107,15 @@ func replaces(result, seen, now profiles.Measurement) bool {
 	return now.Gain == seen.Gain || result.Gain >= now.Gain
 }
 
-// save makes the changes in the file. The bundle keeps them even if the file cannot.
+// save makes the changes in the file. If it cannot, the bundle keeps them, and the next save tries again.
 func (s *store) save() error {
 	changes := s.unsaved
-	s.unsaved = nil
 	if changes == nil {
 		return nil
 	}
 	s.annotate()
-	if s.path == "" || s.failed {
+	if s.path == "" {
+		s.unsaved = nil
 		return nil
 	}
 	backup, err := profilestore.Update(s.path, func(b *profiles.Bundle) {
@@ -127,6 +127,9 @@ func (s *store) save() error {
 	})
 	s.backup = cmp.Or(backup, s.backup)
 	s.failed = err != nil
+	if err == nil {
+		s.unsaved = nil
+	}
 	return err
 }
 

@@ -67,7 +67,7 @@ type Trial struct {
 // Tune searches for the best plans of a workload's problems, and fits a cost model for all others. Problems whose
 // sizes vary are grouped into ranges, and each range is searched once. For an empty
 // workload it takes common shapes and drawn ones. Tune should have the machine to itself: other
-// work cannot make it keep a bad plan, but hides good ones.
+// work hides good plans, and beside it Tune changes no thread count and saves no threaded cost model.
 //
 // If ctx ends, or an error stops the search, Tune returns what it has confirmed so far with the error. If ctx
 // is cancelled, it first takes up to five seconds to confirm the best plans that it has found.

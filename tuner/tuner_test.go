@@ -27,8 +27,9 @@ import (
 
 // plant makes a call take so many microseconds.
 func plant(t *testing.T, micros func(Trial) float64) {
-	measured := timePlans
-	t.Cleanup(func() { timePlans = measured })
+	measured, probed := timePlans, isBusy
+	t.Cleanup(func() { timePlans, isBusy = measured, probed })
+	isBusy = func(context.Context, int) bool { return false }
 	timePlans = func(v *measure.Visit, ctx context.Context, o measure.Options, cache profiles.CacheState, plans ...profiles.Plan) ([]measure.Times, error) {
 		times := make([]measure.Times, len(plans))
 		for i, plan := range plans {
@@ -87,6 +88,28 @@ func explain(t *testing.T, path string, p profiles.Problem) kernels.Explanation 
 		t.Fatal(err)
 	}
 	return engine.Explain(p)
+}
+
+func TestALoadDecidesNoThreadCount(t *testing.T) {
+	large := profiles.Problem{M: 300, N: 300, K: 300}
+	if kernels.NewEngine(kernels.Config{Threads: 2}).Explain(large).Plan.Threads < 2 {
+		t.Skip("it needs two cores")
+	}
+	for name, quietProbes := range map[string]int{"from the start": 0, "from later on": 1, "never": 100} {
+		plant(t, func(trial Trial) float64 { return 100 * float64(trial.Plan.Threads) })
+		probes := 0
+		isBusy = func(context.Context, int) bool {
+			probes++
+			return probes > quietProbes
+		}
+		o := patient(t)
+		o.Threads = 2
+		result := mustTune(t, workloadOf(large), o)
+		entry, _ := result.Bundle.For(profiles.ThisCPU()).Lookup(profiles.Shape{Problem: large}, 2)
+		if dropped := entry.Plan != nil && entry.Plan.Threads == 1; dropped != (name == "never") || result.Busy == dropped {
+			t.Errorf("busy %s: the plan is %v, and Busy is %v", name, entry.Plan, result.Busy)
+		}
+	}
 }
 
 func TestPlantedGainReachesAProgram(t *testing.T) {

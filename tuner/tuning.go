@@ -62,11 +62,8 @@ func newTuning(w workload.Workload, o Options) (r *tuning, err error) {
 // survey measures the machine, and queues the tasks by estimates from that, since running them all
 // could already take more than the budget.
 func (r *tuning) survey(ctx context.Context) error {
-	noise, err := measure.ProbeNoise(ctx, r.Threads)
-	if err != nil {
-		return err
-	}
-	r.result.Busy = noise.Busy()
+	r.noticeLoad(ctx)
+	var err error
 	needs := make([]float64, len(r.tasks))
 	for i, t := range r.tasks {
 		t.cost, err = r.limits.Estimate(ctx, t.item.Problem, measure.SetupOf(*t.item), t.Cache, r.Threads)
@@ -94,6 +91,19 @@ func (r *tuning) survey(ctx context.Context) error {
 	r.regression = learn.NewRegression(r.fitted, plans.Host())
 	r.model = plans.NewModel(&r.fitted, plans.Host())
 	return nil
+}
+
+// noticeLoad reports whether other work competes for the cores, or has done so earlier in the run. Fewer threads
+// then win, and would be slower on the quiet machine.
+func (r *tuning) noticeLoad(ctx context.Context) bool {
+	r.result.Busy = r.result.Busy || isBusy(context.WithoutCancel(ctx), r.Threads)
+	return r.result.Busy
+}
+
+// isBusy is a variable so that tests can plant a load.
+var isBusy = func(ctx context.Context, threads int) bool {
+	noise, err := measure.ProbeNoise(ctx, threads)
+	return err == nil && noise.Busy()
 }
 
 // timePlans is where all of the tuner's times come from. Tests plant gains in it.

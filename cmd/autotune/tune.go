@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -111,10 +112,13 @@ func (t *tuning) program(ctx context.Context, command []string) error {
 		result, err = tuner.TuneProgram(ctx, command, o)
 		return err
 	})
-	switch {
-	case result == nil:
+	if result == nil {
 		return err
-	case t.asJSON:
+	}
+	if result.Unsaved {
+		err = errors.Join(err, t.rescue(result.Bundle))
+	}
+	if t.asJSON {
 		return errors.Join(err, report.ProgramJSON(t.stdout, result, t.target))
 	}
 	return errors.Join(err, t.print(result.Bundle, func(w io.Writer) error { return report.Program(w, result, t.target) }))
@@ -142,6 +146,9 @@ func (t *tuning) workload(ctx context.Context, source *workloadFlags, cache *cac
 	if result == nil {
 		return err
 	}
+	if result.Unsaved {
+		err = errors.Join(err, t.rescue(result.Bundle))
+	}
 	if err == nil && !result.Concluded() {
 		err = errors.New(report.NothingTuned(result))
 	}
@@ -153,6 +160,25 @@ func (t *tuning) workload(ctx context.Context, source *workloadFlags, cache *cac
 		return err
 	}
 	return errors.Join(err, t.print(result.Bundle, func(w io.Writer) error { return report.Tuning(w, tuned, t.target) }))
+}
+
+// rescue keeps a profile that could not be saved: in a temporary file or, failing that, on standard error.
+func (t *tuning) rescue(bundle *profiles.Bundle) error {
+	data, err := bundle.Encode()
+	if err != nil {
+		return err
+	}
+	file, err := os.CreateTemp("", "autotune-profile-*.json")
+	if err == nil {
+		_, err = file.Write(data)
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		_, err = fmt.Fprintf(t.stderr, "The profile could not be saved, so here it is:\n%s", data)
+		return err
+	}
+	_, err = fmt.Fprintf(t.stderr, "The profile was kept in %s instead. Add it to yours with autotune merge.\n", file.Name())
+	return err
 }
 
 var strategies = map[string]search.Strategy{

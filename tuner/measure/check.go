@@ -57,20 +57,25 @@ func (o *Operands) runAfresh(s *Subject) {
 // Check runs a subject of these operands once, and compares the corners of the result and a random
 // sample of its other elements with a plain float64 computation.
 func (o *Operands) Check(s *Subject) error {
-	const samples = 64
 	o.runAfresh(s)
 	p, random := o.problem, rand.New(rand.NewPCG(4, 0))
 	last := max(1, p.Batch) - 1
-	places := [][3]int{{0, 0, 0}, {0, 0, p.N - 1}, {last, p.M - 1, 0}, {last, p.M - 1, p.N - 1}}
-	for range samples {
+	places := [][3]int{{last, p.M - 1, p.N - 1}, {0, 0, 0}, {0, 0, p.N - 1}, {last, p.M - 1, 0}}
+	for len(places) < checkedElements(p) {
 		places = append(places, [3]int{random.IntN(last + 1), random.IntN(p.M), random.IntN(p.N)})
 	}
-	for _, at := range places {
+	for _, at := range places[:checkedElements(p)] {
 		if err := o.checkElement(at[0], at[1], at[2], o.reference(at[0], at[1], at[2])); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// checkedElements returns how many [Operands.Check] computes. A deep product gets fewer, which bounds the time.
+func checkedElements(p profiles.Problem) int {
+	const mostElements, mostTerms = 68, 1 << 22
+	return min(max(mostTerms/p.K, 1), mostElements)
 }
 
 // CheckAgainstF32 runs a subject of a Weights problem once, and compares every element of the
@@ -159,16 +164,19 @@ func (o *Operands) fuse(sum float64, col int) float64 {
 // worst-case bounds are of no use here: for a deep product they are as large as the result. For floats this is
 // about 12·u·‖row‖·‖column‖, so it is stricter than the bound of FastMath.
 func (o *Operands) tolerance() float64 {
-	k := float64(o.problem.K)
-	switch {
-	case o.problem.Op.Elementwise():
+	if o.problem.Op.Elementwise() {
 		return 0
-	case o.problem.Type == profiles.F64:
-		return (k + 4) * 0x1p-51
-	case multipliesIntegers(o.problem.Type):
-		// Each activation is off by up to 1/254, uniformly. Allow eight standard deviations of the sum.
-		return 8 * math.Sqrt(k/3) / 254
-	default:
-		return (k + 4) * 0x1p-22
 	}
+	k := float64(o.problem.K)
+	tolerance := (k + 4) * 0x1p-22
+	if o.problem.Type == profiles.F64 {
+		tolerance = (k + 4) * 0x1p-51
+	}
+	if multipliesIntegers(o.problem.Type) {
+		// Each activation is off by up to 1/254, uniformly. Allow eight standard deviations of the sum.
+		tolerance += 8 * math.Sqrt(k/3) / 254
+	}
+	// Where the values repeat so do their errors, which then no longer cancel.
+	repeats := max(k/period, 1)
+	return tolerance * math.Sqrt(repeats)
 }

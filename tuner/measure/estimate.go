@@ -15,6 +15,7 @@ const (
 	sharedCall   = 20e-6 // seconds below which more threads do not shorten a call
 	fillRate     = 1e9   // bytes a second at which operands are built
 	evictRate    = 8e9   // and evicted
+	checkRate    = 4e7   // terms a second at which results are checked
 )
 
 // An Estimate says roughly how many seconds it takes to measure a problem.
@@ -22,6 +23,7 @@ type Estimate struct {
 	// Call is the time of one call. Whoever has measured that should set it.
 	Call float64
 
+	// build includes the check of a result.
 	build, evict float64
 }
 
@@ -33,7 +35,8 @@ func (l *Limits) Estimate(ctx context.Context, p profiles.Problem, s Setup, cach
 		floor, err = l.Floor(ctx, p, cache, threads)
 		floor.Seconds = max(floor.Seconds, sharedCall)
 	}
-	return Estimate{floor.Seconds/usualShare + callOverhead, float64(Memory(p, s)) / fillRate, Bytes(p) / evictRate}, err
+	build := float64(Memory(p, s))/fillRate + float64(checkedElements(p))*float64(p.K)/checkRate
+	return Estimate{floor.Seconds/usualShare + callOverhead, build, Bytes(p) / evictRate}, err
 }
 
 // SetUp returns the time to build the operands, and to make the first call of so many subjects.

@@ -66,6 +66,24 @@ func TestChecksPassRightResultsAndFailIdleSubjects(t *testing.T) {
 	}
 }
 
+func TestDeepProductsPassTheCheck(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the operands take 500 MB")
+	}
+	for _, p := range []profiles.Problem{
+		{Op: profiles.Weights, Type: profiles.Q4_K, M: 1, N: 1, K: 1e8, TransB: true},
+		{Type: profiles.F64, M: 1, N: 1, K: 3e7},
+	} {
+		o, s := build(t, p, Setup{})
+		if err := o.Check(s); err != nil {
+			t.Error(err)
+		}
+		if o.Check(&Subject{Run: func() {}}) == nil {
+			t.Errorf("%v: doing nothing passed the check", p)
+		}
+	}
+}
+
 func TestOneWrongElementIsFound(t *testing.T) {
 	o, s := build(t, profiles.Problem{Op: profiles.Weights, Type: profiles.Q4_0, M: 5, N: 300, K: 256, TransB: true}, Setup{})
 	result := elements[float32](o.c)

@@ -2,13 +2,12 @@
 
 package probe
 
-// Evict removes buffers from every cache of every core.
-func Evict(buffers ...[]byte) {
-	for _, b := range buffers {
-		// Assembly is not preempted, so each call is short.
-		for ; len(b) > 0; b = b[min(len(b), callBytes):] {
-			evict(&b[0], min(len(b), callBytes))
-		}
+const hasFlush = true
+
+// flush removes a buffer from every cache of every core. Assembly is not preempted, so each call of it is short.
+func flush(b []byte) {
+	for ; len(b) > 0; b = b[min(len(b), callBytes):] {
+		evict(&b[0], min(len(b), callBytes))
 	}
 }
 

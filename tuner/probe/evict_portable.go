@@ -2,13 +2,6 @@
 
 package probe
 
-import "sync"
+const hasFlush = false
 
-var evictors = sync.Pool{New: func() any { return new(Readable(2 * CacheBytes(1))) }}
-
-// Evict pushes the buffers, and all else, out of this core's caches by reading twice their size.
-func Evict(...[]byte) {
-	buffer := evictors.Get().(*[]byte)
-	Read(*buffer)
-	evictors.Put(buffer)
-}
+func flush([]byte) {}

@@ -3,6 +3,7 @@ package probe
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/autotune/autotune/profiles"
 )
@@ -29,5 +30,21 @@ func TestEvictLeavesTheValuesAlone(t *testing.T) {
 	want := slices.Clone(buffer)
 	if Evict(buffer[1:], nil, buffer[:1]); !slices.Equal(buffer, want) {
 		t.Error("the values changed")
+	}
+}
+
+func TestAFlushThatDoesNothingIsFoundOut(t *testing.T) {
+	for _, works := range []bool{true, false} {
+		flushed := false
+		timeRead := func([]byte) time.Duration {
+			defer func() { flushed = false }()
+			if flushed {
+				return 700
+			}
+			return 100
+		}
+		if got := evicts(func([]byte) { flushed = works }, timeRead); got != works {
+			t.Errorf("a flush that works: %v, and was found to: %v", works, got)
+		}
 	}
 }

@@ -38,6 +38,8 @@ type Options struct {
 	Model func(threadLimit int) *plans.Model
 	// Strategy, if not nil, proposes all plans.
 	Strategy search.Strategy
+	// KeepThreads leaves each range's threads as they are, as happens anyway while callers fill the cores.
+	KeepThreads bool
 	// Ration, if not 0, is the share of the time in products that trials may lose.
 	Ration float64
 	// Timed, if not nil, is called for each call that a trial has timed.
@@ -222,7 +224,7 @@ func (s *Search) proposer(t *task) race.Proposer {
 	model := s.Model(t.key.threadLimit)
 	by := race.Proposer{Model: model, Cache: model.StateOf(t.search.Problem), Only: s.Strategy}
 	// With the cores full, a call that takes another thread ends sooner while the program gets less done.
-	by.KeepThreads = s.crowded > 0.5
+	by.KeepThreads = s.KeepThreads || s.crowded > 0.5
 	for _, other := range s.tasks {
 		by.Others = append(by.Others, other.search)
 	}

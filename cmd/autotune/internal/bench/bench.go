@@ -188,6 +188,11 @@ func runAll(ctx context.Context, w workload.Workload, options Options) (Result, 
 		}
 	}
 	for _, j := range jobs {
+		// A call cannot be interrupted, so one that would overrun the budget must not begin.
+		if deadline, ok := ctx.Deadline(); ok && j.least > time.Until(deadline).Seconds() {
+			return result, fmt.Errorf("the budget of %v is too short after %d of %d problems: %v alone needs about %.2g s",
+				b.Budget, len(result.Rows), len(jobs), j.item.Problem, j.least)
+		}
 		row, err := b.timeRow(ctx, j)
 		if err != nil {
 			return result, err

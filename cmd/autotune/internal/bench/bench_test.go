@@ -118,6 +118,14 @@ func TestProblemsTakeFewerSamplesToFitABudget(t *testing.T) {
 	t.Error("the first problem takes the whole budget")
 }
 
+func TestACallThatCannotFitTheBudgetDoesNotBegin(t *testing.T) {
+	huge := workload.Workload{Items: []workload.Item{{Problem: profiles.Problem{M: 6000, N: 6000, K: 6000, Type: profiles.F64}, Count: 1}}}
+	_, err := Run(t.Context(), huge, Options{Engine: kernels.Config{Threads: 1}, Budget: 5 * time.Second})
+	if err == nil || !strings.Contains(err.Error(), "alone needs about") {
+		t.Errorf("got error %v", err)
+	}
+}
+
 func TestWrongResultEndsTheBenchmark(t *testing.T) {
 	defer func() { subjectOf = (*measure.Operands).Subject }()
 	subjectOf = func(*measure.Operands, *kernels.Engine, profiles.CacheState) *measure.Subject {

@@ -19,6 +19,8 @@ type job struct {
 	rounds   int // unless the budget is short
 	// seconds is an estimate of its time, and setUp the part of that which fewer rounds do not shorten.
 	seconds, setUp float64
+	// least is an estimate of its time with a single round.
+	least float64
 }
 
 // leastPairs is the fewest rounds that give a gain an interval.
@@ -57,6 +59,7 @@ func (b *benchmark) estimate(ctx context.Context, j *job) error {
 	}
 	round := cost.Round(1, cache, 0)
 	usual := int(min(1/round, 21))
+	j.least = cost.SetUp(2) + round
 	if j.baseline == nil {
 		j.rounds = cmp.Or(b.Iterations, max(usual, 3))
 		j.setUp = cost.SetUp(2) // it is checked, and warmed up

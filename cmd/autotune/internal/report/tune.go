@@ -46,7 +46,7 @@ func Tuning(w io.Writer, tuned Workload, target Target) error {
 	out.table(bestGains(r))
 	out.paragraph(append(tuningNotes(r), tuned.Notes...)...)
 	if r.Busy {
-		out.paragraph(busyWarning)
+		out.paragraph("The machine was busy with other work, which hides gains. From then on, no thread count was changed.")
 	}
 	if r.Concluded() && target.Path != "" {
 		out.paragraph(profileAdvice(r.Backup, r.Unsaved, target)...)
@@ -193,6 +193,8 @@ func NothingTuned(r *tuner.Result) string {
 	switch {
 	case r.Needs.One == 0:
 		return "nothing was tuned: the budget ended while the machine was being measured; give it a few seconds"
+	case r.Busy && r.Seconds > r.Needs.One:
+		return "nothing was tuned: other work competed for the cores; tune on a quiet machine"
 	case len(r.Outcomes) == 1:
 		return "nothing was tuned: this problem needs about --budget " + roughBudget(r.Needs.One)
 	}

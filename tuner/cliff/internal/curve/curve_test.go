@@ -185,6 +185,21 @@ func TestSurveyOfOneSample(t *testing.T) {
 	}
 }
 
+func TestSurveyThatEndsInItsFirstRound(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	samples := 0
+	rates, err := Sampler(func(int) (float64, error) {
+		if samples++; samples == 3 {
+			cancel()
+		}
+		return 1, nil
+	}).Survey(ctx, []int{0, 1, 2, 3, 4}, 9)
+	if measured := slices.DeleteFunc(rates, func(r Rate) bool { return r.Runs == 0 }); err != nil || len(measured) != 3 {
+		t.Errorf("got %v, error %v", measured, err)
+	}
+}
+
 func TestSurveyReturnsTheSamplersError(t *testing.T) {
 	broken := errors.New("broken")
 	take := Sampler(func(int) (float64, error) { return 0, broken })

@@ -67,7 +67,9 @@ func withoutDrift(samples []sample, points int) [][]float64 {
 	usual, excess := make([]float64, points), make([]float64, len(samples))
 	for range passes {
 		for i, logCosts := range corrected() {
-			usual[i] = paired.Median(logCosts)
+			if len(logCosts) > 0 { // the time may have run out in the first round
+				usual[i] = paired.Median(logCosts)
+			}
 		}
 		for t, s := range samples {
 			excess[t] = s.logCost - usual[s.index]
