@@ -10,8 +10,7 @@ import (
 type Match uint8
 
 // The matches. None depends on the brand string, the number of cores, the operating system, or
-// the release of Go or of this module. A CPU that does not tell its model is at best similar to another, and
-// so are the threads of a single core to whole cores.
+// the release of Go or of this module. The threads of a single core are at best similar to whole cores.
 const (
 	NoMatch Match = iota
 	Similar       // the same microarchitecture and sizes of L1 and L2
@@ -37,7 +36,7 @@ func (b *Bundle) Match(cpu CPU) (*Profile, Match) {
 	switch {
 	case best == nil:
 		return nil, NoMatch
-	case best.CPU.identity() == want && !want.nameless():
+	case best.CPU.identity() == want:
 		return best, Exact
 	}
 	return best, Similar

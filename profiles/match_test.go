@@ -74,7 +74,7 @@ func TestNamelessCPUsAreToldApartByTheirFeatures(t *testing.T) {
 	if _, match := bundleOf(n1).Match(v2); match != profiles.NoMatch {
 		t.Errorf("other features match as %v", match)
 	}
-	if _, match := bundleOf(n1).Match(n1); match != profiles.Similar {
+	if _, match := bundleOf(n1).Match(n1); match != profiles.Exact {
 		t.Errorf("the same features match as %v", match)
 	}
 }
