@@ -87,7 +87,7 @@ func (c CPU) identity() identity {
 	return id
 }
 
-// nameless reports whether the system did not say which CPU it has, as gVisor and Windows do on arm64.
+// nameless reports whether the system did not say which CPU it has, as under gVisor on arm64.
 func (id identity) nameless() bool {
 	return id.arch == "arm64" && id.vendor == "unknown" && id.model == 0
 }

@@ -41,7 +41,7 @@ func (s sysfs) machine() Machine {
 	m.Topology = Topology{Sockets: len(sockets), Cores: len(cores), FastCores: len(fast), LogicalCPUs: len(m.Order)}
 	m.L1, m.L2, m.L3 = s.caches(fast[0])
 	if midr, err := strconv.ParseUint(s.ofCPU(fast[0], "regs/identification/midr_el1"), 0, 64); err == nil {
-		m.Vendor, m.Model = armVendor(uint8(midr>>24)), int(midr>>4&0xfff)
+		m.Vendor, m.Model = armCore(midr)
 	}
 	return m
 }
@@ -165,11 +165,12 @@ func parseCPUList(text string) (cpus []int) {
 	return cpus
 }
 
-// armVendor names the implementer field of an Arm core's main ID register.
-func armVendor(implementer uint8) string {
+// armCore reads the implementer and the part number from an Arm core's main ID register.
+func armCore(midr uint64) (vendor string, model int) {
+	implementer := uint8(midr >> 24)
 	names := map[uint8]string{
 		0x41: "ARM", 0x42: "Broadcom", 0x43: "Cavium", 0x46: "Fujitsu", 0x48: "HiSilicon",
 		0x4e: "NVIDIA", 0x51: "Qualcomm", 0x61: "Apple", 0x6d: "Microsoft", 0xc0: "Ampere",
 	}
-	return cmp.Or(names[implementer], fmt.Sprintf("0x%02x", implementer))
+	return cmp.Or(names[implementer], fmt.Sprintf("0x%02x", implementer)), int(midr >> 4 & 0xfff)
 }
