@@ -33,7 +33,8 @@ func plant(t *testing.T, micros func(Trial) float64) {
 	timePlans = func(v *measure.Visit, ctx context.Context, o measure.Options, cache profiles.CacheState, plans ...profiles.Plan) ([]measure.Times, error) {
 		times := make([]measure.Times, len(plans))
 		for i, plan := range plans {
-			times[i] = slices.Repeat(measure.Times{1e-6 * micros(Trial{Problem: v.Problem(), Plan: plan, Cache: cache})}, o.Rounds)
+			trial := Trial{Problem: v.Problem(), Plan: plan, Cache: cache, Confirming: o.LeastRounds > 0}
+			times[i] = slices.Repeat(measure.Times{1e-6 * micros(trial)}, o.Rounds)
 		}
 		return times, ctx.Err()
 	}
@@ -148,7 +149,7 @@ func TestARangeIsSearchedOnceAndCutWhereItsPlanLoses(t *testing.T) {
 		switch m := t.Problem.M; {
 		case t.Plan.Prefetch != 16:
 			return 10
-		case m == 13 || m == 64:
+		case t.Confirming && (m == 13 || m == 64): // a race that drew one of these first would drop the plan
 			return 11
 		}
 		return 8

@@ -47,7 +47,7 @@ func TestSubcommandsTakeRandomProblems(t *testing.T) {
 			var stderr strings.Builder
 			args := slices.Concat(command, problem)
 			status := run(t.Context(), args, io.Discard, &stderr)
-			outOfTime := slices.Contains(args, "--budget") && regexp.MustCompile("budget|nothing was tuned").MatchString(stderr.String())
+			outOfTime := slices.Contains(args, "--budget") && regexp.MustCompile("time ran out|nothing was tuned").MatchString(stderr.String())
 			if status != 0 && (status != 1 || !outOfTime) {
 				t.Errorf("%v: status %d: %s", args, status, &stderr)
 			}

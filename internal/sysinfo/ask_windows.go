@@ -8,7 +8,7 @@ func ask() (m Machine) {
 	if err != nil {
 		return m
 	}
-	defer key.Close()
+	defer func() { _ = key.Close() }()
 	if midr, _, err := key.GetIntegerValue("CP 4000"); err == nil {
 		m.Vendor, m.Model = armCore(midr)
 	}

@@ -113,8 +113,14 @@ func bareSizes(line string) []string {
 	return strings.Fields(line)
 }
 
-// totalLabel matches what people and their spreadsheets call a row of totals.
-var totalLabel = regexp.MustCompile(`(?i)^\s*((grand |sub-?)?total[se]?|sum|summe|somme|gesamt|ergebnis|average|合计|合計):?\s*$`)
+// totalLabels are what people and their spreadsheets call a row of totals.
+var totalLabels = []string{
+	"total", "totals", "totale", "grand total", "subtotal", "sum", "summe", "somme", "gesamt", "ergebnis", "average", "合计", "合計",
+}
+
+func isTotalLabel(cell string) bool {
+	return slices.Contains(totalLabels, strings.ToLower(strings.Trim(cell, " \t:")))
+}
 
 // addTable reads a list whose first line is its header.
 func (w *Workload) addTable(lines []line, separator rune) error {
@@ -137,7 +143,7 @@ func (w *Workload) addTable(lines []line, separator rune) error {
 		switch {
 		case isHeader(cells): // again, where lists were joined
 			h = w.parseHeader(cells, separator)
-		case slices.ContainsFunc(cells, totalLabel.MatchString):
+		case slices.ContainsFunc(cells, isTotalLabel):
 			w.notef("passed over line %d, which sums up other rows", lines[at-1].number)
 		case slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" }):
 			err = w.addCells(h, cells, lines[at-1].label)
