@@ -218,8 +218,8 @@ func TestGoodPlansOutliveBadOnes(t *testing.T) {
 
 func TestInsistingOnAnExactMatch(t *testing.T) {
 	hidden, similar := profiles.ThisCPU(), profiles.ThisCPU()
-	hidden.Brand, hidden.Topology = "", profiles.Topology{}
-	similar.Features = []string{"asimd", "avx2"}
+	hidden.Brand, hidden.Topology.Sockets = "", 9
+	similar.L3.Bytes += 1 << 20
 	for want, cpu := range map[profiles.Match]profiles.CPU{profiles.Exact: hidden, profiles.Similar: similar} {
 		for _, least := range []profiles.Match{profiles.Similar, profiles.Exact} {
 			e := serialEngine()

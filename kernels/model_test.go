@@ -65,7 +65,7 @@ func departingModel(t *testing.T, p profiles.Problem, limit int) (profiles.Model
 
 func TestModelServesWhatNoEntryDoes(t *testing.T) {
 	p, here, similar := squareProblem(150), profiles.ThisCPU(), profiles.ThisCPU()
-	similar.Features = []string{"asimd", "avx2"}
+	similar.L3.Bytes += 1 << 20
 	model, chosen := departingModel(t, p, 4)
 	defaults, marked := profiles.Model{ThreadLimit: 8, Margin: 1}, markedEntry(p, 1)
 	threaded := markedEntry(p, 64)

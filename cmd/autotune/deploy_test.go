@@ -16,7 +16,7 @@ import (
 // fills in $CPU, $SIMILAR_CPU, the heuristic's $DIGEST, and $KERNEL, which is a kernel for float32 products.
 func TestDeployScripts(t *testing.T) {
 	similar := profiles.ThisCPU()
-	similar.Features = []string{"asimd", "avx2"}
+	similar.L3.Bytes += 1 << 20
 	testscript.Run(t, testscript.Params{
 		Dir: filepath.Join("testdata", "deploy"),
 		Setup: func(env *testscript.Env) error {
