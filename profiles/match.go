@@ -55,8 +55,10 @@ func (c CPU) Name() string {
 
 // SameCores reports whether two CPUs have the same microarchitecture.
 func (c CPU) SameCores(other CPU) bool {
-	core := func(c CPU) int { return identity{arch: c.Arch, family: c.Family, model: c.Model}.core() }
-	return c.Arch == other.Arch && c.Vendor == other.Vendor && c.Family == other.Family && core(c) == core(other)
+	cores := func(c CPU) identity {
+		return identity{arch: c.Arch, vendor: c.Vendor, family: c.Family, model: c.Model}
+	}
+	return cores(c).sameCores(cores(other))
 }
 
 // identity is what tells one CPU's profile from another's.
@@ -103,6 +105,10 @@ func (id identity) resembles(other identity) bool {
 	if id.nameless() && id.features != other.features {
 		return false
 	}
+	return id.sameCores(other)
+}
+
+func (id identity) sameCores(other identity) bool {
 	return id.arch == other.arch && id.vendor == other.vendor && id.family == other.family && id.core() == other.core()
 }
 

@@ -61,10 +61,11 @@ func (o *Operands) Check(s *Subject) error {
 	p, random := o.problem, rand.New(rand.NewPCG(4, 0))
 	last := max(1, p.Batch) - 1
 	places := [][3]int{{last, p.M - 1, p.N - 1}, {0, 0, 0}, {0, 0, p.N - 1}, {last, p.M - 1, 0}}
-	for len(places) < checkedElements(p) {
+	count := checkedElements(p)
+	for len(places) < count {
 		places = append(places, [3]int{random.IntN(last + 1), random.IntN(p.M), random.IntN(p.N)})
 	}
-	for _, at := range places[:checkedElements(p)] {
+	for _, at := range places[:count] {
 		if err := o.checkElement(at[0], at[1], at[2], o.reference(at[0], at[1], at[2])); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/autotune/autotune/internal/loops"
 	"github.com/autotune/autotune/internal/micro"
 	"github.com/autotune/autotune/internal/plans"
+	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/internal/scratch"
 	"github.com/autotune/autotune/profiles"
 )
@@ -59,7 +60,7 @@ func NewBare(kernel string, kc, mc, nc int) (Bare, error) {
 	case min(kc, mc, nc) < 1 || kc > maxElements/max(mc, nc) || mc > maxElements/nc:
 		return Bare{}, fmt.Errorf("kc, mc and nc must be positive, and no operand larger than %d elements", maxElements)
 	}
-	mc, nc = (mc+k.Rows-1)/k.Rows*k.Rows, (nc+k.Cols-1)/k.Cols*k.Cols
+	mc, nc = schedule.RoundUp(mc, k.Rows), schedule.RoundUp(nc, k.Cols)
 	p := profiles.Problem{M: mc, N: nc, K: kc, Type: k.Type}
 	_, size := k.Type.Block()
 	a, b := loops.Matrix{Col: size}, loops.Matrix{Row: k.Cols * size, Col: kc * size}
