@@ -135,7 +135,7 @@ func TestARangeIsSplitWhereItsPlanLoses(t *testing.T) {
 			return markedGains(p, plan)
 		}
 		s.tune(t)
-		for m, want := range map[int]bool{65: true, 84: true, 91: false, 92: false, 93: false, 94: false, 101: true, 128: true} {
+		for m, want := range map[int]bool{65: true, 84: true, 90: false, 92: false, 95: false, 101: true, 128: true} {
 			if got := s.planFor(m) != nil; got != want {
 				t.Errorf("%d rows have a plan: %v, want %v", m, got, want)
 			}

@@ -45,21 +45,23 @@ func Pieces(pairs []Pair, leastPairs int) []Piece {
 	for _, extent := range extents {
 		var finer []Piece
 		for _, piece := range pieces {
-			finer = append(finer, piece.cut(extent, max(leastPairs, len(pairs)/mostParts))...)
+			finer = append(finer, piece.cut(extent, leastPairs, len(pairs)/mostParts)...)
 		}
 		pieces = finer
 	}
 	return pieces
 }
 
-// cut divides a piece along one extent, unless the plan is known to lose in it.
-func (p Piece) cut(extent, leastPairs int) (pieces []Piece) {
+// cut divides a piece along one extent, unless the plan is known to lose in it. It looks at parts of usualPairs,
+// and more closely beside those that lose.
+func (p Piece) cut(extent, leastPairs, usualPairs int) (pieces []Piece) {
 	if p.Loses {
 		return []Piece{p}
 	}
 	size := func(pair Pair) int { return pair.Shape.Extents()[extent] }
+	coarse := parts(p.Pairs, size, max(leastPairs, usualPairs))
 	var ends []int // the greatest size of each piece
-	for _, part := range parts(p.Pairs, size, leastPairs) {
+	for _, part := range finerBesideLosses(coarse, size, leastPairs) {
 		lost := loses(part)
 		if pieces == nil || pieces[len(pieces)-1].Loses != lost {
 			pieces = append(pieces, Piece{Loses: lost})
@@ -88,6 +90,20 @@ func parts(pairs []Pair, size func(Pair) int, leastPairs int) (parts [][]Pair) {
 		}
 	}
 	return append(parts, sorted[start:])
+}
+
+// finerBesideLosses cuts the neighbours of losing parts into parts of leastPairs. A loss seldom begins just where a
+// part does, and the neighbour's other sizes would hide it.
+func finerBesideLosses(coarse [][]Pair, size func(Pair) int, leastPairs int) (finer [][]Pair) {
+	for i, part := range coarse {
+		around := coarse[max(i-1, 0):min(i+2, len(coarse))]
+		if slices.ContainsFunc(around, loses) && !loses(part) {
+			finer = append(finer, parts(part, size, leastPairs)...)
+		} else {
+			finer = append(finer, part)
+		}
+	}
+	return finer
 }
 
 // loses reports whether a plan is more likely than not to lose. It asks for little proof, since to
