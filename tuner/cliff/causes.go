@@ -3,7 +3,7 @@ package cliff
 import (
 	"cmp"
 	"fmt"
-	"math"
+	"slices"
 	"strings"
 
 	"github.com/autotune/autotune/internal/plans"
@@ -18,7 +18,7 @@ func (s *Sweep) hypotheses(slow, fast trial) []hypothesis {
 	var apply []hypothesis
 	for _, h := range []hypothesis{
 		subnormals(slow, fast), tunedNeighbour(slow, fast), aliasing(slow, fast), edgeWaste(slow, fast), tileEdge(slow, fast),
-		threading(slow, fast, s.cpus), planBoundary(slow, fast), cacheLevel(slow, fast),
+		threading(slow, fast, s.cpus), planBoundary(slow, fast), avoidedEdge(slow, fast), cacheLevel(slow, fast),
 	} {
 		var slowErr, fastErr error
 		h.slow, slowErr = h.slow.withPlan(h.slow.plan)
@@ -143,6 +143,21 @@ func edgeWaste(slow, fast trial) hypothesis {
 	return h
 }
 
+// avoidedEdge is for a point whose plan is swapped the other way from its neighbour's. It has then paid for a ragged
+// edge in copies, which only the neighbour's plan on a round size can save.
+func avoidedEdge(slow, fast trial) hypothesis {
+	if slow.plan.Swap == fast.plan.Swap {
+		return hypothesis{}
+	}
+	slow.plan = fast.plan
+	h := edgeWaste(slow, fast)
+	if h.slow.problem == slow.problem {
+		return hypothesis{}
+	}
+	h.change += ", with the neighbour's plan"
+	return h
+}
+
 // tileEdge tests the side of the result that has no vectors. Its tiles come in every height and waste no lane, but one
 // more of them reads all of the other operand again.
 func tileEdge(slow, fast trial) hypothesis {
@@ -229,21 +244,18 @@ func cacheLevel(slow, fast trial) hypothesis {
 		return h
 	}
 	// Cooling hides any fault of a small product behind memory traffic, so it proves something only
-	// where the operands grow past a level.
-	cpu, bytes := profiles.ThisCPU(), measure.Bytes(slow.problem)
-	if bytes <= measure.Bytes(fast.problem) || bytes < float64(cpu.L1.Bytes)/2 {
+	// where the operands grow past a level. Other data shares that, and it keeps some of what outgrows it.
+	const slack = 2
+	cpu := profiles.ThisCPU()
+	sizes := []int{cpu.L1.Bytes, cpu.L2.Bytes, cpu.L3.Bytes}
+	before, bytes := measure.Bytes(fast.problem), measure.Bytes(slow.problem)
+	level := slices.IndexFunc(sizes, func(size int) bool { return before < slack*float64(size) && float64(size) < slack*bytes })
+	if bytes <= before || level < 0 {
 		return hypothesis{}
-	}
-	level, sizes := 0, []int{cpu.L1.Bytes, cpu.L2.Bytes, cpu.L3.Bytes}
-	distance := func(level int) float64 { return math.Abs(math.Log(bytes / float64(sizes[level]))) }
-	for i := range sizes {
-		if distance(i) < distance(level) {
-			level = i
-		}
 	}
 	h.slow.cache, h.fast.cache = profiles.Cold, profiles.Cold
 	h.change = "cool the operands"
-	h.why = fmt.Sprintf("Operands of %.0f KiB no longer stay in cache; the nearest level is L%d, of %d KiB.", bytes/1024, level+1, sizes[level]>>10)
+	h.why = fmt.Sprintf("Operands of %.0f KiB no longer stay in L%d, which has %d KiB.", bytes/1024, level+1, sizes[level]>>10)
 	h.advice = "Work in smaller pieces, or store the operands in a narrower type."
 	return h
 }

@@ -3,6 +3,7 @@ package cliff
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -124,10 +125,6 @@ func TestNamesThePlantedCause(t *testing.T) {
 			func(t trial) bool { return t.threads() > 1 && t.problem.M > 64 },
 		},
 		{
-			CacheLevel, "k=3000", Step, Options{Problem: shape(96, 96, 0), Vary: []string{"k=1000:4000:1000"}, Cache: profiles.Warm, BLAS: stock},
-			func(t trial) bool { return t.cache == profiles.Cold || t.problem.K >= 3000 },
-		},
-		{
 			Subnormals, "values=subnormal", Dip, Options{Problem: shape(96, 96, 96), Vary: []string{"values=all"}},
 			func(t trial) bool { return t.subnormal },
 		},
@@ -151,6 +148,37 @@ func TestNamesThePlantedCause(t *testing.T) {
 				t.Errorf("%v gives %+v, want the same cliff", got.Vary, again.Cliffs)
 			}
 		})
+	}
+}
+
+func TestACacheIsBlamedOnlyNearItsSize(t *testing.T) {
+	cpu := profiles.ThisCPU()
+	if cpu.L2.Bytes < 8*cpu.L1.Bytes {
+		t.Skip("the caches are unknown, or leave no size far from both")
+	}
+	for bytes, want := range map[int]Cause{cpu.L2.Bytes: CacheLevel, 5 * cpu.L1.Bytes / 2: Unknown} {
+		k := bytes / (4 * 2 * 16)
+		config := Options{Problem: shape(16, 16, 0), Vary: []string{fmt.Sprintf("k=%d,%d", k-1, k+1)}, Cache: profiles.Warm, BLAS: gonum.Implementation{}}
+		r := simulate(t, config, func(t trial) bool { return t.cache == profiles.Cold || t.problem.K > k })
+		if len(r.Cliffs) != 1 || r.Cliffs[0].Cause != want {
+			t.Errorf("at %d bytes: got %+v, want %s", bytes, r.Cliffs, want)
+		}
+	}
+}
+
+func TestAnEdgeIsNamedThoughTheSlowPlanAvoidsIt(t *testing.T) {
+	s := newSweep(t, Options{Problem: shape(256, 0, 200), Vary: []string{"n=16,17"}, Pin: "swap=off", Threads: 1})
+	s.trials[1].plan.Swap = true
+	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+	defer cancel()
+	r, err := s.runStages(ctx, func(t trial) (float64, error) {
+		if t.plan.Swap || t.problem.N%2 == 1 {
+			return 1.5, nil
+		}
+		return 1, nil
+	})
+	if err != nil || len(r.Cliffs) != 1 || r.Cliffs[0].Cause != EdgeWaste {
+		t.Errorf("got %+v, %v", r, err)
 	}
 }
 

@@ -15,11 +15,29 @@ import (
 // A line is the calls of a workload that differ only in one size, or in several that are equal and move together.
 type line struct {
 	axis Axis
-	// calls counts them by the value of that size.
-	calls map[int]float64
+	// calls counts them by the value of that size, and secondsAt has their estimated time.
+	calls, secondsAt map[int]float64
 	// heaviest is the item that takes the most time, and seconds the estimated time of them all.
 	heaviest workload.Item
 	seconds  float64
+}
+
+// withOtherAxes returns the line and, if it is one shape whose sizes never vary, the lines along its N and K.
+func (l *line) withOtherAxes() []*line {
+	lines := []*line{l}
+	if len(l.calls) > 1 {
+		return lines
+	}
+	for _, axis := range []Axis{{Name: "n"}, {Name: "k"}} {
+		if _, value, ok := keyOf(l.heaviest, axis); ok {
+			other := *l
+			other.axis = axis
+			other.calls = map[int]float64{value: float64(l.heaviest.Count)}
+			other.secondsAt = map[int]float64{value: l.seconds}
+			lines = append(lines, &other)
+		}
+	}
+	return lines
 }
 
 // A lineKey is a shape whose sizes along an axis are cleared.
@@ -83,11 +101,12 @@ func linesOf(w workload.Workload) (lines []*line, seconds float64) {
 		}
 		l := byKey[key]
 		if l == nil {
-			l = &line{axis: axis, calls: map[int]float64{}}
+			l = &line{axis: axis, calls: map[int]float64{}, secondsAt: map[int]float64{}}
 			byKey[key] = l
 			lines = append(lines, l)
 		}
 		l.calls[value] += float64(item.Count)
+		l.secondsAt[value] += time
 		l.seconds += time
 		if time > heaviest[l] {
 			l.heaviest, heaviest[l] = item, time

@@ -56,6 +56,8 @@ func (s *Sweep) measureRoof(ctx context.Context, threads int) (Roof, error) {
 	return Roof{threads, peak / 1e9, bandwidth / 1e9}, err
 }
 
+var errNoPoint = errors.New("time ran out before any point was measured")
+
 // A sweeper is one run of a sweep.
 type sweeper struct {
 	*Sweep
@@ -128,7 +130,7 @@ func (r *sweeper) survey(ctx context.Context) ([]curve.Rate, error) {
 		return nil, err
 	}
 	if samples == 0 {
-		return nil, errors.New("time ran out before any point was measured")
+		return nil, errNoPoint
 	}
 	rates, fewest := make([]curve.Rate, len(r.trials)), r.options.Rounds
 	for i, rate := range measured {

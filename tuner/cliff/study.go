@@ -11,14 +11,20 @@ import (
 	"github.com/autotune/autotune/tuner/workload"
 )
 
-// A study sweeps up to mostSweeps lines, and none with less than leastShare of the workload's time.
-const mostSweeps, leastShare = 8, 0.01
+const (
+	// A study sweeps up to mostProducts, and none with less than leastShare of the workload's time.
+	mostProducts, leastShare = 8, 0.01
+	// leastCost is the share of that time below which a cliff is not worth a mention.
+	leastCost = 0.0005
+)
 
 // A Study is what came of sweeping a workload.
 type Study struct {
 	// Sweeps are those of the products that take the most time, the heaviest first.
 	Sweeps []Swept `json:"sweeps"`
-	// Cliffs lists those that cost the workload any time, the costliest first.
+	// Share is about how much of the workload's time is at sizes that were swept.
+	Share float64 `json:"share"`
+	// Cliffs lists those that cost the workload 0.05% of its time or more, the costliest first.
 	Cliffs []Costly `json:"cliffs"`
 }
 
@@ -26,7 +32,7 @@ type Study struct {
 type Swept struct {
 	// Options gives the same sweep to [New].
 	Options Options `json:"-"`
-	// Share is about how much of the workload's time its products take.
+	// Share is about how much of the workload's time is at the points that it measured.
 	Share float64 `json:"share"`
 	*Result
 }
@@ -44,7 +50,7 @@ type Costly struct {
 }
 
 // RunStudy finds the sizes that vary in a workload, sweeps the products that take the most time along them, and ranks
-// the cliffs. Sizes that are always equal move together, and a product whose sizes never vary is swept around its M. The
+// the cliffs. Sizes that are always equal move together, and a product whose sizes never vary is swept around each of them. The
 // workload takes the place of the options' Problem, Strides, Vary and Cache, and the sweeps divide the budget.
 // If ctx ends, RunStudy returns what it has, with ctx's error.
 func RunStudy(ctx context.Context, w workload.Workload, o Options) (*Study, error) {
@@ -58,18 +64,22 @@ func runStudy(ctx context.Context, w workload.Workload, o Options, run func(*Swe
 		return nil, errors.New("the workload has no product to sweep")
 	}
 	count := 1
-	for count < min(len(lines), mostSweeps) && lines[count].seconds >= leastShare*seconds {
+	for count < min(len(lines), mostProducts) && lines[count].seconds >= leastShare*seconds {
 		count++
 	}
+	var along []*line
+	for _, l := range lines[:count] {
+		along = append(along, l.withOtherAxes()...)
+	}
 	study := &Study{Sweeps: []Swept{}, Cliffs: []Costly{}}
-	for i, l := range lines[:count] {
+	for i, l := range along {
 		options := l.options(o)
-		options.Budget = time.Until(deadline) / time.Duration(count-i)
+		options.Budget = time.Until(deadline) / time.Duration(len(along)-i)
 		if options.Budget <= 0 {
 			break
 		}
 		if o.Progress != nil {
-			options.Progress = func(stage string, done float64) { o.Progress(stage, (float64(i)+done)/float64(count)) }
+			options.Progress = func(stage string, done float64) { o.Progress(stage, (float64(i)+done)/float64(len(along))) }
 		}
 		sweep, err := New(options)
 		if err != nil {
@@ -77,13 +87,27 @@ func runStudy(ctx context.Context, w workload.Workload, o Options, run func(*Swe
 		}
 		result, err := run(sweep, ctx)
 		if result != nil {
-			study.add(Swept{options, l.seconds / seconds, result}, l, sweep)
+			swept := Swept{options, l.secondsMeasured(result) / seconds, result}
+			study.add(swept, l, sweep)
+			if slices.Contains(lines, l) { // the others take the same calls along another axis
+				study.Share += swept.Share
+			}
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, errNoPoint) {
 			return study, err
 		}
 	}
-	return study, nil
+	return study, ctx.Err()
+}
+
+// secondsMeasured returns the estimated time of the line's calls at the points that a sweep has measured.
+func (l *line) secondsMeasured(r *Result) (seconds float64) {
+	for i, size := range r.Axes[0].Numbers() {
+		if r.Points[i].Runs > 0 {
+			seconds += l.secondsAt[int(size)]
+		}
+	}
+	return seconds
 }
 
 func (l *line) options(o Options) Options {
@@ -122,8 +146,8 @@ func (s *Study) add(swept Swept, l *line, sweep *Sweep) {
 			lost += seconds(i, swept.Points[i].GFLOPS) - seconds(i, swept.Points[c.Fast].GFLOPS)
 			counted[i] = true
 		}
-		if lost > 0 {
-			costly.Share = swept.Share * lost / measured
+		costly.Share = swept.Share * lost / measured
+		if costly.Share >= leastCost {
 			s.Cliffs = append(s.Cliffs, costly)
 		}
 	}

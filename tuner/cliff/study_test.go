@@ -50,3 +50,44 @@ func TestAStudyRanksCliffsByWhatTheyCost(t *testing.T) {
 		t.Errorf("the worst costs %.4f of the time, want %.4f", worst.Share, want)
 	}
 }
+
+// plant runs a study on a machine without noise, on which slow says where a product takes half as long again.
+func plant(t *testing.T, problems []profiles.Problem, slow func(profiles.Problem) bool) *Study {
+	t.Helper()
+	var w workload.Workload
+	for _, p := range problems {
+		w.Items = append(w.Items, workload.Item{Problem: p.Dense(), Count: 1})
+	}
+	study, err := runStudy(t.Context(), w, Options{Threads: 1}, func(s *Sweep, ctx context.Context) (*Result, error) {
+		ctx, cancel := context.WithTimeout(ctx, time.Hour)
+		defer cancel()
+		return s.runStages(ctx, func(t trial) (float64, error) {
+			if slow(t.problem) {
+				return 1.5, nil
+			}
+			return 1, nil
+		})
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return study
+}
+
+func TestAFixedShapeIsSweptAlongEachSizeAndCountedOnce(t *testing.T) {
+	study := plant(t, []profiles.Problem{shape(250, 17, 250)}, func(p profiles.Problem) bool { return p.N == 17 })
+	if len(study.Sweeps) != 3 || study.Share != 1 || len(study.Cliffs) != 1 || study.Sweeps[study.Cliffs[0].Sweep].Axes[0].Name != "n" {
+		t.Errorf("got %+v", study)
+	}
+}
+
+func TestAStudyCountsOnlyTheSizesThatItSwept(t *testing.T) {
+	var problems []profiles.Problem
+	for m := 20; m <= 2000; m += 20 {
+		problems = append(problems, shape(m, 48, 32))
+	}
+	// 256 points reach the fifteen largest sizes, which have 28% of the work.
+	if study := plant(t, problems, func(profiles.Problem) bool { return false }); study.Share < 0.2 || study.Share > 0.4 {
+		t.Errorf("it claims %.2f of the time", study.Share)
+	}
+}

@@ -25,5 +25,7 @@ func (d *document) addRanges(items []workload.Item, seconds []float64, columns [
 		}
 		d.paragraph(fmt.Sprintf("%d more take %s of the time together.", len(groups)-mostRanges, percent(rest)))
 	}
-	d.paragraph(fmt.Sprintf("A row describes the problem that takes the most time in its range; --json lists all %d.", len(items)))
+	if len(items) > min(len(groups), mostRanges) {
+		d.paragraph(fmt.Sprintf("A row describes the problem that takes the most time in its range; --json lists all %d.", len(items)))
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/autotune/autotune/tuner/cliff"
 )
@@ -11,6 +12,7 @@ import (
 // Study is the result of sweeping a workload, prepared for printing.
 type Study struct {
 	Workload string        `json:"workload"`
+	Share    float64       `json:"share"`
 	Sweeps   []studySweep  `json:"sweeps"`
 	Cliffs   []costlyCliff `json:"cliffs"`
 	Notes    []string      `json:"notes,omitempty"`
@@ -34,7 +36,7 @@ type costlyCliff struct {
 
 // NewStudy prepares a study for printing. command returns the command line of a sweep with other axes.
 func NewStudy(workload string, notes []string, study *cliff.Study, command func(o cliff.Options, vary []string) string) *Study {
-	s := &Study{Workload: workload, Notes: notes, Sweeps: []studySweep{}, Cliffs: []costlyCliff{}}
+	s := &Study{Workload: workload, Share: study.Share, Notes: notes, Sweeps: []studySweep{}, Cliffs: []costlyCliff{}}
 	for _, swept := range study.Sweeps {
 		sweep := NewSweep(swept.Result, swept.Options, func(vary []string) string { return command(swept.Options, vary) })
 		s.Sweeps = append(s.Sweeps, studySweep{sweep, variedProblem(swept.Axes, swept.Options.Problem), swept.Share})
@@ -57,29 +59,31 @@ func NewStudy(workload string, notes []string, study *cliff.Study, command func(
 
 // Verdict returns a sentence on what the cliffs cost together.
 func (s *Study) Verdict() string {
-	var swept, lost float64
-	for _, sweep := range s.Sweeps {
-		swept += sweep.Share
-	}
+	var lost float64
 	for _, c := range s.Cliffs {
 		lost += c.Share
 	}
-	found := "No cliff costs the workload any time."
-	if len(s.Cliffs) > 0 {
-		found = fmt.Sprintf("The workload loses about %s of its time in products to %s.", percent(lost), plural(len(s.Cliffs), "cliff"))
+	unfinished := slices.ContainsFunc(s.Sweeps, func(sweep studySweep) bool { return len(sweep.Warnings) > 0 })
+	found := "No cliff costs the workload any time to speak of."
+	switch {
+	case len(s.Cliffs) > 0:
+		found = fmt.Sprintf("The workload loses about %s to %s.", percent(lost), plural(len(s.Cliffs), "cliff"))
+	case unfinished:
+		found = "No costly cliff is confirmed, but the search was not complete: see the warnings."
 	}
-	return fmt.Sprintf("%s The %s swept take about %s of that time.", found, plural(len(s.Sweeps), "product"), percent(swept))
+	return fmt.Sprintf("%s The sizes swept take about %s of its time in products.", found, percent(s.Share))
 }
 
-// Cautions returns the workload's notes and the warnings of all sweeps, each once.
+// Cautions returns the workload's notes, and the warnings of each sweep under its name.
 func (s *Study) Cautions() []string {
 	lines := slices.Clone(s.Notes)
 	for _, sweep := range s.Sweeps {
-		for _, line := range sweep.Cautions() {
-			if !slices.Contains(lines, line) {
-				lines = append(lines, line)
-			}
+		if len(sweep.Warnings) > 0 {
+			lines = append(lines, fmt.Sprintf("Warning: %s, along %s: %s", sweep.Product, sweep.Axes[0].Name, strings.Join(sweep.Warnings, "; ")))
 		}
+	}
+	if slices.ContainsFunc(s.Sweeps, func(sweep studySweep) bool { return sweep.Busy }) {
+		lines = append(lines, busyWarning)
 	}
 	return lines
 }
