@@ -11,7 +11,8 @@
 //
 // A plan changes speed and never results. The order of summation depends on the problem alone, so
 // the bits are the same for every plan, thread count and alignment, and on AVX2, AVX-512 and NEON,
-// counting all NaNs as equal. Only the portable code for other CPUs rounds differently.
+// counting all NaNs as equal. Only the portable code for other CPUs rounds differently. An engine with
+// [Config.FastMath] keeps an error bound in place of this promise, and of every other about equal bits.
 //
 // Every function may be called from many goroutines at once. A repeated call allocates nothing.
 // Misuse, such as sizes that do not match, panics before the result is touched.

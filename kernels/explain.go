@@ -46,7 +46,7 @@ type Prediction struct {
 
 // Explain returns the plan that a call would get now. It runs nothing and counts no call,
 // but panics as the call would if [Config.Plan] cannot run the problem. A problem that is empty, or
-// that no call has, gets only a reason. It takes the operands to be dense, as [profiles.Problem.Dense] does.
+// that no call has, gets only a reason. [profiles.Problem.Dense] describes a call on dense operands.
 // A problem that has FastMath set is explained as for such an engine with this one's profile.
 func (e *Engine) Explain(p profiles.Problem) Explanation {
 	return e.ExplainShape(profiles.Shape{Problem: p})

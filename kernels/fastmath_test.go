@@ -192,6 +192,31 @@ func TestFastMathGivesOnePlanTheSameBits(t *testing.T) {
 	}
 }
 
+// A split along K takes the blocks in another order when the call gets no help.
+func TestABlockThatCannotBeScaledLeavesTheOthersAsTheyWere(t *testing.T) {
+	const m, n, k = 32, 128, 300
+	r := seeded(6)
+	a, b := uniform[float32](r, m*k), uniform[float32](r, k*n)
+	oddA, oddB := slices.Clone(a), slices.Clone(b)
+	oddA[0], oddB[0] = 1e30, 1e30
+	lastRow := func(e *kernels.Engine, a, b []float32) []float32 {
+		c := make([]float32, m*n)
+		kernels.Gemm(e, 1, kernels.Dense(m, k, a), kernels.Dense(k, n, b), 0, kernels.Dense(m, n, c))
+		return c[len(c)-n/2:]
+	}
+	for _, blocks := range []string{"mc=32 nc=64", "mc=16 nc=128", "mc=16 nc=64 rows-first"} {
+		for name, e := range winogradEngines[float32](t, blocks+" threads=1") {
+			want := lastRow(e, a, b)
+			if strings.Contains(blocks, "nc=64") && !slices.Equal(lastRow(e, a, oddB), want) {
+				t.Errorf("%s, %s: the first block of B changes the bits of the second", name, blocks)
+			}
+			if strings.Contains(blocks, "mc=16") && !slices.Equal(lastRow(e, oddA, b), want) {
+				t.Errorf("%s, %s: the first block of A changes the bits of the second", name, blocks)
+			}
+		}
+	}
+}
+
 func TestAPlanForFastMathServesNoOtherEngine(t *testing.T) {
 	const size = 200
 	var plan profiles.Plan

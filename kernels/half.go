@@ -50,7 +50,8 @@ func checkLengths(result, input int) {
 type PreparedHalf[H Half] struct{ prepared preparedCall[float32] }
 
 // PrepareHalf is [Prepare] for a b of 16-bit values, such as a cache of keys or values, which each run reads where
-// it lies. The results have the bits of a product with the widened b. c cannot be a transposed view.
+// it lies. Without [Config.FastMath], the results have the bits of a product with the widened b. c cannot be a
+// transposed view.
 func PrepareHalf[H Half](e *Engine, alpha float32, a Matrix[float32], b Matrix[H], beta float32, c Matrix[float32]) *PreparedHalf[H] {
 	if c.v.Transposed() {
 		panic("kernels: the result of a product with 16-bit values cannot be a transposed view")

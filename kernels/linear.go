@@ -47,8 +47,8 @@ type Fused struct {
 }
 
 // Linear sets c = activation(scale·a·wᵀ + bias)·gate + residual on engine e, or on [Default] if e is
-// nil. A row of c depends only on its rows of the inputs, not on the batch. Before the activation, a
-// NaN or Inf in a row of a makes the whole row of c non-finite.
+// nil. Without [Config.FastMath], a row of c depends only on its rows of the inputs, not on the batch.
+// Before the activation, a NaN or Inf in a row of a makes the whole row of c non-finite.
 //
 // The quantised formats round each block of 32 activations to 8 bits and multiply in integers.
 // Apart from float32 rounding, each block then adds at most max|a|/254 · Σ|w| to an element's error,

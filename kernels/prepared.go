@@ -103,8 +103,8 @@ func (p *Prepared[T]) Run(c, a, b []T) {
 // heads of attention that lie side by side in one buffer.
 type Steps struct{ C, A, B int }
 
-// RunBatch is [Prepared.Run] for count products that lie steps apart. Each result has the bits that Run
-// gives it. Threads split the batch, and an operand that all share is packed once.
+// RunBatch is [Prepared.Run] for count products that lie steps apart. Without [Config.FastMath], each result
+// has the bits that Run gives it. Threads split the batch, and an operand that all share is packed once.
 //
 // It panics, before it touches c, if count or a step is negative, if a slice is too short, or if a result
 // shares an element with another or with any input.

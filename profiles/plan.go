@@ -28,7 +28,7 @@ func (s Split) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 // UnmarshalText reads a split's name in any letter case.
 func (s *Split) UnmarshalText(text []byte) error { return parseName(s, splitNames, "split", text) }
 
-// Plan is one way to run a problem. Every legal plan gives the same bits.
+// Plan is one way to run a problem. Unless that has FastMath, every legal plan gives the same bits.
 //
 // With Swap set, the other fields describe the swapped product. A ReLU plan has only Kernel,
 // Threads and Tasks, and a plan with a kernel for small products only Kernel and any threads of a batch.

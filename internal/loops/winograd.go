@@ -7,29 +7,14 @@ import (
 
 // A kernel that uses Winograd's identity needs its packed operands scaled; see [micro.Winograd]. A block that cannot
 // be scaled safely, such as one with a NaN, is packed again as it is. It then goes to the plain tiles, and so does every
-// block that it meets.
+// block while it meets that one. So the choice depends on the two blocks alone, and not on the order that they come in.
 
 // A source is where a packed block came from, and what has become of its copy.
 type source struct {
 	Matrix
 	depth int
-	state scaling
-}
-
-type scaling uint8
-
-const (
-	unscaled scaling = iota
-	scaled
-	// spoilt is a copy whose scaling was not safe.
-	spoilt
-)
-
-func scalingIf(safe bool) scaling {
-	if safe {
-		return scaled
-	}
-	return spoilt
+	// scaled says that the copy is no longer as the source is, and safe that scaling has done no harm.
+	scaled, safe bool
 }
 
 // paired returns how many terms of a chain of k go by the identity.
@@ -40,7 +25,7 @@ func (t *tiler) paired(k int) int {
 
 // packScaledA is packA for k values of a block's rows, with scaling.
 func (r *runner) packScaledA(b *block, k int) {
-	b.sourceA = source{Matrix: b.a, depth: k}
+	b.sourceA = source{Matrix: b.a, depth: k, scaled: true}
 	packed, rows := r.scratch(r.areas.PackedA), b.a
 	depth := r.layout.Padded(k)
 	if r.Problem.TransA || r.Problem.BF16Input || depth != k {
@@ -56,7 +41,7 @@ func (r *runner) packScaledA(b *block, k int) {
 		r.Kernel.Winograd.ScaleRows.Call(&args)
 	}
 	b.a = packed
-	b.sourceA.state = scalingIf(micro.ScaledSafely(packed.at(0, depth+1), r.size, b.m, packed.Row, r.size))
+	b.sourceA.safe = micro.ScaledSafely(packed.at(0, depth+1), r.size, b.m, packed.Row, r.size)
 }
 
 // packScaledB is packB for a block's columns, with scaling. It takes a few panels at a time, which are then still in
@@ -81,24 +66,40 @@ func (r *runner) packScaledB(b *block) {
 		r.Kernel.Winograd.ScaleColumns.Call(&args)
 		safe = micro.ScaledSafely(b.b.at(b.k+1, j), r.size, width, r.size, b.b.Row)
 	}
-	b.sourceB = source{Matrix: from, depth: b.k, state: scalingIf(safe)}
+	b.sourceB = source{Matrix: from, depth: b.k, scaled: true, safe: safe}
 }
 
-// chooseTiles gives a block the tiles that use the identity if both its operands are scaled. Otherwise it undoes any
-// scaling, and gives it the plain ones.
+// chooseTiles gives a block the tiles that use the identity if both its operands are safe to scale, and otherwise the
+// plain ones. It packs an operand again if its copy is for the other kind.
 func (r *runner) chooseTiles(b *block) {
-	if b.sourceA.state == scaled && b.sourceB.state == scaled {
+	if b.sourceA.safe && b.sourceB.safe {
 		b.tiler = &r.tiler
-		return
+		r.rescale(b)
+	} else {
+		b.tiler = &r.fallback
+		r.unscale(b)
 	}
-	b.tiler = &r.fallback
-	if b.sourceA.state != unscaled {
+}
+
+func (r *runner) rescale(b *block) {
+	if !b.sourceA.scaled {
+		b.a = b.sourceA.Matrix
+		r.packScaledA(b, b.sourceA.depth)
+	}
+	if !b.sourceB.scaled {
+		b.b = b.sourceB.Matrix
+		r.packScaledB(b)
+	}
+}
+
+func (r *runner) unscale(b *block) {
+	if b.sourceA.scaled {
 		r.packA(b.a, b.sourceA.Matrix, b.m, b.sourceA.depth)
-		b.sourceA.state = unscaled
+		b.sourceA.scaled = false
 	}
-	if b.sourceB.state != unscaled {
+	if b.sourceB.scaled {
 		r.packB(b.b, b.sourceB.Matrix, b.sourceB.depth, b.n)
-		b.sourceB.state = unscaled
+		b.sourceB.scaled = false
 	}
 }
 
