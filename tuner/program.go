@@ -38,8 +38,8 @@ type ProgramResult struct {
 	Backup  string           `json:"backup,omitempty"`
 	Unsaved bool             `json:"unsaved,omitempty"`
 	// Gain is that of the whole program over the heuristic, from its start to its exit, and ProductGain that of
-	// its products alone. Both are zero if they were not measured: if there was no plan to measure, or the run
-	// was cut short.
+	// its products alone. Both are zero if they were not measured: if there was no plan to measure, if the run
+	// was cut short, or if the program ended it with other work than it had done before.
 	Gain        paired.Gain `json:"gain,omitzero"`
 	ProductGain paired.Gain `json:"product_gain,omitzero"`
 	// Withdrawn says that the plans made the whole program slower, whichever run found them. So the
@@ -59,6 +59,10 @@ type ProgramResult struct {
 	Runs     int `json:"runs"`
 	// LeftOut, if not empty, says why some program that the command ran could not be tuned.
 	LeftOut string `json:"left_out,omitempty"`
+	// LoadsNoProfile says that some of its calls were on an engine that had never looked for a profile.
+	LoadsNoProfile bool `json:"loads_no_profile,omitempty"`
+	// Busy says that other work competed for the cores at the start, so that no thread count was changed.
+	Busy bool `json:"busy,omitempty"`
 	// Seconds is the wall time taken, and Interrupted says that the context ended the run.
 	Seconds     float64 `json:"seconds"`
 	Interrupted bool    `json:"interrupted,omitempty"`
@@ -102,10 +106,13 @@ func TuneProgram(ctx context.Context, args []string, o Options) (result *Program
 	stopTime := min(mostStopTime, o.Budget/20)
 	p := &programTuning{runner: runner, store: store, progress: o.Progress, stopTime: stopTime, deadline: start.Add(o.Budget - stopTime - o.Budget/100)}
 	options := p.searchOptions(o)
-	options.KeepThreads = isBusy(ctx, cmp.Or(o.Threads, runtime.GOMAXPROCS(0))) // later, the program is a load itself
+	options.Busy = isBusy(ctx, cmp.Or(o.Threads, runtime.GOMAXPROCS(0))) // later, the program is a load itself
 	p.search = calls.New(runner.Board, options)
 	err = p.tune(ctx)
 	cutShort := runner.Running()
+	if cutShort {
+		p.search.Exited(runner.IdleUntil(time.Now()))
+	}
 	runner.Stop(stopTime)
 	findings := p.search.Conclude()
 	if p.search.Calls() == 0 {
@@ -188,11 +195,12 @@ func (p *programTuning) measureWhole(ctx context.Context) error {
 		return err
 	}
 	p.gain, p.productGain = p.search.WholeGains()
-	p.withdrawn = p.gain != paired.Gain{} && p.gain.Slower()
-	if p.withdrawn {
-		return p.keep(calls.Withdrawal(serving))
+	if p.gain == (paired.Gain{}) || !p.gain.Slower() {
+		return nil
 	}
-	return nil
+	withdrawal := p.search.Withdrawal(serving)
+	p.withdrawn = withdrawal != nil
+	return p.keep(withdrawal)
 }
 
 // runUntil keeps the command running and the search stepping, until a condition holds or the time is up.
@@ -303,6 +311,7 @@ func (p *programTuning) result() *ProgramResult {
 		Gain: p.gain, ProductGain: p.productGain, Withdrawn: p.withdrawn,
 		ProductShare: p.search.ProductShare(), Ranges: []RangeOutcome{},
 		Searched: p.search.Ranges(), Tried: p.search.Tried(), Calls: p.search.Calls(), Runs: p.runner.Runs(),
+		LoadsNoProfile: p.search.LoadsNoProfile(), Busy: p.search.Busy,
 	}
 	if err := p.runner.OtherRelease(); err != nil {
 		result.LeftOut = err.Error()

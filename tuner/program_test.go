@@ -60,7 +60,7 @@ func act(role string, args []string) error {
 	asked := make(chan os.Signal, 1)
 	signal.Notify(asked, syscall.SIGTERM)
 	log, err := os.Create(args[0])
-	for err == nil {
+	for end := time.Now().Add(5 * time.Minute); err == nil && time.Now().Before(end); { // in case the test is killed
 		_, err = fmt.Fprint(log, len(asked))
 		err = errors.Join(err, multiply(2))
 	}
@@ -102,7 +102,7 @@ func TestAShortCommandIsRunAgainAndItsCallsAreOnTrial(t *testing.T) {
 	o := Options{Trial: func(trial Trial) { tried[trial.Plan] = trial.InProgram }}
 	result, err := tuneUntil(t, actor("short"), o, func() bool { return len(tried) > 20 })
 	if !errors.Is(err, context.Canceled) || !result.Interrupted || result.Runs < 2 || result.Searched != 1 || result.Calls < 200 ||
-		result.ProductShare <= 0 || result.ProductShare > 1 {
+		result.ProductShare <= 0 || result.ProductShare > 1 || !result.LoadsNoProfile {
 		t.Errorf("got %+v, %v", result, err)
 	}
 }
@@ -159,8 +159,19 @@ func TestAServerIsAskedToStopAndThenKilledWithItsParent(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("it has no signals")
 	}
+	t.Run("in one group", func(t *testing.T) { checkStopped(t, actor("parent")) })
+	t.Run("in a group of its own", func(t *testing.T) {
+		if _, err := exec.LookPath("timeout"); err != nil {
+			t.Skip(err)
+		}
+		checkStopped(t, append([]string{"sh", "-c", `timeout 300 "$@"; exit`, "sh"}, actor("server")...))
+	})
+}
+
+func checkStopped(t *testing.T, server []string) {
+	t.Helper()
 	log, timed := filepath.Join(t.TempDir(), "log"), false
-	result, err := tuneUntil(t, actor("parent", log), Options{Trial: func(Trial) { timed = true }}, func() bool { return timed })
+	result, err := tuneUntil(t, append(server, log), Options{Trial: func(Trial) { timed = true }}, func() bool { return timed })
 	if !errors.Is(err, context.Canceled) || result.Runs != 1 {
 		t.Fatalf("got %+v, %v", result, err)
 	}

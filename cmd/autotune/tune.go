@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
 	"time"
@@ -107,6 +108,11 @@ func (t *tuning) program(ctx context.Context, command []string) error {
 			return usagef("--%s does not apply to a command, which is tuned on its own calls", name)
 		}
 	}
+	// A second Ctrl-C must not end the tuner in the two seconds that it may need to stop the command.
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	defer signal.Stop(interrupts)
+
 	var result *tuner.ProgramResult
 	err := t.watch(func(o tuner.Options) (err error) {
 		result, err = tuner.TuneProgram(ctx, command, o)

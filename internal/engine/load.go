@@ -47,6 +47,7 @@ type Profile struct {
 	rejected    []string
 }
 
+// noProfile is that of an engine that has never looked for one.
 var noProfile = &Profile{Origin: FromNowhere}
 
 // A CostModel is a stored one, ready for use.
@@ -116,7 +117,7 @@ func defaultProfile() *Profile {
 
 	bundle, err := profiles.Load(path)
 	if origin == FromStore && errors.Is(err, fs.ErrNotExist) {
-		return noProfile
+		return &Profile{Origin: FromNowhere}
 	}
 	profile := &Profile{Origin: origin}
 	if bundle != nil { // perhaps only the good files of a folder

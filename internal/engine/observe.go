@@ -81,6 +81,7 @@ func (e *Engine) observe(cache *planCache, c *Choice) *Choice {
 	}
 	sample.Shape = c.shape
 	sample.ThreadLimit = int32(limit)
+	sample.LoadsNoProfile = cache.Profile == noProfile
 
 	timed := spareChoices.Get().(*Choice)
 	if plan == nil {

@@ -24,6 +24,8 @@ type Sample struct {
 	Stretched bool
 	// ByChallenger says that it was a challenger's turn, and not the leader's.
 	ByChallenger bool
+	// LoadsNoProfile says that the engine has never looked for one, so it would not use what tuning saves.
+	LoadsNoProfile bool
 	// Weight is how many calls this one stands for. It is 0 if the call was timed only for its trial.
 	Weight float32
 	// Demand is the program's goroutines that run or wait to, for each processor.
@@ -35,6 +37,7 @@ type Sample struct {
 const (
 	ringSamples  = 1 << 14
 	turnCounters = 1 << 12
+	keptPIDs     = 256
 	sampleWords  = (unsafe.Sizeof(Sample{}) + 7) / 8
 )
 
@@ -42,8 +45,9 @@ const (
 type memory struct {
 	// generation is that of the latest orders.
 	generation atomic.Uint64
-	// processes counts those that have joined.
+	// processes counts those that have joined, and pids has the numbers of the latest.
 	processes atomic.Uint64
+	pids      [keptPIDs]atomic.Int64
 	// lease is when a tuner in another process counts as dead, and lastEnd when a call last ended. Both are Unix nanoseconds.
 	lease, lastEnd atomic.Int64
 	// calls counts all calls under orders with a Stretch, and turns those of each trial.

@@ -26,7 +26,7 @@ const (
 )
 
 // protocol must rise with any change to the shared memory, the orders or the kernels' names.
-const protocol = 1
+const protocol = 2
 
 // leaseTime is how long a program goes on following the orders of a tuner that has fallen silent.
 const leaseTime = 5 * time.Second
@@ -68,7 +68,7 @@ func Join(folder string) (*Board, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.processes.Add(1)
+	b.pids[(b.processes.Add(1)-1)%keptPIDs].Store(int64(os.Getpid()))
 	return b, nil
 }
 
@@ -91,8 +91,13 @@ func mapBoard(folder string) (*Board, error) {
 // Close releases a board from [Create] or [Join], which nothing in this process may use afterwards.
 func (b *Board) Close() error { return b.file.mapping.Unmap() }
 
-// Joined reports whether any process has joined the board.
-func (b *Board) Joined() bool { return b.processes.Load() > 0 }
+// Joined returns the numbers of the latest processes to have joined the board, which may have ended since.
+func (b *Board) Joined() (pids []int) {
+	for i := range min(b.processes.Load(), keptPIDs) {
+		pids = append(pids, int(b.pids[i].Load()))
+	}
+	return pids
+}
 
 // Stranger returns the [Identity] of a program that could not join the board, or "" if there was none.
 func (b *Board) Stranger() string {

@@ -128,6 +128,9 @@ func (t *Tuner) step() {
 
 func (t *Tuner) storedPlan(shape profiles.Shape, threadLimit int) (profiles.Plan, bool) {
 	d := t.engine.Settings().Choose(shape, threadLimit)
+	if d.Tuned && d.Entry != nil && d.Entry.Plan != nil { // which is the same for all its sizes
+		return *d.Entry.Plan, true
+	}
 	return d.Plan, d.Tuned
 }
 

@@ -169,10 +169,7 @@ func TestNeitherNoiseNorAPlaceInTheProgramMakesAnEntry(t *testing.T) {
 func TestAStoredPlanThatLosesIsTakenBack(t *testing.T) {
 	simulate(t, 1, func(t *testing.T, s *simulation) {
 		s.Slowdown = func(profiles.Problem, profiles.Plan) float64 { return 1.3 }
-		stored := profiles.NewEntry(profiles.RangeOf(rows(65), rows(128)), 1)
-		stored.Plan = new(s.Heuristic(rows(128).Problem))
-		stored.Plan.Prefetch = 16
-		s.profile.Put(stored)
+		s.store(65, 128, 16)
 		s.tune(t)
 		if e, found := s.profile.Lookup(rows(100), 1); !found || e.Plan != nil || len(s.profile.Entries) != 1 {
 			t.Errorf("the profile has %+v", s.profile.Entries)
@@ -180,12 +177,64 @@ func TestAStoredPlanThatLosesIsTakenBack(t *testing.T) {
 	})
 }
 
+// store gives some rows the heuristic's plan for one thread with a prefetch, and returns that.
+func (s *simulation) store(from, to, prefetch int) profiles.Plan {
+	e := profiles.NewEntry(profiles.RangeOf(rows(from), rows(to)), s.ThreadLimit)
+	e.Plan = new(plans.Heuristic(rows(to).Problem, plans.Host(), 1))
+	e.Plan.Prefetch = prefetch
+	s.profile.Put(e)
+	return *e.Plan
+}
+
+func TestAStoredPlanThatWasNotTimedStays(t *testing.T) {
+	simulate(t, 1, func(t *testing.T, s *simulation) {
+		s.Slowdown = func(profiles.Problem, profiles.Plan) float64 { return 1.3 }
+		s.Next = func() profiles.Shape { return rows([]int{65 + s.Calls/2%64, 128}[s.Calls%2]) }
+		untimed := s.store(65, 72, 101)
+		s.store(73, 128, 16)
+		s.tune(t)
+		if kept := s.planFor(70); kept == nil || *kept != untimed || s.planFor(100) != nil {
+			t.Errorf("the profile has %+v", s.profile.Entries)
+		}
+	})
+}
+
+func TestABusyMachineTakesNoThreadsBack(t *testing.T) {
+	simulate(t, 1, func(t *testing.T, s *simulation) {
+		s.ThreadLimit, s.search.Busy = 2, true
+		s.Slowdown = func(profiles.Problem, profiles.Plan) float64 { return 1.3 }
+		s.Next = func() profiles.Shape { return rows(100) }
+		onOneThread := s.store(100, 100, 16)
+		s.tune(t)
+		s.keep(s.search.Withdrawal(s.search.Serving(&s.profile)))
+		if kept := s.planFor(100); kept == nil || *kept != onOneThread {
+			t.Errorf("the profile has %+v", s.profile.Entries)
+		}
+	})
+}
+
+func TestALastPhaseIsNotTakenForTheWholeProgram(t *testing.T) {
+	simulate(t, 1, func(t *testing.T, s *simulation) {
+		s.Slowdown = markedGains
+		s.store(500, 500, 16)
+		s.Next = func() profiles.Shape { return rows(500) }
+		s.run(t, time.Second)
+		s.Next = func() profiles.Shape { return rows(100) }
+		s.tune(t)
+		s.Next = func() profiles.Shape { return rows(500) }
+		if err := s.search.StartWhole(s.search.Serving(&s.profile), 10*time.Second); err != nil {
+			t.Fatal(err)
+		}
+		s.run(t, 10*time.Second)
+		if whole, _ := s.search.WholeGains(); whole.Ratio != 0 {
+			t.Errorf("the program is said to gain %v", whole)
+		}
+	})
+}
+
 func TestAStoredPlanGoesEvenIfWhatBeatItIsNoBetterThanTheHeuristic(t *testing.T) {
 	simulate(t, 1, func(t *testing.T, s *simulation) {
-		stored := profiles.NewEntry(profiles.RangeOf(rows(100)), 1)
-		stored.Plan = new(s.Heuristic(rows(100).Problem))
-		stored.Plan.Prefetch = 101
-		s.profile.Put(stored)
+		s.store(100, 100, 101)
 		s.Next = func() profiles.Shape { return rows(100) }
 		s.Slowdown = func(_ profiles.Problem, plan profiles.Plan) float64 {
 			if plan.Prefetch == 101 {
@@ -208,16 +257,13 @@ func TestAWiderStoredRangeKeepsOnlyWhatWasNotFoundToLose(t *testing.T) {
 			}
 			return markedGains(p, plan)
 		}
-		stored := profiles.NewEntry(profiles.RangeOf(rows(20), rows(500)), 1)
-		stored.Plan = new(s.Heuristic(rows(500).Problem))
-		stored.Plan.Prefetch = 16
-		s.profile.Put(stored)
+		s.store(20, 500, 16)
 		s.tune(t)
 		if s.planFor(100) == nil || s.planFor(120) != nil || s.planFor(300) == nil {
 			t.Errorf("the profile has %+v", s.profile.Entries)
 		}
 		time.Sleep(time.Second)
-		s.keep(calls.Withdrawal(s.search.Serving(&s.profile)))
+		s.keep(s.search.Withdrawal(s.search.Serving(&s.profile)))
 		if s.planFor(40) != nil || s.planFor(100) != nil || s.planFor(300) == nil {
 			t.Errorf("after a withdrawal the profile has %+v", s.profile.Entries)
 		}

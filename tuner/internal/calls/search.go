@@ -38,8 +38,9 @@ type Options struct {
 	Model func(threadLimit int) *plans.Model
 	// Strategy, if not nil, proposes all plans.
 	Strategy search.Strategy
-	// KeepThreads leaves each range's threads as they are, as happens anyway while callers fill the cores.
-	KeepThreads bool
+	// Busy says that other work competes for the cores. Each range's threads then stay as they are, and so does a
+	// stored plan that has other threads than the heuristic's.
+	Busy bool
 	// Ration, if not 0, is the share of the time in products that trials may lose.
 	Ration float64
 	// Timed, if not nil, is called for each call that a trial has timed.
@@ -54,8 +55,9 @@ type Search struct {
 	usage usage
 	clock clock
 	// crowded is the share of recent calls that found the cores full.
-	crowded float64
-	ration  ration
+	crowded        float64
+	ration         ration
+	loadsNoProfile bool
 
 	tasks    []*task // from the heaviest
 	byTrial  map[uint32]*task
@@ -92,7 +94,7 @@ func (s *Search) Step() ([]Finding, error) {
 	for _, t := range s.tasks {
 		running := t.trial.ID
 		if t.judge(s.board) {
-			findings = append(findings, t.finding())
+			findings = append(findings, s.findingOf(t)...)
 		}
 		s.isPosted = s.isPosted && t.trial.ID == running
 	}
@@ -116,6 +118,7 @@ func (s *Search) take(sample *trials.Sample) {
 	}
 	s.ration.earn(seconds)
 	s.clock.add(sample)
+	s.loadsNoProfile = s.loadsNoProfile || sample.LoadsNoProfile
 	full := 0.0
 	if sample.Demand >= 1 && sample.ThreadLimit > 1 { // under a limit of one there is no thread to take
 		full = 1
@@ -164,6 +167,9 @@ func (s *Search) regroup() (findings []Finding) {
 		}
 		if t == nil {
 			t = s.newTask(g)
+			if t.stored && s.loadCouldDecide(g.heaviest, t.met[0], g.key.threadLimit) {
+				continue
+			}
 		}
 		delete(earlier, g.key)
 		t.group = g
@@ -182,6 +188,12 @@ func (s *Search) regroup() (findings []Finding) {
 	return findings
 }
 
+// loadCouldDecide reports whether other work on the machine could decide between a plan and the heuristic.
+func (s *Search) loadCouldDecide(shape profiles.Shape, plan profiles.Plan, limit int) bool {
+	p := shape.Problem
+	return s.Busy && plans.FitOrHeuristic(p, plan, limit).Threads != plans.Heuristic(p, plans.Host(), limit).Threads
+}
+
 func (s *Search) newTask(g group) *task {
 	p, limit := g.extent.Largest().Problem, g.key.threadLimit
 	t := &task{group: g, nextConfirmation: 1, callSeconds: g.seconds / float64(g.shapes)}
@@ -189,6 +201,7 @@ func (s *Search) newTask(g group) *task {
 	if plan, found := s.Stored(g.heaviest, limit); found {
 		t.search.StartFrom(plan)
 		t.stored = true
+		t.met = []profiles.Plan{plan}
 	}
 	return t
 }
@@ -199,7 +212,7 @@ func (s *Search) prepare(t *task, findings *[]Finding) bool {
 		return true
 	}
 	if t.search.Leader == race.Heuristic && t.keepHeuristic() {
-		*findings = append(*findings, t.finding())
+		*findings = append(*findings, s.findingOf(t)...)
 	}
 	if s.closing {
 		return false
@@ -224,7 +237,7 @@ func (s *Search) proposer(t *task) race.Proposer {
 	model := s.Model(t.key.threadLimit)
 	by := race.Proposer{Model: model, Cache: model.StateOf(t.search.Problem), Only: s.Strategy}
 	// With the cores full, a call that takes another thread ends sooner while the program gets less done.
-	by.KeepThreads = s.KeepThreads || s.crowded > 0.5
+	by.KeepThreads = s.Busy || s.crowded > 0.5
 	for _, other := range s.tasks {
 		by.Others = append(by.Others, other.search)
 	}
@@ -262,7 +275,39 @@ func (s *Search) post() error {
 	return s.board.Post(orders)
 }
 
-func (t *task) finding() Finding { return Finding{t.extent, t.key.threadLimit, t.entries} }
+// findingOf returns a task's new entries, as one finding or none. The heuristic takes no sizes back from a stored plan
+// that it has not met.
+func (s *Search) findingOf(t *task) []Finding {
+	limit := t.key.threadLimit
+	whole := []Finding{{t.extent, limit, t.entries}}
+	if t.entries[0].Plan != nil {
+		return whole
+	}
+	var beaten []profiles.Shape
+	metAll := true
+	for c, use := range s.usage.uses {
+		if use.group != t.key {
+			continue
+		}
+		if plan, found := s.Stored(c.shape, limit); found && slices.Contains(t.met, plan) {
+			beaten = append(beaten, c.shape)
+		} else if found {
+			metAll = false
+		}
+	}
+	switch {
+	case metAll:
+		return whole
+	case beaten == nil:
+		return nil
+	}
+	return []Finding{takeBack(profiles.RangeOf(beaten[0], beaten[1:]...), limit)}
+}
+
+// takeBack returns the finding that leaves a range to the heuristic.
+func takeBack(r profiles.Range, threadLimit int) Finding {
+	return Finding{r, threadLimit, []profiles.Entry{race.HeuristicEntry(r, threadLimit)}}
+}
 
 // StartClosing ends the races. From now on every leader meets the heuristic, until [Search.Conclude].
 func (s *Search) StartClosing() []Finding {
@@ -287,7 +332,7 @@ func (s *Search) Conclude() (findings []Finding) {
 		t.keepVisit()
 		t.visitsLeft, t.trial.ID = 0, 0
 		if t.conclude() {
-			findings = append(findings, t.finding())
+			findings = append(findings, s.findingOf(t)...)
 		}
 	}
 	return findings
@@ -295,15 +340,18 @@ func (s *Search) Conclude() (findings []Finding) {
 
 // Withdrawal returns findings that leave the program's calls to the heuristic, in place of the entries that serve
 // them. Those keep the sizes that the program does not call.
-func Withdrawal(serving []Served) (findings []Finding) {
+func (s *Search) Withdrawal(serving []Served) (findings []Finding) {
 	for _, served := range serving {
-		if served.Entry.Plan != nil {
-			limit := served.Entry.ThreadLimit
-			findings = append(findings, Finding{served.Called, limit, []profiles.Entry{race.HeuristicEntry(served.Called, limit)}})
+		e := served.Entry
+		if e.Plan != nil && !s.loadCouldDecide(served.Called.Largest(), *e.Plan, e.ThreadLimit) {
+			findings = append(findings, takeBack(served.Called, e.ThreadLimit))
 		}
 	}
 	return findings
 }
+
+// LoadsNoProfile reports whether some call was on an engine that had never looked for one.
+func (s *Search) LoadsNoProfile() bool { return s.loadsNoProfile }
 
 // Ranges returns how many are being searched.
 func (s *Search) Ranges() int { return len(s.tasks) }

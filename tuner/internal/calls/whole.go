@@ -28,6 +28,8 @@ const (
 	leastPeriods = 10
 	// leastRatios is the fewest that give one.
 	leastRatios = 6
+	// leastLikeness is the share of its time in products that the trial must spend as the whole run has.
+	leastLikeness = 2.0 / 3
 	// wholeDoubt is the share of the gain by which another run may differ, since the host moves the workers.
 	wholeDoubt = 0.25
 )
@@ -57,7 +59,7 @@ func divide(s *trials.Sample) (inProduct, between, paused time.Duration) {
 
 func (c *clock) total() float64 { return c.products + c.between + c.paused }
 
-// Exited collects the last calls of a program that has ended, and counts the time from those to its exit.
+// Exited collects the last calls of a program that has ended or is about to be stopped, and counts the time since those.
 func (s *Search) Exited(idle time.Duration) {
 	s.board.Collect(s.take)
 	s.clock.paused += idle.Seconds()
@@ -149,11 +151,12 @@ func (w *wholeTrial) mergePeriods() {
 }
 
 // WholeGains returns what the trial of [Search.StartWhole] has shown: the gain of the whole program from its start
-// to its exit, and that of its products alone. Both are zero if the program made too few calls to tell.
+// to its exit, and that of its products alone. Both are zero if the program made too few calls to tell, or
+// did other work in the trial than before it.
 func (s *Search) WholeGains() (endToEnd, products paired.Gain) {
 	elapsed := s.whole.ratios(func(side sum) float64 { return side.elapsed })
 	inProducts := s.whole.ratios(func(side sum) float64 { return side.inProducts })
-	if min(len(elapsed), len(inProducts)) < leastRatios {
+	if min(len(elapsed), len(inProducts)) < leastRatios || s.likeness() < leastLikeness {
 		return paired.Gain{}, paired.Gain{}
 	}
 	paused := s.clock.paused / s.clock.total()
@@ -162,6 +165,26 @@ func (s *Search) WholeGains() (endToEnd, products paired.Gain) {
 		elapsed[i] = withPauses(ratio)
 	}
 	return paired.Lasting(elapsed, paired.Confidence, wholeDoubt), paired.Lasting(inProducts, paired.Confidence, wholeDoubt)
+}
+
+// likeness returns how far the trial's time in products is divided among the ranges as the whole run's is, from 0 to 1.
+func (s *Search) likeness() (overlap float64) {
+	inRun, inTrial := map[groupKey]float64{}, map[groupKey]float64{}
+	for _, use := range s.usage.uses {
+		inRun[use.group] += use.seconds / s.usage.seconds
+	}
+	var trialSeconds float64
+	for _, period := range s.whole.periods {
+		for group, sides := range period {
+			seconds := sides[0].inProducts + sides[1].inProducts
+			inTrial[group] += seconds
+			trialSeconds += seconds
+		}
+	}
+	for group, seconds := range inTrial {
+		overlap += min(seconds/trialSeconds, inRun[group])
+	}
+	return overlap
 }
 
 // ratios returns each period's untuned seconds over its tuned seconds. The sides do not get quite the same calls,

@@ -58,10 +58,22 @@ func New(args []string, threadLimit int) (r *Runner, err error) {
 		return nil, errors.Join(err, r.Close())
 	}
 	r.environment = append(os.Environ(), trials.Variable+"="+r.folder, "AUTOTUNE_RECORD="+r.recordPath())
+	if hasDefaultBuildFolder(args[0]) { // "go run" leaves its program there when it is stopped
+		r.environment = append(r.environment, "GOTMPDIR="+r.folder)
+	}
 	if threadLimit > 0 {
 		r.environment = append(r.environment, "GOMAXPROCS="+strconv.Itoa(threadLimit))
 	}
 	return r, nil
+}
+
+// hasDefaultBuildFolder reports whether a program is the go command, and the user has not told it where to build.
+func hasDefaultBuildFolder(program string) bool {
+	if strings.TrimSuffix(filepath.Base(program), ".exe") != "go" {
+		return false
+	}
+	folder, err := exec.Command(program, "env", "GOTMPDIR").Output()
+	return err == nil && strings.TrimSpace(string(folder)) == ""
 }
 
 // recordPath names a file that only a release which knows of no board will create.
@@ -101,10 +113,16 @@ func (r *Runner) Finish(patience time.Duration) (idle time.Duration, err error) 
 	if r.exitError != nil {
 		return 0, fmt.Errorf("the command failed in run %d: %w%s", r.runs, r.exitError, r.lastOutput())
 	}
-	if lastCall := r.Board.LastEnd(); lastCall.After(r.startTime) {
-		idle = max(r.exitTime.Sub(lastCall), 0)
+	return r.IdleUntil(r.exitTime), nil
+}
+
+// IdleUntil returns the time from the latest run's last call to a moment, or 0 if that run has made no call.
+func (r *Runner) IdleUntil(moment time.Time) time.Duration {
+	lastCall := r.Board.LastEnd()
+	if lastCall.Before(r.startTime) {
+		return 0
 	}
-	return idle, nil
+	return max(moment.Sub(lastCall), 0)
 }
 
 // Stop asks any run to end, with its children, and kills those that outlast the patience.
@@ -112,7 +130,7 @@ func (r *Runner) Stop(patience time.Duration) {
 	if r.process == nil {
 		return
 	}
-	stopGroup(r.process, r.exited, patience)
+	stopGroup(r.process, r.Board.Joined(), r.exited, patience)
 	<-r.exited
 	r.process = nil
 }
@@ -140,7 +158,7 @@ func (r *Runner) WhyNoCalls(cutShort bool) error {
 		return err
 	case cutShort || r.runs == 0:
 		cause = "the budget ended before the command had multiplied anything that tuning can change; raise --budget, or give a server some load"
-	case r.Board.Joined():
+	case r.Board.Joined() != nil:
 		cause = "the program multiplied nothing that tuning can change: it made no call, or only small products and calls with a fixed plan; " +
 			"to tune small products, record them with AUTOTUNE_RECORD"
 	default:

@@ -147,20 +147,24 @@ func (d *Drift) inUse(b *profiles.Bundle, m Machine) ([]profiles.Entry, error) {
 }
 
 // listFailures fails a plan or cost model that clearly loses, and plans that together show no gain. One plan
-// whose small gain is lost in the noise does not fail the rest. Nor does one that won on a program's own calls, whose
-// conditions the timing here only imitates.
+// whose small gain is lost in the noise does not fail the rest. One that won on a program's own calls fails nothing, since
+// the timing here only imitates their conditions.
 func (d *Drift) listFailures() {
-	var gains []paired.Gain
+	var gains, judged []paired.Gain
 	for _, t := range d.Trials {
 		gains = append(gains, t.Gain)
-		if t.Gain.Slower() && !t.Entry.Measured.UnderLoad {
+		if t.Entry.Measured.UnderLoad {
+			continue
+		}
+		judged = append(judged, t.Gain)
+		if t.Gain.Slower() {
 			d.Failures = append(d.Failures, t.Entry.Label()+": the plan is slower than the heuristic")
 		}
 	}
 	switch {
 	case gains != nil:
 		d.Gain = paired.GeoMean(gains)
-		if !d.Gain.Faster() {
+		if judged != nil && !paired.GeoMean(judged).Faster() {
 			d.Failures = append(d.Failures, "the plans together show no measurable gain")
 		}
 	case d.Unreached > 0:

@@ -15,6 +15,8 @@ func TestFailures(t *testing.T) {
 	faster := Trial{Gain: paired.Gain{Ratio: 1.5, Low: 1.45, High: 1.55}}
 	unclear := Trial{Gain: paired.Gain{Ratio: 1.01, Low: 0.98, High: 1.04}}
 	slower := Trial{Gain: paired.Gain{Ratio: 0.9, Low: 0.88, High: 0.92}}
+	inProgram := slower
+	inProgram.Entry.Measured.UnderLoad = true
 	model := func(t Trial) []ModelTrial { return []ModelTrial{{Gain: t.Gain}} }
 	for name, c := range map[string]struct {
 		drift    Drift
@@ -23,6 +25,7 @@ func TestFailures(t *testing.T) {
 		"a gain, with one plan in the noise": {Drift{Trials: []Trial{faster, unclear}, Unreached: 3}, 0},
 		"a gain, with one plan that loses":   {Drift{Trials: []Trial{faster, slower}}, 1},
 		"no gain":                            {Drift{Trials: []Trial{unclear}}, 1},
+		"a plan that won in a program":       {Drift{Trials: []Trial{inProgram}}, 0},
 		"no time":                            {Drift{Unreached: 1}, 1},
 		"no plan in use":                     {Drift{Unused: 1}, 1},
 		"a model in the noise":               {Drift{Models: model(unclear), Unused: 1}, 0},

@@ -24,8 +24,14 @@ func Program(w io.Writer, r *tuner.ProgramResult, target Target) error {
 	if r.LeftOut != "" {
 		out.paragraph("Left out: " + r.LeftOut + ".")
 	}
+	if r.Busy {
+		out.paragraph("The machine was busy with other work, which hides gains. No thread count was changed.")
+	}
 	if target.Path != "" && (len(r.Ranges) > 0 || r.Withdrawn || r.Unsaved) {
 		out.paragraph(profileAdvice(r.Backup, r.Unsaved, target)...)
+	}
+	if r.LoadsNoProfile && len(r.Ranges) > 0 {
+		out.paragraph("Warning: the program has an engine from NewEngine that loads no profile. It gains only once it calls LoadDefault or Load on that.")
 	}
 	return out.write(w)
 }
@@ -35,10 +41,13 @@ func programSummary(r *tuner.ProgramResult) []string {
 	switch {
 	case r.Withdrawn:
 		headline = fmt.Sprintf("No gain: the profile's plans made the program run %v as fast, so it now leaves the program's calls to the heuristic.", r.Gain)
+	case len(r.Ranges) == 0 && r.Tried <= r.Searched: // which counts the heuristic's plan for each
+		headline = "Nothing was tuned: the program made too few calls to compare any plans. Raise --budget."
 	case len(r.Ranges) == 0:
 		headline = "No measurable gain: no plan was confirmed to beat the heuristic on the program's calls."
 	case r.Gain == paired.Gain{}:
-		headline = "Plans were confirmed on the program's calls, but the run was too short to measure its gain from end to end."
+		headline = "The profile has plans for the program, but their gain from end to end is not measured: " +
+			"the run was too short, or ended with other work than it began with."
 	case r.Gain.Faster():
 		headline = fmt.Sprintf("The program runs %v as fast from end to end, and its products %v.", r.Gain, r.ProductGain)
 	default:

@@ -139,9 +139,17 @@ func bestGains(r *tuner.Result) *Table {
 	table := newTable("problem", "cache", "gain (95% interval)", "in the opposite state", "of the limit", "what changed")
 	for _, o := range tuned[:min(len(tuned), mostGains)] {
 		opposite := when(o.Opposite.Ratio > 0, fmt.Sprintf("%.2f×", o.Opposite.Ratio))
-		table.Row(o.Range, o.Cache, o.Gain, opposite, percent(o.Floor.Seconds/o.After)+" of "+o.Floor.By, planChanges(*o.Heuristic, *o.Plan))
+		table.Row(servedSizes(o), o.Cache, o.Gain, opposite, percent(o.Floor.Seconds/o.After)+" of "+o.Floor.By, planChanges(*o.Heuristic, *o.Plan))
 	}
 	return table
+}
+
+// servedSizes names the part of an outcome's range that its plan has got.
+func servedSizes(o tuner.Outcome) string {
+	if len(o.Entries) == 0 {
+		return o.Range.String()
+	}
+	return o.Entries[0].Range().String() + when(len(o.Entries) > 1, " and "+plural(len(o.Entries)-1, "more range"))
 }
 
 // planChanges returns the words of a plan that another lacks, and those of the other that it has cleared.

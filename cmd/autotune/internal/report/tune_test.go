@@ -100,9 +100,10 @@ func TestAProgramsSummaryClaimsOnlyWhatWasMeasured(t *testing.T) {
 	for want, r := range map[string]tuner.ProgramResult{
 		"The program runs 1.12× [1.10, 1.14] as fast from end to end": {Ranges: won, Gain: paired.Gain{Ratio: 1.12, Low: 1.1, High: 1.14}},
 		"No measurable gain from end to end":                          {Ranges: won, Gain: paired.Gain{Ratio: 1.01, Low: 0.99, High: 1.03}},
-		"Plans were confirmed on the program's calls, but":            {Ranges: won},
+		"The profile has plans for the program, but":                  {Ranges: won},
 		"No gain: the profile's plans":                                {Withdrawn: true, Gain: paired.Gain{Ratio: 0.9, Low: 0.85, High: 0.95}},
-		"No measurable gain: no plan":                                 {},
+		"No measurable gain: no plan":                                 {Searched: 1, Tried: 9},
+		"Nothing was tuned":                                           {Searched: 1, Tried: 1},
 	} {
 		r.ProductShare, r.Covered = 0.75, 0.5
 		var out strings.Builder
