@@ -19,7 +19,8 @@ type winogradTile struct {
 	mix
 	aPairs, aSingles *cursor
 	bPairs, bSingles gpr
-	bRow             gpr
+	// bRow is the bytes from one row of B to the next. It is empty while its register serves for prefetching.
+	bRow gpr
 	// a0 and a1 hold a pair of A, x and y its sums with B, and b0, b1 and single rows of B.
 	a0, a1, x, y   vec
 	b0, b1, single []vec
@@ -58,8 +59,11 @@ func (t *winogradTile) oneTile() {
 	t.loadGPR(t.bSingles, t.arg("BSingles"))
 	t.sum(t.bSingles, t.bSingles, t.bPairs, 0)
 
-	t.loadGPR(t.k, t.arg("Steps"))
-	t.repeat(t.k, 1, t.mixedStep)
+	if t.size == 4 { // as stored weights are
+		t.branch("Ahead", t.k, t.steps, t.stepsThatPrefetch)
+	} else {
+		t.steps()
+	}
 	t.loadGPR(t.k, t.arg("Rest"))
 	t.repeat(t.k, 1, func() {
 		t.addSingle(0)
@@ -69,6 +73,32 @@ func (t *winogradTile) oneTile() {
 	t.applyTrailer(0, addF) // the corrections
 	t.applyTrailer(1, mulF) // the scales
 	t.updateC(t.bPairs)
+}
+
+func (t *winogradTile) steps() {
+	t.loadGPR(t.k, t.arg("Steps"))
+	t.repeat(t.k, 1, t.mixedStep)
+}
+
+// stepsThatPrefetch asks for a little of each of the next panels in every step. A burst for each tile would stall.
+func (t *winogradTile) stepsThatPrefetch() {
+	x, next := t.machine.(*x86), t.bRow
+	t.bRow = ""
+	t.loadGPR(next, t.arg("NextPanel"))
+	t.loadGPR(t.k, t.arg("Steps"))
+	t.repeat(t.k, 1, func() {
+		t.prefetchFar(mem{base: next})
+		if t.cols > panelCols {
+			x.put("ADDQ", t.arg("PanelBytes"), next)
+			t.prefetchFar(mem{base: next})
+			x.put("SUBQ", t.arg("PanelBytes"), next)
+		}
+		x.put("ADDQ", t.arg("Ahead"), next)
+		t.mixedStep()
+	})
+	t.storeGPR(t.arg("NextPanel"), next)
+	t.bRow = next
+	t.loadGPR(t.bRow, t.arg("BRow"))
 }
 
 func (t *winogradTile) mixedStep() {
@@ -91,7 +121,11 @@ func (t *winogradTile) nextRowOfB(dst []vec, b gpr) {
 	for v := range dst {
 		t.loadVector(dst[v], b, v)
 	}
-	t.sum(b, b, t.bRow, 0)
+	if t.bRow == "" {
+		t.machine.(*x86).put("ADDQ", t.arg("BRow"), b)
+	} else {
+		t.sum(b, b, t.bRow, 0)
+	}
 }
 
 // addPair adds (a₀ + b₁)(a₁ + b₀) for the step's i-th pair, and if asked its i-th single term.
@@ -272,15 +306,15 @@ func (g gen) scaleRows() {
 // scaleColumns writes the routine of micro.Winograd.ScaleColumns.
 func (g gen) scaleColumns() {
 	s := g.newScaler()
-	stride := g.argGPR("CRow")
+	aRow, cRow := g.argGPR("ARow"), g.argGPR("CRow")
 	next := func(dst vec) {
 		g.load(dst, mem{base: s.src})
-		g.sum(s.src, s.src, stride, 0)
+		g.sum(s.src, s.src, aRow, 0)
 	}
 	nothing := func(int) {}
-	g.eachTile(s.src, s.dst, []string{"C"}, func() {
+	g.eachTile(s.src, s.dst, []string{"A", "C"}, func() {
 		s.clearSums()
-		g.loadGPR(s.src, g.arg("C"))
+		g.loadGPR(s.src, g.arg("A"))
 		g.loadGPR(s.count, g.arg("Paired"))
 		s.unrolled(2, func(i int) {
 			next(s.x)
@@ -300,12 +334,14 @@ func (g gen) scaleColumns() {
 
 		storeNext := func(src vec) {
 			g.store(mem{base: s.dst}, src)
-			g.sum(s.dst, s.dst, stride, 0)
+			g.sum(s.dst, s.dst, cRow, 0)
 		}
+		g.loadGPR(s.src, g.arg("A"))
 		g.loadGPR(s.dst, g.arg("C"))
 		g.loadGPR(s.count, g.arg("K"))
 		s.unrolled(1, func(int) {
-			g.do(mulF, s.x, s.inverse, mem{base: s.dst})
+			next(s.x)
+			g.do(mulF, s.x, s.x, s.inverse)
 			storeNext(s.x)
 		}, nothing)
 		for _, value := range trailer {

@@ -193,7 +193,7 @@ func (r *runner) takeB(p *product, b *block, pc, jc int) {
 // addToC multiplies a block, which starts at depth pc, into C at (ic, jc).
 func (r *runner) addToC(p *product, b *block, ic, jc, pc int) {
 	if r.Kernel.Winograd != nil {
-		r.chooseTiles(b)
+		r.chooseTiles(p, b, pc, jc)
 	}
 	b.c = p.C.from(ic, jc)
 	b.alpha, b.beta = p.Alpha, p.Beta

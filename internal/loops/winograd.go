@@ -3,6 +3,7 @@ package loops
 import (
 	"github.com/autotune/autotune/internal/micro"
 	"github.com/autotune/autotune/internal/schedule"
+	"github.com/autotune/autotune/profiles"
 )
 
 // A kernel that uses Winograd's identity needs its packed operands scaled; see [micro.Winograd]. A block that cannot
@@ -44,40 +45,95 @@ func (r *runner) packScaledA(b *block, k int) {
 	b.sourceA.safe = micro.ScaledSafely(packed.at(0, depth+1), r.size, b.m, packed.Row, r.size)
 }
 
-// packScaledB is packB for a block's columns, with scaling. It takes a few panels at a time, which are then still in
-// cache when they are scaled.
+// packScaledB is packB for a block's columns, with scaling.
 func (r *runner) packScaledB(b *block) {
+	from := b.b
+	b.b = r.packedB(b.k, b.n)
+	pack := r.packScaledDense
+	if r.stored {
+		pack = r.packScaledWeights
+	}
+	b.sourceB = source{Matrix: from, depth: b.k, scaled: true, safe: pack(b.b, from, b.k, b.n)}
+}
+
+// packScaledDense takes a few panels at a time, which are then still in cache when they are scaled.
+func (r *runner) packScaledDense(packed, b Matrix, k, n int) (safe bool) {
 	const dealtPanels = 8 // rows of B are read in pieces that long
-	from, cols := b.b, r.Kernel.Cols
+	cols := r.Kernel.Cols
 	together := cols
-	if from.Col == r.size && !r.stored {
+	if b.Col == r.size {
 		together *= dealtPanels
 	}
-	b.b = r.packedB(b.k, b.n)
-	args := micro.Args{CRow: b.b.Row, CNext: r.Kernel.ISA.VectorBytes, K: b.k, Paired: r.paired(b.k)}
-	safe := true
-	for j := 0; j < b.n && safe; j += cols {
+	for j := 0; j < n; j += cols {
 		if j%together == 0 {
-			r.packB(b.b.from(0, j), from.from(0, j), b.k, min(together, b.n-j))
+			r.packB(packed.from(0, j), b.from(0, j), k, min(together, n-j))
 		}
-		width := min(cols, b.n-j)
-		args.C = b.b.at(0, j)
-		args.Tiles = schedule.CeilDiv(width, r.Kernel.Unit)
-		r.Kernel.Winograd.ScaleColumns.Call(&args)
-		safe = micro.ScaledSafely(b.b.at(b.k+1, j), r.size, width, r.size, b.b.Row)
+		panel := packed.from(0, j)
+		if !r.scaleColumns(panel, panel, k, min(cols, n-j)) {
+			return false
+		}
 	}
-	b.sourceB = source{Matrix: from, depth: b.k, scaled: true, safe: safe}
+	return true
+}
+
+// packScaledWeights scales one stored panel at a time, which stays in L1 for the two passes that takes.
+func (r *runner) packScaledWeights(packed, b Matrix, k, n int) (safe bool) {
+	cols := r.Kernel.Cols
+	for j := 0; j < n; j += micro.PanelCols {
+		panel := b.from(0, j)
+		if r.Problem.Type != profiles.F32 {
+			panel = r.scratch(r.areas.Widened)
+			r.unpack(panel, b.from(0, j), k)
+		}
+		place := Matrix{packed.at(0, j-j%cols), packed.Row, r.size}.from(0, j%cols)
+		if !r.scaleColumns(place, panel, k, min(micro.PanelCols, n-j)) {
+			return false
+		}
+	}
+	return true
+}
+
+// scaleColumns scales k contiguous rows of n columns from src into dst, which may be the same. It reports whether that was safe.
+func (r *runner) scaleColumns(dst, src Matrix, k, n int) (safe bool) {
+	var args micro.Args
+	args.A, args.ARow = src.Data, src.Row
+	args.C, args.CRow = dst.Data, dst.Row
+	args.ANext, args.CNext = r.Kernel.ISA.VectorBytes, r.Kernel.ISA.VectorBytes
+	args.K, args.Paired = k, r.paired(k)
+	args.Tiles = schedule.CeilDiv(n, r.Kernel.Unit)
+	r.Kernel.Winograd.ScaleColumns.Call(&args)
+	return micro.ScaledSafely(dst.at(k+1, 0), r.size, n, r.size, dst.Row)
+}
+
+// prefetchNextPanels has the tiles of the block at (pc, jc), which is one tile wide, fetch the weights that come after it.
+func (r *runner) prefetchNextPanels(p *product, b *block, pc, jc int) {
+	jc += b.n
+	if jc == p.N {
+		pc, jc = pc+r.Plan.KC, 0
+	}
+	if pc >= p.K {
+		return
+	}
+	steps := schedule.CeilDiv(b.m, r.Kernel.Rows) * r.Kernel.Winograd.Steps(b.k, r.Kernel.Unit)
+	bytes := r.layout.PanelBytes(min(r.Plan.KC, p.K-pc))
+	b.args.Ahead = min(schedule.CeilDiv(bytes, max(steps, 1)), lineBytes)
+	b.args.NextPanel = uintptr(p.B.at(pc>>r.layout.Shift, jc))
+	b.args.PanelBytes = micro.PanelCols * p.B.Col
 }
 
 // chooseTiles gives a block the tiles that use the identity if both its operands are safe to scale, and otherwise the
 // plain ones. It packs an operand again if its copy is for the other kind.
-func (r *runner) chooseTiles(b *block) {
-	if b.sourceA.safe && b.sourceB.safe {
-		b.tiler = &r.tiler
-		r.rescale(b)
-	} else {
+func (r *runner) chooseTiles(p *product, b *block, pc, jc int) {
+	b.args.Ahead = 0
+	if !b.sourceA.safe || !b.sourceB.safe {
 		b.tiler = &r.fallback
 		r.unscale(b)
+		return
+	}
+	b.tiler = &r.tiler
+	r.rescale(b)
+	if r.PrefetchesPanels {
+		r.prefetchNextPanels(p, b, pc, jc)
 	}
 }
 

@@ -29,7 +29,7 @@ import (
 //go:generate go run -C ../gen . ../micro
 
 // Args is the argument of every routine. Strides are in bytes. A routine may change A, B, C, Carry,
-// Tiles, Runs and StepsLeft. The panels of a tile lie PanelCols·BCol apart in B, and CPanel apart in C.
+// Tiles, Runs, StepsLeft and NextPanel. The panels of a tile lie PanelCols·BCol apart in B, and CPanel apart in C.
 type Args struct {
 	A, B, C, Carry unsafe.Pointer
 	// Spill is SpillBytes of memory for the sums of a quantised tile, which do not fit in registers.
@@ -66,6 +66,10 @@ type Args struct {
 	// A chain of a [Winograd] family has Steps, whose pairs are its first Paired terms, and then Rest single terms.
 	// BSingles is the bytes from B to the row after the pairs.
 	Steps, Paired, Rest, BSingles int
+	// Unless Ahead is zero, each of those steps prefetches from a tile's worth of stored panels, which lie PanelBytes
+	// apart, and moves NextPanel on by Ahead.
+	NextPanel  uintptr
+	PanelBytes int
 }
 
 // Upcoming is the blocks that come next.

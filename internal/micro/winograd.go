@@ -28,7 +28,7 @@ type Winograd struct {
 	// ScaleRows copies Rows rows of K elements from A to C, which may be the same, and scales them. Cols is what K
 	// leaves over from whole vectors. It prefetches Ahead of A, and may write a vector past the K-th element.
 	ScaleRows Routine
-	// ScaleColumns scales Tiles vectors of columns in place, which have K rows at C.
+	// ScaleColumns does the same for Tiles vectors of columns, which have K rows.
 	ScaleColumns Routine
 }
 

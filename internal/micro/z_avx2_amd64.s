@@ -111871,11 +111871,14 @@ done6:
 	MOVQ Args_B(DI), DX
 	MOVQ Args_BSingles(DI), SI
 	ADDQ DX, SI
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMASKMOVPS (DX), Y8, Y5
 	ADDQ R8, DX
 	VMASKMOVPS (DX), Y8, Y6
@@ -111901,22 +111904,23 @@ loop7:
 	ADDQ $16, BX
 	ADDQ $4, CX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMASKMOVPS (SI), Y8, Y7
 	ADDQ R8, SI
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS Y7, Y1, Y0
 	ADDQ $4, CX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMASKMOVPS (SI), Y8, Y5
 	ADDQ R8, SI
@@ -111931,30 +111935,30 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y1
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), DX
 	TESTQ DX, DX
-	JNE aside16
-done17:
+	JNE aside20
+done21:
 	MOVQ Args_C(DI), DX
 	MOVQ DX, R9
 	TESTB $4, Args_Cols(DI)
-	JEQ skip18
+	JEQ skip22
 	VMOVUPS X0, (R9)
 	VEXTRACTF128 $1, Y0, X0
 	ADDQ $16, R9
-skip18:
+skip22:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip19
+	JEQ skip23
 	VMOVSD X0, (R9)
 	VMOVHLPS X0, X0, X0
 	ADDQ $8, R9
-skip19:
+skip23:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip20
+	JEQ skip24
 	VMOVSS X0, (R9)
-skip20:
-done12:
+skip24:
+done16:
 	MOVQ Args_Tiles(DI), DX
 	ADDQ $-1, DX
 	JLE done4
@@ -111973,8 +111977,8 @@ done12:
 	MOVQ DX, Args_C(DI)
 	MOVQ Args_Carry(DI), DX
 	TESTQ DX, DX
-	JNE aside21
-done22:
+	JNE aside25
+done26:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), DX
@@ -111997,8 +112001,8 @@ done4:
 	MOVQ DX, Args_C(DI)
 	MOVQ Args_Carry(DI), DX
 	TESTQ DX, DX
-	JNE aside23
-done24:
+	JNE aside27
+done28:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -112007,7 +112011,47 @@ aside5:
 	MOVQ Args_C(DI), DX
 	PREFETCHT0 (DX)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R8
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R8)
+	ADDQ Args_Ahead(DI), R8
+	VMASKMOVPS (DX), Y8, Y5
+	ADDQ Args_BRow(DI), DX
+	VMASKMOVPS (DX), Y8, Y6
+	ADDQ Args_BRow(DI), DX
+	VMASKMOVPS (SI), Y8, Y7
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS (BX), Y1
+	VBROADCASTSS 4(BX), Y2
+	VADDPS Y6, Y1, Y3
+	VADDPS Y5, Y2, Y4
+	VFMADD231PS Y4, Y3, Y0
+	VBROADCASTSS (CX), Y1
+	VFMADD231PS Y7, Y1, Y0
+	VMASKMOVPS (DX), Y8, Y5
+	ADDQ Args_BRow(DI), DX
+	VMASKMOVPS (DX), Y8, Y6
+	ADDQ Args_BRow(DI), DX
+	VBROADCASTSS 8(BX), Y1
+	VBROADCASTSS 12(BX), Y2
+	VADDPS Y6, Y1, Y3
+	VADDPS Y5, Y2, Y4
+	VFMADD231PS Y4, Y3, Y0
+	ADDQ $16, BX
+	ADDQ $4, CX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R8, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R8
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y2
 	MOVQ Args_C(DI), DX
 	VMASKMOVPS (DX), Y8, Y3
@@ -112015,35 +112059,35 @@ aside11:
 	VFMADD231PS Y1, Y0, Y3
 	MOVQ DX, R9
 	TESTB $4, Args_Cols(DI)
-	JEQ skip13
+	JEQ skip17
 	VMOVUPS X3, (R9)
 	VEXTRACTF128 $1, Y3, X3
 	ADDQ $16, R9
-skip13:
+skip17:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip14
+	JEQ skip18
 	VMOVSD X3, (R9)
 	VMOVHLPS X3, X3, X3
 	ADDQ $8, R9
-skip14:
+skip18:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip15
+	JEQ skip19
 	VMOVSS X3, (R9)
-skip15:
-	JMP done12
-aside16:
+skip19:
+	JMP done16
+aside20:
 	VMULPS Y1, Y0, Y0
-	JMP done17
-aside21:
+	JMP done21
+aside25:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, DX
 	MOVQ DX, Args_Carry(DI)
-	JMP done22
-aside23:
+	JMP done26
+aside27:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, DX
 	MOVQ DX, Args_Carry(DI)
-	JMP done24
+	JMP done28
 
 TEXT autotune_avx2_f32_outer_winograd2_1_2x8_partial(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -112068,11 +112112,14 @@ done6:
 	MOVQ Args_B(DI), SI
 	MOVQ Args_BSingles(DI), R8
 	ADDQ SI, R8
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMASKMOVPS (SI), Y9, Y6
 	ADDQ R9, SI
 	VMASKMOVPS (SI), Y9, Y7
@@ -112110,14 +112157,15 @@ loop7:
 	ADDQ $16, BX
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMASKMOVPS (R8), Y9, Y8
 	ADDQ R9, R8
 	VBROADCASTSS (DX), Y2
@@ -112126,8 +112174,8 @@ loop9:
 	VFMADD231PS Y8, Y2, Y1
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMASKMOVPS (R8), Y9, Y6
 	ADDQ R9, R8
@@ -112148,49 +112196,49 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y2
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside19
-done20:
+	JNE aside23
+done24:
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip21
+	JEQ skip25
 	VMOVUPS X0, (R10)
 	VEXTRACTF128 $1, Y0, X0
 	ADDQ $16, R10
-skip21:
+skip25:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip22
+	JEQ skip26
 	VMOVSD X0, (R10)
 	VMOVHLPS X0, X0, X0
 	ADDQ $8, R10
-skip22:
+skip26:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip23
+	JEQ skip27
 	VMOVSS X0, (R10)
-skip23:
+skip27:
 	ADDQ AX, SI
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip24
+	JEQ skip28
 	VMOVUPS X1, (R10)
 	VEXTRACTF128 $1, Y1, X1
 	ADDQ $16, R10
-skip24:
+skip28:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip25
+	JEQ skip29
 	VMOVSD X1, (R10)
 	VMOVHLPS X1, X1, X1
 	ADDQ $8, R10
-skip25:
+skip29:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip26
+	JEQ skip30
 	VMOVSS X1, (R10)
-skip26:
-done12:
+skip30:
+done16:
 	MOVQ Args_Tiles(DI), SI
 	ADDQ $-1, SI
 	JLE done4
@@ -112209,8 +112257,8 @@ done12:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside27
-done28:
+	JNE aside31
+done32:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), SI
@@ -112233,8 +112281,8 @@ done4:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside29
-done30:
+	JNE aside33
+done34:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -112246,7 +112294,59 @@ aside5:
 	ADDQ AX, SI
 	PREFETCHT0 (SI)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R9
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R9)
+	ADDQ Args_Ahead(DI), R9
+	VMASKMOVPS (SI), Y9, Y6
+	ADDQ Args_BRow(DI), SI
+	VMASKMOVPS (SI), Y9, Y7
+	ADDQ Args_BRow(DI), SI
+	VMASKMOVPS (R8), Y9, Y8
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS (BX), Y2
+	VBROADCASTSS 4(BX), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VBROADCASTSS (DX)(CX*1), Y2
+	VFMADD231PS Y8, Y2, Y1
+	VBROADCASTSS (BX)(CX*1), Y2
+	VBROADCASTSS 4(BX)(CX*1), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VBROADCASTSS (DX), Y2
+	VFMADD231PS Y8, Y2, Y0
+	VMASKMOVPS (SI), Y9, Y6
+	ADDQ Args_BRow(DI), SI
+	VMASKMOVPS (SI), Y9, Y7
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS 8(BX), Y2
+	VBROADCASTSS 12(BX), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VBROADCASTSS 8(BX)(CX*1), Y2
+	VBROADCASTSS 12(BX)(CX*1), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y1
+	ADDQ $16, BX
+	ADDQ $4, DX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R9, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R9
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y3
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -112255,57 +112355,57 @@ aside11:
 	VFMADD231PS Y2, Y0, Y4
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip13
+	JEQ skip17
 	VMOVUPS X4, (R10)
 	VEXTRACTF128 $1, Y4, X4
 	ADDQ $16, R10
-skip13:
+skip17:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip14
+	JEQ skip18
 	VMOVSD X4, (R10)
 	VMOVHLPS X4, X4, X4
 	ADDQ $8, R10
-skip14:
+skip18:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip15
+	JEQ skip19
 	VMOVSS X4, (R10)
-skip15:
+skip19:
 	ADDQ AX, SI
 	VMASKMOVPS (SI), Y9, Y4
 	VMULPS Y4, Y3, Y4
 	VFMADD231PS Y2, Y1, Y4
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip16
+	JEQ skip20
 	VMOVUPS X4, (R10)
 	VEXTRACTF128 $1, Y4, X4
 	ADDQ $16, R10
-skip16:
+skip20:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip17
+	JEQ skip21
 	VMOVSD X4, (R10)
 	VMOVHLPS X4, X4, X4
 	ADDQ $8, R10
-skip17:
+skip21:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip18
+	JEQ skip22
 	VMOVSS X4, (R10)
-skip18:
-	JMP done12
-aside19:
+skip22:
+	JMP done16
+aside23:
 	VMULPS Y2, Y0, Y0
 	VMULPS Y2, Y1, Y1
-	JMP done20
-aside27:
+	JMP done24
+aside31:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done28
-aside29:
+	JMP done32
+aside33:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done30
+	JMP done34
 
 TEXT autotune_avx2_f32_outer_winograd2_1_3x8_partial(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -112331,11 +112431,14 @@ done6:
 	MOVQ Args_B(DI), SI
 	MOVQ Args_BSingles(DI), R8
 	ADDQ SI, R8
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMASKMOVPS (SI), Y10, Y7
 	ADDQ R9, SI
 	VMASKMOVPS (SI), Y10, Y8
@@ -112385,14 +112488,15 @@ loop7:
 	ADDQ $16, BX
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMASKMOVPS (R8), Y10, Y9
 	ADDQ R9, R8
 	VBROADCASTSS (DX), Y3
@@ -112403,8 +112507,8 @@ loop9:
 	VFMADD231PS Y9, Y3, Y2
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMASKMOVPS (R8), Y10, Y7
 	ADDQ R9, R8
@@ -112431,67 +112535,67 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y3
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside22
-done23:
+	JNE aside26
+done27:
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip24
+	JEQ skip28
 	VMOVUPS X0, (R10)
 	VEXTRACTF128 $1, Y0, X0
 	ADDQ $16, R10
-skip24:
+skip28:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip25
+	JEQ skip29
 	VMOVSD X0, (R10)
 	VMOVHLPS X0, X0, X0
 	ADDQ $8, R10
-skip25:
+skip29:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip26
+	JEQ skip30
 	VMOVSS X0, (R10)
-skip26:
+skip30:
 	ADDQ AX, SI
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip27
+	JEQ skip31
 	VMOVUPS X1, (R10)
 	VEXTRACTF128 $1, Y1, X1
 	ADDQ $16, R10
-skip27:
+skip31:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip28
+	JEQ skip32
 	VMOVSD X1, (R10)
 	VMOVHLPS X1, X1, X1
 	ADDQ $8, R10
-skip28:
+skip32:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip29
+	JEQ skip33
 	VMOVSS X1, (R10)
-skip29:
+skip33:
 	ADDQ AX, SI
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip30
+	JEQ skip34
 	VMOVUPS X2, (R10)
 	VEXTRACTF128 $1, Y2, X2
 	ADDQ $16, R10
-skip30:
+skip34:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip31
+	JEQ skip35
 	VMOVSD X2, (R10)
 	VMOVHLPS X2, X2, X2
 	ADDQ $8, R10
-skip31:
+skip35:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip32
+	JEQ skip36
 	VMOVSS X2, (R10)
-skip32:
-done12:
+skip36:
+done16:
 	MOVQ Args_Tiles(DI), SI
 	ADDQ $-1, SI
 	JLE done4
@@ -112510,8 +112614,8 @@ done12:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside33
-done34:
+	JNE aside37
+done38:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), SI
@@ -112534,8 +112638,8 @@ done4:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside35
-done36:
+	JNE aside39
+done40:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -112549,7 +112653,71 @@ aside5:
 	ADDQ AX, SI
 	PREFETCHT0 (SI)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R9
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R9)
+	ADDQ Args_Ahead(DI), R9
+	VMASKMOVPS (SI), Y10, Y7
+	ADDQ Args_BRow(DI), SI
+	VMASKMOVPS (SI), Y10, Y8
+	ADDQ Args_BRow(DI), SI
+	VMASKMOVPS (R8), Y10, Y9
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS (BX), Y3
+	VBROADCASTSS 4(BX), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y0
+	VBROADCASTSS (DX)(CX*1), Y3
+	VFMADD231PS Y9, Y3, Y1
+	VBROADCASTSS (BX)(CX*1), Y3
+	VBROADCASTSS 4(BX)(CX*1), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS (DX)(CX*2), Y3
+	VFMADD231PS Y9, Y3, Y2
+	VBROADCASTSS (BX)(CX*2), Y3
+	VBROADCASTSS 4(BX)(CX*2), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y2
+	VBROADCASTSS (DX), Y3
+	VFMADD231PS Y9, Y3, Y0
+	VMASKMOVPS (SI), Y10, Y7
+	ADDQ Args_BRow(DI), SI
+	VMASKMOVPS (SI), Y10, Y8
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS 8(BX), Y3
+	VBROADCASTSS 12(BX), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y0
+	VBROADCASTSS 8(BX)(CX*1), Y3
+	VBROADCASTSS 12(BX)(CX*1), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 8(BX)(CX*2), Y3
+	VBROADCASTSS 12(BX)(CX*2), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y2
+	ADDQ $16, BX
+	ADDQ $4, DX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R9, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R9
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y4
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -112558,79 +112726,79 @@ aside11:
 	VFMADD231PS Y3, Y0, Y5
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip13
+	JEQ skip17
 	VMOVUPS X5, (R10)
 	VEXTRACTF128 $1, Y5, X5
 	ADDQ $16, R10
-skip13:
+skip17:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip14
+	JEQ skip18
 	VMOVSD X5, (R10)
 	VMOVHLPS X5, X5, X5
 	ADDQ $8, R10
-skip14:
+skip18:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip15
+	JEQ skip19
 	VMOVSS X5, (R10)
-skip15:
+skip19:
 	ADDQ AX, SI
 	VMASKMOVPS (SI), Y10, Y5
 	VMULPS Y5, Y4, Y5
 	VFMADD231PS Y3, Y1, Y5
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip16
+	JEQ skip20
 	VMOVUPS X5, (R10)
 	VEXTRACTF128 $1, Y5, X5
 	ADDQ $16, R10
-skip16:
+skip20:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip17
+	JEQ skip21
 	VMOVSD X5, (R10)
 	VMOVHLPS X5, X5, X5
 	ADDQ $8, R10
-skip17:
+skip21:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip18
+	JEQ skip22
 	VMOVSS X5, (R10)
-skip18:
+skip22:
 	ADDQ AX, SI
 	VMASKMOVPS (SI), Y10, Y5
 	VMULPS Y5, Y4, Y5
 	VFMADD231PS Y3, Y2, Y5
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip19
+	JEQ skip23
 	VMOVUPS X5, (R10)
 	VEXTRACTF128 $1, Y5, X5
 	ADDQ $16, R10
-skip19:
+skip23:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip20
+	JEQ skip24
 	VMOVSD X5, (R10)
 	VMOVHLPS X5, X5, X5
 	ADDQ $8, R10
-skip20:
+skip24:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip21
+	JEQ skip25
 	VMOVSS X5, (R10)
-skip21:
-	JMP done12
-aside22:
+skip25:
+	JMP done16
+aside26:
 	VMULPS Y3, Y0, Y0
 	VMULPS Y3, Y1, Y1
 	VMULPS Y3, Y2, Y2
-	JMP done23
-aside33:
+	JMP done27
+aside37:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done34
-aside35:
+	JMP done38
+aside39:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done36
+	JMP done40
 
 TEXT autotune_avx2_f32_outer_winograd2_1_4x8_partial(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -112658,11 +112826,14 @@ done6:
 	MOVQ Args_B(DI), R8
 	MOVQ Args_BSingles(DI), R9
 	ADDQ R8, R9
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMASKMOVPS (R8), Y11, Y8
 	ADDQ R10, R8
 	VMASKMOVPS (R8), Y11, Y9
@@ -112724,14 +112895,15 @@ loop7:
 	ADDQ $16, BX
 	ADDQ $4, SI
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMASKMOVPS (R9), Y11, Y10
 	ADDQ R10, R9
 	VBROADCASTSS (SI), Y4
@@ -112744,8 +112916,8 @@ loop9:
 	VFMADD231PS Y10, Y4, Y3
 	ADDQ $4, SI
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMASKMOVPS (R9), Y11, Y8
 	ADDQ R10, R9
@@ -112778,85 +112950,85 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), R8
 	TESTQ R8, R8
-	JNE aside25
-done26:
+	JNE aside29
+done30:
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
 	MOVQ R8, R11
 	TESTB $4, Args_Cols(DI)
-	JEQ skip27
+	JEQ skip31
 	VMOVUPS X0, (R11)
 	VEXTRACTF128 $1, Y0, X0
 	ADDQ $16, R11
-skip27:
+skip31:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip28
+	JEQ skip32
 	VMOVSD X0, (R11)
 	VMOVHLPS X0, X0, X0
 	ADDQ $8, R11
-skip28:
+skip32:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip29
+	JEQ skip33
 	VMOVSS X0, (R11)
-skip29:
+skip33:
 	ADDQ AX, R8
 	MOVQ R8, R11
 	TESTB $4, Args_Cols(DI)
-	JEQ skip30
+	JEQ skip34
 	VMOVUPS X1, (R11)
 	VEXTRACTF128 $1, Y1, X1
 	ADDQ $16, R11
-skip30:
+skip34:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip31
+	JEQ skip35
 	VMOVSD X1, (R11)
 	VMOVHLPS X1, X1, X1
 	ADDQ $8, R11
-skip31:
+skip35:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip32
+	JEQ skip36
 	VMOVSS X1, (R11)
-skip32:
+skip36:
 	ADDQ AX, R8
 	MOVQ R8, R11
 	TESTB $4, Args_Cols(DI)
-	JEQ skip33
+	JEQ skip37
 	VMOVUPS X2, (R11)
 	VEXTRACTF128 $1, Y2, X2
 	ADDQ $16, R11
-skip33:
+skip37:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip34
+	JEQ skip38
 	VMOVSD X2, (R11)
 	VMOVHLPS X2, X2, X2
 	ADDQ $8, R11
-skip34:
+skip38:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip35
+	JEQ skip39
 	VMOVSS X2, (R11)
-skip35:
+skip39:
 	ADDQ AX, R8
 	MOVQ R8, R11
 	TESTB $4, Args_Cols(DI)
-	JEQ skip36
+	JEQ skip40
 	VMOVUPS X3, (R11)
 	VEXTRACTF128 $1, Y3, X3
 	ADDQ $16, R11
-skip36:
+skip40:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip37
+	JEQ skip41
 	VMOVSD X3, (R11)
 	VMOVHLPS X3, X3, X3
 	ADDQ $8, R11
-skip37:
+skip41:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip38
+	JEQ skip42
 	VMOVSS X3, (R11)
-skip38:
-done12:
+skip42:
+done16:
 	MOVQ Args_Tiles(DI), R8
 	ADDQ $-1, R8
 	JLE done4
@@ -112875,8 +113047,8 @@ done12:
 	MOVQ R8, Args_C(DI)
 	MOVQ Args_Carry(DI), R8
 	TESTQ R8, R8
-	JNE aside39
-done40:
+	JNE aside43
+done44:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), R8
@@ -112899,8 +113071,8 @@ done4:
 	MOVQ R8, Args_C(DI)
 	MOVQ Args_Carry(DI), R8
 	TESTQ R8, R8
-	JNE aside41
-done42:
+	JNE aside45
+done46:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -112916,7 +113088,83 @@ aside5:
 	ADDQ AX, R8
 	PREFETCHT0 (R8)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R10
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R10)
+	ADDQ Args_Ahead(DI), R10
+	VMASKMOVPS (R8), Y11, Y8
+	ADDQ Args_BRow(DI), R8
+	VMASKMOVPS (R8), Y11, Y9
+	ADDQ Args_BRow(DI), R8
+	VMASKMOVPS (R9), Y11, Y10
+	ADDQ Args_BRow(DI), R9
+	VBROADCASTSS (BX), Y4
+	VBROADCASTSS 4(BX), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y0
+	VBROADCASTSS (SI)(CX*2), Y4
+	VFMADD231PS Y10, Y4, Y2
+	VBROADCASTSS (BX)(CX*1), Y4
+	VBROADCASTSS 4(BX)(CX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y1
+	VBROADCASTSS (SI)(DX*1), Y4
+	VFMADD231PS Y10, Y4, Y3
+	VBROADCASTSS (BX)(CX*2), Y4
+	VBROADCASTSS 4(BX)(CX*2), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VBROADCASTSS (SI), Y4
+	VFMADD231PS Y10, Y4, Y0
+	VBROADCASTSS (BX)(DX*1), Y4
+	VBROADCASTSS 4(BX)(DX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y3
+	VBROADCASTSS (SI)(CX*1), Y4
+	VFMADD231PS Y10, Y4, Y1
+	VMASKMOVPS (R8), Y11, Y8
+	ADDQ Args_BRow(DI), R8
+	VMASKMOVPS (R8), Y11, Y9
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS 8(BX), Y4
+	VBROADCASTSS 12(BX), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y0
+	VBROADCASTSS 8(BX)(CX*1), Y4
+	VBROADCASTSS 12(BX)(CX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y1
+	VBROADCASTSS 8(BX)(CX*2), Y4
+	VBROADCASTSS 12(BX)(CX*2), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VBROADCASTSS 8(BX)(DX*1), Y4
+	VBROADCASTSS 12(BX)(DX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y3
+	ADDQ $16, BX
+	ADDQ $4, SI
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R10, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R10
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y5
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -112925,101 +113173,101 @@ aside11:
 	VFMADD231PS Y4, Y0, Y6
 	MOVQ R8, R11
 	TESTB $4, Args_Cols(DI)
-	JEQ skip13
+	JEQ skip17
 	VMOVUPS X6, (R11)
 	VEXTRACTF128 $1, Y6, X6
 	ADDQ $16, R11
-skip13:
+skip17:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip14
+	JEQ skip18
 	VMOVSD X6, (R11)
 	VMOVHLPS X6, X6, X6
 	ADDQ $8, R11
-skip14:
+skip18:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip15
+	JEQ skip19
 	VMOVSS X6, (R11)
-skip15:
+skip19:
 	ADDQ AX, R8
 	VMASKMOVPS (R8), Y11, Y6
 	VMULPS Y6, Y5, Y6
 	VFMADD231PS Y4, Y1, Y6
 	MOVQ R8, R11
 	TESTB $4, Args_Cols(DI)
-	JEQ skip16
+	JEQ skip20
 	VMOVUPS X6, (R11)
 	VEXTRACTF128 $1, Y6, X6
 	ADDQ $16, R11
-skip16:
+skip20:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip17
+	JEQ skip21
 	VMOVSD X6, (R11)
 	VMOVHLPS X6, X6, X6
 	ADDQ $8, R11
-skip17:
+skip21:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip18
+	JEQ skip22
 	VMOVSS X6, (R11)
-skip18:
+skip22:
 	ADDQ AX, R8
 	VMASKMOVPS (R8), Y11, Y6
 	VMULPS Y6, Y5, Y6
 	VFMADD231PS Y4, Y2, Y6
 	MOVQ R8, R11
 	TESTB $4, Args_Cols(DI)
-	JEQ skip19
+	JEQ skip23
 	VMOVUPS X6, (R11)
 	VEXTRACTF128 $1, Y6, X6
 	ADDQ $16, R11
-skip19:
+skip23:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip20
+	JEQ skip24
 	VMOVSD X6, (R11)
 	VMOVHLPS X6, X6, X6
 	ADDQ $8, R11
-skip20:
+skip24:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip21
+	JEQ skip25
 	VMOVSS X6, (R11)
-skip21:
+skip25:
 	ADDQ AX, R8
 	VMASKMOVPS (R8), Y11, Y6
 	VMULPS Y6, Y5, Y6
 	VFMADD231PS Y4, Y3, Y6
 	MOVQ R8, R11
 	TESTB $4, Args_Cols(DI)
-	JEQ skip22
+	JEQ skip26
 	VMOVUPS X6, (R11)
 	VEXTRACTF128 $1, Y6, X6
 	ADDQ $16, R11
-skip22:
+skip26:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip23
+	JEQ skip27
 	VMOVSD X6, (R11)
 	VMOVHLPS X6, X6, X6
 	ADDQ $8, R11
-skip23:
+skip27:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip24
+	JEQ skip28
 	VMOVSS X6, (R11)
-skip24:
-	JMP done12
-aside25:
+skip28:
+	JMP done16
+aside29:
 	VMULPS Y4, Y0, Y0
 	VMULPS Y4, Y1, Y1
 	VMULPS Y4, Y2, Y2
 	VMULPS Y4, Y3, Y3
-	JMP done26
-aside39:
+	JMP done30
+aside43:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, R8
 	MOVQ R8, Args_Carry(DI)
-	JMP done40
-aside41:
+	JMP done44
+aside45:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, R8
 	MOVQ R8, Args_Carry(DI)
-	JMP done42
+	JMP done46
 
 TEXT autotune_avx2_f32_outer_winograd2_1_1x8(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BRow(DI), R8
@@ -113038,11 +113286,14 @@ done6:
 	MOVQ Args_B(DI), DX
 	MOVQ Args_BSingles(DI), SI
 	ADDQ DX, SI
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMOVUPS (DX), Y5
 	ADDQ R8, DX
 	VMOVUPS (DX), Y6
@@ -113068,22 +113319,23 @@ loop7:
 	ADDQ $16, BX
 	ADDQ $4, CX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMOVUPS (SI), Y7
 	ADDQ R8, SI
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS Y7, Y1, Y0
 	ADDQ $4, CX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMOVUPS (SI), Y5
 	ADDQ R8, SI
@@ -113098,14 +113350,14 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y1
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), DX
 	TESTQ DX, DX
-	JNE aside13
-done14:
+	JNE aside17
+done18:
 	MOVQ Args_C(DI), DX
 	VMOVUPS Y0, (DX)
-done12:
+done16:
 	MOVQ Args_Tiles(DI), DX
 	ADDQ $-1, DX
 	JLE done4
@@ -113124,8 +113376,8 @@ done12:
 	MOVQ DX, Args_C(DI)
 	MOVQ Args_Carry(DI), DX
 	TESTQ DX, DX
-	JNE aside15
-done16:
+	JNE aside19
+done20:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), DX
@@ -113148,8 +113400,8 @@ done4:
 	MOVQ DX, Args_C(DI)
 	MOVQ Args_Carry(DI), DX
 	TESTQ DX, DX
-	JNE aside17
-done18:
+	JNE aside21
+done22:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -113158,26 +113410,66 @@ aside5:
 	MOVQ Args_C(DI), DX
 	PREFETCHT0 (DX)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R8
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R8)
+	ADDQ Args_Ahead(DI), R8
+	VMOVUPS (DX), Y5
+	ADDQ Args_BRow(DI), DX
+	VMOVUPS (DX), Y6
+	ADDQ Args_BRow(DI), DX
+	VMOVUPS (SI), Y7
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS (BX), Y1
+	VBROADCASTSS 4(BX), Y2
+	VADDPS Y6, Y1, Y3
+	VADDPS Y5, Y2, Y4
+	VFMADD231PS Y4, Y3, Y0
+	VBROADCASTSS (CX), Y1
+	VFMADD231PS Y7, Y1, Y0
+	VMOVUPS (DX), Y5
+	ADDQ Args_BRow(DI), DX
+	VMOVUPS (DX), Y6
+	ADDQ Args_BRow(DI), DX
+	VBROADCASTSS 8(BX), Y1
+	VBROADCASTSS 12(BX), Y2
+	VADDPS Y6, Y1, Y3
+	VADDPS Y5, Y2, Y4
+	VFMADD231PS Y4, Y3, Y0
+	ADDQ $16, BX
+	ADDQ $4, CX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R8, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R8
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y2
 	MOVQ Args_C(DI), DX
 	VMULPS (DX), Y2, Y3
 	VFMADD231PS Y1, Y0, Y3
 	VMOVUPS Y3, (DX)
-	JMP done12
-aside13:
+	JMP done16
+aside17:
 	VMULPS Y1, Y0, Y0
-	JMP done14
-aside15:
+	JMP done18
+aside19:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, DX
 	MOVQ DX, Args_Carry(DI)
-	JMP done16
-aside17:
+	JMP done20
+aside21:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, DX
 	MOVQ DX, Args_Carry(DI)
-	JMP done18
+	JMP done22
 
 TEXT autotune_avx2_f32_outer_winograd2_1_2x8(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -113198,11 +113490,14 @@ done6:
 	MOVQ Args_B(DI), SI
 	MOVQ Args_BSingles(DI), R8
 	ADDQ SI, R8
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMOVUPS (SI), Y6
 	ADDQ R9, SI
 	VMOVUPS (SI), Y7
@@ -113240,14 +113535,15 @@ loop7:
 	ADDQ $16, BX
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMOVUPS (R8), Y8
 	ADDQ R9, R8
 	VBROADCASTSS (DX), Y2
@@ -113256,8 +113552,8 @@ loop9:
 	VFMADD231PS Y8, Y2, Y1
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMOVUPS (R8), Y6
 	ADDQ R9, R8
@@ -113278,17 +113574,17 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y2
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside13
-done14:
+	JNE aside17
+done18:
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
 	VMOVUPS Y0, (SI)
 	ADDQ AX, SI
 	VMOVUPS Y1, (SI)
-done12:
+done16:
 	MOVQ Args_Tiles(DI), SI
 	ADDQ $-1, SI
 	JLE done4
@@ -113307,8 +113603,8 @@ done12:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside15
-done16:
+	JNE aside19
+done20:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), SI
@@ -113331,8 +113627,8 @@ done4:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside17
-done18:
+	JNE aside21
+done22:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -113344,7 +113640,59 @@ aside5:
 	ADDQ AX, SI
 	PREFETCHT0 (SI)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R9
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R9)
+	ADDQ Args_Ahead(DI), R9
+	VMOVUPS (SI), Y6
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y7
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (R8), Y8
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS (BX), Y2
+	VBROADCASTSS 4(BX), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VBROADCASTSS (DX)(CX*1), Y2
+	VFMADD231PS Y8, Y2, Y1
+	VBROADCASTSS (BX)(CX*1), Y2
+	VBROADCASTSS 4(BX)(CX*1), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VBROADCASTSS (DX), Y2
+	VFMADD231PS Y8, Y2, Y0
+	VMOVUPS (SI), Y6
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y7
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS 8(BX), Y2
+	VBROADCASTSS 12(BX), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VBROADCASTSS 8(BX)(CX*1), Y2
+	VBROADCASTSS 12(BX)(CX*1), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y1
+	ADDQ $16, BX
+	ADDQ $4, DX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R9, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R9
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y3
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -113355,21 +113703,21 @@ aside11:
 	VMULPS (SI), Y3, Y4
 	VFMADD231PS Y2, Y1, Y4
 	VMOVUPS Y4, (SI)
-	JMP done12
-aside13:
+	JMP done16
+aside17:
 	VMULPS Y2, Y0, Y0
 	VMULPS Y2, Y1, Y1
-	JMP done14
-aside15:
+	JMP done18
+aside19:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done16
-aside17:
+	JMP done20
+aside21:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done18
+	JMP done22
 
 TEXT autotune_avx2_f32_outer_winograd2_1_3x8(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -113391,11 +113739,14 @@ done6:
 	MOVQ Args_B(DI), SI
 	MOVQ Args_BSingles(DI), R8
 	ADDQ SI, R8
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMOVUPS (SI), Y7
 	ADDQ R9, SI
 	VMOVUPS (SI), Y8
@@ -113445,14 +113796,15 @@ loop7:
 	ADDQ $16, BX
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMOVUPS (R8), Y9
 	ADDQ R9, R8
 	VBROADCASTSS (DX), Y3
@@ -113463,8 +113815,8 @@ loop9:
 	VFMADD231PS Y9, Y3, Y2
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMOVUPS (R8), Y7
 	ADDQ R9, R8
@@ -113491,11 +113843,11 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y3
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside13
-done14:
+	JNE aside17
+done18:
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
 	VMOVUPS Y0, (SI)
@@ -113503,7 +113855,7 @@ done14:
 	VMOVUPS Y1, (SI)
 	ADDQ AX, SI
 	VMOVUPS Y2, (SI)
-done12:
+done16:
 	MOVQ Args_Tiles(DI), SI
 	ADDQ $-1, SI
 	JLE done4
@@ -113522,8 +113874,8 @@ done12:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside15
-done16:
+	JNE aside19
+done20:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), SI
@@ -113546,8 +113898,8 @@ done4:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside17
-done18:
+	JNE aside21
+done22:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -113561,7 +113913,71 @@ aside5:
 	ADDQ AX, SI
 	PREFETCHT0 (SI)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R9
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R9)
+	ADDQ Args_Ahead(DI), R9
+	VMOVUPS (SI), Y7
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y8
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (R8), Y9
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS (BX), Y3
+	VBROADCASTSS 4(BX), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y0
+	VBROADCASTSS (DX)(CX*1), Y3
+	VFMADD231PS Y9, Y3, Y1
+	VBROADCASTSS (BX)(CX*1), Y3
+	VBROADCASTSS 4(BX)(CX*1), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS (DX)(CX*2), Y3
+	VFMADD231PS Y9, Y3, Y2
+	VBROADCASTSS (BX)(CX*2), Y3
+	VBROADCASTSS 4(BX)(CX*2), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y2
+	VBROADCASTSS (DX), Y3
+	VFMADD231PS Y9, Y3, Y0
+	VMOVUPS (SI), Y7
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y8
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS 8(BX), Y3
+	VBROADCASTSS 12(BX), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y0
+	VBROADCASTSS 8(BX)(CX*1), Y3
+	VBROADCASTSS 12(BX)(CX*1), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 8(BX)(CX*2), Y3
+	VBROADCASTSS 12(BX)(CX*2), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y2
+	ADDQ $16, BX
+	ADDQ $4, DX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R9, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R9
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y4
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -113576,22 +113992,22 @@ aside11:
 	VMULPS (SI), Y4, Y5
 	VFMADD231PS Y3, Y2, Y5
 	VMOVUPS Y5, (SI)
-	JMP done12
-aside13:
+	JMP done16
+aside17:
 	VMULPS Y3, Y0, Y0
 	VMULPS Y3, Y1, Y1
 	VMULPS Y3, Y2, Y2
-	JMP done14
-aside15:
+	JMP done18
+aside19:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done16
-aside17:
+	JMP done20
+aside21:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done18
+	JMP done22
 
 TEXT autotune_avx2_f32_outer_winograd2_1_4x8(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -113615,11 +114031,14 @@ done6:
 	MOVQ Args_B(DI), R8
 	MOVQ Args_BSingles(DI), R9
 	ADDQ R8, R9
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMOVUPS (R8), Y8
 	ADDQ R10, R8
 	VMOVUPS (R8), Y9
@@ -113681,14 +114100,15 @@ loop7:
 	ADDQ $16, BX
 	ADDQ $4, SI
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMOVUPS (R9), Y10
 	ADDQ R10, R9
 	VBROADCASTSS (SI), Y4
@@ -113701,8 +114121,8 @@ loop9:
 	VFMADD231PS Y10, Y4, Y3
 	ADDQ $4, SI
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMOVUPS (R9), Y8
 	ADDQ R10, R9
@@ -113735,11 +114155,11 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), R8
 	TESTQ R8, R8
-	JNE aside13
-done14:
+	JNE aside17
+done18:
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
 	VMOVUPS Y0, (R8)
@@ -113749,7 +114169,7 @@ done14:
 	VMOVUPS Y2, (R8)
 	ADDQ AX, R8
 	VMOVUPS Y3, (R8)
-done12:
+done16:
 	MOVQ Args_Tiles(DI), R8
 	ADDQ $-1, R8
 	JLE done4
@@ -113768,8 +114188,8 @@ done12:
 	MOVQ R8, Args_C(DI)
 	MOVQ Args_Carry(DI), R8
 	TESTQ R8, R8
-	JNE aside15
-done16:
+	JNE aside19
+done20:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), R8
@@ -113792,8 +114212,8 @@ done4:
 	MOVQ R8, Args_C(DI)
 	MOVQ Args_Carry(DI), R8
 	TESTQ R8, R8
-	JNE aside17
-done18:
+	JNE aside21
+done22:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -113809,7 +114229,83 @@ aside5:
 	ADDQ AX, R8
 	PREFETCHT0 (R8)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R10
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R10)
+	ADDQ Args_Ahead(DI), R10
+	VMOVUPS (R8), Y8
+	ADDQ Args_BRow(DI), R8
+	VMOVUPS (R8), Y9
+	ADDQ Args_BRow(DI), R8
+	VMOVUPS (R9), Y10
+	ADDQ Args_BRow(DI), R9
+	VBROADCASTSS (BX), Y4
+	VBROADCASTSS 4(BX), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y0
+	VBROADCASTSS (SI)(CX*2), Y4
+	VFMADD231PS Y10, Y4, Y2
+	VBROADCASTSS (BX)(CX*1), Y4
+	VBROADCASTSS 4(BX)(CX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y1
+	VBROADCASTSS (SI)(DX*1), Y4
+	VFMADD231PS Y10, Y4, Y3
+	VBROADCASTSS (BX)(CX*2), Y4
+	VBROADCASTSS 4(BX)(CX*2), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VBROADCASTSS (SI), Y4
+	VFMADD231PS Y10, Y4, Y0
+	VBROADCASTSS (BX)(DX*1), Y4
+	VBROADCASTSS 4(BX)(DX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y3
+	VBROADCASTSS (SI)(CX*1), Y4
+	VFMADD231PS Y10, Y4, Y1
+	VMOVUPS (R8), Y8
+	ADDQ Args_BRow(DI), R8
+	VMOVUPS (R8), Y9
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS 8(BX), Y4
+	VBROADCASTSS 12(BX), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y0
+	VBROADCASTSS 8(BX)(CX*1), Y4
+	VBROADCASTSS 12(BX)(CX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y1
+	VBROADCASTSS 8(BX)(CX*2), Y4
+	VBROADCASTSS 12(BX)(CX*2), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VBROADCASTSS 8(BX)(DX*1), Y4
+	VBROADCASTSS 12(BX)(DX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y3
+	ADDQ $16, BX
+	ADDQ $4, SI
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R10, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R10
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y5
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -113828,23 +114324,23 @@ aside11:
 	VMULPS (R8), Y5, Y6
 	VFMADD231PS Y4, Y3, Y6
 	VMOVUPS Y6, (R8)
-	JMP done12
-aside13:
+	JMP done16
+aside17:
 	VMULPS Y4, Y0, Y0
 	VMULPS Y4, Y1, Y1
 	VMULPS Y4, Y2, Y2
 	VMULPS Y4, Y3, Y3
-	JMP done14
-aside15:
+	JMP done18
+aside19:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, R8
 	MOVQ R8, Args_Carry(DI)
-	JMP done16
-aside17:
+	JMP done20
+aside21:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, R8
 	MOVQ R8, Args_Carry(DI)
-	JMP done18
+	JMP done22
 
 TEXT autotune_avx2_f32_outer_winograd2_1_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BRow(DI), R8
@@ -113867,11 +114363,14 @@ done6:
 	MOVQ Args_B(DI), DX
 	MOVQ Args_BSingles(DI), SI
 	ADDQ DX, SI
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMOVUPS (DX), Y6
 	VMOVUPS (DX)(R9*1), Y7
 	ADDQ R8, DX
@@ -113909,14 +114408,15 @@ loop7:
 	ADDQ $16, BX
 	ADDQ $4, CX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMOVUPS (SI), Y10
 	VMOVUPS (SI)(R9*1), Y11
 	ADDQ R8, SI
@@ -113925,8 +114425,8 @@ loop9:
 	VFMADD231PS Y11, Y2, Y1
 	ADDQ $4, CX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMOVUPS (SI), Y6
 	VMOVUPS (SI)(R9*1), Y7
@@ -113947,15 +114447,15 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y2
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), DX
 	TESTQ DX, DX
-	JNE aside13
-done14:
+	JNE aside17
+done18:
 	MOVQ Args_C(DI), DX
 	VMOVUPS Y0, (DX)
 	VMOVUPS Y1, (DX)(R9*1)
-done12:
+done16:
 	MOVQ Args_Tiles(DI), DX
 	ADDQ $-1, DX
 	JLE done4
@@ -113974,8 +114474,8 @@ done12:
 	MOVQ DX, Args_C(DI)
 	MOVQ Args_Carry(DI), DX
 	TESTQ DX, DX
-	JNE aside15
-done16:
+	JNE aside19
+done20:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), DX
@@ -113998,8 +114498,8 @@ done4:
 	MOVQ DX, Args_C(DI)
 	MOVQ Args_Carry(DI), DX
 	TESTQ DX, DX
-	JNE aside17
-done18:
+	JNE aside21
+done22:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -114009,7 +114509,59 @@ aside5:
 	PREFETCHT0 (DX)
 	PREFETCHT0 (DX)(R9*1)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R8
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R8)
+	ADDQ Args_Ahead(DI), R8
+	VMOVUPS (DX), Y6
+	VMOVUPS (DX)(R9*1), Y7
+	ADDQ Args_BRow(DI), DX
+	VMOVUPS (DX), Y8
+	VMOVUPS (DX)(R9*1), Y9
+	ADDQ Args_BRow(DI), DX
+	VMOVUPS (SI), Y10
+	VMOVUPS (SI)(R9*1), Y11
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS (BX), Y2
+	VBROADCASTSS 4(BX), Y3
+	VADDPS Y8, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VADDPS Y9, Y2, Y4
+	VADDPS Y7, Y3, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VBROADCASTSS (CX), Y2
+	VFMADD231PS Y10, Y2, Y0
+	VFMADD231PS Y11, Y2, Y1
+	VMOVUPS (DX), Y6
+	VMOVUPS (DX)(R9*1), Y7
+	ADDQ Args_BRow(DI), DX
+	VMOVUPS (DX), Y8
+	VMOVUPS (DX)(R9*1), Y9
+	ADDQ Args_BRow(DI), DX
+	VBROADCASTSS 8(BX), Y2
+	VBROADCASTSS 12(BX), Y3
+	VADDPS Y8, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VADDPS Y9, Y2, Y4
+	VADDPS Y7, Y3, Y5
+	VFMADD231PS Y5, Y4, Y1
+	ADDQ $16, BX
+	ADDQ $4, CX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R8, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R8
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y3
 	MOVQ Args_C(DI), DX
 	VMULPS (DX), Y3, Y4
@@ -114018,21 +114570,21 @@ aside11:
 	VFMADD231PS Y2, Y1, Y5
 	VMOVUPS Y4, (DX)
 	VMOVUPS Y5, (DX)(R9*1)
-	JMP done12
-aside13:
+	JMP done16
+aside17:
 	VMULPS Y2, Y0, Y0
 	VMULPS Y2, Y1, Y1
-	JMP done14
-aside15:
+	JMP done18
+aside19:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, DX
 	MOVQ DX, Args_Carry(DI)
-	JMP done16
-aside17:
+	JMP done20
+aside21:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, DX
 	MOVQ DX, Args_Carry(DI)
-	JMP done18
+	JMP done22
 
 TEXT autotune_avx2_f32_outer_winograd2_1_2x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -114058,11 +114610,14 @@ done6:
 	MOVQ Args_B(DI), SI
 	MOVQ Args_BSingles(DI), R8
 	ADDQ SI, R8
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMOVUPS (SI), Y8
 	VMOVUPS (SI)(R10*1), Y9
 	ADDQ R9, SI
@@ -114119,14 +114674,15 @@ loop7:
 	ADDQ $16, BX
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMOVUPS (R8), Y12
 	VMOVUPS (R8)(R10*1), Y13
 	ADDQ R9, R8
@@ -114138,8 +114694,8 @@ loop9:
 	VFMADD231PS Y13, Y4, Y3
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMOVUPS (R8), Y8
 	VMOVUPS (R8)(R10*1), Y9
@@ -114170,11 +114726,11 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside13
-done14:
+	JNE aside17
+done18:
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
 	VMOVUPS Y0, (SI)
@@ -114182,7 +114738,7 @@ done14:
 	ADDQ AX, SI
 	VMOVUPS Y2, (SI)
 	VMOVUPS Y3, (SI)(R10*1)
-done12:
+done16:
 	MOVQ Args_Tiles(DI), SI
 	ADDQ $-1, SI
 	JLE done4
@@ -114201,8 +114757,8 @@ done12:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside15
-done16:
+	JNE aside19
+done20:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), SI
@@ -114225,8 +114781,8 @@ done4:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside17
-done18:
+	JNE aside21
+done22:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -114240,7 +114796,78 @@ aside5:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(R10*1)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R9
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R9)
+	ADDQ Args_Ahead(DI), R9
+	VMOVUPS (SI), Y8
+	VMOVUPS (SI)(R10*1), Y9
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y10
+	VMOVUPS (SI)(R10*1), Y11
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (R8), Y12
+	VMOVUPS (R8)(R10*1), Y13
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS (BX), Y4
+	VBROADCASTSS 4(BX), Y5
+	VADDPS Y10, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y0
+	VADDPS Y11, Y4, Y6
+	VADDPS Y9, Y5, Y7
+	VFMADD231PS Y7, Y6, Y1
+	VBROADCASTSS (DX)(CX*1), Y4
+	VFMADD231PS Y12, Y4, Y2
+	VFMADD231PS Y13, Y4, Y3
+	VBROADCASTSS (BX)(CX*1), Y4
+	VBROADCASTSS 4(BX)(CX*1), Y5
+	VADDPS Y10, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VADDPS Y11, Y4, Y6
+	VADDPS Y9, Y5, Y7
+	VFMADD231PS Y7, Y6, Y3
+	VBROADCASTSS (DX), Y4
+	VFMADD231PS Y12, Y4, Y0
+	VFMADD231PS Y13, Y4, Y1
+	VMOVUPS (SI), Y8
+	VMOVUPS (SI)(R10*1), Y9
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y10
+	VMOVUPS (SI)(R10*1), Y11
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS 8(BX), Y4
+	VBROADCASTSS 12(BX), Y5
+	VADDPS Y10, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y0
+	VADDPS Y11, Y4, Y6
+	VADDPS Y9, Y5, Y7
+	VFMADD231PS Y7, Y6, Y1
+	VBROADCASTSS 8(BX)(CX*1), Y4
+	VBROADCASTSS 12(BX)(CX*1), Y5
+	VADDPS Y10, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VADDPS Y11, Y4, Y6
+	VADDPS Y9, Y5, Y7
+	VFMADD231PS Y7, Y6, Y3
+	ADDQ $16, BX
+	ADDQ $4, DX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R9, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R9
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y5
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -114257,23 +114884,23 @@ aside11:
 	VFMADD231PS Y4, Y3, Y7
 	VMOVUPS Y6, (SI)
 	VMOVUPS Y7, (SI)(R10*1)
-	JMP done12
-aside13:
+	JMP done16
+aside17:
 	VMULPS Y4, Y0, Y0
 	VMULPS Y4, Y1, Y1
 	VMULPS Y4, Y2, Y2
 	VMULPS Y4, Y3, Y3
-	JMP done14
-aside15:
+	JMP done18
+aside19:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done16
-aside17:
+	JMP done20
+aside21:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done18
+	JMP done22
 
 TEXT autotune_avx2_f32_outer_winograd2_1_3x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -114301,11 +114928,14 @@ done6:
 	MOVQ Args_B(DI), SI
 	MOVQ Args_BSingles(DI), R8
 	ADDQ SI, R8
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMOVUPS (SI), Y10
 	VMOVUPS (SI)(R10*1), Y11
 	ADDQ R9, SI
@@ -114381,14 +115011,15 @@ loop7:
 	ADDQ $16, BX
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMOVUPS (R8), Y12
 	VMOVUPS (R8)(R10*1), Y13
 	ADDQ R9, R8
@@ -114403,8 +115034,8 @@ loop9:
 	VFMADD231PS Y13, Y6, Y5
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMOVUPS (R8), Y10
 	VMOVUPS (R8)(R10*1), Y11
@@ -114445,11 +115076,11 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside13
-done14:
+	JNE aside17
+done18:
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
 	VMOVUPS Y0, (SI)
@@ -114460,7 +115091,7 @@ done14:
 	ADDQ AX, SI
 	VMOVUPS Y4, (SI)
 	VMOVUPS Y5, (SI)(R10*1)
-done12:
+done16:
 	MOVQ Args_Tiles(DI), SI
 	ADDQ $-1, SI
 	JLE done4
@@ -114479,8 +115110,8 @@ done12:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside15
-done16:
+	JNE aside19
+done20:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), SI
@@ -114503,8 +115134,8 @@ done4:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside17
-done18:
+	JNE aside21
+done22:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -114521,7 +115152,97 @@ aside5:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(R10*1)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R9
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R9)
+	ADDQ Args_Ahead(DI), R9
+	VMOVUPS (SI), Y10
+	VMOVUPS (SI)(R10*1), Y11
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y12
+	VMOVUPS (SI)(R10*1), Y13
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS (BX), Y6
+	VBROADCASTSS 4(BX), Y7
+	VADDPS Y12, Y6, Y8
+	VADDPS Y10, Y7, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VADDPS Y13, Y6, Y8
+	VADDPS Y11, Y7, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VBROADCASTSS (BX)(CX*1), Y6
+	VBROADCASTSS 4(BX)(CX*1), Y7
+	VADDPS Y12, Y6, Y8
+	VADDPS Y10, Y7, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VADDPS Y13, Y6, Y8
+	VADDPS Y11, Y7, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VBROADCASTSS (BX)(CX*2), Y6
+	VBROADCASTSS 4(BX)(CX*2), Y7
+	VADDPS Y12, Y6, Y8
+	VADDPS Y10, Y7, Y9
+	VFMADD231PS Y9, Y8, Y4
+	VADDPS Y13, Y6, Y8
+	VADDPS Y11, Y7, Y9
+	VFMADD231PS Y9, Y8, Y5
+	VMOVUPS (R8), Y12
+	VMOVUPS (R8)(R10*1), Y13
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS (DX), Y6
+	VFMADD231PS Y12, Y6, Y0
+	VFMADD231PS Y13, Y6, Y1
+	VBROADCASTSS (DX)(CX*1), Y6
+	VFMADD231PS Y12, Y6, Y2
+	VFMADD231PS Y13, Y6, Y3
+	VBROADCASTSS (DX)(CX*2), Y6
+	VFMADD231PS Y12, Y6, Y4
+	VFMADD231PS Y13, Y6, Y5
+	VMOVUPS (SI), Y10
+	VMOVUPS (SI)(R10*1), Y11
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y12
+	VMOVUPS (SI)(R10*1), Y13
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS 8(BX), Y6
+	VBROADCASTSS 12(BX), Y7
+	VADDPS Y12, Y6, Y8
+	VADDPS Y10, Y7, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VADDPS Y13, Y6, Y8
+	VADDPS Y11, Y7, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VBROADCASTSS 8(BX)(CX*1), Y6
+	VBROADCASTSS 12(BX)(CX*1), Y7
+	VADDPS Y12, Y6, Y8
+	VADDPS Y10, Y7, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VADDPS Y13, Y6, Y8
+	VADDPS Y11, Y7, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VBROADCASTSS 8(BX)(CX*2), Y6
+	VBROADCASTSS 12(BX)(CX*2), Y7
+	VADDPS Y12, Y6, Y8
+	VADDPS Y10, Y7, Y9
+	VFMADD231PS Y9, Y8, Y4
+	VADDPS Y13, Y6, Y8
+	VADDPS Y11, Y7, Y9
+	VFMADD231PS Y9, Y8, Y5
+	ADDQ $16, BX
+	ADDQ $4, DX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R9, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R9
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y7
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -114545,25 +115266,25 @@ aside11:
 	VFMADD231PS Y6, Y5, Y9
 	VMOVUPS Y8, (SI)
 	VMOVUPS Y9, (SI)(R10*1)
-	JMP done12
-aside13:
+	JMP done16
+aside17:
 	VMULPS Y6, Y0, Y0
 	VMULPS Y6, Y1, Y1
 	VMULPS Y6, Y2, Y2
 	VMULPS Y6, Y3, Y3
 	VMULPS Y6, Y4, Y4
 	VMULPS Y6, Y5, Y5
-	JMP done14
-aside15:
+	JMP done18
+aside19:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done16
-aside17:
+	JMP done20
+aside21:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done18
+	JMP done22
 
 TEXT autotune_avx2_f32_outer_winograd2_1_4x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -114594,11 +115315,14 @@ done6:
 	MOVQ Args_B(DI), R8
 	MOVQ Args_BSingles(DI), R9
 	ADDQ R8, R9
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMOVUPS (R8), Y12
 	VMOVUPS (R8)(R11*1), Y13
 	ADDQ R10, R8
@@ -114693,14 +115417,15 @@ loop7:
 	ADDQ $16, BX
 	ADDQ $4, SI
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMOVUPS (R9), Y14
 	VMOVUPS (R9)(R11*1), Y15
 	ADDQ R10, R9
@@ -114718,8 +115443,8 @@ loop9:
 	VFMADD231PS Y15, Y8, Y7
 	ADDQ $4, SI
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMOVUPS (R9), Y12
 	VMOVUPS (R9)(R11*1), Y13
@@ -114770,11 +115495,11 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), R8
 	TESTQ R8, R8
-	JNE aside13
-done14:
+	JNE aside17
+done18:
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
 	VMOVUPS Y0, (R8)
@@ -114788,7 +115513,7 @@ done14:
 	ADDQ AX, R8
 	VMOVUPS Y6, (R8)
 	VMOVUPS Y7, (R8)(R11*1)
-done12:
+done16:
 	MOVQ Args_Tiles(DI), R8
 	ADDQ $-1, R8
 	JLE done4
@@ -114807,8 +115532,8 @@ done12:
 	MOVQ R8, Args_C(DI)
 	MOVQ Args_Carry(DI), R8
 	TESTQ R8, R8
-	JNE aside15
-done16:
+	JNE aside19
+done20:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), R8
@@ -114831,8 +115556,8 @@ done4:
 	MOVQ R8, Args_C(DI)
 	MOVQ Args_Carry(DI), R8
 	TESTQ R8, R8
-	JNE aside17
-done18:
+	JNE aside21
+done22:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -114852,7 +115577,116 @@ aside5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(R11*1)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R10
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R10)
+	ADDQ Args_Ahead(DI), R10
+	VMOVUPS (R8), Y12
+	VMOVUPS (R8)(R11*1), Y13
+	ADDQ Args_BRow(DI), R8
+	VMOVUPS (R8), Y14
+	VMOVUPS (R8)(R11*1), Y15
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS (BX), Y8
+	VBROADCASTSS 4(BX), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y0
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y1
+	VBROADCASTSS (BX)(CX*1), Y8
+	VBROADCASTSS 4(BX)(CX*1), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y2
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y3
+	VBROADCASTSS (BX)(CX*2), Y8
+	VBROADCASTSS 4(BX)(CX*2), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y4
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y5
+	VBROADCASTSS (BX)(DX*1), Y8
+	VBROADCASTSS 4(BX)(DX*1), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y6
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y7
+	VMOVUPS (R9), Y14
+	VMOVUPS (R9)(R11*1), Y15
+	ADDQ Args_BRow(DI), R9
+	VBROADCASTSS (SI), Y8
+	VFMADD231PS Y14, Y8, Y0
+	VFMADD231PS Y15, Y8, Y1
+	VBROADCASTSS (SI)(CX*1), Y8
+	VFMADD231PS Y14, Y8, Y2
+	VFMADD231PS Y15, Y8, Y3
+	VBROADCASTSS (SI)(CX*2), Y8
+	VFMADD231PS Y14, Y8, Y4
+	VFMADD231PS Y15, Y8, Y5
+	VBROADCASTSS (SI)(DX*1), Y8
+	VFMADD231PS Y14, Y8, Y6
+	VFMADD231PS Y15, Y8, Y7
+	VMOVUPS (R8), Y12
+	VMOVUPS (R8)(R11*1), Y13
+	ADDQ Args_BRow(DI), R8
+	VMOVUPS (R8), Y14
+	VMOVUPS (R8)(R11*1), Y15
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS 8(BX), Y8
+	VBROADCASTSS 12(BX), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y0
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y1
+	VBROADCASTSS 8(BX)(CX*1), Y8
+	VBROADCASTSS 12(BX)(CX*1), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y2
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y3
+	VBROADCASTSS 8(BX)(CX*2), Y8
+	VBROADCASTSS 12(BX)(CX*2), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y4
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y5
+	VBROADCASTSS 8(BX)(DX*1), Y8
+	VBROADCASTSS 12(BX)(DX*1), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y6
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y7
+	ADDQ $16, BX
+	ADDQ $4, SI
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R10, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R10
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y9
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -114883,8 +115717,8 @@ aside11:
 	VFMADD231PS Y8, Y7, Y11
 	VMOVUPS Y10, (R8)
 	VMOVUPS Y11, (R8)(R11*1)
-	JMP done12
-aside13:
+	JMP done16
+aside17:
 	VMULPS Y8, Y0, Y0
 	VMULPS Y8, Y1, Y1
 	VMULPS Y8, Y2, Y2
@@ -114893,17 +115727,17 @@ aside13:
 	VMULPS Y8, Y5, Y5
 	VMULPS Y8, Y6, Y6
 	VMULPS Y8, Y7, Y7
-	JMP done14
-aside15:
+	JMP done18
+aside19:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, R8
 	MOVQ R8, Args_Carry(DI)
-	JMP done16
-aside17:
+	JMP done20
+aside21:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, R8
 	MOVQ R8, Args_Carry(DI)
-	JMP done18
+	JMP done22
 
 TEXT autotune_avx2_f32_outer_winograd2_1_scale_rows(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS every7f800000<>(SB), Y14
@@ -115106,7 +115940,8 @@ TEXT autotune_avx2_f32_outer_winograd2_1_scale_columns(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS every7f800000<>(SB), Y13
 	VMOVUPS every00800000<>(SB), Y14
 	VMOVUPS every3f800000<>(SB), Y15
-	MOVQ Args_CRow(DI), DX
+	MOVQ Args_ARow(DI), DX
+	MOVQ Args_CRow(DI), SI
 again1:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
@@ -115117,7 +115952,7 @@ again1:
 	VXORPS X11, X11, X11
 	VXORPS X12, X12, X12
 	VXORPS X0, X0, X0
-	MOVQ Args_C(DI), AX
+	MOVQ Args_A(DI), AX
 	MOVQ Args_Paired(DI), CX
 	ADDQ $-8, CX
 	JLT done4
@@ -115233,24 +116068,33 @@ done10:
 	VMULPS everybf800000<>(SB), Y9, Y9
 	VMULPS Y4, Y9, Y9
 	VMULPS Y4, Y9, Y9
+	MOVQ Args_A(DI), AX
 	MOVQ Args_C(DI), BX
 	MOVQ Args_K(DI), CX
 	ADDQ $-4, CX
 	JLT done12
 	PCALIGN $32
 loop11:
-	VMULPS (BX), Y4, Y1
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPS Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
-	VMULPS (BX), Y4, Y1
+	ADDQ SI, BX
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPS Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
-	VMULPS (BX), Y4, Y1
+	ADDQ SI, BX
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPS Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
-	VMULPS (BX), Y4, Y1
+	ADDQ SI, BX
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPS Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	ADDQ $-4, CX
 	JGE loop11
 done12:
@@ -115259,23 +116103,29 @@ done12:
 	JLT done14
 	PCALIGN $32
 loop13:
-	VMULPS (BX), Y4, Y1
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPS Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	ADDQ $-1, CX
 	JGE loop13
 done14:
 	ADDQ $1, CX
 	VMOVUPS Y9, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	VMOVUPS Y3, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	MOVQ Args_Tiles(DI), AX
 	ADDQ $-1, AX
 	JLE done2
 	MOVQ AX, Args_Tiles(DI)
+	MOVQ Args_A(DI), AX
+	MOVQ Args_ANext(DI), BX
+	ADDQ BX, AX
+	MOVQ AX, Args_A(DI)
 	MOVQ Args_C(DI), AX
 	MOVQ Args_CNext(DI), BX
 	ADDQ BX, AX
@@ -118415,7 +119265,8 @@ TEXT autotune_avx2_f64_outer_winograd2_1_scale_columns(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS every7ff0000000000000<>(SB), Y13
 	VMOVUPS every0010000000000000<>(SB), Y14
 	VMOVUPS every3ff0000000000000<>(SB), Y15
-	MOVQ Args_CRow(DI), DX
+	MOVQ Args_ARow(DI), DX
+	MOVQ Args_CRow(DI), SI
 again1:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
@@ -118426,7 +119277,7 @@ again1:
 	VXORPS X11, X11, X11
 	VXORPS X12, X12, X12
 	VXORPS X0, X0, X0
-	MOVQ Args_C(DI), AX
+	MOVQ Args_A(DI), AX
 	MOVQ Args_Paired(DI), CX
 	ADDQ $-8, CX
 	JLT done4
@@ -118542,24 +119393,33 @@ done10:
 	VMULPD everybff0000000000000<>(SB), Y9, Y9
 	VMULPD Y4, Y9, Y9
 	VMULPD Y4, Y9, Y9
+	MOVQ Args_A(DI), AX
 	MOVQ Args_C(DI), BX
 	MOVQ Args_K(DI), CX
 	ADDQ $-4, CX
 	JLT done12
 	PCALIGN $32
 loop11:
-	VMULPD (BX), Y4, Y1
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPD Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
-	VMULPD (BX), Y4, Y1
+	ADDQ SI, BX
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPD Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
-	VMULPD (BX), Y4, Y1
+	ADDQ SI, BX
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPD Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
-	VMULPD (BX), Y4, Y1
+	ADDQ SI, BX
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPD Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	ADDQ $-4, CX
 	JGE loop11
 done12:
@@ -118568,23 +119428,29 @@ done12:
 	JLT done14
 	PCALIGN $32
 loop13:
-	VMULPD (BX), Y4, Y1
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPD Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	ADDQ $-1, CX
 	JGE loop13
 done14:
 	ADDQ $1, CX
 	VMOVUPS Y9, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	VMOVUPS Y3, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	MOVQ Args_Tiles(DI), AX
 	ADDQ $-1, AX
 	JLE done2
 	MOVQ AX, Args_Tiles(DI)
+	MOVQ Args_A(DI), AX
+	MOVQ Args_ANext(DI), BX
+	ADDQ BX, AX
+	MOVQ AX, Args_A(DI)
 	MOVQ Args_C(DI), AX
 	MOVQ Args_CNext(DI), BX
 	ADDQ BX, AX
@@ -118615,11 +119481,14 @@ done6:
 	MOVQ Args_B(DI), DX
 	MOVQ Args_BSingles(DI), SI
 	ADDQ DX, SI
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMASKMOVPS (DX), Y8, Y5
 	ADDQ R8, DX
 	VMASKMOVPS (DX), Y8, Y6
@@ -118658,22 +119527,23 @@ loop7:
 	ADDQ $24, BX
 	ADDQ $8, CX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMASKMOVPS (SI), Y8, Y7
 	ADDQ R8, SI
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS Y7, Y1, Y0
 	ADDQ $4, CX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMASKMOVPS (SI), Y8, Y5
 	ADDQ R8, SI
@@ -118688,30 +119558,30 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y1
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), DX
 	TESTQ DX, DX
-	JNE aside16
-done17:
+	JNE aside20
+done21:
 	MOVQ Args_C(DI), DX
 	MOVQ DX, R9
 	TESTB $4, Args_Cols(DI)
-	JEQ skip18
+	JEQ skip22
 	VMOVUPS X0, (R9)
 	VEXTRACTF128 $1, Y0, X0
 	ADDQ $16, R9
-skip18:
+skip22:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip19
+	JEQ skip23
 	VMOVSD X0, (R9)
 	VMOVHLPS X0, X0, X0
 	ADDQ $8, R9
-skip19:
+skip23:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip20
+	JEQ skip24
 	VMOVSS X0, (R9)
-skip20:
-done12:
+skip24:
+done16:
 	MOVQ Args_Tiles(DI), DX
 	ADDQ $-1, DX
 	JLE done4
@@ -118730,8 +119600,8 @@ done12:
 	MOVQ DX, Args_C(DI)
 	MOVQ Args_Carry(DI), DX
 	TESTQ DX, DX
-	JNE aside21
-done22:
+	JNE aside25
+done26:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), DX
@@ -118754,8 +119624,8 @@ done4:
 	MOVQ DX, Args_C(DI)
 	MOVQ Args_Carry(DI), DX
 	TESTQ DX, DX
-	JNE aside23
-done24:
+	JNE aside27
+done28:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -118764,7 +119634,60 @@ aside5:
 	MOVQ Args_C(DI), DX
 	PREFETCHT0 (DX)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R8
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R8)
+	ADDQ Args_Ahead(DI), R8
+	VMASKMOVPS (DX), Y8, Y5
+	ADDQ Args_BRow(DI), DX
+	VMASKMOVPS (DX), Y8, Y6
+	ADDQ Args_BRow(DI), DX
+	VMASKMOVPS (SI), Y8, Y7
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS (BX), Y1
+	VBROADCASTSS 4(BX), Y2
+	VADDPS Y6, Y1, Y3
+	VADDPS Y5, Y2, Y4
+	VFMADD231PS Y4, Y3, Y0
+	VBROADCASTSS (CX), Y1
+	VFMADD231PS Y7, Y1, Y0
+	VMASKMOVPS (DX), Y8, Y5
+	ADDQ Args_BRow(DI), DX
+	VMASKMOVPS (DX), Y8, Y6
+	ADDQ Args_BRow(DI), DX
+	VMASKMOVPS (SI), Y8, Y7
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS 8(BX), Y1
+	VBROADCASTSS 12(BX), Y2
+	VADDPS Y6, Y1, Y3
+	VADDPS Y5, Y2, Y4
+	VFMADD231PS Y4, Y3, Y0
+	VBROADCASTSS 4(CX), Y1
+	VFMADD231PS Y7, Y1, Y0
+	VMASKMOVPS (DX), Y8, Y5
+	ADDQ Args_BRow(DI), DX
+	VMASKMOVPS (DX), Y8, Y6
+	ADDQ Args_BRow(DI), DX
+	VBROADCASTSS 16(BX), Y1
+	VBROADCASTSS 20(BX), Y2
+	VADDPS Y6, Y1, Y3
+	VADDPS Y5, Y2, Y4
+	VFMADD231PS Y4, Y3, Y0
+	ADDQ $24, BX
+	ADDQ $8, CX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R8, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R8
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y2
 	MOVQ Args_C(DI), DX
 	VMASKMOVPS (DX), Y8, Y3
@@ -118772,35 +119695,35 @@ aside11:
 	VFMADD231PS Y1, Y0, Y3
 	MOVQ DX, R9
 	TESTB $4, Args_Cols(DI)
-	JEQ skip13
+	JEQ skip17
 	VMOVUPS X3, (R9)
 	VEXTRACTF128 $1, Y3, X3
 	ADDQ $16, R9
-skip13:
+skip17:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip14
+	JEQ skip18
 	VMOVSD X3, (R9)
 	VMOVHLPS X3, X3, X3
 	ADDQ $8, R9
-skip14:
+skip18:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip15
+	JEQ skip19
 	VMOVSS X3, (R9)
-skip15:
-	JMP done12
-aside16:
+skip19:
+	JMP done16
+aside20:
 	VMULPS Y1, Y0, Y0
-	JMP done17
-aside21:
+	JMP done21
+aside25:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, DX
 	MOVQ DX, Args_Carry(DI)
-	JMP done22
-aside23:
+	JMP done26
+aside27:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, DX
 	MOVQ DX, Args_Carry(DI)
-	JMP done24
+	JMP done28
 
 TEXT autotune_avx2_f32_outer_winograd3_2_2x8_partial(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -118825,11 +119748,14 @@ done6:
 	MOVQ Args_B(DI), SI
 	MOVQ Args_BSingles(DI), R8
 	ADDQ SI, R8
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMASKMOVPS (SI), Y9, Y6
 	ADDQ R9, SI
 	VMASKMOVPS (SI), Y9, Y7
@@ -118887,14 +119813,15 @@ loop7:
 	ADDQ $24, BX
 	ADDQ $8, DX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMASKMOVPS (R8), Y9, Y8
 	ADDQ R9, R8
 	VBROADCASTSS (DX), Y2
@@ -118903,8 +119830,8 @@ loop9:
 	VFMADD231PS Y8, Y2, Y1
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMASKMOVPS (R8), Y9, Y6
 	ADDQ R9, R8
@@ -118925,49 +119852,49 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y2
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside19
-done20:
+	JNE aside23
+done24:
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip21
+	JEQ skip25
 	VMOVUPS X0, (R10)
 	VEXTRACTF128 $1, Y0, X0
 	ADDQ $16, R10
-skip21:
+skip25:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip22
+	JEQ skip26
 	VMOVSD X0, (R10)
 	VMOVHLPS X0, X0, X0
 	ADDQ $8, R10
-skip22:
+skip26:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip23
+	JEQ skip27
 	VMOVSS X0, (R10)
-skip23:
+skip27:
 	ADDQ AX, SI
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip24
+	JEQ skip28
 	VMOVUPS X1, (R10)
 	VEXTRACTF128 $1, Y1, X1
 	ADDQ $16, R10
-skip24:
+skip28:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip25
+	JEQ skip29
 	VMOVSD X1, (R10)
 	VMOVHLPS X1, X1, X1
 	ADDQ $8, R10
-skip25:
+skip29:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip26
+	JEQ skip30
 	VMOVSS X1, (R10)
-skip26:
-done12:
+skip30:
+done16:
 	MOVQ Args_Tiles(DI), SI
 	ADDQ $-1, SI
 	JLE done4
@@ -118986,8 +119913,8 @@ done12:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside27
-done28:
+	JNE aside31
+done32:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), SI
@@ -119010,8 +119937,8 @@ done4:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside29
-done30:
+	JNE aside33
+done34:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -119023,7 +119950,79 @@ aside5:
 	ADDQ AX, SI
 	PREFETCHT0 (SI)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R9
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R9)
+	ADDQ Args_Ahead(DI), R9
+	VMASKMOVPS (SI), Y9, Y6
+	ADDQ Args_BRow(DI), SI
+	VMASKMOVPS (SI), Y9, Y7
+	ADDQ Args_BRow(DI), SI
+	VMASKMOVPS (R8), Y9, Y8
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS (BX), Y2
+	VBROADCASTSS 4(BX), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VBROADCASTSS (DX)(CX*1), Y2
+	VFMADD231PS Y8, Y2, Y1
+	VBROADCASTSS (BX)(CX*1), Y2
+	VBROADCASTSS 4(BX)(CX*1), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VBROADCASTSS (DX), Y2
+	VFMADD231PS Y8, Y2, Y0
+	VMASKMOVPS (SI), Y9, Y6
+	ADDQ Args_BRow(DI), SI
+	VMASKMOVPS (SI), Y9, Y7
+	ADDQ Args_BRow(DI), SI
+	VMASKMOVPS (R8), Y9, Y8
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS 8(BX), Y2
+	VBROADCASTSS 12(BX), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VBROADCASTSS 4(DX)(CX*1), Y2
+	VFMADD231PS Y8, Y2, Y1
+	VBROADCASTSS 8(BX)(CX*1), Y2
+	VBROADCASTSS 12(BX)(CX*1), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VBROADCASTSS 4(DX), Y2
+	VFMADD231PS Y8, Y2, Y0
+	VMASKMOVPS (SI), Y9, Y6
+	ADDQ Args_BRow(DI), SI
+	VMASKMOVPS (SI), Y9, Y7
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS 16(BX), Y2
+	VBROADCASTSS 20(BX), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VBROADCASTSS 16(BX)(CX*1), Y2
+	VBROADCASTSS 20(BX)(CX*1), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y1
+	ADDQ $24, BX
+	ADDQ $8, DX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R9, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R9
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y3
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -119032,57 +120031,57 @@ aside11:
 	VFMADD231PS Y2, Y0, Y4
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip13
+	JEQ skip17
 	VMOVUPS X4, (R10)
 	VEXTRACTF128 $1, Y4, X4
 	ADDQ $16, R10
-skip13:
+skip17:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip14
+	JEQ skip18
 	VMOVSD X4, (R10)
 	VMOVHLPS X4, X4, X4
 	ADDQ $8, R10
-skip14:
+skip18:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip15
+	JEQ skip19
 	VMOVSS X4, (R10)
-skip15:
+skip19:
 	ADDQ AX, SI
 	VMASKMOVPS (SI), Y9, Y4
 	VMULPS Y4, Y3, Y4
 	VFMADD231PS Y2, Y1, Y4
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip16
+	JEQ skip20
 	VMOVUPS X4, (R10)
 	VEXTRACTF128 $1, Y4, X4
 	ADDQ $16, R10
-skip16:
+skip20:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip17
+	JEQ skip21
 	VMOVSD X4, (R10)
 	VMOVHLPS X4, X4, X4
 	ADDQ $8, R10
-skip17:
+skip21:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip18
+	JEQ skip22
 	VMOVSS X4, (R10)
-skip18:
-	JMP done12
-aside19:
+skip22:
+	JMP done16
+aside23:
 	VMULPS Y2, Y0, Y0
 	VMULPS Y2, Y1, Y1
-	JMP done20
-aside27:
+	JMP done24
+aside31:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done28
-aside29:
+	JMP done32
+aside33:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done30
+	JMP done34
 
 TEXT autotune_avx2_f32_outer_winograd3_2_3x8_partial(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -119108,11 +120107,14 @@ done6:
 	MOVQ Args_B(DI), SI
 	MOVQ Args_BSingles(DI), R8
 	ADDQ SI, R8
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMASKMOVPS (SI), Y10, Y7
 	ADDQ R9, SI
 	VMASKMOVPS (SI), Y10, Y8
@@ -119189,14 +120191,15 @@ loop7:
 	ADDQ $24, BX
 	ADDQ $8, DX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMASKMOVPS (R8), Y10, Y9
 	ADDQ R9, R8
 	VBROADCASTSS (DX), Y3
@@ -119207,8 +120210,8 @@ loop9:
 	VFMADD231PS Y9, Y3, Y2
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMASKMOVPS (R8), Y10, Y7
 	ADDQ R9, R8
@@ -119235,67 +120238,67 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y3
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside22
-done23:
+	JNE aside26
+done27:
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip24
+	JEQ skip28
 	VMOVUPS X0, (R10)
 	VEXTRACTF128 $1, Y0, X0
 	ADDQ $16, R10
-skip24:
+skip28:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip25
+	JEQ skip29
 	VMOVSD X0, (R10)
 	VMOVHLPS X0, X0, X0
 	ADDQ $8, R10
-skip25:
+skip29:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip26
+	JEQ skip30
 	VMOVSS X0, (R10)
-skip26:
+skip30:
 	ADDQ AX, SI
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip27
+	JEQ skip31
 	VMOVUPS X1, (R10)
 	VEXTRACTF128 $1, Y1, X1
 	ADDQ $16, R10
-skip27:
+skip31:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip28
+	JEQ skip32
 	VMOVSD X1, (R10)
 	VMOVHLPS X1, X1, X1
 	ADDQ $8, R10
-skip28:
+skip32:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip29
+	JEQ skip33
 	VMOVSS X1, (R10)
-skip29:
+skip33:
 	ADDQ AX, SI
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip30
+	JEQ skip34
 	VMOVUPS X2, (R10)
 	VEXTRACTF128 $1, Y2, X2
 	ADDQ $16, R10
-skip30:
+skip34:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip31
+	JEQ skip35
 	VMOVSD X2, (R10)
 	VMOVHLPS X2, X2, X2
 	ADDQ $8, R10
-skip31:
+skip35:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip32
+	JEQ skip36
 	VMOVSS X2, (R10)
-skip32:
-done12:
+skip36:
+done16:
 	MOVQ Args_Tiles(DI), SI
 	ADDQ $-1, SI
 	JLE done4
@@ -119314,8 +120317,8 @@ done12:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside33
-done34:
+	JNE aside37
+done38:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), SI
@@ -119338,8 +120341,8 @@ done4:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside35
-done36:
+	JNE aside39
+done40:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -119353,7 +120356,98 @@ aside5:
 	ADDQ AX, SI
 	PREFETCHT0 (SI)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R9
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R9)
+	ADDQ Args_Ahead(DI), R9
+	VMASKMOVPS (SI), Y10, Y7
+	ADDQ Args_BRow(DI), SI
+	VMASKMOVPS (SI), Y10, Y8
+	ADDQ Args_BRow(DI), SI
+	VMASKMOVPS (R8), Y10, Y9
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS (BX), Y3
+	VBROADCASTSS 4(BX), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y0
+	VBROADCASTSS (DX)(CX*1), Y3
+	VFMADD231PS Y9, Y3, Y1
+	VBROADCASTSS (BX)(CX*1), Y3
+	VBROADCASTSS 4(BX)(CX*1), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS (DX)(CX*2), Y3
+	VFMADD231PS Y9, Y3, Y2
+	VBROADCASTSS (BX)(CX*2), Y3
+	VBROADCASTSS 4(BX)(CX*2), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y2
+	VBROADCASTSS (DX), Y3
+	VFMADD231PS Y9, Y3, Y0
+	VMASKMOVPS (SI), Y10, Y7
+	ADDQ Args_BRow(DI), SI
+	VMASKMOVPS (SI), Y10, Y8
+	ADDQ Args_BRow(DI), SI
+	VMASKMOVPS (R8), Y10, Y9
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS 8(BX), Y3
+	VBROADCASTSS 12(BX), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y0
+	VBROADCASTSS 4(DX)(CX*1), Y3
+	VFMADD231PS Y9, Y3, Y1
+	VBROADCASTSS 8(BX)(CX*1), Y3
+	VBROADCASTSS 12(BX)(CX*1), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 4(DX)(CX*2), Y3
+	VFMADD231PS Y9, Y3, Y2
+	VBROADCASTSS 8(BX)(CX*2), Y3
+	VBROADCASTSS 12(BX)(CX*2), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y2
+	VBROADCASTSS 4(DX), Y3
+	VFMADD231PS Y9, Y3, Y0
+	VMASKMOVPS (SI), Y10, Y7
+	ADDQ Args_BRow(DI), SI
+	VMASKMOVPS (SI), Y10, Y8
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS 16(BX), Y3
+	VBROADCASTSS 20(BX), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y0
+	VBROADCASTSS 16(BX)(CX*1), Y3
+	VBROADCASTSS 20(BX)(CX*1), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 16(BX)(CX*2), Y3
+	VBROADCASTSS 20(BX)(CX*2), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y2
+	ADDQ $24, BX
+	ADDQ $8, DX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R9, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R9
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y4
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -119362,79 +120456,79 @@ aside11:
 	VFMADD231PS Y3, Y0, Y5
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip13
+	JEQ skip17
 	VMOVUPS X5, (R10)
 	VEXTRACTF128 $1, Y5, X5
 	ADDQ $16, R10
-skip13:
+skip17:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip14
+	JEQ skip18
 	VMOVSD X5, (R10)
 	VMOVHLPS X5, X5, X5
 	ADDQ $8, R10
-skip14:
+skip18:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip15
+	JEQ skip19
 	VMOVSS X5, (R10)
-skip15:
+skip19:
 	ADDQ AX, SI
 	VMASKMOVPS (SI), Y10, Y5
 	VMULPS Y5, Y4, Y5
 	VFMADD231PS Y3, Y1, Y5
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip16
+	JEQ skip20
 	VMOVUPS X5, (R10)
 	VEXTRACTF128 $1, Y5, X5
 	ADDQ $16, R10
-skip16:
+skip20:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip17
+	JEQ skip21
 	VMOVSD X5, (R10)
 	VMOVHLPS X5, X5, X5
 	ADDQ $8, R10
-skip17:
+skip21:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip18
+	JEQ skip22
 	VMOVSS X5, (R10)
-skip18:
+skip22:
 	ADDQ AX, SI
 	VMASKMOVPS (SI), Y10, Y5
 	VMULPS Y5, Y4, Y5
 	VFMADD231PS Y3, Y2, Y5
 	MOVQ SI, R10
 	TESTB $4, Args_Cols(DI)
-	JEQ skip19
+	JEQ skip23
 	VMOVUPS X5, (R10)
 	VEXTRACTF128 $1, Y5, X5
 	ADDQ $16, R10
-skip19:
+skip23:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip20
+	JEQ skip24
 	VMOVSD X5, (R10)
 	VMOVHLPS X5, X5, X5
 	ADDQ $8, R10
-skip20:
+skip24:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip21
+	JEQ skip25
 	VMOVSS X5, (R10)
-skip21:
-	JMP done12
-aside22:
+skip25:
+	JMP done16
+aside26:
 	VMULPS Y3, Y0, Y0
 	VMULPS Y3, Y1, Y1
 	VMULPS Y3, Y2, Y2
-	JMP done23
-aside33:
+	JMP done27
+aside37:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done34
-aside35:
+	JMP done38
+aside39:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done36
+	JMP done40
 
 TEXT autotune_avx2_f32_outer_winograd3_2_4x8_partial(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -119462,11 +120556,14 @@ done6:
 	MOVQ Args_B(DI), R8
 	MOVQ Args_BSingles(DI), R9
 	ADDQ R8, R9
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMASKMOVPS (R8), Y11, Y8
 	ADDQ R10, R8
 	VMASKMOVPS (R8), Y11, Y9
@@ -119562,14 +120659,15 @@ loop7:
 	ADDQ $24, BX
 	ADDQ $8, SI
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMASKMOVPS (R9), Y11, Y10
 	ADDQ R10, R9
 	VBROADCASTSS (SI), Y4
@@ -119582,8 +120680,8 @@ loop9:
 	VFMADD231PS Y10, Y4, Y3
 	ADDQ $4, SI
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMASKMOVPS (R9), Y11, Y8
 	ADDQ R10, R9
@@ -119616,85 +120714,85 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), R8
 	TESTQ R8, R8
-	JNE aside25
-done26:
+	JNE aside29
+done30:
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
 	MOVQ R8, R11
 	TESTB $4, Args_Cols(DI)
-	JEQ skip27
+	JEQ skip31
 	VMOVUPS X0, (R11)
 	VEXTRACTF128 $1, Y0, X0
 	ADDQ $16, R11
-skip27:
+skip31:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip28
+	JEQ skip32
 	VMOVSD X0, (R11)
 	VMOVHLPS X0, X0, X0
 	ADDQ $8, R11
-skip28:
+skip32:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip29
+	JEQ skip33
 	VMOVSS X0, (R11)
-skip29:
+skip33:
 	ADDQ AX, R8
 	MOVQ R8, R11
 	TESTB $4, Args_Cols(DI)
-	JEQ skip30
+	JEQ skip34
 	VMOVUPS X1, (R11)
 	VEXTRACTF128 $1, Y1, X1
 	ADDQ $16, R11
-skip30:
+skip34:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip31
+	JEQ skip35
 	VMOVSD X1, (R11)
 	VMOVHLPS X1, X1, X1
 	ADDQ $8, R11
-skip31:
+skip35:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip32
+	JEQ skip36
 	VMOVSS X1, (R11)
-skip32:
+skip36:
 	ADDQ AX, R8
 	MOVQ R8, R11
 	TESTB $4, Args_Cols(DI)
-	JEQ skip33
+	JEQ skip37
 	VMOVUPS X2, (R11)
 	VEXTRACTF128 $1, Y2, X2
 	ADDQ $16, R11
-skip33:
+skip37:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip34
+	JEQ skip38
 	VMOVSD X2, (R11)
 	VMOVHLPS X2, X2, X2
 	ADDQ $8, R11
-skip34:
+skip38:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip35
+	JEQ skip39
 	VMOVSS X2, (R11)
-skip35:
+skip39:
 	ADDQ AX, R8
 	MOVQ R8, R11
 	TESTB $4, Args_Cols(DI)
-	JEQ skip36
+	JEQ skip40
 	VMOVUPS X3, (R11)
 	VEXTRACTF128 $1, Y3, X3
 	ADDQ $16, R11
-skip36:
+skip40:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip37
+	JEQ skip41
 	VMOVSD X3, (R11)
 	VMOVHLPS X3, X3, X3
 	ADDQ $8, R11
-skip37:
+skip41:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip38
+	JEQ skip42
 	VMOVSS X3, (R11)
-skip38:
-done12:
+skip42:
+done16:
 	MOVQ Args_Tiles(DI), R8
 	ADDQ $-1, R8
 	JLE done4
@@ -119713,8 +120811,8 @@ done12:
 	MOVQ R8, Args_C(DI)
 	MOVQ Args_Carry(DI), R8
 	TESTQ R8, R8
-	JNE aside39
-done40:
+	JNE aside43
+done44:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), R8
@@ -119737,8 +120835,8 @@ done4:
 	MOVQ R8, Args_C(DI)
 	MOVQ Args_Carry(DI), R8
 	TESTQ R8, R8
-	JNE aside41
-done42:
+	JNE aside45
+done46:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -119754,7 +120852,117 @@ aside5:
 	ADDQ AX, R8
 	PREFETCHT0 (R8)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R10
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R10)
+	ADDQ Args_Ahead(DI), R10
+	VMASKMOVPS (R8), Y11, Y8
+	ADDQ Args_BRow(DI), R8
+	VMASKMOVPS (R8), Y11, Y9
+	ADDQ Args_BRow(DI), R8
+	VMASKMOVPS (R9), Y11, Y10
+	ADDQ Args_BRow(DI), R9
+	VBROADCASTSS (BX), Y4
+	VBROADCASTSS 4(BX), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y0
+	VBROADCASTSS (SI)(CX*2), Y4
+	VFMADD231PS Y10, Y4, Y2
+	VBROADCASTSS (BX)(CX*1), Y4
+	VBROADCASTSS 4(BX)(CX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y1
+	VBROADCASTSS (SI)(DX*1), Y4
+	VFMADD231PS Y10, Y4, Y3
+	VBROADCASTSS (BX)(CX*2), Y4
+	VBROADCASTSS 4(BX)(CX*2), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VBROADCASTSS (SI), Y4
+	VFMADD231PS Y10, Y4, Y0
+	VBROADCASTSS (BX)(DX*1), Y4
+	VBROADCASTSS 4(BX)(DX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y3
+	VBROADCASTSS (SI)(CX*1), Y4
+	VFMADD231PS Y10, Y4, Y1
+	VMASKMOVPS (R8), Y11, Y8
+	ADDQ Args_BRow(DI), R8
+	VMASKMOVPS (R8), Y11, Y9
+	ADDQ Args_BRow(DI), R8
+	VMASKMOVPS (R9), Y11, Y10
+	ADDQ Args_BRow(DI), R9
+	VBROADCASTSS 8(BX), Y4
+	VBROADCASTSS 12(BX), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y0
+	VBROADCASTSS 4(SI)(CX*2), Y4
+	VFMADD231PS Y10, Y4, Y2
+	VBROADCASTSS 8(BX)(CX*1), Y4
+	VBROADCASTSS 12(BX)(CX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y1
+	VBROADCASTSS 4(SI)(DX*1), Y4
+	VFMADD231PS Y10, Y4, Y3
+	VBROADCASTSS 8(BX)(CX*2), Y4
+	VBROADCASTSS 12(BX)(CX*2), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VBROADCASTSS 4(SI), Y4
+	VFMADD231PS Y10, Y4, Y0
+	VBROADCASTSS 8(BX)(DX*1), Y4
+	VBROADCASTSS 12(BX)(DX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y3
+	VBROADCASTSS 4(SI)(CX*1), Y4
+	VFMADD231PS Y10, Y4, Y1
+	VMASKMOVPS (R8), Y11, Y8
+	ADDQ Args_BRow(DI), R8
+	VMASKMOVPS (R8), Y11, Y9
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS 16(BX), Y4
+	VBROADCASTSS 20(BX), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y0
+	VBROADCASTSS 16(BX)(CX*1), Y4
+	VBROADCASTSS 20(BX)(CX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y1
+	VBROADCASTSS 16(BX)(CX*2), Y4
+	VBROADCASTSS 20(BX)(CX*2), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VBROADCASTSS 16(BX)(DX*1), Y4
+	VBROADCASTSS 20(BX)(DX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y3
+	ADDQ $24, BX
+	ADDQ $8, SI
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R10, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R10
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y5
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -119763,101 +120971,101 @@ aside11:
 	VFMADD231PS Y4, Y0, Y6
 	MOVQ R8, R11
 	TESTB $4, Args_Cols(DI)
-	JEQ skip13
+	JEQ skip17
 	VMOVUPS X6, (R11)
 	VEXTRACTF128 $1, Y6, X6
 	ADDQ $16, R11
-skip13:
+skip17:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip14
+	JEQ skip18
 	VMOVSD X6, (R11)
 	VMOVHLPS X6, X6, X6
 	ADDQ $8, R11
-skip14:
+skip18:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip15
+	JEQ skip19
 	VMOVSS X6, (R11)
-skip15:
+skip19:
 	ADDQ AX, R8
 	VMASKMOVPS (R8), Y11, Y6
 	VMULPS Y6, Y5, Y6
 	VFMADD231PS Y4, Y1, Y6
 	MOVQ R8, R11
 	TESTB $4, Args_Cols(DI)
-	JEQ skip16
+	JEQ skip20
 	VMOVUPS X6, (R11)
 	VEXTRACTF128 $1, Y6, X6
 	ADDQ $16, R11
-skip16:
+skip20:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip17
+	JEQ skip21
 	VMOVSD X6, (R11)
 	VMOVHLPS X6, X6, X6
 	ADDQ $8, R11
-skip17:
+skip21:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip18
+	JEQ skip22
 	VMOVSS X6, (R11)
-skip18:
+skip22:
 	ADDQ AX, R8
 	VMASKMOVPS (R8), Y11, Y6
 	VMULPS Y6, Y5, Y6
 	VFMADD231PS Y4, Y2, Y6
 	MOVQ R8, R11
 	TESTB $4, Args_Cols(DI)
-	JEQ skip19
+	JEQ skip23
 	VMOVUPS X6, (R11)
 	VEXTRACTF128 $1, Y6, X6
 	ADDQ $16, R11
-skip19:
+skip23:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip20
+	JEQ skip24
 	VMOVSD X6, (R11)
 	VMOVHLPS X6, X6, X6
 	ADDQ $8, R11
-skip20:
+skip24:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip21
+	JEQ skip25
 	VMOVSS X6, (R11)
-skip21:
+skip25:
 	ADDQ AX, R8
 	VMASKMOVPS (R8), Y11, Y6
 	VMULPS Y6, Y5, Y6
 	VFMADD231PS Y4, Y3, Y6
 	MOVQ R8, R11
 	TESTB $4, Args_Cols(DI)
-	JEQ skip22
+	JEQ skip26
 	VMOVUPS X6, (R11)
 	VEXTRACTF128 $1, Y6, X6
 	ADDQ $16, R11
-skip22:
+skip26:
 	TESTB $2, Args_Cols(DI)
-	JEQ skip23
+	JEQ skip27
 	VMOVSD X6, (R11)
 	VMOVHLPS X6, X6, X6
 	ADDQ $8, R11
-skip23:
+skip27:
 	TESTB $1, Args_Cols(DI)
-	JEQ skip24
+	JEQ skip28
 	VMOVSS X6, (R11)
-skip24:
-	JMP done12
-aside25:
+skip28:
+	JMP done16
+aside29:
 	VMULPS Y4, Y0, Y0
 	VMULPS Y4, Y1, Y1
 	VMULPS Y4, Y2, Y2
 	VMULPS Y4, Y3, Y3
-	JMP done26
-aside39:
+	JMP done30
+aside43:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, R8
 	MOVQ R8, Args_Carry(DI)
-	JMP done40
-aside41:
+	JMP done44
+aside45:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, R8
 	MOVQ R8, Args_Carry(DI)
-	JMP done42
+	JMP done46
 
 TEXT autotune_avx2_f32_outer_winograd3_2_1x8(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BRow(DI), R8
@@ -119876,11 +121084,14 @@ done6:
 	MOVQ Args_B(DI), DX
 	MOVQ Args_BSingles(DI), SI
 	ADDQ DX, SI
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMOVUPS (DX), Y5
 	ADDQ R8, DX
 	VMOVUPS (DX), Y6
@@ -119919,22 +121130,23 @@ loop7:
 	ADDQ $24, BX
 	ADDQ $8, CX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMOVUPS (SI), Y7
 	ADDQ R8, SI
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS Y7, Y1, Y0
 	ADDQ $4, CX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMOVUPS (SI), Y5
 	ADDQ R8, SI
@@ -119949,14 +121161,14 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y1
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), DX
 	TESTQ DX, DX
-	JNE aside13
-done14:
+	JNE aside17
+done18:
 	MOVQ Args_C(DI), DX
 	VMOVUPS Y0, (DX)
-done12:
+done16:
 	MOVQ Args_Tiles(DI), DX
 	ADDQ $-1, DX
 	JLE done4
@@ -119975,8 +121187,8 @@ done12:
 	MOVQ DX, Args_C(DI)
 	MOVQ Args_Carry(DI), DX
 	TESTQ DX, DX
-	JNE aside15
-done16:
+	JNE aside19
+done20:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), DX
@@ -119999,8 +121211,8 @@ done4:
 	MOVQ DX, Args_C(DI)
 	MOVQ Args_Carry(DI), DX
 	TESTQ DX, DX
-	JNE aside17
-done18:
+	JNE aside21
+done22:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -120009,26 +121221,79 @@ aside5:
 	MOVQ Args_C(DI), DX
 	PREFETCHT0 (DX)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R8
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R8)
+	ADDQ Args_Ahead(DI), R8
+	VMOVUPS (DX), Y5
+	ADDQ Args_BRow(DI), DX
+	VMOVUPS (DX), Y6
+	ADDQ Args_BRow(DI), DX
+	VMOVUPS (SI), Y7
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS (BX), Y1
+	VBROADCASTSS 4(BX), Y2
+	VADDPS Y6, Y1, Y3
+	VADDPS Y5, Y2, Y4
+	VFMADD231PS Y4, Y3, Y0
+	VBROADCASTSS (CX), Y1
+	VFMADD231PS Y7, Y1, Y0
+	VMOVUPS (DX), Y5
+	ADDQ Args_BRow(DI), DX
+	VMOVUPS (DX), Y6
+	ADDQ Args_BRow(DI), DX
+	VMOVUPS (SI), Y7
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS 8(BX), Y1
+	VBROADCASTSS 12(BX), Y2
+	VADDPS Y6, Y1, Y3
+	VADDPS Y5, Y2, Y4
+	VFMADD231PS Y4, Y3, Y0
+	VBROADCASTSS 4(CX), Y1
+	VFMADD231PS Y7, Y1, Y0
+	VMOVUPS (DX), Y5
+	ADDQ Args_BRow(DI), DX
+	VMOVUPS (DX), Y6
+	ADDQ Args_BRow(DI), DX
+	VBROADCASTSS 16(BX), Y1
+	VBROADCASTSS 20(BX), Y2
+	VADDPS Y6, Y1, Y3
+	VADDPS Y5, Y2, Y4
+	VFMADD231PS Y4, Y3, Y0
+	ADDQ $24, BX
+	ADDQ $8, CX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R8, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R8
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y2
 	MOVQ Args_C(DI), DX
 	VMULPS (DX), Y2, Y3
 	VFMADD231PS Y1, Y0, Y3
 	VMOVUPS Y3, (DX)
-	JMP done12
-aside13:
+	JMP done16
+aside17:
 	VMULPS Y1, Y0, Y0
-	JMP done14
-aside15:
+	JMP done18
+aside19:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, DX
 	MOVQ DX, Args_Carry(DI)
-	JMP done16
-aside17:
+	JMP done20
+aside21:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, DX
 	MOVQ DX, Args_Carry(DI)
-	JMP done18
+	JMP done22
 
 TEXT autotune_avx2_f32_outer_winograd3_2_2x8(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -120049,11 +121314,14 @@ done6:
 	MOVQ Args_B(DI), SI
 	MOVQ Args_BSingles(DI), R8
 	ADDQ SI, R8
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMOVUPS (SI), Y6
 	ADDQ R9, SI
 	VMOVUPS (SI), Y7
@@ -120111,14 +121379,15 @@ loop7:
 	ADDQ $24, BX
 	ADDQ $8, DX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMOVUPS (R8), Y8
 	ADDQ R9, R8
 	VBROADCASTSS (DX), Y2
@@ -120127,8 +121396,8 @@ loop9:
 	VFMADD231PS Y8, Y2, Y1
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMOVUPS (R8), Y6
 	ADDQ R9, R8
@@ -120149,17 +121418,17 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y2
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside13
-done14:
+	JNE aside17
+done18:
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
 	VMOVUPS Y0, (SI)
 	ADDQ AX, SI
 	VMOVUPS Y1, (SI)
-done12:
+done16:
 	MOVQ Args_Tiles(DI), SI
 	ADDQ $-1, SI
 	JLE done4
@@ -120178,8 +121447,8 @@ done12:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside15
-done16:
+	JNE aside19
+done20:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), SI
@@ -120202,8 +121471,8 @@ done4:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside17
-done18:
+	JNE aside21
+done22:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -120215,7 +121484,79 @@ aside5:
 	ADDQ AX, SI
 	PREFETCHT0 (SI)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R9
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R9)
+	ADDQ Args_Ahead(DI), R9
+	VMOVUPS (SI), Y6
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y7
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (R8), Y8
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS (BX), Y2
+	VBROADCASTSS 4(BX), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VBROADCASTSS (DX)(CX*1), Y2
+	VFMADD231PS Y8, Y2, Y1
+	VBROADCASTSS (BX)(CX*1), Y2
+	VBROADCASTSS 4(BX)(CX*1), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VBROADCASTSS (DX), Y2
+	VFMADD231PS Y8, Y2, Y0
+	VMOVUPS (SI), Y6
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y7
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (R8), Y8
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS 8(BX), Y2
+	VBROADCASTSS 12(BX), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VBROADCASTSS 4(DX)(CX*1), Y2
+	VFMADD231PS Y8, Y2, Y1
+	VBROADCASTSS 8(BX)(CX*1), Y2
+	VBROADCASTSS 12(BX)(CX*1), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VBROADCASTSS 4(DX), Y2
+	VFMADD231PS Y8, Y2, Y0
+	VMOVUPS (SI), Y6
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y7
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS 16(BX), Y2
+	VBROADCASTSS 20(BX), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VBROADCASTSS 16(BX)(CX*1), Y2
+	VBROADCASTSS 20(BX)(CX*1), Y3
+	VADDPS Y7, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y1
+	ADDQ $24, BX
+	ADDQ $8, DX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R9, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R9
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y3
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -120226,21 +121567,21 @@ aside11:
 	VMULPS (SI), Y3, Y4
 	VFMADD231PS Y2, Y1, Y4
 	VMOVUPS Y4, (SI)
-	JMP done12
-aside13:
+	JMP done16
+aside17:
 	VMULPS Y2, Y0, Y0
 	VMULPS Y2, Y1, Y1
-	JMP done14
-aside15:
+	JMP done18
+aside19:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done16
-aside17:
+	JMP done20
+aside21:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done18
+	JMP done22
 
 TEXT autotune_avx2_f32_outer_winograd3_2_3x8(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -120262,11 +121603,14 @@ done6:
 	MOVQ Args_B(DI), SI
 	MOVQ Args_BSingles(DI), R8
 	ADDQ SI, R8
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMOVUPS (SI), Y7
 	ADDQ R9, SI
 	VMOVUPS (SI), Y8
@@ -120343,14 +121687,15 @@ loop7:
 	ADDQ $24, BX
 	ADDQ $8, DX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMOVUPS (R8), Y9
 	ADDQ R9, R8
 	VBROADCASTSS (DX), Y3
@@ -120361,8 +121706,8 @@ loop9:
 	VFMADD231PS Y9, Y3, Y2
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMOVUPS (R8), Y7
 	ADDQ R9, R8
@@ -120389,11 +121734,11 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y3
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside13
-done14:
+	JNE aside17
+done18:
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
 	VMOVUPS Y0, (SI)
@@ -120401,7 +121746,7 @@ done14:
 	VMOVUPS Y1, (SI)
 	ADDQ AX, SI
 	VMOVUPS Y2, (SI)
-done12:
+done16:
 	MOVQ Args_Tiles(DI), SI
 	ADDQ $-1, SI
 	JLE done4
@@ -120420,8 +121765,8 @@ done12:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside15
-done16:
+	JNE aside19
+done20:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), SI
@@ -120444,8 +121789,8 @@ done4:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside17
-done18:
+	JNE aside21
+done22:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -120459,7 +121804,98 @@ aside5:
 	ADDQ AX, SI
 	PREFETCHT0 (SI)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R9
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R9)
+	ADDQ Args_Ahead(DI), R9
+	VMOVUPS (SI), Y7
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y8
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (R8), Y9
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS (BX), Y3
+	VBROADCASTSS 4(BX), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y0
+	VBROADCASTSS (DX)(CX*1), Y3
+	VFMADD231PS Y9, Y3, Y1
+	VBROADCASTSS (BX)(CX*1), Y3
+	VBROADCASTSS 4(BX)(CX*1), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS (DX)(CX*2), Y3
+	VFMADD231PS Y9, Y3, Y2
+	VBROADCASTSS (BX)(CX*2), Y3
+	VBROADCASTSS 4(BX)(CX*2), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y2
+	VBROADCASTSS (DX), Y3
+	VFMADD231PS Y9, Y3, Y0
+	VMOVUPS (SI), Y7
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y8
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (R8), Y9
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS 8(BX), Y3
+	VBROADCASTSS 12(BX), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y0
+	VBROADCASTSS 4(DX)(CX*1), Y3
+	VFMADD231PS Y9, Y3, Y1
+	VBROADCASTSS 8(BX)(CX*1), Y3
+	VBROADCASTSS 12(BX)(CX*1), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 4(DX)(CX*2), Y3
+	VFMADD231PS Y9, Y3, Y2
+	VBROADCASTSS 8(BX)(CX*2), Y3
+	VBROADCASTSS 12(BX)(CX*2), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y2
+	VBROADCASTSS 4(DX), Y3
+	VFMADD231PS Y9, Y3, Y0
+	VMOVUPS (SI), Y7
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y8
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS 16(BX), Y3
+	VBROADCASTSS 20(BX), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y0
+	VBROADCASTSS 16(BX)(CX*1), Y3
+	VBROADCASTSS 20(BX)(CX*1), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 16(BX)(CX*2), Y3
+	VBROADCASTSS 20(BX)(CX*2), Y4
+	VADDPS Y8, Y3, Y5
+	VADDPS Y7, Y4, Y6
+	VFMADD231PS Y6, Y5, Y2
+	ADDQ $24, BX
+	ADDQ $8, DX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R9, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R9
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y4
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -120474,22 +121910,22 @@ aside11:
 	VMULPS (SI), Y4, Y5
 	VFMADD231PS Y3, Y2, Y5
 	VMOVUPS Y5, (SI)
-	JMP done12
-aside13:
+	JMP done16
+aside17:
 	VMULPS Y3, Y0, Y0
 	VMULPS Y3, Y1, Y1
 	VMULPS Y3, Y2, Y2
-	JMP done14
-aside15:
+	JMP done18
+aside19:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done16
-aside17:
+	JMP done20
+aside21:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done18
+	JMP done22
 
 TEXT autotune_avx2_f32_outer_winograd3_2_4x8(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -120513,11 +121949,14 @@ done6:
 	MOVQ Args_B(DI), R8
 	MOVQ Args_BSingles(DI), R9
 	ADDQ R8, R9
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMOVUPS (R8), Y8
 	ADDQ R10, R8
 	VMOVUPS (R8), Y9
@@ -120613,14 +122052,15 @@ loop7:
 	ADDQ $24, BX
 	ADDQ $8, SI
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMOVUPS (R9), Y10
 	ADDQ R10, R9
 	VBROADCASTSS (SI), Y4
@@ -120633,8 +122073,8 @@ loop9:
 	VFMADD231PS Y10, Y4, Y3
 	ADDQ $4, SI
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMOVUPS (R9), Y8
 	ADDQ R10, R9
@@ -120667,11 +122107,11 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), R8
 	TESTQ R8, R8
-	JNE aside13
-done14:
+	JNE aside17
+done18:
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
 	VMOVUPS Y0, (R8)
@@ -120681,7 +122121,7 @@ done14:
 	VMOVUPS Y2, (R8)
 	ADDQ AX, R8
 	VMOVUPS Y3, (R8)
-done12:
+done16:
 	MOVQ Args_Tiles(DI), R8
 	ADDQ $-1, R8
 	JLE done4
@@ -120700,8 +122140,8 @@ done12:
 	MOVQ R8, Args_C(DI)
 	MOVQ Args_Carry(DI), R8
 	TESTQ R8, R8
-	JNE aside15
-done16:
+	JNE aside19
+done20:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), R8
@@ -120724,8 +122164,8 @@ done4:
 	MOVQ R8, Args_C(DI)
 	MOVQ Args_Carry(DI), R8
 	TESTQ R8, R8
-	JNE aside17
-done18:
+	JNE aside21
+done22:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -120741,7 +122181,117 @@ aside5:
 	ADDQ AX, R8
 	PREFETCHT0 (R8)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R10
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R10)
+	ADDQ Args_Ahead(DI), R10
+	VMOVUPS (R8), Y8
+	ADDQ Args_BRow(DI), R8
+	VMOVUPS (R8), Y9
+	ADDQ Args_BRow(DI), R8
+	VMOVUPS (R9), Y10
+	ADDQ Args_BRow(DI), R9
+	VBROADCASTSS (BX), Y4
+	VBROADCASTSS 4(BX), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y0
+	VBROADCASTSS (SI)(CX*2), Y4
+	VFMADD231PS Y10, Y4, Y2
+	VBROADCASTSS (BX)(CX*1), Y4
+	VBROADCASTSS 4(BX)(CX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y1
+	VBROADCASTSS (SI)(DX*1), Y4
+	VFMADD231PS Y10, Y4, Y3
+	VBROADCASTSS (BX)(CX*2), Y4
+	VBROADCASTSS 4(BX)(CX*2), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VBROADCASTSS (SI), Y4
+	VFMADD231PS Y10, Y4, Y0
+	VBROADCASTSS (BX)(DX*1), Y4
+	VBROADCASTSS 4(BX)(DX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y3
+	VBROADCASTSS (SI)(CX*1), Y4
+	VFMADD231PS Y10, Y4, Y1
+	VMOVUPS (R8), Y8
+	ADDQ Args_BRow(DI), R8
+	VMOVUPS (R8), Y9
+	ADDQ Args_BRow(DI), R8
+	VMOVUPS (R9), Y10
+	ADDQ Args_BRow(DI), R9
+	VBROADCASTSS 8(BX), Y4
+	VBROADCASTSS 12(BX), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y0
+	VBROADCASTSS 4(SI)(CX*2), Y4
+	VFMADD231PS Y10, Y4, Y2
+	VBROADCASTSS 8(BX)(CX*1), Y4
+	VBROADCASTSS 12(BX)(CX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y1
+	VBROADCASTSS 4(SI)(DX*1), Y4
+	VFMADD231PS Y10, Y4, Y3
+	VBROADCASTSS 8(BX)(CX*2), Y4
+	VBROADCASTSS 12(BX)(CX*2), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VBROADCASTSS 4(SI), Y4
+	VFMADD231PS Y10, Y4, Y0
+	VBROADCASTSS 8(BX)(DX*1), Y4
+	VBROADCASTSS 12(BX)(DX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y3
+	VBROADCASTSS 4(SI)(CX*1), Y4
+	VFMADD231PS Y10, Y4, Y1
+	VMOVUPS (R8), Y8
+	ADDQ Args_BRow(DI), R8
+	VMOVUPS (R8), Y9
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS 16(BX), Y4
+	VBROADCASTSS 20(BX), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y0
+	VBROADCASTSS 16(BX)(CX*1), Y4
+	VBROADCASTSS 20(BX)(CX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y1
+	VBROADCASTSS 16(BX)(CX*2), Y4
+	VBROADCASTSS 20(BX)(CX*2), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VBROADCASTSS 16(BX)(DX*1), Y4
+	VBROADCASTSS 20(BX)(DX*1), Y5
+	VADDPS Y9, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y3
+	ADDQ $24, BX
+	ADDQ $8, SI
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R10, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R10
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y5
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -120760,23 +122310,23 @@ aside11:
 	VMULPS (R8), Y5, Y6
 	VFMADD231PS Y4, Y3, Y6
 	VMOVUPS Y6, (R8)
-	JMP done12
-aside13:
+	JMP done16
+aside17:
 	VMULPS Y4, Y0, Y0
 	VMULPS Y4, Y1, Y1
 	VMULPS Y4, Y2, Y2
 	VMULPS Y4, Y3, Y3
-	JMP done14
-aside15:
+	JMP done18
+aside19:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, R8
 	MOVQ R8, Args_Carry(DI)
-	JMP done16
-aside17:
+	JMP done20
+aside21:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, R8
 	MOVQ R8, Args_Carry(DI)
-	JMP done18
+	JMP done22
 
 TEXT autotune_avx2_f32_outer_winograd3_2_1x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_BRow(DI), R8
@@ -120799,11 +122349,14 @@ done6:
 	MOVQ Args_B(DI), DX
 	MOVQ Args_BSingles(DI), SI
 	ADDQ DX, SI
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMOVUPS (DX), Y6
 	VMOVUPS (DX)(R9*1), Y7
 	ADDQ R8, DX
@@ -120861,14 +122414,15 @@ loop7:
 	ADDQ $24, BX
 	ADDQ $8, CX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMOVUPS (SI), Y10
 	VMOVUPS (SI)(R9*1), Y11
 	ADDQ R8, SI
@@ -120877,8 +122431,8 @@ loop9:
 	VFMADD231PS Y11, Y2, Y1
 	ADDQ $4, CX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMOVUPS (SI), Y6
 	VMOVUPS (SI)(R9*1), Y7
@@ -120899,15 +122453,15 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y2
 	MOVQ Args_Beta(DI), DX
 	TESTQ DX, DX
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), DX
 	TESTQ DX, DX
-	JNE aside13
-done14:
+	JNE aside17
+done18:
 	MOVQ Args_C(DI), DX
 	VMOVUPS Y0, (DX)
 	VMOVUPS Y1, (DX)(R9*1)
-done12:
+done16:
 	MOVQ Args_Tiles(DI), DX
 	ADDQ $-1, DX
 	JLE done4
@@ -120926,8 +122480,8 @@ done12:
 	MOVQ DX, Args_C(DI)
 	MOVQ Args_Carry(DI), DX
 	TESTQ DX, DX
-	JNE aside15
-done16:
+	JNE aside19
+done20:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), DX
@@ -120950,8 +122504,8 @@ done4:
 	MOVQ DX, Args_C(DI)
 	MOVQ Args_Carry(DI), DX
 	TESTQ DX, DX
-	JNE aside17
-done18:
+	JNE aside21
+done22:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -120961,7 +122515,79 @@ aside5:
 	PREFETCHT0 (DX)
 	PREFETCHT0 (DX)(R9*1)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R8
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R8)
+	ADDQ Args_Ahead(DI), R8
+	VMOVUPS (DX), Y6
+	VMOVUPS (DX)(R9*1), Y7
+	ADDQ Args_BRow(DI), DX
+	VMOVUPS (DX), Y8
+	VMOVUPS (DX)(R9*1), Y9
+	ADDQ Args_BRow(DI), DX
+	VMOVUPS (SI), Y10
+	VMOVUPS (SI)(R9*1), Y11
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS (BX), Y2
+	VBROADCASTSS 4(BX), Y3
+	VADDPS Y8, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VADDPS Y9, Y2, Y4
+	VADDPS Y7, Y3, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VBROADCASTSS (CX), Y2
+	VFMADD231PS Y10, Y2, Y0
+	VFMADD231PS Y11, Y2, Y1
+	VMOVUPS (DX), Y6
+	VMOVUPS (DX)(R9*1), Y7
+	ADDQ Args_BRow(DI), DX
+	VMOVUPS (DX), Y8
+	VMOVUPS (DX)(R9*1), Y9
+	ADDQ Args_BRow(DI), DX
+	VMOVUPS (SI), Y10
+	VMOVUPS (SI)(R9*1), Y11
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS 8(BX), Y2
+	VBROADCASTSS 12(BX), Y3
+	VADDPS Y8, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VADDPS Y9, Y2, Y4
+	VADDPS Y7, Y3, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS Y10, Y2, Y0
+	VFMADD231PS Y11, Y2, Y1
+	VMOVUPS (DX), Y6
+	VMOVUPS (DX)(R9*1), Y7
+	ADDQ Args_BRow(DI), DX
+	VMOVUPS (DX), Y8
+	VMOVUPS (DX)(R9*1), Y9
+	ADDQ Args_BRow(DI), DX
+	VBROADCASTSS 16(BX), Y2
+	VBROADCASTSS 20(BX), Y3
+	VADDPS Y8, Y2, Y4
+	VADDPS Y6, Y3, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VADDPS Y9, Y2, Y4
+	VADDPS Y7, Y3, Y5
+	VFMADD231PS Y5, Y4, Y1
+	ADDQ $24, BX
+	ADDQ $8, CX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R8, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R8
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y3
 	MOVQ Args_C(DI), DX
 	VMULPS (DX), Y3, Y4
@@ -120970,21 +122596,21 @@ aside11:
 	VFMADD231PS Y2, Y1, Y5
 	VMOVUPS Y4, (DX)
 	VMOVUPS Y5, (DX)(R9*1)
-	JMP done12
-aside13:
+	JMP done16
+aside17:
 	VMULPS Y2, Y0, Y0
 	VMULPS Y2, Y1, Y1
-	JMP done14
-aside15:
+	JMP done18
+aside19:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, DX
 	MOVQ DX, Args_Carry(DI)
-	JMP done16
-aside17:
+	JMP done20
+aside21:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, DX
 	MOVQ DX, Args_Carry(DI)
-	JMP done18
+	JMP done22
 
 TEXT autotune_avx2_f32_outer_winograd3_2_2x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -121010,11 +122636,14 @@ done6:
 	MOVQ Args_B(DI), SI
 	MOVQ Args_BSingles(DI), R8
 	ADDQ SI, R8
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMOVUPS (SI), Y8
 	VMOVUPS (SI)(R10*1), Y9
 	ADDQ R9, SI
@@ -121102,14 +122731,15 @@ loop7:
 	ADDQ $24, BX
 	ADDQ $8, DX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMOVUPS (R8), Y12
 	VMOVUPS (R8)(R10*1), Y13
 	ADDQ R9, R8
@@ -121121,8 +122751,8 @@ loop9:
 	VFMADD231PS Y13, Y4, Y3
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMOVUPS (R8), Y8
 	VMOVUPS (R8)(R10*1), Y9
@@ -121153,11 +122783,11 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y4
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside13
-done14:
+	JNE aside17
+done18:
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
 	VMOVUPS Y0, (SI)
@@ -121165,7 +122795,7 @@ done14:
 	ADDQ AX, SI
 	VMOVUPS Y2, (SI)
 	VMOVUPS Y3, (SI)(R10*1)
-done12:
+done16:
 	MOVQ Args_Tiles(DI), SI
 	ADDQ $-1, SI
 	JLE done4
@@ -121184,8 +122814,8 @@ done12:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside15
-done16:
+	JNE aside19
+done20:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), SI
@@ -121208,8 +122838,8 @@ done4:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside17
-done18:
+	JNE aside21
+done22:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -121223,7 +122853,109 @@ aside5:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(R10*1)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R9
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R9)
+	ADDQ Args_Ahead(DI), R9
+	VMOVUPS (SI), Y8
+	VMOVUPS (SI)(R10*1), Y9
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y10
+	VMOVUPS (SI)(R10*1), Y11
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (R8), Y12
+	VMOVUPS (R8)(R10*1), Y13
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS (BX), Y4
+	VBROADCASTSS 4(BX), Y5
+	VADDPS Y10, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y0
+	VADDPS Y11, Y4, Y6
+	VADDPS Y9, Y5, Y7
+	VFMADD231PS Y7, Y6, Y1
+	VBROADCASTSS (DX)(CX*1), Y4
+	VFMADD231PS Y12, Y4, Y2
+	VFMADD231PS Y13, Y4, Y3
+	VBROADCASTSS (BX)(CX*1), Y4
+	VBROADCASTSS 4(BX)(CX*1), Y5
+	VADDPS Y10, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VADDPS Y11, Y4, Y6
+	VADDPS Y9, Y5, Y7
+	VFMADD231PS Y7, Y6, Y3
+	VBROADCASTSS (DX), Y4
+	VFMADD231PS Y12, Y4, Y0
+	VFMADD231PS Y13, Y4, Y1
+	VMOVUPS (SI), Y8
+	VMOVUPS (SI)(R10*1), Y9
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y10
+	VMOVUPS (SI)(R10*1), Y11
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (R8), Y12
+	VMOVUPS (R8)(R10*1), Y13
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS 8(BX), Y4
+	VBROADCASTSS 12(BX), Y5
+	VADDPS Y10, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y0
+	VADDPS Y11, Y4, Y6
+	VADDPS Y9, Y5, Y7
+	VFMADD231PS Y7, Y6, Y1
+	VBROADCASTSS 4(DX)(CX*1), Y4
+	VFMADD231PS Y12, Y4, Y2
+	VFMADD231PS Y13, Y4, Y3
+	VBROADCASTSS 8(BX)(CX*1), Y4
+	VBROADCASTSS 12(BX)(CX*1), Y5
+	VADDPS Y10, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VADDPS Y11, Y4, Y6
+	VADDPS Y9, Y5, Y7
+	VFMADD231PS Y7, Y6, Y3
+	VBROADCASTSS 4(DX), Y4
+	VFMADD231PS Y12, Y4, Y0
+	VFMADD231PS Y13, Y4, Y1
+	VMOVUPS (SI), Y8
+	VMOVUPS (SI)(R10*1), Y9
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y10
+	VMOVUPS (SI)(R10*1), Y11
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS 16(BX), Y4
+	VBROADCASTSS 20(BX), Y5
+	VADDPS Y10, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y0
+	VADDPS Y11, Y4, Y6
+	VADDPS Y9, Y5, Y7
+	VFMADD231PS Y7, Y6, Y1
+	VBROADCASTSS 16(BX)(CX*1), Y4
+	VBROADCASTSS 20(BX)(CX*1), Y5
+	VADDPS Y10, Y4, Y6
+	VADDPS Y8, Y5, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VADDPS Y11, Y4, Y6
+	VADDPS Y9, Y5, Y7
+	VFMADD231PS Y7, Y6, Y3
+	ADDQ $24, BX
+	ADDQ $8, DX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R9, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R9
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y5
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -121240,23 +122972,23 @@ aside11:
 	VFMADD231PS Y4, Y3, Y7
 	VMOVUPS Y6, (SI)
 	VMOVUPS Y7, (SI)(R10*1)
-	JMP done12
-aside13:
+	JMP done16
+aside17:
 	VMULPS Y4, Y0, Y0
 	VMULPS Y4, Y1, Y1
 	VMULPS Y4, Y2, Y2
 	VMULPS Y4, Y3, Y3
-	JMP done14
-aside15:
+	JMP done18
+aside19:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done16
-aside17:
+	JMP done20
+aside21:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done18
+	JMP done22
 
 TEXT autotune_avx2_f32_outer_winograd3_2_3x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -121284,11 +123016,14 @@ done6:
 	MOVQ Args_B(DI), SI
 	MOVQ Args_BSingles(DI), R8
 	ADDQ SI, R8
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMOVUPS (SI), Y10
 	VMOVUPS (SI)(R10*1), Y11
 	ADDQ R9, SI
@@ -121406,14 +123141,15 @@ loop7:
 	ADDQ $24, BX
 	ADDQ $8, DX
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMOVUPS (R8), Y12
 	VMOVUPS (R8)(R10*1), Y13
 	ADDQ R9, R8
@@ -121428,8 +123164,8 @@ loop9:
 	VFMADD231PS Y13, Y6, Y5
 	ADDQ $4, DX
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMOVUPS (R8), Y10
 	VMOVUPS (R8)(R10*1), Y11
@@ -121470,11 +123206,11 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y6
 	MOVQ Args_Beta(DI), SI
 	TESTQ SI, SI
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), SI
 	TESTQ SI, SI
-	JNE aside13
-done14:
+	JNE aside17
+done18:
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
 	VMOVUPS Y0, (SI)
@@ -121485,7 +123221,7 @@ done14:
 	ADDQ AX, SI
 	VMOVUPS Y4, (SI)
 	VMOVUPS Y5, (SI)(R10*1)
-done12:
+done16:
 	MOVQ Args_Tiles(DI), SI
 	ADDQ $-1, SI
 	JLE done4
@@ -121504,8 +123240,8 @@ done12:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside15
-done16:
+	JNE aside19
+done20:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), SI
@@ -121528,8 +123264,8 @@ done4:
 	MOVQ SI, Args_C(DI)
 	MOVQ Args_Carry(DI), SI
 	TESTQ SI, SI
-	JNE aside17
-done18:
+	JNE aside21
+done22:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -121546,7 +123282,139 @@ aside5:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(R10*1)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R9
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R9)
+	ADDQ Args_Ahead(DI), R9
+	VMOVUPS (SI), Y10
+	VMOVUPS (SI)(R10*1), Y11
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y12
+	VMOVUPS (SI)(R10*1), Y13
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS (BX), Y6
+	VBROADCASTSS 4(BX), Y7
+	VADDPS Y12, Y6, Y8
+	VADDPS Y10, Y7, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VADDPS Y13, Y6, Y8
+	VADDPS Y11, Y7, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VBROADCASTSS (BX)(CX*1), Y6
+	VBROADCASTSS 4(BX)(CX*1), Y7
+	VADDPS Y12, Y6, Y8
+	VADDPS Y10, Y7, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VADDPS Y13, Y6, Y8
+	VADDPS Y11, Y7, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VBROADCASTSS (BX)(CX*2), Y6
+	VBROADCASTSS 4(BX)(CX*2), Y7
+	VADDPS Y12, Y6, Y8
+	VADDPS Y10, Y7, Y9
+	VFMADD231PS Y9, Y8, Y4
+	VADDPS Y13, Y6, Y8
+	VADDPS Y11, Y7, Y9
+	VFMADD231PS Y9, Y8, Y5
+	VMOVUPS (R8), Y12
+	VMOVUPS (R8)(R10*1), Y13
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS (DX), Y6
+	VFMADD231PS Y12, Y6, Y0
+	VFMADD231PS Y13, Y6, Y1
+	VBROADCASTSS (DX)(CX*1), Y6
+	VFMADD231PS Y12, Y6, Y2
+	VFMADD231PS Y13, Y6, Y3
+	VBROADCASTSS (DX)(CX*2), Y6
+	VFMADD231PS Y12, Y6, Y4
+	VFMADD231PS Y13, Y6, Y5
+	VMOVUPS (SI), Y10
+	VMOVUPS (SI)(R10*1), Y11
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y12
+	VMOVUPS (SI)(R10*1), Y13
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS 8(BX), Y6
+	VBROADCASTSS 12(BX), Y7
+	VADDPS Y12, Y6, Y8
+	VADDPS Y10, Y7, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VADDPS Y13, Y6, Y8
+	VADDPS Y11, Y7, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VBROADCASTSS 8(BX)(CX*1), Y6
+	VBROADCASTSS 12(BX)(CX*1), Y7
+	VADDPS Y12, Y6, Y8
+	VADDPS Y10, Y7, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VADDPS Y13, Y6, Y8
+	VADDPS Y11, Y7, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VBROADCASTSS 8(BX)(CX*2), Y6
+	VBROADCASTSS 12(BX)(CX*2), Y7
+	VADDPS Y12, Y6, Y8
+	VADDPS Y10, Y7, Y9
+	VFMADD231PS Y9, Y8, Y4
+	VADDPS Y13, Y6, Y8
+	VADDPS Y11, Y7, Y9
+	VFMADD231PS Y9, Y8, Y5
+	VMOVUPS (R8), Y12
+	VMOVUPS (R8)(R10*1), Y13
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS 4(DX), Y6
+	VFMADD231PS Y12, Y6, Y0
+	VFMADD231PS Y13, Y6, Y1
+	VBROADCASTSS 4(DX)(CX*1), Y6
+	VFMADD231PS Y12, Y6, Y2
+	VFMADD231PS Y13, Y6, Y3
+	VBROADCASTSS 4(DX)(CX*2), Y6
+	VFMADD231PS Y12, Y6, Y4
+	VFMADD231PS Y13, Y6, Y5
+	VMOVUPS (SI), Y10
+	VMOVUPS (SI)(R10*1), Y11
+	ADDQ Args_BRow(DI), SI
+	VMOVUPS (SI), Y12
+	VMOVUPS (SI)(R10*1), Y13
+	ADDQ Args_BRow(DI), SI
+	VBROADCASTSS 16(BX), Y6
+	VBROADCASTSS 20(BX), Y7
+	VADDPS Y12, Y6, Y8
+	VADDPS Y10, Y7, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VADDPS Y13, Y6, Y8
+	VADDPS Y11, Y7, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VBROADCASTSS 16(BX)(CX*1), Y6
+	VBROADCASTSS 20(BX)(CX*1), Y7
+	VADDPS Y12, Y6, Y8
+	VADDPS Y10, Y7, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VADDPS Y13, Y6, Y8
+	VADDPS Y11, Y7, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VBROADCASTSS 16(BX)(CX*2), Y6
+	VBROADCASTSS 20(BX)(CX*2), Y7
+	VADDPS Y12, Y6, Y8
+	VADDPS Y10, Y7, Y9
+	VFMADD231PS Y9, Y8, Y4
+	VADDPS Y13, Y6, Y8
+	VADDPS Y11, Y7, Y9
+	VFMADD231PS Y9, Y8, Y5
+	ADDQ $24, BX
+	ADDQ $8, DX
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R9, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R9
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y7
 	MOVQ Args_C(DI), SI
 	MOVQ Args_CRow(DI), AX
@@ -121570,25 +123438,25 @@ aside11:
 	VFMADD231PS Y6, Y5, Y9
 	VMOVUPS Y8, (SI)
 	VMOVUPS Y9, (SI)(R10*1)
-	JMP done12
-aside13:
+	JMP done16
+aside17:
 	VMULPS Y6, Y0, Y0
 	VMULPS Y6, Y1, Y1
 	VMULPS Y6, Y2, Y2
 	VMULPS Y6, Y3, Y3
 	VMULPS Y6, Y4, Y4
 	VMULPS Y6, Y5, Y5
-	JMP done14
-aside15:
+	JMP done18
+aside19:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done16
-aside17:
+	JMP done20
+aside21:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, SI
 	MOVQ SI, Args_Carry(DI)
-	JMP done18
+	JMP done22
 
 TEXT autotune_avx2_f32_outer_winograd3_2_4x16(SB), NOSPLIT|NOFRAME, $0
 	MOVQ Args_ARow(DI), CX
@@ -121619,11 +123487,14 @@ done6:
 	MOVQ Args_B(DI), R8
 	MOVQ Args_BSingles(DI), R9
 	ADDQ R8, R9
+	MOVQ Args_Ahead(DI), AX
+	TESTQ AX, AX
+	JNE aside7
 	MOVQ Args_Steps(DI), AX
 	ADDQ $-1, AX
-	JLT done8
+	JLT done12
 	PCALIGN $32
-loop7:
+loop11:
 	VMOVUPS (R8), Y12
 	VMOVUPS (R8)(R11*1), Y13
 	ADDQ R10, R8
@@ -121771,14 +123642,15 @@ loop7:
 	ADDQ $24, BX
 	ADDQ $8, SI
 	ADDQ $-1, AX
-	JGE loop7
-done8:
+	JGE loop11
+done12:
 	ADDQ $1, AX
+done8:
 	MOVQ Args_Rest(DI), AX
 	ADDQ $-1, AX
-	JLT done10
+	JLT done14
 	PCALIGN $32
-loop9:
+loop13:
 	VMOVUPS (R9), Y14
 	VMOVUPS (R9)(R11*1), Y15
 	ADDQ R10, R9
@@ -121796,8 +123668,8 @@ loop9:
 	VFMADD231PS Y15, Y8, Y7
 	ADDQ $4, SI
 	ADDQ $-1, AX
-	JGE loop9
-done10:
+	JGE loop13
+done14:
 	ADDQ $1, AX
 	VMOVUPS (R9), Y12
 	VMOVUPS (R9)(R11*1), Y13
@@ -121848,11 +123720,11 @@ done10:
 	VBROADCASTSS Args_Alpha(DI), Y8
 	MOVQ Args_Beta(DI), R8
 	TESTQ R8, R8
-	JNE aside11
+	JNE aside15
 	MOVQ Args_Scaled(DI), R8
 	TESTQ R8, R8
-	JNE aside13
-done14:
+	JNE aside17
+done18:
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
 	VMOVUPS Y0, (R8)
@@ -121866,7 +123738,7 @@ done14:
 	ADDQ AX, R8
 	VMOVUPS Y6, (R8)
 	VMOVUPS Y7, (R8)(R11*1)
-done12:
+done16:
 	MOVQ Args_Tiles(DI), R8
 	ADDQ $-1, R8
 	JLE done4
@@ -121885,8 +123757,8 @@ done12:
 	MOVQ R8, Args_C(DI)
 	MOVQ Args_Carry(DI), R8
 	TESTQ R8, R8
-	JNE aside15
-done16:
+	JNE aside19
+done20:
 	JMP again3
 done4:
 	MOVQ Args_Runs(DI), R8
@@ -121909,8 +123781,8 @@ done4:
 	MOVQ R8, Args_C(DI)
 	MOVQ Args_Carry(DI), R8
 	TESTQ R8, R8
-	JNE aside17
-done18:
+	JNE aside21
+done22:
 	JMP again1
 done2:
 	VZEROUPPER
@@ -121930,7 +123802,169 @@ aside5:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(R11*1)
 	JMP done6
-aside11:
+aside7:
+	MOVQ Args_NextPanel(DI), R10
+	MOVQ Args_Steps(DI), AX
+	ADDQ $-1, AX
+	JLT done10
+	PCALIGN $32
+loop9:
+	PREFETCHT1 (R10)
+	ADDQ Args_Ahead(DI), R10
+	VMOVUPS (R8), Y12
+	VMOVUPS (R8)(R11*1), Y13
+	ADDQ Args_BRow(DI), R8
+	VMOVUPS (R8), Y14
+	VMOVUPS (R8)(R11*1), Y15
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS (BX), Y8
+	VBROADCASTSS 4(BX), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y0
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y1
+	VBROADCASTSS (BX)(CX*1), Y8
+	VBROADCASTSS 4(BX)(CX*1), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y2
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y3
+	VBROADCASTSS (BX)(CX*2), Y8
+	VBROADCASTSS 4(BX)(CX*2), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y4
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y5
+	VBROADCASTSS (BX)(DX*1), Y8
+	VBROADCASTSS 4(BX)(DX*1), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y6
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y7
+	VMOVUPS (R9), Y14
+	VMOVUPS (R9)(R11*1), Y15
+	ADDQ Args_BRow(DI), R9
+	VBROADCASTSS (SI), Y8
+	VFMADD231PS Y14, Y8, Y0
+	VFMADD231PS Y15, Y8, Y1
+	VBROADCASTSS (SI)(CX*1), Y8
+	VFMADD231PS Y14, Y8, Y2
+	VFMADD231PS Y15, Y8, Y3
+	VBROADCASTSS (SI)(CX*2), Y8
+	VFMADD231PS Y14, Y8, Y4
+	VFMADD231PS Y15, Y8, Y5
+	VBROADCASTSS (SI)(DX*1), Y8
+	VFMADD231PS Y14, Y8, Y6
+	VFMADD231PS Y15, Y8, Y7
+	VMOVUPS (R8), Y12
+	VMOVUPS (R8)(R11*1), Y13
+	ADDQ Args_BRow(DI), R8
+	VMOVUPS (R8), Y14
+	VMOVUPS (R8)(R11*1), Y15
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS 8(BX), Y8
+	VBROADCASTSS 12(BX), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y0
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y1
+	VBROADCASTSS 8(BX)(CX*1), Y8
+	VBROADCASTSS 12(BX)(CX*1), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y2
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y3
+	VBROADCASTSS 8(BX)(CX*2), Y8
+	VBROADCASTSS 12(BX)(CX*2), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y4
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y5
+	VBROADCASTSS 8(BX)(DX*1), Y8
+	VBROADCASTSS 12(BX)(DX*1), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y6
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y7
+	VMOVUPS (R9), Y14
+	VMOVUPS (R9)(R11*1), Y15
+	ADDQ Args_BRow(DI), R9
+	VBROADCASTSS 4(SI), Y8
+	VFMADD231PS Y14, Y8, Y0
+	VFMADD231PS Y15, Y8, Y1
+	VBROADCASTSS 4(SI)(CX*1), Y8
+	VFMADD231PS Y14, Y8, Y2
+	VFMADD231PS Y15, Y8, Y3
+	VBROADCASTSS 4(SI)(CX*2), Y8
+	VFMADD231PS Y14, Y8, Y4
+	VFMADD231PS Y15, Y8, Y5
+	VBROADCASTSS 4(SI)(DX*1), Y8
+	VFMADD231PS Y14, Y8, Y6
+	VFMADD231PS Y15, Y8, Y7
+	VMOVUPS (R8), Y12
+	VMOVUPS (R8)(R11*1), Y13
+	ADDQ Args_BRow(DI), R8
+	VMOVUPS (R8), Y14
+	VMOVUPS (R8)(R11*1), Y15
+	ADDQ Args_BRow(DI), R8
+	VBROADCASTSS 16(BX), Y8
+	VBROADCASTSS 20(BX), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y0
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y1
+	VBROADCASTSS 16(BX)(CX*1), Y8
+	VBROADCASTSS 20(BX)(CX*1), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y2
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y3
+	VBROADCASTSS 16(BX)(CX*2), Y8
+	VBROADCASTSS 20(BX)(CX*2), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y4
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y5
+	VBROADCASTSS 16(BX)(DX*1), Y8
+	VBROADCASTSS 20(BX)(DX*1), Y9
+	VADDPS Y14, Y8, Y10
+	VADDPS Y12, Y9, Y11
+	VFMADD231PS Y11, Y10, Y6
+	VADDPS Y15, Y8, Y10
+	VADDPS Y13, Y9, Y11
+	VFMADD231PS Y11, Y10, Y7
+	ADDQ $24, BX
+	ADDQ $8, SI
+	ADDQ $-1, AX
+	JGE loop9
+done10:
+	ADDQ $1, AX
+	MOVQ R10, Args_NextPanel(DI)
+	MOVQ Args_BRow(DI), R10
+	JMP done8
+aside15:
 	VBROADCASTSS Args_Beta(DI), Y9
 	MOVQ Args_C(DI), R8
 	MOVQ Args_CRow(DI), AX
@@ -121961,8 +123995,8 @@ aside11:
 	VFMADD231PS Y8, Y7, Y11
 	VMOVUPS Y10, (R8)
 	VMOVUPS Y11, (R8)(R11*1)
-	JMP done12
-aside13:
+	JMP done16
+aside17:
 	VMULPS Y8, Y0, Y0
 	VMULPS Y8, Y1, Y1
 	VMULPS Y8, Y2, Y2
@@ -121971,17 +124005,17 @@ aside13:
 	VMULPS Y8, Y5, Y5
 	VMULPS Y8, Y6, Y6
 	VMULPS Y8, Y7, Y7
-	JMP done14
-aside15:
+	JMP done18
+aside19:
 	MOVQ Args_CarryNext(DI), AX
 	ADDQ AX, R8
 	MOVQ R8, Args_Carry(DI)
-	JMP done16
-aside17:
+	JMP done20
+aside21:
 	MOVQ Args_CarryDown(DI), AX
 	ADDQ AX, R8
 	MOVQ R8, Args_Carry(DI)
-	JMP done18
+	JMP done22
 
 TEXT autotune_avx2_f32_outer_winograd3_2_scale_rows(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS every7f800000<>(SB), Y14
@@ -122184,7 +124218,8 @@ TEXT autotune_avx2_f32_outer_winograd3_2_scale_columns(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS every7f800000<>(SB), Y13
 	VMOVUPS every00800000<>(SB), Y14
 	VMOVUPS every3f800000<>(SB), Y15
-	MOVQ Args_CRow(DI), DX
+	MOVQ Args_ARow(DI), DX
+	MOVQ Args_CRow(DI), SI
 again1:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
@@ -122195,7 +124230,7 @@ again1:
 	VXORPS X11, X11, X11
 	VXORPS X12, X12, X12
 	VXORPS X0, X0, X0
-	MOVQ Args_C(DI), AX
+	MOVQ Args_A(DI), AX
 	MOVQ Args_Paired(DI), CX
 	ADDQ $-8, CX
 	JLT done4
@@ -122311,24 +124346,33 @@ done10:
 	VMULPS everybf800000<>(SB), Y9, Y9
 	VMULPS Y4, Y9, Y9
 	VMULPS Y4, Y9, Y9
+	MOVQ Args_A(DI), AX
 	MOVQ Args_C(DI), BX
 	MOVQ Args_K(DI), CX
 	ADDQ $-4, CX
 	JLT done12
 	PCALIGN $32
 loop11:
-	VMULPS (BX), Y4, Y1
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPS Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
-	VMULPS (BX), Y4, Y1
+	ADDQ SI, BX
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPS Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
-	VMULPS (BX), Y4, Y1
+	ADDQ SI, BX
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPS Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
-	VMULPS (BX), Y4, Y1
+	ADDQ SI, BX
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPS Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	ADDQ $-4, CX
 	JGE loop11
 done12:
@@ -122337,23 +124381,29 @@ done12:
 	JLT done14
 	PCALIGN $32
 loop13:
-	VMULPS (BX), Y4, Y1
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPS Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	ADDQ $-1, CX
 	JGE loop13
 done14:
 	ADDQ $1, CX
 	VMOVUPS Y9, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	VMOVUPS Y3, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	MOVQ Args_Tiles(DI), AX
 	ADDQ $-1, AX
 	JLE done2
 	MOVQ AX, Args_Tiles(DI)
+	MOVQ Args_A(DI), AX
+	MOVQ Args_ANext(DI), BX
+	ADDQ BX, AX
+	MOVQ AX, Args_A(DI)
 	MOVQ Args_C(DI), AX
 	MOVQ Args_CNext(DI), BX
 	ADDQ BX, AX
@@ -125827,7 +127877,8 @@ TEXT autotune_avx2_f64_outer_winograd3_2_scale_columns(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS every7ff0000000000000<>(SB), Y13
 	VMOVUPS every0010000000000000<>(SB), Y14
 	VMOVUPS every3ff0000000000000<>(SB), Y15
-	MOVQ Args_CRow(DI), DX
+	MOVQ Args_ARow(DI), DX
+	MOVQ Args_CRow(DI), SI
 again1:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
@@ -125838,7 +127889,7 @@ again1:
 	VXORPS X11, X11, X11
 	VXORPS X12, X12, X12
 	VXORPS X0, X0, X0
-	MOVQ Args_C(DI), AX
+	MOVQ Args_A(DI), AX
 	MOVQ Args_Paired(DI), CX
 	ADDQ $-8, CX
 	JLT done4
@@ -125954,24 +128005,33 @@ done10:
 	VMULPD everybff0000000000000<>(SB), Y9, Y9
 	VMULPD Y4, Y9, Y9
 	VMULPD Y4, Y9, Y9
+	MOVQ Args_A(DI), AX
 	MOVQ Args_C(DI), BX
 	MOVQ Args_K(DI), CX
 	ADDQ $-4, CX
 	JLT done12
 	PCALIGN $32
 loop11:
-	VMULPD (BX), Y4, Y1
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPD Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
-	VMULPD (BX), Y4, Y1
+	ADDQ SI, BX
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPD Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
-	VMULPD (BX), Y4, Y1
+	ADDQ SI, BX
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPD Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
-	VMULPD (BX), Y4, Y1
+	ADDQ SI, BX
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPD Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	ADDQ $-4, CX
 	JGE loop11
 done12:
@@ -125980,23 +128040,29 @@ done12:
 	JLT done14
 	PCALIGN $32
 loop13:
-	VMULPD (BX), Y4, Y1
+	VMOVUPS (AX), Y1
+	ADDQ DX, AX
+	VMULPD Y4, Y1, Y1
 	VMOVUPS Y1, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	ADDQ $-1, CX
 	JGE loop13
 done14:
 	ADDQ $1, CX
 	VMOVUPS Y9, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	VMOVUPS Y3, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ DX, BX
+	ADDQ SI, BX
 	MOVQ Args_Tiles(DI), AX
 	ADDQ $-1, AX
 	JLE done2
 	MOVQ AX, Args_Tiles(DI)
+	MOVQ Args_A(DI), AX
+	MOVQ Args_ANext(DI), BX
+	ADDQ BX, AX
+	MOVQ AX, Args_A(DI)
 	MOVQ Args_C(DI), AX
 	MOVQ Args_CNext(DI), BX
 	ADDQ BX, AX

@@ -176,6 +176,10 @@ func (b *blocking) tryNarrowBlocksOfB(plan profiles.Plan) {
 	plan.MC = evenBlock(b.p.M, b.l2/2/b.depth, b.k.Rows)
 	plan.NC = evenBlock(b.p.N, min(tiles*b.k.Cols, b.l2/4/b.depth), b.k.Cols)
 	b.try(b.best, plan)
+	if b.p.Op == profiles.Weights { // the tiles of a block that is one tile wide prefetch the next
+		plan.NC = b.k.Cols
+		b.try(b.best, plan)
+	}
 }
 
 // tryFewRowsOfB reads B in place, a few rows at a time and along them, on the carrying and shallow routes. That wins

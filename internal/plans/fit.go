@@ -258,7 +258,7 @@ func fitOrder(p *profiles.Problem, k *micro.Kernel, plan *profiles.Plan) {
 
 	severalOfA := plan.MC < p.M || plan.KC < p.K
 	severalAcross := plan.NC < p.N
-	plan.RowsFirst = plan.RowsFirst && isDenseOuter(p, k) && plan.KC >= k.Chain() && severalOfA && severalAcross
+	plan.RowsFirst = plan.RowsFirst && k.Form == micro.Outer && plan.KC >= k.Chain() && severalOfA && severalAcross
 
 	canLookAhead := isDenseOuter(p, k) && !p.HalfB() && !plan.RowsFirst
 	plan.Lookahead = plan.Lookahead && canLookAhead && (severalOfA || severalAcross)

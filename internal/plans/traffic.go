@@ -149,16 +149,33 @@ func (c *counter) countPackingB(count float64) {
 	if c.SharesB {
 		c.countPacking(block, count*c.packedShare(c.m, p.M), transposes, &c.firstB)
 		c.countSharedReads(count*fetches, c.blockB)
+	} else if c.PrefetchesPanels {
+		c.countPrefetchedPanels(block, count*fetches)
 	} else {
 		c.countPacking(block, count, transposes, &c.firstB)
 		c.countPacking(block, count*(fetches-1), transposes, &c.laterPass)
 	}
 	switch {
+	case p.Op == profiles.Weights && p.Type == profiles.F32 && c.kernel.Winograd != nil: // which scales them from where they lie
+	case p.Type == profiles.SFP:
+		const sfpEffort = 3 // as a multiple of that for 16 bits
+		c.add(decodeValue, sfpEffort*float64(c.n)*float64(c.k))
 	case p.Op == profiles.Weights:
 		c.add(decodeValue, float64(c.n)*float64(c.k))
 	case !transposes && !wantsColumns && c.k > schedule.FlatDepth:
 		c.add(copyRow, c.colTiles*float64(c.k)) // each panel takes a piece of every row
 	}
+}
+
+// countPrefetchedPanels counts the packing of so many blocks of weights, of which the tiles have fetched all but the
+// first. A step fetches at most a line of each panel, so few rows leave some of it.
+func (c *counter) countPrefetchedPanels(block region, count float64) {
+	steps := blocks(c.mc, c.kernel.Rows) * float64(c.kernel.Winograd.Steps(c.kc, c.kernel.Unit))
+	lines := float64(micro.LayoutOf(c.Problem.Type).PanelBytes(c.kc)) / lineBytes
+	fetched := max(count-1, 0) * min(steps/lines, 1)
+	c.addTraffic(readByte, fetched*block.bytes(), &c.firstB)
+	c.addTraffic(copiedByte, fetched*block.bytes(), &misses{1}) // from L2, and scaling stores them
+	c.countPacking(block, count-fetched, false, &c.firstB)
 }
 
 // countReadingB counts the micro-kernel's reading of so many blocks of B, which lookahead may have fetched.

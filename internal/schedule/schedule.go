@@ -68,6 +68,8 @@ type Schedule struct {
 	SharesA, SharesB bool
 	// PrefetchesC says that the micro-kernel asks for each tile of C before it sums it.
 	PrefetchesC bool
+	// PrefetchesPanels says that tiles which use Winograd's identity fetch the stored weights of the next block.
+	PrefetchesPanels bool
 
 	Grid   Grid
 	Tiling Tiling
@@ -94,6 +96,7 @@ func (s *Schedule) Derive(p *profiles.Problem, plan *profiles.Plan, k *micro.Ker
 		s.deriveCopies()
 		s.deriveTiling(ways)
 		s.PrefetchesC = CanPrefetchC(&s.Problem, k, plan.KC) && !plan.NoPrefetchC
+		s.PrefetchesPanels = k.Winograd != nil && p.Op == profiles.Weights && plan.NC == k.Cols
 	}
 	s.deriveGrid()
 }

@@ -134,6 +134,9 @@ func (s *Schedule) reserveB(m *Scratch) {
 	m.FlatB = p.K <= FlatDepth && IsDense(p) && k.Form == micro.Outer && k.Winograd == nil && !plan.Share
 	switch {
 	case k.Winograd != nil:
+		if p.Op == profiles.Weights && p.Type != profiles.F32 { // each panel is decoded, and then scaled into its place
+			m.Widened = m.reserve(depth, micro.PanelCols*size)
+		}
 		m.PackedB = m.reserve(plan.NC, (depth+micro.Trailer)*size)
 	case !plan.PackB:
 	case m.FlatB:

@@ -59,6 +59,7 @@ func (s *Schedule) copies() []string {
 	add(s.Plan.PackB && !s.SharesB, b+" packed")
 	add(s.SharesB, b+" packed once for all tasks")
 	add(s.Tiling.Kernel.Winograd != nil, "both copies scaled")
+	add(s.PrefetchesPanels, "the next weights prefetched")
 	add(s.Staged, "C staged")
 	add(s.StagesLastPanel(), "the last columns of C staged")
 	add(s.Route == Carrying || s.Route == Shallow, "sums carried")
