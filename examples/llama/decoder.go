@@ -8,7 +8,7 @@ import (
 
 const (
 	// batch is the most tokens that go through the layers together.
-	batch = 128
+	batch = 256
 	// Attention covers a whole number of spans of the cache and masks the rest, so its products have few shapes
 	// to plan and to tune.
 	span = 128

@@ -84,7 +84,7 @@ func (b *blocking) tryPanelsPastRows(plan profiles.Plan) {
 	valuesInL2 := b.cacheBytes[1] / 2 / activationBytes(k)
 	if p.M > k.Rows {
 		reused := plan.MC + k.Cols/2 // the rows, and the weights of a tile
-		plan.KC = evenBlock(p.K, valuesInL2/reused, k.Chain())
+		plan.KC = evenBlock(p.K, valuesInL2*5/4/reused, k.Chain()) // a little more than half of L2 spares a pass over C
 		plan.NC = evenBlock(p.N, maxBlock, k.Cols)
 		// Weights that all stay in L2 can as well go past each row of tiles, and C is then written in order.
 		panels := float64(p.N) / micro.PanelCols

@@ -101,7 +101,12 @@ func (s *shortlist) refinePrefetching(c *candidate) {
 	plan.PrefetchA = 2 * rowPrefetch
 	s.try(c, plan)
 
-	plan = c.plan
-	plan.NoPrefetchC = true
-	s.try(c, plan)
+	// The model takes misses on C to overlap the arithmetic. At the end of a quick tile of weights, they do not.
+	p := &s.problem
+	cOutgrowsL2 := p.M > s.l2/2/p.N
+	if p.Op != profiles.Weights || !cOutgrowsL2 {
+		plan = c.plan
+		plan.NoPrefetchC = true
+		s.try(c, plan)
+	}
 }
