@@ -37,29 +37,48 @@ func openGGML(s setup) (preparer, error) {
 		return nil, err
 	}
 	C.backend_start(backend, C.int(s.Threads))
-	kinds := 0
-	for C.buffer_type(C.int(kinds)) != nil {
-		kinds++
+	layouts := []weightLayout{{name: "plain", bufferType: C.buffer_type(0)}}
+	for i := C.int(1); C.buffer_type(i) != nil; i++ {
+		layouts = append(layouts, weightLayout{name: "repacked", bufferType: C.buffer_type(i)})
 	}
-	if kinds < 2 {
+	if len(layouts) < 2 {
 		return nil, fmt.Errorf("the build in %q cannot repack weights, which would make it an unfair peer", s.Folders.GGML)
 	}
-	products := make([]C.struct_product, kinds)
+	return graphsIn(layouts), nil
+}
+
+func openIK(s setup) (preparer, error) {
+	handle, err := load(s.Folders.IK)
+	if err != nil {
+		return nil, err
+	}
+	C.ik_start(handle, C.int(s.Threads))
+	plain := C.buffer_type(0)
+	return graphsIn([]weightLayout{{name: "plain", bufferType: plain}, {name: "repacked", bufferType: plain, ikRepack: true}}), nil
+}
+
+// A weightLayout is one way in which ggml can hold weights.
+type weightLayout struct {
+	name       string
+	bufferType unsafe.Pointer
+	ikRepack   bool
+}
+
+// graphsIn returns a preparer that plans a graph for each layout that takes a job's weights.
+func graphsIn(layouts []weightLayout) preparer {
+	products := make([]C.struct_product, len(layouts))
 	return func(j job, o operands) ([]method, error) {
 		var methods []method
-		for i := range products {
-			p, name := &products[i], "repacked"
-			if i == 0 {
-				name = "plain"
-			}
+		for i, layout := range layouts {
+			p := &products[i]
 			C.product_free(p)
-			if C.product_build(p, C.buffer_type(C.int(i)), C.int(ggmlTypes[j.Type]),
+			if C.product_build(p, layout.bufferType, C.bool(layout.ikRepack), C.int(ggmlTypes[j.Type]),
 				C.long(j.M), C.long(j.N), C.long(j.K), pointer(o.a), pointer(o.b), pointer(o.c)) {
-				methods = append(methods, method{name, func(calls int) { C.product_run(p, C.long(calls)) }})
+				methods = append(methods, method{layout.name, func(calls int) { C.product_run(p, C.long(calls)) }})
 			}
 		}
 		return methods, nil
-	}, nil
+	}
 }
 
 // bestBackend loads the build of ggml's CPU backend that ggml itself would choose.

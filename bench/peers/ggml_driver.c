@@ -48,6 +48,12 @@ void backend_start(void *handle, int threads) {
 	CALL(void, ggml_backend_cpu_set_threadpool, backend, CALL(void *, ggml_threadpool_new, pool_parameters));
 }
 
+void ik_start(void *handle, int threads) {
+	library = handle;
+	backend = CALL(void *, ggml_backend_cpu_init);
+	CALL(void, ggml_backend_cpu_set_n_threads, backend, threads);
+}
+
 void *buffer_type(int index) {
 	if (index == 0)
 		return CALL(void *, ggml_backend_cpu_buffer_type);
@@ -63,7 +69,7 @@ static void *place(void *tensor, void *data) {
 	return buffer;
 }
 
-bool product_build(struct product *p, void *kind, int type, long m, long n, long k, void *a, void *raw, void *c) {
+bool product_build(struct product *p, void *kind, bool ik_repack, int type, long m, long n, long k, void *a, void *raw, void *c) {
 	struct { size_t size; void *memory; bool descriptors_only; } parameters = {1 << 20, NULL, true};
 	p->context = CALL(void *, ggml_init, parameters);
 	void *weights = CALL(void *, ggml_new_tensor_2d, p->context, type, (int64_t)k, (int64_t)n);
@@ -81,6 +87,8 @@ bool product_build(struct product *p, void *kind, int type, long m, long n, long
 	if (!CALL(bool, ggml_backend_supports_op, backend, output))
 		return false;
 	CALL(void, ggml_backend_tensor_set, weights, raw, (size_t)0, CALL(size_t, ggml_nbytes, weights));
+	if (ik_repack)
+		CALL(void, iqk_repack_tensor, weights);
 
 	void *graph = CALL(void *, ggml_new_graph, p->context);
 	CALL(void, ggml_build_forward_expand, graph, output);

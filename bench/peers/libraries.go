@@ -28,8 +28,9 @@ type library struct {
 // ownChoice is the setting that leaves the choice of kernels to the library.
 const ownChoice = ""
 
-// folders say where the shared libraries are. AOCL is the library's own path, since its name is BLIS's.
-type folders struct{ BLAS, GGML, AOCL string }
+// folders say where the shared libraries are. AOCL and IK are the libraries' own paths, since their names are
+// those of BLIS and ggml.
+type folders struct{ BLAS, GGML, AOCL, IK string }
 
 // A preparer returns a library's ways of running a job. They are valid until it is called again.
 type preparer func(job, operands) ([]method, error)
@@ -73,6 +74,7 @@ var libraries = []*library{
 	{name: "gomlx", onRequest: !hasSIMD(), runs: gomlxJob, open: openGoMLX, held: []string{"GOMLX_GO_SIMD_AVX512=0"}},
 	{name: "gonum", runs: denseJob, open: builtIn(prepareGonum)},
 	{name: "ggml", native: true, runs: ggmlJob, open: openGGML, held: []string{ggmlBuildVariable + "=libggml-cpu-haswell.so"}},
+	{name: "ik_llama.cpp", native: true, onRequest: true, runs: ggmlJob, open: openIK},
 }
 
 func hasAVX2() bool { return cpu.X86.HasAVX2 && cpu.X86.HasFMA }

@@ -69,6 +69,7 @@ func (o *options) flags() *pflag.FlagSet {
 	flags.StringVar(&o.profile, "profile", os.Getenv("AUTOTUNE_PROFILE"), "profile `path` (default: the user's store)")
 	flags.StringVar(&o.folders.BLAS, "blas", "", "`folder` with OpenBLAS, BLIS, MKL, oneDNN and libxsmm")
 	flags.StringVar(&o.folders.AOCL, "aocl", "", "`path` of the shared library of AOCL-BLAS, which --libs must then name")
+	flags.StringVar(&o.folders.IK, "ik", "", "`path` of the libggml.so of ik_llama.cpp, which --libs must then name")
 	flags.StringVar(&o.folders.GGML, "ggml", "", "`folder` with libggml-base.so and libggml-cpu*.so")
 	flags.StringVarP(&o.chart, "output", "o", "", "also draw the ratios in this SVG `file`")
 	return flags
