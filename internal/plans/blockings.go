@@ -83,7 +83,7 @@ func (b *blocking) tryPanelsPastRows(plan profiles.Plan) {
 	plan.MC = evenBlock(p.M, blockTiles*k.Rows, k.Rows)
 	valuesInL2 := b.cacheBytes[1] / 2 / activationBytes(k)
 	if p.M > k.Rows {
-		reused := plan.MC + k.Cols/2 // the rows, and the weights of a tile
+		reused := plan.MC + k.Cols/2                               // the rows, and the weights of a tile
 		plan.KC = evenBlock(p.K, valuesInL2*5/4/reused, k.Chain()) // a little more than half of L2 spares a pass over C
 		plan.NC = evenBlock(p.N, maxBlock, k.Cols)
 		// Weights that all stay in L2 can as well go past each row of tiles, and C is then written in order.
@@ -122,13 +122,14 @@ func (b *blocking) bOutgrows(elements int) bool { return b.p.K > elements/b.p.N 
 
 // tryBInPlace copies nothing that the kernel can read where it is. That wins for operands that are small, or that are used only a few times.
 func (b *blocking) tryBInPlace(plan profiles.Plan) {
+	b.try(b.best, plan)
 	usedOnce := b.p.M <= plan.MC
 	if !b.p.TransB && usedOnce && b.bOutgrows(b.l3/8) {
-		// Without prefetching, the misses on B would rule this blocking out.
+		// Without prefetching, the misses on B could rule this blocking out.
 		plan.Lookahead = true
 		plan.Prefetch = rowPrefetch
+		b.try(b.best, plan)
 	}
-	b.try(b.best, plan)
 }
 
 // tryPackedB is the classic blocking of GotoBLAS. It wins once many rows reuse a B that is too large for L1.

@@ -11,8 +11,9 @@ var coreCosts = []struct {
 	costs map[string]defaultCost
 }{
 	{profiles.CPU{Arch: "amd64", Vendor: "AuthenticAMD", Family: 26}, map[string]defaultCost{ // Zen 5
-		"winograd-add": {0.002, 0.01}, // by default an addition costs as much as an FMA, so the identity is left to the tuner
-		"spilled-sum":  {0.5, 0.01},
+		"winograd-add":           {0.002, 0.01}, // by default an addition costs as much as an FMA, so the identity is left to the tuner
+		"spilled-sum":            {0.5, 0.01},
+		"b-short-stride-miss-l3": {0.2, 0.57},
 	}},
 }
 
@@ -53,6 +54,9 @@ var defaultCosts = map[string]defaultCost{
 	"b-row-start-l3":                  {0.19, 0.42},
 	"b-row-start-memory":              {5.4, 5.3},
 	"b-set-conflict":                  {0.2, 0.2},
+	"b-short-stride-miss-l2":          {0.043, 0.32},
+	"b-short-stride-miss-l3":          {4, 0.57},
+	"b-short-stride-miss-memory":      {7.4, 13},
 	"b-stride-miss-l2":                {0.043, 0.32},
 	"b-stride-miss-l3":                {4, 0.57},
 	"b-stride-miss-lookahead-l2":      {0.1, 0.85},

@@ -73,12 +73,13 @@ const (
 
 // Traffic that nothing overlaps.
 const (
-	copiedByte     = firstSerial + levels*iota // read by packing
-	transposedByte                             // read by packing that transposes
-	copiedRow                                  // the first access to a row that is packed
-	spilledByte                                // written by packing to a copy that outgrows a cache
-	bStrideMiss                                // a step down the columns of B with no prefetch, which stalls the micro-kernel
-	aStrideMiss                                // the same across the stored rows of a transposed A
+	copiedByte       = firstSerial + levels*iota // read by packing
+	transposedByte                               // read by packing that transposes
+	copiedRow                                    // the first access to a row that is packed
+	spilledByte                                  // written by packing to a copy that outgrows a cache
+	bStrideMiss                                  // a step down the columns of B with no prefetch, which stalls the micro-kernel
+	bShortStrideMiss                             // the same at a stride that some CPUs prefetch by themselves
+	aStrideMiss                                  // a step across the stored rows of a transposed A with no prefetch
 	lastSerialTraffic
 )
 
@@ -183,8 +184,8 @@ var Terms = sync.OnceValue(func() []Term {
 		readByte: "byte", unprefetchedByte: "unprefetched-byte", singleStreamByte: "one-stream-byte",
 		aRowStart: "a-row-start", aStrideMiss: "a-stride-miss", aStrideMissPrefetched: "a-stride-miss-prefetched",
 		bRowStart: "b-row-start", bStrideMiss: "b-stride-miss", bStrideMissPrefetched: "b-stride-miss-prefetched",
-		bStrideMissLookahead: "b-stride-miss-lookahead",
-		cByte:                "c-byte", cStrideMiss: "c-stride-miss", cRowStream: "c-row-stream", cUnprefetchedByte: "c-unprefetched-byte",
+		bStrideMissLookahead: "b-stride-miss-lookahead", bShortStrideMiss: "b-short-stride-miss",
+		cByte: "c-byte", cStrideMiss: "c-stride-miss", cRowStream: "c-row-stream", cUnprefetchedByte: "c-unprefetched-byte",
 	})
 	name("traffic", map[term]string{
 		tlbMiss: "tlb-miss", bSetConflict: "b-set-conflict",

@@ -13,6 +13,8 @@ const (
 	tlbEntries = 64
 	// hardwareStreams is the number of rows that the hardware prefetches at once.
 	hardwareStreams = 64
+	// shortStride is the most bytes from one load to the next that a stride prefetcher follows.
+	shortStride = 2048
 )
 
 // addTraffic counts a term of traffic, at each level that it misses.
@@ -212,6 +214,8 @@ func (c *counter) countSteppingDownB(count float64, missed *misses, lookedAhead 
 		c.addTraffic(bStrideMissLookahead, lines*unfollowed, missed)
 	case c.Plan.Prefetch > 0:
 		c.addTraffic(bStrideMissPrefetched, lines*unfollowed, missed)
+	case tile.stride <= shortStride:
+		c.addTraffic(bShortStrideMiss, steps*unfollowed, missed)
 	default: // one stall is for all the lines of a step
 		c.addTraffic(bStrideMiss, steps*unfollowed, missed)
 	}
