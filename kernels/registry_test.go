@@ -249,7 +249,7 @@ func TestSmallKernelsGoStraight(t *testing.T) {
 		for i := range k.Straight.Tallest * scaled(60) * micro.StraightRows {
 			r := tester.r
 			p := profiles.Problem{
-				M: 1 + i%micro.StraightRows + 3*r.IntN(2), N: (micro.StraightVectors+r.IntN(2))*k.Unit + r.IntN(k.Unit), K: 1 + i/micro.StraightRows%k.Straight.Tallest,
+				M: 1 + i%micro.StraightRows + 3*r.IntN(2), N: k.Unit/2 + 1 + r.IntN((micro.StraightVectors+2)*k.Unit), K: 1 + i/micro.StraightRows%k.Straight.Tallest,
 				Type: k.Type, TransA: r.IntN(2) == 0, TransB: r.IntN(4) == 0,
 			}
 			plan := profiles.Plan{Kernel: pick(r, k.Name, k.Sibling(micro.Small).Name), KC: 256, MC: 999, NC: pick(r, 1, 999), Threads: 1}

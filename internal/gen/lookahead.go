@@ -3,11 +3,10 @@ package main
 // burstSteps is micro.BurstSteps.
 const burstSteps = 64
 
-// betweenBursts runs sum, which takes o.k steps, until Args.K are done. With Args.Upcoming it pauses every
+// betweenBursts runs sum, which takes o.k steps, until all that it has now are done. With Args.Upcoming it pauses every
 // burstSteps to fetch a few lines: many at once would fill the queue of misses and stall.
 func (o outerLoop) betweenBursts(sum func()) {
 	burst, short := o.newLabel("burst"), o.newLabel("short")
-	o.loadGPR(o.k, o.arg("K"))
 	o.branch("Upcoming", o.ahead, nil, func() {
 		o.place(burst)
 		o.addImmediate(o.k, -burstSteps)

@@ -59,8 +59,8 @@ func generate() (map[string][]byte, error) {
 		f := &file{isa: isa, jumps: jumps[isa.arch], constants: make(map[string][]byte)}
 		f.text.WriteString(asmHeader)
 		fmt.Fprintf(&list, "%s,", isa.name)
-		fmt.Fprintf(&table, "\nvar %s = &ISA{\nName: %[1]q, Arch: %q, VectorBytes: %d,\nFeatures: %#v,\nTools: %s,\nIntegerPeak: %d,\n}\n",
-			isa.name, isa.arch, isa.vectorBytes, isa.features, f.tools(), f.add("integer_peak", 4, gen.integerPeak))
+		fmt.Fprintf(&table, "\nvar %s = &ISA{\nName: %[1]q, Arch: %q, Registers: %d, VectorBytes: %d,\nFeatures: %#v,\nTools: %s,\nIntegerPeak: %d,\n}\n",
+			isa.name, isa.arch, isa.vectors, isa.vectorBytes, isa.features, f.tools(), f.add("integer_peak", 4, gen.integerPeak))
 		for _, family := range isa.families {
 			families.WriteString(f.family(family))
 			if family.isPlainOuter() {
@@ -181,16 +181,19 @@ type width struct {
 	partial bool
 }
 
-// widthFor returns the routine that serves so many columns. The last vector of an AVX-512 row may be
-// half as wide, which on some CPUs takes half the time.
+// widthFor returns the routine that serves so many columns.
 func (f *file) widthFor(fam family, cols, unit int) width {
 	inPlace := fam.form == outer || fam.form == small
 	partial := inPlace && cols < unit
-	if inPlace && f.vectorBytes == 64 && fam.mix == (mix{}) {
-		unit /= 2
+	if inPlace && fam.mix == (mix{}) {
+		unit = f.widthStep(fam.format.size)
 	}
 	return width{(cols + unit - 1) / unit * unit, partial}
 }
+
+// widthStep returns the columns by which the routines for rows of elements of a size grow. The last vector of an
+// AVX-512 row may be half as wide, which on some CPUs takes half the time.
+func (isa *isa) widthStep(size int) int { return min(isa.vectorBytes, 32) / size }
 
 // tile writes one micro-kernel.
 func (f *file) tile(fam family, s shape, partial bool) {

@@ -29,6 +29,12 @@ type outerLoop struct {
 
 func (o outerLoop) oneTile() {
 	o.prefetchC(o.b)
+	o.sumSharingOr(o.sumByRows, "Carry", "Upcoming", "Ahead")
+	o.updateC(o.b)
+}
+
+// sumByRows gives each row its own vectors.
+func (o outerLoop) sumByRows() {
 	o.branch("Carry", o.b, o.zeroSums, func() {
 		o.eachRow("Carry", o.b, func(sums []vec) {
 			for v, sum := range sums {
@@ -36,10 +42,8 @@ func (o outerLoop) oneTile() {
 			}
 		})
 	})
-	o.a.start("A")
-	o.loadGPR(o.b, o.arg("B"))
+	o.start()
 	o.betweenBursts(o.quickestSteps)
-	o.updateC(o.b)
 }
 
 // quickestSteps takes k steps, in the quickest loop that prefetches what is asked for.

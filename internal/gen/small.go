@@ -81,13 +81,11 @@ func (r smallRoutine) tile(rows int) {
 		r.loadGPR(r.offset, r.arg("Back"))
 		r.place(strip)
 	}
-	t.zeroSums()
-	loop.a.start("A")
-	if r.loadGPR(r.b, r.arg("B")); r.strips {
-		r.sum(r.b, r.b, r.offset, 0)
-	}
-	r.loadGPR(r.k, r.arg("K"))
-	loop.steps()
+	loop.sumSharingOr(func() {
+		t.zeroSums()
+		loop.start()
+		loop.steps()
+	})
 	if t.updateC(r.b); r.strips {
 		r.step(r.offset, r.cols*r.size, notPositive, strip)
 	}

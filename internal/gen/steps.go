@@ -23,6 +23,16 @@ func (g gen) newStepper(s shape) stepper {
 // embedsFactors reports whether the FMAs of a tile so wide read A from memory themselves.
 func (isa *isa) embedsFactors(cols, size int) bool { return isa.vectorBytes == 64 && cols*size <= 64 }
 
+// start points at the first step, and sets k to Args.K.
+func (s stepper) start() {
+	s.a.start("A")
+	s.loadGPR(s.b, s.arg("B"))
+	if s.stripOffset != "" {
+		s.sum(s.b, s.b, s.stripOffset, 0)
+	}
+	s.loadGPR(s.k, s.arg("K"))
+}
+
 // steps takes k steps.
 func (s stepper) steps() {
 	if s.embedsFactors(s.cols, s.size) {

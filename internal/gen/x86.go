@@ -203,14 +203,19 @@ func (x *x86) storeBytes(dst mem, src []vec) {
 
 func (x *x86) preparePart(count, masks gpr) {
 	if x.wide() {
-		x.addressOf(masks, "autotune_lanes(SB)")
-		x.put("KMOVW", mem{base: masks, index: count, scale: 2}, "K1")
+		x.setMask("K1", count, masks)
 		return
 	}
 	x.mask, x.part = x.newVecs(1)[0], gen{x.routine, x}.newGPR()
 	x.addressOf(masks, fallingMask)
 	x.negate(count)
 	x.load(x.mask, mem{base: masks, index: count, scale: x.size})
+}
+
+// setMask gives a mask register of AVX-512 a count of low bits.
+func (x *x86) setMask(mask string, count, temp gpr) {
+	x.addressOf(temp, "autotune_lanes(SB)")
+	x.put("KMOVW", mem{base: temp, index: count, scale: 2}, mask)
 }
 
 func (x *x86) loadPart(dst vec, src mem) {

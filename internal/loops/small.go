@@ -22,7 +22,7 @@ const (
 type Small struct {
 	schedule.SmallRule
 	mover
-	dot, outer *micro.Family
+	dot *micro.Family
 	// One is 1 in the element type.
 	One micro.Scalar
 	// routines is by columns.
@@ -40,7 +40,6 @@ var smalls = func() map[*micro.Kernel]*Small {
 			SmallRule: *rule,
 			mover:     mover{&k.ISA.Tools, rule.Size},
 			dot:       k.Sibling(micro.Dot).Family,
-			outer:     k.Sibling(micro.Outer).Family,
 			One:       one(rule.Size),
 		}
 		for cols := 1; cols <= s.Widest(1); cols++ {
@@ -168,10 +167,10 @@ func (s *Small) cover(p *micro.SmallArgs, a unsafe.Pointer, b, c Matrix) {
 	args.BRow, args.CRow = b.Row, c.Row
 	args.Alpha, args.Beta = p.Alpha, p.Beta
 	args.Scaled = p.Scaled
-	if p.Beta == 0 && p.Scaled == 0 && s.outer.GoesStraight(p.Cols, p.K) {
+	if p.Beta == 0 && p.Scaled == 0 && s.Outer.GoesStraight(p.Cols, p.K) {
 		args.A, args.B, args.C = a, b.Data, c.Data
 		args.Rows, args.Cols = p.Rows, p.Cols
-		s.outer.Straight.Tile(p.K).CallSmall(&args)
+		s.Outer.Straight.Tile(p.K).CallSmall(&args)
 		return
 	}
 	n, widest := p.Cols, s.Widest(p.Rows)

@@ -94,7 +94,7 @@ type block struct {
 
 func (b *block) multiply() {
 	b.tally.add(blockEvent, 1)
-	if b.straight && b.beta == 0 && b.alpha == b.one && b.n >= b.Kernel.Unit {
+	if b.straight && b.beta == 0 && b.alpha == b.one {
 		b.goStraight()
 		return
 	}

@@ -10,10 +10,11 @@ import (
 
 // ISA is an instruction set.
 type ISA struct {
-	Name        string
-	Arch        string
-	Features    []string
-	VectorBytes int
+	Name     string
+	Arch     string
+	Features []string
+	// It has so many vector Registers, each of VectorBytes.
+	Registers, VectorBytes int
 	Tools
 	// IntegerPeak runs K rounds of PeakFMAs independent dot products of two vectors of bytes.
 	IntegerPeak Routine
@@ -61,8 +62,8 @@ type Family struct {
 	// Shallow routines add ShallowDepth terms, in order, to each of the sums at C. They go along Cols
 	// columns, a multiple of 64 bytes, with A in registers.
 	Shallow Strip
-	// Straight routines, of which there is one for each K up to Tallest, set C = A·B with no tiles: they keep up to
-	// StraightRows rows of A in registers. They take [SmallArgs] with any Rows, and Cols of at least a vector.
+	// Straight routines, of which there is one for each K up to Tallest, set C = A·B with no tiles: they keep in
+	// registers all of a narrow B, or else up to StraightRows rows of A. They take [SmallArgs] with any Rows and Cols.
 	Straight Strip
 	// Winograd is nil unless the tiles use that identity.
 	Winograd *Winograd
@@ -83,12 +84,26 @@ const ShallowDepth = 8
 // StraightRows is the most rows that a Straight routine takes at a time.
 const StraightRows = 3
 
-// StraightVectors is the length of a row, in vectors, from which a Straight routine gains on tiles.
-const StraightVectors = 2
+// StraightVectors is the most vectors of each row of B that a Straight routine keeps in registers.
+const StraightVectors = 6
 
 // GoesStraight reports whether [Family.Straight] is the way to a product of so many columns and a depth.
 func (f *Family) GoesStraight(cols, k int) bool {
-	return k <= f.Straight.Tallest && cols >= StraightVectors*f.Unit
+	return k <= f.Straight.Tallest && 2*cols > f.Unit
+}
+
+// HoldsB reports whether a Straight routine keeps all of B in registers, at so many columns and a depth.
+func (f *Family) HoldsB(cols, k int) bool {
+	return cols <= min((f.ISA.Registers-1)/(k+1), StraightVectors)*f.Unit
+}
+
+// SharingRows is how many rows of a tall tile share each vector, if they are narrow, and LeastSharingRows how tall that is.
+const SharingRows, LeastSharingRows = 4, 9
+
+// SharesVectors reports whether the rows of a tile do so. It must then have more than one term, and
+// neither prefetch nor carry on from other sums.
+func (f *Family) SharesVectors(rows, cols int) bool {
+	return f.ISA.VectorBytes == 64 && f.Winograd == nil && rows >= LeastSharingRows && 2*cols <= f.Unit
 }
 
 type shape struct{ rows, cols int }

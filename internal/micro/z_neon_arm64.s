@@ -34468,14 +34468,493 @@ done2:
 	RET
 
 TEXT autotune_neon_f32_straight_1(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_Cols(R0), R1
+	SUBS $3, R1
+	BGT wider1
+	MOVD SmallArgs_Cols(R0), R1
+	LSR $1, R1, R3
+	SUB $1, R1, R4
+	MOVD SmallArgs_BRow(R0), R5
+	MOVD SmallArgs_B(R0), R2
+	FMOVS (R2), F1
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V1.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V1.S[2]
+	ADD R5, R2, R2
+	MOVD SmallArgs_ARow(R0), R8
+	MOVD SmallArgs_A(R0), R6
+	MOVD ZR, R7
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R5
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done3
+	PCALIGN $32
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6768c2 // ldr s2, [x6, x7]
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R8, R7, R7
+	ADD R5, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6768c2 // ldr s2, [x6, x7]
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R8, R7, R7
+	ADD R5, R2, R2
+	SUBS $2, R1
+	BGE loop2
+done3:
+	ADD $2, R1
+	CBZ R1, skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6768c2 // ldr s2, [x6, x7]
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R8, R7, R7
+	ADD R5, R2, R2
+skip4:
+	RET
+wider1:
+	SUBS $1, R1
+	BGT wider5
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F1
+	ADD R3, R2, R2
+	MOVD SmallArgs_ARow(R0), R6
+	MOVD SmallArgs_A(R0), R4
+	MOVD ZR, R5
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done7
+	PCALIGN $32
+loop6:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc656882 // ldr s2, [x4, x5]
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ F0, (R2)
+	ADD R6, R5, R5
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc656882 // ldr s2, [x4, x5]
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ F0, (R2)
+	ADD R6, R5, R5
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop6
+done7:
+	ADD $2, R1
+	CBZ R1, skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc656882 // ldr s2, [x4, x5]
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ F0, (R2)
+	ADD R6, R5, R5
+	ADD R3, R2, R2
+skip8:
+	RET
+wider5:
+	SUBS $4, R1
+	BGT wider9
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F2
+	WORD $0x3ce36843 // ldr q3, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ARow(R0), R7
+	MOVD SmallArgs_A(R0), R5
+	MOVD ZR, R6
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6668a4 // ldr s4, [x5, x6]
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6668a4 // ldr s4, [x5, x6]
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop10
+done11:
+	ADD $2, R1
+	CBZ R1, skip12
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6668a4 // ldr s4, [x5, x6]
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+skip12:
+	RET
+wider9:
+	SUBS $4, R1
+	BGT wider13
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ARow(R0), R7
+	MOVD SmallArgs_A(R0), R5
+	MOVD ZR, R6
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done15
+	PCALIGN $32
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6668a6 // ldr s6, [x5, x6]
+	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
+	WORD $0x4f861081 // fmla v1.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6668a6 // ldr s6, [x5, x6]
+	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
+	WORD $0x4f861081 // fmla v1.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop14
+done15:
+	ADD $2, R1
+	CBZ R1, skip16
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6668a6 // ldr s6, [x5, x6]
+	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
+	WORD $0x4f861081 // fmla v1.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+skip16:
+	RET
+wider13:
+	SUBS $4, R1
+	BGT wider17
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ARow(R0), R7
+	MOVD SmallArgs_A(R0), R5
+	MOVD ZR, R6
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done19
+	PCALIGN $32
+loop18:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6668a8 // ldr s8, [x5, x6]
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6668a8 // ldr s8, [x5, x6]
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop18
+done19:
+	ADD $2, R1
+	CBZ R1, skip20
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6668a8 // ldr s8, [x5, x6]
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+skip20:
+	RET
+wider17:
+	SUBS $4, R1
+	BGT wider21
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F5
+	FMOVQ 16(R2), F6
+	FMOVQ 32(R2), F7
+	FMOVQ 48(R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ARow(R0), R7
+	MOVD SmallArgs_A(R0), R5
+	MOVD ZR, R6
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done23
+	PCALIGN $32
+loop22:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xbc6668aa // ldr s10, [x5, x6]
+	WORD $0x4f8a10a0 // fmla v0.4s, v5.4s, v10.s[0]
+	WORD $0x4f8a10c1 // fmla v1.4s, v6.4s, v10.s[0]
+	WORD $0x4f8a10e2 // fmla v2.4s, v7.4s, v10.s[0]
+	WORD $0x4f8a1103 // fmla v3.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1124 // fmla v4.4s, v9.4s, v10.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xbc6668aa // ldr s10, [x5, x6]
+	WORD $0x4f8a10a0 // fmla v0.4s, v5.4s, v10.s[0]
+	WORD $0x4f8a10c1 // fmla v1.4s, v6.4s, v10.s[0]
+	WORD $0x4f8a10e2 // fmla v2.4s, v7.4s, v10.s[0]
+	WORD $0x4f8a1103 // fmla v3.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1124 // fmla v4.4s, v9.4s, v10.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop22
+done23:
+	ADD $2, R1
+	CBZ R1, skip24
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xbc6668aa // ldr s10, [x5, x6]
+	WORD $0x4f8a10a0 // fmla v0.4s, v5.4s, v10.s[0]
+	WORD $0x4f8a10c1 // fmla v1.4s, v6.4s, v10.s[0]
+	WORD $0x4f8a10e2 // fmla v2.4s, v7.4s, v10.s[0]
+	WORD $0x4f8a1103 // fmla v3.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1124 // fmla v4.4s, v9.4s, v10.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+skip24:
+	RET
+wider21:
+	SUBS $4, R1
+	BGT wider25
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	FMOVQ 48(R2), F9
+	FMOVQ 64(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ARow(R0), R7
+	MOVD SmallArgs_A(R0), R5
+	MOVD ZR, R6
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done27
+	PCALIGN $32
+loop26:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xbc6668ac // ldr s12, [x5, x6]
+	WORD $0x4f8c10c0 // fmla v0.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10e1 // fmla v1.4s, v7.4s, v12.s[0]
+	WORD $0x4f8c1102 // fmla v2.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1123 // fmla v3.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1144 // fmla v4.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xbc6668ac // ldr s12, [x5, x6]
+	WORD $0x4f8c10c0 // fmla v0.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10e1 // fmla v1.4s, v7.4s, v12.s[0]
+	WORD $0x4f8c1102 // fmla v2.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1123 // fmla v3.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1144 // fmla v4.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop26
+done27:
+	ADD $2, R1
+	CBZ R1, skip28
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xbc6668ac // ldr s12, [x5, x6]
+	WORD $0x4f8c10c0 // fmla v0.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10e1 // fmla v1.4s, v7.4s, v12.s[0]
+	WORD $0x4f8c1102 // fmla v2.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1123 // fmla v3.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1144 // fmla v4.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+skip28:
+	RET
+wider25:
 	MOVD SmallArgs_CRow(R0), R5
 	MOVD SmallArgs_A(R0), R6
 	MOVD SmallArgs_C(R0), R7
 	MOVD SmallArgs_Rows(R0), R9
 	SUBS $3, R9
-	BLT done2
+	BLT done30
 	PCALIGN $32
-loop1:
+loop29:
 	MOVD SmallArgs_ACol(R0), R8
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R6), F0
@@ -34496,9 +34975,9 @@ loop1:
 	ADD R5, R7, R7
 	MOVD SmallArgs_Cols(R0), R8
 	SUBS $8, R8
-	BLT done4
+	BLT done32
 	PCALIGN $32
-loop3:
+loop31:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
@@ -34524,13 +35003,13 @@ loop3:
 	ADD $32, R3
 	ADD $32, R4
 	SUBS $8, R8
-	BGE loop3
-done4:
+	BGE loop31
+done32:
 	ADD $8, R8
 	SUBS $4, R8
-	BLT done6
+	BLT done34
 	PCALIGN $32
-loop5:
+loop33:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
@@ -34546,10 +35025,10 @@ loop5:
 	ADD $16, R3
 	ADD $16, R4
 	SUBS $4, R8
-	BGE loop5
-done6:
+	BGE loop33
+done34:
 	ADD $4, R8
-	CBZ R8, skip7
+	CBZ R8, skip35
 	LSL $2, R8, R8
 	ADD $-16, R8
 	ADD R8, R1, R1
@@ -34566,15 +35045,15 @@ done6:
 	FMOVQ F3, (R2)
 	FMOVQ F4, (R3)
 	FMOVQ F5, (R4)
-skip7:
+skip35:
 	SUBS $3, R9
-	BGE loop1
-done2:
+	BGE loop29
+done30:
 	ADD $3, R9
 	SUBS $2, R9
-	BLT done9
+	BLT done37
 	PCALIGN $32
-loop8:
+loop36:
 	MOVD SmallArgs_ACol(R0), R8
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R6), F0
@@ -34590,9 +35069,9 @@ loop8:
 	ADD R5, R7, R7
 	MOVD SmallArgs_Cols(R0), R8
 	SUBS $8, R8
-	BLT done11
+	BLT done39
 	PCALIGN $32
-loop10:
+loop38:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	FMOVQ (R1), F6
@@ -34611,13 +35090,13 @@ loop10:
 	ADD $32, R2
 	ADD $32, R3
 	SUBS $8, R8
-	BGE loop10
-done11:
+	BGE loop38
+done39:
 	ADD $8, R8
 	SUBS $4, R8
-	BLT done13
+	BLT done41
 	PCALIGN $32
-loop12:
+loop40:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	FMOVQ (R1), F6
@@ -34629,10 +35108,10 @@ loop12:
 	ADD $16, R2
 	ADD $16, R3
 	SUBS $4, R8
-	BGE loop12
-done13:
+	BGE loop40
+done41:
 	ADD $4, R8
-	CBZ R8, skip14
+	CBZ R8, skip42
 	LSL $2, R8, R8
 	ADD $-16, R8
 	ADD R8, R1, R1
@@ -34645,15 +35124,15 @@ done13:
 	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
 	FMOVQ F3, (R2)
 	FMOVQ F4, (R3)
-skip14:
+skip42:
 	SUBS $2, R9
-	BGE loop8
-done9:
+	BGE loop36
+done37:
 	ADD $2, R9
 	SUBS $1, R9
-	BLT done16
+	BLT done44
 	PCALIGN $32
-loop15:
+loop43:
 	MOVD SmallArgs_ACol(R0), R8
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R6), F0
@@ -34664,9 +35143,9 @@ loop15:
 	ADD R5, R7, R7
 	MOVD SmallArgs_Cols(R0), R8
 	SUBS $8, R8
-	BLT done18
+	BLT done46
 	PCALIGN $32
-loop17:
+loop45:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	FMOVQ (R1), F6
 	WORD $0x4e20ccc3 // fmla v3.4s, v6.4s, v0.4s
@@ -34678,13 +35157,13 @@ loop17:
 	ADD $32, R1
 	ADD $32, R2
 	SUBS $8, R8
-	BGE loop17
-done18:
+	BGE loop45
+done46:
 	ADD $8, R8
 	SUBS $4, R8
-	BLT done20
+	BLT done48
 	PCALIGN $32
-loop19:
+loop47:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	FMOVQ (R1), F6
 	WORD $0x4e20ccc3 // fmla v3.4s, v6.4s, v0.4s
@@ -34692,10 +35171,10 @@ loop19:
 	ADD $16, R1
 	ADD $16, R2
 	SUBS $4, R8
-	BGE loop19
-done20:
+	BGE loop47
+done48:
 	ADD $4, R8
-	CBZ R8, skip21
+	CBZ R8, skip49
 	LSL $2, R8, R8
 	ADD $-16, R8
 	ADD R8, R1, R1
@@ -34704,23 +35183,636 @@ done20:
 	FMOVQ (R1), F6
 	WORD $0x4e20ccc3 // fmla v3.4s, v6.4s, v0.4s
 	FMOVQ F3, (R2)
-skip21:
+skip49:
 	SUBS $1, R9
-	BGE loop15
-done16:
+	BGE loop43
+done44:
 	ADD $1, R9
 	RET
 
 TEXT autotune_neon_f32_straight_2(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_Cols(R0), R1
+	SUBS $3, R1
+	BGT wider1
+	MOVD SmallArgs_Cols(R0), R1
+	LSR $1, R1, R3
+	SUB $1, R1, R4
+	MOVD SmallArgs_BRow(R0), R5
+	MOVD SmallArgs_B(R0), R2
+	FMOVS (R2), F1
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V1.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V1.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F2
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V2.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V2.S[2]
+	ADD R5, R2, R2
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R10
+	MOVD SmallArgs_A(R0), R6
+	ADD R8, R6, R7
+	MOVD ZR, R9
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R5
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done3
+	PCALIGN $32
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6968c3 // ldr s3, [x6, x9]
+	WORD $0x4f831020 // fmla v0.4s, v1.4s, v3.s[0]
+	WORD $0xbc6968e3 // ldr s3, [x7, x9]
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R10, R9, R9
+	ADD R5, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6968c3 // ldr s3, [x6, x9]
+	WORD $0x4f831020 // fmla v0.4s, v1.4s, v3.s[0]
+	WORD $0xbc6968e3 // ldr s3, [x7, x9]
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R10, R9, R9
+	ADD R5, R2, R2
+	SUBS $2, R1
+	BGE loop2
+done3:
+	ADD $2, R1
+	CBZ R1, skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6968c3 // ldr s3, [x6, x9]
+	WORD $0x4f831020 // fmla v0.4s, v1.4s, v3.s[0]
+	WORD $0xbc6968e3 // ldr s3, [x7, x9]
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R10, R9, R9
+	ADD R5, R2, R2
+skip4:
+	RET
+wider1:
+	SUBS $1, R1
+	BGT wider5
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F1
+	ADD R3, R2, R2
+	FMOVQ (R2), F2
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R6
+	MOVD SmallArgs_ARow(R0), R8
+	MOVD SmallArgs_A(R0), R4
+	ADD R6, R4, R5
+	MOVD ZR, R7
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done7
+	PCALIGN $32
+loop6:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc676883 // ldr s3, [x4, x7]
+	WORD $0x4f831020 // fmla v0.4s, v1.4s, v3.s[0]
+	WORD $0xbc6768a3 // ldr s3, [x5, x7]
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVQ F0, (R2)
+	ADD R8, R7, R7
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc676883 // ldr s3, [x4, x7]
+	WORD $0x4f831020 // fmla v0.4s, v1.4s, v3.s[0]
+	WORD $0xbc6768a3 // ldr s3, [x5, x7]
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVQ F0, (R2)
+	ADD R8, R7, R7
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop6
+done7:
+	ADD $2, R1
+	CBZ R1, skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc676883 // ldr s3, [x4, x7]
+	WORD $0x4f831020 // fmla v0.4s, v1.4s, v3.s[0]
+	WORD $0xbc6768a3 // ldr s3, [x5, x7]
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVQ F0, (R2)
+	ADD R8, R7, R7
+	ADD R3, R2, R2
+skip8:
+	RET
+wider5:
+	SUBS $4, R1
+	BGT wider9
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F2
+	WORD $0x3ce36843 // ldr q3, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R7
+	MOVD SmallArgs_ARow(R0), R9
+	MOVD SmallArgs_A(R0), R5
+	ADD R7, R5, R6
+	MOVD ZR, R8
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6868a6 // ldr s6, [x5, x8]
+	WORD $0x4f861040 // fmla v0.4s, v2.4s, v6.s[0]
+	WORD $0x4f861061 // fmla v1.4s, v3.4s, v6.s[0]
+	WORD $0xbc6868c6 // ldr s6, [x6, x8]
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6868a6 // ldr s6, [x5, x8]
+	WORD $0x4f861040 // fmla v0.4s, v2.4s, v6.s[0]
+	WORD $0x4f861061 // fmla v1.4s, v3.4s, v6.s[0]
+	WORD $0xbc6868c6 // ldr s6, [x6, x8]
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop10
+done11:
+	ADD $2, R1
+	CBZ R1, skip12
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6868a6 // ldr s6, [x5, x8]
+	WORD $0x4f861040 // fmla v0.4s, v2.4s, v6.s[0]
+	WORD $0x4f861061 // fmla v1.4s, v3.4s, v6.s[0]
+	WORD $0xbc6868c6 // ldr s6, [x6, x8]
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+skip12:
+	RET
+wider9:
+	SUBS $4, R1
+	BGT wider13
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	WORD $0x3ce36848 // ldr q8, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R7
+	MOVD SmallArgs_ARow(R0), R9
+	MOVD SmallArgs_A(R0), R5
+	ADD R7, R5, R6
+	MOVD ZR, R8
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done15
+	PCALIGN $32
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6868a9 // ldr s9, [x5, x8]
+	WORD $0x4f891060 // fmla v0.4s, v3.4s, v9.s[0]
+	WORD $0x4f891081 // fmla v1.4s, v4.4s, v9.s[0]
+	WORD $0x4f8910a2 // fmla v2.4s, v5.4s, v9.s[0]
+	WORD $0xbc6868c9 // ldr s9, [x6, x8]
+	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6868a9 // ldr s9, [x5, x8]
+	WORD $0x4f891060 // fmla v0.4s, v3.4s, v9.s[0]
+	WORD $0x4f891081 // fmla v1.4s, v4.4s, v9.s[0]
+	WORD $0x4f8910a2 // fmla v2.4s, v5.4s, v9.s[0]
+	WORD $0xbc6868c9 // ldr s9, [x6, x8]
+	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop14
+done15:
+	ADD $2, R1
+	CBZ R1, skip16
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6868a9 // ldr s9, [x5, x8]
+	WORD $0x4f891060 // fmla v0.4s, v3.4s, v9.s[0]
+	WORD $0x4f891081 // fmla v1.4s, v4.4s, v9.s[0]
+	WORD $0x4f8910a2 // fmla v2.4s, v5.4s, v9.s[0]
+	WORD $0xbc6868c9 // ldr s9, [x6, x8]
+	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+skip16:
+	RET
+wider13:
+	SUBS $4, R1
+	BGT wider17
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R7
+	MOVD SmallArgs_ARow(R0), R9
+	MOVD SmallArgs_A(R0), R5
+	ADD R7, R5, R6
+	MOVD ZR, R8
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done19
+	PCALIGN $32
+loop18:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6868ac // ldr s12, [x5, x8]
+	WORD $0x4f8c1080 // fmla v0.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10a1 // fmla v1.4s, v5.4s, v12.s[0]
+	WORD $0x4f8c10c2 // fmla v2.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10e3 // fmla v3.4s, v7.4s, v12.s[0]
+	WORD $0xbc6868cc // ldr s12, [x6, x8]
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6868ac // ldr s12, [x5, x8]
+	WORD $0x4f8c1080 // fmla v0.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10a1 // fmla v1.4s, v5.4s, v12.s[0]
+	WORD $0x4f8c10c2 // fmla v2.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10e3 // fmla v3.4s, v7.4s, v12.s[0]
+	WORD $0xbc6868cc // ldr s12, [x6, x8]
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop18
+done19:
+	ADD $2, R1
+	CBZ R1, skip20
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6868ac // ldr s12, [x5, x8]
+	WORD $0x4f8c1080 // fmla v0.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10a1 // fmla v1.4s, v5.4s, v12.s[0]
+	WORD $0x4f8c10c2 // fmla v2.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10e3 // fmla v3.4s, v7.4s, v12.s[0]
+	WORD $0xbc6868cc // ldr s12, [x6, x8]
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+skip20:
+	RET
+wider17:
+	SUBS $4, R1
+	BGT wider21
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F5
+	FMOVQ 16(R2), F6
+	FMOVQ 32(R2), F7
+	FMOVQ 48(R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F10
+	FMOVQ 16(R2), F11
+	FMOVQ 32(R2), F12
+	FMOVQ 48(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R7
+	MOVD SmallArgs_ARow(R0), R9
+	MOVD SmallArgs_A(R0), R5
+	ADD R7, R5, R6
+	MOVD ZR, R8
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done23
+	PCALIGN $32
+loop22:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xbc6868af // ldr s15, [x5, x8]
+	WORD $0x4f8f10a0 // fmla v0.4s, v5.4s, v15.s[0]
+	WORD $0x4f8f10c1 // fmla v1.4s, v6.4s, v15.s[0]
+	WORD $0x4f8f10e2 // fmla v2.4s, v7.4s, v15.s[0]
+	WORD $0x4f8f1103 // fmla v3.4s, v8.4s, v15.s[0]
+	WORD $0x4f8f1124 // fmla v4.4s, v9.4s, v15.s[0]
+	WORD $0xbc6868cf // ldr s15, [x6, x8]
+	WORD $0x4f8f1140 // fmla v0.4s, v10.4s, v15.s[0]
+	WORD $0x4f8f1161 // fmla v1.4s, v11.4s, v15.s[0]
+	WORD $0x4f8f1182 // fmla v2.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a3 // fmla v3.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c4 // fmla v4.4s, v14.4s, v15.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xbc6868af // ldr s15, [x5, x8]
+	WORD $0x4f8f10a0 // fmla v0.4s, v5.4s, v15.s[0]
+	WORD $0x4f8f10c1 // fmla v1.4s, v6.4s, v15.s[0]
+	WORD $0x4f8f10e2 // fmla v2.4s, v7.4s, v15.s[0]
+	WORD $0x4f8f1103 // fmla v3.4s, v8.4s, v15.s[0]
+	WORD $0x4f8f1124 // fmla v4.4s, v9.4s, v15.s[0]
+	WORD $0xbc6868cf // ldr s15, [x6, x8]
+	WORD $0x4f8f1140 // fmla v0.4s, v10.4s, v15.s[0]
+	WORD $0x4f8f1161 // fmla v1.4s, v11.4s, v15.s[0]
+	WORD $0x4f8f1182 // fmla v2.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a3 // fmla v3.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c4 // fmla v4.4s, v14.4s, v15.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop22
+done23:
+	ADD $2, R1
+	CBZ R1, skip24
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xbc6868af // ldr s15, [x5, x8]
+	WORD $0x4f8f10a0 // fmla v0.4s, v5.4s, v15.s[0]
+	WORD $0x4f8f10c1 // fmla v1.4s, v6.4s, v15.s[0]
+	WORD $0x4f8f10e2 // fmla v2.4s, v7.4s, v15.s[0]
+	WORD $0x4f8f1103 // fmla v3.4s, v8.4s, v15.s[0]
+	WORD $0x4f8f1124 // fmla v4.4s, v9.4s, v15.s[0]
+	WORD $0xbc6868cf // ldr s15, [x6, x8]
+	WORD $0x4f8f1140 // fmla v0.4s, v10.4s, v15.s[0]
+	WORD $0x4f8f1161 // fmla v1.4s, v11.4s, v15.s[0]
+	WORD $0x4f8f1182 // fmla v2.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a3 // fmla v3.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c4 // fmla v4.4s, v14.4s, v15.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+skip24:
+	RET
+wider21:
+	SUBS $4, R1
+	BGT wider25
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	FMOVQ 48(R2), F9
+	FMOVQ 64(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	FMOVQ 48(R2), F15
+	FMOVQ 64(R2), F16
+	WORD $0x3ce36851 // ldr q17, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R7
+	MOVD SmallArgs_ARow(R0), R9
+	MOVD SmallArgs_A(R0), R5
+	ADD R7, R5, R6
+	MOVD ZR, R8
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done27
+	PCALIGN $32
+loop26:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xbc6868b2 // ldr s18, [x5, x8]
+	WORD $0x4f9210c0 // fmla v0.4s, v6.4s, v18.s[0]
+	WORD $0x4f9210e1 // fmla v1.4s, v7.4s, v18.s[0]
+	WORD $0x4f921102 // fmla v2.4s, v8.4s, v18.s[0]
+	WORD $0x4f921123 // fmla v3.4s, v9.4s, v18.s[0]
+	WORD $0x4f921144 // fmla v4.4s, v10.4s, v18.s[0]
+	WORD $0x4f921165 // fmla v5.4s, v11.4s, v18.s[0]
+	WORD $0xbc6868d2 // ldr s18, [x6, x8]
+	WORD $0x4f921180 // fmla v0.4s, v12.4s, v18.s[0]
+	WORD $0x4f9211a1 // fmla v1.4s, v13.4s, v18.s[0]
+	WORD $0x4f9211c2 // fmla v2.4s, v14.4s, v18.s[0]
+	WORD $0x4f9211e3 // fmla v3.4s, v15.4s, v18.s[0]
+	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xbc6868b2 // ldr s18, [x5, x8]
+	WORD $0x4f9210c0 // fmla v0.4s, v6.4s, v18.s[0]
+	WORD $0x4f9210e1 // fmla v1.4s, v7.4s, v18.s[0]
+	WORD $0x4f921102 // fmla v2.4s, v8.4s, v18.s[0]
+	WORD $0x4f921123 // fmla v3.4s, v9.4s, v18.s[0]
+	WORD $0x4f921144 // fmla v4.4s, v10.4s, v18.s[0]
+	WORD $0x4f921165 // fmla v5.4s, v11.4s, v18.s[0]
+	WORD $0xbc6868d2 // ldr s18, [x6, x8]
+	WORD $0x4f921180 // fmla v0.4s, v12.4s, v18.s[0]
+	WORD $0x4f9211a1 // fmla v1.4s, v13.4s, v18.s[0]
+	WORD $0x4f9211c2 // fmla v2.4s, v14.4s, v18.s[0]
+	WORD $0x4f9211e3 // fmla v3.4s, v15.4s, v18.s[0]
+	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop26
+done27:
+	ADD $2, R1
+	CBZ R1, skip28
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xbc6868b2 // ldr s18, [x5, x8]
+	WORD $0x4f9210c0 // fmla v0.4s, v6.4s, v18.s[0]
+	WORD $0x4f9210e1 // fmla v1.4s, v7.4s, v18.s[0]
+	WORD $0x4f921102 // fmla v2.4s, v8.4s, v18.s[0]
+	WORD $0x4f921123 // fmla v3.4s, v9.4s, v18.s[0]
+	WORD $0x4f921144 // fmla v4.4s, v10.4s, v18.s[0]
+	WORD $0x4f921165 // fmla v5.4s, v11.4s, v18.s[0]
+	WORD $0xbc6868d2 // ldr s18, [x6, x8]
+	WORD $0x4f921180 // fmla v0.4s, v12.4s, v18.s[0]
+	WORD $0x4f9211a1 // fmla v1.4s, v13.4s, v18.s[0]
+	WORD $0x4f9211c2 // fmla v2.4s, v14.4s, v18.s[0]
+	WORD $0x4f9211e3 // fmla v3.4s, v15.4s, v18.s[0]
+	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+skip28:
+	RET
+wider25:
 	MOVD SmallArgs_BRow(R0), R3
 	MOVD SmallArgs_CRow(R0), R7
 	MOVD SmallArgs_A(R0), R8
 	MOVD SmallArgs_C(R0), R9
 	MOVD SmallArgs_Rows(R0), R11
 	SUBS $3, R11
-	BLT done2
+	BLT done30
 	PCALIGN $32
-loop1:
+loop29:
 	MOVD SmallArgs_ACol(R0), R10
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R8), F0
@@ -34751,9 +35843,9 @@ loop1:
 	ADD R7, R9, R9
 	MOVD SmallArgs_Cols(R0), R10
 	SUBS $8, R10
-	BLT done4
+	BLT done32
 	PCALIGN $32
-loop3:
+loop31:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -34788,13 +35880,13 @@ loop3:
 	ADD $32, R5
 	ADD $32, R6
 	SUBS $8, R10
-	BGE loop3
-done4:
+	BGE loop31
+done32:
 	ADD $8, R10
 	SUBS $4, R10
-	BLT done6
+	BLT done34
 	PCALIGN $32
-loop5:
+loop33:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -34815,10 +35907,10 @@ loop5:
 	ADD $16, R5
 	ADD $16, R6
 	SUBS $4, R10
-	BGE loop5
-done6:
+	BGE loop33
+done34:
 	ADD $4, R10
-	CBZ R10, skip7
+	CBZ R10, skip35
 	LSL $2, R10, R10
 	ADD $-16, R10
 	ADD R10, R1, R1
@@ -34840,15 +35932,15 @@ done6:
 	FMOVQ F6, (R4)
 	FMOVQ F7, (R5)
 	FMOVQ F8, (R6)
-skip7:
+skip35:
 	SUBS $3, R11
-	BGE loop1
-done2:
+	BGE loop29
+done30:
 	ADD $3, R11
 	SUBS $2, R11
-	BLT done9
+	BLT done37
 	PCALIGN $32
-loop8:
+loop36:
 	MOVD SmallArgs_ACol(R0), R10
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R8), F0
@@ -34871,9 +35963,9 @@ loop8:
 	ADD R7, R9, R9
 	MOVD SmallArgs_Cols(R0), R10
 	SUBS $8, R10
-	BLT done11
+	BLT done39
 	PCALIGN $32
-loop10:
+loop38:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	FMOVQ (R1), F9
@@ -34899,13 +35991,13 @@ loop10:
 	ADD $32, R4
 	ADD $32, R5
 	SUBS $8, R10
-	BGE loop10
-done11:
+	BGE loop38
+done39:
 	ADD $8, R10
 	SUBS $4, R10
-	BLT done13
+	BLT done41
 	PCALIGN $32
-loop12:
+loop40:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	FMOVQ (R1), F9
@@ -34921,10 +36013,10 @@ loop12:
 	ADD $16, R4
 	ADD $16, R5
 	SUBS $4, R10
-	BGE loop12
-done13:
+	BGE loop40
+done41:
 	ADD $4, R10
-	CBZ R10, skip14
+	CBZ R10, skip42
 	LSL $2, R10, R10
 	ADD $-16, R10
 	ADD R10, R1, R1
@@ -34941,15 +36033,15 @@ done13:
 	WORD $0x4e23cd27 // fmla v7.4s, v9.4s, v3.4s
 	FMOVQ F6, (R4)
 	FMOVQ F7, (R5)
-skip14:
+skip42:
 	SUBS $2, R11
-	BGE loop8
-done9:
+	BGE loop36
+done37:
 	ADD $2, R11
 	SUBS $1, R11
-	BLT done16
+	BLT done44
 	PCALIGN $32
-loop15:
+loop43:
 	MOVD SmallArgs_ACol(R0), R10
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R8), F0
@@ -34964,9 +36056,9 @@ loop15:
 	ADD R7, R9, R9
 	MOVD SmallArgs_Cols(R0), R10
 	SUBS $8, R10
-	BLT done18
+	BLT done46
 	PCALIGN $32
-loop17:
+loop45:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	FMOVQ (R1), F9
 	WORD $0x4e20cd26 // fmla v6.4s, v9.4s, v0.4s
@@ -34983,13 +36075,13 @@ loop17:
 	ADD $32, R2
 	ADD $32, R4
 	SUBS $8, R10
-	BGE loop17
-done18:
+	BGE loop45
+done46:
 	ADD $8, R10
 	SUBS $4, R10
-	BLT done20
+	BLT done48
 	PCALIGN $32
-loop19:
+loop47:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	FMOVQ (R1), F9
 	WORD $0x4e20cd26 // fmla v6.4s, v9.4s, v0.4s
@@ -35000,10 +36092,10 @@ loop19:
 	ADD $16, R2
 	ADD $16, R4
 	SUBS $4, R10
-	BGE loop19
-done20:
+	BGE loop47
+done48:
 	ADD $4, R10
-	CBZ R10, skip21
+	CBZ R10, skip49
 	LSL $2, R10, R10
 	ADD $-16, R10
 	ADD R10, R1, R1
@@ -35015,23 +36107,763 @@ done20:
 	FMOVQ (R2), F9
 	WORD $0x4e21cd26 // fmla v6.4s, v9.4s, v1.4s
 	FMOVQ F6, (R4)
-skip21:
+skip49:
 	SUBS $1, R11
-	BGE loop15
-done16:
+	BGE loop43
+done44:
 	ADD $1, R11
 	RET
 
 TEXT autotune_neon_f32_straight_3(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_Cols(R0), R1
+	SUBS $3, R1
+	BGT wider1
+	MOVD SmallArgs_Cols(R0), R1
+	LSR $1, R1, R3
+	SUB $1, R1, R4
+	MOVD SmallArgs_BRow(R0), R5
+	MOVD SmallArgs_B(R0), R2
+	FMOVS (R2), F1
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V1.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V1.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F2
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V2.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V2.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F3
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V3.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V3.S[2]
+	ADD R5, R2, R2
+	MOVD SmallArgs_ACol(R0), R9
+	MOVD SmallArgs_ARow(R0), R11
+	MOVD SmallArgs_A(R0), R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	MOVD ZR, R10
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R5
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done3
+	PCALIGN $32
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6a68c4 // ldr s4, [x6, x10]
+	WORD $0x4f841020 // fmla v0.4s, v1.4s, v4.s[0]
+	WORD $0xbc6a68e4 // ldr s4, [x7, x10]
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0xbc6a6904 // ldr s4, [x8, x10]
+	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R11, R10, R10
+	ADD R5, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6a68c4 // ldr s4, [x6, x10]
+	WORD $0x4f841020 // fmla v0.4s, v1.4s, v4.s[0]
+	WORD $0xbc6a68e4 // ldr s4, [x7, x10]
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0xbc6a6904 // ldr s4, [x8, x10]
+	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R11, R10, R10
+	ADD R5, R2, R2
+	SUBS $2, R1
+	BGE loop2
+done3:
+	ADD $2, R1
+	CBZ R1, skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6a68c4 // ldr s4, [x6, x10]
+	WORD $0x4f841020 // fmla v0.4s, v1.4s, v4.s[0]
+	WORD $0xbc6a68e4 // ldr s4, [x7, x10]
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0xbc6a6904 // ldr s4, [x8, x10]
+	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R11, R10, R10
+	ADD R5, R2, R2
+skip4:
+	RET
+wider1:
+	SUBS $1, R1
+	BGT wider5
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F1
+	ADD R3, R2, R2
+	FMOVQ (R2), F2
+	ADD R3, R2, R2
+	FMOVQ (R2), F3
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R7
+	MOVD SmallArgs_ARow(R0), R9
+	MOVD SmallArgs_A(R0), R4
+	ADD R7, R4, R5
+	ADD R7, R5, R6
+	MOVD ZR, R8
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done7
+	PCALIGN $32
+loop6:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc686884 // ldr s4, [x4, x8]
+	WORD $0x4f841020 // fmla v0.4s, v1.4s, v4.s[0]
+	WORD $0xbc6868a4 // ldr s4, [x5, x8]
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0xbc6868c4 // ldr s4, [x6, x8]
+	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
+	FMOVQ F0, (R2)
+	ADD R9, R8, R8
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc686884 // ldr s4, [x4, x8]
+	WORD $0x4f841020 // fmla v0.4s, v1.4s, v4.s[0]
+	WORD $0xbc6868a4 // ldr s4, [x5, x8]
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0xbc6868c4 // ldr s4, [x6, x8]
+	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
+	FMOVQ F0, (R2)
+	ADD R9, R8, R8
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop6
+done7:
+	ADD $2, R1
+	CBZ R1, skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc686884 // ldr s4, [x4, x8]
+	WORD $0x4f841020 // fmla v0.4s, v1.4s, v4.s[0]
+	WORD $0xbc6868a4 // ldr s4, [x5, x8]
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0xbc6868c4 // ldr s4, [x6, x8]
+	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
+	FMOVQ F0, (R2)
+	ADD R9, R8, R8
+	ADD R3, R2, R2
+skip8:
+	RET
+wider5:
+	SUBS $4, R1
+	BGT wider9
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F2
+	WORD $0x3ce36843 // ldr q3, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R10
+	MOVD SmallArgs_A(R0), R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	MOVD ZR, R9
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6968a8 // ldr s8, [x5, x9]
+	WORD $0x4f881040 // fmla v0.4s, v2.4s, v8.s[0]
+	WORD $0x4f881061 // fmla v1.4s, v3.4s, v8.s[0]
+	WORD $0xbc6968c8 // ldr s8, [x6, x9]
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0xbc6968e8 // ldr s8, [x7, x9]
+	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6968a8 // ldr s8, [x5, x9]
+	WORD $0x4f881040 // fmla v0.4s, v2.4s, v8.s[0]
+	WORD $0x4f881061 // fmla v1.4s, v3.4s, v8.s[0]
+	WORD $0xbc6968c8 // ldr s8, [x6, x9]
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0xbc6968e8 // ldr s8, [x7, x9]
+	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop10
+done11:
+	ADD $2, R1
+	CBZ R1, skip12
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6968a8 // ldr s8, [x5, x9]
+	WORD $0x4f881040 // fmla v0.4s, v2.4s, v8.s[0]
+	WORD $0x4f881061 // fmla v1.4s, v3.4s, v8.s[0]
+	WORD $0xbc6968c8 // ldr s8, [x6, x9]
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0xbc6968e8 // ldr s8, [x7, x9]
+	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+skip12:
+	RET
+wider9:
+	SUBS $4, R1
+	BGT wider13
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	WORD $0x3ce36848 // ldr q8, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F9
+	FMOVQ 16(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R10
+	MOVD SmallArgs_A(R0), R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	MOVD ZR, R9
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done15
+	PCALIGN $32
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6968ac // ldr s12, [x5, x9]
+	WORD $0x4f8c1060 // fmla v0.4s, v3.4s, v12.s[0]
+	WORD $0x4f8c1081 // fmla v1.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10a2 // fmla v2.4s, v5.4s, v12.s[0]
+	WORD $0xbc6968cc // ldr s12, [x6, x9]
+	WORD $0x4f8c10c0 // fmla v0.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10e1 // fmla v1.4s, v7.4s, v12.s[0]
+	WORD $0x4f8c1102 // fmla v2.4s, v8.4s, v12.s[0]
+	WORD $0xbc6968ec // ldr s12, [x7, x9]
+	WORD $0x4f8c1120 // fmla v0.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1141 // fmla v1.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6968ac // ldr s12, [x5, x9]
+	WORD $0x4f8c1060 // fmla v0.4s, v3.4s, v12.s[0]
+	WORD $0x4f8c1081 // fmla v1.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10a2 // fmla v2.4s, v5.4s, v12.s[0]
+	WORD $0xbc6968cc // ldr s12, [x6, x9]
+	WORD $0x4f8c10c0 // fmla v0.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10e1 // fmla v1.4s, v7.4s, v12.s[0]
+	WORD $0x4f8c1102 // fmla v2.4s, v8.4s, v12.s[0]
+	WORD $0xbc6968ec // ldr s12, [x7, x9]
+	WORD $0x4f8c1120 // fmla v0.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1141 // fmla v1.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop14
+done15:
+	ADD $2, R1
+	CBZ R1, skip16
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6968ac // ldr s12, [x5, x9]
+	WORD $0x4f8c1060 // fmla v0.4s, v3.4s, v12.s[0]
+	WORD $0x4f8c1081 // fmla v1.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10a2 // fmla v2.4s, v5.4s, v12.s[0]
+	WORD $0xbc6968cc // ldr s12, [x6, x9]
+	WORD $0x4f8c10c0 // fmla v0.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10e1 // fmla v1.4s, v7.4s, v12.s[0]
+	WORD $0x4f8c1102 // fmla v2.4s, v8.4s, v12.s[0]
+	WORD $0xbc6968ec // ldr s12, [x7, x9]
+	WORD $0x4f8c1120 // fmla v0.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1141 // fmla v1.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+skip16:
+	RET
+wider13:
+	SUBS $4, R1
+	BGT wider17
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	WORD $0x3ce3684f // ldr q15, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R10
+	MOVD SmallArgs_A(R0), R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	MOVD ZR, R9
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done19
+	PCALIGN $32
+loop18:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6968b0 // ldr s16, [x5, x9]
+	WORD $0x4f901080 // fmla v0.4s, v4.4s, v16.s[0]
+	WORD $0x4f9010a1 // fmla v1.4s, v5.4s, v16.s[0]
+	WORD $0x4f9010c2 // fmla v2.4s, v6.4s, v16.s[0]
+	WORD $0x4f9010e3 // fmla v3.4s, v7.4s, v16.s[0]
+	WORD $0xbc6968d0 // ldr s16, [x6, x9]
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0xbc6968f0 // ldr s16, [x7, x9]
+	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c2 // fmla v2.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6968b0 // ldr s16, [x5, x9]
+	WORD $0x4f901080 // fmla v0.4s, v4.4s, v16.s[0]
+	WORD $0x4f9010a1 // fmla v1.4s, v5.4s, v16.s[0]
+	WORD $0x4f9010c2 // fmla v2.4s, v6.4s, v16.s[0]
+	WORD $0x4f9010e3 // fmla v3.4s, v7.4s, v16.s[0]
+	WORD $0xbc6968d0 // ldr s16, [x6, x9]
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0xbc6968f0 // ldr s16, [x7, x9]
+	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c2 // fmla v2.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop18
+done19:
+	ADD $2, R1
+	CBZ R1, skip20
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6968b0 // ldr s16, [x5, x9]
+	WORD $0x4f901080 // fmla v0.4s, v4.4s, v16.s[0]
+	WORD $0x4f9010a1 // fmla v1.4s, v5.4s, v16.s[0]
+	WORD $0x4f9010c2 // fmla v2.4s, v6.4s, v16.s[0]
+	WORD $0x4f9010e3 // fmla v3.4s, v7.4s, v16.s[0]
+	WORD $0xbc6968d0 // ldr s16, [x6, x9]
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0xbc6968f0 // ldr s16, [x7, x9]
+	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c2 // fmla v2.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+skip20:
+	RET
+wider17:
+	SUBS $4, R1
+	BGT wider21
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F5
+	FMOVQ 16(R2), F6
+	FMOVQ 32(R2), F7
+	FMOVQ 48(R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F10
+	FMOVQ 16(R2), F11
+	FMOVQ 32(R2), F12
+	FMOVQ 48(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F15
+	FMOVQ 16(R2), F16
+	FMOVQ 32(R2), F17
+	FMOVQ 48(R2), F18
+	WORD $0x3ce36853 // ldr q19, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R10
+	MOVD SmallArgs_A(R0), R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	MOVD ZR, R9
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done23
+	PCALIGN $32
+loop22:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xbc6968b4 // ldr s20, [x5, x9]
+	WORD $0x4f9410a0 // fmla v0.4s, v5.4s, v20.s[0]
+	WORD $0x4f9410c1 // fmla v1.4s, v6.4s, v20.s[0]
+	WORD $0x4f9410e2 // fmla v2.4s, v7.4s, v20.s[0]
+	WORD $0x4f941103 // fmla v3.4s, v8.4s, v20.s[0]
+	WORD $0x4f941124 // fmla v4.4s, v9.4s, v20.s[0]
+	WORD $0xbc6968d4 // ldr s20, [x6, x9]
+	WORD $0x4f941140 // fmla v0.4s, v10.4s, v20.s[0]
+	WORD $0x4f941161 // fmla v1.4s, v11.4s, v20.s[0]
+	WORD $0x4f941182 // fmla v2.4s, v12.4s, v20.s[0]
+	WORD $0x4f9411a3 // fmla v3.4s, v13.4s, v20.s[0]
+	WORD $0x4f9411c4 // fmla v4.4s, v14.4s, v20.s[0]
+	WORD $0xbc6968f4 // ldr s20, [x7, x9]
+	WORD $0x4f9411e0 // fmla v0.4s, v15.4s, v20.s[0]
+	WORD $0x4f941201 // fmla v1.4s, v16.4s, v20.s[0]
+	WORD $0x4f941222 // fmla v2.4s, v17.4s, v20.s[0]
+	WORD $0x4f941243 // fmla v3.4s, v18.4s, v20.s[0]
+	WORD $0x4f941264 // fmla v4.4s, v19.4s, v20.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xbc6968b4 // ldr s20, [x5, x9]
+	WORD $0x4f9410a0 // fmla v0.4s, v5.4s, v20.s[0]
+	WORD $0x4f9410c1 // fmla v1.4s, v6.4s, v20.s[0]
+	WORD $0x4f9410e2 // fmla v2.4s, v7.4s, v20.s[0]
+	WORD $0x4f941103 // fmla v3.4s, v8.4s, v20.s[0]
+	WORD $0x4f941124 // fmla v4.4s, v9.4s, v20.s[0]
+	WORD $0xbc6968d4 // ldr s20, [x6, x9]
+	WORD $0x4f941140 // fmla v0.4s, v10.4s, v20.s[0]
+	WORD $0x4f941161 // fmla v1.4s, v11.4s, v20.s[0]
+	WORD $0x4f941182 // fmla v2.4s, v12.4s, v20.s[0]
+	WORD $0x4f9411a3 // fmla v3.4s, v13.4s, v20.s[0]
+	WORD $0x4f9411c4 // fmla v4.4s, v14.4s, v20.s[0]
+	WORD $0xbc6968f4 // ldr s20, [x7, x9]
+	WORD $0x4f9411e0 // fmla v0.4s, v15.4s, v20.s[0]
+	WORD $0x4f941201 // fmla v1.4s, v16.4s, v20.s[0]
+	WORD $0x4f941222 // fmla v2.4s, v17.4s, v20.s[0]
+	WORD $0x4f941243 // fmla v3.4s, v18.4s, v20.s[0]
+	WORD $0x4f941264 // fmla v4.4s, v19.4s, v20.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop22
+done23:
+	ADD $2, R1
+	CBZ R1, skip24
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xbc6968b4 // ldr s20, [x5, x9]
+	WORD $0x4f9410a0 // fmla v0.4s, v5.4s, v20.s[0]
+	WORD $0x4f9410c1 // fmla v1.4s, v6.4s, v20.s[0]
+	WORD $0x4f9410e2 // fmla v2.4s, v7.4s, v20.s[0]
+	WORD $0x4f941103 // fmla v3.4s, v8.4s, v20.s[0]
+	WORD $0x4f941124 // fmla v4.4s, v9.4s, v20.s[0]
+	WORD $0xbc6968d4 // ldr s20, [x6, x9]
+	WORD $0x4f941140 // fmla v0.4s, v10.4s, v20.s[0]
+	WORD $0x4f941161 // fmla v1.4s, v11.4s, v20.s[0]
+	WORD $0x4f941182 // fmla v2.4s, v12.4s, v20.s[0]
+	WORD $0x4f9411a3 // fmla v3.4s, v13.4s, v20.s[0]
+	WORD $0x4f9411c4 // fmla v4.4s, v14.4s, v20.s[0]
+	WORD $0xbc6968f4 // ldr s20, [x7, x9]
+	WORD $0x4f9411e0 // fmla v0.4s, v15.4s, v20.s[0]
+	WORD $0x4f941201 // fmla v1.4s, v16.4s, v20.s[0]
+	WORD $0x4f941222 // fmla v2.4s, v17.4s, v20.s[0]
+	WORD $0x4f941243 // fmla v3.4s, v18.4s, v20.s[0]
+	WORD $0x4f941264 // fmla v4.4s, v19.4s, v20.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+skip24:
+	RET
+wider21:
+	SUBS $4, R1
+	BGT wider25
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	FMOVQ 48(R2), F9
+	FMOVQ 64(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	FMOVQ 48(R2), F15
+	FMOVQ 64(R2), F16
+	WORD $0x3ce36851 // ldr q17, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F18
+	FMOVQ 16(R2), F19
+	FMOVQ 32(R2), F20
+	FMOVQ 48(R2), F21
+	FMOVQ 64(R2), F22
+	WORD $0x3ce36857 // ldr q23, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R10
+	MOVD SmallArgs_A(R0), R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	MOVD ZR, R9
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done27
+	PCALIGN $32
+loop26:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xbc6968b8 // ldr s24, [x5, x9]
+	WORD $0x4f9810c0 // fmla v0.4s, v6.4s, v24.s[0]
+	WORD $0x4f9810e1 // fmla v1.4s, v7.4s, v24.s[0]
+	WORD $0x4f981102 // fmla v2.4s, v8.4s, v24.s[0]
+	WORD $0x4f981123 // fmla v3.4s, v9.4s, v24.s[0]
+	WORD $0x4f981144 // fmla v4.4s, v10.4s, v24.s[0]
+	WORD $0x4f981165 // fmla v5.4s, v11.4s, v24.s[0]
+	WORD $0xbc6968d8 // ldr s24, [x6, x9]
+	WORD $0x4f981180 // fmla v0.4s, v12.4s, v24.s[0]
+	WORD $0x4f9811a1 // fmla v1.4s, v13.4s, v24.s[0]
+	WORD $0x4f9811c2 // fmla v2.4s, v14.4s, v24.s[0]
+	WORD $0x4f9811e3 // fmla v3.4s, v15.4s, v24.s[0]
+	WORD $0x4f981204 // fmla v4.4s, v16.4s, v24.s[0]
+	WORD $0x4f981225 // fmla v5.4s, v17.4s, v24.s[0]
+	WORD $0xbc6968f8 // ldr s24, [x7, x9]
+	WORD $0x4f981240 // fmla v0.4s, v18.4s, v24.s[0]
+	WORD $0x4f981261 // fmla v1.4s, v19.4s, v24.s[0]
+	WORD $0x4f981282 // fmla v2.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a3 // fmla v3.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c4 // fmla v4.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e5 // fmla v5.4s, v23.4s, v24.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xbc6968b8 // ldr s24, [x5, x9]
+	WORD $0x4f9810c0 // fmla v0.4s, v6.4s, v24.s[0]
+	WORD $0x4f9810e1 // fmla v1.4s, v7.4s, v24.s[0]
+	WORD $0x4f981102 // fmla v2.4s, v8.4s, v24.s[0]
+	WORD $0x4f981123 // fmla v3.4s, v9.4s, v24.s[0]
+	WORD $0x4f981144 // fmla v4.4s, v10.4s, v24.s[0]
+	WORD $0x4f981165 // fmla v5.4s, v11.4s, v24.s[0]
+	WORD $0xbc6968d8 // ldr s24, [x6, x9]
+	WORD $0x4f981180 // fmla v0.4s, v12.4s, v24.s[0]
+	WORD $0x4f9811a1 // fmla v1.4s, v13.4s, v24.s[0]
+	WORD $0x4f9811c2 // fmla v2.4s, v14.4s, v24.s[0]
+	WORD $0x4f9811e3 // fmla v3.4s, v15.4s, v24.s[0]
+	WORD $0x4f981204 // fmla v4.4s, v16.4s, v24.s[0]
+	WORD $0x4f981225 // fmla v5.4s, v17.4s, v24.s[0]
+	WORD $0xbc6968f8 // ldr s24, [x7, x9]
+	WORD $0x4f981240 // fmla v0.4s, v18.4s, v24.s[0]
+	WORD $0x4f981261 // fmla v1.4s, v19.4s, v24.s[0]
+	WORD $0x4f981282 // fmla v2.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a3 // fmla v3.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c4 // fmla v4.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e5 // fmla v5.4s, v23.4s, v24.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop26
+done27:
+	ADD $2, R1
+	CBZ R1, skip28
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xbc6968b8 // ldr s24, [x5, x9]
+	WORD $0x4f9810c0 // fmla v0.4s, v6.4s, v24.s[0]
+	WORD $0x4f9810e1 // fmla v1.4s, v7.4s, v24.s[0]
+	WORD $0x4f981102 // fmla v2.4s, v8.4s, v24.s[0]
+	WORD $0x4f981123 // fmla v3.4s, v9.4s, v24.s[0]
+	WORD $0x4f981144 // fmla v4.4s, v10.4s, v24.s[0]
+	WORD $0x4f981165 // fmla v5.4s, v11.4s, v24.s[0]
+	WORD $0xbc6968d8 // ldr s24, [x6, x9]
+	WORD $0x4f981180 // fmla v0.4s, v12.4s, v24.s[0]
+	WORD $0x4f9811a1 // fmla v1.4s, v13.4s, v24.s[0]
+	WORD $0x4f9811c2 // fmla v2.4s, v14.4s, v24.s[0]
+	WORD $0x4f9811e3 // fmla v3.4s, v15.4s, v24.s[0]
+	WORD $0x4f981204 // fmla v4.4s, v16.4s, v24.s[0]
+	WORD $0x4f981225 // fmla v5.4s, v17.4s, v24.s[0]
+	WORD $0xbc6968f8 // ldr s24, [x7, x9]
+	WORD $0x4f981240 // fmla v0.4s, v18.4s, v24.s[0]
+	WORD $0x4f981261 // fmla v1.4s, v19.4s, v24.s[0]
+	WORD $0x4f981282 // fmla v2.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a3 // fmla v3.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c4 // fmla v4.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e5 // fmla v5.4s, v23.4s, v24.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+skip28:
+	RET
+wider25:
 	MOVD SmallArgs_BRow(R0), R4
 	MOVD SmallArgs_CRow(R0), R8
 	MOVD SmallArgs_A(R0), R9
 	MOVD SmallArgs_C(R0), R10
 	MOVD SmallArgs_Rows(R0), R12
 	SUBS $3, R12
-	BLT done2
+	BLT done30
 	PCALIGN $32
-loop1:
+loop29:
 	MOVD SmallArgs_ACol(R0), R11
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R9), F0
@@ -35072,9 +36904,9 @@ loop1:
 	ADD R8, R10, R10
 	MOVD SmallArgs_Cols(R0), R11
 	SUBS $8, R11
-	BLT done4
+	BLT done32
 	PCALIGN $32
-loop3:
+loop31:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -35118,13 +36950,13 @@ loop3:
 	ADD $32, R6
 	ADD $32, R7
 	SUBS $8, R11
-	BGE loop3
-done4:
+	BGE loop31
+done32:
 	ADD $8, R11
 	SUBS $4, R11
-	BLT done6
+	BLT done34
 	PCALIGN $32
-loop5:
+loop33:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -35150,10 +36982,10 @@ loop5:
 	ADD $16, R6
 	ADD $16, R7
 	SUBS $4, R11
-	BGE loop5
-done6:
+	BGE loop33
+done34:
 	ADD $4, R11
-	CBZ R11, skip7
+	CBZ R11, skip35
 	LSL $2, R11, R11
 	ADD $-16, R11
 	ADD R11, R1, R1
@@ -35180,15 +37012,15 @@ done6:
 	FMOVQ F9, (R5)
 	FMOVQ F10, (R6)
 	FMOVQ F11, (R7)
-skip7:
+skip35:
 	SUBS $3, R12
-	BGE loop1
-done2:
+	BGE loop29
+done30:
 	ADD $3, R12
 	SUBS $2, R12
-	BLT done9
+	BLT done37
 	PCALIGN $32
-loop8:
+loop36:
 	MOVD SmallArgs_ACol(R0), R11
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R9), F0
@@ -35218,9 +37050,9 @@ loop8:
 	ADD R8, R10, R10
 	MOVD SmallArgs_Cols(R0), R11
 	SUBS $8, R11
-	BLT done11
+	BLT done39
 	PCALIGN $32
-loop10:
+loop38:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	FMOVQ (R1), F12
@@ -35253,13 +37085,13 @@ loop10:
 	ADD $32, R5
 	ADD $32, R6
 	SUBS $8, R11
-	BGE loop10
-done11:
+	BGE loop38
+done39:
 	ADD $8, R11
 	SUBS $4, R11
-	BLT done13
+	BLT done41
 	PCALIGN $32
-loop12:
+loop40:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	FMOVQ (R1), F12
@@ -35279,10 +37111,10 @@ loop12:
 	ADD $16, R5
 	ADD $16, R6
 	SUBS $4, R11
-	BGE loop12
-done13:
+	BGE loop40
+done41:
 	ADD $4, R11
-	CBZ R11, skip14
+	CBZ R11, skip42
 	LSL $2, R11, R11
 	ADD $-16, R11
 	ADD R11, R1, R1
@@ -35303,15 +37135,15 @@ done13:
 	WORD $0x4e25cd8a // fmla v10.4s, v12.4s, v5.4s
 	FMOVQ F9, (R5)
 	FMOVQ F10, (R6)
-skip14:
+skip42:
 	SUBS $2, R12
-	BGE loop8
-done9:
+	BGE loop36
+done37:
 	ADD $2, R12
 	SUBS $1, R12
-	BLT done16
+	BLT done44
 	PCALIGN $32
-loop15:
+loop43:
 	MOVD SmallArgs_ACol(R0), R11
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R9), F0
@@ -35330,9 +37162,9 @@ loop15:
 	ADD R8, R10, R10
 	MOVD SmallArgs_Cols(R0), R11
 	SUBS $8, R11
-	BLT done18
+	BLT done46
 	PCALIGN $32
-loop17:
+loop45:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	FMOVQ (R1), F12
 	WORD $0x4e20cd89 // fmla v9.4s, v12.4s, v0.4s
@@ -35354,13 +37186,13 @@ loop17:
 	ADD $32, R3
 	ADD $32, R5
 	SUBS $8, R11
-	BGE loop17
-done18:
+	BGE loop45
+done46:
 	ADD $8, R11
 	SUBS $4, R11
-	BLT done20
+	BLT done48
 	PCALIGN $32
-loop19:
+loop47:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	FMOVQ (R1), F12
 	WORD $0x4e20cd89 // fmla v9.4s, v12.4s, v0.4s
@@ -35374,10 +37206,10 @@ loop19:
 	ADD $16, R3
 	ADD $16, R5
 	SUBS $4, R11
-	BGE loop19
-done20:
+	BGE loop47
+done48:
 	ADD $4, R11
-	CBZ R11, skip21
+	CBZ R11, skip49
 	LSL $2, R11, R11
 	ADD $-16, R11
 	ADD R11, R1, R1
@@ -35392,23 +37224,890 @@ done20:
 	FMOVQ (R3), F12
 	WORD $0x4e22cd89 // fmla v9.4s, v12.4s, v2.4s
 	FMOVQ F9, (R5)
-skip21:
+skip49:
 	SUBS $1, R12
-	BGE loop15
-done16:
+	BGE loop43
+done44:
 	ADD $1, R12
 	RET
 
 TEXT autotune_neon_f32_straight_4(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_Cols(R0), R1
+	SUBS $3, R1
+	BGT wider1
+	MOVD SmallArgs_Cols(R0), R1
+	LSR $1, R1, R3
+	SUB $1, R1, R4
+	MOVD SmallArgs_BRow(R0), R5
+	MOVD SmallArgs_B(R0), R2
+	FMOVS (R2), F1
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V1.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V1.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F2
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V2.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V2.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F3
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V3.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V3.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F4
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V4.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V4.S[2]
+	ADD R5, R2, R2
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R12
+	MOVD SmallArgs_A(R0), R6
+	ADD R10, R6, R7
+	ADD R10, R7, R8
+	ADD R10, R8, R9
+	MOVD ZR, R11
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R5
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done3
+	PCALIGN $32
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6b68c5 // ldr s5, [x6, x11]
+	WORD $0x4f851020 // fmla v0.4s, v1.4s, v5.s[0]
+	WORD $0xbc6b68e5 // ldr s5, [x7, x11]
+	WORD $0x4f851040 // fmla v0.4s, v2.4s, v5.s[0]
+	WORD $0xbc6b6905 // ldr s5, [x8, x11]
+	WORD $0x4f851060 // fmla v0.4s, v3.4s, v5.s[0]
+	WORD $0xbc6b6925 // ldr s5, [x9, x11]
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R12, R11, R11
+	ADD R5, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6b68c5 // ldr s5, [x6, x11]
+	WORD $0x4f851020 // fmla v0.4s, v1.4s, v5.s[0]
+	WORD $0xbc6b68e5 // ldr s5, [x7, x11]
+	WORD $0x4f851040 // fmla v0.4s, v2.4s, v5.s[0]
+	WORD $0xbc6b6905 // ldr s5, [x8, x11]
+	WORD $0x4f851060 // fmla v0.4s, v3.4s, v5.s[0]
+	WORD $0xbc6b6925 // ldr s5, [x9, x11]
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R12, R11, R11
+	ADD R5, R2, R2
+	SUBS $2, R1
+	BGE loop2
+done3:
+	ADD $2, R1
+	CBZ R1, skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6b68c5 // ldr s5, [x6, x11]
+	WORD $0x4f851020 // fmla v0.4s, v1.4s, v5.s[0]
+	WORD $0xbc6b68e5 // ldr s5, [x7, x11]
+	WORD $0x4f851040 // fmla v0.4s, v2.4s, v5.s[0]
+	WORD $0xbc6b6905 // ldr s5, [x8, x11]
+	WORD $0x4f851060 // fmla v0.4s, v3.4s, v5.s[0]
+	WORD $0xbc6b6925 // ldr s5, [x9, x11]
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R12, R11, R11
+	ADD R5, R2, R2
+skip4:
+	RET
+wider1:
+	SUBS $1, R1
+	BGT wider5
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F1
+	ADD R3, R2, R2
+	FMOVQ (R2), F2
+	ADD R3, R2, R2
+	FMOVQ (R2), F3
+	ADD R3, R2, R2
+	FMOVQ (R2), F4
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R10
+	MOVD SmallArgs_A(R0), R4
+	ADD R8, R4, R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	MOVD ZR, R9
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done7
+	PCALIGN $32
+loop6:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc696885 // ldr s5, [x4, x9]
+	WORD $0x4f851020 // fmla v0.4s, v1.4s, v5.s[0]
+	WORD $0xbc6968a5 // ldr s5, [x5, x9]
+	WORD $0x4f851040 // fmla v0.4s, v2.4s, v5.s[0]
+	WORD $0xbc6968c5 // ldr s5, [x6, x9]
+	WORD $0x4f851060 // fmla v0.4s, v3.4s, v5.s[0]
+	WORD $0xbc6968e5 // ldr s5, [x7, x9]
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVQ F0, (R2)
+	ADD R10, R9, R9
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc696885 // ldr s5, [x4, x9]
+	WORD $0x4f851020 // fmla v0.4s, v1.4s, v5.s[0]
+	WORD $0xbc6968a5 // ldr s5, [x5, x9]
+	WORD $0x4f851040 // fmla v0.4s, v2.4s, v5.s[0]
+	WORD $0xbc6968c5 // ldr s5, [x6, x9]
+	WORD $0x4f851060 // fmla v0.4s, v3.4s, v5.s[0]
+	WORD $0xbc6968e5 // ldr s5, [x7, x9]
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVQ F0, (R2)
+	ADD R10, R9, R9
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop6
+done7:
+	ADD $2, R1
+	CBZ R1, skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc696885 // ldr s5, [x4, x9]
+	WORD $0x4f851020 // fmla v0.4s, v1.4s, v5.s[0]
+	WORD $0xbc6968a5 // ldr s5, [x5, x9]
+	WORD $0x4f851040 // fmla v0.4s, v2.4s, v5.s[0]
+	WORD $0xbc6968c5 // ldr s5, [x6, x9]
+	WORD $0x4f851060 // fmla v0.4s, v3.4s, v5.s[0]
+	WORD $0xbc6968e5 // ldr s5, [x7, x9]
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVQ F0, (R2)
+	ADD R10, R9, R9
+	ADD R3, R2, R2
+skip8:
+	RET
+wider5:
+	SUBS $4, R1
+	BGT wider9
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F2
+	WORD $0x3ce36843 // ldr q3, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R9
+	MOVD SmallArgs_ARow(R0), R11
+	MOVD SmallArgs_A(R0), R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	MOVD ZR, R10
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6a68aa // ldr s10, [x5, x10]
+	WORD $0x4f8a1040 // fmla v0.4s, v2.4s, v10.s[0]
+	WORD $0x4f8a1061 // fmla v1.4s, v3.4s, v10.s[0]
+	WORD $0xbc6a68ca // ldr s10, [x6, x10]
+	WORD $0x4f8a1080 // fmla v0.4s, v4.4s, v10.s[0]
+	WORD $0x4f8a10a1 // fmla v1.4s, v5.4s, v10.s[0]
+	WORD $0xbc6a68ea // ldr s10, [x7, x10]
+	WORD $0x4f8a10c0 // fmla v0.4s, v6.4s, v10.s[0]
+	WORD $0x4f8a10e1 // fmla v1.4s, v7.4s, v10.s[0]
+	WORD $0xbc6a690a // ldr s10, [x8, x10]
+	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6a68aa // ldr s10, [x5, x10]
+	WORD $0x4f8a1040 // fmla v0.4s, v2.4s, v10.s[0]
+	WORD $0x4f8a1061 // fmla v1.4s, v3.4s, v10.s[0]
+	WORD $0xbc6a68ca // ldr s10, [x6, x10]
+	WORD $0x4f8a1080 // fmla v0.4s, v4.4s, v10.s[0]
+	WORD $0x4f8a10a1 // fmla v1.4s, v5.4s, v10.s[0]
+	WORD $0xbc6a68ea // ldr s10, [x7, x10]
+	WORD $0x4f8a10c0 // fmla v0.4s, v6.4s, v10.s[0]
+	WORD $0x4f8a10e1 // fmla v1.4s, v7.4s, v10.s[0]
+	WORD $0xbc6a690a // ldr s10, [x8, x10]
+	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop10
+done11:
+	ADD $2, R1
+	CBZ R1, skip12
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6a68aa // ldr s10, [x5, x10]
+	WORD $0x4f8a1040 // fmla v0.4s, v2.4s, v10.s[0]
+	WORD $0x4f8a1061 // fmla v1.4s, v3.4s, v10.s[0]
+	WORD $0xbc6a68ca // ldr s10, [x6, x10]
+	WORD $0x4f8a1080 // fmla v0.4s, v4.4s, v10.s[0]
+	WORD $0x4f8a10a1 // fmla v1.4s, v5.4s, v10.s[0]
+	WORD $0xbc6a68ea // ldr s10, [x7, x10]
+	WORD $0x4f8a10c0 // fmla v0.4s, v6.4s, v10.s[0]
+	WORD $0x4f8a10e1 // fmla v1.4s, v7.4s, v10.s[0]
+	WORD $0xbc6a690a // ldr s10, [x8, x10]
+	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+skip12:
+	RET
+wider9:
+	SUBS $4, R1
+	BGT wider13
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	WORD $0x3ce36848 // ldr q8, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F9
+	FMOVQ 16(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R9
+	MOVD SmallArgs_ARow(R0), R11
+	MOVD SmallArgs_A(R0), R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	MOVD ZR, R10
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done15
+	PCALIGN $32
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6a68af // ldr s15, [x5, x10]
+	WORD $0x4f8f1060 // fmla v0.4s, v3.4s, v15.s[0]
+	WORD $0x4f8f1081 // fmla v1.4s, v4.4s, v15.s[0]
+	WORD $0x4f8f10a2 // fmla v2.4s, v5.4s, v15.s[0]
+	WORD $0xbc6a68cf // ldr s15, [x6, x10]
+	WORD $0x4f8f10c0 // fmla v0.4s, v6.4s, v15.s[0]
+	WORD $0x4f8f10e1 // fmla v1.4s, v7.4s, v15.s[0]
+	WORD $0x4f8f1102 // fmla v2.4s, v8.4s, v15.s[0]
+	WORD $0xbc6a68ef // ldr s15, [x7, x10]
+	WORD $0x4f8f1120 // fmla v0.4s, v9.4s, v15.s[0]
+	WORD $0x4f8f1141 // fmla v1.4s, v10.4s, v15.s[0]
+	WORD $0x4f8f1162 // fmla v2.4s, v11.4s, v15.s[0]
+	WORD $0xbc6a690f // ldr s15, [x8, x10]
+	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6a68af // ldr s15, [x5, x10]
+	WORD $0x4f8f1060 // fmla v0.4s, v3.4s, v15.s[0]
+	WORD $0x4f8f1081 // fmla v1.4s, v4.4s, v15.s[0]
+	WORD $0x4f8f10a2 // fmla v2.4s, v5.4s, v15.s[0]
+	WORD $0xbc6a68cf // ldr s15, [x6, x10]
+	WORD $0x4f8f10c0 // fmla v0.4s, v6.4s, v15.s[0]
+	WORD $0x4f8f10e1 // fmla v1.4s, v7.4s, v15.s[0]
+	WORD $0x4f8f1102 // fmla v2.4s, v8.4s, v15.s[0]
+	WORD $0xbc6a68ef // ldr s15, [x7, x10]
+	WORD $0x4f8f1120 // fmla v0.4s, v9.4s, v15.s[0]
+	WORD $0x4f8f1141 // fmla v1.4s, v10.4s, v15.s[0]
+	WORD $0x4f8f1162 // fmla v2.4s, v11.4s, v15.s[0]
+	WORD $0xbc6a690f // ldr s15, [x8, x10]
+	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop14
+done15:
+	ADD $2, R1
+	CBZ R1, skip16
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6a68af // ldr s15, [x5, x10]
+	WORD $0x4f8f1060 // fmla v0.4s, v3.4s, v15.s[0]
+	WORD $0x4f8f1081 // fmla v1.4s, v4.4s, v15.s[0]
+	WORD $0x4f8f10a2 // fmla v2.4s, v5.4s, v15.s[0]
+	WORD $0xbc6a68cf // ldr s15, [x6, x10]
+	WORD $0x4f8f10c0 // fmla v0.4s, v6.4s, v15.s[0]
+	WORD $0x4f8f10e1 // fmla v1.4s, v7.4s, v15.s[0]
+	WORD $0x4f8f1102 // fmla v2.4s, v8.4s, v15.s[0]
+	WORD $0xbc6a68ef // ldr s15, [x7, x10]
+	WORD $0x4f8f1120 // fmla v0.4s, v9.4s, v15.s[0]
+	WORD $0x4f8f1141 // fmla v1.4s, v10.4s, v15.s[0]
+	WORD $0x4f8f1162 // fmla v2.4s, v11.4s, v15.s[0]
+	WORD $0xbc6a690f // ldr s15, [x8, x10]
+	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+skip16:
+	RET
+wider13:
+	SUBS $4, R1
+	BGT wider17
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	WORD $0x3ce3684f // ldr q15, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F16
+	FMOVQ 16(R2), F17
+	FMOVQ 32(R2), F18
+	WORD $0x3ce36853 // ldr q19, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R9
+	MOVD SmallArgs_ARow(R0), R11
+	MOVD SmallArgs_A(R0), R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	MOVD ZR, R10
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done19
+	PCALIGN $32
+loop18:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6a68b4 // ldr s20, [x5, x10]
+	WORD $0x4f941080 // fmla v0.4s, v4.4s, v20.s[0]
+	WORD $0x4f9410a1 // fmla v1.4s, v5.4s, v20.s[0]
+	WORD $0x4f9410c2 // fmla v2.4s, v6.4s, v20.s[0]
+	WORD $0x4f9410e3 // fmla v3.4s, v7.4s, v20.s[0]
+	WORD $0xbc6a68d4 // ldr s20, [x6, x10]
+	WORD $0x4f941100 // fmla v0.4s, v8.4s, v20.s[0]
+	WORD $0x4f941121 // fmla v1.4s, v9.4s, v20.s[0]
+	WORD $0x4f941142 // fmla v2.4s, v10.4s, v20.s[0]
+	WORD $0x4f941163 // fmla v3.4s, v11.4s, v20.s[0]
+	WORD $0xbc6a68f4 // ldr s20, [x7, x10]
+	WORD $0x4f941180 // fmla v0.4s, v12.4s, v20.s[0]
+	WORD $0x4f9411a1 // fmla v1.4s, v13.4s, v20.s[0]
+	WORD $0x4f9411c2 // fmla v2.4s, v14.4s, v20.s[0]
+	WORD $0x4f9411e3 // fmla v3.4s, v15.4s, v20.s[0]
+	WORD $0xbc6a6914 // ldr s20, [x8, x10]
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6a68b4 // ldr s20, [x5, x10]
+	WORD $0x4f941080 // fmla v0.4s, v4.4s, v20.s[0]
+	WORD $0x4f9410a1 // fmla v1.4s, v5.4s, v20.s[0]
+	WORD $0x4f9410c2 // fmla v2.4s, v6.4s, v20.s[0]
+	WORD $0x4f9410e3 // fmla v3.4s, v7.4s, v20.s[0]
+	WORD $0xbc6a68d4 // ldr s20, [x6, x10]
+	WORD $0x4f941100 // fmla v0.4s, v8.4s, v20.s[0]
+	WORD $0x4f941121 // fmla v1.4s, v9.4s, v20.s[0]
+	WORD $0x4f941142 // fmla v2.4s, v10.4s, v20.s[0]
+	WORD $0x4f941163 // fmla v3.4s, v11.4s, v20.s[0]
+	WORD $0xbc6a68f4 // ldr s20, [x7, x10]
+	WORD $0x4f941180 // fmla v0.4s, v12.4s, v20.s[0]
+	WORD $0x4f9411a1 // fmla v1.4s, v13.4s, v20.s[0]
+	WORD $0x4f9411c2 // fmla v2.4s, v14.4s, v20.s[0]
+	WORD $0x4f9411e3 // fmla v3.4s, v15.4s, v20.s[0]
+	WORD $0xbc6a6914 // ldr s20, [x8, x10]
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop18
+done19:
+	ADD $2, R1
+	CBZ R1, skip20
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6a68b4 // ldr s20, [x5, x10]
+	WORD $0x4f941080 // fmla v0.4s, v4.4s, v20.s[0]
+	WORD $0x4f9410a1 // fmla v1.4s, v5.4s, v20.s[0]
+	WORD $0x4f9410c2 // fmla v2.4s, v6.4s, v20.s[0]
+	WORD $0x4f9410e3 // fmla v3.4s, v7.4s, v20.s[0]
+	WORD $0xbc6a68d4 // ldr s20, [x6, x10]
+	WORD $0x4f941100 // fmla v0.4s, v8.4s, v20.s[0]
+	WORD $0x4f941121 // fmla v1.4s, v9.4s, v20.s[0]
+	WORD $0x4f941142 // fmla v2.4s, v10.4s, v20.s[0]
+	WORD $0x4f941163 // fmla v3.4s, v11.4s, v20.s[0]
+	WORD $0xbc6a68f4 // ldr s20, [x7, x10]
+	WORD $0x4f941180 // fmla v0.4s, v12.4s, v20.s[0]
+	WORD $0x4f9411a1 // fmla v1.4s, v13.4s, v20.s[0]
+	WORD $0x4f9411c2 // fmla v2.4s, v14.4s, v20.s[0]
+	WORD $0x4f9411e3 // fmla v3.4s, v15.4s, v20.s[0]
+	WORD $0xbc6a6914 // ldr s20, [x8, x10]
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+skip20:
+	RET
+wider17:
+	SUBS $4, R1
+	BGT wider21
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F5
+	FMOVQ 16(R2), F6
+	FMOVQ 32(R2), F7
+	FMOVQ 48(R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F10
+	FMOVQ 16(R2), F11
+	FMOVQ 32(R2), F12
+	FMOVQ 48(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F15
+	FMOVQ 16(R2), F16
+	FMOVQ 32(R2), F17
+	FMOVQ 48(R2), F18
+	WORD $0x3ce36853 // ldr q19, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F20
+	FMOVQ 16(R2), F21
+	FMOVQ 32(R2), F22
+	FMOVQ 48(R2), F23
+	WORD $0x3ce36858 // ldr q24, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R9
+	MOVD SmallArgs_ARow(R0), R11
+	MOVD SmallArgs_A(R0), R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	MOVD ZR, R10
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done23
+	PCALIGN $32
+loop22:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xbc6a68b9 // ldr s25, [x5, x10]
+	WORD $0x4f9910a0 // fmla v0.4s, v5.4s, v25.s[0]
+	WORD $0x4f9910c1 // fmla v1.4s, v6.4s, v25.s[0]
+	WORD $0x4f9910e2 // fmla v2.4s, v7.4s, v25.s[0]
+	WORD $0x4f991103 // fmla v3.4s, v8.4s, v25.s[0]
+	WORD $0x4f991124 // fmla v4.4s, v9.4s, v25.s[0]
+	WORD $0xbc6a68d9 // ldr s25, [x6, x10]
+	WORD $0x4f991140 // fmla v0.4s, v10.4s, v25.s[0]
+	WORD $0x4f991161 // fmla v1.4s, v11.4s, v25.s[0]
+	WORD $0x4f991182 // fmla v2.4s, v12.4s, v25.s[0]
+	WORD $0x4f9911a3 // fmla v3.4s, v13.4s, v25.s[0]
+	WORD $0x4f9911c4 // fmla v4.4s, v14.4s, v25.s[0]
+	WORD $0xbc6a68f9 // ldr s25, [x7, x10]
+	WORD $0x4f9911e0 // fmla v0.4s, v15.4s, v25.s[0]
+	WORD $0x4f991201 // fmla v1.4s, v16.4s, v25.s[0]
+	WORD $0x4f991222 // fmla v2.4s, v17.4s, v25.s[0]
+	WORD $0x4f991243 // fmla v3.4s, v18.4s, v25.s[0]
+	WORD $0x4f991264 // fmla v4.4s, v19.4s, v25.s[0]
+	WORD $0xbc6a6919 // ldr s25, [x8, x10]
+	WORD $0x4f991280 // fmla v0.4s, v20.4s, v25.s[0]
+	WORD $0x4f9912a1 // fmla v1.4s, v21.4s, v25.s[0]
+	WORD $0x4f9912c2 // fmla v2.4s, v22.4s, v25.s[0]
+	WORD $0x4f9912e3 // fmla v3.4s, v23.4s, v25.s[0]
+	WORD $0x4f991304 // fmla v4.4s, v24.4s, v25.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xbc6a68b9 // ldr s25, [x5, x10]
+	WORD $0x4f9910a0 // fmla v0.4s, v5.4s, v25.s[0]
+	WORD $0x4f9910c1 // fmla v1.4s, v6.4s, v25.s[0]
+	WORD $0x4f9910e2 // fmla v2.4s, v7.4s, v25.s[0]
+	WORD $0x4f991103 // fmla v3.4s, v8.4s, v25.s[0]
+	WORD $0x4f991124 // fmla v4.4s, v9.4s, v25.s[0]
+	WORD $0xbc6a68d9 // ldr s25, [x6, x10]
+	WORD $0x4f991140 // fmla v0.4s, v10.4s, v25.s[0]
+	WORD $0x4f991161 // fmla v1.4s, v11.4s, v25.s[0]
+	WORD $0x4f991182 // fmla v2.4s, v12.4s, v25.s[0]
+	WORD $0x4f9911a3 // fmla v3.4s, v13.4s, v25.s[0]
+	WORD $0x4f9911c4 // fmla v4.4s, v14.4s, v25.s[0]
+	WORD $0xbc6a68f9 // ldr s25, [x7, x10]
+	WORD $0x4f9911e0 // fmla v0.4s, v15.4s, v25.s[0]
+	WORD $0x4f991201 // fmla v1.4s, v16.4s, v25.s[0]
+	WORD $0x4f991222 // fmla v2.4s, v17.4s, v25.s[0]
+	WORD $0x4f991243 // fmla v3.4s, v18.4s, v25.s[0]
+	WORD $0x4f991264 // fmla v4.4s, v19.4s, v25.s[0]
+	WORD $0xbc6a6919 // ldr s25, [x8, x10]
+	WORD $0x4f991280 // fmla v0.4s, v20.4s, v25.s[0]
+	WORD $0x4f9912a1 // fmla v1.4s, v21.4s, v25.s[0]
+	WORD $0x4f9912c2 // fmla v2.4s, v22.4s, v25.s[0]
+	WORD $0x4f9912e3 // fmla v3.4s, v23.4s, v25.s[0]
+	WORD $0x4f991304 // fmla v4.4s, v24.4s, v25.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop22
+done23:
+	ADD $2, R1
+	CBZ R1, skip24
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xbc6a68b9 // ldr s25, [x5, x10]
+	WORD $0x4f9910a0 // fmla v0.4s, v5.4s, v25.s[0]
+	WORD $0x4f9910c1 // fmla v1.4s, v6.4s, v25.s[0]
+	WORD $0x4f9910e2 // fmla v2.4s, v7.4s, v25.s[0]
+	WORD $0x4f991103 // fmla v3.4s, v8.4s, v25.s[0]
+	WORD $0x4f991124 // fmla v4.4s, v9.4s, v25.s[0]
+	WORD $0xbc6a68d9 // ldr s25, [x6, x10]
+	WORD $0x4f991140 // fmla v0.4s, v10.4s, v25.s[0]
+	WORD $0x4f991161 // fmla v1.4s, v11.4s, v25.s[0]
+	WORD $0x4f991182 // fmla v2.4s, v12.4s, v25.s[0]
+	WORD $0x4f9911a3 // fmla v3.4s, v13.4s, v25.s[0]
+	WORD $0x4f9911c4 // fmla v4.4s, v14.4s, v25.s[0]
+	WORD $0xbc6a68f9 // ldr s25, [x7, x10]
+	WORD $0x4f9911e0 // fmla v0.4s, v15.4s, v25.s[0]
+	WORD $0x4f991201 // fmla v1.4s, v16.4s, v25.s[0]
+	WORD $0x4f991222 // fmla v2.4s, v17.4s, v25.s[0]
+	WORD $0x4f991243 // fmla v3.4s, v18.4s, v25.s[0]
+	WORD $0x4f991264 // fmla v4.4s, v19.4s, v25.s[0]
+	WORD $0xbc6a6919 // ldr s25, [x8, x10]
+	WORD $0x4f991280 // fmla v0.4s, v20.4s, v25.s[0]
+	WORD $0x4f9912a1 // fmla v1.4s, v21.4s, v25.s[0]
+	WORD $0x4f9912c2 // fmla v2.4s, v22.4s, v25.s[0]
+	WORD $0x4f9912e3 // fmla v3.4s, v23.4s, v25.s[0]
+	WORD $0x4f991304 // fmla v4.4s, v24.4s, v25.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+skip24:
+	RET
+wider21:
+	SUBS $4, R1
+	BGT wider25
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	FMOVQ 48(R2), F9
+	FMOVQ 64(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	FMOVQ 48(R2), F15
+	FMOVQ 64(R2), F16
+	WORD $0x3ce36851 // ldr q17, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F18
+	FMOVQ 16(R2), F19
+	FMOVQ 32(R2), F20
+	FMOVQ 48(R2), F21
+	FMOVQ 64(R2), F22
+	WORD $0x3ce36857 // ldr q23, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F24
+	FMOVQ 16(R2), F25
+	FMOVQ 32(R2), F26
+	FMOVQ 48(R2), F27
+	FMOVQ 64(R2), F28
+	WORD $0x3ce3685d // ldr q29, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R9
+	MOVD SmallArgs_ARow(R0), R11
+	MOVD SmallArgs_A(R0), R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	MOVD ZR, R10
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done27
+	PCALIGN $32
+loop26:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xbc6a68be // ldr s30, [x5, x10]
+	WORD $0x4f9e10c0 // fmla v0.4s, v6.4s, v30.s[0]
+	WORD $0x4f9e10e1 // fmla v1.4s, v7.4s, v30.s[0]
+	WORD $0x4f9e1102 // fmla v2.4s, v8.4s, v30.s[0]
+	WORD $0x4f9e1123 // fmla v3.4s, v9.4s, v30.s[0]
+	WORD $0x4f9e1144 // fmla v4.4s, v10.4s, v30.s[0]
+	WORD $0x4f9e1165 // fmla v5.4s, v11.4s, v30.s[0]
+	WORD $0xbc6a68de // ldr s30, [x6, x10]
+	WORD $0x4f9e1180 // fmla v0.4s, v12.4s, v30.s[0]
+	WORD $0x4f9e11a1 // fmla v1.4s, v13.4s, v30.s[0]
+	WORD $0x4f9e11c2 // fmla v2.4s, v14.4s, v30.s[0]
+	WORD $0x4f9e11e3 // fmla v3.4s, v15.4s, v30.s[0]
+	WORD $0x4f9e1204 // fmla v4.4s, v16.4s, v30.s[0]
+	WORD $0x4f9e1225 // fmla v5.4s, v17.4s, v30.s[0]
+	WORD $0xbc6a68fe // ldr s30, [x7, x10]
+	WORD $0x4f9e1240 // fmla v0.4s, v18.4s, v30.s[0]
+	WORD $0x4f9e1261 // fmla v1.4s, v19.4s, v30.s[0]
+	WORD $0x4f9e1282 // fmla v2.4s, v20.4s, v30.s[0]
+	WORD $0x4f9e12a3 // fmla v3.4s, v21.4s, v30.s[0]
+	WORD $0x4f9e12c4 // fmla v4.4s, v22.4s, v30.s[0]
+	WORD $0x4f9e12e5 // fmla v5.4s, v23.4s, v30.s[0]
+	WORD $0xbc6a691e // ldr s30, [x8, x10]
+	WORD $0x4f9e1300 // fmla v0.4s, v24.4s, v30.s[0]
+	WORD $0x4f9e1321 // fmla v1.4s, v25.4s, v30.s[0]
+	WORD $0x4f9e1342 // fmla v2.4s, v26.4s, v30.s[0]
+	WORD $0x4f9e1363 // fmla v3.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e1384 // fmla v4.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13a5 // fmla v5.4s, v29.4s, v30.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xbc6a68be // ldr s30, [x5, x10]
+	WORD $0x4f9e10c0 // fmla v0.4s, v6.4s, v30.s[0]
+	WORD $0x4f9e10e1 // fmla v1.4s, v7.4s, v30.s[0]
+	WORD $0x4f9e1102 // fmla v2.4s, v8.4s, v30.s[0]
+	WORD $0x4f9e1123 // fmla v3.4s, v9.4s, v30.s[0]
+	WORD $0x4f9e1144 // fmla v4.4s, v10.4s, v30.s[0]
+	WORD $0x4f9e1165 // fmla v5.4s, v11.4s, v30.s[0]
+	WORD $0xbc6a68de // ldr s30, [x6, x10]
+	WORD $0x4f9e1180 // fmla v0.4s, v12.4s, v30.s[0]
+	WORD $0x4f9e11a1 // fmla v1.4s, v13.4s, v30.s[0]
+	WORD $0x4f9e11c2 // fmla v2.4s, v14.4s, v30.s[0]
+	WORD $0x4f9e11e3 // fmla v3.4s, v15.4s, v30.s[0]
+	WORD $0x4f9e1204 // fmla v4.4s, v16.4s, v30.s[0]
+	WORD $0x4f9e1225 // fmla v5.4s, v17.4s, v30.s[0]
+	WORD $0xbc6a68fe // ldr s30, [x7, x10]
+	WORD $0x4f9e1240 // fmla v0.4s, v18.4s, v30.s[0]
+	WORD $0x4f9e1261 // fmla v1.4s, v19.4s, v30.s[0]
+	WORD $0x4f9e1282 // fmla v2.4s, v20.4s, v30.s[0]
+	WORD $0x4f9e12a3 // fmla v3.4s, v21.4s, v30.s[0]
+	WORD $0x4f9e12c4 // fmla v4.4s, v22.4s, v30.s[0]
+	WORD $0x4f9e12e5 // fmla v5.4s, v23.4s, v30.s[0]
+	WORD $0xbc6a691e // ldr s30, [x8, x10]
+	WORD $0x4f9e1300 // fmla v0.4s, v24.4s, v30.s[0]
+	WORD $0x4f9e1321 // fmla v1.4s, v25.4s, v30.s[0]
+	WORD $0x4f9e1342 // fmla v2.4s, v26.4s, v30.s[0]
+	WORD $0x4f9e1363 // fmla v3.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e1384 // fmla v4.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13a5 // fmla v5.4s, v29.4s, v30.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop26
+done27:
+	ADD $2, R1
+	CBZ R1, skip28
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xbc6a68be // ldr s30, [x5, x10]
+	WORD $0x4f9e10c0 // fmla v0.4s, v6.4s, v30.s[0]
+	WORD $0x4f9e10e1 // fmla v1.4s, v7.4s, v30.s[0]
+	WORD $0x4f9e1102 // fmla v2.4s, v8.4s, v30.s[0]
+	WORD $0x4f9e1123 // fmla v3.4s, v9.4s, v30.s[0]
+	WORD $0x4f9e1144 // fmla v4.4s, v10.4s, v30.s[0]
+	WORD $0x4f9e1165 // fmla v5.4s, v11.4s, v30.s[0]
+	WORD $0xbc6a68de // ldr s30, [x6, x10]
+	WORD $0x4f9e1180 // fmla v0.4s, v12.4s, v30.s[0]
+	WORD $0x4f9e11a1 // fmla v1.4s, v13.4s, v30.s[0]
+	WORD $0x4f9e11c2 // fmla v2.4s, v14.4s, v30.s[0]
+	WORD $0x4f9e11e3 // fmla v3.4s, v15.4s, v30.s[0]
+	WORD $0x4f9e1204 // fmla v4.4s, v16.4s, v30.s[0]
+	WORD $0x4f9e1225 // fmla v5.4s, v17.4s, v30.s[0]
+	WORD $0xbc6a68fe // ldr s30, [x7, x10]
+	WORD $0x4f9e1240 // fmla v0.4s, v18.4s, v30.s[0]
+	WORD $0x4f9e1261 // fmla v1.4s, v19.4s, v30.s[0]
+	WORD $0x4f9e1282 // fmla v2.4s, v20.4s, v30.s[0]
+	WORD $0x4f9e12a3 // fmla v3.4s, v21.4s, v30.s[0]
+	WORD $0x4f9e12c4 // fmla v4.4s, v22.4s, v30.s[0]
+	WORD $0x4f9e12e5 // fmla v5.4s, v23.4s, v30.s[0]
+	WORD $0xbc6a691e // ldr s30, [x8, x10]
+	WORD $0x4f9e1300 // fmla v0.4s, v24.4s, v30.s[0]
+	WORD $0x4f9e1321 // fmla v1.4s, v25.4s, v30.s[0]
+	WORD $0x4f9e1342 // fmla v2.4s, v26.4s, v30.s[0]
+	WORD $0x4f9e1363 // fmla v3.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e1384 // fmla v4.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13a5 // fmla v5.4s, v29.4s, v30.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+skip28:
+	RET
+wider25:
 	MOVD SmallArgs_BRow(R0), R5
 	MOVD SmallArgs_CRow(R0), R9
 	MOVD SmallArgs_A(R0), R10
 	MOVD SmallArgs_C(R0), R11
 	MOVD SmallArgs_Rows(R0), R13
 	SUBS $3, R13
-	BLT done2
+	BLT done30
 	PCALIGN $32
-loop1:
+loop29:
 	MOVD SmallArgs_ACol(R0), R12
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R10), F0
@@ -35459,9 +38158,9 @@ loop1:
 	ADD R9, R11, R11
 	MOVD SmallArgs_Cols(R0), R12
 	SUBS $8, R12
-	BLT done4
+	BLT done32
 	PCALIGN $32
-loop3:
+loop31:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
@@ -35514,13 +38213,13 @@ loop3:
 	ADD $32, R7
 	ADD $32, R8
 	SUBS $8, R12
-	BGE loop3
-done4:
+	BGE loop31
+done32:
 	ADD $8, R12
 	SUBS $4, R12
-	BLT done6
+	BLT done34
 	PCALIGN $32
-loop5:
+loop33:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
@@ -35551,10 +38250,10 @@ loop5:
 	ADD $16, R7
 	ADD $16, R8
 	SUBS $4, R12
-	BGE loop5
-done6:
+	BGE loop33
+done34:
 	ADD $4, R12
-	CBZ R12, skip7
+	CBZ R12, skip35
 	LSL $2, R12, R12
 	ADD $-16, R12
 	ADD R12, R1, R1
@@ -35586,15 +38285,15 @@ done6:
 	FMOVQ F12, (R6)
 	FMOVQ F13, (R7)
 	FMOVQ F14, (R8)
-skip7:
+skip35:
 	SUBS $3, R13
-	BGE loop1
-done2:
+	BGE loop29
+done30:
 	ADD $3, R13
 	SUBS $2, R13
-	BLT done9
+	BLT done37
 	PCALIGN $32
-loop8:
+loop36:
 	MOVD SmallArgs_ACol(R0), R12
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R10), F0
@@ -35631,9 +38330,9 @@ loop8:
 	ADD R9, R11, R11
 	MOVD SmallArgs_Cols(R0), R12
 	SUBS $8, R12
-	BLT done11
+	BLT done39
 	PCALIGN $32
-loop10:
+loop38:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	FMOVQ (R1), F15
@@ -35673,13 +38372,13 @@ loop10:
 	ADD $32, R6
 	ADD $32, R7
 	SUBS $8, R12
-	BGE loop10
-done11:
+	BGE loop38
+done39:
 	ADD $8, R12
 	SUBS $4, R12
-	BLT done13
+	BLT done41
 	PCALIGN $32
-loop12:
+loop40:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	FMOVQ (R1), F15
@@ -35703,10 +38402,10 @@ loop12:
 	ADD $16, R6
 	ADD $16, R7
 	SUBS $4, R12
-	BGE loop12
-done13:
+	BGE loop40
+done41:
 	ADD $4, R12
-	CBZ R12, skip14
+	CBZ R12, skip42
 	LSL $2, R12, R12
 	ADD $-16, R12
 	ADD R12, R1, R1
@@ -35731,15 +38430,15 @@ done13:
 	WORD $0x4e27cded // fmla v13.4s, v15.4s, v7.4s
 	FMOVQ F12, (R6)
 	FMOVQ F13, (R7)
-skip14:
+skip42:
 	SUBS $2, R13
-	BGE loop8
-done9:
+	BGE loop36
+done37:
 	ADD $2, R13
 	SUBS $1, R13
-	BLT done16
+	BLT done44
 	PCALIGN $32
-loop15:
+loop43:
 	MOVD SmallArgs_ACol(R0), R12
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R10), F0
@@ -35762,9 +38461,9 @@ loop15:
 	ADD R9, R11, R11
 	MOVD SmallArgs_Cols(R0), R12
 	SUBS $8, R12
-	BLT done18
+	BLT done46
 	PCALIGN $32
-loop17:
+loop45:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	FMOVQ (R1), F15
 	WORD $0x4e20cdec // fmla v12.4s, v15.4s, v0.4s
@@ -35791,13 +38490,13 @@ loop17:
 	ADD $32, R4
 	ADD $32, R6
 	SUBS $8, R12
-	BGE loop17
-done18:
+	BGE loop45
+done46:
 	ADD $8, R12
 	SUBS $4, R12
-	BLT done20
+	BLT done48
 	PCALIGN $32
-loop19:
+loop47:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	FMOVQ (R1), F15
 	WORD $0x4e20cdec // fmla v12.4s, v15.4s, v0.4s
@@ -35814,10 +38513,10 @@ loop19:
 	ADD $16, R4
 	ADD $16, R6
 	SUBS $4, R12
-	BGE loop19
-done20:
+	BGE loop47
+done48:
 	ADD $4, R12
-	CBZ R12, skip21
+	CBZ R12, skip49
 	LSL $2, R12, R12
 	ADD $-16, R12
 	ADD R12, R1, R1
@@ -35835,23 +38534,805 @@ done20:
 	FMOVQ (R4), F15
 	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
 	FMOVQ F12, (R6)
-skip21:
+skip49:
 	SUBS $1, R13
-	BGE loop15
-done16:
+	BGE loop43
+done44:
 	ADD $1, R13
 	RET
 
 TEXT autotune_neon_f32_straight_5(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_Cols(R0), R1
+	SUBS $3, R1
+	BGT wider1
+	MOVD SmallArgs_Cols(R0), R1
+	LSR $1, R1, R3
+	SUB $1, R1, R4
+	MOVD SmallArgs_BRow(R0), R5
+	MOVD SmallArgs_B(R0), R2
+	FMOVS (R2), F1
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V1.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V1.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F2
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V2.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V2.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F3
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V3.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V3.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F4
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V4.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V4.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F5
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V5.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V5.S[2]
+	ADD R5, R2, R2
+	MOVD SmallArgs_ACol(R0), R11
+	MOVD SmallArgs_ARow(R0), R13
+	MOVD SmallArgs_A(R0), R6
+	ADD R11, R6, R7
+	ADD R11, R7, R8
+	ADD R11, R8, R9
+	ADD R11, R9, R10
+	MOVD ZR, R12
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R5
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done3
+	PCALIGN $32
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6c68c6 // ldr s6, [x6, x12]
+	WORD $0x4f861020 // fmla v0.4s, v1.4s, v6.s[0]
+	WORD $0xbc6c68e6 // ldr s6, [x7, x12]
+	WORD $0x4f861040 // fmla v0.4s, v2.4s, v6.s[0]
+	WORD $0xbc6c6906 // ldr s6, [x8, x12]
+	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
+	WORD $0xbc6c6926 // ldr s6, [x9, x12]
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0xbc6c6946 // ldr s6, [x10, x12]
+	WORD $0x4f8610a0 // fmla v0.4s, v5.4s, v6.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R13, R12, R12
+	ADD R5, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6c68c6 // ldr s6, [x6, x12]
+	WORD $0x4f861020 // fmla v0.4s, v1.4s, v6.s[0]
+	WORD $0xbc6c68e6 // ldr s6, [x7, x12]
+	WORD $0x4f861040 // fmla v0.4s, v2.4s, v6.s[0]
+	WORD $0xbc6c6906 // ldr s6, [x8, x12]
+	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
+	WORD $0xbc6c6926 // ldr s6, [x9, x12]
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0xbc6c6946 // ldr s6, [x10, x12]
+	WORD $0x4f8610a0 // fmla v0.4s, v5.4s, v6.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R13, R12, R12
+	ADD R5, R2, R2
+	SUBS $2, R1
+	BGE loop2
+done3:
+	ADD $2, R1
+	CBZ R1, skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6c68c6 // ldr s6, [x6, x12]
+	WORD $0x4f861020 // fmla v0.4s, v1.4s, v6.s[0]
+	WORD $0xbc6c68e6 // ldr s6, [x7, x12]
+	WORD $0x4f861040 // fmla v0.4s, v2.4s, v6.s[0]
+	WORD $0xbc6c6906 // ldr s6, [x8, x12]
+	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
+	WORD $0xbc6c6926 // ldr s6, [x9, x12]
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0xbc6c6946 // ldr s6, [x10, x12]
+	WORD $0x4f8610a0 // fmla v0.4s, v5.4s, v6.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R13, R12, R12
+	ADD R5, R2, R2
+skip4:
+	RET
+wider1:
+	SUBS $1, R1
+	BGT wider5
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F1
+	ADD R3, R2, R2
+	FMOVQ (R2), F2
+	ADD R3, R2, R2
+	FMOVQ (R2), F3
+	ADD R3, R2, R2
+	FMOVQ (R2), F4
+	ADD R3, R2, R2
+	FMOVQ (R2), F5
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R9
+	MOVD SmallArgs_ARow(R0), R11
+	MOVD SmallArgs_A(R0), R4
+	ADD R9, R4, R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	MOVD ZR, R10
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done7
+	PCALIGN $32
+loop6:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6a6886 // ldr s6, [x4, x10]
+	WORD $0x4f861020 // fmla v0.4s, v1.4s, v6.s[0]
+	WORD $0xbc6a68a6 // ldr s6, [x5, x10]
+	WORD $0x4f861040 // fmla v0.4s, v2.4s, v6.s[0]
+	WORD $0xbc6a68c6 // ldr s6, [x6, x10]
+	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
+	WORD $0xbc6a68e6 // ldr s6, [x7, x10]
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0xbc6a6906 // ldr s6, [x8, x10]
+	WORD $0x4f8610a0 // fmla v0.4s, v5.4s, v6.s[0]
+	FMOVQ F0, (R2)
+	ADD R11, R10, R10
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6a6886 // ldr s6, [x4, x10]
+	WORD $0x4f861020 // fmla v0.4s, v1.4s, v6.s[0]
+	WORD $0xbc6a68a6 // ldr s6, [x5, x10]
+	WORD $0x4f861040 // fmla v0.4s, v2.4s, v6.s[0]
+	WORD $0xbc6a68c6 // ldr s6, [x6, x10]
+	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
+	WORD $0xbc6a68e6 // ldr s6, [x7, x10]
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0xbc6a6906 // ldr s6, [x8, x10]
+	WORD $0x4f8610a0 // fmla v0.4s, v5.4s, v6.s[0]
+	FMOVQ F0, (R2)
+	ADD R11, R10, R10
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop6
+done7:
+	ADD $2, R1
+	CBZ R1, skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6a6886 // ldr s6, [x4, x10]
+	WORD $0x4f861020 // fmla v0.4s, v1.4s, v6.s[0]
+	WORD $0xbc6a68a6 // ldr s6, [x5, x10]
+	WORD $0x4f861040 // fmla v0.4s, v2.4s, v6.s[0]
+	WORD $0xbc6a68c6 // ldr s6, [x6, x10]
+	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
+	WORD $0xbc6a68e6 // ldr s6, [x7, x10]
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0xbc6a6906 // ldr s6, [x8, x10]
+	WORD $0x4f8610a0 // fmla v0.4s, v5.4s, v6.s[0]
+	FMOVQ F0, (R2)
+	ADD R11, R10, R10
+	ADD R3, R2, R2
+skip8:
+	RET
+wider5:
+	SUBS $4, R1
+	BGT wider9
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F2
+	WORD $0x3ce36843 // ldr q3, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R12
+	MOVD SmallArgs_A(R0), R5
+	ADD R10, R5, R6
+	ADD R10, R6, R7
+	ADD R10, R7, R8
+	ADD R10, R8, R9
+	MOVD ZR, R11
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6b68ac // ldr s12, [x5, x11]
+	WORD $0x4f8c1040 // fmla v0.4s, v2.4s, v12.s[0]
+	WORD $0x4f8c1061 // fmla v1.4s, v3.4s, v12.s[0]
+	WORD $0xbc6b68cc // ldr s12, [x6, x11]
+	WORD $0x4f8c1080 // fmla v0.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10a1 // fmla v1.4s, v5.4s, v12.s[0]
+	WORD $0xbc6b68ec // ldr s12, [x7, x11]
+	WORD $0x4f8c10c0 // fmla v0.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10e1 // fmla v1.4s, v7.4s, v12.s[0]
+	WORD $0xbc6b690c // ldr s12, [x8, x11]
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0xbc6b692c // ldr s12, [x9, x11]
+	WORD $0x4f8c1140 // fmla v0.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6b68ac // ldr s12, [x5, x11]
+	WORD $0x4f8c1040 // fmla v0.4s, v2.4s, v12.s[0]
+	WORD $0x4f8c1061 // fmla v1.4s, v3.4s, v12.s[0]
+	WORD $0xbc6b68cc // ldr s12, [x6, x11]
+	WORD $0x4f8c1080 // fmla v0.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10a1 // fmla v1.4s, v5.4s, v12.s[0]
+	WORD $0xbc6b68ec // ldr s12, [x7, x11]
+	WORD $0x4f8c10c0 // fmla v0.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10e1 // fmla v1.4s, v7.4s, v12.s[0]
+	WORD $0xbc6b690c // ldr s12, [x8, x11]
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0xbc6b692c // ldr s12, [x9, x11]
+	WORD $0x4f8c1140 // fmla v0.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop10
+done11:
+	ADD $2, R1
+	CBZ R1, skip12
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6b68ac // ldr s12, [x5, x11]
+	WORD $0x4f8c1040 // fmla v0.4s, v2.4s, v12.s[0]
+	WORD $0x4f8c1061 // fmla v1.4s, v3.4s, v12.s[0]
+	WORD $0xbc6b68cc // ldr s12, [x6, x11]
+	WORD $0x4f8c1080 // fmla v0.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10a1 // fmla v1.4s, v5.4s, v12.s[0]
+	WORD $0xbc6b68ec // ldr s12, [x7, x11]
+	WORD $0x4f8c10c0 // fmla v0.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10e1 // fmla v1.4s, v7.4s, v12.s[0]
+	WORD $0xbc6b690c // ldr s12, [x8, x11]
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0xbc6b692c // ldr s12, [x9, x11]
+	WORD $0x4f8c1140 // fmla v0.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+skip12:
+	RET
+wider9:
+	SUBS $4, R1
+	BGT wider13
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	WORD $0x3ce36848 // ldr q8, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F9
+	FMOVQ 16(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F15
+	FMOVQ 16(R2), F16
+	WORD $0x3ce36851 // ldr q17, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R12
+	MOVD SmallArgs_A(R0), R5
+	ADD R10, R5, R6
+	ADD R10, R6, R7
+	ADD R10, R7, R8
+	ADD R10, R8, R9
+	MOVD ZR, R11
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done15
+	PCALIGN $32
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6b68b2 // ldr s18, [x5, x11]
+	WORD $0x4f921060 // fmla v0.4s, v3.4s, v18.s[0]
+	WORD $0x4f921081 // fmla v1.4s, v4.4s, v18.s[0]
+	WORD $0x4f9210a2 // fmla v2.4s, v5.4s, v18.s[0]
+	WORD $0xbc6b68d2 // ldr s18, [x6, x11]
+	WORD $0x4f9210c0 // fmla v0.4s, v6.4s, v18.s[0]
+	WORD $0x4f9210e1 // fmla v1.4s, v7.4s, v18.s[0]
+	WORD $0x4f921102 // fmla v2.4s, v8.4s, v18.s[0]
+	WORD $0xbc6b68f2 // ldr s18, [x7, x11]
+	WORD $0x4f921120 // fmla v0.4s, v9.4s, v18.s[0]
+	WORD $0x4f921141 // fmla v1.4s, v10.4s, v18.s[0]
+	WORD $0x4f921162 // fmla v2.4s, v11.4s, v18.s[0]
+	WORD $0xbc6b6912 // ldr s18, [x8, x11]
+	WORD $0x4f921180 // fmla v0.4s, v12.4s, v18.s[0]
+	WORD $0x4f9211a1 // fmla v1.4s, v13.4s, v18.s[0]
+	WORD $0x4f9211c2 // fmla v2.4s, v14.4s, v18.s[0]
+	WORD $0xbc6b6932 // ldr s18, [x9, x11]
+	WORD $0x4f9211e0 // fmla v0.4s, v15.4s, v18.s[0]
+	WORD $0x4f921201 // fmla v1.4s, v16.4s, v18.s[0]
+	WORD $0x4f921222 // fmla v2.4s, v17.4s, v18.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6b68b2 // ldr s18, [x5, x11]
+	WORD $0x4f921060 // fmla v0.4s, v3.4s, v18.s[0]
+	WORD $0x4f921081 // fmla v1.4s, v4.4s, v18.s[0]
+	WORD $0x4f9210a2 // fmla v2.4s, v5.4s, v18.s[0]
+	WORD $0xbc6b68d2 // ldr s18, [x6, x11]
+	WORD $0x4f9210c0 // fmla v0.4s, v6.4s, v18.s[0]
+	WORD $0x4f9210e1 // fmla v1.4s, v7.4s, v18.s[0]
+	WORD $0x4f921102 // fmla v2.4s, v8.4s, v18.s[0]
+	WORD $0xbc6b68f2 // ldr s18, [x7, x11]
+	WORD $0x4f921120 // fmla v0.4s, v9.4s, v18.s[0]
+	WORD $0x4f921141 // fmla v1.4s, v10.4s, v18.s[0]
+	WORD $0x4f921162 // fmla v2.4s, v11.4s, v18.s[0]
+	WORD $0xbc6b6912 // ldr s18, [x8, x11]
+	WORD $0x4f921180 // fmla v0.4s, v12.4s, v18.s[0]
+	WORD $0x4f9211a1 // fmla v1.4s, v13.4s, v18.s[0]
+	WORD $0x4f9211c2 // fmla v2.4s, v14.4s, v18.s[0]
+	WORD $0xbc6b6932 // ldr s18, [x9, x11]
+	WORD $0x4f9211e0 // fmla v0.4s, v15.4s, v18.s[0]
+	WORD $0x4f921201 // fmla v1.4s, v16.4s, v18.s[0]
+	WORD $0x4f921222 // fmla v2.4s, v17.4s, v18.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop14
+done15:
+	ADD $2, R1
+	CBZ R1, skip16
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6b68b2 // ldr s18, [x5, x11]
+	WORD $0x4f921060 // fmla v0.4s, v3.4s, v18.s[0]
+	WORD $0x4f921081 // fmla v1.4s, v4.4s, v18.s[0]
+	WORD $0x4f9210a2 // fmla v2.4s, v5.4s, v18.s[0]
+	WORD $0xbc6b68d2 // ldr s18, [x6, x11]
+	WORD $0x4f9210c0 // fmla v0.4s, v6.4s, v18.s[0]
+	WORD $0x4f9210e1 // fmla v1.4s, v7.4s, v18.s[0]
+	WORD $0x4f921102 // fmla v2.4s, v8.4s, v18.s[0]
+	WORD $0xbc6b68f2 // ldr s18, [x7, x11]
+	WORD $0x4f921120 // fmla v0.4s, v9.4s, v18.s[0]
+	WORD $0x4f921141 // fmla v1.4s, v10.4s, v18.s[0]
+	WORD $0x4f921162 // fmla v2.4s, v11.4s, v18.s[0]
+	WORD $0xbc6b6912 // ldr s18, [x8, x11]
+	WORD $0x4f921180 // fmla v0.4s, v12.4s, v18.s[0]
+	WORD $0x4f9211a1 // fmla v1.4s, v13.4s, v18.s[0]
+	WORD $0x4f9211c2 // fmla v2.4s, v14.4s, v18.s[0]
+	WORD $0xbc6b6932 // ldr s18, [x9, x11]
+	WORD $0x4f9211e0 // fmla v0.4s, v15.4s, v18.s[0]
+	WORD $0x4f921201 // fmla v1.4s, v16.4s, v18.s[0]
+	WORD $0x4f921222 // fmla v2.4s, v17.4s, v18.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+skip16:
+	RET
+wider13:
+	SUBS $4, R1
+	BGT wider17
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	WORD $0x3ce3684f // ldr q15, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F16
+	FMOVQ 16(R2), F17
+	FMOVQ 32(R2), F18
+	WORD $0x3ce36853 // ldr q19, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F20
+	FMOVQ 16(R2), F21
+	FMOVQ 32(R2), F22
+	WORD $0x3ce36857 // ldr q23, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R12
+	MOVD SmallArgs_A(R0), R5
+	ADD R10, R5, R6
+	ADD R10, R6, R7
+	ADD R10, R7, R8
+	ADD R10, R8, R9
+	MOVD ZR, R11
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done19
+	PCALIGN $32
+loop18:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6b68b8 // ldr s24, [x5, x11]
+	WORD $0x4f981080 // fmla v0.4s, v4.4s, v24.s[0]
+	WORD $0x4f9810a1 // fmla v1.4s, v5.4s, v24.s[0]
+	WORD $0x4f9810c2 // fmla v2.4s, v6.4s, v24.s[0]
+	WORD $0x4f9810e3 // fmla v3.4s, v7.4s, v24.s[0]
+	WORD $0xbc6b68d8 // ldr s24, [x6, x11]
+	WORD $0x4f981100 // fmla v0.4s, v8.4s, v24.s[0]
+	WORD $0x4f981121 // fmla v1.4s, v9.4s, v24.s[0]
+	WORD $0x4f981142 // fmla v2.4s, v10.4s, v24.s[0]
+	WORD $0x4f981163 // fmla v3.4s, v11.4s, v24.s[0]
+	WORD $0xbc6b68f8 // ldr s24, [x7, x11]
+	WORD $0x4f981180 // fmla v0.4s, v12.4s, v24.s[0]
+	WORD $0x4f9811a1 // fmla v1.4s, v13.4s, v24.s[0]
+	WORD $0x4f9811c2 // fmla v2.4s, v14.4s, v24.s[0]
+	WORD $0x4f9811e3 // fmla v3.4s, v15.4s, v24.s[0]
+	WORD $0xbc6b6918 // ldr s24, [x8, x11]
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0xbc6b6938 // ldr s24, [x9, x11]
+	WORD $0x4f981280 // fmla v0.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a1 // fmla v1.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c2 // fmla v2.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e3 // fmla v3.4s, v23.4s, v24.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6b68b8 // ldr s24, [x5, x11]
+	WORD $0x4f981080 // fmla v0.4s, v4.4s, v24.s[0]
+	WORD $0x4f9810a1 // fmla v1.4s, v5.4s, v24.s[0]
+	WORD $0x4f9810c2 // fmla v2.4s, v6.4s, v24.s[0]
+	WORD $0x4f9810e3 // fmla v3.4s, v7.4s, v24.s[0]
+	WORD $0xbc6b68d8 // ldr s24, [x6, x11]
+	WORD $0x4f981100 // fmla v0.4s, v8.4s, v24.s[0]
+	WORD $0x4f981121 // fmla v1.4s, v9.4s, v24.s[0]
+	WORD $0x4f981142 // fmla v2.4s, v10.4s, v24.s[0]
+	WORD $0x4f981163 // fmla v3.4s, v11.4s, v24.s[0]
+	WORD $0xbc6b68f8 // ldr s24, [x7, x11]
+	WORD $0x4f981180 // fmla v0.4s, v12.4s, v24.s[0]
+	WORD $0x4f9811a1 // fmla v1.4s, v13.4s, v24.s[0]
+	WORD $0x4f9811c2 // fmla v2.4s, v14.4s, v24.s[0]
+	WORD $0x4f9811e3 // fmla v3.4s, v15.4s, v24.s[0]
+	WORD $0xbc6b6918 // ldr s24, [x8, x11]
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0xbc6b6938 // ldr s24, [x9, x11]
+	WORD $0x4f981280 // fmla v0.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a1 // fmla v1.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c2 // fmla v2.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e3 // fmla v3.4s, v23.4s, v24.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop18
+done19:
+	ADD $2, R1
+	CBZ R1, skip20
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6b68b8 // ldr s24, [x5, x11]
+	WORD $0x4f981080 // fmla v0.4s, v4.4s, v24.s[0]
+	WORD $0x4f9810a1 // fmla v1.4s, v5.4s, v24.s[0]
+	WORD $0x4f9810c2 // fmla v2.4s, v6.4s, v24.s[0]
+	WORD $0x4f9810e3 // fmla v3.4s, v7.4s, v24.s[0]
+	WORD $0xbc6b68d8 // ldr s24, [x6, x11]
+	WORD $0x4f981100 // fmla v0.4s, v8.4s, v24.s[0]
+	WORD $0x4f981121 // fmla v1.4s, v9.4s, v24.s[0]
+	WORD $0x4f981142 // fmla v2.4s, v10.4s, v24.s[0]
+	WORD $0x4f981163 // fmla v3.4s, v11.4s, v24.s[0]
+	WORD $0xbc6b68f8 // ldr s24, [x7, x11]
+	WORD $0x4f981180 // fmla v0.4s, v12.4s, v24.s[0]
+	WORD $0x4f9811a1 // fmla v1.4s, v13.4s, v24.s[0]
+	WORD $0x4f9811c2 // fmla v2.4s, v14.4s, v24.s[0]
+	WORD $0x4f9811e3 // fmla v3.4s, v15.4s, v24.s[0]
+	WORD $0xbc6b6918 // ldr s24, [x8, x11]
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0xbc6b6938 // ldr s24, [x9, x11]
+	WORD $0x4f981280 // fmla v0.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a1 // fmla v1.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c2 // fmla v2.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e3 // fmla v3.4s, v23.4s, v24.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+skip20:
+	RET
+wider17:
+	SUBS $4, R1
+	BGT wider21
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F5
+	FMOVQ 16(R2), F6
+	FMOVQ 32(R2), F7
+	FMOVQ 48(R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F10
+	FMOVQ 16(R2), F11
+	FMOVQ 32(R2), F12
+	FMOVQ 48(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F15
+	FMOVQ 16(R2), F16
+	FMOVQ 32(R2), F17
+	FMOVQ 48(R2), F18
+	WORD $0x3ce36853 // ldr q19, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F20
+	FMOVQ 16(R2), F21
+	FMOVQ 32(R2), F22
+	FMOVQ 48(R2), F23
+	WORD $0x3ce36858 // ldr q24, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F25
+	FMOVQ 16(R2), F26
+	FMOVQ 32(R2), F27
+	FMOVQ 48(R2), F28
+	WORD $0x3ce3685d // ldr q29, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R12
+	MOVD SmallArgs_A(R0), R5
+	ADD R10, R5, R6
+	ADD R10, R6, R7
+	ADD R10, R7, R8
+	ADD R10, R8, R9
+	MOVD ZR, R11
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done23
+	PCALIGN $32
+loop22:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xbc6b68be // ldr s30, [x5, x11]
+	WORD $0x4f9e10a0 // fmla v0.4s, v5.4s, v30.s[0]
+	WORD $0x4f9e10c1 // fmla v1.4s, v6.4s, v30.s[0]
+	WORD $0x4f9e10e2 // fmla v2.4s, v7.4s, v30.s[0]
+	WORD $0x4f9e1103 // fmla v3.4s, v8.4s, v30.s[0]
+	WORD $0x4f9e1124 // fmla v4.4s, v9.4s, v30.s[0]
+	WORD $0xbc6b68de // ldr s30, [x6, x11]
+	WORD $0x4f9e1140 // fmla v0.4s, v10.4s, v30.s[0]
+	WORD $0x4f9e1161 // fmla v1.4s, v11.4s, v30.s[0]
+	WORD $0x4f9e1182 // fmla v2.4s, v12.4s, v30.s[0]
+	WORD $0x4f9e11a3 // fmla v3.4s, v13.4s, v30.s[0]
+	WORD $0x4f9e11c4 // fmla v4.4s, v14.4s, v30.s[0]
+	WORD $0xbc6b68fe // ldr s30, [x7, x11]
+	WORD $0x4f9e11e0 // fmla v0.4s, v15.4s, v30.s[0]
+	WORD $0x4f9e1201 // fmla v1.4s, v16.4s, v30.s[0]
+	WORD $0x4f9e1222 // fmla v2.4s, v17.4s, v30.s[0]
+	WORD $0x4f9e1243 // fmla v3.4s, v18.4s, v30.s[0]
+	WORD $0x4f9e1264 // fmla v4.4s, v19.4s, v30.s[0]
+	WORD $0xbc6b691e // ldr s30, [x8, x11]
+	WORD $0x4f9e1280 // fmla v0.4s, v20.4s, v30.s[0]
+	WORD $0x4f9e12a1 // fmla v1.4s, v21.4s, v30.s[0]
+	WORD $0x4f9e12c2 // fmla v2.4s, v22.4s, v30.s[0]
+	WORD $0x4f9e12e3 // fmla v3.4s, v23.4s, v30.s[0]
+	WORD $0x4f9e1304 // fmla v4.4s, v24.4s, v30.s[0]
+	WORD $0xbc6b693e // ldr s30, [x9, x11]
+	WORD $0x4f9e1320 // fmla v0.4s, v25.4s, v30.s[0]
+	WORD $0x4f9e1341 // fmla v1.4s, v26.4s, v30.s[0]
+	WORD $0x4f9e1362 // fmla v2.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e1383 // fmla v3.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13a4 // fmla v4.4s, v29.4s, v30.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xbc6b68be // ldr s30, [x5, x11]
+	WORD $0x4f9e10a0 // fmla v0.4s, v5.4s, v30.s[0]
+	WORD $0x4f9e10c1 // fmla v1.4s, v6.4s, v30.s[0]
+	WORD $0x4f9e10e2 // fmla v2.4s, v7.4s, v30.s[0]
+	WORD $0x4f9e1103 // fmla v3.4s, v8.4s, v30.s[0]
+	WORD $0x4f9e1124 // fmla v4.4s, v9.4s, v30.s[0]
+	WORD $0xbc6b68de // ldr s30, [x6, x11]
+	WORD $0x4f9e1140 // fmla v0.4s, v10.4s, v30.s[0]
+	WORD $0x4f9e1161 // fmla v1.4s, v11.4s, v30.s[0]
+	WORD $0x4f9e1182 // fmla v2.4s, v12.4s, v30.s[0]
+	WORD $0x4f9e11a3 // fmla v3.4s, v13.4s, v30.s[0]
+	WORD $0x4f9e11c4 // fmla v4.4s, v14.4s, v30.s[0]
+	WORD $0xbc6b68fe // ldr s30, [x7, x11]
+	WORD $0x4f9e11e0 // fmla v0.4s, v15.4s, v30.s[0]
+	WORD $0x4f9e1201 // fmla v1.4s, v16.4s, v30.s[0]
+	WORD $0x4f9e1222 // fmla v2.4s, v17.4s, v30.s[0]
+	WORD $0x4f9e1243 // fmla v3.4s, v18.4s, v30.s[0]
+	WORD $0x4f9e1264 // fmla v4.4s, v19.4s, v30.s[0]
+	WORD $0xbc6b691e // ldr s30, [x8, x11]
+	WORD $0x4f9e1280 // fmla v0.4s, v20.4s, v30.s[0]
+	WORD $0x4f9e12a1 // fmla v1.4s, v21.4s, v30.s[0]
+	WORD $0x4f9e12c2 // fmla v2.4s, v22.4s, v30.s[0]
+	WORD $0x4f9e12e3 // fmla v3.4s, v23.4s, v30.s[0]
+	WORD $0x4f9e1304 // fmla v4.4s, v24.4s, v30.s[0]
+	WORD $0xbc6b693e // ldr s30, [x9, x11]
+	WORD $0x4f9e1320 // fmla v0.4s, v25.4s, v30.s[0]
+	WORD $0x4f9e1341 // fmla v1.4s, v26.4s, v30.s[0]
+	WORD $0x4f9e1362 // fmla v2.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e1383 // fmla v3.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13a4 // fmla v4.4s, v29.4s, v30.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop22
+done23:
+	ADD $2, R1
+	CBZ R1, skip24
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xbc6b68be // ldr s30, [x5, x11]
+	WORD $0x4f9e10a0 // fmla v0.4s, v5.4s, v30.s[0]
+	WORD $0x4f9e10c1 // fmla v1.4s, v6.4s, v30.s[0]
+	WORD $0x4f9e10e2 // fmla v2.4s, v7.4s, v30.s[0]
+	WORD $0x4f9e1103 // fmla v3.4s, v8.4s, v30.s[0]
+	WORD $0x4f9e1124 // fmla v4.4s, v9.4s, v30.s[0]
+	WORD $0xbc6b68de // ldr s30, [x6, x11]
+	WORD $0x4f9e1140 // fmla v0.4s, v10.4s, v30.s[0]
+	WORD $0x4f9e1161 // fmla v1.4s, v11.4s, v30.s[0]
+	WORD $0x4f9e1182 // fmla v2.4s, v12.4s, v30.s[0]
+	WORD $0x4f9e11a3 // fmla v3.4s, v13.4s, v30.s[0]
+	WORD $0x4f9e11c4 // fmla v4.4s, v14.4s, v30.s[0]
+	WORD $0xbc6b68fe // ldr s30, [x7, x11]
+	WORD $0x4f9e11e0 // fmla v0.4s, v15.4s, v30.s[0]
+	WORD $0x4f9e1201 // fmla v1.4s, v16.4s, v30.s[0]
+	WORD $0x4f9e1222 // fmla v2.4s, v17.4s, v30.s[0]
+	WORD $0x4f9e1243 // fmla v3.4s, v18.4s, v30.s[0]
+	WORD $0x4f9e1264 // fmla v4.4s, v19.4s, v30.s[0]
+	WORD $0xbc6b691e // ldr s30, [x8, x11]
+	WORD $0x4f9e1280 // fmla v0.4s, v20.4s, v30.s[0]
+	WORD $0x4f9e12a1 // fmla v1.4s, v21.4s, v30.s[0]
+	WORD $0x4f9e12c2 // fmla v2.4s, v22.4s, v30.s[0]
+	WORD $0x4f9e12e3 // fmla v3.4s, v23.4s, v30.s[0]
+	WORD $0x4f9e1304 // fmla v4.4s, v24.4s, v30.s[0]
+	WORD $0xbc6b693e // ldr s30, [x9, x11]
+	WORD $0x4f9e1320 // fmla v0.4s, v25.4s, v30.s[0]
+	WORD $0x4f9e1341 // fmla v1.4s, v26.4s, v30.s[0]
+	WORD $0x4f9e1362 // fmla v2.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e1383 // fmla v3.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13a4 // fmla v4.4s, v29.4s, v30.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+skip24:
+	RET
+wider21:
 	MOVD SmallArgs_BRow(R0), R6
 	MOVD SmallArgs_CRow(R0), R10
 	MOVD SmallArgs_A(R0), R11
 	MOVD SmallArgs_C(R0), R12
 	MOVD SmallArgs_Rows(R0), R14
 	SUBS $3, R14
-	BLT done2
+	BLT done26
 	PCALIGN $32
-loop1:
+loop25:
 	MOVD SmallArgs_ACol(R0), R13
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R11), F0
@@ -35912,9 +39393,9 @@ loop1:
 	ADD R10, R12, R12
 	MOVD SmallArgs_Cols(R0), R13
 	SUBS $8, R13
-	BLT done4
+	BLT done28
 	PCALIGN $32
-loop3:
+loop27:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6f00e411 // movi v17.2d, #0
@@ -35976,13 +39457,13 @@ loop3:
 	ADD $32, R8
 	ADD $32, R9
 	SUBS $8, R13
-	BGE loop3
-done4:
+	BGE loop27
+done28:
 	ADD $8, R13
 	SUBS $4, R13
-	BLT done6
+	BLT done30
 	PCALIGN $32
-loop5:
+loop29:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6f00e411 // movi v17.2d, #0
@@ -36018,10 +39499,10 @@ loop5:
 	ADD $16, R8
 	ADD $16, R9
 	SUBS $4, R13
-	BGE loop5
-done6:
+	BGE loop29
+done30:
 	ADD $4, R13
-	CBZ R13, skip7
+	CBZ R13, skip31
 	LSL $2, R13, R13
 	ADD $-16, R13
 	ADD R13, R1, R1
@@ -36058,15 +39539,15 @@ done6:
 	FMOVQ F15, (R7)
 	FMOVQ F16, (R8)
 	FMOVQ F17, (R9)
-skip7:
+skip31:
 	SUBS $3, R14
-	BGE loop1
-done2:
+	BGE loop25
+done26:
 	ADD $3, R14
 	SUBS $2, R14
-	BLT done9
+	BLT done33
 	PCALIGN $32
-loop8:
+loop32:
 	MOVD SmallArgs_ACol(R0), R13
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R11), F0
@@ -36110,9 +39591,9 @@ loop8:
 	ADD R10, R12, R12
 	MOVD SmallArgs_Cols(R0), R13
 	SUBS $8, R13
-	BLT done11
+	BLT done35
 	PCALIGN $32
-loop10:
+loop34:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x6f00e410 // movi v16.2d, #0
 	FMOVQ (R1), F18
@@ -36159,13 +39640,13 @@ loop10:
 	ADD $32, R7
 	ADD $32, R8
 	SUBS $8, R13
-	BGE loop10
-done11:
+	BGE loop34
+done35:
 	ADD $8, R13
 	SUBS $4, R13
-	BLT done13
+	BLT done37
 	PCALIGN $32
-loop12:
+loop36:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x6f00e410 // movi v16.2d, #0
 	FMOVQ (R1), F18
@@ -36193,10 +39674,10 @@ loop12:
 	ADD $16, R7
 	ADD $16, R8
 	SUBS $4, R13
-	BGE loop12
-done13:
+	BGE loop36
+done37:
 	ADD $4, R13
-	CBZ R13, skip14
+	CBZ R13, skip38
 	LSL $2, R13, R13
 	ADD $-16, R13
 	ADD R13, R1, R1
@@ -36225,15 +39706,15 @@ done13:
 	WORD $0x4e29ce50 // fmla v16.4s, v18.4s, v9.4s
 	FMOVQ F15, (R7)
 	FMOVQ F16, (R8)
-skip14:
+skip38:
 	SUBS $2, R14
-	BGE loop8
-done9:
+	BGE loop32
+done33:
 	ADD $2, R14
 	SUBS $1, R14
-	BLT done16
+	BLT done40
 	PCALIGN $32
-loop15:
+loop39:
 	MOVD SmallArgs_ACol(R0), R13
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R11), F0
@@ -36260,9 +39741,9 @@ loop15:
 	ADD R10, R12, R12
 	MOVD SmallArgs_Cols(R0), R13
 	SUBS $8, R13
-	BLT done18
+	BLT done42
 	PCALIGN $32
-loop17:
+loop41:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	FMOVQ (R1), F18
 	WORD $0x4e20ce4f // fmla v15.4s, v18.4s, v0.4s
@@ -36294,13 +39775,13 @@ loop17:
 	ADD $32, R5
 	ADD $32, R7
 	SUBS $8, R13
-	BGE loop17
-done18:
+	BGE loop41
+done42:
 	ADD $8, R13
 	SUBS $4, R13
-	BLT done20
+	BLT done44
 	PCALIGN $32
-loop19:
+loop43:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	FMOVQ (R1), F18
 	WORD $0x4e20ce4f // fmla v15.4s, v18.4s, v0.4s
@@ -36320,10 +39801,10 @@ loop19:
 	ADD $16, R5
 	ADD $16, R7
 	SUBS $4, R13
-	BGE loop19
-done20:
+	BGE loop43
+done44:
 	ADD $4, R13
-	CBZ R13, skip21
+	CBZ R13, skip45
 	LSL $2, R13, R13
 	ADD $-16, R13
 	ADD R13, R1, R1
@@ -36344,23 +39825,692 @@ done20:
 	FMOVQ (R5), F18
 	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
 	FMOVQ F15, (R7)
-skip21:
+skip45:
 	SUBS $1, R14
-	BGE loop15
-done16:
+	BGE loop39
+done40:
 	ADD $1, R14
 	RET
 
 TEXT autotune_neon_f32_straight_6(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_Cols(R0), R1
+	SUBS $3, R1
+	BGT wider1
+	MOVD SmallArgs_Cols(R0), R1
+	LSR $1, R1, R3
+	SUB $1, R1, R4
+	MOVD SmallArgs_BRow(R0), R5
+	MOVD SmallArgs_B(R0), R2
+	FMOVS (R2), F1
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V1.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V1.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F2
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V2.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V2.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F3
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V3.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V3.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F4
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V4.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V4.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F5
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V5.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V5.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F6
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V6.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V6.S[2]
+	ADD R5, R2, R2
+	MOVD SmallArgs_ACol(R0), R12
+	MOVD SmallArgs_ARow(R0), R14
+	MOVD SmallArgs_A(R0), R6
+	ADD R12, R6, R7
+	ADD R12, R7, R8
+	ADD R12, R8, R9
+	ADD R12, R9, R10
+	ADD R12, R10, R11
+	MOVD ZR, R13
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R5
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done3
+	PCALIGN $32
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6d68c7 // ldr s7, [x6, x13]
+	WORD $0x4f871020 // fmla v0.4s, v1.4s, v7.s[0]
+	WORD $0xbc6d68e7 // ldr s7, [x7, x13]
+	WORD $0x4f871040 // fmla v0.4s, v2.4s, v7.s[0]
+	WORD $0xbc6d6907 // ldr s7, [x8, x13]
+	WORD $0x4f871060 // fmla v0.4s, v3.4s, v7.s[0]
+	WORD $0xbc6d6927 // ldr s7, [x9, x13]
+	WORD $0x4f871080 // fmla v0.4s, v4.4s, v7.s[0]
+	WORD $0xbc6d6947 // ldr s7, [x10, x13]
+	WORD $0x4f8710a0 // fmla v0.4s, v5.4s, v7.s[0]
+	WORD $0xbc6d6967 // ldr s7, [x11, x13]
+	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R14, R13, R13
+	ADD R5, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6d68c7 // ldr s7, [x6, x13]
+	WORD $0x4f871020 // fmla v0.4s, v1.4s, v7.s[0]
+	WORD $0xbc6d68e7 // ldr s7, [x7, x13]
+	WORD $0x4f871040 // fmla v0.4s, v2.4s, v7.s[0]
+	WORD $0xbc6d6907 // ldr s7, [x8, x13]
+	WORD $0x4f871060 // fmla v0.4s, v3.4s, v7.s[0]
+	WORD $0xbc6d6927 // ldr s7, [x9, x13]
+	WORD $0x4f871080 // fmla v0.4s, v4.4s, v7.s[0]
+	WORD $0xbc6d6947 // ldr s7, [x10, x13]
+	WORD $0x4f8710a0 // fmla v0.4s, v5.4s, v7.s[0]
+	WORD $0xbc6d6967 // ldr s7, [x11, x13]
+	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R14, R13, R13
+	ADD R5, R2, R2
+	SUBS $2, R1
+	BGE loop2
+done3:
+	ADD $2, R1
+	CBZ R1, skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6d68c7 // ldr s7, [x6, x13]
+	WORD $0x4f871020 // fmla v0.4s, v1.4s, v7.s[0]
+	WORD $0xbc6d68e7 // ldr s7, [x7, x13]
+	WORD $0x4f871040 // fmla v0.4s, v2.4s, v7.s[0]
+	WORD $0xbc6d6907 // ldr s7, [x8, x13]
+	WORD $0x4f871060 // fmla v0.4s, v3.4s, v7.s[0]
+	WORD $0xbc6d6927 // ldr s7, [x9, x13]
+	WORD $0x4f871080 // fmla v0.4s, v4.4s, v7.s[0]
+	WORD $0xbc6d6947 // ldr s7, [x10, x13]
+	WORD $0x4f8710a0 // fmla v0.4s, v5.4s, v7.s[0]
+	WORD $0xbc6d6967 // ldr s7, [x11, x13]
+	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R14, R13, R13
+	ADD R5, R2, R2
+skip4:
+	RET
+wider1:
+	SUBS $1, R1
+	BGT wider5
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F1
+	ADD R3, R2, R2
+	FMOVQ (R2), F2
+	ADD R3, R2, R2
+	FMOVQ (R2), F3
+	ADD R3, R2, R2
+	FMOVQ (R2), F4
+	ADD R3, R2, R2
+	FMOVQ (R2), F5
+	ADD R3, R2, R2
+	FMOVQ (R2), F6
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R12
+	MOVD SmallArgs_A(R0), R4
+	ADD R10, R4, R5
+	ADD R10, R5, R6
+	ADD R10, R6, R7
+	ADD R10, R7, R8
+	ADD R10, R8, R9
+	MOVD ZR, R11
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done7
+	PCALIGN $32
+loop6:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6b6887 // ldr s7, [x4, x11]
+	WORD $0x4f871020 // fmla v0.4s, v1.4s, v7.s[0]
+	WORD $0xbc6b68a7 // ldr s7, [x5, x11]
+	WORD $0x4f871040 // fmla v0.4s, v2.4s, v7.s[0]
+	WORD $0xbc6b68c7 // ldr s7, [x6, x11]
+	WORD $0x4f871060 // fmla v0.4s, v3.4s, v7.s[0]
+	WORD $0xbc6b68e7 // ldr s7, [x7, x11]
+	WORD $0x4f871080 // fmla v0.4s, v4.4s, v7.s[0]
+	WORD $0xbc6b6907 // ldr s7, [x8, x11]
+	WORD $0x4f8710a0 // fmla v0.4s, v5.4s, v7.s[0]
+	WORD $0xbc6b6927 // ldr s7, [x9, x11]
+	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
+	FMOVQ F0, (R2)
+	ADD R12, R11, R11
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6b6887 // ldr s7, [x4, x11]
+	WORD $0x4f871020 // fmla v0.4s, v1.4s, v7.s[0]
+	WORD $0xbc6b68a7 // ldr s7, [x5, x11]
+	WORD $0x4f871040 // fmla v0.4s, v2.4s, v7.s[0]
+	WORD $0xbc6b68c7 // ldr s7, [x6, x11]
+	WORD $0x4f871060 // fmla v0.4s, v3.4s, v7.s[0]
+	WORD $0xbc6b68e7 // ldr s7, [x7, x11]
+	WORD $0x4f871080 // fmla v0.4s, v4.4s, v7.s[0]
+	WORD $0xbc6b6907 // ldr s7, [x8, x11]
+	WORD $0x4f8710a0 // fmla v0.4s, v5.4s, v7.s[0]
+	WORD $0xbc6b6927 // ldr s7, [x9, x11]
+	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
+	FMOVQ F0, (R2)
+	ADD R12, R11, R11
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop6
+done7:
+	ADD $2, R1
+	CBZ R1, skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6b6887 // ldr s7, [x4, x11]
+	WORD $0x4f871020 // fmla v0.4s, v1.4s, v7.s[0]
+	WORD $0xbc6b68a7 // ldr s7, [x5, x11]
+	WORD $0x4f871040 // fmla v0.4s, v2.4s, v7.s[0]
+	WORD $0xbc6b68c7 // ldr s7, [x6, x11]
+	WORD $0x4f871060 // fmla v0.4s, v3.4s, v7.s[0]
+	WORD $0xbc6b68e7 // ldr s7, [x7, x11]
+	WORD $0x4f871080 // fmla v0.4s, v4.4s, v7.s[0]
+	WORD $0xbc6b6907 // ldr s7, [x8, x11]
+	WORD $0x4f8710a0 // fmla v0.4s, v5.4s, v7.s[0]
+	WORD $0xbc6b6927 // ldr s7, [x9, x11]
+	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
+	FMOVQ F0, (R2)
+	ADD R12, R11, R11
+	ADD R3, R2, R2
+skip8:
+	RET
+wider5:
+	SUBS $4, R1
+	BGT wider9
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F2
+	WORD $0x3ce36843 // ldr q3, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	WORD $0x3ce3684d // ldr q13, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R11
+	MOVD SmallArgs_ARow(R0), R13
+	MOVD SmallArgs_A(R0), R5
+	ADD R11, R5, R6
+	ADD R11, R6, R7
+	ADD R11, R7, R8
+	ADD R11, R8, R9
+	ADD R11, R9, R10
+	MOVD ZR, R12
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6c68ae // ldr s14, [x5, x12]
+	WORD $0x4f8e1040 // fmla v0.4s, v2.4s, v14.s[0]
+	WORD $0x4f8e1061 // fmla v1.4s, v3.4s, v14.s[0]
+	WORD $0xbc6c68ce // ldr s14, [x6, x12]
+	WORD $0x4f8e1080 // fmla v0.4s, v4.4s, v14.s[0]
+	WORD $0x4f8e10a1 // fmla v1.4s, v5.4s, v14.s[0]
+	WORD $0xbc6c68ee // ldr s14, [x7, x12]
+	WORD $0x4f8e10c0 // fmla v0.4s, v6.4s, v14.s[0]
+	WORD $0x4f8e10e1 // fmla v1.4s, v7.4s, v14.s[0]
+	WORD $0xbc6c690e // ldr s14, [x8, x12]
+	WORD $0x4f8e1100 // fmla v0.4s, v8.4s, v14.s[0]
+	WORD $0x4f8e1121 // fmla v1.4s, v9.4s, v14.s[0]
+	WORD $0xbc6c692e // ldr s14, [x9, x12]
+	WORD $0x4f8e1140 // fmla v0.4s, v10.4s, v14.s[0]
+	WORD $0x4f8e1161 // fmla v1.4s, v11.4s, v14.s[0]
+	WORD $0xbc6c694e // ldr s14, [x10, x12]
+	WORD $0x4f8e1180 // fmla v0.4s, v12.4s, v14.s[0]
+	WORD $0x4f8e11a1 // fmla v1.4s, v13.4s, v14.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6c68ae // ldr s14, [x5, x12]
+	WORD $0x4f8e1040 // fmla v0.4s, v2.4s, v14.s[0]
+	WORD $0x4f8e1061 // fmla v1.4s, v3.4s, v14.s[0]
+	WORD $0xbc6c68ce // ldr s14, [x6, x12]
+	WORD $0x4f8e1080 // fmla v0.4s, v4.4s, v14.s[0]
+	WORD $0x4f8e10a1 // fmla v1.4s, v5.4s, v14.s[0]
+	WORD $0xbc6c68ee // ldr s14, [x7, x12]
+	WORD $0x4f8e10c0 // fmla v0.4s, v6.4s, v14.s[0]
+	WORD $0x4f8e10e1 // fmla v1.4s, v7.4s, v14.s[0]
+	WORD $0xbc6c690e // ldr s14, [x8, x12]
+	WORD $0x4f8e1100 // fmla v0.4s, v8.4s, v14.s[0]
+	WORD $0x4f8e1121 // fmla v1.4s, v9.4s, v14.s[0]
+	WORD $0xbc6c692e // ldr s14, [x9, x12]
+	WORD $0x4f8e1140 // fmla v0.4s, v10.4s, v14.s[0]
+	WORD $0x4f8e1161 // fmla v1.4s, v11.4s, v14.s[0]
+	WORD $0xbc6c694e // ldr s14, [x10, x12]
+	WORD $0x4f8e1180 // fmla v0.4s, v12.4s, v14.s[0]
+	WORD $0x4f8e11a1 // fmla v1.4s, v13.4s, v14.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop10
+done11:
+	ADD $2, R1
+	CBZ R1, skip12
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6c68ae // ldr s14, [x5, x12]
+	WORD $0x4f8e1040 // fmla v0.4s, v2.4s, v14.s[0]
+	WORD $0x4f8e1061 // fmla v1.4s, v3.4s, v14.s[0]
+	WORD $0xbc6c68ce // ldr s14, [x6, x12]
+	WORD $0x4f8e1080 // fmla v0.4s, v4.4s, v14.s[0]
+	WORD $0x4f8e10a1 // fmla v1.4s, v5.4s, v14.s[0]
+	WORD $0xbc6c68ee // ldr s14, [x7, x12]
+	WORD $0x4f8e10c0 // fmla v0.4s, v6.4s, v14.s[0]
+	WORD $0x4f8e10e1 // fmla v1.4s, v7.4s, v14.s[0]
+	WORD $0xbc6c690e // ldr s14, [x8, x12]
+	WORD $0x4f8e1100 // fmla v0.4s, v8.4s, v14.s[0]
+	WORD $0x4f8e1121 // fmla v1.4s, v9.4s, v14.s[0]
+	WORD $0xbc6c692e // ldr s14, [x9, x12]
+	WORD $0x4f8e1140 // fmla v0.4s, v10.4s, v14.s[0]
+	WORD $0x4f8e1161 // fmla v1.4s, v11.4s, v14.s[0]
+	WORD $0xbc6c694e // ldr s14, [x10, x12]
+	WORD $0x4f8e1180 // fmla v0.4s, v12.4s, v14.s[0]
+	WORD $0x4f8e11a1 // fmla v1.4s, v13.4s, v14.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+skip12:
+	RET
+wider9:
+	SUBS $4, R1
+	BGT wider13
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	WORD $0x3ce36848 // ldr q8, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F9
+	FMOVQ 16(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F15
+	FMOVQ 16(R2), F16
+	WORD $0x3ce36851 // ldr q17, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F18
+	FMOVQ 16(R2), F19
+	WORD $0x3ce36854 // ldr q20, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R11
+	MOVD SmallArgs_ARow(R0), R13
+	MOVD SmallArgs_A(R0), R5
+	ADD R11, R5, R6
+	ADD R11, R6, R7
+	ADD R11, R7, R8
+	ADD R11, R8, R9
+	ADD R11, R9, R10
+	MOVD ZR, R12
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done15
+	PCALIGN $32
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6c68b5 // ldr s21, [x5, x12]
+	WORD $0x4f951060 // fmla v0.4s, v3.4s, v21.s[0]
+	WORD $0x4f951081 // fmla v1.4s, v4.4s, v21.s[0]
+	WORD $0x4f9510a2 // fmla v2.4s, v5.4s, v21.s[0]
+	WORD $0xbc6c68d5 // ldr s21, [x6, x12]
+	WORD $0x4f9510c0 // fmla v0.4s, v6.4s, v21.s[0]
+	WORD $0x4f9510e1 // fmla v1.4s, v7.4s, v21.s[0]
+	WORD $0x4f951102 // fmla v2.4s, v8.4s, v21.s[0]
+	WORD $0xbc6c68f5 // ldr s21, [x7, x12]
+	WORD $0x4f951120 // fmla v0.4s, v9.4s, v21.s[0]
+	WORD $0x4f951141 // fmla v1.4s, v10.4s, v21.s[0]
+	WORD $0x4f951162 // fmla v2.4s, v11.4s, v21.s[0]
+	WORD $0xbc6c6915 // ldr s21, [x8, x12]
+	WORD $0x4f951180 // fmla v0.4s, v12.4s, v21.s[0]
+	WORD $0x4f9511a1 // fmla v1.4s, v13.4s, v21.s[0]
+	WORD $0x4f9511c2 // fmla v2.4s, v14.4s, v21.s[0]
+	WORD $0xbc6c6935 // ldr s21, [x9, x12]
+	WORD $0x4f9511e0 // fmla v0.4s, v15.4s, v21.s[0]
+	WORD $0x4f951201 // fmla v1.4s, v16.4s, v21.s[0]
+	WORD $0x4f951222 // fmla v2.4s, v17.4s, v21.s[0]
+	WORD $0xbc6c6955 // ldr s21, [x10, x12]
+	WORD $0x4f951240 // fmla v0.4s, v18.4s, v21.s[0]
+	WORD $0x4f951261 // fmla v1.4s, v19.4s, v21.s[0]
+	WORD $0x4f951282 // fmla v2.4s, v20.4s, v21.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6c68b5 // ldr s21, [x5, x12]
+	WORD $0x4f951060 // fmla v0.4s, v3.4s, v21.s[0]
+	WORD $0x4f951081 // fmla v1.4s, v4.4s, v21.s[0]
+	WORD $0x4f9510a2 // fmla v2.4s, v5.4s, v21.s[0]
+	WORD $0xbc6c68d5 // ldr s21, [x6, x12]
+	WORD $0x4f9510c0 // fmla v0.4s, v6.4s, v21.s[0]
+	WORD $0x4f9510e1 // fmla v1.4s, v7.4s, v21.s[0]
+	WORD $0x4f951102 // fmla v2.4s, v8.4s, v21.s[0]
+	WORD $0xbc6c68f5 // ldr s21, [x7, x12]
+	WORD $0x4f951120 // fmla v0.4s, v9.4s, v21.s[0]
+	WORD $0x4f951141 // fmla v1.4s, v10.4s, v21.s[0]
+	WORD $0x4f951162 // fmla v2.4s, v11.4s, v21.s[0]
+	WORD $0xbc6c6915 // ldr s21, [x8, x12]
+	WORD $0x4f951180 // fmla v0.4s, v12.4s, v21.s[0]
+	WORD $0x4f9511a1 // fmla v1.4s, v13.4s, v21.s[0]
+	WORD $0x4f9511c2 // fmla v2.4s, v14.4s, v21.s[0]
+	WORD $0xbc6c6935 // ldr s21, [x9, x12]
+	WORD $0x4f9511e0 // fmla v0.4s, v15.4s, v21.s[0]
+	WORD $0x4f951201 // fmla v1.4s, v16.4s, v21.s[0]
+	WORD $0x4f951222 // fmla v2.4s, v17.4s, v21.s[0]
+	WORD $0xbc6c6955 // ldr s21, [x10, x12]
+	WORD $0x4f951240 // fmla v0.4s, v18.4s, v21.s[0]
+	WORD $0x4f951261 // fmla v1.4s, v19.4s, v21.s[0]
+	WORD $0x4f951282 // fmla v2.4s, v20.4s, v21.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop14
+done15:
+	ADD $2, R1
+	CBZ R1, skip16
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6c68b5 // ldr s21, [x5, x12]
+	WORD $0x4f951060 // fmla v0.4s, v3.4s, v21.s[0]
+	WORD $0x4f951081 // fmla v1.4s, v4.4s, v21.s[0]
+	WORD $0x4f9510a2 // fmla v2.4s, v5.4s, v21.s[0]
+	WORD $0xbc6c68d5 // ldr s21, [x6, x12]
+	WORD $0x4f9510c0 // fmla v0.4s, v6.4s, v21.s[0]
+	WORD $0x4f9510e1 // fmla v1.4s, v7.4s, v21.s[0]
+	WORD $0x4f951102 // fmla v2.4s, v8.4s, v21.s[0]
+	WORD $0xbc6c68f5 // ldr s21, [x7, x12]
+	WORD $0x4f951120 // fmla v0.4s, v9.4s, v21.s[0]
+	WORD $0x4f951141 // fmla v1.4s, v10.4s, v21.s[0]
+	WORD $0x4f951162 // fmla v2.4s, v11.4s, v21.s[0]
+	WORD $0xbc6c6915 // ldr s21, [x8, x12]
+	WORD $0x4f951180 // fmla v0.4s, v12.4s, v21.s[0]
+	WORD $0x4f9511a1 // fmla v1.4s, v13.4s, v21.s[0]
+	WORD $0x4f9511c2 // fmla v2.4s, v14.4s, v21.s[0]
+	WORD $0xbc6c6935 // ldr s21, [x9, x12]
+	WORD $0x4f9511e0 // fmla v0.4s, v15.4s, v21.s[0]
+	WORD $0x4f951201 // fmla v1.4s, v16.4s, v21.s[0]
+	WORD $0x4f951222 // fmla v2.4s, v17.4s, v21.s[0]
+	WORD $0xbc6c6955 // ldr s21, [x10, x12]
+	WORD $0x4f951240 // fmla v0.4s, v18.4s, v21.s[0]
+	WORD $0x4f951261 // fmla v1.4s, v19.4s, v21.s[0]
+	WORD $0x4f951282 // fmla v2.4s, v20.4s, v21.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+skip16:
+	RET
+wider13:
+	SUBS $4, R1
+	BGT wider17
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	WORD $0x3ce3684f // ldr q15, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F16
+	FMOVQ 16(R2), F17
+	FMOVQ 32(R2), F18
+	WORD $0x3ce36853 // ldr q19, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F20
+	FMOVQ 16(R2), F21
+	FMOVQ 32(R2), F22
+	WORD $0x3ce36857 // ldr q23, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F24
+	FMOVQ 16(R2), F25
+	FMOVQ 32(R2), F26
+	WORD $0x3ce3685b // ldr q27, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R11
+	MOVD SmallArgs_ARow(R0), R13
+	MOVD SmallArgs_A(R0), R5
+	ADD R11, R5, R6
+	ADD R11, R6, R7
+	ADD R11, R7, R8
+	ADD R11, R8, R9
+	ADD R11, R9, R10
+	MOVD ZR, R12
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done19
+	PCALIGN $32
+loop18:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6c68bc // ldr s28, [x5, x12]
+	WORD $0x4f9c1080 // fmla v0.4s, v4.4s, v28.s[0]
+	WORD $0x4f9c10a1 // fmla v1.4s, v5.4s, v28.s[0]
+	WORD $0x4f9c10c2 // fmla v2.4s, v6.4s, v28.s[0]
+	WORD $0x4f9c10e3 // fmla v3.4s, v7.4s, v28.s[0]
+	WORD $0xbc6c68dc // ldr s28, [x6, x12]
+	WORD $0x4f9c1100 // fmla v0.4s, v8.4s, v28.s[0]
+	WORD $0x4f9c1121 // fmla v1.4s, v9.4s, v28.s[0]
+	WORD $0x4f9c1142 // fmla v2.4s, v10.4s, v28.s[0]
+	WORD $0x4f9c1163 // fmla v3.4s, v11.4s, v28.s[0]
+	WORD $0xbc6c68fc // ldr s28, [x7, x12]
+	WORD $0x4f9c1180 // fmla v0.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11a1 // fmla v1.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11c2 // fmla v2.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11e3 // fmla v3.4s, v15.4s, v28.s[0]
+	WORD $0xbc6c691c // ldr s28, [x8, x12]
+	WORD $0x4f9c1200 // fmla v0.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1221 // fmla v1.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c1242 // fmla v2.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c1263 // fmla v3.4s, v19.4s, v28.s[0]
+	WORD $0xbc6c693c // ldr s28, [x9, x12]
+	WORD $0x4f9c1280 // fmla v0.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a1 // fmla v1.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12c2 // fmla v2.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12e3 // fmla v3.4s, v23.4s, v28.s[0]
+	WORD $0xbc6c695c // ldr s28, [x10, x12]
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6c68bc // ldr s28, [x5, x12]
+	WORD $0x4f9c1080 // fmla v0.4s, v4.4s, v28.s[0]
+	WORD $0x4f9c10a1 // fmla v1.4s, v5.4s, v28.s[0]
+	WORD $0x4f9c10c2 // fmla v2.4s, v6.4s, v28.s[0]
+	WORD $0x4f9c10e3 // fmla v3.4s, v7.4s, v28.s[0]
+	WORD $0xbc6c68dc // ldr s28, [x6, x12]
+	WORD $0x4f9c1100 // fmla v0.4s, v8.4s, v28.s[0]
+	WORD $0x4f9c1121 // fmla v1.4s, v9.4s, v28.s[0]
+	WORD $0x4f9c1142 // fmla v2.4s, v10.4s, v28.s[0]
+	WORD $0x4f9c1163 // fmla v3.4s, v11.4s, v28.s[0]
+	WORD $0xbc6c68fc // ldr s28, [x7, x12]
+	WORD $0x4f9c1180 // fmla v0.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11a1 // fmla v1.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11c2 // fmla v2.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11e3 // fmla v3.4s, v15.4s, v28.s[0]
+	WORD $0xbc6c691c // ldr s28, [x8, x12]
+	WORD $0x4f9c1200 // fmla v0.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1221 // fmla v1.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c1242 // fmla v2.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c1263 // fmla v3.4s, v19.4s, v28.s[0]
+	WORD $0xbc6c693c // ldr s28, [x9, x12]
+	WORD $0x4f9c1280 // fmla v0.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a1 // fmla v1.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12c2 // fmla v2.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12e3 // fmla v3.4s, v23.4s, v28.s[0]
+	WORD $0xbc6c695c // ldr s28, [x10, x12]
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop18
+done19:
+	ADD $2, R1
+	CBZ R1, skip20
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xbc6c68bc // ldr s28, [x5, x12]
+	WORD $0x4f9c1080 // fmla v0.4s, v4.4s, v28.s[0]
+	WORD $0x4f9c10a1 // fmla v1.4s, v5.4s, v28.s[0]
+	WORD $0x4f9c10c2 // fmla v2.4s, v6.4s, v28.s[0]
+	WORD $0x4f9c10e3 // fmla v3.4s, v7.4s, v28.s[0]
+	WORD $0xbc6c68dc // ldr s28, [x6, x12]
+	WORD $0x4f9c1100 // fmla v0.4s, v8.4s, v28.s[0]
+	WORD $0x4f9c1121 // fmla v1.4s, v9.4s, v28.s[0]
+	WORD $0x4f9c1142 // fmla v2.4s, v10.4s, v28.s[0]
+	WORD $0x4f9c1163 // fmla v3.4s, v11.4s, v28.s[0]
+	WORD $0xbc6c68fc // ldr s28, [x7, x12]
+	WORD $0x4f9c1180 // fmla v0.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11a1 // fmla v1.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11c2 // fmla v2.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11e3 // fmla v3.4s, v15.4s, v28.s[0]
+	WORD $0xbc6c691c // ldr s28, [x8, x12]
+	WORD $0x4f9c1200 // fmla v0.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1221 // fmla v1.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c1242 // fmla v2.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c1263 // fmla v3.4s, v19.4s, v28.s[0]
+	WORD $0xbc6c693c // ldr s28, [x9, x12]
+	WORD $0x4f9c1280 // fmla v0.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a1 // fmla v1.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12c2 // fmla v2.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12e3 // fmla v3.4s, v23.4s, v28.s[0]
+	WORD $0xbc6c695c // ldr s28, [x10, x12]
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+skip20:
+	RET
+wider17:
 	MOVD SmallArgs_BRow(R0), R7
 	MOVD SmallArgs_CRow(R0), R11
 	MOVD SmallArgs_A(R0), R12
 	MOVD SmallArgs_C(R0), R13
 	MOVD SmallArgs_Rows(R0), R15
 	SUBS $3, R15
-	BLT done2
+	BLT done22
 	PCALIGN $32
-loop1:
+loop21:
 	MOVD SmallArgs_ACol(R0), R14
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R12), F0
@@ -36431,9 +40581,9 @@ loop1:
 	ADD R11, R13, R13
 	MOVD SmallArgs_Cols(R0), R14
 	SUBS $8, R14
-	BLT done4
+	BLT done24
 	PCALIGN $32
-loop3:
+loop23:
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x6f00e414 // movi v20.2d, #0
@@ -36504,13 +40654,13 @@ loop3:
 	ADD $32, R9
 	ADD $32, R10
 	SUBS $8, R14
-	BGE loop3
-done4:
+	BGE loop23
+done24:
 	ADD $8, R14
 	SUBS $4, R14
-	BLT done6
+	BLT done26
 	PCALIGN $32
-loop5:
+loop25:
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x6f00e414 // movi v20.2d, #0
@@ -36551,10 +40701,10 @@ loop5:
 	ADD $16, R9
 	ADD $16, R10
 	SUBS $4, R14
-	BGE loop5
-done6:
+	BGE loop25
+done26:
 	ADD $4, R14
-	CBZ R14, skip7
+	CBZ R14, skip27
 	LSL $2, R14, R14
 	ADD $-16, R14
 	ADD R14, R1, R1
@@ -36596,15 +40746,15 @@ done6:
 	FMOVQ F18, (R8)
 	FMOVQ F19, (R9)
 	FMOVQ F20, (R10)
-skip7:
+skip27:
 	SUBS $3, R15
-	BGE loop1
-done2:
+	BGE loop21
+done22:
 	ADD $3, R15
 	SUBS $2, R15
-	BLT done9
+	BLT done29
 	PCALIGN $32
-loop8:
+loop28:
 	MOVD SmallArgs_ACol(R0), R14
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R12), F0
@@ -36655,9 +40805,9 @@ loop8:
 	ADD R11, R13, R13
 	MOVD SmallArgs_Cols(R0), R14
 	SUBS $8, R14
-	BLT done11
+	BLT done31
 	PCALIGN $32
-loop10:
+loop30:
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
 	FMOVQ (R1), F21
@@ -36711,13 +40861,13 @@ loop10:
 	ADD $32, R8
 	ADD $32, R9
 	SUBS $8, R14
-	BGE loop10
-done11:
+	BGE loop30
+done31:
 	ADD $8, R14
 	SUBS $4, R14
-	BLT done13
+	BLT done33
 	PCALIGN $32
-loop12:
+loop32:
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
 	FMOVQ (R1), F21
@@ -36749,10 +40899,10 @@ loop12:
 	ADD $16, R8
 	ADD $16, R9
 	SUBS $4, R14
-	BGE loop12
-done13:
+	BGE loop32
+done33:
 	ADD $4, R14
-	CBZ R14, skip14
+	CBZ R14, skip34
 	LSL $2, R14, R14
 	ADD $-16, R14
 	ADD R14, R1, R1
@@ -36785,15 +40935,15 @@ done13:
 	WORD $0x4e2bceb3 // fmla v19.4s, v21.4s, v11.4s
 	FMOVQ F18, (R8)
 	FMOVQ F19, (R9)
-skip14:
+skip34:
 	SUBS $2, R15
-	BGE loop8
-done9:
+	BGE loop28
+done29:
 	ADD $2, R15
 	SUBS $1, R15
-	BLT done16
+	BLT done36
 	PCALIGN $32
-loop15:
+loop35:
 	MOVD SmallArgs_ACol(R0), R14
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R12), F0
@@ -36824,9 +40974,9 @@ loop15:
 	ADD R11, R13, R13
 	MOVD SmallArgs_Cols(R0), R14
 	SUBS $8, R14
-	BLT done18
+	BLT done38
 	PCALIGN $32
-loop17:
+loop37:
 	WORD $0x6f00e412 // movi v18.2d, #0
 	FMOVQ (R1), F21
 	WORD $0x4e20ceb2 // fmla v18.4s, v21.4s, v0.4s
@@ -36863,13 +41013,13 @@ loop17:
 	ADD $32, R6
 	ADD $32, R8
 	SUBS $8, R14
-	BGE loop17
-done18:
+	BGE loop37
+done38:
 	ADD $8, R14
 	SUBS $4, R14
-	BLT done20
+	BLT done40
 	PCALIGN $32
-loop19:
+loop39:
 	WORD $0x6f00e412 // movi v18.2d, #0
 	FMOVQ (R1), F21
 	WORD $0x4e20ceb2 // fmla v18.4s, v21.4s, v0.4s
@@ -36892,10 +41042,10 @@ loop19:
 	ADD $16, R6
 	ADD $16, R8
 	SUBS $4, R14
-	BGE loop19
-done20:
+	BGE loop39
+done40:
 	ADD $4, R14
-	CBZ R14, skip21
+	CBZ R14, skip41
 	LSL $2, R14, R14
 	ADD $-16, R14
 	ADD R14, R1, R1
@@ -36919,23 +41069,563 @@ done20:
 	FMOVQ (R6), F21
 	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
 	FMOVQ F18, (R8)
-skip21:
+skip41:
 	SUBS $1, R15
-	BGE loop15
-done16:
+	BGE loop35
+done36:
 	ADD $1, R15
 	RET
 
 TEXT autotune_neon_f32_straight_7(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_Cols(R0), R1
+	SUBS $3, R1
+	BGT wider1
+	MOVD SmallArgs_Cols(R0), R1
+	LSR $1, R1, R3
+	SUB $1, R1, R4
+	MOVD SmallArgs_BRow(R0), R5
+	MOVD SmallArgs_B(R0), R2
+	FMOVS (R2), F1
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V1.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V1.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F2
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V2.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V2.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F3
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V3.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V3.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F4
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V4.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V4.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F5
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V5.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V5.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F6
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V6.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V6.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F7
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V7.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V7.S[2]
+	ADD R5, R2, R2
+	MOVD SmallArgs_ACol(R0), R13
+	MOVD SmallArgs_ARow(R0), R15
+	MOVD SmallArgs_A(R0), R6
+	ADD R13, R6, R7
+	ADD R13, R7, R8
+	ADD R13, R8, R9
+	ADD R13, R9, R10
+	ADD R13, R10, R11
+	ADD R13, R11, R12
+	MOVD ZR, R14
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R5
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done3
+	PCALIGN $32
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6e68c8 // ldr s8, [x6, x14]
+	WORD $0x4f881020 // fmla v0.4s, v1.4s, v8.s[0]
+	WORD $0xbc6e68e8 // ldr s8, [x7, x14]
+	WORD $0x4f881040 // fmla v0.4s, v2.4s, v8.s[0]
+	WORD $0xbc6e6908 // ldr s8, [x8, x14]
+	WORD $0x4f881060 // fmla v0.4s, v3.4s, v8.s[0]
+	WORD $0xbc6e6928 // ldr s8, [x9, x14]
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0xbc6e6948 // ldr s8, [x10, x14]
+	WORD $0x4f8810a0 // fmla v0.4s, v5.4s, v8.s[0]
+	WORD $0xbc6e6968 // ldr s8, [x11, x14]
+	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
+	WORD $0xbc6e6988 // ldr s8, [x12, x14]
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R15, R14, R14
+	ADD R5, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6e68c8 // ldr s8, [x6, x14]
+	WORD $0x4f881020 // fmla v0.4s, v1.4s, v8.s[0]
+	WORD $0xbc6e68e8 // ldr s8, [x7, x14]
+	WORD $0x4f881040 // fmla v0.4s, v2.4s, v8.s[0]
+	WORD $0xbc6e6908 // ldr s8, [x8, x14]
+	WORD $0x4f881060 // fmla v0.4s, v3.4s, v8.s[0]
+	WORD $0xbc6e6928 // ldr s8, [x9, x14]
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0xbc6e6948 // ldr s8, [x10, x14]
+	WORD $0x4f8810a0 // fmla v0.4s, v5.4s, v8.s[0]
+	WORD $0xbc6e6968 // ldr s8, [x11, x14]
+	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
+	WORD $0xbc6e6988 // ldr s8, [x12, x14]
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R15, R14, R14
+	ADD R5, R2, R2
+	SUBS $2, R1
+	BGE loop2
+done3:
+	ADD $2, R1
+	CBZ R1, skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6e68c8 // ldr s8, [x6, x14]
+	WORD $0x4f881020 // fmla v0.4s, v1.4s, v8.s[0]
+	WORD $0xbc6e68e8 // ldr s8, [x7, x14]
+	WORD $0x4f881040 // fmla v0.4s, v2.4s, v8.s[0]
+	WORD $0xbc6e6908 // ldr s8, [x8, x14]
+	WORD $0x4f881060 // fmla v0.4s, v3.4s, v8.s[0]
+	WORD $0xbc6e6928 // ldr s8, [x9, x14]
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0xbc6e6948 // ldr s8, [x10, x14]
+	WORD $0x4f8810a0 // fmla v0.4s, v5.4s, v8.s[0]
+	WORD $0xbc6e6968 // ldr s8, [x11, x14]
+	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
+	WORD $0xbc6e6988 // ldr s8, [x12, x14]
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R15, R14, R14
+	ADD R5, R2, R2
+skip4:
+	RET
+wider1:
+	SUBS $1, R1
+	BGT wider5
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F1
+	ADD R3, R2, R2
+	FMOVQ (R2), F2
+	ADD R3, R2, R2
+	FMOVQ (R2), F3
+	ADD R3, R2, R2
+	FMOVQ (R2), F4
+	ADD R3, R2, R2
+	FMOVQ (R2), F5
+	ADD R3, R2, R2
+	FMOVQ (R2), F6
+	ADD R3, R2, R2
+	FMOVQ (R2), F7
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R11
+	MOVD SmallArgs_ARow(R0), R13
+	MOVD SmallArgs_A(R0), R4
+	ADD R11, R4, R5
+	ADD R11, R5, R6
+	ADD R11, R6, R7
+	ADD R11, R7, R8
+	ADD R11, R8, R9
+	ADD R11, R9, R10
+	MOVD ZR, R12
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done7
+	PCALIGN $32
+loop6:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6c6888 // ldr s8, [x4, x12]
+	WORD $0x4f881020 // fmla v0.4s, v1.4s, v8.s[0]
+	WORD $0xbc6c68a8 // ldr s8, [x5, x12]
+	WORD $0x4f881040 // fmla v0.4s, v2.4s, v8.s[0]
+	WORD $0xbc6c68c8 // ldr s8, [x6, x12]
+	WORD $0x4f881060 // fmla v0.4s, v3.4s, v8.s[0]
+	WORD $0xbc6c68e8 // ldr s8, [x7, x12]
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0xbc6c6908 // ldr s8, [x8, x12]
+	WORD $0x4f8810a0 // fmla v0.4s, v5.4s, v8.s[0]
+	WORD $0xbc6c6928 // ldr s8, [x9, x12]
+	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
+	WORD $0xbc6c6948 // ldr s8, [x10, x12]
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVQ F0, (R2)
+	ADD R13, R12, R12
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6c6888 // ldr s8, [x4, x12]
+	WORD $0x4f881020 // fmla v0.4s, v1.4s, v8.s[0]
+	WORD $0xbc6c68a8 // ldr s8, [x5, x12]
+	WORD $0x4f881040 // fmla v0.4s, v2.4s, v8.s[0]
+	WORD $0xbc6c68c8 // ldr s8, [x6, x12]
+	WORD $0x4f881060 // fmla v0.4s, v3.4s, v8.s[0]
+	WORD $0xbc6c68e8 // ldr s8, [x7, x12]
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0xbc6c6908 // ldr s8, [x8, x12]
+	WORD $0x4f8810a0 // fmla v0.4s, v5.4s, v8.s[0]
+	WORD $0xbc6c6928 // ldr s8, [x9, x12]
+	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
+	WORD $0xbc6c6948 // ldr s8, [x10, x12]
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVQ F0, (R2)
+	ADD R13, R12, R12
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop6
+done7:
+	ADD $2, R1
+	CBZ R1, skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6c6888 // ldr s8, [x4, x12]
+	WORD $0x4f881020 // fmla v0.4s, v1.4s, v8.s[0]
+	WORD $0xbc6c68a8 // ldr s8, [x5, x12]
+	WORD $0x4f881040 // fmla v0.4s, v2.4s, v8.s[0]
+	WORD $0xbc6c68c8 // ldr s8, [x6, x12]
+	WORD $0x4f881060 // fmla v0.4s, v3.4s, v8.s[0]
+	WORD $0xbc6c68e8 // ldr s8, [x7, x12]
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0xbc6c6908 // ldr s8, [x8, x12]
+	WORD $0x4f8810a0 // fmla v0.4s, v5.4s, v8.s[0]
+	WORD $0xbc6c6928 // ldr s8, [x9, x12]
+	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
+	WORD $0xbc6c6948 // ldr s8, [x10, x12]
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVQ F0, (R2)
+	ADD R13, R12, R12
+	ADD R3, R2, R2
+skip8:
+	RET
+wider5:
+	SUBS $4, R1
+	BGT wider9
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F2
+	WORD $0x3ce36843 // ldr q3, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	WORD $0x3ce3684d // ldr q13, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F14
+	WORD $0x3ce3684f // ldr q15, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R12
+	MOVD SmallArgs_ARow(R0), R14
+	MOVD SmallArgs_A(R0), R5
+	ADD R12, R5, R6
+	ADD R12, R6, R7
+	ADD R12, R7, R8
+	ADD R12, R8, R9
+	ADD R12, R9, R10
+	ADD R12, R10, R11
+	MOVD ZR, R13
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6d68b0 // ldr s16, [x5, x13]
+	WORD $0x4f901040 // fmla v0.4s, v2.4s, v16.s[0]
+	WORD $0x4f901061 // fmla v1.4s, v3.4s, v16.s[0]
+	WORD $0xbc6d68d0 // ldr s16, [x6, x13]
+	WORD $0x4f901080 // fmla v0.4s, v4.4s, v16.s[0]
+	WORD $0x4f9010a1 // fmla v1.4s, v5.4s, v16.s[0]
+	WORD $0xbc6d68f0 // ldr s16, [x7, x13]
+	WORD $0x4f9010c0 // fmla v0.4s, v6.4s, v16.s[0]
+	WORD $0x4f9010e1 // fmla v1.4s, v7.4s, v16.s[0]
+	WORD $0xbc6d6910 // ldr s16, [x8, x13]
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0xbc6d6930 // ldr s16, [x9, x13]
+	WORD $0x4f901140 // fmla v0.4s, v10.4s, v16.s[0]
+	WORD $0x4f901161 // fmla v1.4s, v11.4s, v16.s[0]
+	WORD $0xbc6d6950 // ldr s16, [x10, x13]
+	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
+	WORD $0xbc6d6970 // ldr s16, [x11, x13]
+	WORD $0x4f9011c0 // fmla v0.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e1 // fmla v1.4s, v15.4s, v16.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R14, R13, R13
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6d68b0 // ldr s16, [x5, x13]
+	WORD $0x4f901040 // fmla v0.4s, v2.4s, v16.s[0]
+	WORD $0x4f901061 // fmla v1.4s, v3.4s, v16.s[0]
+	WORD $0xbc6d68d0 // ldr s16, [x6, x13]
+	WORD $0x4f901080 // fmla v0.4s, v4.4s, v16.s[0]
+	WORD $0x4f9010a1 // fmla v1.4s, v5.4s, v16.s[0]
+	WORD $0xbc6d68f0 // ldr s16, [x7, x13]
+	WORD $0x4f9010c0 // fmla v0.4s, v6.4s, v16.s[0]
+	WORD $0x4f9010e1 // fmla v1.4s, v7.4s, v16.s[0]
+	WORD $0xbc6d6910 // ldr s16, [x8, x13]
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0xbc6d6930 // ldr s16, [x9, x13]
+	WORD $0x4f901140 // fmla v0.4s, v10.4s, v16.s[0]
+	WORD $0x4f901161 // fmla v1.4s, v11.4s, v16.s[0]
+	WORD $0xbc6d6950 // ldr s16, [x10, x13]
+	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
+	WORD $0xbc6d6970 // ldr s16, [x11, x13]
+	WORD $0x4f9011c0 // fmla v0.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e1 // fmla v1.4s, v15.4s, v16.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R14, R13, R13
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop10
+done11:
+	ADD $2, R1
+	CBZ R1, skip12
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6d68b0 // ldr s16, [x5, x13]
+	WORD $0x4f901040 // fmla v0.4s, v2.4s, v16.s[0]
+	WORD $0x4f901061 // fmla v1.4s, v3.4s, v16.s[0]
+	WORD $0xbc6d68d0 // ldr s16, [x6, x13]
+	WORD $0x4f901080 // fmla v0.4s, v4.4s, v16.s[0]
+	WORD $0x4f9010a1 // fmla v1.4s, v5.4s, v16.s[0]
+	WORD $0xbc6d68f0 // ldr s16, [x7, x13]
+	WORD $0x4f9010c0 // fmla v0.4s, v6.4s, v16.s[0]
+	WORD $0x4f9010e1 // fmla v1.4s, v7.4s, v16.s[0]
+	WORD $0xbc6d6910 // ldr s16, [x8, x13]
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0xbc6d6930 // ldr s16, [x9, x13]
+	WORD $0x4f901140 // fmla v0.4s, v10.4s, v16.s[0]
+	WORD $0x4f901161 // fmla v1.4s, v11.4s, v16.s[0]
+	WORD $0xbc6d6950 // ldr s16, [x10, x13]
+	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
+	WORD $0xbc6d6970 // ldr s16, [x11, x13]
+	WORD $0x4f9011c0 // fmla v0.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e1 // fmla v1.4s, v15.4s, v16.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R14, R13, R13
+	ADD R4, R2, R2
+skip12:
+	RET
+wider9:
+	SUBS $4, R1
+	BGT wider13
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	WORD $0x3ce36848 // ldr q8, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F9
+	FMOVQ 16(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F15
+	FMOVQ 16(R2), F16
+	WORD $0x3ce36851 // ldr q17, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F18
+	FMOVQ 16(R2), F19
+	WORD $0x3ce36854 // ldr q20, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F21
+	FMOVQ 16(R2), F22
+	WORD $0x3ce36857 // ldr q23, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R12
+	MOVD SmallArgs_ARow(R0), R14
+	MOVD SmallArgs_A(R0), R5
+	ADD R12, R5, R6
+	ADD R12, R6, R7
+	ADD R12, R7, R8
+	ADD R12, R8, R9
+	ADD R12, R9, R10
+	ADD R12, R10, R11
+	MOVD ZR, R13
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done15
+	PCALIGN $32
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6d68b8 // ldr s24, [x5, x13]
+	WORD $0x4f981060 // fmla v0.4s, v3.4s, v24.s[0]
+	WORD $0x4f981081 // fmla v1.4s, v4.4s, v24.s[0]
+	WORD $0x4f9810a2 // fmla v2.4s, v5.4s, v24.s[0]
+	WORD $0xbc6d68d8 // ldr s24, [x6, x13]
+	WORD $0x4f9810c0 // fmla v0.4s, v6.4s, v24.s[0]
+	WORD $0x4f9810e1 // fmla v1.4s, v7.4s, v24.s[0]
+	WORD $0x4f981102 // fmla v2.4s, v8.4s, v24.s[0]
+	WORD $0xbc6d68f8 // ldr s24, [x7, x13]
+	WORD $0x4f981120 // fmla v0.4s, v9.4s, v24.s[0]
+	WORD $0x4f981141 // fmla v1.4s, v10.4s, v24.s[0]
+	WORD $0x4f981162 // fmla v2.4s, v11.4s, v24.s[0]
+	WORD $0xbc6d6918 // ldr s24, [x8, x13]
+	WORD $0x4f981180 // fmla v0.4s, v12.4s, v24.s[0]
+	WORD $0x4f9811a1 // fmla v1.4s, v13.4s, v24.s[0]
+	WORD $0x4f9811c2 // fmla v2.4s, v14.4s, v24.s[0]
+	WORD $0xbc6d6938 // ldr s24, [x9, x13]
+	WORD $0x4f9811e0 // fmla v0.4s, v15.4s, v24.s[0]
+	WORD $0x4f981201 // fmla v1.4s, v16.4s, v24.s[0]
+	WORD $0x4f981222 // fmla v2.4s, v17.4s, v24.s[0]
+	WORD $0xbc6d6958 // ldr s24, [x10, x13]
+	WORD $0x4f981240 // fmla v0.4s, v18.4s, v24.s[0]
+	WORD $0x4f981261 // fmla v1.4s, v19.4s, v24.s[0]
+	WORD $0x4f981282 // fmla v2.4s, v20.4s, v24.s[0]
+	WORD $0xbc6d6978 // ldr s24, [x11, x13]
+	WORD $0x4f9812a0 // fmla v0.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c1 // fmla v1.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e2 // fmla v2.4s, v23.4s, v24.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R14, R13, R13
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6d68b8 // ldr s24, [x5, x13]
+	WORD $0x4f981060 // fmla v0.4s, v3.4s, v24.s[0]
+	WORD $0x4f981081 // fmla v1.4s, v4.4s, v24.s[0]
+	WORD $0x4f9810a2 // fmla v2.4s, v5.4s, v24.s[0]
+	WORD $0xbc6d68d8 // ldr s24, [x6, x13]
+	WORD $0x4f9810c0 // fmla v0.4s, v6.4s, v24.s[0]
+	WORD $0x4f9810e1 // fmla v1.4s, v7.4s, v24.s[0]
+	WORD $0x4f981102 // fmla v2.4s, v8.4s, v24.s[0]
+	WORD $0xbc6d68f8 // ldr s24, [x7, x13]
+	WORD $0x4f981120 // fmla v0.4s, v9.4s, v24.s[0]
+	WORD $0x4f981141 // fmla v1.4s, v10.4s, v24.s[0]
+	WORD $0x4f981162 // fmla v2.4s, v11.4s, v24.s[0]
+	WORD $0xbc6d6918 // ldr s24, [x8, x13]
+	WORD $0x4f981180 // fmla v0.4s, v12.4s, v24.s[0]
+	WORD $0x4f9811a1 // fmla v1.4s, v13.4s, v24.s[0]
+	WORD $0x4f9811c2 // fmla v2.4s, v14.4s, v24.s[0]
+	WORD $0xbc6d6938 // ldr s24, [x9, x13]
+	WORD $0x4f9811e0 // fmla v0.4s, v15.4s, v24.s[0]
+	WORD $0x4f981201 // fmla v1.4s, v16.4s, v24.s[0]
+	WORD $0x4f981222 // fmla v2.4s, v17.4s, v24.s[0]
+	WORD $0xbc6d6958 // ldr s24, [x10, x13]
+	WORD $0x4f981240 // fmla v0.4s, v18.4s, v24.s[0]
+	WORD $0x4f981261 // fmla v1.4s, v19.4s, v24.s[0]
+	WORD $0x4f981282 // fmla v2.4s, v20.4s, v24.s[0]
+	WORD $0xbc6d6978 // ldr s24, [x11, x13]
+	WORD $0x4f9812a0 // fmla v0.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c1 // fmla v1.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e2 // fmla v2.4s, v23.4s, v24.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R14, R13, R13
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop14
+done15:
+	ADD $2, R1
+	CBZ R1, skip16
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6d68b8 // ldr s24, [x5, x13]
+	WORD $0x4f981060 // fmla v0.4s, v3.4s, v24.s[0]
+	WORD $0x4f981081 // fmla v1.4s, v4.4s, v24.s[0]
+	WORD $0x4f9810a2 // fmla v2.4s, v5.4s, v24.s[0]
+	WORD $0xbc6d68d8 // ldr s24, [x6, x13]
+	WORD $0x4f9810c0 // fmla v0.4s, v6.4s, v24.s[0]
+	WORD $0x4f9810e1 // fmla v1.4s, v7.4s, v24.s[0]
+	WORD $0x4f981102 // fmla v2.4s, v8.4s, v24.s[0]
+	WORD $0xbc6d68f8 // ldr s24, [x7, x13]
+	WORD $0x4f981120 // fmla v0.4s, v9.4s, v24.s[0]
+	WORD $0x4f981141 // fmla v1.4s, v10.4s, v24.s[0]
+	WORD $0x4f981162 // fmla v2.4s, v11.4s, v24.s[0]
+	WORD $0xbc6d6918 // ldr s24, [x8, x13]
+	WORD $0x4f981180 // fmla v0.4s, v12.4s, v24.s[0]
+	WORD $0x4f9811a1 // fmla v1.4s, v13.4s, v24.s[0]
+	WORD $0x4f9811c2 // fmla v2.4s, v14.4s, v24.s[0]
+	WORD $0xbc6d6938 // ldr s24, [x9, x13]
+	WORD $0x4f9811e0 // fmla v0.4s, v15.4s, v24.s[0]
+	WORD $0x4f981201 // fmla v1.4s, v16.4s, v24.s[0]
+	WORD $0x4f981222 // fmla v2.4s, v17.4s, v24.s[0]
+	WORD $0xbc6d6958 // ldr s24, [x10, x13]
+	WORD $0x4f981240 // fmla v0.4s, v18.4s, v24.s[0]
+	WORD $0x4f981261 // fmla v1.4s, v19.4s, v24.s[0]
+	WORD $0x4f981282 // fmla v2.4s, v20.4s, v24.s[0]
+	WORD $0xbc6d6978 // ldr s24, [x11, x13]
+	WORD $0x4f9812a0 // fmla v0.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c1 // fmla v1.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e2 // fmla v2.4s, v23.4s, v24.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R14, R13, R13
+	ADD R4, R2, R2
+skip16:
+	RET
+wider13:
 	MOVD SmallArgs_BRow(R0), R8
 	MOVD SmallArgs_CRow(R0), R12
 	MOVD SmallArgs_A(R0), R13
 	MOVD SmallArgs_C(R0), R14
 	MOVD SmallArgs_Rows(R0), R16
 	SUBS $3, R16
-	BLT done2
+	BLT done18
 	PCALIGN $32
-loop1:
+loop17:
 	MOVD SmallArgs_ACol(R0), R15
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R13), F0
@@ -37016,9 +41706,9 @@ loop1:
 	ADD R12, R14, R14
 	MOVD SmallArgs_Cols(R0), R15
 	SUBS $8, R15
-	BLT done4
+	BLT done20
 	PCALIGN $32
-loop3:
+loop19:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
@@ -37098,13 +41788,13 @@ loop3:
 	ADD $32, R10
 	ADD $32, R11
 	SUBS $8, R15
-	BGE loop3
-done4:
+	BGE loop19
+done20:
 	ADD $8, R15
 	SUBS $4, R15
-	BLT done6
+	BLT done22
 	PCALIGN $32
-loop5:
+loop21:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
@@ -37150,10 +41840,10 @@ loop5:
 	ADD $16, R10
 	ADD $16, R11
 	SUBS $4, R15
-	BGE loop5
-done6:
+	BGE loop21
+done22:
 	ADD $4, R15
-	CBZ R15, skip7
+	CBZ R15, skip23
 	LSL $2, R15, R15
 	ADD $-16, R15
 	ADD R15, R1, R1
@@ -37200,15 +41890,15 @@ done6:
 	FMOVQ F21, (R9)
 	FMOVQ F22, (R10)
 	FMOVQ F23, (R11)
-skip7:
+skip23:
 	SUBS $3, R16
-	BGE loop1
-done2:
+	BGE loop17
+done18:
 	ADD $3, R16
 	SUBS $2, R16
-	BLT done9
+	BLT done25
 	PCALIGN $32
-loop8:
+loop24:
 	MOVD SmallArgs_ACol(R0), R15
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R13), F0
@@ -37266,9 +41956,9 @@ loop8:
 	ADD R12, R14, R14
 	MOVD SmallArgs_Cols(R0), R15
 	SUBS $8, R15
-	BLT done11
+	BLT done27
 	PCALIGN $32
-loop10:
+loop26:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	FMOVQ (R1), F24
@@ -37329,13 +42019,13 @@ loop10:
 	ADD $32, R9
 	ADD $32, R10
 	SUBS $8, R15
-	BGE loop10
-done11:
+	BGE loop26
+done27:
 	ADD $8, R15
 	SUBS $4, R15
-	BLT done13
+	BLT done29
 	PCALIGN $32
-loop12:
+loop28:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	FMOVQ (R1), F24
@@ -37371,10 +42061,10 @@ loop12:
 	ADD $16, R9
 	ADD $16, R10
 	SUBS $4, R15
-	BGE loop12
-done13:
+	BGE loop28
+done29:
 	ADD $4, R15
-	CBZ R15, skip14
+	CBZ R15, skip30
 	LSL $2, R15, R15
 	ADD $-16, R15
 	ADD R15, R1, R1
@@ -37411,15 +42101,15 @@ done13:
 	WORD $0x4e2dcf16 // fmla v22.4s, v24.4s, v13.4s
 	FMOVQ F21, (R9)
 	FMOVQ F22, (R10)
-skip14:
+skip30:
 	SUBS $2, R16
-	BGE loop8
-done9:
+	BGE loop24
+done25:
 	ADD $2, R16
 	SUBS $1, R16
-	BLT done16
+	BLT done32
 	PCALIGN $32
-loop15:
+loop31:
 	MOVD SmallArgs_ACol(R0), R15
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R13), F0
@@ -37454,9 +42144,9 @@ loop15:
 	ADD R12, R14, R14
 	MOVD SmallArgs_Cols(R0), R15
 	SUBS $8, R15
-	BLT done18
+	BLT done34
 	PCALIGN $32
-loop17:
+loop33:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	FMOVQ (R1), F24
 	WORD $0x4e20cf15 // fmla v21.4s, v24.4s, v0.4s
@@ -37498,13 +42188,13 @@ loop17:
 	ADD $32, R7
 	ADD $32, R9
 	SUBS $8, R15
-	BGE loop17
-done18:
+	BGE loop33
+done34:
 	ADD $8, R15
 	SUBS $4, R15
-	BLT done20
+	BLT done36
 	PCALIGN $32
-loop19:
+loop35:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	FMOVQ (R1), F24
 	WORD $0x4e20cf15 // fmla v21.4s, v24.4s, v0.4s
@@ -37530,10 +42220,10 @@ loop19:
 	ADD $16, R7
 	ADD $16, R9
 	SUBS $4, R15
-	BGE loop19
-done20:
+	BGE loop35
+done36:
 	ADD $4, R15
-	CBZ R15, skip21
+	CBZ R15, skip37
 	LSL $2, R15, R15
 	ADD $-16, R15
 	ADD R15, R1, R1
@@ -37560,23 +42250,615 @@ done20:
 	FMOVQ (R7), F24
 	WORD $0x4e26cf15 // fmla v21.4s, v24.4s, v6.4s
 	FMOVQ F21, (R9)
-skip21:
+skip37:
 	SUBS $1, R16
-	BGE loop15
-done16:
+	BGE loop31
+done32:
 	ADD $1, R16
 	RET
 
 TEXT autotune_neon_f32_straight_8(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_Cols(R0), R1
+	SUBS $3, R1
+	BGT wider1
+	MOVD SmallArgs_Cols(R0), R1
+	LSR $1, R1, R3
+	SUB $1, R1, R4
+	MOVD SmallArgs_BRow(R0), R5
+	MOVD SmallArgs_B(R0), R2
+	FMOVS (R2), F1
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V1.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V1.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F2
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V2.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V2.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F3
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V3.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V3.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F4
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V4.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V4.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F5
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V5.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V5.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F6
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V6.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V6.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F7
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V7.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V7.S[2]
+	ADD R5, R2, R2
+	FMOVS (R2), F8
+	ADD R3<<2, R2, R26
+	VLD1 (R26), V8.S[1]
+	ADD R4<<2, R2, R26
+	VLD1 (R26), V8.S[2]
+	ADD R5, R2, R2
+	MOVD SmallArgs_ACol(R0), R14
+	MOVD SmallArgs_ARow(R0), R16
+	MOVD SmallArgs_A(R0), R6
+	ADD R14, R6, R7
+	ADD R14, R7, R8
+	ADD R14, R8, R9
+	ADD R14, R9, R10
+	ADD R14, R10, R11
+	ADD R14, R11, R12
+	ADD R14, R12, R13
+	MOVD ZR, R15
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R5
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done3
+	PCALIGN $32
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6f68c9 // ldr s9, [x6, x15]
+	WORD $0x4f891020 // fmla v0.4s, v1.4s, v9.s[0]
+	WORD $0xbc6f68e9 // ldr s9, [x7, x15]
+	WORD $0x4f891040 // fmla v0.4s, v2.4s, v9.s[0]
+	WORD $0xbc6f6909 // ldr s9, [x8, x15]
+	WORD $0x4f891060 // fmla v0.4s, v3.4s, v9.s[0]
+	WORD $0xbc6f6929 // ldr s9, [x9, x15]
+	WORD $0x4f891080 // fmla v0.4s, v4.4s, v9.s[0]
+	WORD $0xbc6f6949 // ldr s9, [x10, x15]
+	WORD $0x4f8910a0 // fmla v0.4s, v5.4s, v9.s[0]
+	WORD $0xbc6f6969 // ldr s9, [x11, x15]
+	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
+	WORD $0xbc6f6989 // ldr s9, [x12, x15]
+	WORD $0x4f8910e0 // fmla v0.4s, v7.4s, v9.s[0]
+	WORD $0xbc6f69a9 // ldr s9, [x13, x15]
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R16, R15, R15
+	ADD R5, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6f68c9 // ldr s9, [x6, x15]
+	WORD $0x4f891020 // fmla v0.4s, v1.4s, v9.s[0]
+	WORD $0xbc6f68e9 // ldr s9, [x7, x15]
+	WORD $0x4f891040 // fmla v0.4s, v2.4s, v9.s[0]
+	WORD $0xbc6f6909 // ldr s9, [x8, x15]
+	WORD $0x4f891060 // fmla v0.4s, v3.4s, v9.s[0]
+	WORD $0xbc6f6929 // ldr s9, [x9, x15]
+	WORD $0x4f891080 // fmla v0.4s, v4.4s, v9.s[0]
+	WORD $0xbc6f6949 // ldr s9, [x10, x15]
+	WORD $0x4f8910a0 // fmla v0.4s, v5.4s, v9.s[0]
+	WORD $0xbc6f6969 // ldr s9, [x11, x15]
+	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
+	WORD $0xbc6f6989 // ldr s9, [x12, x15]
+	WORD $0x4f8910e0 // fmla v0.4s, v7.4s, v9.s[0]
+	WORD $0xbc6f69a9 // ldr s9, [x13, x15]
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R16, R15, R15
+	ADD R5, R2, R2
+	SUBS $2, R1
+	BGE loop2
+done3:
+	ADD $2, R1
+	CBZ R1, skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6f68c9 // ldr s9, [x6, x15]
+	WORD $0x4f891020 // fmla v0.4s, v1.4s, v9.s[0]
+	WORD $0xbc6f68e9 // ldr s9, [x7, x15]
+	WORD $0x4f891040 // fmla v0.4s, v2.4s, v9.s[0]
+	WORD $0xbc6f6909 // ldr s9, [x8, x15]
+	WORD $0x4f891060 // fmla v0.4s, v3.4s, v9.s[0]
+	WORD $0xbc6f6929 // ldr s9, [x9, x15]
+	WORD $0x4f891080 // fmla v0.4s, v4.4s, v9.s[0]
+	WORD $0xbc6f6949 // ldr s9, [x10, x15]
+	WORD $0x4f8910a0 // fmla v0.4s, v5.4s, v9.s[0]
+	WORD $0xbc6f6969 // ldr s9, [x11, x15]
+	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
+	WORD $0xbc6f6989 // ldr s9, [x12, x15]
+	WORD $0x4f8910e0 // fmla v0.4s, v7.4s, v9.s[0]
+	WORD $0xbc6f69a9 // ldr s9, [x13, x15]
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS F0, (R2)
+	ADD R3<<2, R2, R26
+	VST1 V0.S[1], (R26)
+	ADD R4<<2, R2, R26
+	VST1 V0.S[2], (R26)
+	ADD R16, R15, R15
+	ADD R5, R2, R2
+skip4:
+	RET
+wider1:
+	SUBS $1, R1
+	BGT wider5
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F1
+	ADD R3, R2, R2
+	FMOVQ (R2), F2
+	ADD R3, R2, R2
+	FMOVQ (R2), F3
+	ADD R3, R2, R2
+	FMOVQ (R2), F4
+	ADD R3, R2, R2
+	FMOVQ (R2), F5
+	ADD R3, R2, R2
+	FMOVQ (R2), F6
+	ADD R3, R2, R2
+	FMOVQ (R2), F7
+	ADD R3, R2, R2
+	FMOVQ (R2), F8
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R12
+	MOVD SmallArgs_ARow(R0), R14
+	MOVD SmallArgs_A(R0), R4
+	ADD R12, R4, R5
+	ADD R12, R5, R6
+	ADD R12, R6, R7
+	ADD R12, R7, R8
+	ADD R12, R8, R9
+	ADD R12, R9, R10
+	ADD R12, R10, R11
+	MOVD ZR, R13
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done7
+	PCALIGN $32
+loop6:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6d6889 // ldr s9, [x4, x13]
+	WORD $0x4f891020 // fmla v0.4s, v1.4s, v9.s[0]
+	WORD $0xbc6d68a9 // ldr s9, [x5, x13]
+	WORD $0x4f891040 // fmla v0.4s, v2.4s, v9.s[0]
+	WORD $0xbc6d68c9 // ldr s9, [x6, x13]
+	WORD $0x4f891060 // fmla v0.4s, v3.4s, v9.s[0]
+	WORD $0xbc6d68e9 // ldr s9, [x7, x13]
+	WORD $0x4f891080 // fmla v0.4s, v4.4s, v9.s[0]
+	WORD $0xbc6d6909 // ldr s9, [x8, x13]
+	WORD $0x4f8910a0 // fmla v0.4s, v5.4s, v9.s[0]
+	WORD $0xbc6d6929 // ldr s9, [x9, x13]
+	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
+	WORD $0xbc6d6949 // ldr s9, [x10, x13]
+	WORD $0x4f8910e0 // fmla v0.4s, v7.4s, v9.s[0]
+	WORD $0xbc6d6969 // ldr s9, [x11, x13]
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVQ F0, (R2)
+	ADD R14, R13, R13
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6d6889 // ldr s9, [x4, x13]
+	WORD $0x4f891020 // fmla v0.4s, v1.4s, v9.s[0]
+	WORD $0xbc6d68a9 // ldr s9, [x5, x13]
+	WORD $0x4f891040 // fmla v0.4s, v2.4s, v9.s[0]
+	WORD $0xbc6d68c9 // ldr s9, [x6, x13]
+	WORD $0x4f891060 // fmla v0.4s, v3.4s, v9.s[0]
+	WORD $0xbc6d68e9 // ldr s9, [x7, x13]
+	WORD $0x4f891080 // fmla v0.4s, v4.4s, v9.s[0]
+	WORD $0xbc6d6909 // ldr s9, [x8, x13]
+	WORD $0x4f8910a0 // fmla v0.4s, v5.4s, v9.s[0]
+	WORD $0xbc6d6929 // ldr s9, [x9, x13]
+	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
+	WORD $0xbc6d6949 // ldr s9, [x10, x13]
+	WORD $0x4f8910e0 // fmla v0.4s, v7.4s, v9.s[0]
+	WORD $0xbc6d6969 // ldr s9, [x11, x13]
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVQ F0, (R2)
+	ADD R14, R13, R13
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop6
+done7:
+	ADD $2, R1
+	CBZ R1, skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbc6d6889 // ldr s9, [x4, x13]
+	WORD $0x4f891020 // fmla v0.4s, v1.4s, v9.s[0]
+	WORD $0xbc6d68a9 // ldr s9, [x5, x13]
+	WORD $0x4f891040 // fmla v0.4s, v2.4s, v9.s[0]
+	WORD $0xbc6d68c9 // ldr s9, [x6, x13]
+	WORD $0x4f891060 // fmla v0.4s, v3.4s, v9.s[0]
+	WORD $0xbc6d68e9 // ldr s9, [x7, x13]
+	WORD $0x4f891080 // fmla v0.4s, v4.4s, v9.s[0]
+	WORD $0xbc6d6909 // ldr s9, [x8, x13]
+	WORD $0x4f8910a0 // fmla v0.4s, v5.4s, v9.s[0]
+	WORD $0xbc6d6929 // ldr s9, [x9, x13]
+	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
+	WORD $0xbc6d6949 // ldr s9, [x10, x13]
+	WORD $0x4f8910e0 // fmla v0.4s, v7.4s, v9.s[0]
+	WORD $0xbc6d6969 // ldr s9, [x11, x13]
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVQ F0, (R2)
+	ADD R14, R13, R13
+	ADD R3, R2, R2
+skip8:
+	RET
+wider5:
+	SUBS $4, R1
+	BGT wider9
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F2
+	WORD $0x3ce36843 // ldr q3, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	WORD $0x3ce3684d // ldr q13, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F14
+	WORD $0x3ce3684f // ldr q15, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F16
+	WORD $0x3ce36851 // ldr q17, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R13
+	MOVD SmallArgs_ARow(R0), R15
+	MOVD SmallArgs_A(R0), R5
+	ADD R13, R5, R6
+	ADD R13, R6, R7
+	ADD R13, R7, R8
+	ADD R13, R8, R9
+	ADD R13, R9, R10
+	ADD R13, R10, R11
+	ADD R13, R11, R12
+	MOVD ZR, R14
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6e68b2 // ldr s18, [x5, x14]
+	WORD $0x4f921040 // fmla v0.4s, v2.4s, v18.s[0]
+	WORD $0x4f921061 // fmla v1.4s, v3.4s, v18.s[0]
+	WORD $0xbc6e68d2 // ldr s18, [x6, x14]
+	WORD $0x4f921080 // fmla v0.4s, v4.4s, v18.s[0]
+	WORD $0x4f9210a1 // fmla v1.4s, v5.4s, v18.s[0]
+	WORD $0xbc6e68f2 // ldr s18, [x7, x14]
+	WORD $0x4f9210c0 // fmla v0.4s, v6.4s, v18.s[0]
+	WORD $0x4f9210e1 // fmla v1.4s, v7.4s, v18.s[0]
+	WORD $0xbc6e6912 // ldr s18, [x8, x14]
+	WORD $0x4f921100 // fmla v0.4s, v8.4s, v18.s[0]
+	WORD $0x4f921121 // fmla v1.4s, v9.4s, v18.s[0]
+	WORD $0xbc6e6932 // ldr s18, [x9, x14]
+	WORD $0x4f921140 // fmla v0.4s, v10.4s, v18.s[0]
+	WORD $0x4f921161 // fmla v1.4s, v11.4s, v18.s[0]
+	WORD $0xbc6e6952 // ldr s18, [x10, x14]
+	WORD $0x4f921180 // fmla v0.4s, v12.4s, v18.s[0]
+	WORD $0x4f9211a1 // fmla v1.4s, v13.4s, v18.s[0]
+	WORD $0xbc6e6972 // ldr s18, [x11, x14]
+	WORD $0x4f9211c0 // fmla v0.4s, v14.4s, v18.s[0]
+	WORD $0x4f9211e1 // fmla v1.4s, v15.4s, v18.s[0]
+	WORD $0xbc6e6992 // ldr s18, [x12, x14]
+	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R15, R14, R14
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6e68b2 // ldr s18, [x5, x14]
+	WORD $0x4f921040 // fmla v0.4s, v2.4s, v18.s[0]
+	WORD $0x4f921061 // fmla v1.4s, v3.4s, v18.s[0]
+	WORD $0xbc6e68d2 // ldr s18, [x6, x14]
+	WORD $0x4f921080 // fmla v0.4s, v4.4s, v18.s[0]
+	WORD $0x4f9210a1 // fmla v1.4s, v5.4s, v18.s[0]
+	WORD $0xbc6e68f2 // ldr s18, [x7, x14]
+	WORD $0x4f9210c0 // fmla v0.4s, v6.4s, v18.s[0]
+	WORD $0x4f9210e1 // fmla v1.4s, v7.4s, v18.s[0]
+	WORD $0xbc6e6912 // ldr s18, [x8, x14]
+	WORD $0x4f921100 // fmla v0.4s, v8.4s, v18.s[0]
+	WORD $0x4f921121 // fmla v1.4s, v9.4s, v18.s[0]
+	WORD $0xbc6e6932 // ldr s18, [x9, x14]
+	WORD $0x4f921140 // fmla v0.4s, v10.4s, v18.s[0]
+	WORD $0x4f921161 // fmla v1.4s, v11.4s, v18.s[0]
+	WORD $0xbc6e6952 // ldr s18, [x10, x14]
+	WORD $0x4f921180 // fmla v0.4s, v12.4s, v18.s[0]
+	WORD $0x4f9211a1 // fmla v1.4s, v13.4s, v18.s[0]
+	WORD $0xbc6e6972 // ldr s18, [x11, x14]
+	WORD $0x4f9211c0 // fmla v0.4s, v14.4s, v18.s[0]
+	WORD $0x4f9211e1 // fmla v1.4s, v15.4s, v18.s[0]
+	WORD $0xbc6e6992 // ldr s18, [x12, x14]
+	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R15, R14, R14
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop10
+done11:
+	ADD $2, R1
+	CBZ R1, skip12
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xbc6e68b2 // ldr s18, [x5, x14]
+	WORD $0x4f921040 // fmla v0.4s, v2.4s, v18.s[0]
+	WORD $0x4f921061 // fmla v1.4s, v3.4s, v18.s[0]
+	WORD $0xbc6e68d2 // ldr s18, [x6, x14]
+	WORD $0x4f921080 // fmla v0.4s, v4.4s, v18.s[0]
+	WORD $0x4f9210a1 // fmla v1.4s, v5.4s, v18.s[0]
+	WORD $0xbc6e68f2 // ldr s18, [x7, x14]
+	WORD $0x4f9210c0 // fmla v0.4s, v6.4s, v18.s[0]
+	WORD $0x4f9210e1 // fmla v1.4s, v7.4s, v18.s[0]
+	WORD $0xbc6e6912 // ldr s18, [x8, x14]
+	WORD $0x4f921100 // fmla v0.4s, v8.4s, v18.s[0]
+	WORD $0x4f921121 // fmla v1.4s, v9.4s, v18.s[0]
+	WORD $0xbc6e6932 // ldr s18, [x9, x14]
+	WORD $0x4f921140 // fmla v0.4s, v10.4s, v18.s[0]
+	WORD $0x4f921161 // fmla v1.4s, v11.4s, v18.s[0]
+	WORD $0xbc6e6952 // ldr s18, [x10, x14]
+	WORD $0x4f921180 // fmla v0.4s, v12.4s, v18.s[0]
+	WORD $0x4f9211a1 // fmla v1.4s, v13.4s, v18.s[0]
+	WORD $0xbc6e6972 // ldr s18, [x11, x14]
+	WORD $0x4f9211c0 // fmla v0.4s, v14.4s, v18.s[0]
+	WORD $0x4f9211e1 // fmla v1.4s, v15.4s, v18.s[0]
+	WORD $0xbc6e6992 // ldr s18, [x12, x14]
+	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R15, R14, R14
+	ADD R4, R2, R2
+skip12:
+	RET
+wider9:
+	SUBS $4, R1
+	BGT wider13
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $2, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	WORD $0x3ce36848 // ldr q8, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F9
+	FMOVQ 16(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F15
+	FMOVQ 16(R2), F16
+	WORD $0x3ce36851 // ldr q17, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F18
+	FMOVQ 16(R2), F19
+	WORD $0x3ce36854 // ldr q20, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F21
+	FMOVQ 16(R2), F22
+	WORD $0x3ce36857 // ldr q23, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F24
+	FMOVQ 16(R2), F25
+	WORD $0x3ce3685a // ldr q26, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R13
+	MOVD SmallArgs_ARow(R0), R15
+	MOVD SmallArgs_A(R0), R5
+	ADD R13, R5, R6
+	ADD R13, R6, R7
+	ADD R13, R7, R8
+	ADD R13, R8, R9
+	ADD R13, R9, R10
+	ADD R13, R10, R11
+	ADD R13, R11, R12
+	MOVD ZR, R14
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done15
+	PCALIGN $32
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6e68bb // ldr s27, [x5, x14]
+	WORD $0x4f9b1060 // fmla v0.4s, v3.4s, v27.s[0]
+	WORD $0x4f9b1081 // fmla v1.4s, v4.4s, v27.s[0]
+	WORD $0x4f9b10a2 // fmla v2.4s, v5.4s, v27.s[0]
+	WORD $0xbc6e68db // ldr s27, [x6, x14]
+	WORD $0x4f9b10c0 // fmla v0.4s, v6.4s, v27.s[0]
+	WORD $0x4f9b10e1 // fmla v1.4s, v7.4s, v27.s[0]
+	WORD $0x4f9b1102 // fmla v2.4s, v8.4s, v27.s[0]
+	WORD $0xbc6e68fb // ldr s27, [x7, x14]
+	WORD $0x4f9b1120 // fmla v0.4s, v9.4s, v27.s[0]
+	WORD $0x4f9b1141 // fmla v1.4s, v10.4s, v27.s[0]
+	WORD $0x4f9b1162 // fmla v2.4s, v11.4s, v27.s[0]
+	WORD $0xbc6e691b // ldr s27, [x8, x14]
+	WORD $0x4f9b1180 // fmla v0.4s, v12.4s, v27.s[0]
+	WORD $0x4f9b11a1 // fmla v1.4s, v13.4s, v27.s[0]
+	WORD $0x4f9b11c2 // fmla v2.4s, v14.4s, v27.s[0]
+	WORD $0xbc6e693b // ldr s27, [x9, x14]
+	WORD $0x4f9b11e0 // fmla v0.4s, v15.4s, v27.s[0]
+	WORD $0x4f9b1201 // fmla v1.4s, v16.4s, v27.s[0]
+	WORD $0x4f9b1222 // fmla v2.4s, v17.4s, v27.s[0]
+	WORD $0xbc6e695b // ldr s27, [x10, x14]
+	WORD $0x4f9b1240 // fmla v0.4s, v18.4s, v27.s[0]
+	WORD $0x4f9b1261 // fmla v1.4s, v19.4s, v27.s[0]
+	WORD $0x4f9b1282 // fmla v2.4s, v20.4s, v27.s[0]
+	WORD $0xbc6e697b // ldr s27, [x11, x14]
+	WORD $0x4f9b12a0 // fmla v0.4s, v21.4s, v27.s[0]
+	WORD $0x4f9b12c1 // fmla v1.4s, v22.4s, v27.s[0]
+	WORD $0x4f9b12e2 // fmla v2.4s, v23.4s, v27.s[0]
+	WORD $0xbc6e699b // ldr s27, [x12, x14]
+	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R15, R14, R14
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6e68bb // ldr s27, [x5, x14]
+	WORD $0x4f9b1060 // fmla v0.4s, v3.4s, v27.s[0]
+	WORD $0x4f9b1081 // fmla v1.4s, v4.4s, v27.s[0]
+	WORD $0x4f9b10a2 // fmla v2.4s, v5.4s, v27.s[0]
+	WORD $0xbc6e68db // ldr s27, [x6, x14]
+	WORD $0x4f9b10c0 // fmla v0.4s, v6.4s, v27.s[0]
+	WORD $0x4f9b10e1 // fmla v1.4s, v7.4s, v27.s[0]
+	WORD $0x4f9b1102 // fmla v2.4s, v8.4s, v27.s[0]
+	WORD $0xbc6e68fb // ldr s27, [x7, x14]
+	WORD $0x4f9b1120 // fmla v0.4s, v9.4s, v27.s[0]
+	WORD $0x4f9b1141 // fmla v1.4s, v10.4s, v27.s[0]
+	WORD $0x4f9b1162 // fmla v2.4s, v11.4s, v27.s[0]
+	WORD $0xbc6e691b // ldr s27, [x8, x14]
+	WORD $0x4f9b1180 // fmla v0.4s, v12.4s, v27.s[0]
+	WORD $0x4f9b11a1 // fmla v1.4s, v13.4s, v27.s[0]
+	WORD $0x4f9b11c2 // fmla v2.4s, v14.4s, v27.s[0]
+	WORD $0xbc6e693b // ldr s27, [x9, x14]
+	WORD $0x4f9b11e0 // fmla v0.4s, v15.4s, v27.s[0]
+	WORD $0x4f9b1201 // fmla v1.4s, v16.4s, v27.s[0]
+	WORD $0x4f9b1222 // fmla v2.4s, v17.4s, v27.s[0]
+	WORD $0xbc6e695b // ldr s27, [x10, x14]
+	WORD $0x4f9b1240 // fmla v0.4s, v18.4s, v27.s[0]
+	WORD $0x4f9b1261 // fmla v1.4s, v19.4s, v27.s[0]
+	WORD $0x4f9b1282 // fmla v2.4s, v20.4s, v27.s[0]
+	WORD $0xbc6e697b // ldr s27, [x11, x14]
+	WORD $0x4f9b12a0 // fmla v0.4s, v21.4s, v27.s[0]
+	WORD $0x4f9b12c1 // fmla v1.4s, v22.4s, v27.s[0]
+	WORD $0x4f9b12e2 // fmla v2.4s, v23.4s, v27.s[0]
+	WORD $0xbc6e699b // ldr s27, [x12, x14]
+	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R15, R14, R14
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop14
+done15:
+	ADD $2, R1
+	CBZ R1, skip16
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xbc6e68bb // ldr s27, [x5, x14]
+	WORD $0x4f9b1060 // fmla v0.4s, v3.4s, v27.s[0]
+	WORD $0x4f9b1081 // fmla v1.4s, v4.4s, v27.s[0]
+	WORD $0x4f9b10a2 // fmla v2.4s, v5.4s, v27.s[0]
+	WORD $0xbc6e68db // ldr s27, [x6, x14]
+	WORD $0x4f9b10c0 // fmla v0.4s, v6.4s, v27.s[0]
+	WORD $0x4f9b10e1 // fmla v1.4s, v7.4s, v27.s[0]
+	WORD $0x4f9b1102 // fmla v2.4s, v8.4s, v27.s[0]
+	WORD $0xbc6e68fb // ldr s27, [x7, x14]
+	WORD $0x4f9b1120 // fmla v0.4s, v9.4s, v27.s[0]
+	WORD $0x4f9b1141 // fmla v1.4s, v10.4s, v27.s[0]
+	WORD $0x4f9b1162 // fmla v2.4s, v11.4s, v27.s[0]
+	WORD $0xbc6e691b // ldr s27, [x8, x14]
+	WORD $0x4f9b1180 // fmla v0.4s, v12.4s, v27.s[0]
+	WORD $0x4f9b11a1 // fmla v1.4s, v13.4s, v27.s[0]
+	WORD $0x4f9b11c2 // fmla v2.4s, v14.4s, v27.s[0]
+	WORD $0xbc6e693b // ldr s27, [x9, x14]
+	WORD $0x4f9b11e0 // fmla v0.4s, v15.4s, v27.s[0]
+	WORD $0x4f9b1201 // fmla v1.4s, v16.4s, v27.s[0]
+	WORD $0x4f9b1222 // fmla v2.4s, v17.4s, v27.s[0]
+	WORD $0xbc6e695b // ldr s27, [x10, x14]
+	WORD $0x4f9b1240 // fmla v0.4s, v18.4s, v27.s[0]
+	WORD $0x4f9b1261 // fmla v1.4s, v19.4s, v27.s[0]
+	WORD $0x4f9b1282 // fmla v2.4s, v20.4s, v27.s[0]
+	WORD $0xbc6e697b // ldr s27, [x11, x14]
+	WORD $0x4f9b12a0 // fmla v0.4s, v21.4s, v27.s[0]
+	WORD $0x4f9b12c1 // fmla v1.4s, v22.4s, v27.s[0]
+	WORD $0x4f9b12e2 // fmla v2.4s, v23.4s, v27.s[0]
+	WORD $0xbc6e699b // ldr s27, [x12, x14]
+	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R15, R14, R14
+	ADD R4, R2, R2
+skip16:
+	RET
+wider13:
 	MOVD SmallArgs_BRow(R0), R9
 	MOVD SmallArgs_CRow(R0), R13
 	MOVD SmallArgs_A(R0), R14
 	MOVD SmallArgs_C(R0), R15
 	MOVD SmallArgs_Rows(R0), R17
 	SUBS $3, R17
-	BLT done2
+	BLT done18
 	PCALIGN $32
-loop1:
+loop17:
 	MOVD SmallArgs_ACol(R0), R16
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R14), F0
@@ -37667,9 +42949,9 @@ loop1:
 	ADD R13, R15, R15
 	MOVD SmallArgs_Cols(R0), R16
 	SUBS $8, R16
-	BLT done4
+	BLT done20
 	PCALIGN $32
-loop3:
+loop19:
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x6f00e41a // movi v26.2d, #0
@@ -37758,13 +43040,13 @@ loop3:
 	ADD $32, R11
 	ADD $32, R12
 	SUBS $8, R16
-	BGE loop3
-done4:
+	BGE loop19
+done20:
 	ADD $8, R16
 	SUBS $4, R16
-	BLT done6
+	BLT done22
 	PCALIGN $32
-loop5:
+loop21:
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x6f00e41a // movi v26.2d, #0
@@ -37815,10 +43097,10 @@ loop5:
 	ADD $16, R11
 	ADD $16, R12
 	SUBS $4, R16
-	BGE loop5
-done6:
+	BGE loop21
+done22:
 	ADD $4, R16
-	CBZ R16, skip7
+	CBZ R16, skip23
 	LSL $2, R16, R16
 	ADD $-16, R16
 	ADD R16, R1, R1
@@ -37870,15 +43152,15 @@ done6:
 	FMOVQ F24, (R10)
 	FMOVQ F25, (R11)
 	FMOVQ F26, (R12)
-skip7:
+skip23:
 	SUBS $3, R17
-	BGE loop1
-done2:
+	BGE loop17
+done18:
 	ADD $3, R17
 	SUBS $2, R17
-	BLT done9
+	BLT done25
 	PCALIGN $32
-loop8:
+loop24:
 	MOVD SmallArgs_ACol(R0), R16
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R14), F0
@@ -37943,9 +43225,9 @@ loop8:
 	ADD R13, R15, R15
 	MOVD SmallArgs_Cols(R0), R16
 	SUBS $8, R16
-	BLT done11
+	BLT done27
 	PCALIGN $32
-loop10:
+loop26:
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x6f00e419 // movi v25.2d, #0
 	FMOVQ (R1), F27
@@ -38013,13 +43295,13 @@ loop10:
 	ADD $32, R10
 	ADD $32, R11
 	SUBS $8, R16
-	BGE loop10
-done11:
+	BGE loop26
+done27:
 	ADD $8, R16
 	SUBS $4, R16
-	BLT done13
+	BLT done29
 	PCALIGN $32
-loop12:
+loop28:
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x6f00e419 // movi v25.2d, #0
 	FMOVQ (R1), F27
@@ -38059,10 +43341,10 @@ loop12:
 	ADD $16, R10
 	ADD $16, R11
 	SUBS $4, R16
-	BGE loop12
-done13:
+	BGE loop28
+done29:
 	ADD $4, R16
-	CBZ R16, skip14
+	CBZ R16, skip30
 	LSL $2, R16, R16
 	ADD $-16, R16
 	ADD R16, R1, R1
@@ -38103,15 +43385,15 @@ done13:
 	WORD $0x4e2fcf79 // fmla v25.4s, v27.4s, v15.4s
 	FMOVQ F24, (R10)
 	FMOVQ F25, (R11)
-skip14:
+skip30:
 	SUBS $2, R17
-	BGE loop8
-done9:
+	BGE loop24
+done25:
 	ADD $2, R17
 	SUBS $1, R17
-	BLT done16
+	BLT done32
 	PCALIGN $32
-loop15:
+loop31:
 	MOVD SmallArgs_ACol(R0), R16
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVS (R14), F0
@@ -38150,9 +43432,9 @@ loop15:
 	ADD R13, R15, R15
 	MOVD SmallArgs_Cols(R0), R16
 	SUBS $8, R16
-	BLT done18
+	BLT done34
 	PCALIGN $32
-loop17:
+loop33:
 	WORD $0x6f00e418 // movi v24.2d, #0
 	FMOVQ (R1), F27
 	WORD $0x4e20cf78 // fmla v24.4s, v27.4s, v0.4s
@@ -38199,13 +43481,13 @@ loop17:
 	ADD $32, R8
 	ADD $32, R10
 	SUBS $8, R16
-	BGE loop17
-done18:
+	BGE loop33
+done34:
 	ADD $8, R16
 	SUBS $4, R16
-	BLT done20
+	BLT done36
 	PCALIGN $32
-loop19:
+loop35:
 	WORD $0x6f00e418 // movi v24.2d, #0
 	FMOVQ (R1), F27
 	WORD $0x4e20cf78 // fmla v24.4s, v27.4s, v0.4s
@@ -38234,10 +43516,10 @@ loop19:
 	ADD $16, R8
 	ADD $16, R10
 	SUBS $4, R16
-	BGE loop19
-done20:
+	BGE loop35
+done36:
 	ADD $4, R16
-	CBZ R16, skip21
+	CBZ R16, skip37
 	LSL $2, R16, R16
 	ADD $-16, R16
 	ADD R16, R1, R1
@@ -38267,10 +43549,10 @@ done20:
 	FMOVQ (R8), F27
 	WORD $0x4e27cf78 // fmla v24.4s, v27.4s, v7.4s
 	FMOVQ F24, (R10)
-skip21:
+skip37:
 	SUBS $1, R17
-	BGE loop15
-done16:
+	BGE loop31
+done32:
 	ADD $1, R17
 	RET
 
@@ -68096,14 +73378,475 @@ done2:
 	RET
 
 TEXT autotune_neon_f64_straight_1(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_Cols(R0), R1
+	SUBS $1, R1
+	BGT wider1
+	MOVD SmallArgs_Cols(R0), R1
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVD (R2), F1
+	ADD R3, R2, R2
+	MOVD SmallArgs_ARow(R0), R6
+	MOVD SmallArgs_A(R0), R4
+	MOVD ZR, R5
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done3
+	PCALIGN $32
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc656882 // ldr d2, [x4, x5]
+	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
+	FMOVD F0, (R2)
+	ADD R6, R5, R5
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc656882 // ldr d2, [x4, x5]
+	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
+	FMOVD F0, (R2)
+	ADD R6, R5, R5
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop2
+done3:
+	ADD $2, R1
+	CBZ R1, skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc656882 // ldr d2, [x4, x5]
+	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
+	FMOVD F0, (R2)
+	ADD R6, R5, R5
+	ADD R3, R2, R2
+skip4:
+	RET
+wider1:
+	SUBS $1, R1
+	BGT wider5
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F1
+	ADD R3, R2, R2
+	MOVD SmallArgs_ARow(R0), R6
+	MOVD SmallArgs_A(R0), R4
+	MOVD ZR, R5
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done7
+	PCALIGN $32
+loop6:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc656882 // ldr d2, [x4, x5]
+	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
+	FMOVQ F0, (R2)
+	ADD R6, R5, R5
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc656882 // ldr d2, [x4, x5]
+	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
+	FMOVQ F0, (R2)
+	ADD R6, R5, R5
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop6
+done7:
+	ADD $2, R1
+	CBZ R1, skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc656882 // ldr d2, [x4, x5]
+	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
+	FMOVQ F0, (R2)
+	ADD R6, R5, R5
+	ADD R3, R2, R2
+skip8:
+	RET
+wider5:
+	SUBS $2, R1
+	BGT wider9
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F2
+	WORD $0x3ce36843 // ldr q3, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ARow(R0), R7
+	MOVD SmallArgs_A(R0), R5
+	MOVD ZR, R6
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6668a4 // ldr d4, [x5, x6]
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6668a4 // ldr d4, [x5, x6]
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop10
+done11:
+	ADD $2, R1
+	CBZ R1, skip12
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6668a4 // ldr d4, [x5, x6]
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+skip12:
+	RET
+wider9:
+	SUBS $2, R1
+	BGT wider13
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ARow(R0), R7
+	MOVD SmallArgs_A(R0), R5
+	MOVD ZR, R6
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done15
+	PCALIGN $32
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6668a6 // ldr d6, [x5, x6]
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6668a6 // ldr d6, [x5, x6]
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop14
+done15:
+	ADD $2, R1
+	CBZ R1, skip16
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6668a6 // ldr d6, [x5, x6]
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+skip16:
+	RET
+wider13:
+	SUBS $2, R1
+	BGT wider17
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ARow(R0), R7
+	MOVD SmallArgs_A(R0), R5
+	MOVD ZR, R6
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done19
+	PCALIGN $32
+loop18:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6668a8 // ldr d8, [x5, x6]
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
+	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
+	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6668a8 // ldr d8, [x5, x6]
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
+	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
+	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop18
+done19:
+	ADD $2, R1
+	CBZ R1, skip20
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6668a8 // ldr d8, [x5, x6]
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
+	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
+	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+skip20:
+	RET
+wider17:
+	SUBS $2, R1
+	BGT wider21
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F5
+	FMOVQ 16(R2), F6
+	FMOVQ 32(R2), F7
+	FMOVQ 48(R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ARow(R0), R7
+	MOVD SmallArgs_A(R0), R5
+	MOVD ZR, R6
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done23
+	PCALIGN $32
+loop22:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xfc6668aa // ldr d10, [x5, x6]
+	WORD $0x4fca10a0 // fmla v0.2d, v5.2d, v10.d[0]
+	WORD $0x4fca10c1 // fmla v1.2d, v6.2d, v10.d[0]
+	WORD $0x4fca10e2 // fmla v2.2d, v7.2d, v10.d[0]
+	WORD $0x4fca1103 // fmla v3.2d, v8.2d, v10.d[0]
+	WORD $0x4fca1124 // fmla v4.2d, v9.2d, v10.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xfc6668aa // ldr d10, [x5, x6]
+	WORD $0x4fca10a0 // fmla v0.2d, v5.2d, v10.d[0]
+	WORD $0x4fca10c1 // fmla v1.2d, v6.2d, v10.d[0]
+	WORD $0x4fca10e2 // fmla v2.2d, v7.2d, v10.d[0]
+	WORD $0x4fca1103 // fmla v3.2d, v8.2d, v10.d[0]
+	WORD $0x4fca1124 // fmla v4.2d, v9.2d, v10.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop22
+done23:
+	ADD $2, R1
+	CBZ R1, skip24
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xfc6668aa // ldr d10, [x5, x6]
+	WORD $0x4fca10a0 // fmla v0.2d, v5.2d, v10.d[0]
+	WORD $0x4fca10c1 // fmla v1.2d, v6.2d, v10.d[0]
+	WORD $0x4fca10e2 // fmla v2.2d, v7.2d, v10.d[0]
+	WORD $0x4fca1103 // fmla v3.2d, v8.2d, v10.d[0]
+	WORD $0x4fca1124 // fmla v4.2d, v9.2d, v10.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+skip24:
+	RET
+wider21:
+	SUBS $2, R1
+	BGT wider25
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	FMOVQ 48(R2), F9
+	FMOVQ 64(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ARow(R0), R7
+	MOVD SmallArgs_A(R0), R5
+	MOVD ZR, R6
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done27
+	PCALIGN $32
+loop26:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xfc6668ac // ldr d12, [x5, x6]
+	WORD $0x4fcc10c0 // fmla v0.2d, v6.2d, v12.d[0]
+	WORD $0x4fcc10e1 // fmla v1.2d, v7.2d, v12.d[0]
+	WORD $0x4fcc1102 // fmla v2.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1123 // fmla v3.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1144 // fmla v4.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1165 // fmla v5.2d, v11.2d, v12.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xfc6668ac // ldr d12, [x5, x6]
+	WORD $0x4fcc10c0 // fmla v0.2d, v6.2d, v12.d[0]
+	WORD $0x4fcc10e1 // fmla v1.2d, v7.2d, v12.d[0]
+	WORD $0x4fcc1102 // fmla v2.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1123 // fmla v3.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1144 // fmla v4.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1165 // fmla v5.2d, v11.2d, v12.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop26
+done27:
+	ADD $2, R1
+	CBZ R1, skip28
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xfc6668ac // ldr d12, [x5, x6]
+	WORD $0x4fcc10c0 // fmla v0.2d, v6.2d, v12.d[0]
+	WORD $0x4fcc10e1 // fmla v1.2d, v7.2d, v12.d[0]
+	WORD $0x4fcc1102 // fmla v2.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1123 // fmla v3.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1144 // fmla v4.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1165 // fmla v5.2d, v11.2d, v12.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R7, R6, R6
+	ADD R4, R2, R2
+skip28:
+	RET
+wider25:
 	MOVD SmallArgs_CRow(R0), R5
 	MOVD SmallArgs_A(R0), R6
 	MOVD SmallArgs_C(R0), R7
 	MOVD SmallArgs_Rows(R0), R9
 	SUBS $3, R9
-	BLT done2
+	BLT done30
 	PCALIGN $32
-loop1:
+loop29:
 	MOVD SmallArgs_ACol(R0), R8
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R6), F0
@@ -68124,9 +73867,9 @@ loop1:
 	ADD R5, R7, R7
 	MOVD SmallArgs_Cols(R0), R8
 	SUBS $4, R8
-	BLT done4
+	BLT done32
 	PCALIGN $32
-loop3:
+loop31:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
@@ -68152,13 +73895,13 @@ loop3:
 	ADD $32, R3
 	ADD $32, R4
 	SUBS $4, R8
-	BGE loop3
-done4:
+	BGE loop31
+done32:
 	ADD $4, R8
 	SUBS $2, R8
-	BLT done6
+	BLT done34
 	PCALIGN $32
-loop5:
+loop33:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
@@ -68174,10 +73917,10 @@ loop5:
 	ADD $16, R3
 	ADD $16, R4
 	SUBS $2, R8
-	BGE loop5
-done6:
+	BGE loop33
+done34:
 	ADD $2, R8
-	CBZ R8, skip7
+	CBZ R8, skip35
 	LSL $3, R8, R8
 	ADD $-16, R8
 	ADD R8, R1, R1
@@ -68194,15 +73937,15 @@ done6:
 	FMOVQ F3, (R2)
 	FMOVQ F4, (R3)
 	FMOVQ F5, (R4)
-skip7:
+skip35:
 	SUBS $3, R9
-	BGE loop1
-done2:
+	BGE loop29
+done30:
 	ADD $3, R9
 	SUBS $2, R9
-	BLT done9
+	BLT done37
 	PCALIGN $32
-loop8:
+loop36:
 	MOVD SmallArgs_ACol(R0), R8
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R6), F0
@@ -68218,9 +73961,9 @@ loop8:
 	ADD R5, R7, R7
 	MOVD SmallArgs_Cols(R0), R8
 	SUBS $4, R8
-	BLT done11
+	BLT done39
 	PCALIGN $32
-loop10:
+loop38:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	FMOVQ (R1), F6
@@ -68239,13 +73982,13 @@ loop10:
 	ADD $32, R2
 	ADD $32, R3
 	SUBS $4, R8
-	BGE loop10
-done11:
+	BGE loop38
+done39:
 	ADD $4, R8
 	SUBS $2, R8
-	BLT done13
+	BLT done41
 	PCALIGN $32
-loop12:
+loop40:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	FMOVQ (R1), F6
@@ -68257,10 +74000,10 @@ loop12:
 	ADD $16, R2
 	ADD $16, R3
 	SUBS $2, R8
-	BGE loop12
-done13:
+	BGE loop40
+done41:
 	ADD $2, R8
-	CBZ R8, skip14
+	CBZ R8, skip42
 	LSL $3, R8, R8
 	ADD $-16, R8
 	ADD R8, R1, R1
@@ -68273,15 +74016,15 @@ done13:
 	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
 	FMOVQ F3, (R2)
 	FMOVQ F4, (R3)
-skip14:
+skip42:
 	SUBS $2, R9
-	BGE loop8
-done9:
+	BGE loop36
+done37:
 	ADD $2, R9
 	SUBS $1, R9
-	BLT done16
+	BLT done44
 	PCALIGN $32
-loop15:
+loop43:
 	MOVD SmallArgs_ACol(R0), R8
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R6), F0
@@ -68292,9 +74035,9 @@ loop15:
 	ADD R5, R7, R7
 	MOVD SmallArgs_Cols(R0), R8
 	SUBS $4, R8
-	BLT done18
+	BLT done46
 	PCALIGN $32
-loop17:
+loop45:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	FMOVQ (R1), F6
 	WORD $0x4e60ccc3 // fmla v3.2d, v6.2d, v0.2d
@@ -68306,13 +74049,13 @@ loop17:
 	ADD $32, R1
 	ADD $32, R2
 	SUBS $4, R8
-	BGE loop17
-done18:
+	BGE loop45
+done46:
 	ADD $4, R8
 	SUBS $2, R8
-	BLT done20
+	BLT done48
 	PCALIGN $32
-loop19:
+loop47:
 	WORD $0x6f00e403 // movi v3.2d, #0
 	FMOVQ (R1), F6
 	WORD $0x4e60ccc3 // fmla v3.2d, v6.2d, v0.2d
@@ -68320,10 +74063,10 @@ loop19:
 	ADD $16, R1
 	ADD $16, R2
 	SUBS $2, R8
-	BGE loop19
-done20:
+	BGE loop47
+done48:
 	ADD $2, R8
-	CBZ R8, skip21
+	CBZ R8, skip49
 	LSL $3, R8, R8
 	ADD $-16, R8
 	ADD R8, R1, R1
@@ -68332,23 +74075,614 @@ done20:
 	FMOVQ (R1), F6
 	WORD $0x4e60ccc3 // fmla v3.2d, v6.2d, v0.2d
 	FMOVQ F3, (R2)
-skip21:
+skip49:
 	SUBS $1, R9
-	BGE loop15
-done16:
+	BGE loop43
+done44:
 	ADD $1, R9
 	RET
 
 TEXT autotune_neon_f64_straight_2(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_Cols(R0), R1
+	SUBS $1, R1
+	BGT wider1
+	MOVD SmallArgs_Cols(R0), R1
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVD (R2), F1
+	ADD R3, R2, R2
+	FMOVD (R2), F2
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R6
+	MOVD SmallArgs_ARow(R0), R8
+	MOVD SmallArgs_A(R0), R4
+	ADD R6, R4, R5
+	MOVD ZR, R7
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done3
+	PCALIGN $32
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc676883 // ldr d3, [x4, x7]
+	WORD $0x4fc31020 // fmla v0.2d, v1.2d, v3.d[0]
+	WORD $0xfc6768a3 // ldr d3, [x5, x7]
+	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
+	FMOVD F0, (R2)
+	ADD R8, R7, R7
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc676883 // ldr d3, [x4, x7]
+	WORD $0x4fc31020 // fmla v0.2d, v1.2d, v3.d[0]
+	WORD $0xfc6768a3 // ldr d3, [x5, x7]
+	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
+	FMOVD F0, (R2)
+	ADD R8, R7, R7
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop2
+done3:
+	ADD $2, R1
+	CBZ R1, skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc676883 // ldr d3, [x4, x7]
+	WORD $0x4fc31020 // fmla v0.2d, v1.2d, v3.d[0]
+	WORD $0xfc6768a3 // ldr d3, [x5, x7]
+	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
+	FMOVD F0, (R2)
+	ADD R8, R7, R7
+	ADD R3, R2, R2
+skip4:
+	RET
+wider1:
+	SUBS $1, R1
+	BGT wider5
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F1
+	ADD R3, R2, R2
+	FMOVQ (R2), F2
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R6
+	MOVD SmallArgs_ARow(R0), R8
+	MOVD SmallArgs_A(R0), R4
+	ADD R6, R4, R5
+	MOVD ZR, R7
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done7
+	PCALIGN $32
+loop6:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc676883 // ldr d3, [x4, x7]
+	WORD $0x4fc31020 // fmla v0.2d, v1.2d, v3.d[0]
+	WORD $0xfc6768a3 // ldr d3, [x5, x7]
+	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
+	FMOVQ F0, (R2)
+	ADD R8, R7, R7
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc676883 // ldr d3, [x4, x7]
+	WORD $0x4fc31020 // fmla v0.2d, v1.2d, v3.d[0]
+	WORD $0xfc6768a3 // ldr d3, [x5, x7]
+	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
+	FMOVQ F0, (R2)
+	ADD R8, R7, R7
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop6
+done7:
+	ADD $2, R1
+	CBZ R1, skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc676883 // ldr d3, [x4, x7]
+	WORD $0x4fc31020 // fmla v0.2d, v1.2d, v3.d[0]
+	WORD $0xfc6768a3 // ldr d3, [x5, x7]
+	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
+	FMOVQ F0, (R2)
+	ADD R8, R7, R7
+	ADD R3, R2, R2
+skip8:
+	RET
+wider5:
+	SUBS $2, R1
+	BGT wider9
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F2
+	WORD $0x3ce36843 // ldr q3, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R7
+	MOVD SmallArgs_ARow(R0), R9
+	MOVD SmallArgs_A(R0), R5
+	ADD R7, R5, R6
+	MOVD ZR, R8
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6868a6 // ldr d6, [x5, x8]
+	WORD $0x4fc61040 // fmla v0.2d, v2.2d, v6.d[0]
+	WORD $0x4fc61061 // fmla v1.2d, v3.2d, v6.d[0]
+	WORD $0xfc6868c6 // ldr d6, [x6, x8]
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6868a6 // ldr d6, [x5, x8]
+	WORD $0x4fc61040 // fmla v0.2d, v2.2d, v6.d[0]
+	WORD $0x4fc61061 // fmla v1.2d, v3.2d, v6.d[0]
+	WORD $0xfc6868c6 // ldr d6, [x6, x8]
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop10
+done11:
+	ADD $2, R1
+	CBZ R1, skip12
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6868a6 // ldr d6, [x5, x8]
+	WORD $0x4fc61040 // fmla v0.2d, v2.2d, v6.d[0]
+	WORD $0x4fc61061 // fmla v1.2d, v3.2d, v6.d[0]
+	WORD $0xfc6868c6 // ldr d6, [x6, x8]
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+skip12:
+	RET
+wider9:
+	SUBS $2, R1
+	BGT wider13
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	WORD $0x3ce36848 // ldr q8, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R7
+	MOVD SmallArgs_ARow(R0), R9
+	MOVD SmallArgs_A(R0), R5
+	ADD R7, R5, R6
+	MOVD ZR, R8
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done15
+	PCALIGN $32
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6868a9 // ldr d9, [x5, x8]
+	WORD $0x4fc91060 // fmla v0.2d, v3.2d, v9.d[0]
+	WORD $0x4fc91081 // fmla v1.2d, v4.2d, v9.d[0]
+	WORD $0x4fc910a2 // fmla v2.2d, v5.2d, v9.d[0]
+	WORD $0xfc6868c9 // ldr d9, [x6, x8]
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6868a9 // ldr d9, [x5, x8]
+	WORD $0x4fc91060 // fmla v0.2d, v3.2d, v9.d[0]
+	WORD $0x4fc91081 // fmla v1.2d, v4.2d, v9.d[0]
+	WORD $0x4fc910a2 // fmla v2.2d, v5.2d, v9.d[0]
+	WORD $0xfc6868c9 // ldr d9, [x6, x8]
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop14
+done15:
+	ADD $2, R1
+	CBZ R1, skip16
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6868a9 // ldr d9, [x5, x8]
+	WORD $0x4fc91060 // fmla v0.2d, v3.2d, v9.d[0]
+	WORD $0x4fc91081 // fmla v1.2d, v4.2d, v9.d[0]
+	WORD $0x4fc910a2 // fmla v2.2d, v5.2d, v9.d[0]
+	WORD $0xfc6868c9 // ldr d9, [x6, x8]
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+skip16:
+	RET
+wider13:
+	SUBS $2, R1
+	BGT wider17
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R7
+	MOVD SmallArgs_ARow(R0), R9
+	MOVD SmallArgs_A(R0), R5
+	ADD R7, R5, R6
+	MOVD ZR, R8
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done19
+	PCALIGN $32
+loop18:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6868ac // ldr d12, [x5, x8]
+	WORD $0x4fcc1080 // fmla v0.2d, v4.2d, v12.d[0]
+	WORD $0x4fcc10a1 // fmla v1.2d, v5.2d, v12.d[0]
+	WORD $0x4fcc10c2 // fmla v2.2d, v6.2d, v12.d[0]
+	WORD $0x4fcc10e3 // fmla v3.2d, v7.2d, v12.d[0]
+	WORD $0xfc6868cc // ldr d12, [x6, x8]
+	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1142 // fmla v2.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1163 // fmla v3.2d, v11.2d, v12.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6868ac // ldr d12, [x5, x8]
+	WORD $0x4fcc1080 // fmla v0.2d, v4.2d, v12.d[0]
+	WORD $0x4fcc10a1 // fmla v1.2d, v5.2d, v12.d[0]
+	WORD $0x4fcc10c2 // fmla v2.2d, v6.2d, v12.d[0]
+	WORD $0x4fcc10e3 // fmla v3.2d, v7.2d, v12.d[0]
+	WORD $0xfc6868cc // ldr d12, [x6, x8]
+	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1142 // fmla v2.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1163 // fmla v3.2d, v11.2d, v12.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop18
+done19:
+	ADD $2, R1
+	CBZ R1, skip20
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6868ac // ldr d12, [x5, x8]
+	WORD $0x4fcc1080 // fmla v0.2d, v4.2d, v12.d[0]
+	WORD $0x4fcc10a1 // fmla v1.2d, v5.2d, v12.d[0]
+	WORD $0x4fcc10c2 // fmla v2.2d, v6.2d, v12.d[0]
+	WORD $0x4fcc10e3 // fmla v3.2d, v7.2d, v12.d[0]
+	WORD $0xfc6868cc // ldr d12, [x6, x8]
+	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1142 // fmla v2.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1163 // fmla v3.2d, v11.2d, v12.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+skip20:
+	RET
+wider17:
+	SUBS $2, R1
+	BGT wider21
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F5
+	FMOVQ 16(R2), F6
+	FMOVQ 32(R2), F7
+	FMOVQ 48(R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F10
+	FMOVQ 16(R2), F11
+	FMOVQ 32(R2), F12
+	FMOVQ 48(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R7
+	MOVD SmallArgs_ARow(R0), R9
+	MOVD SmallArgs_A(R0), R5
+	ADD R7, R5, R6
+	MOVD ZR, R8
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done23
+	PCALIGN $32
+loop22:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xfc6868af // ldr d15, [x5, x8]
+	WORD $0x4fcf10a0 // fmla v0.2d, v5.2d, v15.d[0]
+	WORD $0x4fcf10c1 // fmla v1.2d, v6.2d, v15.d[0]
+	WORD $0x4fcf10e2 // fmla v2.2d, v7.2d, v15.d[0]
+	WORD $0x4fcf1103 // fmla v3.2d, v8.2d, v15.d[0]
+	WORD $0x4fcf1124 // fmla v4.2d, v9.2d, v15.d[0]
+	WORD $0xfc6868cf // ldr d15, [x6, x8]
+	WORD $0x4fcf1140 // fmla v0.2d, v10.2d, v15.d[0]
+	WORD $0x4fcf1161 // fmla v1.2d, v11.2d, v15.d[0]
+	WORD $0x4fcf1182 // fmla v2.2d, v12.2d, v15.d[0]
+	WORD $0x4fcf11a3 // fmla v3.2d, v13.2d, v15.d[0]
+	WORD $0x4fcf11c4 // fmla v4.2d, v14.2d, v15.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xfc6868af // ldr d15, [x5, x8]
+	WORD $0x4fcf10a0 // fmla v0.2d, v5.2d, v15.d[0]
+	WORD $0x4fcf10c1 // fmla v1.2d, v6.2d, v15.d[0]
+	WORD $0x4fcf10e2 // fmla v2.2d, v7.2d, v15.d[0]
+	WORD $0x4fcf1103 // fmla v3.2d, v8.2d, v15.d[0]
+	WORD $0x4fcf1124 // fmla v4.2d, v9.2d, v15.d[0]
+	WORD $0xfc6868cf // ldr d15, [x6, x8]
+	WORD $0x4fcf1140 // fmla v0.2d, v10.2d, v15.d[0]
+	WORD $0x4fcf1161 // fmla v1.2d, v11.2d, v15.d[0]
+	WORD $0x4fcf1182 // fmla v2.2d, v12.2d, v15.d[0]
+	WORD $0x4fcf11a3 // fmla v3.2d, v13.2d, v15.d[0]
+	WORD $0x4fcf11c4 // fmla v4.2d, v14.2d, v15.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop22
+done23:
+	ADD $2, R1
+	CBZ R1, skip24
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xfc6868af // ldr d15, [x5, x8]
+	WORD $0x4fcf10a0 // fmla v0.2d, v5.2d, v15.d[0]
+	WORD $0x4fcf10c1 // fmla v1.2d, v6.2d, v15.d[0]
+	WORD $0x4fcf10e2 // fmla v2.2d, v7.2d, v15.d[0]
+	WORD $0x4fcf1103 // fmla v3.2d, v8.2d, v15.d[0]
+	WORD $0x4fcf1124 // fmla v4.2d, v9.2d, v15.d[0]
+	WORD $0xfc6868cf // ldr d15, [x6, x8]
+	WORD $0x4fcf1140 // fmla v0.2d, v10.2d, v15.d[0]
+	WORD $0x4fcf1161 // fmla v1.2d, v11.2d, v15.d[0]
+	WORD $0x4fcf1182 // fmla v2.2d, v12.2d, v15.d[0]
+	WORD $0x4fcf11a3 // fmla v3.2d, v13.2d, v15.d[0]
+	WORD $0x4fcf11c4 // fmla v4.2d, v14.2d, v15.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+skip24:
+	RET
+wider21:
+	SUBS $2, R1
+	BGT wider25
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	FMOVQ 48(R2), F9
+	FMOVQ 64(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	FMOVQ 48(R2), F15
+	FMOVQ 64(R2), F16
+	WORD $0x3ce36851 // ldr q17, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R7
+	MOVD SmallArgs_ARow(R0), R9
+	MOVD SmallArgs_A(R0), R5
+	ADD R7, R5, R6
+	MOVD ZR, R8
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done27
+	PCALIGN $32
+loop26:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xfc6868b2 // ldr d18, [x5, x8]
+	WORD $0x4fd210c0 // fmla v0.2d, v6.2d, v18.d[0]
+	WORD $0x4fd210e1 // fmla v1.2d, v7.2d, v18.d[0]
+	WORD $0x4fd21102 // fmla v2.2d, v8.2d, v18.d[0]
+	WORD $0x4fd21123 // fmla v3.2d, v9.2d, v18.d[0]
+	WORD $0x4fd21144 // fmla v4.2d, v10.2d, v18.d[0]
+	WORD $0x4fd21165 // fmla v5.2d, v11.2d, v18.d[0]
+	WORD $0xfc6868d2 // ldr d18, [x6, x8]
+	WORD $0x4fd21180 // fmla v0.2d, v12.2d, v18.d[0]
+	WORD $0x4fd211a1 // fmla v1.2d, v13.2d, v18.d[0]
+	WORD $0x4fd211c2 // fmla v2.2d, v14.2d, v18.d[0]
+	WORD $0x4fd211e3 // fmla v3.2d, v15.2d, v18.d[0]
+	WORD $0x4fd21204 // fmla v4.2d, v16.2d, v18.d[0]
+	WORD $0x4fd21225 // fmla v5.2d, v17.2d, v18.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xfc6868b2 // ldr d18, [x5, x8]
+	WORD $0x4fd210c0 // fmla v0.2d, v6.2d, v18.d[0]
+	WORD $0x4fd210e1 // fmla v1.2d, v7.2d, v18.d[0]
+	WORD $0x4fd21102 // fmla v2.2d, v8.2d, v18.d[0]
+	WORD $0x4fd21123 // fmla v3.2d, v9.2d, v18.d[0]
+	WORD $0x4fd21144 // fmla v4.2d, v10.2d, v18.d[0]
+	WORD $0x4fd21165 // fmla v5.2d, v11.2d, v18.d[0]
+	WORD $0xfc6868d2 // ldr d18, [x6, x8]
+	WORD $0x4fd21180 // fmla v0.2d, v12.2d, v18.d[0]
+	WORD $0x4fd211a1 // fmla v1.2d, v13.2d, v18.d[0]
+	WORD $0x4fd211c2 // fmla v2.2d, v14.2d, v18.d[0]
+	WORD $0x4fd211e3 // fmla v3.2d, v15.2d, v18.d[0]
+	WORD $0x4fd21204 // fmla v4.2d, v16.2d, v18.d[0]
+	WORD $0x4fd21225 // fmla v5.2d, v17.2d, v18.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop26
+done27:
+	ADD $2, R1
+	CBZ R1, skip28
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xfc6868b2 // ldr d18, [x5, x8]
+	WORD $0x4fd210c0 // fmla v0.2d, v6.2d, v18.d[0]
+	WORD $0x4fd210e1 // fmla v1.2d, v7.2d, v18.d[0]
+	WORD $0x4fd21102 // fmla v2.2d, v8.2d, v18.d[0]
+	WORD $0x4fd21123 // fmla v3.2d, v9.2d, v18.d[0]
+	WORD $0x4fd21144 // fmla v4.2d, v10.2d, v18.d[0]
+	WORD $0x4fd21165 // fmla v5.2d, v11.2d, v18.d[0]
+	WORD $0xfc6868d2 // ldr d18, [x6, x8]
+	WORD $0x4fd21180 // fmla v0.2d, v12.2d, v18.d[0]
+	WORD $0x4fd211a1 // fmla v1.2d, v13.2d, v18.d[0]
+	WORD $0x4fd211c2 // fmla v2.2d, v14.2d, v18.d[0]
+	WORD $0x4fd211e3 // fmla v3.2d, v15.2d, v18.d[0]
+	WORD $0x4fd21204 // fmla v4.2d, v16.2d, v18.d[0]
+	WORD $0x4fd21225 // fmla v5.2d, v17.2d, v18.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R9, R8, R8
+	ADD R4, R2, R2
+skip28:
+	RET
+wider25:
 	MOVD SmallArgs_BRow(R0), R3
 	MOVD SmallArgs_CRow(R0), R7
 	MOVD SmallArgs_A(R0), R8
 	MOVD SmallArgs_C(R0), R9
 	MOVD SmallArgs_Rows(R0), R11
 	SUBS $3, R11
-	BLT done2
+	BLT done30
 	PCALIGN $32
-loop1:
+loop29:
 	MOVD SmallArgs_ACol(R0), R10
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R8), F0
@@ -68379,9 +74713,9 @@ loop1:
 	ADD R7, R9, R9
 	MOVD SmallArgs_Cols(R0), R10
 	SUBS $4, R10
-	BLT done4
+	BLT done32
 	PCALIGN $32
-loop3:
+loop31:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -68416,13 +74750,13 @@ loop3:
 	ADD $32, R5
 	ADD $32, R6
 	SUBS $4, R10
-	BGE loop3
-done4:
+	BGE loop31
+done32:
 	ADD $4, R10
 	SUBS $2, R10
-	BLT done6
+	BLT done34
 	PCALIGN $32
-loop5:
+loop33:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -68443,10 +74777,10 @@ loop5:
 	ADD $16, R5
 	ADD $16, R6
 	SUBS $2, R10
-	BGE loop5
-done6:
+	BGE loop33
+done34:
 	ADD $2, R10
-	CBZ R10, skip7
+	CBZ R10, skip35
 	LSL $3, R10, R10
 	ADD $-16, R10
 	ADD R10, R1, R1
@@ -68468,15 +74802,15 @@ done6:
 	FMOVQ F6, (R4)
 	FMOVQ F7, (R5)
 	FMOVQ F8, (R6)
-skip7:
+skip35:
 	SUBS $3, R11
-	BGE loop1
-done2:
+	BGE loop29
+done30:
 	ADD $3, R11
 	SUBS $2, R11
-	BLT done9
+	BLT done37
 	PCALIGN $32
-loop8:
+loop36:
 	MOVD SmallArgs_ACol(R0), R10
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R8), F0
@@ -68499,9 +74833,9 @@ loop8:
 	ADD R7, R9, R9
 	MOVD SmallArgs_Cols(R0), R10
 	SUBS $4, R10
-	BLT done11
+	BLT done39
 	PCALIGN $32
-loop10:
+loop38:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	FMOVQ (R1), F9
@@ -68527,13 +74861,13 @@ loop10:
 	ADD $32, R4
 	ADD $32, R5
 	SUBS $4, R10
-	BGE loop10
-done11:
+	BGE loop38
+done39:
 	ADD $4, R10
 	SUBS $2, R10
-	BLT done13
+	BLT done41
 	PCALIGN $32
-loop12:
+loop40:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	FMOVQ (R1), F9
@@ -68549,10 +74883,10 @@ loop12:
 	ADD $16, R4
 	ADD $16, R5
 	SUBS $2, R10
-	BGE loop12
-done13:
+	BGE loop40
+done41:
 	ADD $2, R10
-	CBZ R10, skip14
+	CBZ R10, skip42
 	LSL $3, R10, R10
 	ADD $-16, R10
 	ADD R10, R1, R1
@@ -68569,15 +74903,15 @@ done13:
 	WORD $0x4e63cd27 // fmla v7.2d, v9.2d, v3.2d
 	FMOVQ F6, (R4)
 	FMOVQ F7, (R5)
-skip14:
+skip42:
 	SUBS $2, R11
-	BGE loop8
-done9:
+	BGE loop36
+done37:
 	ADD $2, R11
 	SUBS $1, R11
-	BLT done16
+	BLT done44
 	PCALIGN $32
-loop15:
+loop43:
 	MOVD SmallArgs_ACol(R0), R10
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R8), F0
@@ -68592,9 +74926,9 @@ loop15:
 	ADD R7, R9, R9
 	MOVD SmallArgs_Cols(R0), R10
 	SUBS $4, R10
-	BLT done18
+	BLT done46
 	PCALIGN $32
-loop17:
+loop45:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	FMOVQ (R1), F9
 	WORD $0x4e60cd26 // fmla v6.2d, v9.2d, v0.2d
@@ -68611,13 +74945,13 @@ loop17:
 	ADD $32, R2
 	ADD $32, R4
 	SUBS $4, R10
-	BGE loop17
-done18:
+	BGE loop45
+done46:
 	ADD $4, R10
 	SUBS $2, R10
-	BLT done20
+	BLT done48
 	PCALIGN $32
-loop19:
+loop47:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	FMOVQ (R1), F9
 	WORD $0x4e60cd26 // fmla v6.2d, v9.2d, v0.2d
@@ -68628,10 +74962,10 @@ loop19:
 	ADD $16, R2
 	ADD $16, R4
 	SUBS $2, R10
-	BGE loop19
-done20:
+	BGE loop47
+done48:
 	ADD $2, R10
-	CBZ R10, skip21
+	CBZ R10, skip49
 	LSL $3, R10, R10
 	ADD $-16, R10
 	ADD R10, R1, R1
@@ -68643,23 +74977,737 @@ done20:
 	FMOVQ (R2), F9
 	WORD $0x4e61cd26 // fmla v6.2d, v9.2d, v1.2d
 	FMOVQ F6, (R4)
-skip21:
+skip49:
 	SUBS $1, R11
-	BGE loop15
-done16:
+	BGE loop43
+done44:
 	ADD $1, R11
 	RET
 
 TEXT autotune_neon_f64_straight_3(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_Cols(R0), R1
+	SUBS $1, R1
+	BGT wider1
+	MOVD SmallArgs_Cols(R0), R1
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVD (R2), F1
+	ADD R3, R2, R2
+	FMOVD (R2), F2
+	ADD R3, R2, R2
+	FMOVD (R2), F3
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R7
+	MOVD SmallArgs_ARow(R0), R9
+	MOVD SmallArgs_A(R0), R4
+	ADD R7, R4, R5
+	ADD R7, R5, R6
+	MOVD ZR, R8
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done3
+	PCALIGN $32
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc686884 // ldr d4, [x4, x8]
+	WORD $0x4fc41020 // fmla v0.2d, v1.2d, v4.d[0]
+	WORD $0xfc6868a4 // ldr d4, [x5, x8]
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0xfc6868c4 // ldr d4, [x6, x8]
+	WORD $0x4fc41060 // fmla v0.2d, v3.2d, v4.d[0]
+	FMOVD F0, (R2)
+	ADD R9, R8, R8
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc686884 // ldr d4, [x4, x8]
+	WORD $0x4fc41020 // fmla v0.2d, v1.2d, v4.d[0]
+	WORD $0xfc6868a4 // ldr d4, [x5, x8]
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0xfc6868c4 // ldr d4, [x6, x8]
+	WORD $0x4fc41060 // fmla v0.2d, v3.2d, v4.d[0]
+	FMOVD F0, (R2)
+	ADD R9, R8, R8
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop2
+done3:
+	ADD $2, R1
+	CBZ R1, skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc686884 // ldr d4, [x4, x8]
+	WORD $0x4fc41020 // fmla v0.2d, v1.2d, v4.d[0]
+	WORD $0xfc6868a4 // ldr d4, [x5, x8]
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0xfc6868c4 // ldr d4, [x6, x8]
+	WORD $0x4fc41060 // fmla v0.2d, v3.2d, v4.d[0]
+	FMOVD F0, (R2)
+	ADD R9, R8, R8
+	ADD R3, R2, R2
+skip4:
+	RET
+wider1:
+	SUBS $1, R1
+	BGT wider5
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F1
+	ADD R3, R2, R2
+	FMOVQ (R2), F2
+	ADD R3, R2, R2
+	FMOVQ (R2), F3
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R7
+	MOVD SmallArgs_ARow(R0), R9
+	MOVD SmallArgs_A(R0), R4
+	ADD R7, R4, R5
+	ADD R7, R5, R6
+	MOVD ZR, R8
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done7
+	PCALIGN $32
+loop6:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc686884 // ldr d4, [x4, x8]
+	WORD $0x4fc41020 // fmla v0.2d, v1.2d, v4.d[0]
+	WORD $0xfc6868a4 // ldr d4, [x5, x8]
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0xfc6868c4 // ldr d4, [x6, x8]
+	WORD $0x4fc41060 // fmla v0.2d, v3.2d, v4.d[0]
+	FMOVQ F0, (R2)
+	ADD R9, R8, R8
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc686884 // ldr d4, [x4, x8]
+	WORD $0x4fc41020 // fmla v0.2d, v1.2d, v4.d[0]
+	WORD $0xfc6868a4 // ldr d4, [x5, x8]
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0xfc6868c4 // ldr d4, [x6, x8]
+	WORD $0x4fc41060 // fmla v0.2d, v3.2d, v4.d[0]
+	FMOVQ F0, (R2)
+	ADD R9, R8, R8
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop6
+done7:
+	ADD $2, R1
+	CBZ R1, skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc686884 // ldr d4, [x4, x8]
+	WORD $0x4fc41020 // fmla v0.2d, v1.2d, v4.d[0]
+	WORD $0xfc6868a4 // ldr d4, [x5, x8]
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0xfc6868c4 // ldr d4, [x6, x8]
+	WORD $0x4fc41060 // fmla v0.2d, v3.2d, v4.d[0]
+	FMOVQ F0, (R2)
+	ADD R9, R8, R8
+	ADD R3, R2, R2
+skip8:
+	RET
+wider5:
+	SUBS $2, R1
+	BGT wider9
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F2
+	WORD $0x3ce36843 // ldr q3, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R10
+	MOVD SmallArgs_A(R0), R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	MOVD ZR, R9
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6968a8 // ldr d8, [x5, x9]
+	WORD $0x4fc81040 // fmla v0.2d, v2.2d, v8.d[0]
+	WORD $0x4fc81061 // fmla v1.2d, v3.2d, v8.d[0]
+	WORD $0xfc6968c8 // ldr d8, [x6, x9]
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
+	WORD $0xfc6968e8 // ldr d8, [x7, x9]
+	WORD $0x4fc810c0 // fmla v0.2d, v6.2d, v8.d[0]
+	WORD $0x4fc810e1 // fmla v1.2d, v7.2d, v8.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6968a8 // ldr d8, [x5, x9]
+	WORD $0x4fc81040 // fmla v0.2d, v2.2d, v8.d[0]
+	WORD $0x4fc81061 // fmla v1.2d, v3.2d, v8.d[0]
+	WORD $0xfc6968c8 // ldr d8, [x6, x9]
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
+	WORD $0xfc6968e8 // ldr d8, [x7, x9]
+	WORD $0x4fc810c0 // fmla v0.2d, v6.2d, v8.d[0]
+	WORD $0x4fc810e1 // fmla v1.2d, v7.2d, v8.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop10
+done11:
+	ADD $2, R1
+	CBZ R1, skip12
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6968a8 // ldr d8, [x5, x9]
+	WORD $0x4fc81040 // fmla v0.2d, v2.2d, v8.d[0]
+	WORD $0x4fc81061 // fmla v1.2d, v3.2d, v8.d[0]
+	WORD $0xfc6968c8 // ldr d8, [x6, x9]
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
+	WORD $0xfc6968e8 // ldr d8, [x7, x9]
+	WORD $0x4fc810c0 // fmla v0.2d, v6.2d, v8.d[0]
+	WORD $0x4fc810e1 // fmla v1.2d, v7.2d, v8.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+skip12:
+	RET
+wider9:
+	SUBS $2, R1
+	BGT wider13
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	WORD $0x3ce36848 // ldr q8, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F9
+	FMOVQ 16(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R10
+	MOVD SmallArgs_A(R0), R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	MOVD ZR, R9
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done15
+	PCALIGN $32
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6968ac // ldr d12, [x5, x9]
+	WORD $0x4fcc1060 // fmla v0.2d, v3.2d, v12.d[0]
+	WORD $0x4fcc1081 // fmla v1.2d, v4.2d, v12.d[0]
+	WORD $0x4fcc10a2 // fmla v2.2d, v5.2d, v12.d[0]
+	WORD $0xfc6968cc // ldr d12, [x6, x9]
+	WORD $0x4fcc10c0 // fmla v0.2d, v6.2d, v12.d[0]
+	WORD $0x4fcc10e1 // fmla v1.2d, v7.2d, v12.d[0]
+	WORD $0x4fcc1102 // fmla v2.2d, v8.2d, v12.d[0]
+	WORD $0xfc6968ec // ldr d12, [x7, x9]
+	WORD $0x4fcc1120 // fmla v0.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1141 // fmla v1.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1162 // fmla v2.2d, v11.2d, v12.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6968ac // ldr d12, [x5, x9]
+	WORD $0x4fcc1060 // fmla v0.2d, v3.2d, v12.d[0]
+	WORD $0x4fcc1081 // fmla v1.2d, v4.2d, v12.d[0]
+	WORD $0x4fcc10a2 // fmla v2.2d, v5.2d, v12.d[0]
+	WORD $0xfc6968cc // ldr d12, [x6, x9]
+	WORD $0x4fcc10c0 // fmla v0.2d, v6.2d, v12.d[0]
+	WORD $0x4fcc10e1 // fmla v1.2d, v7.2d, v12.d[0]
+	WORD $0x4fcc1102 // fmla v2.2d, v8.2d, v12.d[0]
+	WORD $0xfc6968ec // ldr d12, [x7, x9]
+	WORD $0x4fcc1120 // fmla v0.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1141 // fmla v1.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1162 // fmla v2.2d, v11.2d, v12.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop14
+done15:
+	ADD $2, R1
+	CBZ R1, skip16
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6968ac // ldr d12, [x5, x9]
+	WORD $0x4fcc1060 // fmla v0.2d, v3.2d, v12.d[0]
+	WORD $0x4fcc1081 // fmla v1.2d, v4.2d, v12.d[0]
+	WORD $0x4fcc10a2 // fmla v2.2d, v5.2d, v12.d[0]
+	WORD $0xfc6968cc // ldr d12, [x6, x9]
+	WORD $0x4fcc10c0 // fmla v0.2d, v6.2d, v12.d[0]
+	WORD $0x4fcc10e1 // fmla v1.2d, v7.2d, v12.d[0]
+	WORD $0x4fcc1102 // fmla v2.2d, v8.2d, v12.d[0]
+	WORD $0xfc6968ec // ldr d12, [x7, x9]
+	WORD $0x4fcc1120 // fmla v0.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1141 // fmla v1.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1162 // fmla v2.2d, v11.2d, v12.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+skip16:
+	RET
+wider13:
+	SUBS $2, R1
+	BGT wider17
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	WORD $0x3ce3684f // ldr q15, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R10
+	MOVD SmallArgs_A(R0), R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	MOVD ZR, R9
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done19
+	PCALIGN $32
+loop18:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6968b0 // ldr d16, [x5, x9]
+	WORD $0x4fd01080 // fmla v0.2d, v4.2d, v16.d[0]
+	WORD $0x4fd010a1 // fmla v1.2d, v5.2d, v16.d[0]
+	WORD $0x4fd010c2 // fmla v2.2d, v6.2d, v16.d[0]
+	WORD $0x4fd010e3 // fmla v3.2d, v7.2d, v16.d[0]
+	WORD $0xfc6968d0 // ldr d16, [x6, x9]
+	WORD $0x4fd01100 // fmla v0.2d, v8.2d, v16.d[0]
+	WORD $0x4fd01121 // fmla v1.2d, v9.2d, v16.d[0]
+	WORD $0x4fd01142 // fmla v2.2d, v10.2d, v16.d[0]
+	WORD $0x4fd01163 // fmla v3.2d, v11.2d, v16.d[0]
+	WORD $0xfc6968f0 // ldr d16, [x7, x9]
+	WORD $0x4fd01180 // fmla v0.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a1 // fmla v1.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011c2 // fmla v2.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011e3 // fmla v3.2d, v15.2d, v16.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6968b0 // ldr d16, [x5, x9]
+	WORD $0x4fd01080 // fmla v0.2d, v4.2d, v16.d[0]
+	WORD $0x4fd010a1 // fmla v1.2d, v5.2d, v16.d[0]
+	WORD $0x4fd010c2 // fmla v2.2d, v6.2d, v16.d[0]
+	WORD $0x4fd010e3 // fmla v3.2d, v7.2d, v16.d[0]
+	WORD $0xfc6968d0 // ldr d16, [x6, x9]
+	WORD $0x4fd01100 // fmla v0.2d, v8.2d, v16.d[0]
+	WORD $0x4fd01121 // fmla v1.2d, v9.2d, v16.d[0]
+	WORD $0x4fd01142 // fmla v2.2d, v10.2d, v16.d[0]
+	WORD $0x4fd01163 // fmla v3.2d, v11.2d, v16.d[0]
+	WORD $0xfc6968f0 // ldr d16, [x7, x9]
+	WORD $0x4fd01180 // fmla v0.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a1 // fmla v1.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011c2 // fmla v2.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011e3 // fmla v3.2d, v15.2d, v16.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop18
+done19:
+	ADD $2, R1
+	CBZ R1, skip20
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6968b0 // ldr d16, [x5, x9]
+	WORD $0x4fd01080 // fmla v0.2d, v4.2d, v16.d[0]
+	WORD $0x4fd010a1 // fmla v1.2d, v5.2d, v16.d[0]
+	WORD $0x4fd010c2 // fmla v2.2d, v6.2d, v16.d[0]
+	WORD $0x4fd010e3 // fmla v3.2d, v7.2d, v16.d[0]
+	WORD $0xfc6968d0 // ldr d16, [x6, x9]
+	WORD $0x4fd01100 // fmla v0.2d, v8.2d, v16.d[0]
+	WORD $0x4fd01121 // fmla v1.2d, v9.2d, v16.d[0]
+	WORD $0x4fd01142 // fmla v2.2d, v10.2d, v16.d[0]
+	WORD $0x4fd01163 // fmla v3.2d, v11.2d, v16.d[0]
+	WORD $0xfc6968f0 // ldr d16, [x7, x9]
+	WORD $0x4fd01180 // fmla v0.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a1 // fmla v1.2d, v13.2d, v16.d[0]
+	WORD $0x4fd011c2 // fmla v2.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011e3 // fmla v3.2d, v15.2d, v16.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+skip20:
+	RET
+wider17:
+	SUBS $2, R1
+	BGT wider21
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F5
+	FMOVQ 16(R2), F6
+	FMOVQ 32(R2), F7
+	FMOVQ 48(R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F10
+	FMOVQ 16(R2), F11
+	FMOVQ 32(R2), F12
+	FMOVQ 48(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F15
+	FMOVQ 16(R2), F16
+	FMOVQ 32(R2), F17
+	FMOVQ 48(R2), F18
+	WORD $0x3ce36853 // ldr q19, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R10
+	MOVD SmallArgs_A(R0), R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	MOVD ZR, R9
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done23
+	PCALIGN $32
+loop22:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xfc6968b4 // ldr d20, [x5, x9]
+	WORD $0x4fd410a0 // fmla v0.2d, v5.2d, v20.d[0]
+	WORD $0x4fd410c1 // fmla v1.2d, v6.2d, v20.d[0]
+	WORD $0x4fd410e2 // fmla v2.2d, v7.2d, v20.d[0]
+	WORD $0x4fd41103 // fmla v3.2d, v8.2d, v20.d[0]
+	WORD $0x4fd41124 // fmla v4.2d, v9.2d, v20.d[0]
+	WORD $0xfc6968d4 // ldr d20, [x6, x9]
+	WORD $0x4fd41140 // fmla v0.2d, v10.2d, v20.d[0]
+	WORD $0x4fd41161 // fmla v1.2d, v11.2d, v20.d[0]
+	WORD $0x4fd41182 // fmla v2.2d, v12.2d, v20.d[0]
+	WORD $0x4fd411a3 // fmla v3.2d, v13.2d, v20.d[0]
+	WORD $0x4fd411c4 // fmla v4.2d, v14.2d, v20.d[0]
+	WORD $0xfc6968f4 // ldr d20, [x7, x9]
+	WORD $0x4fd411e0 // fmla v0.2d, v15.2d, v20.d[0]
+	WORD $0x4fd41201 // fmla v1.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41222 // fmla v2.2d, v17.2d, v20.d[0]
+	WORD $0x4fd41243 // fmla v3.2d, v18.2d, v20.d[0]
+	WORD $0x4fd41264 // fmla v4.2d, v19.2d, v20.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xfc6968b4 // ldr d20, [x5, x9]
+	WORD $0x4fd410a0 // fmla v0.2d, v5.2d, v20.d[0]
+	WORD $0x4fd410c1 // fmla v1.2d, v6.2d, v20.d[0]
+	WORD $0x4fd410e2 // fmla v2.2d, v7.2d, v20.d[0]
+	WORD $0x4fd41103 // fmla v3.2d, v8.2d, v20.d[0]
+	WORD $0x4fd41124 // fmla v4.2d, v9.2d, v20.d[0]
+	WORD $0xfc6968d4 // ldr d20, [x6, x9]
+	WORD $0x4fd41140 // fmla v0.2d, v10.2d, v20.d[0]
+	WORD $0x4fd41161 // fmla v1.2d, v11.2d, v20.d[0]
+	WORD $0x4fd41182 // fmla v2.2d, v12.2d, v20.d[0]
+	WORD $0x4fd411a3 // fmla v3.2d, v13.2d, v20.d[0]
+	WORD $0x4fd411c4 // fmla v4.2d, v14.2d, v20.d[0]
+	WORD $0xfc6968f4 // ldr d20, [x7, x9]
+	WORD $0x4fd411e0 // fmla v0.2d, v15.2d, v20.d[0]
+	WORD $0x4fd41201 // fmla v1.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41222 // fmla v2.2d, v17.2d, v20.d[0]
+	WORD $0x4fd41243 // fmla v3.2d, v18.2d, v20.d[0]
+	WORD $0x4fd41264 // fmla v4.2d, v19.2d, v20.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop22
+done23:
+	ADD $2, R1
+	CBZ R1, skip24
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xfc6968b4 // ldr d20, [x5, x9]
+	WORD $0x4fd410a0 // fmla v0.2d, v5.2d, v20.d[0]
+	WORD $0x4fd410c1 // fmla v1.2d, v6.2d, v20.d[0]
+	WORD $0x4fd410e2 // fmla v2.2d, v7.2d, v20.d[0]
+	WORD $0x4fd41103 // fmla v3.2d, v8.2d, v20.d[0]
+	WORD $0x4fd41124 // fmla v4.2d, v9.2d, v20.d[0]
+	WORD $0xfc6968d4 // ldr d20, [x6, x9]
+	WORD $0x4fd41140 // fmla v0.2d, v10.2d, v20.d[0]
+	WORD $0x4fd41161 // fmla v1.2d, v11.2d, v20.d[0]
+	WORD $0x4fd41182 // fmla v2.2d, v12.2d, v20.d[0]
+	WORD $0x4fd411a3 // fmla v3.2d, v13.2d, v20.d[0]
+	WORD $0x4fd411c4 // fmla v4.2d, v14.2d, v20.d[0]
+	WORD $0xfc6968f4 // ldr d20, [x7, x9]
+	WORD $0x4fd411e0 // fmla v0.2d, v15.2d, v20.d[0]
+	WORD $0x4fd41201 // fmla v1.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41222 // fmla v2.2d, v17.2d, v20.d[0]
+	WORD $0x4fd41243 // fmla v3.2d, v18.2d, v20.d[0]
+	WORD $0x4fd41264 // fmla v4.2d, v19.2d, v20.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+skip24:
+	RET
+wider21:
+	SUBS $2, R1
+	BGT wider25
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	FMOVQ 48(R2), F9
+	FMOVQ 64(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	FMOVQ 48(R2), F15
+	FMOVQ 64(R2), F16
+	WORD $0x3ce36851 // ldr q17, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F18
+	FMOVQ 16(R2), F19
+	FMOVQ 32(R2), F20
+	FMOVQ 48(R2), F21
+	FMOVQ 64(R2), F22
+	WORD $0x3ce36857 // ldr q23, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R10
+	MOVD SmallArgs_A(R0), R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	MOVD ZR, R9
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done27
+	PCALIGN $32
+loop26:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xfc6968b8 // ldr d24, [x5, x9]
+	WORD $0x4fd810c0 // fmla v0.2d, v6.2d, v24.d[0]
+	WORD $0x4fd810e1 // fmla v1.2d, v7.2d, v24.d[0]
+	WORD $0x4fd81102 // fmla v2.2d, v8.2d, v24.d[0]
+	WORD $0x4fd81123 // fmla v3.2d, v9.2d, v24.d[0]
+	WORD $0x4fd81144 // fmla v4.2d, v10.2d, v24.d[0]
+	WORD $0x4fd81165 // fmla v5.2d, v11.2d, v24.d[0]
+	WORD $0xfc6968d8 // ldr d24, [x6, x9]
+	WORD $0x4fd81180 // fmla v0.2d, v12.2d, v24.d[0]
+	WORD $0x4fd811a1 // fmla v1.2d, v13.2d, v24.d[0]
+	WORD $0x4fd811c2 // fmla v2.2d, v14.2d, v24.d[0]
+	WORD $0x4fd811e3 // fmla v3.2d, v15.2d, v24.d[0]
+	WORD $0x4fd81204 // fmla v4.2d, v16.2d, v24.d[0]
+	WORD $0x4fd81225 // fmla v5.2d, v17.2d, v24.d[0]
+	WORD $0xfc6968f8 // ldr d24, [x7, x9]
+	WORD $0x4fd81240 // fmla v0.2d, v18.2d, v24.d[0]
+	WORD $0x4fd81261 // fmla v1.2d, v19.2d, v24.d[0]
+	WORD $0x4fd81282 // fmla v2.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a3 // fmla v3.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c4 // fmla v4.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e5 // fmla v5.2d, v23.2d, v24.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xfc6968b8 // ldr d24, [x5, x9]
+	WORD $0x4fd810c0 // fmla v0.2d, v6.2d, v24.d[0]
+	WORD $0x4fd810e1 // fmla v1.2d, v7.2d, v24.d[0]
+	WORD $0x4fd81102 // fmla v2.2d, v8.2d, v24.d[0]
+	WORD $0x4fd81123 // fmla v3.2d, v9.2d, v24.d[0]
+	WORD $0x4fd81144 // fmla v4.2d, v10.2d, v24.d[0]
+	WORD $0x4fd81165 // fmla v5.2d, v11.2d, v24.d[0]
+	WORD $0xfc6968d8 // ldr d24, [x6, x9]
+	WORD $0x4fd81180 // fmla v0.2d, v12.2d, v24.d[0]
+	WORD $0x4fd811a1 // fmla v1.2d, v13.2d, v24.d[0]
+	WORD $0x4fd811c2 // fmla v2.2d, v14.2d, v24.d[0]
+	WORD $0x4fd811e3 // fmla v3.2d, v15.2d, v24.d[0]
+	WORD $0x4fd81204 // fmla v4.2d, v16.2d, v24.d[0]
+	WORD $0x4fd81225 // fmla v5.2d, v17.2d, v24.d[0]
+	WORD $0xfc6968f8 // ldr d24, [x7, x9]
+	WORD $0x4fd81240 // fmla v0.2d, v18.2d, v24.d[0]
+	WORD $0x4fd81261 // fmla v1.2d, v19.2d, v24.d[0]
+	WORD $0x4fd81282 // fmla v2.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a3 // fmla v3.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c4 // fmla v4.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e5 // fmla v5.2d, v23.2d, v24.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop26
+done27:
+	ADD $2, R1
+	CBZ R1, skip28
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xfc6968b8 // ldr d24, [x5, x9]
+	WORD $0x4fd810c0 // fmla v0.2d, v6.2d, v24.d[0]
+	WORD $0x4fd810e1 // fmla v1.2d, v7.2d, v24.d[0]
+	WORD $0x4fd81102 // fmla v2.2d, v8.2d, v24.d[0]
+	WORD $0x4fd81123 // fmla v3.2d, v9.2d, v24.d[0]
+	WORD $0x4fd81144 // fmla v4.2d, v10.2d, v24.d[0]
+	WORD $0x4fd81165 // fmla v5.2d, v11.2d, v24.d[0]
+	WORD $0xfc6968d8 // ldr d24, [x6, x9]
+	WORD $0x4fd81180 // fmla v0.2d, v12.2d, v24.d[0]
+	WORD $0x4fd811a1 // fmla v1.2d, v13.2d, v24.d[0]
+	WORD $0x4fd811c2 // fmla v2.2d, v14.2d, v24.d[0]
+	WORD $0x4fd811e3 // fmla v3.2d, v15.2d, v24.d[0]
+	WORD $0x4fd81204 // fmla v4.2d, v16.2d, v24.d[0]
+	WORD $0x4fd81225 // fmla v5.2d, v17.2d, v24.d[0]
+	WORD $0xfc6968f8 // ldr d24, [x7, x9]
+	WORD $0x4fd81240 // fmla v0.2d, v18.2d, v24.d[0]
+	WORD $0x4fd81261 // fmla v1.2d, v19.2d, v24.d[0]
+	WORD $0x4fd81282 // fmla v2.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a3 // fmla v3.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c4 // fmla v4.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e5 // fmla v5.2d, v23.2d, v24.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R10, R9, R9
+	ADD R4, R2, R2
+skip28:
+	RET
+wider25:
 	MOVD SmallArgs_BRow(R0), R4
 	MOVD SmallArgs_CRow(R0), R8
 	MOVD SmallArgs_A(R0), R9
 	MOVD SmallArgs_C(R0), R10
 	MOVD SmallArgs_Rows(R0), R12
 	SUBS $3, R12
-	BLT done2
+	BLT done30
 	PCALIGN $32
-loop1:
+loop29:
 	MOVD SmallArgs_ACol(R0), R11
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R9), F0
@@ -68700,9 +75748,9 @@ loop1:
 	ADD R8, R10, R10
 	MOVD SmallArgs_Cols(R0), R11
 	SUBS $4, R11
-	BLT done4
+	BLT done32
 	PCALIGN $32
-loop3:
+loop31:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -68746,13 +75794,13 @@ loop3:
 	ADD $32, R6
 	ADD $32, R7
 	SUBS $4, R11
-	BGE loop3
-done4:
+	BGE loop31
+done32:
 	ADD $4, R11
 	SUBS $2, R11
-	BLT done6
+	BLT done34
 	PCALIGN $32
-loop5:
+loop33:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -68778,10 +75826,10 @@ loop5:
 	ADD $16, R6
 	ADD $16, R7
 	SUBS $2, R11
-	BGE loop5
-done6:
+	BGE loop33
+done34:
 	ADD $2, R11
-	CBZ R11, skip7
+	CBZ R11, skip35
 	LSL $3, R11, R11
 	ADD $-16, R11
 	ADD R11, R1, R1
@@ -68808,15 +75856,15 @@ done6:
 	FMOVQ F9, (R5)
 	FMOVQ F10, (R6)
 	FMOVQ F11, (R7)
-skip7:
+skip35:
 	SUBS $3, R12
-	BGE loop1
-done2:
+	BGE loop29
+done30:
 	ADD $3, R12
 	SUBS $2, R12
-	BLT done9
+	BLT done37
 	PCALIGN $32
-loop8:
+loop36:
 	MOVD SmallArgs_ACol(R0), R11
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R9), F0
@@ -68846,9 +75894,9 @@ loop8:
 	ADD R8, R10, R10
 	MOVD SmallArgs_Cols(R0), R11
 	SUBS $4, R11
-	BLT done11
+	BLT done39
 	PCALIGN $32
-loop10:
+loop38:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	FMOVQ (R1), F12
@@ -68881,13 +75929,13 @@ loop10:
 	ADD $32, R5
 	ADD $32, R6
 	SUBS $4, R11
-	BGE loop10
-done11:
+	BGE loop38
+done39:
 	ADD $4, R11
 	SUBS $2, R11
-	BLT done13
+	BLT done41
 	PCALIGN $32
-loop12:
+loop40:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	FMOVQ (R1), F12
@@ -68907,10 +75955,10 @@ loop12:
 	ADD $16, R5
 	ADD $16, R6
 	SUBS $2, R11
-	BGE loop12
-done13:
+	BGE loop40
+done41:
 	ADD $2, R11
-	CBZ R11, skip14
+	CBZ R11, skip42
 	LSL $3, R11, R11
 	ADD $-16, R11
 	ADD R11, R1, R1
@@ -68931,15 +75979,15 @@ done13:
 	WORD $0x4e65cd8a // fmla v10.2d, v12.2d, v5.2d
 	FMOVQ F9, (R5)
 	FMOVQ F10, (R6)
-skip14:
+skip42:
 	SUBS $2, R12
-	BGE loop8
-done9:
+	BGE loop36
+done37:
 	ADD $2, R12
 	SUBS $1, R12
-	BLT done16
+	BLT done44
 	PCALIGN $32
-loop15:
+loop43:
 	MOVD SmallArgs_ACol(R0), R11
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R9), F0
@@ -68958,9 +76006,9 @@ loop15:
 	ADD R8, R10, R10
 	MOVD SmallArgs_Cols(R0), R11
 	SUBS $4, R11
-	BLT done18
+	BLT done46
 	PCALIGN $32
-loop17:
+loop45:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	FMOVQ (R1), F12
 	WORD $0x4e60cd89 // fmla v9.2d, v12.2d, v0.2d
@@ -68982,13 +76030,13 @@ loop17:
 	ADD $32, R3
 	ADD $32, R5
 	SUBS $4, R11
-	BGE loop17
-done18:
+	BGE loop45
+done46:
 	ADD $4, R11
 	SUBS $2, R11
-	BLT done20
+	BLT done48
 	PCALIGN $32
-loop19:
+loop47:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	FMOVQ (R1), F12
 	WORD $0x4e60cd89 // fmla v9.2d, v12.2d, v0.2d
@@ -69002,10 +76050,10 @@ loop19:
 	ADD $16, R3
 	ADD $16, R5
 	SUBS $2, R11
-	BGE loop19
-done20:
+	BGE loop47
+done48:
 	ADD $2, R11
-	CBZ R11, skip21
+	CBZ R11, skip49
 	LSL $3, R11, R11
 	ADD $-16, R11
 	ADD R11, R1, R1
@@ -69020,23 +76068,860 @@ done20:
 	FMOVQ (R3), F12
 	WORD $0x4e62cd89 // fmla v9.2d, v12.2d, v2.2d
 	FMOVQ F9, (R5)
-skip21:
+skip49:
 	SUBS $1, R12
-	BGE loop15
-done16:
+	BGE loop43
+done44:
 	ADD $1, R12
 	RET
 
 TEXT autotune_neon_f64_straight_4(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_Cols(R0), R1
+	SUBS $1, R1
+	BGT wider1
+	MOVD SmallArgs_Cols(R0), R1
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVD (R2), F1
+	ADD R3, R2, R2
+	FMOVD (R2), F2
+	ADD R3, R2, R2
+	FMOVD (R2), F3
+	ADD R3, R2, R2
+	FMOVD (R2), F4
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R10
+	MOVD SmallArgs_A(R0), R4
+	ADD R8, R4, R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	MOVD ZR, R9
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done3
+	PCALIGN $32
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc696885 // ldr d5, [x4, x9]
+	WORD $0x4fc51020 // fmla v0.2d, v1.2d, v5.d[0]
+	WORD $0xfc6968a5 // ldr d5, [x5, x9]
+	WORD $0x4fc51040 // fmla v0.2d, v2.2d, v5.d[0]
+	WORD $0xfc6968c5 // ldr d5, [x6, x9]
+	WORD $0x4fc51060 // fmla v0.2d, v3.2d, v5.d[0]
+	WORD $0xfc6968e5 // ldr d5, [x7, x9]
+	WORD $0x4fc51080 // fmla v0.2d, v4.2d, v5.d[0]
+	FMOVD F0, (R2)
+	ADD R10, R9, R9
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc696885 // ldr d5, [x4, x9]
+	WORD $0x4fc51020 // fmla v0.2d, v1.2d, v5.d[0]
+	WORD $0xfc6968a5 // ldr d5, [x5, x9]
+	WORD $0x4fc51040 // fmla v0.2d, v2.2d, v5.d[0]
+	WORD $0xfc6968c5 // ldr d5, [x6, x9]
+	WORD $0x4fc51060 // fmla v0.2d, v3.2d, v5.d[0]
+	WORD $0xfc6968e5 // ldr d5, [x7, x9]
+	WORD $0x4fc51080 // fmla v0.2d, v4.2d, v5.d[0]
+	FMOVD F0, (R2)
+	ADD R10, R9, R9
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop2
+done3:
+	ADD $2, R1
+	CBZ R1, skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc696885 // ldr d5, [x4, x9]
+	WORD $0x4fc51020 // fmla v0.2d, v1.2d, v5.d[0]
+	WORD $0xfc6968a5 // ldr d5, [x5, x9]
+	WORD $0x4fc51040 // fmla v0.2d, v2.2d, v5.d[0]
+	WORD $0xfc6968c5 // ldr d5, [x6, x9]
+	WORD $0x4fc51060 // fmla v0.2d, v3.2d, v5.d[0]
+	WORD $0xfc6968e5 // ldr d5, [x7, x9]
+	WORD $0x4fc51080 // fmla v0.2d, v4.2d, v5.d[0]
+	FMOVD F0, (R2)
+	ADD R10, R9, R9
+	ADD R3, R2, R2
+skip4:
+	RET
+wider1:
+	SUBS $1, R1
+	BGT wider5
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F1
+	ADD R3, R2, R2
+	FMOVQ (R2), F2
+	ADD R3, R2, R2
+	FMOVQ (R2), F3
+	ADD R3, R2, R2
+	FMOVQ (R2), F4
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R8
+	MOVD SmallArgs_ARow(R0), R10
+	MOVD SmallArgs_A(R0), R4
+	ADD R8, R4, R5
+	ADD R8, R5, R6
+	ADD R8, R6, R7
+	MOVD ZR, R9
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done7
+	PCALIGN $32
+loop6:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc696885 // ldr d5, [x4, x9]
+	WORD $0x4fc51020 // fmla v0.2d, v1.2d, v5.d[0]
+	WORD $0xfc6968a5 // ldr d5, [x5, x9]
+	WORD $0x4fc51040 // fmla v0.2d, v2.2d, v5.d[0]
+	WORD $0xfc6968c5 // ldr d5, [x6, x9]
+	WORD $0x4fc51060 // fmla v0.2d, v3.2d, v5.d[0]
+	WORD $0xfc6968e5 // ldr d5, [x7, x9]
+	WORD $0x4fc51080 // fmla v0.2d, v4.2d, v5.d[0]
+	FMOVQ F0, (R2)
+	ADD R10, R9, R9
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc696885 // ldr d5, [x4, x9]
+	WORD $0x4fc51020 // fmla v0.2d, v1.2d, v5.d[0]
+	WORD $0xfc6968a5 // ldr d5, [x5, x9]
+	WORD $0x4fc51040 // fmla v0.2d, v2.2d, v5.d[0]
+	WORD $0xfc6968c5 // ldr d5, [x6, x9]
+	WORD $0x4fc51060 // fmla v0.2d, v3.2d, v5.d[0]
+	WORD $0xfc6968e5 // ldr d5, [x7, x9]
+	WORD $0x4fc51080 // fmla v0.2d, v4.2d, v5.d[0]
+	FMOVQ F0, (R2)
+	ADD R10, R9, R9
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop6
+done7:
+	ADD $2, R1
+	CBZ R1, skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc696885 // ldr d5, [x4, x9]
+	WORD $0x4fc51020 // fmla v0.2d, v1.2d, v5.d[0]
+	WORD $0xfc6968a5 // ldr d5, [x5, x9]
+	WORD $0x4fc51040 // fmla v0.2d, v2.2d, v5.d[0]
+	WORD $0xfc6968c5 // ldr d5, [x6, x9]
+	WORD $0x4fc51060 // fmla v0.2d, v3.2d, v5.d[0]
+	WORD $0xfc6968e5 // ldr d5, [x7, x9]
+	WORD $0x4fc51080 // fmla v0.2d, v4.2d, v5.d[0]
+	FMOVQ F0, (R2)
+	ADD R10, R9, R9
+	ADD R3, R2, R2
+skip8:
+	RET
+wider5:
+	SUBS $2, R1
+	BGT wider9
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F2
+	WORD $0x3ce36843 // ldr q3, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R9
+	MOVD SmallArgs_ARow(R0), R11
+	MOVD SmallArgs_A(R0), R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	MOVD ZR, R10
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6a68aa // ldr d10, [x5, x10]
+	WORD $0x4fca1040 // fmla v0.2d, v2.2d, v10.d[0]
+	WORD $0x4fca1061 // fmla v1.2d, v3.2d, v10.d[0]
+	WORD $0xfc6a68ca // ldr d10, [x6, x10]
+	WORD $0x4fca1080 // fmla v0.2d, v4.2d, v10.d[0]
+	WORD $0x4fca10a1 // fmla v1.2d, v5.2d, v10.d[0]
+	WORD $0xfc6a68ea // ldr d10, [x7, x10]
+	WORD $0x4fca10c0 // fmla v0.2d, v6.2d, v10.d[0]
+	WORD $0x4fca10e1 // fmla v1.2d, v7.2d, v10.d[0]
+	WORD $0xfc6a690a // ldr d10, [x8, x10]
+	WORD $0x4fca1100 // fmla v0.2d, v8.2d, v10.d[0]
+	WORD $0x4fca1121 // fmla v1.2d, v9.2d, v10.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6a68aa // ldr d10, [x5, x10]
+	WORD $0x4fca1040 // fmla v0.2d, v2.2d, v10.d[0]
+	WORD $0x4fca1061 // fmla v1.2d, v3.2d, v10.d[0]
+	WORD $0xfc6a68ca // ldr d10, [x6, x10]
+	WORD $0x4fca1080 // fmla v0.2d, v4.2d, v10.d[0]
+	WORD $0x4fca10a1 // fmla v1.2d, v5.2d, v10.d[0]
+	WORD $0xfc6a68ea // ldr d10, [x7, x10]
+	WORD $0x4fca10c0 // fmla v0.2d, v6.2d, v10.d[0]
+	WORD $0x4fca10e1 // fmla v1.2d, v7.2d, v10.d[0]
+	WORD $0xfc6a690a // ldr d10, [x8, x10]
+	WORD $0x4fca1100 // fmla v0.2d, v8.2d, v10.d[0]
+	WORD $0x4fca1121 // fmla v1.2d, v9.2d, v10.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop10
+done11:
+	ADD $2, R1
+	CBZ R1, skip12
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6a68aa // ldr d10, [x5, x10]
+	WORD $0x4fca1040 // fmla v0.2d, v2.2d, v10.d[0]
+	WORD $0x4fca1061 // fmla v1.2d, v3.2d, v10.d[0]
+	WORD $0xfc6a68ca // ldr d10, [x6, x10]
+	WORD $0x4fca1080 // fmla v0.2d, v4.2d, v10.d[0]
+	WORD $0x4fca10a1 // fmla v1.2d, v5.2d, v10.d[0]
+	WORD $0xfc6a68ea // ldr d10, [x7, x10]
+	WORD $0x4fca10c0 // fmla v0.2d, v6.2d, v10.d[0]
+	WORD $0x4fca10e1 // fmla v1.2d, v7.2d, v10.d[0]
+	WORD $0xfc6a690a // ldr d10, [x8, x10]
+	WORD $0x4fca1100 // fmla v0.2d, v8.2d, v10.d[0]
+	WORD $0x4fca1121 // fmla v1.2d, v9.2d, v10.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+skip12:
+	RET
+wider9:
+	SUBS $2, R1
+	BGT wider13
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	WORD $0x3ce36848 // ldr q8, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F9
+	FMOVQ 16(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R9
+	MOVD SmallArgs_ARow(R0), R11
+	MOVD SmallArgs_A(R0), R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	MOVD ZR, R10
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done15
+	PCALIGN $32
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6a68af // ldr d15, [x5, x10]
+	WORD $0x4fcf1060 // fmla v0.2d, v3.2d, v15.d[0]
+	WORD $0x4fcf1081 // fmla v1.2d, v4.2d, v15.d[0]
+	WORD $0x4fcf10a2 // fmla v2.2d, v5.2d, v15.d[0]
+	WORD $0xfc6a68cf // ldr d15, [x6, x10]
+	WORD $0x4fcf10c0 // fmla v0.2d, v6.2d, v15.d[0]
+	WORD $0x4fcf10e1 // fmla v1.2d, v7.2d, v15.d[0]
+	WORD $0x4fcf1102 // fmla v2.2d, v8.2d, v15.d[0]
+	WORD $0xfc6a68ef // ldr d15, [x7, x10]
+	WORD $0x4fcf1120 // fmla v0.2d, v9.2d, v15.d[0]
+	WORD $0x4fcf1141 // fmla v1.2d, v10.2d, v15.d[0]
+	WORD $0x4fcf1162 // fmla v2.2d, v11.2d, v15.d[0]
+	WORD $0xfc6a690f // ldr d15, [x8, x10]
+	WORD $0x4fcf1180 // fmla v0.2d, v12.2d, v15.d[0]
+	WORD $0x4fcf11a1 // fmla v1.2d, v13.2d, v15.d[0]
+	WORD $0x4fcf11c2 // fmla v2.2d, v14.2d, v15.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6a68af // ldr d15, [x5, x10]
+	WORD $0x4fcf1060 // fmla v0.2d, v3.2d, v15.d[0]
+	WORD $0x4fcf1081 // fmla v1.2d, v4.2d, v15.d[0]
+	WORD $0x4fcf10a2 // fmla v2.2d, v5.2d, v15.d[0]
+	WORD $0xfc6a68cf // ldr d15, [x6, x10]
+	WORD $0x4fcf10c0 // fmla v0.2d, v6.2d, v15.d[0]
+	WORD $0x4fcf10e1 // fmla v1.2d, v7.2d, v15.d[0]
+	WORD $0x4fcf1102 // fmla v2.2d, v8.2d, v15.d[0]
+	WORD $0xfc6a68ef // ldr d15, [x7, x10]
+	WORD $0x4fcf1120 // fmla v0.2d, v9.2d, v15.d[0]
+	WORD $0x4fcf1141 // fmla v1.2d, v10.2d, v15.d[0]
+	WORD $0x4fcf1162 // fmla v2.2d, v11.2d, v15.d[0]
+	WORD $0xfc6a690f // ldr d15, [x8, x10]
+	WORD $0x4fcf1180 // fmla v0.2d, v12.2d, v15.d[0]
+	WORD $0x4fcf11a1 // fmla v1.2d, v13.2d, v15.d[0]
+	WORD $0x4fcf11c2 // fmla v2.2d, v14.2d, v15.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop14
+done15:
+	ADD $2, R1
+	CBZ R1, skip16
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6a68af // ldr d15, [x5, x10]
+	WORD $0x4fcf1060 // fmla v0.2d, v3.2d, v15.d[0]
+	WORD $0x4fcf1081 // fmla v1.2d, v4.2d, v15.d[0]
+	WORD $0x4fcf10a2 // fmla v2.2d, v5.2d, v15.d[0]
+	WORD $0xfc6a68cf // ldr d15, [x6, x10]
+	WORD $0x4fcf10c0 // fmla v0.2d, v6.2d, v15.d[0]
+	WORD $0x4fcf10e1 // fmla v1.2d, v7.2d, v15.d[0]
+	WORD $0x4fcf1102 // fmla v2.2d, v8.2d, v15.d[0]
+	WORD $0xfc6a68ef // ldr d15, [x7, x10]
+	WORD $0x4fcf1120 // fmla v0.2d, v9.2d, v15.d[0]
+	WORD $0x4fcf1141 // fmla v1.2d, v10.2d, v15.d[0]
+	WORD $0x4fcf1162 // fmla v2.2d, v11.2d, v15.d[0]
+	WORD $0xfc6a690f // ldr d15, [x8, x10]
+	WORD $0x4fcf1180 // fmla v0.2d, v12.2d, v15.d[0]
+	WORD $0x4fcf11a1 // fmla v1.2d, v13.2d, v15.d[0]
+	WORD $0x4fcf11c2 // fmla v2.2d, v14.2d, v15.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+skip16:
+	RET
+wider13:
+	SUBS $2, R1
+	BGT wider17
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	WORD $0x3ce3684f // ldr q15, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F16
+	FMOVQ 16(R2), F17
+	FMOVQ 32(R2), F18
+	WORD $0x3ce36853 // ldr q19, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R9
+	MOVD SmallArgs_ARow(R0), R11
+	MOVD SmallArgs_A(R0), R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	MOVD ZR, R10
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done19
+	PCALIGN $32
+loop18:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6a68b4 // ldr d20, [x5, x10]
+	WORD $0x4fd41080 // fmla v0.2d, v4.2d, v20.d[0]
+	WORD $0x4fd410a1 // fmla v1.2d, v5.2d, v20.d[0]
+	WORD $0x4fd410c2 // fmla v2.2d, v6.2d, v20.d[0]
+	WORD $0x4fd410e3 // fmla v3.2d, v7.2d, v20.d[0]
+	WORD $0xfc6a68d4 // ldr d20, [x6, x10]
+	WORD $0x4fd41100 // fmla v0.2d, v8.2d, v20.d[0]
+	WORD $0x4fd41121 // fmla v1.2d, v9.2d, v20.d[0]
+	WORD $0x4fd41142 // fmla v2.2d, v10.2d, v20.d[0]
+	WORD $0x4fd41163 // fmla v3.2d, v11.2d, v20.d[0]
+	WORD $0xfc6a68f4 // ldr d20, [x7, x10]
+	WORD $0x4fd41180 // fmla v0.2d, v12.2d, v20.d[0]
+	WORD $0x4fd411a1 // fmla v1.2d, v13.2d, v20.d[0]
+	WORD $0x4fd411c2 // fmla v2.2d, v14.2d, v20.d[0]
+	WORD $0x4fd411e3 // fmla v3.2d, v15.2d, v20.d[0]
+	WORD $0xfc6a6914 // ldr d20, [x8, x10]
+	WORD $0x4fd41200 // fmla v0.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41221 // fmla v1.2d, v17.2d, v20.d[0]
+	WORD $0x4fd41242 // fmla v2.2d, v18.2d, v20.d[0]
+	WORD $0x4fd41263 // fmla v3.2d, v19.2d, v20.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6a68b4 // ldr d20, [x5, x10]
+	WORD $0x4fd41080 // fmla v0.2d, v4.2d, v20.d[0]
+	WORD $0x4fd410a1 // fmla v1.2d, v5.2d, v20.d[0]
+	WORD $0x4fd410c2 // fmla v2.2d, v6.2d, v20.d[0]
+	WORD $0x4fd410e3 // fmla v3.2d, v7.2d, v20.d[0]
+	WORD $0xfc6a68d4 // ldr d20, [x6, x10]
+	WORD $0x4fd41100 // fmla v0.2d, v8.2d, v20.d[0]
+	WORD $0x4fd41121 // fmla v1.2d, v9.2d, v20.d[0]
+	WORD $0x4fd41142 // fmla v2.2d, v10.2d, v20.d[0]
+	WORD $0x4fd41163 // fmla v3.2d, v11.2d, v20.d[0]
+	WORD $0xfc6a68f4 // ldr d20, [x7, x10]
+	WORD $0x4fd41180 // fmla v0.2d, v12.2d, v20.d[0]
+	WORD $0x4fd411a1 // fmla v1.2d, v13.2d, v20.d[0]
+	WORD $0x4fd411c2 // fmla v2.2d, v14.2d, v20.d[0]
+	WORD $0x4fd411e3 // fmla v3.2d, v15.2d, v20.d[0]
+	WORD $0xfc6a6914 // ldr d20, [x8, x10]
+	WORD $0x4fd41200 // fmla v0.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41221 // fmla v1.2d, v17.2d, v20.d[0]
+	WORD $0x4fd41242 // fmla v2.2d, v18.2d, v20.d[0]
+	WORD $0x4fd41263 // fmla v3.2d, v19.2d, v20.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop18
+done19:
+	ADD $2, R1
+	CBZ R1, skip20
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6a68b4 // ldr d20, [x5, x10]
+	WORD $0x4fd41080 // fmla v0.2d, v4.2d, v20.d[0]
+	WORD $0x4fd410a1 // fmla v1.2d, v5.2d, v20.d[0]
+	WORD $0x4fd410c2 // fmla v2.2d, v6.2d, v20.d[0]
+	WORD $0x4fd410e3 // fmla v3.2d, v7.2d, v20.d[0]
+	WORD $0xfc6a68d4 // ldr d20, [x6, x10]
+	WORD $0x4fd41100 // fmla v0.2d, v8.2d, v20.d[0]
+	WORD $0x4fd41121 // fmla v1.2d, v9.2d, v20.d[0]
+	WORD $0x4fd41142 // fmla v2.2d, v10.2d, v20.d[0]
+	WORD $0x4fd41163 // fmla v3.2d, v11.2d, v20.d[0]
+	WORD $0xfc6a68f4 // ldr d20, [x7, x10]
+	WORD $0x4fd41180 // fmla v0.2d, v12.2d, v20.d[0]
+	WORD $0x4fd411a1 // fmla v1.2d, v13.2d, v20.d[0]
+	WORD $0x4fd411c2 // fmla v2.2d, v14.2d, v20.d[0]
+	WORD $0x4fd411e3 // fmla v3.2d, v15.2d, v20.d[0]
+	WORD $0xfc6a6914 // ldr d20, [x8, x10]
+	WORD $0x4fd41200 // fmla v0.2d, v16.2d, v20.d[0]
+	WORD $0x4fd41221 // fmla v1.2d, v17.2d, v20.d[0]
+	WORD $0x4fd41242 // fmla v2.2d, v18.2d, v20.d[0]
+	WORD $0x4fd41263 // fmla v3.2d, v19.2d, v20.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+skip20:
+	RET
+wider17:
+	SUBS $2, R1
+	BGT wider21
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F5
+	FMOVQ 16(R2), F6
+	FMOVQ 32(R2), F7
+	FMOVQ 48(R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F10
+	FMOVQ 16(R2), F11
+	FMOVQ 32(R2), F12
+	FMOVQ 48(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F15
+	FMOVQ 16(R2), F16
+	FMOVQ 32(R2), F17
+	FMOVQ 48(R2), F18
+	WORD $0x3ce36853 // ldr q19, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F20
+	FMOVQ 16(R2), F21
+	FMOVQ 32(R2), F22
+	FMOVQ 48(R2), F23
+	WORD $0x3ce36858 // ldr q24, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R9
+	MOVD SmallArgs_ARow(R0), R11
+	MOVD SmallArgs_A(R0), R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	MOVD ZR, R10
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done23
+	PCALIGN $32
+loop22:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xfc6a68b9 // ldr d25, [x5, x10]
+	WORD $0x4fd910a0 // fmla v0.2d, v5.2d, v25.d[0]
+	WORD $0x4fd910c1 // fmla v1.2d, v6.2d, v25.d[0]
+	WORD $0x4fd910e2 // fmla v2.2d, v7.2d, v25.d[0]
+	WORD $0x4fd91103 // fmla v3.2d, v8.2d, v25.d[0]
+	WORD $0x4fd91124 // fmla v4.2d, v9.2d, v25.d[0]
+	WORD $0xfc6a68d9 // ldr d25, [x6, x10]
+	WORD $0x4fd91140 // fmla v0.2d, v10.2d, v25.d[0]
+	WORD $0x4fd91161 // fmla v1.2d, v11.2d, v25.d[0]
+	WORD $0x4fd91182 // fmla v2.2d, v12.2d, v25.d[0]
+	WORD $0x4fd911a3 // fmla v3.2d, v13.2d, v25.d[0]
+	WORD $0x4fd911c4 // fmla v4.2d, v14.2d, v25.d[0]
+	WORD $0xfc6a68f9 // ldr d25, [x7, x10]
+	WORD $0x4fd911e0 // fmla v0.2d, v15.2d, v25.d[0]
+	WORD $0x4fd91201 // fmla v1.2d, v16.2d, v25.d[0]
+	WORD $0x4fd91222 // fmla v2.2d, v17.2d, v25.d[0]
+	WORD $0x4fd91243 // fmla v3.2d, v18.2d, v25.d[0]
+	WORD $0x4fd91264 // fmla v4.2d, v19.2d, v25.d[0]
+	WORD $0xfc6a6919 // ldr d25, [x8, x10]
+	WORD $0x4fd91280 // fmla v0.2d, v20.2d, v25.d[0]
+	WORD $0x4fd912a1 // fmla v1.2d, v21.2d, v25.d[0]
+	WORD $0x4fd912c2 // fmla v2.2d, v22.2d, v25.d[0]
+	WORD $0x4fd912e3 // fmla v3.2d, v23.2d, v25.d[0]
+	WORD $0x4fd91304 // fmla v4.2d, v24.2d, v25.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xfc6a68b9 // ldr d25, [x5, x10]
+	WORD $0x4fd910a0 // fmla v0.2d, v5.2d, v25.d[0]
+	WORD $0x4fd910c1 // fmla v1.2d, v6.2d, v25.d[0]
+	WORD $0x4fd910e2 // fmla v2.2d, v7.2d, v25.d[0]
+	WORD $0x4fd91103 // fmla v3.2d, v8.2d, v25.d[0]
+	WORD $0x4fd91124 // fmla v4.2d, v9.2d, v25.d[0]
+	WORD $0xfc6a68d9 // ldr d25, [x6, x10]
+	WORD $0x4fd91140 // fmla v0.2d, v10.2d, v25.d[0]
+	WORD $0x4fd91161 // fmla v1.2d, v11.2d, v25.d[0]
+	WORD $0x4fd91182 // fmla v2.2d, v12.2d, v25.d[0]
+	WORD $0x4fd911a3 // fmla v3.2d, v13.2d, v25.d[0]
+	WORD $0x4fd911c4 // fmla v4.2d, v14.2d, v25.d[0]
+	WORD $0xfc6a68f9 // ldr d25, [x7, x10]
+	WORD $0x4fd911e0 // fmla v0.2d, v15.2d, v25.d[0]
+	WORD $0x4fd91201 // fmla v1.2d, v16.2d, v25.d[0]
+	WORD $0x4fd91222 // fmla v2.2d, v17.2d, v25.d[0]
+	WORD $0x4fd91243 // fmla v3.2d, v18.2d, v25.d[0]
+	WORD $0x4fd91264 // fmla v4.2d, v19.2d, v25.d[0]
+	WORD $0xfc6a6919 // ldr d25, [x8, x10]
+	WORD $0x4fd91280 // fmla v0.2d, v20.2d, v25.d[0]
+	WORD $0x4fd912a1 // fmla v1.2d, v21.2d, v25.d[0]
+	WORD $0x4fd912c2 // fmla v2.2d, v22.2d, v25.d[0]
+	WORD $0x4fd912e3 // fmla v3.2d, v23.2d, v25.d[0]
+	WORD $0x4fd91304 // fmla v4.2d, v24.2d, v25.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop22
+done23:
+	ADD $2, R1
+	CBZ R1, skip24
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xfc6a68b9 // ldr d25, [x5, x10]
+	WORD $0x4fd910a0 // fmla v0.2d, v5.2d, v25.d[0]
+	WORD $0x4fd910c1 // fmla v1.2d, v6.2d, v25.d[0]
+	WORD $0x4fd910e2 // fmla v2.2d, v7.2d, v25.d[0]
+	WORD $0x4fd91103 // fmla v3.2d, v8.2d, v25.d[0]
+	WORD $0x4fd91124 // fmla v4.2d, v9.2d, v25.d[0]
+	WORD $0xfc6a68d9 // ldr d25, [x6, x10]
+	WORD $0x4fd91140 // fmla v0.2d, v10.2d, v25.d[0]
+	WORD $0x4fd91161 // fmla v1.2d, v11.2d, v25.d[0]
+	WORD $0x4fd91182 // fmla v2.2d, v12.2d, v25.d[0]
+	WORD $0x4fd911a3 // fmla v3.2d, v13.2d, v25.d[0]
+	WORD $0x4fd911c4 // fmla v4.2d, v14.2d, v25.d[0]
+	WORD $0xfc6a68f9 // ldr d25, [x7, x10]
+	WORD $0x4fd911e0 // fmla v0.2d, v15.2d, v25.d[0]
+	WORD $0x4fd91201 // fmla v1.2d, v16.2d, v25.d[0]
+	WORD $0x4fd91222 // fmla v2.2d, v17.2d, v25.d[0]
+	WORD $0x4fd91243 // fmla v3.2d, v18.2d, v25.d[0]
+	WORD $0x4fd91264 // fmla v4.2d, v19.2d, v25.d[0]
+	WORD $0xfc6a6919 // ldr d25, [x8, x10]
+	WORD $0x4fd91280 // fmla v0.2d, v20.2d, v25.d[0]
+	WORD $0x4fd912a1 // fmla v1.2d, v21.2d, v25.d[0]
+	WORD $0x4fd912c2 // fmla v2.2d, v22.2d, v25.d[0]
+	WORD $0x4fd912e3 // fmla v3.2d, v23.2d, v25.d[0]
+	WORD $0x4fd91304 // fmla v4.2d, v24.2d, v25.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+skip24:
+	RET
+wider21:
+	SUBS $2, R1
+	BGT wider25
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	FMOVQ 48(R2), F9
+	FMOVQ 64(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	FMOVQ 48(R2), F15
+	FMOVQ 64(R2), F16
+	WORD $0x3ce36851 // ldr q17, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F18
+	FMOVQ 16(R2), F19
+	FMOVQ 32(R2), F20
+	FMOVQ 48(R2), F21
+	FMOVQ 64(R2), F22
+	WORD $0x3ce36857 // ldr q23, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F24
+	FMOVQ 16(R2), F25
+	FMOVQ 32(R2), F26
+	FMOVQ 48(R2), F27
+	FMOVQ 64(R2), F28
+	WORD $0x3ce3685d // ldr q29, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R9
+	MOVD SmallArgs_ARow(R0), R11
+	MOVD SmallArgs_A(R0), R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	MOVD ZR, R10
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done27
+	PCALIGN $32
+loop26:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xfc6a68be // ldr d30, [x5, x10]
+	WORD $0x4fde10c0 // fmla v0.2d, v6.2d, v30.d[0]
+	WORD $0x4fde10e1 // fmla v1.2d, v7.2d, v30.d[0]
+	WORD $0x4fde1102 // fmla v2.2d, v8.2d, v30.d[0]
+	WORD $0x4fde1123 // fmla v3.2d, v9.2d, v30.d[0]
+	WORD $0x4fde1144 // fmla v4.2d, v10.2d, v30.d[0]
+	WORD $0x4fde1165 // fmla v5.2d, v11.2d, v30.d[0]
+	WORD $0xfc6a68de // ldr d30, [x6, x10]
+	WORD $0x4fde1180 // fmla v0.2d, v12.2d, v30.d[0]
+	WORD $0x4fde11a1 // fmla v1.2d, v13.2d, v30.d[0]
+	WORD $0x4fde11c2 // fmla v2.2d, v14.2d, v30.d[0]
+	WORD $0x4fde11e3 // fmla v3.2d, v15.2d, v30.d[0]
+	WORD $0x4fde1204 // fmla v4.2d, v16.2d, v30.d[0]
+	WORD $0x4fde1225 // fmla v5.2d, v17.2d, v30.d[0]
+	WORD $0xfc6a68fe // ldr d30, [x7, x10]
+	WORD $0x4fde1240 // fmla v0.2d, v18.2d, v30.d[0]
+	WORD $0x4fde1261 // fmla v1.2d, v19.2d, v30.d[0]
+	WORD $0x4fde1282 // fmla v2.2d, v20.2d, v30.d[0]
+	WORD $0x4fde12a3 // fmla v3.2d, v21.2d, v30.d[0]
+	WORD $0x4fde12c4 // fmla v4.2d, v22.2d, v30.d[0]
+	WORD $0x4fde12e5 // fmla v5.2d, v23.2d, v30.d[0]
+	WORD $0xfc6a691e // ldr d30, [x8, x10]
+	WORD $0x4fde1300 // fmla v0.2d, v24.2d, v30.d[0]
+	WORD $0x4fde1321 // fmla v1.2d, v25.2d, v30.d[0]
+	WORD $0x4fde1342 // fmla v2.2d, v26.2d, v30.d[0]
+	WORD $0x4fde1363 // fmla v3.2d, v27.2d, v30.d[0]
+	WORD $0x4fde1384 // fmla v4.2d, v28.2d, v30.d[0]
+	WORD $0x4fde13a5 // fmla v5.2d, v29.2d, v30.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xfc6a68be // ldr d30, [x5, x10]
+	WORD $0x4fde10c0 // fmla v0.2d, v6.2d, v30.d[0]
+	WORD $0x4fde10e1 // fmla v1.2d, v7.2d, v30.d[0]
+	WORD $0x4fde1102 // fmla v2.2d, v8.2d, v30.d[0]
+	WORD $0x4fde1123 // fmla v3.2d, v9.2d, v30.d[0]
+	WORD $0x4fde1144 // fmla v4.2d, v10.2d, v30.d[0]
+	WORD $0x4fde1165 // fmla v5.2d, v11.2d, v30.d[0]
+	WORD $0xfc6a68de // ldr d30, [x6, x10]
+	WORD $0x4fde1180 // fmla v0.2d, v12.2d, v30.d[0]
+	WORD $0x4fde11a1 // fmla v1.2d, v13.2d, v30.d[0]
+	WORD $0x4fde11c2 // fmla v2.2d, v14.2d, v30.d[0]
+	WORD $0x4fde11e3 // fmla v3.2d, v15.2d, v30.d[0]
+	WORD $0x4fde1204 // fmla v4.2d, v16.2d, v30.d[0]
+	WORD $0x4fde1225 // fmla v5.2d, v17.2d, v30.d[0]
+	WORD $0xfc6a68fe // ldr d30, [x7, x10]
+	WORD $0x4fde1240 // fmla v0.2d, v18.2d, v30.d[0]
+	WORD $0x4fde1261 // fmla v1.2d, v19.2d, v30.d[0]
+	WORD $0x4fde1282 // fmla v2.2d, v20.2d, v30.d[0]
+	WORD $0x4fde12a3 // fmla v3.2d, v21.2d, v30.d[0]
+	WORD $0x4fde12c4 // fmla v4.2d, v22.2d, v30.d[0]
+	WORD $0x4fde12e5 // fmla v5.2d, v23.2d, v30.d[0]
+	WORD $0xfc6a691e // ldr d30, [x8, x10]
+	WORD $0x4fde1300 // fmla v0.2d, v24.2d, v30.d[0]
+	WORD $0x4fde1321 // fmla v1.2d, v25.2d, v30.d[0]
+	WORD $0x4fde1342 // fmla v2.2d, v26.2d, v30.d[0]
+	WORD $0x4fde1363 // fmla v3.2d, v27.2d, v30.d[0]
+	WORD $0x4fde1384 // fmla v4.2d, v28.2d, v30.d[0]
+	WORD $0x4fde13a5 // fmla v5.2d, v29.2d, v30.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop26
+done27:
+	ADD $2, R1
+	CBZ R1, skip28
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0xfc6a68be // ldr d30, [x5, x10]
+	WORD $0x4fde10c0 // fmla v0.2d, v6.2d, v30.d[0]
+	WORD $0x4fde10e1 // fmla v1.2d, v7.2d, v30.d[0]
+	WORD $0x4fde1102 // fmla v2.2d, v8.2d, v30.d[0]
+	WORD $0x4fde1123 // fmla v3.2d, v9.2d, v30.d[0]
+	WORD $0x4fde1144 // fmla v4.2d, v10.2d, v30.d[0]
+	WORD $0x4fde1165 // fmla v5.2d, v11.2d, v30.d[0]
+	WORD $0xfc6a68de // ldr d30, [x6, x10]
+	WORD $0x4fde1180 // fmla v0.2d, v12.2d, v30.d[0]
+	WORD $0x4fde11a1 // fmla v1.2d, v13.2d, v30.d[0]
+	WORD $0x4fde11c2 // fmla v2.2d, v14.2d, v30.d[0]
+	WORD $0x4fde11e3 // fmla v3.2d, v15.2d, v30.d[0]
+	WORD $0x4fde1204 // fmla v4.2d, v16.2d, v30.d[0]
+	WORD $0x4fde1225 // fmla v5.2d, v17.2d, v30.d[0]
+	WORD $0xfc6a68fe // ldr d30, [x7, x10]
+	WORD $0x4fde1240 // fmla v0.2d, v18.2d, v30.d[0]
+	WORD $0x4fde1261 // fmla v1.2d, v19.2d, v30.d[0]
+	WORD $0x4fde1282 // fmla v2.2d, v20.2d, v30.d[0]
+	WORD $0x4fde12a3 // fmla v3.2d, v21.2d, v30.d[0]
+	WORD $0x4fde12c4 // fmla v4.2d, v22.2d, v30.d[0]
+	WORD $0x4fde12e5 // fmla v5.2d, v23.2d, v30.d[0]
+	WORD $0xfc6a691e // ldr d30, [x8, x10]
+	WORD $0x4fde1300 // fmla v0.2d, v24.2d, v30.d[0]
+	WORD $0x4fde1321 // fmla v1.2d, v25.2d, v30.d[0]
+	WORD $0x4fde1342 // fmla v2.2d, v26.2d, v30.d[0]
+	WORD $0x4fde1363 // fmla v3.2d, v27.2d, v30.d[0]
+	WORD $0x4fde1384 // fmla v4.2d, v28.2d, v30.d[0]
+	WORD $0x4fde13a5 // fmla v5.2d, v29.2d, v30.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	WORD $0x3ca36845 // str q5, [x2, x3]
+	ADD R11, R10, R10
+	ADD R4, R2, R2
+skip28:
+	RET
+wider25:
 	MOVD SmallArgs_BRow(R0), R5
 	MOVD SmallArgs_CRow(R0), R9
 	MOVD SmallArgs_A(R0), R10
 	MOVD SmallArgs_C(R0), R11
 	MOVD SmallArgs_Rows(R0), R13
 	SUBS $3, R13
-	BLT done2
+	BLT done30
 	PCALIGN $32
-loop1:
+loop29:
 	MOVD SmallArgs_ACol(R0), R12
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R10), F0
@@ -69087,9 +76972,9 @@ loop1:
 	ADD R9, R11, R11
 	MOVD SmallArgs_Cols(R0), R12
 	SUBS $4, R12
-	BLT done4
+	BLT done32
 	PCALIGN $32
-loop3:
+loop31:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
@@ -69142,13 +77027,13 @@ loop3:
 	ADD $32, R7
 	ADD $32, R8
 	SUBS $4, R12
-	BGE loop3
-done4:
+	BGE loop31
+done32:
 	ADD $4, R12
 	SUBS $2, R12
-	BLT done6
+	BLT done34
 	PCALIGN $32
-loop5:
+loop33:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
@@ -69179,10 +77064,10 @@ loop5:
 	ADD $16, R7
 	ADD $16, R8
 	SUBS $2, R12
-	BGE loop5
-done6:
+	BGE loop33
+done34:
 	ADD $2, R12
-	CBZ R12, skip7
+	CBZ R12, skip35
 	LSL $3, R12, R12
 	ADD $-16, R12
 	ADD R12, R1, R1
@@ -69214,15 +77099,15 @@ done6:
 	FMOVQ F12, (R6)
 	FMOVQ F13, (R7)
 	FMOVQ F14, (R8)
-skip7:
+skip35:
 	SUBS $3, R13
-	BGE loop1
-done2:
+	BGE loop29
+done30:
 	ADD $3, R13
 	SUBS $2, R13
-	BLT done9
+	BLT done37
 	PCALIGN $32
-loop8:
+loop36:
 	MOVD SmallArgs_ACol(R0), R12
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R10), F0
@@ -69259,9 +77144,9 @@ loop8:
 	ADD R9, R11, R11
 	MOVD SmallArgs_Cols(R0), R12
 	SUBS $4, R12
-	BLT done11
+	BLT done39
 	PCALIGN $32
-loop10:
+loop38:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	FMOVQ (R1), F15
@@ -69301,13 +77186,13 @@ loop10:
 	ADD $32, R6
 	ADD $32, R7
 	SUBS $4, R12
-	BGE loop10
-done11:
+	BGE loop38
+done39:
 	ADD $4, R12
 	SUBS $2, R12
-	BLT done13
+	BLT done41
 	PCALIGN $32
-loop12:
+loop40:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	FMOVQ (R1), F15
@@ -69331,10 +77216,10 @@ loop12:
 	ADD $16, R6
 	ADD $16, R7
 	SUBS $2, R12
-	BGE loop12
-done13:
+	BGE loop40
+done41:
 	ADD $2, R12
-	CBZ R12, skip14
+	CBZ R12, skip42
 	LSL $3, R12, R12
 	ADD $-16, R12
 	ADD R12, R1, R1
@@ -69359,15 +77244,15 @@ done13:
 	WORD $0x4e67cded // fmla v13.2d, v15.2d, v7.2d
 	FMOVQ F12, (R6)
 	FMOVQ F13, (R7)
-skip14:
+skip42:
 	SUBS $2, R13
-	BGE loop8
-done9:
+	BGE loop36
+done37:
 	ADD $2, R13
 	SUBS $1, R13
-	BLT done16
+	BLT done44
 	PCALIGN $32
-loop15:
+loop43:
 	MOVD SmallArgs_ACol(R0), R12
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R10), F0
@@ -69390,9 +77275,9 @@ loop15:
 	ADD R9, R11, R11
 	MOVD SmallArgs_Cols(R0), R12
 	SUBS $4, R12
-	BLT done18
+	BLT done46
 	PCALIGN $32
-loop17:
+loop45:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	FMOVQ (R1), F15
 	WORD $0x4e60cdec // fmla v12.2d, v15.2d, v0.2d
@@ -69419,13 +77304,13 @@ loop17:
 	ADD $32, R4
 	ADD $32, R6
 	SUBS $4, R12
-	BGE loop17
-done18:
+	BGE loop45
+done46:
 	ADD $4, R12
 	SUBS $2, R12
-	BLT done20
+	BLT done48
 	PCALIGN $32
-loop19:
+loop47:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	FMOVQ (R1), F15
 	WORD $0x4e60cdec // fmla v12.2d, v15.2d, v0.2d
@@ -69442,10 +77327,10 @@ loop19:
 	ADD $16, R4
 	ADD $16, R6
 	SUBS $2, R12
-	BGE loop19
-done20:
+	BGE loop47
+done48:
 	ADD $2, R12
-	CBZ R12, skip21
+	CBZ R12, skip49
 	LSL $3, R12, R12
 	ADD $-16, R12
 	ADD R12, R1, R1
@@ -69463,23 +77348,771 @@ done20:
 	FMOVQ (R4), F15
 	WORD $0x4e63cdec // fmla v12.2d, v15.2d, v3.2d
 	FMOVQ F12, (R6)
-skip21:
+skip49:
 	SUBS $1, R13
-	BGE loop15
-done16:
+	BGE loop43
+done44:
 	ADD $1, R13
 	RET
 
 TEXT autotune_neon_f64_straight_5(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_Cols(R0), R1
+	SUBS $1, R1
+	BGT wider1
+	MOVD SmallArgs_Cols(R0), R1
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVD (R2), F1
+	ADD R3, R2, R2
+	FMOVD (R2), F2
+	ADD R3, R2, R2
+	FMOVD (R2), F3
+	ADD R3, R2, R2
+	FMOVD (R2), F4
+	ADD R3, R2, R2
+	FMOVD (R2), F5
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R9
+	MOVD SmallArgs_ARow(R0), R11
+	MOVD SmallArgs_A(R0), R4
+	ADD R9, R4, R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	MOVD ZR, R10
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done3
+	PCALIGN $32
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6a6886 // ldr d6, [x4, x10]
+	WORD $0x4fc61020 // fmla v0.2d, v1.2d, v6.d[0]
+	WORD $0xfc6a68a6 // ldr d6, [x5, x10]
+	WORD $0x4fc61040 // fmla v0.2d, v2.2d, v6.d[0]
+	WORD $0xfc6a68c6 // ldr d6, [x6, x10]
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0xfc6a68e6 // ldr d6, [x7, x10]
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0xfc6a6906 // ldr d6, [x8, x10]
+	WORD $0x4fc610a0 // fmla v0.2d, v5.2d, v6.d[0]
+	FMOVD F0, (R2)
+	ADD R11, R10, R10
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6a6886 // ldr d6, [x4, x10]
+	WORD $0x4fc61020 // fmla v0.2d, v1.2d, v6.d[0]
+	WORD $0xfc6a68a6 // ldr d6, [x5, x10]
+	WORD $0x4fc61040 // fmla v0.2d, v2.2d, v6.d[0]
+	WORD $0xfc6a68c6 // ldr d6, [x6, x10]
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0xfc6a68e6 // ldr d6, [x7, x10]
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0xfc6a6906 // ldr d6, [x8, x10]
+	WORD $0x4fc610a0 // fmla v0.2d, v5.2d, v6.d[0]
+	FMOVD F0, (R2)
+	ADD R11, R10, R10
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop2
+done3:
+	ADD $2, R1
+	CBZ R1, skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6a6886 // ldr d6, [x4, x10]
+	WORD $0x4fc61020 // fmla v0.2d, v1.2d, v6.d[0]
+	WORD $0xfc6a68a6 // ldr d6, [x5, x10]
+	WORD $0x4fc61040 // fmla v0.2d, v2.2d, v6.d[0]
+	WORD $0xfc6a68c6 // ldr d6, [x6, x10]
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0xfc6a68e6 // ldr d6, [x7, x10]
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0xfc6a6906 // ldr d6, [x8, x10]
+	WORD $0x4fc610a0 // fmla v0.2d, v5.2d, v6.d[0]
+	FMOVD F0, (R2)
+	ADD R11, R10, R10
+	ADD R3, R2, R2
+skip4:
+	RET
+wider1:
+	SUBS $1, R1
+	BGT wider5
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F1
+	ADD R3, R2, R2
+	FMOVQ (R2), F2
+	ADD R3, R2, R2
+	FMOVQ (R2), F3
+	ADD R3, R2, R2
+	FMOVQ (R2), F4
+	ADD R3, R2, R2
+	FMOVQ (R2), F5
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R9
+	MOVD SmallArgs_ARow(R0), R11
+	MOVD SmallArgs_A(R0), R4
+	ADD R9, R4, R5
+	ADD R9, R5, R6
+	ADD R9, R6, R7
+	ADD R9, R7, R8
+	MOVD ZR, R10
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done7
+	PCALIGN $32
+loop6:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6a6886 // ldr d6, [x4, x10]
+	WORD $0x4fc61020 // fmla v0.2d, v1.2d, v6.d[0]
+	WORD $0xfc6a68a6 // ldr d6, [x5, x10]
+	WORD $0x4fc61040 // fmla v0.2d, v2.2d, v6.d[0]
+	WORD $0xfc6a68c6 // ldr d6, [x6, x10]
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0xfc6a68e6 // ldr d6, [x7, x10]
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0xfc6a6906 // ldr d6, [x8, x10]
+	WORD $0x4fc610a0 // fmla v0.2d, v5.2d, v6.d[0]
+	FMOVQ F0, (R2)
+	ADD R11, R10, R10
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6a6886 // ldr d6, [x4, x10]
+	WORD $0x4fc61020 // fmla v0.2d, v1.2d, v6.d[0]
+	WORD $0xfc6a68a6 // ldr d6, [x5, x10]
+	WORD $0x4fc61040 // fmla v0.2d, v2.2d, v6.d[0]
+	WORD $0xfc6a68c6 // ldr d6, [x6, x10]
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0xfc6a68e6 // ldr d6, [x7, x10]
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0xfc6a6906 // ldr d6, [x8, x10]
+	WORD $0x4fc610a0 // fmla v0.2d, v5.2d, v6.d[0]
+	FMOVQ F0, (R2)
+	ADD R11, R10, R10
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop6
+done7:
+	ADD $2, R1
+	CBZ R1, skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6a6886 // ldr d6, [x4, x10]
+	WORD $0x4fc61020 // fmla v0.2d, v1.2d, v6.d[0]
+	WORD $0xfc6a68a6 // ldr d6, [x5, x10]
+	WORD $0x4fc61040 // fmla v0.2d, v2.2d, v6.d[0]
+	WORD $0xfc6a68c6 // ldr d6, [x6, x10]
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0xfc6a68e6 // ldr d6, [x7, x10]
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0xfc6a6906 // ldr d6, [x8, x10]
+	WORD $0x4fc610a0 // fmla v0.2d, v5.2d, v6.d[0]
+	FMOVQ F0, (R2)
+	ADD R11, R10, R10
+	ADD R3, R2, R2
+skip8:
+	RET
+wider5:
+	SUBS $2, R1
+	BGT wider9
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F2
+	WORD $0x3ce36843 // ldr q3, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R12
+	MOVD SmallArgs_A(R0), R5
+	ADD R10, R5, R6
+	ADD R10, R6, R7
+	ADD R10, R7, R8
+	ADD R10, R8, R9
+	MOVD ZR, R11
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6b68ac // ldr d12, [x5, x11]
+	WORD $0x4fcc1040 // fmla v0.2d, v2.2d, v12.d[0]
+	WORD $0x4fcc1061 // fmla v1.2d, v3.2d, v12.d[0]
+	WORD $0xfc6b68cc // ldr d12, [x6, x11]
+	WORD $0x4fcc1080 // fmla v0.2d, v4.2d, v12.d[0]
+	WORD $0x4fcc10a1 // fmla v1.2d, v5.2d, v12.d[0]
+	WORD $0xfc6b68ec // ldr d12, [x7, x11]
+	WORD $0x4fcc10c0 // fmla v0.2d, v6.2d, v12.d[0]
+	WORD $0x4fcc10e1 // fmla v1.2d, v7.2d, v12.d[0]
+	WORD $0xfc6b690c // ldr d12, [x8, x11]
+	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
+	WORD $0xfc6b692c // ldr d12, [x9, x11]
+	WORD $0x4fcc1140 // fmla v0.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1161 // fmla v1.2d, v11.2d, v12.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6b68ac // ldr d12, [x5, x11]
+	WORD $0x4fcc1040 // fmla v0.2d, v2.2d, v12.d[0]
+	WORD $0x4fcc1061 // fmla v1.2d, v3.2d, v12.d[0]
+	WORD $0xfc6b68cc // ldr d12, [x6, x11]
+	WORD $0x4fcc1080 // fmla v0.2d, v4.2d, v12.d[0]
+	WORD $0x4fcc10a1 // fmla v1.2d, v5.2d, v12.d[0]
+	WORD $0xfc6b68ec // ldr d12, [x7, x11]
+	WORD $0x4fcc10c0 // fmla v0.2d, v6.2d, v12.d[0]
+	WORD $0x4fcc10e1 // fmla v1.2d, v7.2d, v12.d[0]
+	WORD $0xfc6b690c // ldr d12, [x8, x11]
+	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
+	WORD $0xfc6b692c // ldr d12, [x9, x11]
+	WORD $0x4fcc1140 // fmla v0.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1161 // fmla v1.2d, v11.2d, v12.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop10
+done11:
+	ADD $2, R1
+	CBZ R1, skip12
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6b68ac // ldr d12, [x5, x11]
+	WORD $0x4fcc1040 // fmla v0.2d, v2.2d, v12.d[0]
+	WORD $0x4fcc1061 // fmla v1.2d, v3.2d, v12.d[0]
+	WORD $0xfc6b68cc // ldr d12, [x6, x11]
+	WORD $0x4fcc1080 // fmla v0.2d, v4.2d, v12.d[0]
+	WORD $0x4fcc10a1 // fmla v1.2d, v5.2d, v12.d[0]
+	WORD $0xfc6b68ec // ldr d12, [x7, x11]
+	WORD $0x4fcc10c0 // fmla v0.2d, v6.2d, v12.d[0]
+	WORD $0x4fcc10e1 // fmla v1.2d, v7.2d, v12.d[0]
+	WORD $0xfc6b690c // ldr d12, [x8, x11]
+	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
+	WORD $0xfc6b692c // ldr d12, [x9, x11]
+	WORD $0x4fcc1140 // fmla v0.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1161 // fmla v1.2d, v11.2d, v12.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+skip12:
+	RET
+wider9:
+	SUBS $2, R1
+	BGT wider13
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	WORD $0x3ce36848 // ldr q8, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F9
+	FMOVQ 16(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F15
+	FMOVQ 16(R2), F16
+	WORD $0x3ce36851 // ldr q17, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R12
+	MOVD SmallArgs_A(R0), R5
+	ADD R10, R5, R6
+	ADD R10, R6, R7
+	ADD R10, R7, R8
+	ADD R10, R8, R9
+	MOVD ZR, R11
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done15
+	PCALIGN $32
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6b68b2 // ldr d18, [x5, x11]
+	WORD $0x4fd21060 // fmla v0.2d, v3.2d, v18.d[0]
+	WORD $0x4fd21081 // fmla v1.2d, v4.2d, v18.d[0]
+	WORD $0x4fd210a2 // fmla v2.2d, v5.2d, v18.d[0]
+	WORD $0xfc6b68d2 // ldr d18, [x6, x11]
+	WORD $0x4fd210c0 // fmla v0.2d, v6.2d, v18.d[0]
+	WORD $0x4fd210e1 // fmla v1.2d, v7.2d, v18.d[0]
+	WORD $0x4fd21102 // fmla v2.2d, v8.2d, v18.d[0]
+	WORD $0xfc6b68f2 // ldr d18, [x7, x11]
+	WORD $0x4fd21120 // fmla v0.2d, v9.2d, v18.d[0]
+	WORD $0x4fd21141 // fmla v1.2d, v10.2d, v18.d[0]
+	WORD $0x4fd21162 // fmla v2.2d, v11.2d, v18.d[0]
+	WORD $0xfc6b6912 // ldr d18, [x8, x11]
+	WORD $0x4fd21180 // fmla v0.2d, v12.2d, v18.d[0]
+	WORD $0x4fd211a1 // fmla v1.2d, v13.2d, v18.d[0]
+	WORD $0x4fd211c2 // fmla v2.2d, v14.2d, v18.d[0]
+	WORD $0xfc6b6932 // ldr d18, [x9, x11]
+	WORD $0x4fd211e0 // fmla v0.2d, v15.2d, v18.d[0]
+	WORD $0x4fd21201 // fmla v1.2d, v16.2d, v18.d[0]
+	WORD $0x4fd21222 // fmla v2.2d, v17.2d, v18.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6b68b2 // ldr d18, [x5, x11]
+	WORD $0x4fd21060 // fmla v0.2d, v3.2d, v18.d[0]
+	WORD $0x4fd21081 // fmla v1.2d, v4.2d, v18.d[0]
+	WORD $0x4fd210a2 // fmla v2.2d, v5.2d, v18.d[0]
+	WORD $0xfc6b68d2 // ldr d18, [x6, x11]
+	WORD $0x4fd210c0 // fmla v0.2d, v6.2d, v18.d[0]
+	WORD $0x4fd210e1 // fmla v1.2d, v7.2d, v18.d[0]
+	WORD $0x4fd21102 // fmla v2.2d, v8.2d, v18.d[0]
+	WORD $0xfc6b68f2 // ldr d18, [x7, x11]
+	WORD $0x4fd21120 // fmla v0.2d, v9.2d, v18.d[0]
+	WORD $0x4fd21141 // fmla v1.2d, v10.2d, v18.d[0]
+	WORD $0x4fd21162 // fmla v2.2d, v11.2d, v18.d[0]
+	WORD $0xfc6b6912 // ldr d18, [x8, x11]
+	WORD $0x4fd21180 // fmla v0.2d, v12.2d, v18.d[0]
+	WORD $0x4fd211a1 // fmla v1.2d, v13.2d, v18.d[0]
+	WORD $0x4fd211c2 // fmla v2.2d, v14.2d, v18.d[0]
+	WORD $0xfc6b6932 // ldr d18, [x9, x11]
+	WORD $0x4fd211e0 // fmla v0.2d, v15.2d, v18.d[0]
+	WORD $0x4fd21201 // fmla v1.2d, v16.2d, v18.d[0]
+	WORD $0x4fd21222 // fmla v2.2d, v17.2d, v18.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop14
+done15:
+	ADD $2, R1
+	CBZ R1, skip16
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6b68b2 // ldr d18, [x5, x11]
+	WORD $0x4fd21060 // fmla v0.2d, v3.2d, v18.d[0]
+	WORD $0x4fd21081 // fmla v1.2d, v4.2d, v18.d[0]
+	WORD $0x4fd210a2 // fmla v2.2d, v5.2d, v18.d[0]
+	WORD $0xfc6b68d2 // ldr d18, [x6, x11]
+	WORD $0x4fd210c0 // fmla v0.2d, v6.2d, v18.d[0]
+	WORD $0x4fd210e1 // fmla v1.2d, v7.2d, v18.d[0]
+	WORD $0x4fd21102 // fmla v2.2d, v8.2d, v18.d[0]
+	WORD $0xfc6b68f2 // ldr d18, [x7, x11]
+	WORD $0x4fd21120 // fmla v0.2d, v9.2d, v18.d[0]
+	WORD $0x4fd21141 // fmla v1.2d, v10.2d, v18.d[0]
+	WORD $0x4fd21162 // fmla v2.2d, v11.2d, v18.d[0]
+	WORD $0xfc6b6912 // ldr d18, [x8, x11]
+	WORD $0x4fd21180 // fmla v0.2d, v12.2d, v18.d[0]
+	WORD $0x4fd211a1 // fmla v1.2d, v13.2d, v18.d[0]
+	WORD $0x4fd211c2 // fmla v2.2d, v14.2d, v18.d[0]
+	WORD $0xfc6b6932 // ldr d18, [x9, x11]
+	WORD $0x4fd211e0 // fmla v0.2d, v15.2d, v18.d[0]
+	WORD $0x4fd21201 // fmla v1.2d, v16.2d, v18.d[0]
+	WORD $0x4fd21222 // fmla v2.2d, v17.2d, v18.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+skip16:
+	RET
+wider13:
+	SUBS $2, R1
+	BGT wider17
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	WORD $0x3ce3684f // ldr q15, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F16
+	FMOVQ 16(R2), F17
+	FMOVQ 32(R2), F18
+	WORD $0x3ce36853 // ldr q19, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F20
+	FMOVQ 16(R2), F21
+	FMOVQ 32(R2), F22
+	WORD $0x3ce36857 // ldr q23, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R12
+	MOVD SmallArgs_A(R0), R5
+	ADD R10, R5, R6
+	ADD R10, R6, R7
+	ADD R10, R7, R8
+	ADD R10, R8, R9
+	MOVD ZR, R11
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done19
+	PCALIGN $32
+loop18:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6b68b8 // ldr d24, [x5, x11]
+	WORD $0x4fd81080 // fmla v0.2d, v4.2d, v24.d[0]
+	WORD $0x4fd810a1 // fmla v1.2d, v5.2d, v24.d[0]
+	WORD $0x4fd810c2 // fmla v2.2d, v6.2d, v24.d[0]
+	WORD $0x4fd810e3 // fmla v3.2d, v7.2d, v24.d[0]
+	WORD $0xfc6b68d8 // ldr d24, [x6, x11]
+	WORD $0x4fd81100 // fmla v0.2d, v8.2d, v24.d[0]
+	WORD $0x4fd81121 // fmla v1.2d, v9.2d, v24.d[0]
+	WORD $0x4fd81142 // fmla v2.2d, v10.2d, v24.d[0]
+	WORD $0x4fd81163 // fmla v3.2d, v11.2d, v24.d[0]
+	WORD $0xfc6b68f8 // ldr d24, [x7, x11]
+	WORD $0x4fd81180 // fmla v0.2d, v12.2d, v24.d[0]
+	WORD $0x4fd811a1 // fmla v1.2d, v13.2d, v24.d[0]
+	WORD $0x4fd811c2 // fmla v2.2d, v14.2d, v24.d[0]
+	WORD $0x4fd811e3 // fmla v3.2d, v15.2d, v24.d[0]
+	WORD $0xfc6b6918 // ldr d24, [x8, x11]
+	WORD $0x4fd81200 // fmla v0.2d, v16.2d, v24.d[0]
+	WORD $0x4fd81221 // fmla v1.2d, v17.2d, v24.d[0]
+	WORD $0x4fd81242 // fmla v2.2d, v18.2d, v24.d[0]
+	WORD $0x4fd81263 // fmla v3.2d, v19.2d, v24.d[0]
+	WORD $0xfc6b6938 // ldr d24, [x9, x11]
+	WORD $0x4fd81280 // fmla v0.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a1 // fmla v1.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c2 // fmla v2.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e3 // fmla v3.2d, v23.2d, v24.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6b68b8 // ldr d24, [x5, x11]
+	WORD $0x4fd81080 // fmla v0.2d, v4.2d, v24.d[0]
+	WORD $0x4fd810a1 // fmla v1.2d, v5.2d, v24.d[0]
+	WORD $0x4fd810c2 // fmla v2.2d, v6.2d, v24.d[0]
+	WORD $0x4fd810e3 // fmla v3.2d, v7.2d, v24.d[0]
+	WORD $0xfc6b68d8 // ldr d24, [x6, x11]
+	WORD $0x4fd81100 // fmla v0.2d, v8.2d, v24.d[0]
+	WORD $0x4fd81121 // fmla v1.2d, v9.2d, v24.d[0]
+	WORD $0x4fd81142 // fmla v2.2d, v10.2d, v24.d[0]
+	WORD $0x4fd81163 // fmla v3.2d, v11.2d, v24.d[0]
+	WORD $0xfc6b68f8 // ldr d24, [x7, x11]
+	WORD $0x4fd81180 // fmla v0.2d, v12.2d, v24.d[0]
+	WORD $0x4fd811a1 // fmla v1.2d, v13.2d, v24.d[0]
+	WORD $0x4fd811c2 // fmla v2.2d, v14.2d, v24.d[0]
+	WORD $0x4fd811e3 // fmla v3.2d, v15.2d, v24.d[0]
+	WORD $0xfc6b6918 // ldr d24, [x8, x11]
+	WORD $0x4fd81200 // fmla v0.2d, v16.2d, v24.d[0]
+	WORD $0x4fd81221 // fmla v1.2d, v17.2d, v24.d[0]
+	WORD $0x4fd81242 // fmla v2.2d, v18.2d, v24.d[0]
+	WORD $0x4fd81263 // fmla v3.2d, v19.2d, v24.d[0]
+	WORD $0xfc6b6938 // ldr d24, [x9, x11]
+	WORD $0x4fd81280 // fmla v0.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a1 // fmla v1.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c2 // fmla v2.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e3 // fmla v3.2d, v23.2d, v24.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop18
+done19:
+	ADD $2, R1
+	CBZ R1, skip20
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6b68b8 // ldr d24, [x5, x11]
+	WORD $0x4fd81080 // fmla v0.2d, v4.2d, v24.d[0]
+	WORD $0x4fd810a1 // fmla v1.2d, v5.2d, v24.d[0]
+	WORD $0x4fd810c2 // fmla v2.2d, v6.2d, v24.d[0]
+	WORD $0x4fd810e3 // fmla v3.2d, v7.2d, v24.d[0]
+	WORD $0xfc6b68d8 // ldr d24, [x6, x11]
+	WORD $0x4fd81100 // fmla v0.2d, v8.2d, v24.d[0]
+	WORD $0x4fd81121 // fmla v1.2d, v9.2d, v24.d[0]
+	WORD $0x4fd81142 // fmla v2.2d, v10.2d, v24.d[0]
+	WORD $0x4fd81163 // fmla v3.2d, v11.2d, v24.d[0]
+	WORD $0xfc6b68f8 // ldr d24, [x7, x11]
+	WORD $0x4fd81180 // fmla v0.2d, v12.2d, v24.d[0]
+	WORD $0x4fd811a1 // fmla v1.2d, v13.2d, v24.d[0]
+	WORD $0x4fd811c2 // fmla v2.2d, v14.2d, v24.d[0]
+	WORD $0x4fd811e3 // fmla v3.2d, v15.2d, v24.d[0]
+	WORD $0xfc6b6918 // ldr d24, [x8, x11]
+	WORD $0x4fd81200 // fmla v0.2d, v16.2d, v24.d[0]
+	WORD $0x4fd81221 // fmla v1.2d, v17.2d, v24.d[0]
+	WORD $0x4fd81242 // fmla v2.2d, v18.2d, v24.d[0]
+	WORD $0x4fd81263 // fmla v3.2d, v19.2d, v24.d[0]
+	WORD $0xfc6b6938 // ldr d24, [x9, x11]
+	WORD $0x4fd81280 // fmla v0.2d, v20.2d, v24.d[0]
+	WORD $0x4fd812a1 // fmla v1.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c2 // fmla v2.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e3 // fmla v3.2d, v23.2d, v24.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+skip20:
+	RET
+wider17:
+	SUBS $2, R1
+	BGT wider21
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F5
+	FMOVQ 16(R2), F6
+	FMOVQ 32(R2), F7
+	FMOVQ 48(R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F10
+	FMOVQ 16(R2), F11
+	FMOVQ 32(R2), F12
+	FMOVQ 48(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F15
+	FMOVQ 16(R2), F16
+	FMOVQ 32(R2), F17
+	FMOVQ 48(R2), F18
+	WORD $0x3ce36853 // ldr q19, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F20
+	FMOVQ 16(R2), F21
+	FMOVQ 32(R2), F22
+	FMOVQ 48(R2), F23
+	WORD $0x3ce36858 // ldr q24, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F25
+	FMOVQ 16(R2), F26
+	FMOVQ 32(R2), F27
+	FMOVQ 48(R2), F28
+	WORD $0x3ce3685d // ldr q29, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R12
+	MOVD SmallArgs_A(R0), R5
+	ADD R10, R5, R6
+	ADD R10, R6, R7
+	ADD R10, R7, R8
+	ADD R10, R8, R9
+	MOVD ZR, R11
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done23
+	PCALIGN $32
+loop22:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xfc6b68be // ldr d30, [x5, x11]
+	WORD $0x4fde10a0 // fmla v0.2d, v5.2d, v30.d[0]
+	WORD $0x4fde10c1 // fmla v1.2d, v6.2d, v30.d[0]
+	WORD $0x4fde10e2 // fmla v2.2d, v7.2d, v30.d[0]
+	WORD $0x4fde1103 // fmla v3.2d, v8.2d, v30.d[0]
+	WORD $0x4fde1124 // fmla v4.2d, v9.2d, v30.d[0]
+	WORD $0xfc6b68de // ldr d30, [x6, x11]
+	WORD $0x4fde1140 // fmla v0.2d, v10.2d, v30.d[0]
+	WORD $0x4fde1161 // fmla v1.2d, v11.2d, v30.d[0]
+	WORD $0x4fde1182 // fmla v2.2d, v12.2d, v30.d[0]
+	WORD $0x4fde11a3 // fmla v3.2d, v13.2d, v30.d[0]
+	WORD $0x4fde11c4 // fmla v4.2d, v14.2d, v30.d[0]
+	WORD $0xfc6b68fe // ldr d30, [x7, x11]
+	WORD $0x4fde11e0 // fmla v0.2d, v15.2d, v30.d[0]
+	WORD $0x4fde1201 // fmla v1.2d, v16.2d, v30.d[0]
+	WORD $0x4fde1222 // fmla v2.2d, v17.2d, v30.d[0]
+	WORD $0x4fde1243 // fmla v3.2d, v18.2d, v30.d[0]
+	WORD $0x4fde1264 // fmla v4.2d, v19.2d, v30.d[0]
+	WORD $0xfc6b691e // ldr d30, [x8, x11]
+	WORD $0x4fde1280 // fmla v0.2d, v20.2d, v30.d[0]
+	WORD $0x4fde12a1 // fmla v1.2d, v21.2d, v30.d[0]
+	WORD $0x4fde12c2 // fmla v2.2d, v22.2d, v30.d[0]
+	WORD $0x4fde12e3 // fmla v3.2d, v23.2d, v30.d[0]
+	WORD $0x4fde1304 // fmla v4.2d, v24.2d, v30.d[0]
+	WORD $0xfc6b693e // ldr d30, [x9, x11]
+	WORD $0x4fde1320 // fmla v0.2d, v25.2d, v30.d[0]
+	WORD $0x4fde1341 // fmla v1.2d, v26.2d, v30.d[0]
+	WORD $0x4fde1362 // fmla v2.2d, v27.2d, v30.d[0]
+	WORD $0x4fde1383 // fmla v3.2d, v28.2d, v30.d[0]
+	WORD $0x4fde13a4 // fmla v4.2d, v29.2d, v30.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xfc6b68be // ldr d30, [x5, x11]
+	WORD $0x4fde10a0 // fmla v0.2d, v5.2d, v30.d[0]
+	WORD $0x4fde10c1 // fmla v1.2d, v6.2d, v30.d[0]
+	WORD $0x4fde10e2 // fmla v2.2d, v7.2d, v30.d[0]
+	WORD $0x4fde1103 // fmla v3.2d, v8.2d, v30.d[0]
+	WORD $0x4fde1124 // fmla v4.2d, v9.2d, v30.d[0]
+	WORD $0xfc6b68de // ldr d30, [x6, x11]
+	WORD $0x4fde1140 // fmla v0.2d, v10.2d, v30.d[0]
+	WORD $0x4fde1161 // fmla v1.2d, v11.2d, v30.d[0]
+	WORD $0x4fde1182 // fmla v2.2d, v12.2d, v30.d[0]
+	WORD $0x4fde11a3 // fmla v3.2d, v13.2d, v30.d[0]
+	WORD $0x4fde11c4 // fmla v4.2d, v14.2d, v30.d[0]
+	WORD $0xfc6b68fe // ldr d30, [x7, x11]
+	WORD $0x4fde11e0 // fmla v0.2d, v15.2d, v30.d[0]
+	WORD $0x4fde1201 // fmla v1.2d, v16.2d, v30.d[0]
+	WORD $0x4fde1222 // fmla v2.2d, v17.2d, v30.d[0]
+	WORD $0x4fde1243 // fmla v3.2d, v18.2d, v30.d[0]
+	WORD $0x4fde1264 // fmla v4.2d, v19.2d, v30.d[0]
+	WORD $0xfc6b691e // ldr d30, [x8, x11]
+	WORD $0x4fde1280 // fmla v0.2d, v20.2d, v30.d[0]
+	WORD $0x4fde12a1 // fmla v1.2d, v21.2d, v30.d[0]
+	WORD $0x4fde12c2 // fmla v2.2d, v22.2d, v30.d[0]
+	WORD $0x4fde12e3 // fmla v3.2d, v23.2d, v30.d[0]
+	WORD $0x4fde1304 // fmla v4.2d, v24.2d, v30.d[0]
+	WORD $0xfc6b693e // ldr d30, [x9, x11]
+	WORD $0x4fde1320 // fmla v0.2d, v25.2d, v30.d[0]
+	WORD $0x4fde1341 // fmla v1.2d, v26.2d, v30.d[0]
+	WORD $0x4fde1362 // fmla v2.2d, v27.2d, v30.d[0]
+	WORD $0x4fde1383 // fmla v3.2d, v28.2d, v30.d[0]
+	WORD $0x4fde13a4 // fmla v4.2d, v29.2d, v30.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop22
+done23:
+	ADD $2, R1
+	CBZ R1, skip24
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0xfc6b68be // ldr d30, [x5, x11]
+	WORD $0x4fde10a0 // fmla v0.2d, v5.2d, v30.d[0]
+	WORD $0x4fde10c1 // fmla v1.2d, v6.2d, v30.d[0]
+	WORD $0x4fde10e2 // fmla v2.2d, v7.2d, v30.d[0]
+	WORD $0x4fde1103 // fmla v3.2d, v8.2d, v30.d[0]
+	WORD $0x4fde1124 // fmla v4.2d, v9.2d, v30.d[0]
+	WORD $0xfc6b68de // ldr d30, [x6, x11]
+	WORD $0x4fde1140 // fmla v0.2d, v10.2d, v30.d[0]
+	WORD $0x4fde1161 // fmla v1.2d, v11.2d, v30.d[0]
+	WORD $0x4fde1182 // fmla v2.2d, v12.2d, v30.d[0]
+	WORD $0x4fde11a3 // fmla v3.2d, v13.2d, v30.d[0]
+	WORD $0x4fde11c4 // fmla v4.2d, v14.2d, v30.d[0]
+	WORD $0xfc6b68fe // ldr d30, [x7, x11]
+	WORD $0x4fde11e0 // fmla v0.2d, v15.2d, v30.d[0]
+	WORD $0x4fde1201 // fmla v1.2d, v16.2d, v30.d[0]
+	WORD $0x4fde1222 // fmla v2.2d, v17.2d, v30.d[0]
+	WORD $0x4fde1243 // fmla v3.2d, v18.2d, v30.d[0]
+	WORD $0x4fde1264 // fmla v4.2d, v19.2d, v30.d[0]
+	WORD $0xfc6b691e // ldr d30, [x8, x11]
+	WORD $0x4fde1280 // fmla v0.2d, v20.2d, v30.d[0]
+	WORD $0x4fde12a1 // fmla v1.2d, v21.2d, v30.d[0]
+	WORD $0x4fde12c2 // fmla v2.2d, v22.2d, v30.d[0]
+	WORD $0x4fde12e3 // fmla v3.2d, v23.2d, v30.d[0]
+	WORD $0x4fde1304 // fmla v4.2d, v24.2d, v30.d[0]
+	WORD $0xfc6b693e // ldr d30, [x9, x11]
+	WORD $0x4fde1320 // fmla v0.2d, v25.2d, v30.d[0]
+	WORD $0x4fde1341 // fmla v1.2d, v26.2d, v30.d[0]
+	WORD $0x4fde1362 // fmla v2.2d, v27.2d, v30.d[0]
+	WORD $0x4fde1383 // fmla v3.2d, v28.2d, v30.d[0]
+	WORD $0x4fde13a4 // fmla v4.2d, v29.2d, v30.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	WORD $0x3ca36844 // str q4, [x2, x3]
+	ADD R12, R11, R11
+	ADD R4, R2, R2
+skip24:
+	RET
+wider21:
 	MOVD SmallArgs_BRow(R0), R6
 	MOVD SmallArgs_CRow(R0), R10
 	MOVD SmallArgs_A(R0), R11
 	MOVD SmallArgs_C(R0), R12
 	MOVD SmallArgs_Rows(R0), R14
 	SUBS $3, R14
-	BLT done2
+	BLT done26
 	PCALIGN $32
-loop1:
+loop25:
 	MOVD SmallArgs_ACol(R0), R13
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R11), F0
@@ -69540,9 +78173,9 @@ loop1:
 	ADD R10, R12, R12
 	MOVD SmallArgs_Cols(R0), R13
 	SUBS $4, R13
-	BLT done4
+	BLT done28
 	PCALIGN $32
-loop3:
+loop27:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6f00e411 // movi v17.2d, #0
@@ -69604,13 +78237,13 @@ loop3:
 	ADD $32, R8
 	ADD $32, R9
 	SUBS $4, R13
-	BGE loop3
-done4:
+	BGE loop27
+done28:
 	ADD $4, R13
 	SUBS $2, R13
-	BLT done6
+	BLT done30
 	PCALIGN $32
-loop5:
+loop29:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6f00e411 // movi v17.2d, #0
@@ -69646,10 +78279,10 @@ loop5:
 	ADD $16, R8
 	ADD $16, R9
 	SUBS $2, R13
-	BGE loop5
-done6:
+	BGE loop29
+done30:
 	ADD $2, R13
-	CBZ R13, skip7
+	CBZ R13, skip31
 	LSL $3, R13, R13
 	ADD $-16, R13
 	ADD R13, R1, R1
@@ -69686,15 +78319,15 @@ done6:
 	FMOVQ F15, (R7)
 	FMOVQ F16, (R8)
 	FMOVQ F17, (R9)
-skip7:
+skip31:
 	SUBS $3, R14
-	BGE loop1
-done2:
+	BGE loop25
+done26:
 	ADD $3, R14
 	SUBS $2, R14
-	BLT done9
+	BLT done33
 	PCALIGN $32
-loop8:
+loop32:
 	MOVD SmallArgs_ACol(R0), R13
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R11), F0
@@ -69738,9 +78371,9 @@ loop8:
 	ADD R10, R12, R12
 	MOVD SmallArgs_Cols(R0), R13
 	SUBS $4, R13
-	BLT done11
+	BLT done35
 	PCALIGN $32
-loop10:
+loop34:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x6f00e410 // movi v16.2d, #0
 	FMOVQ (R1), F18
@@ -69787,13 +78420,13 @@ loop10:
 	ADD $32, R7
 	ADD $32, R8
 	SUBS $4, R13
-	BGE loop10
-done11:
+	BGE loop34
+done35:
 	ADD $4, R13
 	SUBS $2, R13
-	BLT done13
+	BLT done37
 	PCALIGN $32
-loop12:
+loop36:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x6f00e410 // movi v16.2d, #0
 	FMOVQ (R1), F18
@@ -69821,10 +78454,10 @@ loop12:
 	ADD $16, R7
 	ADD $16, R8
 	SUBS $2, R13
-	BGE loop12
-done13:
+	BGE loop36
+done37:
 	ADD $2, R13
-	CBZ R13, skip14
+	CBZ R13, skip38
 	LSL $3, R13, R13
 	ADD $-16, R13
 	ADD R13, R1, R1
@@ -69853,15 +78486,15 @@ done13:
 	WORD $0x4e69ce50 // fmla v16.2d, v18.2d, v9.2d
 	FMOVQ F15, (R7)
 	FMOVQ F16, (R8)
-skip14:
+skip38:
 	SUBS $2, R14
-	BGE loop8
-done9:
+	BGE loop32
+done33:
 	ADD $2, R14
 	SUBS $1, R14
-	BLT done16
+	BLT done40
 	PCALIGN $32
-loop15:
+loop39:
 	MOVD SmallArgs_ACol(R0), R13
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R11), F0
@@ -69888,9 +78521,9 @@ loop15:
 	ADD R10, R12, R12
 	MOVD SmallArgs_Cols(R0), R13
 	SUBS $4, R13
-	BLT done18
+	BLT done42
 	PCALIGN $32
-loop17:
+loop41:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	FMOVQ (R1), F18
 	WORD $0x4e60ce4f // fmla v15.2d, v18.2d, v0.2d
@@ -69922,13 +78555,13 @@ loop17:
 	ADD $32, R5
 	ADD $32, R7
 	SUBS $4, R13
-	BGE loop17
-done18:
+	BGE loop41
+done42:
 	ADD $4, R13
 	SUBS $2, R13
-	BLT done20
+	BLT done44
 	PCALIGN $32
-loop19:
+loop43:
 	WORD $0x6f00e40f // movi v15.2d, #0
 	FMOVQ (R1), F18
 	WORD $0x4e60ce4f // fmla v15.2d, v18.2d, v0.2d
@@ -69948,10 +78581,10 @@ loop19:
 	ADD $16, R5
 	ADD $16, R7
 	SUBS $2, R13
-	BGE loop19
-done20:
+	BGE loop43
+done44:
 	ADD $2, R13
-	CBZ R13, skip21
+	CBZ R13, skip45
 	LSL $3, R13, R13
 	ADD $-16, R13
 	ADD R13, R1, R1
@@ -69972,23 +78605,654 @@ done20:
 	FMOVQ (R5), F18
 	WORD $0x4e64ce4f // fmla v15.2d, v18.2d, v4.2d
 	FMOVQ F15, (R7)
-skip21:
+skip45:
 	SUBS $1, R14
-	BGE loop15
-done16:
+	BGE loop39
+done40:
 	ADD $1, R14
 	RET
 
 TEXT autotune_neon_f64_straight_6(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_Cols(R0), R1
+	SUBS $1, R1
+	BGT wider1
+	MOVD SmallArgs_Cols(R0), R1
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVD (R2), F1
+	ADD R3, R2, R2
+	FMOVD (R2), F2
+	ADD R3, R2, R2
+	FMOVD (R2), F3
+	ADD R3, R2, R2
+	FMOVD (R2), F4
+	ADD R3, R2, R2
+	FMOVD (R2), F5
+	ADD R3, R2, R2
+	FMOVD (R2), F6
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R12
+	MOVD SmallArgs_A(R0), R4
+	ADD R10, R4, R5
+	ADD R10, R5, R6
+	ADD R10, R6, R7
+	ADD R10, R7, R8
+	ADD R10, R8, R9
+	MOVD ZR, R11
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done3
+	PCALIGN $32
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6b6887 // ldr d7, [x4, x11]
+	WORD $0x4fc71020 // fmla v0.2d, v1.2d, v7.d[0]
+	WORD $0xfc6b68a7 // ldr d7, [x5, x11]
+	WORD $0x4fc71040 // fmla v0.2d, v2.2d, v7.d[0]
+	WORD $0xfc6b68c7 // ldr d7, [x6, x11]
+	WORD $0x4fc71060 // fmla v0.2d, v3.2d, v7.d[0]
+	WORD $0xfc6b68e7 // ldr d7, [x7, x11]
+	WORD $0x4fc71080 // fmla v0.2d, v4.2d, v7.d[0]
+	WORD $0xfc6b6907 // ldr d7, [x8, x11]
+	WORD $0x4fc710a0 // fmla v0.2d, v5.2d, v7.d[0]
+	WORD $0xfc6b6927 // ldr d7, [x9, x11]
+	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
+	FMOVD F0, (R2)
+	ADD R12, R11, R11
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6b6887 // ldr d7, [x4, x11]
+	WORD $0x4fc71020 // fmla v0.2d, v1.2d, v7.d[0]
+	WORD $0xfc6b68a7 // ldr d7, [x5, x11]
+	WORD $0x4fc71040 // fmla v0.2d, v2.2d, v7.d[0]
+	WORD $0xfc6b68c7 // ldr d7, [x6, x11]
+	WORD $0x4fc71060 // fmla v0.2d, v3.2d, v7.d[0]
+	WORD $0xfc6b68e7 // ldr d7, [x7, x11]
+	WORD $0x4fc71080 // fmla v0.2d, v4.2d, v7.d[0]
+	WORD $0xfc6b6907 // ldr d7, [x8, x11]
+	WORD $0x4fc710a0 // fmla v0.2d, v5.2d, v7.d[0]
+	WORD $0xfc6b6927 // ldr d7, [x9, x11]
+	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
+	FMOVD F0, (R2)
+	ADD R12, R11, R11
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop2
+done3:
+	ADD $2, R1
+	CBZ R1, skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6b6887 // ldr d7, [x4, x11]
+	WORD $0x4fc71020 // fmla v0.2d, v1.2d, v7.d[0]
+	WORD $0xfc6b68a7 // ldr d7, [x5, x11]
+	WORD $0x4fc71040 // fmla v0.2d, v2.2d, v7.d[0]
+	WORD $0xfc6b68c7 // ldr d7, [x6, x11]
+	WORD $0x4fc71060 // fmla v0.2d, v3.2d, v7.d[0]
+	WORD $0xfc6b68e7 // ldr d7, [x7, x11]
+	WORD $0x4fc71080 // fmla v0.2d, v4.2d, v7.d[0]
+	WORD $0xfc6b6907 // ldr d7, [x8, x11]
+	WORD $0x4fc710a0 // fmla v0.2d, v5.2d, v7.d[0]
+	WORD $0xfc6b6927 // ldr d7, [x9, x11]
+	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
+	FMOVD F0, (R2)
+	ADD R12, R11, R11
+	ADD R3, R2, R2
+skip4:
+	RET
+wider1:
+	SUBS $1, R1
+	BGT wider5
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F1
+	ADD R3, R2, R2
+	FMOVQ (R2), F2
+	ADD R3, R2, R2
+	FMOVQ (R2), F3
+	ADD R3, R2, R2
+	FMOVQ (R2), F4
+	ADD R3, R2, R2
+	FMOVQ (R2), F5
+	ADD R3, R2, R2
+	FMOVQ (R2), F6
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R10
+	MOVD SmallArgs_ARow(R0), R12
+	MOVD SmallArgs_A(R0), R4
+	ADD R10, R4, R5
+	ADD R10, R5, R6
+	ADD R10, R6, R7
+	ADD R10, R7, R8
+	ADD R10, R8, R9
+	MOVD ZR, R11
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done7
+	PCALIGN $32
+loop6:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6b6887 // ldr d7, [x4, x11]
+	WORD $0x4fc71020 // fmla v0.2d, v1.2d, v7.d[0]
+	WORD $0xfc6b68a7 // ldr d7, [x5, x11]
+	WORD $0x4fc71040 // fmla v0.2d, v2.2d, v7.d[0]
+	WORD $0xfc6b68c7 // ldr d7, [x6, x11]
+	WORD $0x4fc71060 // fmla v0.2d, v3.2d, v7.d[0]
+	WORD $0xfc6b68e7 // ldr d7, [x7, x11]
+	WORD $0x4fc71080 // fmla v0.2d, v4.2d, v7.d[0]
+	WORD $0xfc6b6907 // ldr d7, [x8, x11]
+	WORD $0x4fc710a0 // fmla v0.2d, v5.2d, v7.d[0]
+	WORD $0xfc6b6927 // ldr d7, [x9, x11]
+	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
+	FMOVQ F0, (R2)
+	ADD R12, R11, R11
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6b6887 // ldr d7, [x4, x11]
+	WORD $0x4fc71020 // fmla v0.2d, v1.2d, v7.d[0]
+	WORD $0xfc6b68a7 // ldr d7, [x5, x11]
+	WORD $0x4fc71040 // fmla v0.2d, v2.2d, v7.d[0]
+	WORD $0xfc6b68c7 // ldr d7, [x6, x11]
+	WORD $0x4fc71060 // fmla v0.2d, v3.2d, v7.d[0]
+	WORD $0xfc6b68e7 // ldr d7, [x7, x11]
+	WORD $0x4fc71080 // fmla v0.2d, v4.2d, v7.d[0]
+	WORD $0xfc6b6907 // ldr d7, [x8, x11]
+	WORD $0x4fc710a0 // fmla v0.2d, v5.2d, v7.d[0]
+	WORD $0xfc6b6927 // ldr d7, [x9, x11]
+	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
+	FMOVQ F0, (R2)
+	ADD R12, R11, R11
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop6
+done7:
+	ADD $2, R1
+	CBZ R1, skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6b6887 // ldr d7, [x4, x11]
+	WORD $0x4fc71020 // fmla v0.2d, v1.2d, v7.d[0]
+	WORD $0xfc6b68a7 // ldr d7, [x5, x11]
+	WORD $0x4fc71040 // fmla v0.2d, v2.2d, v7.d[0]
+	WORD $0xfc6b68c7 // ldr d7, [x6, x11]
+	WORD $0x4fc71060 // fmla v0.2d, v3.2d, v7.d[0]
+	WORD $0xfc6b68e7 // ldr d7, [x7, x11]
+	WORD $0x4fc71080 // fmla v0.2d, v4.2d, v7.d[0]
+	WORD $0xfc6b6907 // ldr d7, [x8, x11]
+	WORD $0x4fc710a0 // fmla v0.2d, v5.2d, v7.d[0]
+	WORD $0xfc6b6927 // ldr d7, [x9, x11]
+	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
+	FMOVQ F0, (R2)
+	ADD R12, R11, R11
+	ADD R3, R2, R2
+skip8:
+	RET
+wider5:
+	SUBS $2, R1
+	BGT wider9
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F2
+	WORD $0x3ce36843 // ldr q3, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	WORD $0x3ce3684d // ldr q13, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R11
+	MOVD SmallArgs_ARow(R0), R13
+	MOVD SmallArgs_A(R0), R5
+	ADD R11, R5, R6
+	ADD R11, R6, R7
+	ADD R11, R7, R8
+	ADD R11, R8, R9
+	ADD R11, R9, R10
+	MOVD ZR, R12
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6c68ae // ldr d14, [x5, x12]
+	WORD $0x4fce1040 // fmla v0.2d, v2.2d, v14.d[0]
+	WORD $0x4fce1061 // fmla v1.2d, v3.2d, v14.d[0]
+	WORD $0xfc6c68ce // ldr d14, [x6, x12]
+	WORD $0x4fce1080 // fmla v0.2d, v4.2d, v14.d[0]
+	WORD $0x4fce10a1 // fmla v1.2d, v5.2d, v14.d[0]
+	WORD $0xfc6c68ee // ldr d14, [x7, x12]
+	WORD $0x4fce10c0 // fmla v0.2d, v6.2d, v14.d[0]
+	WORD $0x4fce10e1 // fmla v1.2d, v7.2d, v14.d[0]
+	WORD $0xfc6c690e // ldr d14, [x8, x12]
+	WORD $0x4fce1100 // fmla v0.2d, v8.2d, v14.d[0]
+	WORD $0x4fce1121 // fmla v1.2d, v9.2d, v14.d[0]
+	WORD $0xfc6c692e // ldr d14, [x9, x12]
+	WORD $0x4fce1140 // fmla v0.2d, v10.2d, v14.d[0]
+	WORD $0x4fce1161 // fmla v1.2d, v11.2d, v14.d[0]
+	WORD $0xfc6c694e // ldr d14, [x10, x12]
+	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6c68ae // ldr d14, [x5, x12]
+	WORD $0x4fce1040 // fmla v0.2d, v2.2d, v14.d[0]
+	WORD $0x4fce1061 // fmla v1.2d, v3.2d, v14.d[0]
+	WORD $0xfc6c68ce // ldr d14, [x6, x12]
+	WORD $0x4fce1080 // fmla v0.2d, v4.2d, v14.d[0]
+	WORD $0x4fce10a1 // fmla v1.2d, v5.2d, v14.d[0]
+	WORD $0xfc6c68ee // ldr d14, [x7, x12]
+	WORD $0x4fce10c0 // fmla v0.2d, v6.2d, v14.d[0]
+	WORD $0x4fce10e1 // fmla v1.2d, v7.2d, v14.d[0]
+	WORD $0xfc6c690e // ldr d14, [x8, x12]
+	WORD $0x4fce1100 // fmla v0.2d, v8.2d, v14.d[0]
+	WORD $0x4fce1121 // fmla v1.2d, v9.2d, v14.d[0]
+	WORD $0xfc6c692e // ldr d14, [x9, x12]
+	WORD $0x4fce1140 // fmla v0.2d, v10.2d, v14.d[0]
+	WORD $0x4fce1161 // fmla v1.2d, v11.2d, v14.d[0]
+	WORD $0xfc6c694e // ldr d14, [x10, x12]
+	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop10
+done11:
+	ADD $2, R1
+	CBZ R1, skip12
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6c68ae // ldr d14, [x5, x12]
+	WORD $0x4fce1040 // fmla v0.2d, v2.2d, v14.d[0]
+	WORD $0x4fce1061 // fmla v1.2d, v3.2d, v14.d[0]
+	WORD $0xfc6c68ce // ldr d14, [x6, x12]
+	WORD $0x4fce1080 // fmla v0.2d, v4.2d, v14.d[0]
+	WORD $0x4fce10a1 // fmla v1.2d, v5.2d, v14.d[0]
+	WORD $0xfc6c68ee // ldr d14, [x7, x12]
+	WORD $0x4fce10c0 // fmla v0.2d, v6.2d, v14.d[0]
+	WORD $0x4fce10e1 // fmla v1.2d, v7.2d, v14.d[0]
+	WORD $0xfc6c690e // ldr d14, [x8, x12]
+	WORD $0x4fce1100 // fmla v0.2d, v8.2d, v14.d[0]
+	WORD $0x4fce1121 // fmla v1.2d, v9.2d, v14.d[0]
+	WORD $0xfc6c692e // ldr d14, [x9, x12]
+	WORD $0x4fce1140 // fmla v0.2d, v10.2d, v14.d[0]
+	WORD $0x4fce1161 // fmla v1.2d, v11.2d, v14.d[0]
+	WORD $0xfc6c694e // ldr d14, [x10, x12]
+	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+skip12:
+	RET
+wider9:
+	SUBS $2, R1
+	BGT wider13
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	WORD $0x3ce36848 // ldr q8, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F9
+	FMOVQ 16(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F15
+	FMOVQ 16(R2), F16
+	WORD $0x3ce36851 // ldr q17, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F18
+	FMOVQ 16(R2), F19
+	WORD $0x3ce36854 // ldr q20, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R11
+	MOVD SmallArgs_ARow(R0), R13
+	MOVD SmallArgs_A(R0), R5
+	ADD R11, R5, R6
+	ADD R11, R6, R7
+	ADD R11, R7, R8
+	ADD R11, R8, R9
+	ADD R11, R9, R10
+	MOVD ZR, R12
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done15
+	PCALIGN $32
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6c68b5 // ldr d21, [x5, x12]
+	WORD $0x4fd51060 // fmla v0.2d, v3.2d, v21.d[0]
+	WORD $0x4fd51081 // fmla v1.2d, v4.2d, v21.d[0]
+	WORD $0x4fd510a2 // fmla v2.2d, v5.2d, v21.d[0]
+	WORD $0xfc6c68d5 // ldr d21, [x6, x12]
+	WORD $0x4fd510c0 // fmla v0.2d, v6.2d, v21.d[0]
+	WORD $0x4fd510e1 // fmla v1.2d, v7.2d, v21.d[0]
+	WORD $0x4fd51102 // fmla v2.2d, v8.2d, v21.d[0]
+	WORD $0xfc6c68f5 // ldr d21, [x7, x12]
+	WORD $0x4fd51120 // fmla v0.2d, v9.2d, v21.d[0]
+	WORD $0x4fd51141 // fmla v1.2d, v10.2d, v21.d[0]
+	WORD $0x4fd51162 // fmla v2.2d, v11.2d, v21.d[0]
+	WORD $0xfc6c6915 // ldr d21, [x8, x12]
+	WORD $0x4fd51180 // fmla v0.2d, v12.2d, v21.d[0]
+	WORD $0x4fd511a1 // fmla v1.2d, v13.2d, v21.d[0]
+	WORD $0x4fd511c2 // fmla v2.2d, v14.2d, v21.d[0]
+	WORD $0xfc6c6935 // ldr d21, [x9, x12]
+	WORD $0x4fd511e0 // fmla v0.2d, v15.2d, v21.d[0]
+	WORD $0x4fd51201 // fmla v1.2d, v16.2d, v21.d[0]
+	WORD $0x4fd51222 // fmla v2.2d, v17.2d, v21.d[0]
+	WORD $0xfc6c6955 // ldr d21, [x10, x12]
+	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6c68b5 // ldr d21, [x5, x12]
+	WORD $0x4fd51060 // fmla v0.2d, v3.2d, v21.d[0]
+	WORD $0x4fd51081 // fmla v1.2d, v4.2d, v21.d[0]
+	WORD $0x4fd510a2 // fmla v2.2d, v5.2d, v21.d[0]
+	WORD $0xfc6c68d5 // ldr d21, [x6, x12]
+	WORD $0x4fd510c0 // fmla v0.2d, v6.2d, v21.d[0]
+	WORD $0x4fd510e1 // fmla v1.2d, v7.2d, v21.d[0]
+	WORD $0x4fd51102 // fmla v2.2d, v8.2d, v21.d[0]
+	WORD $0xfc6c68f5 // ldr d21, [x7, x12]
+	WORD $0x4fd51120 // fmla v0.2d, v9.2d, v21.d[0]
+	WORD $0x4fd51141 // fmla v1.2d, v10.2d, v21.d[0]
+	WORD $0x4fd51162 // fmla v2.2d, v11.2d, v21.d[0]
+	WORD $0xfc6c6915 // ldr d21, [x8, x12]
+	WORD $0x4fd51180 // fmla v0.2d, v12.2d, v21.d[0]
+	WORD $0x4fd511a1 // fmla v1.2d, v13.2d, v21.d[0]
+	WORD $0x4fd511c2 // fmla v2.2d, v14.2d, v21.d[0]
+	WORD $0xfc6c6935 // ldr d21, [x9, x12]
+	WORD $0x4fd511e0 // fmla v0.2d, v15.2d, v21.d[0]
+	WORD $0x4fd51201 // fmla v1.2d, v16.2d, v21.d[0]
+	WORD $0x4fd51222 // fmla v2.2d, v17.2d, v21.d[0]
+	WORD $0xfc6c6955 // ldr d21, [x10, x12]
+	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop14
+done15:
+	ADD $2, R1
+	CBZ R1, skip16
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6c68b5 // ldr d21, [x5, x12]
+	WORD $0x4fd51060 // fmla v0.2d, v3.2d, v21.d[0]
+	WORD $0x4fd51081 // fmla v1.2d, v4.2d, v21.d[0]
+	WORD $0x4fd510a2 // fmla v2.2d, v5.2d, v21.d[0]
+	WORD $0xfc6c68d5 // ldr d21, [x6, x12]
+	WORD $0x4fd510c0 // fmla v0.2d, v6.2d, v21.d[0]
+	WORD $0x4fd510e1 // fmla v1.2d, v7.2d, v21.d[0]
+	WORD $0x4fd51102 // fmla v2.2d, v8.2d, v21.d[0]
+	WORD $0xfc6c68f5 // ldr d21, [x7, x12]
+	WORD $0x4fd51120 // fmla v0.2d, v9.2d, v21.d[0]
+	WORD $0x4fd51141 // fmla v1.2d, v10.2d, v21.d[0]
+	WORD $0x4fd51162 // fmla v2.2d, v11.2d, v21.d[0]
+	WORD $0xfc6c6915 // ldr d21, [x8, x12]
+	WORD $0x4fd51180 // fmla v0.2d, v12.2d, v21.d[0]
+	WORD $0x4fd511a1 // fmla v1.2d, v13.2d, v21.d[0]
+	WORD $0x4fd511c2 // fmla v2.2d, v14.2d, v21.d[0]
+	WORD $0xfc6c6935 // ldr d21, [x9, x12]
+	WORD $0x4fd511e0 // fmla v0.2d, v15.2d, v21.d[0]
+	WORD $0x4fd51201 // fmla v1.2d, v16.2d, v21.d[0]
+	WORD $0x4fd51222 // fmla v2.2d, v17.2d, v21.d[0]
+	WORD $0xfc6c6955 // ldr d21, [x10, x12]
+	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+skip16:
+	RET
+wider13:
+	SUBS $2, R1
+	BGT wider17
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	WORD $0x3ce3684f // ldr q15, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F16
+	FMOVQ 16(R2), F17
+	FMOVQ 32(R2), F18
+	WORD $0x3ce36853 // ldr q19, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F20
+	FMOVQ 16(R2), F21
+	FMOVQ 32(R2), F22
+	WORD $0x3ce36857 // ldr q23, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F24
+	FMOVQ 16(R2), F25
+	FMOVQ 32(R2), F26
+	WORD $0x3ce3685b // ldr q27, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R11
+	MOVD SmallArgs_ARow(R0), R13
+	MOVD SmallArgs_A(R0), R5
+	ADD R11, R5, R6
+	ADD R11, R6, R7
+	ADD R11, R7, R8
+	ADD R11, R8, R9
+	ADD R11, R9, R10
+	MOVD ZR, R12
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done19
+	PCALIGN $32
+loop18:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6c68bc // ldr d28, [x5, x12]
+	WORD $0x4fdc1080 // fmla v0.2d, v4.2d, v28.d[0]
+	WORD $0x4fdc10a1 // fmla v1.2d, v5.2d, v28.d[0]
+	WORD $0x4fdc10c2 // fmla v2.2d, v6.2d, v28.d[0]
+	WORD $0x4fdc10e3 // fmla v3.2d, v7.2d, v28.d[0]
+	WORD $0xfc6c68dc // ldr d28, [x6, x12]
+	WORD $0x4fdc1100 // fmla v0.2d, v8.2d, v28.d[0]
+	WORD $0x4fdc1121 // fmla v1.2d, v9.2d, v28.d[0]
+	WORD $0x4fdc1142 // fmla v2.2d, v10.2d, v28.d[0]
+	WORD $0x4fdc1163 // fmla v3.2d, v11.2d, v28.d[0]
+	WORD $0xfc6c68fc // ldr d28, [x7, x12]
+	WORD $0x4fdc1180 // fmla v0.2d, v12.2d, v28.d[0]
+	WORD $0x4fdc11a1 // fmla v1.2d, v13.2d, v28.d[0]
+	WORD $0x4fdc11c2 // fmla v2.2d, v14.2d, v28.d[0]
+	WORD $0x4fdc11e3 // fmla v3.2d, v15.2d, v28.d[0]
+	WORD $0xfc6c691c // ldr d28, [x8, x12]
+	WORD $0x4fdc1200 // fmla v0.2d, v16.2d, v28.d[0]
+	WORD $0x4fdc1221 // fmla v1.2d, v17.2d, v28.d[0]
+	WORD $0x4fdc1242 // fmla v2.2d, v18.2d, v28.d[0]
+	WORD $0x4fdc1263 // fmla v3.2d, v19.2d, v28.d[0]
+	WORD $0xfc6c693c // ldr d28, [x9, x12]
+	WORD $0x4fdc1280 // fmla v0.2d, v20.2d, v28.d[0]
+	WORD $0x4fdc12a1 // fmla v1.2d, v21.2d, v28.d[0]
+	WORD $0x4fdc12c2 // fmla v2.2d, v22.2d, v28.d[0]
+	WORD $0x4fdc12e3 // fmla v3.2d, v23.2d, v28.d[0]
+	WORD $0xfc6c695c // ldr d28, [x10, x12]
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6c68bc // ldr d28, [x5, x12]
+	WORD $0x4fdc1080 // fmla v0.2d, v4.2d, v28.d[0]
+	WORD $0x4fdc10a1 // fmla v1.2d, v5.2d, v28.d[0]
+	WORD $0x4fdc10c2 // fmla v2.2d, v6.2d, v28.d[0]
+	WORD $0x4fdc10e3 // fmla v3.2d, v7.2d, v28.d[0]
+	WORD $0xfc6c68dc // ldr d28, [x6, x12]
+	WORD $0x4fdc1100 // fmla v0.2d, v8.2d, v28.d[0]
+	WORD $0x4fdc1121 // fmla v1.2d, v9.2d, v28.d[0]
+	WORD $0x4fdc1142 // fmla v2.2d, v10.2d, v28.d[0]
+	WORD $0x4fdc1163 // fmla v3.2d, v11.2d, v28.d[0]
+	WORD $0xfc6c68fc // ldr d28, [x7, x12]
+	WORD $0x4fdc1180 // fmla v0.2d, v12.2d, v28.d[0]
+	WORD $0x4fdc11a1 // fmla v1.2d, v13.2d, v28.d[0]
+	WORD $0x4fdc11c2 // fmla v2.2d, v14.2d, v28.d[0]
+	WORD $0x4fdc11e3 // fmla v3.2d, v15.2d, v28.d[0]
+	WORD $0xfc6c691c // ldr d28, [x8, x12]
+	WORD $0x4fdc1200 // fmla v0.2d, v16.2d, v28.d[0]
+	WORD $0x4fdc1221 // fmla v1.2d, v17.2d, v28.d[0]
+	WORD $0x4fdc1242 // fmla v2.2d, v18.2d, v28.d[0]
+	WORD $0x4fdc1263 // fmla v3.2d, v19.2d, v28.d[0]
+	WORD $0xfc6c693c // ldr d28, [x9, x12]
+	WORD $0x4fdc1280 // fmla v0.2d, v20.2d, v28.d[0]
+	WORD $0x4fdc12a1 // fmla v1.2d, v21.2d, v28.d[0]
+	WORD $0x4fdc12c2 // fmla v2.2d, v22.2d, v28.d[0]
+	WORD $0x4fdc12e3 // fmla v3.2d, v23.2d, v28.d[0]
+	WORD $0xfc6c695c // ldr d28, [x10, x12]
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop18
+done19:
+	ADD $2, R1
+	CBZ R1, skip20
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0xfc6c68bc // ldr d28, [x5, x12]
+	WORD $0x4fdc1080 // fmla v0.2d, v4.2d, v28.d[0]
+	WORD $0x4fdc10a1 // fmla v1.2d, v5.2d, v28.d[0]
+	WORD $0x4fdc10c2 // fmla v2.2d, v6.2d, v28.d[0]
+	WORD $0x4fdc10e3 // fmla v3.2d, v7.2d, v28.d[0]
+	WORD $0xfc6c68dc // ldr d28, [x6, x12]
+	WORD $0x4fdc1100 // fmla v0.2d, v8.2d, v28.d[0]
+	WORD $0x4fdc1121 // fmla v1.2d, v9.2d, v28.d[0]
+	WORD $0x4fdc1142 // fmla v2.2d, v10.2d, v28.d[0]
+	WORD $0x4fdc1163 // fmla v3.2d, v11.2d, v28.d[0]
+	WORD $0xfc6c68fc // ldr d28, [x7, x12]
+	WORD $0x4fdc1180 // fmla v0.2d, v12.2d, v28.d[0]
+	WORD $0x4fdc11a1 // fmla v1.2d, v13.2d, v28.d[0]
+	WORD $0x4fdc11c2 // fmla v2.2d, v14.2d, v28.d[0]
+	WORD $0x4fdc11e3 // fmla v3.2d, v15.2d, v28.d[0]
+	WORD $0xfc6c691c // ldr d28, [x8, x12]
+	WORD $0x4fdc1200 // fmla v0.2d, v16.2d, v28.d[0]
+	WORD $0x4fdc1221 // fmla v1.2d, v17.2d, v28.d[0]
+	WORD $0x4fdc1242 // fmla v2.2d, v18.2d, v28.d[0]
+	WORD $0x4fdc1263 // fmla v3.2d, v19.2d, v28.d[0]
+	WORD $0xfc6c693c // ldr d28, [x9, x12]
+	WORD $0x4fdc1280 // fmla v0.2d, v20.2d, v28.d[0]
+	WORD $0x4fdc12a1 // fmla v1.2d, v21.2d, v28.d[0]
+	WORD $0x4fdc12c2 // fmla v2.2d, v22.2d, v28.d[0]
+	WORD $0x4fdc12e3 // fmla v3.2d, v23.2d, v28.d[0]
+	WORD $0xfc6c695c // ldr d28, [x10, x12]
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	WORD $0x3ca36843 // str q3, [x2, x3]
+	ADD R13, R12, R12
+	ADD R4, R2, R2
+skip20:
+	RET
+wider17:
 	MOVD SmallArgs_BRow(R0), R7
 	MOVD SmallArgs_CRow(R0), R11
 	MOVD SmallArgs_A(R0), R12
 	MOVD SmallArgs_C(R0), R13
 	MOVD SmallArgs_Rows(R0), R15
 	SUBS $3, R15
-	BLT done2
+	BLT done22
 	PCALIGN $32
-loop1:
+loop21:
 	MOVD SmallArgs_ACol(R0), R14
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R12), F0
@@ -70059,9 +79323,9 @@ loop1:
 	ADD R11, R13, R13
 	MOVD SmallArgs_Cols(R0), R14
 	SUBS $4, R14
-	BLT done4
+	BLT done24
 	PCALIGN $32
-loop3:
+loop23:
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x6f00e414 // movi v20.2d, #0
@@ -70132,13 +79396,13 @@ loop3:
 	ADD $32, R9
 	ADD $32, R10
 	SUBS $4, R14
-	BGE loop3
-done4:
+	BGE loop23
+done24:
 	ADD $4, R14
 	SUBS $2, R14
-	BLT done6
+	BLT done26
 	PCALIGN $32
-loop5:
+loop25:
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x6f00e414 // movi v20.2d, #0
@@ -70179,10 +79443,10 @@ loop5:
 	ADD $16, R9
 	ADD $16, R10
 	SUBS $2, R14
-	BGE loop5
-done6:
+	BGE loop25
+done26:
 	ADD $2, R14
-	CBZ R14, skip7
+	CBZ R14, skip27
 	LSL $3, R14, R14
 	ADD $-16, R14
 	ADD R14, R1, R1
@@ -70224,15 +79488,15 @@ done6:
 	FMOVQ F18, (R8)
 	FMOVQ F19, (R9)
 	FMOVQ F20, (R10)
-skip7:
+skip27:
 	SUBS $3, R15
-	BGE loop1
-done2:
+	BGE loop21
+done22:
 	ADD $3, R15
 	SUBS $2, R15
-	BLT done9
+	BLT done29
 	PCALIGN $32
-loop8:
+loop28:
 	MOVD SmallArgs_ACol(R0), R14
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R12), F0
@@ -70283,9 +79547,9 @@ loop8:
 	ADD R11, R13, R13
 	MOVD SmallArgs_Cols(R0), R14
 	SUBS $4, R14
-	BLT done11
+	BLT done31
 	PCALIGN $32
-loop10:
+loop30:
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
 	FMOVQ (R1), F21
@@ -70339,13 +79603,13 @@ loop10:
 	ADD $32, R8
 	ADD $32, R9
 	SUBS $4, R14
-	BGE loop10
-done11:
+	BGE loop30
+done31:
 	ADD $4, R14
 	SUBS $2, R14
-	BLT done13
+	BLT done33
 	PCALIGN $32
-loop12:
+loop32:
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
 	FMOVQ (R1), F21
@@ -70377,10 +79641,10 @@ loop12:
 	ADD $16, R8
 	ADD $16, R9
 	SUBS $2, R14
-	BGE loop12
-done13:
+	BGE loop32
+done33:
 	ADD $2, R14
-	CBZ R14, skip14
+	CBZ R14, skip34
 	LSL $3, R14, R14
 	ADD $-16, R14
 	ADD R14, R1, R1
@@ -70413,15 +79677,15 @@ done13:
 	WORD $0x4e6bceb3 // fmla v19.2d, v21.2d, v11.2d
 	FMOVQ F18, (R8)
 	FMOVQ F19, (R9)
-skip14:
+skip34:
 	SUBS $2, R15
-	BGE loop8
-done9:
+	BGE loop28
+done29:
 	ADD $2, R15
 	SUBS $1, R15
-	BLT done16
+	BLT done36
 	PCALIGN $32
-loop15:
+loop35:
 	MOVD SmallArgs_ACol(R0), R14
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R12), F0
@@ -70452,9 +79716,9 @@ loop15:
 	ADD R11, R13, R13
 	MOVD SmallArgs_Cols(R0), R14
 	SUBS $4, R14
-	BLT done18
+	BLT done38
 	PCALIGN $32
-loop17:
+loop37:
 	WORD $0x6f00e412 // movi v18.2d, #0
 	FMOVQ (R1), F21
 	WORD $0x4e60ceb2 // fmla v18.2d, v21.2d, v0.2d
@@ -70491,13 +79755,13 @@ loop17:
 	ADD $32, R6
 	ADD $32, R8
 	SUBS $4, R14
-	BGE loop17
-done18:
+	BGE loop37
+done38:
 	ADD $4, R14
 	SUBS $2, R14
-	BLT done20
+	BLT done40
 	PCALIGN $32
-loop19:
+loop39:
 	WORD $0x6f00e412 // movi v18.2d, #0
 	FMOVQ (R1), F21
 	WORD $0x4e60ceb2 // fmla v18.2d, v21.2d, v0.2d
@@ -70520,10 +79784,10 @@ loop19:
 	ADD $16, R6
 	ADD $16, R8
 	SUBS $2, R14
-	BGE loop19
-done20:
+	BGE loop39
+done40:
 	ADD $2, R14
-	CBZ R14, skip21
+	CBZ R14, skip41
 	LSL $3, R14, R14
 	ADD $-16, R14
 	ADD R14, R1, R1
@@ -70547,23 +79811,521 @@ done20:
 	FMOVQ (R6), F21
 	WORD $0x4e65ceb2 // fmla v18.2d, v21.2d, v5.2d
 	FMOVQ F18, (R8)
-skip21:
+skip41:
 	SUBS $1, R15
-	BGE loop15
-done16:
+	BGE loop35
+done36:
 	ADD $1, R15
 	RET
 
 TEXT autotune_neon_f64_straight_7(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_Cols(R0), R1
+	SUBS $1, R1
+	BGT wider1
+	MOVD SmallArgs_Cols(R0), R1
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVD (R2), F1
+	ADD R3, R2, R2
+	FMOVD (R2), F2
+	ADD R3, R2, R2
+	FMOVD (R2), F3
+	ADD R3, R2, R2
+	FMOVD (R2), F4
+	ADD R3, R2, R2
+	FMOVD (R2), F5
+	ADD R3, R2, R2
+	FMOVD (R2), F6
+	ADD R3, R2, R2
+	FMOVD (R2), F7
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R11
+	MOVD SmallArgs_ARow(R0), R13
+	MOVD SmallArgs_A(R0), R4
+	ADD R11, R4, R5
+	ADD R11, R5, R6
+	ADD R11, R6, R7
+	ADD R11, R7, R8
+	ADD R11, R8, R9
+	ADD R11, R9, R10
+	MOVD ZR, R12
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done3
+	PCALIGN $32
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6c6888 // ldr d8, [x4, x12]
+	WORD $0x4fc81020 // fmla v0.2d, v1.2d, v8.d[0]
+	WORD $0xfc6c68a8 // ldr d8, [x5, x12]
+	WORD $0x4fc81040 // fmla v0.2d, v2.2d, v8.d[0]
+	WORD $0xfc6c68c8 // ldr d8, [x6, x12]
+	WORD $0x4fc81060 // fmla v0.2d, v3.2d, v8.d[0]
+	WORD $0xfc6c68e8 // ldr d8, [x7, x12]
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0xfc6c6908 // ldr d8, [x8, x12]
+	WORD $0x4fc810a0 // fmla v0.2d, v5.2d, v8.d[0]
+	WORD $0xfc6c6928 // ldr d8, [x9, x12]
+	WORD $0x4fc810c0 // fmla v0.2d, v6.2d, v8.d[0]
+	WORD $0xfc6c6948 // ldr d8, [x10, x12]
+	WORD $0x4fc810e0 // fmla v0.2d, v7.2d, v8.d[0]
+	FMOVD F0, (R2)
+	ADD R13, R12, R12
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6c6888 // ldr d8, [x4, x12]
+	WORD $0x4fc81020 // fmla v0.2d, v1.2d, v8.d[0]
+	WORD $0xfc6c68a8 // ldr d8, [x5, x12]
+	WORD $0x4fc81040 // fmla v0.2d, v2.2d, v8.d[0]
+	WORD $0xfc6c68c8 // ldr d8, [x6, x12]
+	WORD $0x4fc81060 // fmla v0.2d, v3.2d, v8.d[0]
+	WORD $0xfc6c68e8 // ldr d8, [x7, x12]
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0xfc6c6908 // ldr d8, [x8, x12]
+	WORD $0x4fc810a0 // fmla v0.2d, v5.2d, v8.d[0]
+	WORD $0xfc6c6928 // ldr d8, [x9, x12]
+	WORD $0x4fc810c0 // fmla v0.2d, v6.2d, v8.d[0]
+	WORD $0xfc6c6948 // ldr d8, [x10, x12]
+	WORD $0x4fc810e0 // fmla v0.2d, v7.2d, v8.d[0]
+	FMOVD F0, (R2)
+	ADD R13, R12, R12
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop2
+done3:
+	ADD $2, R1
+	CBZ R1, skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6c6888 // ldr d8, [x4, x12]
+	WORD $0x4fc81020 // fmla v0.2d, v1.2d, v8.d[0]
+	WORD $0xfc6c68a8 // ldr d8, [x5, x12]
+	WORD $0x4fc81040 // fmla v0.2d, v2.2d, v8.d[0]
+	WORD $0xfc6c68c8 // ldr d8, [x6, x12]
+	WORD $0x4fc81060 // fmla v0.2d, v3.2d, v8.d[0]
+	WORD $0xfc6c68e8 // ldr d8, [x7, x12]
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0xfc6c6908 // ldr d8, [x8, x12]
+	WORD $0x4fc810a0 // fmla v0.2d, v5.2d, v8.d[0]
+	WORD $0xfc6c6928 // ldr d8, [x9, x12]
+	WORD $0x4fc810c0 // fmla v0.2d, v6.2d, v8.d[0]
+	WORD $0xfc6c6948 // ldr d8, [x10, x12]
+	WORD $0x4fc810e0 // fmla v0.2d, v7.2d, v8.d[0]
+	FMOVD F0, (R2)
+	ADD R13, R12, R12
+	ADD R3, R2, R2
+skip4:
+	RET
+wider1:
+	SUBS $1, R1
+	BGT wider5
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F1
+	ADD R3, R2, R2
+	FMOVQ (R2), F2
+	ADD R3, R2, R2
+	FMOVQ (R2), F3
+	ADD R3, R2, R2
+	FMOVQ (R2), F4
+	ADD R3, R2, R2
+	FMOVQ (R2), F5
+	ADD R3, R2, R2
+	FMOVQ (R2), F6
+	ADD R3, R2, R2
+	FMOVQ (R2), F7
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R11
+	MOVD SmallArgs_ARow(R0), R13
+	MOVD SmallArgs_A(R0), R4
+	ADD R11, R4, R5
+	ADD R11, R5, R6
+	ADD R11, R6, R7
+	ADD R11, R7, R8
+	ADD R11, R8, R9
+	ADD R11, R9, R10
+	MOVD ZR, R12
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done7
+	PCALIGN $32
+loop6:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6c6888 // ldr d8, [x4, x12]
+	WORD $0x4fc81020 // fmla v0.2d, v1.2d, v8.d[0]
+	WORD $0xfc6c68a8 // ldr d8, [x5, x12]
+	WORD $0x4fc81040 // fmla v0.2d, v2.2d, v8.d[0]
+	WORD $0xfc6c68c8 // ldr d8, [x6, x12]
+	WORD $0x4fc81060 // fmla v0.2d, v3.2d, v8.d[0]
+	WORD $0xfc6c68e8 // ldr d8, [x7, x12]
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0xfc6c6908 // ldr d8, [x8, x12]
+	WORD $0x4fc810a0 // fmla v0.2d, v5.2d, v8.d[0]
+	WORD $0xfc6c6928 // ldr d8, [x9, x12]
+	WORD $0x4fc810c0 // fmla v0.2d, v6.2d, v8.d[0]
+	WORD $0xfc6c6948 // ldr d8, [x10, x12]
+	WORD $0x4fc810e0 // fmla v0.2d, v7.2d, v8.d[0]
+	FMOVQ F0, (R2)
+	ADD R13, R12, R12
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6c6888 // ldr d8, [x4, x12]
+	WORD $0x4fc81020 // fmla v0.2d, v1.2d, v8.d[0]
+	WORD $0xfc6c68a8 // ldr d8, [x5, x12]
+	WORD $0x4fc81040 // fmla v0.2d, v2.2d, v8.d[0]
+	WORD $0xfc6c68c8 // ldr d8, [x6, x12]
+	WORD $0x4fc81060 // fmla v0.2d, v3.2d, v8.d[0]
+	WORD $0xfc6c68e8 // ldr d8, [x7, x12]
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0xfc6c6908 // ldr d8, [x8, x12]
+	WORD $0x4fc810a0 // fmla v0.2d, v5.2d, v8.d[0]
+	WORD $0xfc6c6928 // ldr d8, [x9, x12]
+	WORD $0x4fc810c0 // fmla v0.2d, v6.2d, v8.d[0]
+	WORD $0xfc6c6948 // ldr d8, [x10, x12]
+	WORD $0x4fc810e0 // fmla v0.2d, v7.2d, v8.d[0]
+	FMOVQ F0, (R2)
+	ADD R13, R12, R12
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop6
+done7:
+	ADD $2, R1
+	CBZ R1, skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6c6888 // ldr d8, [x4, x12]
+	WORD $0x4fc81020 // fmla v0.2d, v1.2d, v8.d[0]
+	WORD $0xfc6c68a8 // ldr d8, [x5, x12]
+	WORD $0x4fc81040 // fmla v0.2d, v2.2d, v8.d[0]
+	WORD $0xfc6c68c8 // ldr d8, [x6, x12]
+	WORD $0x4fc81060 // fmla v0.2d, v3.2d, v8.d[0]
+	WORD $0xfc6c68e8 // ldr d8, [x7, x12]
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0xfc6c6908 // ldr d8, [x8, x12]
+	WORD $0x4fc810a0 // fmla v0.2d, v5.2d, v8.d[0]
+	WORD $0xfc6c6928 // ldr d8, [x9, x12]
+	WORD $0x4fc810c0 // fmla v0.2d, v6.2d, v8.d[0]
+	WORD $0xfc6c6948 // ldr d8, [x10, x12]
+	WORD $0x4fc810e0 // fmla v0.2d, v7.2d, v8.d[0]
+	FMOVQ F0, (R2)
+	ADD R13, R12, R12
+	ADD R3, R2, R2
+skip8:
+	RET
+wider5:
+	SUBS $2, R1
+	BGT wider9
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F2
+	WORD $0x3ce36843 // ldr q3, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	WORD $0x3ce3684d // ldr q13, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F14
+	WORD $0x3ce3684f // ldr q15, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R12
+	MOVD SmallArgs_ARow(R0), R14
+	MOVD SmallArgs_A(R0), R5
+	ADD R12, R5, R6
+	ADD R12, R6, R7
+	ADD R12, R7, R8
+	ADD R12, R8, R9
+	ADD R12, R9, R10
+	ADD R12, R10, R11
+	MOVD ZR, R13
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6d68b0 // ldr d16, [x5, x13]
+	WORD $0x4fd01040 // fmla v0.2d, v2.2d, v16.d[0]
+	WORD $0x4fd01061 // fmla v1.2d, v3.2d, v16.d[0]
+	WORD $0xfc6d68d0 // ldr d16, [x6, x13]
+	WORD $0x4fd01080 // fmla v0.2d, v4.2d, v16.d[0]
+	WORD $0x4fd010a1 // fmla v1.2d, v5.2d, v16.d[0]
+	WORD $0xfc6d68f0 // ldr d16, [x7, x13]
+	WORD $0x4fd010c0 // fmla v0.2d, v6.2d, v16.d[0]
+	WORD $0x4fd010e1 // fmla v1.2d, v7.2d, v16.d[0]
+	WORD $0xfc6d6910 // ldr d16, [x8, x13]
+	WORD $0x4fd01100 // fmla v0.2d, v8.2d, v16.d[0]
+	WORD $0x4fd01121 // fmla v1.2d, v9.2d, v16.d[0]
+	WORD $0xfc6d6930 // ldr d16, [x9, x13]
+	WORD $0x4fd01140 // fmla v0.2d, v10.2d, v16.d[0]
+	WORD $0x4fd01161 // fmla v1.2d, v11.2d, v16.d[0]
+	WORD $0xfc6d6950 // ldr d16, [x10, x13]
+	WORD $0x4fd01180 // fmla v0.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a1 // fmla v1.2d, v13.2d, v16.d[0]
+	WORD $0xfc6d6970 // ldr d16, [x11, x13]
+	WORD $0x4fd011c0 // fmla v0.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011e1 // fmla v1.2d, v15.2d, v16.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R14, R13, R13
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6d68b0 // ldr d16, [x5, x13]
+	WORD $0x4fd01040 // fmla v0.2d, v2.2d, v16.d[0]
+	WORD $0x4fd01061 // fmla v1.2d, v3.2d, v16.d[0]
+	WORD $0xfc6d68d0 // ldr d16, [x6, x13]
+	WORD $0x4fd01080 // fmla v0.2d, v4.2d, v16.d[0]
+	WORD $0x4fd010a1 // fmla v1.2d, v5.2d, v16.d[0]
+	WORD $0xfc6d68f0 // ldr d16, [x7, x13]
+	WORD $0x4fd010c0 // fmla v0.2d, v6.2d, v16.d[0]
+	WORD $0x4fd010e1 // fmla v1.2d, v7.2d, v16.d[0]
+	WORD $0xfc6d6910 // ldr d16, [x8, x13]
+	WORD $0x4fd01100 // fmla v0.2d, v8.2d, v16.d[0]
+	WORD $0x4fd01121 // fmla v1.2d, v9.2d, v16.d[0]
+	WORD $0xfc6d6930 // ldr d16, [x9, x13]
+	WORD $0x4fd01140 // fmla v0.2d, v10.2d, v16.d[0]
+	WORD $0x4fd01161 // fmla v1.2d, v11.2d, v16.d[0]
+	WORD $0xfc6d6950 // ldr d16, [x10, x13]
+	WORD $0x4fd01180 // fmla v0.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a1 // fmla v1.2d, v13.2d, v16.d[0]
+	WORD $0xfc6d6970 // ldr d16, [x11, x13]
+	WORD $0x4fd011c0 // fmla v0.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011e1 // fmla v1.2d, v15.2d, v16.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R14, R13, R13
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop10
+done11:
+	ADD $2, R1
+	CBZ R1, skip12
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6d68b0 // ldr d16, [x5, x13]
+	WORD $0x4fd01040 // fmla v0.2d, v2.2d, v16.d[0]
+	WORD $0x4fd01061 // fmla v1.2d, v3.2d, v16.d[0]
+	WORD $0xfc6d68d0 // ldr d16, [x6, x13]
+	WORD $0x4fd01080 // fmla v0.2d, v4.2d, v16.d[0]
+	WORD $0x4fd010a1 // fmla v1.2d, v5.2d, v16.d[0]
+	WORD $0xfc6d68f0 // ldr d16, [x7, x13]
+	WORD $0x4fd010c0 // fmla v0.2d, v6.2d, v16.d[0]
+	WORD $0x4fd010e1 // fmla v1.2d, v7.2d, v16.d[0]
+	WORD $0xfc6d6910 // ldr d16, [x8, x13]
+	WORD $0x4fd01100 // fmla v0.2d, v8.2d, v16.d[0]
+	WORD $0x4fd01121 // fmla v1.2d, v9.2d, v16.d[0]
+	WORD $0xfc6d6930 // ldr d16, [x9, x13]
+	WORD $0x4fd01140 // fmla v0.2d, v10.2d, v16.d[0]
+	WORD $0x4fd01161 // fmla v1.2d, v11.2d, v16.d[0]
+	WORD $0xfc6d6950 // ldr d16, [x10, x13]
+	WORD $0x4fd01180 // fmla v0.2d, v12.2d, v16.d[0]
+	WORD $0x4fd011a1 // fmla v1.2d, v13.2d, v16.d[0]
+	WORD $0xfc6d6970 // ldr d16, [x11, x13]
+	WORD $0x4fd011c0 // fmla v0.2d, v14.2d, v16.d[0]
+	WORD $0x4fd011e1 // fmla v1.2d, v15.2d, v16.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R14, R13, R13
+	ADD R4, R2, R2
+skip12:
+	RET
+wider9:
+	SUBS $2, R1
+	BGT wider13
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	WORD $0x3ce36848 // ldr q8, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F9
+	FMOVQ 16(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F15
+	FMOVQ 16(R2), F16
+	WORD $0x3ce36851 // ldr q17, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F18
+	FMOVQ 16(R2), F19
+	WORD $0x3ce36854 // ldr q20, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F21
+	FMOVQ 16(R2), F22
+	WORD $0x3ce36857 // ldr q23, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R12
+	MOVD SmallArgs_ARow(R0), R14
+	MOVD SmallArgs_A(R0), R5
+	ADD R12, R5, R6
+	ADD R12, R6, R7
+	ADD R12, R7, R8
+	ADD R12, R8, R9
+	ADD R12, R9, R10
+	ADD R12, R10, R11
+	MOVD ZR, R13
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done15
+	PCALIGN $32
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6d68b8 // ldr d24, [x5, x13]
+	WORD $0x4fd81060 // fmla v0.2d, v3.2d, v24.d[0]
+	WORD $0x4fd81081 // fmla v1.2d, v4.2d, v24.d[0]
+	WORD $0x4fd810a2 // fmla v2.2d, v5.2d, v24.d[0]
+	WORD $0xfc6d68d8 // ldr d24, [x6, x13]
+	WORD $0x4fd810c0 // fmla v0.2d, v6.2d, v24.d[0]
+	WORD $0x4fd810e1 // fmla v1.2d, v7.2d, v24.d[0]
+	WORD $0x4fd81102 // fmla v2.2d, v8.2d, v24.d[0]
+	WORD $0xfc6d68f8 // ldr d24, [x7, x13]
+	WORD $0x4fd81120 // fmla v0.2d, v9.2d, v24.d[0]
+	WORD $0x4fd81141 // fmla v1.2d, v10.2d, v24.d[0]
+	WORD $0x4fd81162 // fmla v2.2d, v11.2d, v24.d[0]
+	WORD $0xfc6d6918 // ldr d24, [x8, x13]
+	WORD $0x4fd81180 // fmla v0.2d, v12.2d, v24.d[0]
+	WORD $0x4fd811a1 // fmla v1.2d, v13.2d, v24.d[0]
+	WORD $0x4fd811c2 // fmla v2.2d, v14.2d, v24.d[0]
+	WORD $0xfc6d6938 // ldr d24, [x9, x13]
+	WORD $0x4fd811e0 // fmla v0.2d, v15.2d, v24.d[0]
+	WORD $0x4fd81201 // fmla v1.2d, v16.2d, v24.d[0]
+	WORD $0x4fd81222 // fmla v2.2d, v17.2d, v24.d[0]
+	WORD $0xfc6d6958 // ldr d24, [x10, x13]
+	WORD $0x4fd81240 // fmla v0.2d, v18.2d, v24.d[0]
+	WORD $0x4fd81261 // fmla v1.2d, v19.2d, v24.d[0]
+	WORD $0x4fd81282 // fmla v2.2d, v20.2d, v24.d[0]
+	WORD $0xfc6d6978 // ldr d24, [x11, x13]
+	WORD $0x4fd812a0 // fmla v0.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c1 // fmla v1.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e2 // fmla v2.2d, v23.2d, v24.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R14, R13, R13
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6d68b8 // ldr d24, [x5, x13]
+	WORD $0x4fd81060 // fmla v0.2d, v3.2d, v24.d[0]
+	WORD $0x4fd81081 // fmla v1.2d, v4.2d, v24.d[0]
+	WORD $0x4fd810a2 // fmla v2.2d, v5.2d, v24.d[0]
+	WORD $0xfc6d68d8 // ldr d24, [x6, x13]
+	WORD $0x4fd810c0 // fmla v0.2d, v6.2d, v24.d[0]
+	WORD $0x4fd810e1 // fmla v1.2d, v7.2d, v24.d[0]
+	WORD $0x4fd81102 // fmla v2.2d, v8.2d, v24.d[0]
+	WORD $0xfc6d68f8 // ldr d24, [x7, x13]
+	WORD $0x4fd81120 // fmla v0.2d, v9.2d, v24.d[0]
+	WORD $0x4fd81141 // fmla v1.2d, v10.2d, v24.d[0]
+	WORD $0x4fd81162 // fmla v2.2d, v11.2d, v24.d[0]
+	WORD $0xfc6d6918 // ldr d24, [x8, x13]
+	WORD $0x4fd81180 // fmla v0.2d, v12.2d, v24.d[0]
+	WORD $0x4fd811a1 // fmla v1.2d, v13.2d, v24.d[0]
+	WORD $0x4fd811c2 // fmla v2.2d, v14.2d, v24.d[0]
+	WORD $0xfc6d6938 // ldr d24, [x9, x13]
+	WORD $0x4fd811e0 // fmla v0.2d, v15.2d, v24.d[0]
+	WORD $0x4fd81201 // fmla v1.2d, v16.2d, v24.d[0]
+	WORD $0x4fd81222 // fmla v2.2d, v17.2d, v24.d[0]
+	WORD $0xfc6d6958 // ldr d24, [x10, x13]
+	WORD $0x4fd81240 // fmla v0.2d, v18.2d, v24.d[0]
+	WORD $0x4fd81261 // fmla v1.2d, v19.2d, v24.d[0]
+	WORD $0x4fd81282 // fmla v2.2d, v20.2d, v24.d[0]
+	WORD $0xfc6d6978 // ldr d24, [x11, x13]
+	WORD $0x4fd812a0 // fmla v0.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c1 // fmla v1.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e2 // fmla v2.2d, v23.2d, v24.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R14, R13, R13
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop14
+done15:
+	ADD $2, R1
+	CBZ R1, skip16
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6d68b8 // ldr d24, [x5, x13]
+	WORD $0x4fd81060 // fmla v0.2d, v3.2d, v24.d[0]
+	WORD $0x4fd81081 // fmla v1.2d, v4.2d, v24.d[0]
+	WORD $0x4fd810a2 // fmla v2.2d, v5.2d, v24.d[0]
+	WORD $0xfc6d68d8 // ldr d24, [x6, x13]
+	WORD $0x4fd810c0 // fmla v0.2d, v6.2d, v24.d[0]
+	WORD $0x4fd810e1 // fmla v1.2d, v7.2d, v24.d[0]
+	WORD $0x4fd81102 // fmla v2.2d, v8.2d, v24.d[0]
+	WORD $0xfc6d68f8 // ldr d24, [x7, x13]
+	WORD $0x4fd81120 // fmla v0.2d, v9.2d, v24.d[0]
+	WORD $0x4fd81141 // fmla v1.2d, v10.2d, v24.d[0]
+	WORD $0x4fd81162 // fmla v2.2d, v11.2d, v24.d[0]
+	WORD $0xfc6d6918 // ldr d24, [x8, x13]
+	WORD $0x4fd81180 // fmla v0.2d, v12.2d, v24.d[0]
+	WORD $0x4fd811a1 // fmla v1.2d, v13.2d, v24.d[0]
+	WORD $0x4fd811c2 // fmla v2.2d, v14.2d, v24.d[0]
+	WORD $0xfc6d6938 // ldr d24, [x9, x13]
+	WORD $0x4fd811e0 // fmla v0.2d, v15.2d, v24.d[0]
+	WORD $0x4fd81201 // fmla v1.2d, v16.2d, v24.d[0]
+	WORD $0x4fd81222 // fmla v2.2d, v17.2d, v24.d[0]
+	WORD $0xfc6d6958 // ldr d24, [x10, x13]
+	WORD $0x4fd81240 // fmla v0.2d, v18.2d, v24.d[0]
+	WORD $0x4fd81261 // fmla v1.2d, v19.2d, v24.d[0]
+	WORD $0x4fd81282 // fmla v2.2d, v20.2d, v24.d[0]
+	WORD $0xfc6d6978 // ldr d24, [x11, x13]
+	WORD $0x4fd812a0 // fmla v0.2d, v21.2d, v24.d[0]
+	WORD $0x4fd812c1 // fmla v1.2d, v22.2d, v24.d[0]
+	WORD $0x4fd812e2 // fmla v2.2d, v23.2d, v24.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R14, R13, R13
+	ADD R4, R2, R2
+skip16:
+	RET
+wider13:
 	MOVD SmallArgs_BRow(R0), R8
 	MOVD SmallArgs_CRow(R0), R12
 	MOVD SmallArgs_A(R0), R13
 	MOVD SmallArgs_C(R0), R14
 	MOVD SmallArgs_Rows(R0), R16
 	SUBS $3, R16
-	BLT done2
+	BLT done18
 	PCALIGN $32
-loop1:
+loop17:
 	MOVD SmallArgs_ACol(R0), R15
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R13), F0
@@ -70644,9 +80406,9 @@ loop1:
 	ADD R12, R14, R14
 	MOVD SmallArgs_Cols(R0), R15
 	SUBS $4, R15
-	BLT done4
+	BLT done20
 	PCALIGN $32
-loop3:
+loop19:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
@@ -70726,13 +80488,13 @@ loop3:
 	ADD $32, R10
 	ADD $32, R11
 	SUBS $4, R15
-	BGE loop3
-done4:
+	BGE loop19
+done20:
 	ADD $4, R15
 	SUBS $2, R15
-	BLT done6
+	BLT done22
 	PCALIGN $32
-loop5:
+loop21:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
@@ -70778,10 +80540,10 @@ loop5:
 	ADD $16, R10
 	ADD $16, R11
 	SUBS $2, R15
-	BGE loop5
-done6:
+	BGE loop21
+done22:
 	ADD $2, R15
-	CBZ R15, skip7
+	CBZ R15, skip23
 	LSL $3, R15, R15
 	ADD $-16, R15
 	ADD R15, R1, R1
@@ -70828,15 +80590,15 @@ done6:
 	FMOVQ F21, (R9)
 	FMOVQ F22, (R10)
 	FMOVQ F23, (R11)
-skip7:
+skip23:
 	SUBS $3, R16
-	BGE loop1
-done2:
+	BGE loop17
+done18:
 	ADD $3, R16
 	SUBS $2, R16
-	BLT done9
+	BLT done25
 	PCALIGN $32
-loop8:
+loop24:
 	MOVD SmallArgs_ACol(R0), R15
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R13), F0
@@ -70894,9 +80656,9 @@ loop8:
 	ADD R12, R14, R14
 	MOVD SmallArgs_Cols(R0), R15
 	SUBS $4, R15
-	BLT done11
+	BLT done27
 	PCALIGN $32
-loop10:
+loop26:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	FMOVQ (R1), F24
@@ -70957,13 +80719,13 @@ loop10:
 	ADD $32, R9
 	ADD $32, R10
 	SUBS $4, R15
-	BGE loop10
-done11:
+	BGE loop26
+done27:
 	ADD $4, R15
 	SUBS $2, R15
-	BLT done13
+	BLT done29
 	PCALIGN $32
-loop12:
+loop28:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	FMOVQ (R1), F24
@@ -70999,10 +80761,10 @@ loop12:
 	ADD $16, R9
 	ADD $16, R10
 	SUBS $2, R15
-	BGE loop12
-done13:
+	BGE loop28
+done29:
 	ADD $2, R15
-	CBZ R15, skip14
+	CBZ R15, skip30
 	LSL $3, R15, R15
 	ADD $-16, R15
 	ADD R15, R1, R1
@@ -71039,15 +80801,15 @@ done13:
 	WORD $0x4e6dcf16 // fmla v22.2d, v24.2d, v13.2d
 	FMOVQ F21, (R9)
 	FMOVQ F22, (R10)
-skip14:
+skip30:
 	SUBS $2, R16
-	BGE loop8
-done9:
+	BGE loop24
+done25:
 	ADD $2, R16
 	SUBS $1, R16
-	BLT done16
+	BLT done32
 	PCALIGN $32
-loop15:
+loop31:
 	MOVD SmallArgs_ACol(R0), R15
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R13), F0
@@ -71082,9 +80844,9 @@ loop15:
 	ADD R12, R14, R14
 	MOVD SmallArgs_Cols(R0), R15
 	SUBS $4, R15
-	BLT done18
+	BLT done34
 	PCALIGN $32
-loop17:
+loop33:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	FMOVQ (R1), F24
 	WORD $0x4e60cf15 // fmla v21.2d, v24.2d, v0.2d
@@ -71126,13 +80888,13 @@ loop17:
 	ADD $32, R7
 	ADD $32, R9
 	SUBS $4, R15
-	BGE loop17
-done18:
+	BGE loop33
+done34:
 	ADD $4, R15
 	SUBS $2, R15
-	BLT done20
+	BLT done36
 	PCALIGN $32
-loop19:
+loop35:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	FMOVQ (R1), F24
 	WORD $0x4e60cf15 // fmla v21.2d, v24.2d, v0.2d
@@ -71158,10 +80920,10 @@ loop19:
 	ADD $16, R7
 	ADD $16, R9
 	SUBS $2, R15
-	BGE loop19
-done20:
+	BGE loop35
+done36:
 	ADD $2, R15
-	CBZ R15, skip21
+	CBZ R15, skip37
 	LSL $3, R15, R15
 	ADD $-16, R15
 	ADD R15, R1, R1
@@ -71188,23 +80950,569 @@ done20:
 	FMOVQ (R7), F24
 	WORD $0x4e66cf15 // fmla v21.2d, v24.2d, v6.2d
 	FMOVQ F21, (R9)
-skip21:
+skip37:
 	SUBS $1, R16
-	BGE loop15
-done16:
+	BGE loop31
+done32:
 	ADD $1, R16
 	RET
 
 TEXT autotune_neon_f64_straight_8(SB), NOSPLIT|NOFRAME, $0
+	MOVD SmallArgs_Cols(R0), R1
+	SUBS $1, R1
+	BGT wider1
+	MOVD SmallArgs_Cols(R0), R1
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVD (R2), F1
+	ADD R3, R2, R2
+	FMOVD (R2), F2
+	ADD R3, R2, R2
+	FMOVD (R2), F3
+	ADD R3, R2, R2
+	FMOVD (R2), F4
+	ADD R3, R2, R2
+	FMOVD (R2), F5
+	ADD R3, R2, R2
+	FMOVD (R2), F6
+	ADD R3, R2, R2
+	FMOVD (R2), F7
+	ADD R3, R2, R2
+	FMOVD (R2), F8
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R12
+	MOVD SmallArgs_ARow(R0), R14
+	MOVD SmallArgs_A(R0), R4
+	ADD R12, R4, R5
+	ADD R12, R5, R6
+	ADD R12, R6, R7
+	ADD R12, R7, R8
+	ADD R12, R8, R9
+	ADD R12, R9, R10
+	ADD R12, R10, R11
+	MOVD ZR, R13
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done3
+	PCALIGN $32
+loop2:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6d6889 // ldr d9, [x4, x13]
+	WORD $0x4fc91020 // fmla v0.2d, v1.2d, v9.d[0]
+	WORD $0xfc6d68a9 // ldr d9, [x5, x13]
+	WORD $0x4fc91040 // fmla v0.2d, v2.2d, v9.d[0]
+	WORD $0xfc6d68c9 // ldr d9, [x6, x13]
+	WORD $0x4fc91060 // fmla v0.2d, v3.2d, v9.d[0]
+	WORD $0xfc6d68e9 // ldr d9, [x7, x13]
+	WORD $0x4fc91080 // fmla v0.2d, v4.2d, v9.d[0]
+	WORD $0xfc6d6909 // ldr d9, [x8, x13]
+	WORD $0x4fc910a0 // fmla v0.2d, v5.2d, v9.d[0]
+	WORD $0xfc6d6929 // ldr d9, [x9, x13]
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0xfc6d6949 // ldr d9, [x10, x13]
+	WORD $0x4fc910e0 // fmla v0.2d, v7.2d, v9.d[0]
+	WORD $0xfc6d6969 // ldr d9, [x11, x13]
+	WORD $0x4fc91100 // fmla v0.2d, v8.2d, v9.d[0]
+	FMOVD F0, (R2)
+	ADD R14, R13, R13
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6d6889 // ldr d9, [x4, x13]
+	WORD $0x4fc91020 // fmla v0.2d, v1.2d, v9.d[0]
+	WORD $0xfc6d68a9 // ldr d9, [x5, x13]
+	WORD $0x4fc91040 // fmla v0.2d, v2.2d, v9.d[0]
+	WORD $0xfc6d68c9 // ldr d9, [x6, x13]
+	WORD $0x4fc91060 // fmla v0.2d, v3.2d, v9.d[0]
+	WORD $0xfc6d68e9 // ldr d9, [x7, x13]
+	WORD $0x4fc91080 // fmla v0.2d, v4.2d, v9.d[0]
+	WORD $0xfc6d6909 // ldr d9, [x8, x13]
+	WORD $0x4fc910a0 // fmla v0.2d, v5.2d, v9.d[0]
+	WORD $0xfc6d6929 // ldr d9, [x9, x13]
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0xfc6d6949 // ldr d9, [x10, x13]
+	WORD $0x4fc910e0 // fmla v0.2d, v7.2d, v9.d[0]
+	WORD $0xfc6d6969 // ldr d9, [x11, x13]
+	WORD $0x4fc91100 // fmla v0.2d, v8.2d, v9.d[0]
+	FMOVD F0, (R2)
+	ADD R14, R13, R13
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop2
+done3:
+	ADD $2, R1
+	CBZ R1, skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6d6889 // ldr d9, [x4, x13]
+	WORD $0x4fc91020 // fmla v0.2d, v1.2d, v9.d[0]
+	WORD $0xfc6d68a9 // ldr d9, [x5, x13]
+	WORD $0x4fc91040 // fmla v0.2d, v2.2d, v9.d[0]
+	WORD $0xfc6d68c9 // ldr d9, [x6, x13]
+	WORD $0x4fc91060 // fmla v0.2d, v3.2d, v9.d[0]
+	WORD $0xfc6d68e9 // ldr d9, [x7, x13]
+	WORD $0x4fc91080 // fmla v0.2d, v4.2d, v9.d[0]
+	WORD $0xfc6d6909 // ldr d9, [x8, x13]
+	WORD $0x4fc910a0 // fmla v0.2d, v5.2d, v9.d[0]
+	WORD $0xfc6d6929 // ldr d9, [x9, x13]
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0xfc6d6949 // ldr d9, [x10, x13]
+	WORD $0x4fc910e0 // fmla v0.2d, v7.2d, v9.d[0]
+	WORD $0xfc6d6969 // ldr d9, [x11, x13]
+	WORD $0x4fc91100 // fmla v0.2d, v8.2d, v9.d[0]
+	FMOVD F0, (R2)
+	ADD R14, R13, R13
+	ADD R3, R2, R2
+skip4:
+	RET
+wider1:
+	SUBS $1, R1
+	BGT wider5
+	MOVD SmallArgs_BRow(R0), R3
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F1
+	ADD R3, R2, R2
+	FMOVQ (R2), F2
+	ADD R3, R2, R2
+	FMOVQ (R2), F3
+	ADD R3, R2, R2
+	FMOVQ (R2), F4
+	ADD R3, R2, R2
+	FMOVQ (R2), F5
+	ADD R3, R2, R2
+	FMOVQ (R2), F6
+	ADD R3, R2, R2
+	FMOVQ (R2), F7
+	ADD R3, R2, R2
+	FMOVQ (R2), F8
+	ADD R3, R2, R2
+	MOVD SmallArgs_ACol(R0), R12
+	MOVD SmallArgs_ARow(R0), R14
+	MOVD SmallArgs_A(R0), R4
+	ADD R12, R4, R5
+	ADD R12, R5, R6
+	ADD R12, R6, R7
+	ADD R12, R7, R8
+	ADD R12, R8, R9
+	ADD R12, R9, R10
+	ADD R12, R10, R11
+	MOVD ZR, R13
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R3
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done7
+	PCALIGN $32
+loop6:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6d6889 // ldr d9, [x4, x13]
+	WORD $0x4fc91020 // fmla v0.2d, v1.2d, v9.d[0]
+	WORD $0xfc6d68a9 // ldr d9, [x5, x13]
+	WORD $0x4fc91040 // fmla v0.2d, v2.2d, v9.d[0]
+	WORD $0xfc6d68c9 // ldr d9, [x6, x13]
+	WORD $0x4fc91060 // fmla v0.2d, v3.2d, v9.d[0]
+	WORD $0xfc6d68e9 // ldr d9, [x7, x13]
+	WORD $0x4fc91080 // fmla v0.2d, v4.2d, v9.d[0]
+	WORD $0xfc6d6909 // ldr d9, [x8, x13]
+	WORD $0x4fc910a0 // fmla v0.2d, v5.2d, v9.d[0]
+	WORD $0xfc6d6929 // ldr d9, [x9, x13]
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0xfc6d6949 // ldr d9, [x10, x13]
+	WORD $0x4fc910e0 // fmla v0.2d, v7.2d, v9.d[0]
+	WORD $0xfc6d6969 // ldr d9, [x11, x13]
+	WORD $0x4fc91100 // fmla v0.2d, v8.2d, v9.d[0]
+	FMOVQ F0, (R2)
+	ADD R14, R13, R13
+	ADD R3, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6d6889 // ldr d9, [x4, x13]
+	WORD $0x4fc91020 // fmla v0.2d, v1.2d, v9.d[0]
+	WORD $0xfc6d68a9 // ldr d9, [x5, x13]
+	WORD $0x4fc91040 // fmla v0.2d, v2.2d, v9.d[0]
+	WORD $0xfc6d68c9 // ldr d9, [x6, x13]
+	WORD $0x4fc91060 // fmla v0.2d, v3.2d, v9.d[0]
+	WORD $0xfc6d68e9 // ldr d9, [x7, x13]
+	WORD $0x4fc91080 // fmla v0.2d, v4.2d, v9.d[0]
+	WORD $0xfc6d6909 // ldr d9, [x8, x13]
+	WORD $0x4fc910a0 // fmla v0.2d, v5.2d, v9.d[0]
+	WORD $0xfc6d6929 // ldr d9, [x9, x13]
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0xfc6d6949 // ldr d9, [x10, x13]
+	WORD $0x4fc910e0 // fmla v0.2d, v7.2d, v9.d[0]
+	WORD $0xfc6d6969 // ldr d9, [x11, x13]
+	WORD $0x4fc91100 // fmla v0.2d, v8.2d, v9.d[0]
+	FMOVQ F0, (R2)
+	ADD R14, R13, R13
+	ADD R3, R2, R2
+	SUBS $2, R1
+	BGE loop6
+done7:
+	ADD $2, R1
+	CBZ R1, skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xfc6d6889 // ldr d9, [x4, x13]
+	WORD $0x4fc91020 // fmla v0.2d, v1.2d, v9.d[0]
+	WORD $0xfc6d68a9 // ldr d9, [x5, x13]
+	WORD $0x4fc91040 // fmla v0.2d, v2.2d, v9.d[0]
+	WORD $0xfc6d68c9 // ldr d9, [x6, x13]
+	WORD $0x4fc91060 // fmla v0.2d, v3.2d, v9.d[0]
+	WORD $0xfc6d68e9 // ldr d9, [x7, x13]
+	WORD $0x4fc91080 // fmla v0.2d, v4.2d, v9.d[0]
+	WORD $0xfc6d6909 // ldr d9, [x8, x13]
+	WORD $0x4fc910a0 // fmla v0.2d, v5.2d, v9.d[0]
+	WORD $0xfc6d6929 // ldr d9, [x9, x13]
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0xfc6d6949 // ldr d9, [x10, x13]
+	WORD $0x4fc910e0 // fmla v0.2d, v7.2d, v9.d[0]
+	WORD $0xfc6d6969 // ldr d9, [x11, x13]
+	WORD $0x4fc91100 // fmla v0.2d, v8.2d, v9.d[0]
+	FMOVQ F0, (R2)
+	ADD R14, R13, R13
+	ADD R3, R2, R2
+skip8:
+	RET
+wider5:
+	SUBS $2, R1
+	BGT wider9
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F2
+	WORD $0x3ce36843 // ldr q3, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	WORD $0x3ce36847 // ldr q7, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F8
+	WORD $0x3ce36849 // ldr q9, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	WORD $0x3ce3684d // ldr q13, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F14
+	WORD $0x3ce3684f // ldr q15, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F16
+	WORD $0x3ce36851 // ldr q17, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R13
+	MOVD SmallArgs_ARow(R0), R15
+	MOVD SmallArgs_A(R0), R5
+	ADD R13, R5, R6
+	ADD R13, R6, R7
+	ADD R13, R7, R8
+	ADD R13, R8, R9
+	ADD R13, R9, R10
+	ADD R13, R10, R11
+	ADD R13, R11, R12
+	MOVD ZR, R14
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done11
+	PCALIGN $32
+loop10:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6e68b2 // ldr d18, [x5, x14]
+	WORD $0x4fd21040 // fmla v0.2d, v2.2d, v18.d[0]
+	WORD $0x4fd21061 // fmla v1.2d, v3.2d, v18.d[0]
+	WORD $0xfc6e68d2 // ldr d18, [x6, x14]
+	WORD $0x4fd21080 // fmla v0.2d, v4.2d, v18.d[0]
+	WORD $0x4fd210a1 // fmla v1.2d, v5.2d, v18.d[0]
+	WORD $0xfc6e68f2 // ldr d18, [x7, x14]
+	WORD $0x4fd210c0 // fmla v0.2d, v6.2d, v18.d[0]
+	WORD $0x4fd210e1 // fmla v1.2d, v7.2d, v18.d[0]
+	WORD $0xfc6e6912 // ldr d18, [x8, x14]
+	WORD $0x4fd21100 // fmla v0.2d, v8.2d, v18.d[0]
+	WORD $0x4fd21121 // fmla v1.2d, v9.2d, v18.d[0]
+	WORD $0xfc6e6932 // ldr d18, [x9, x14]
+	WORD $0x4fd21140 // fmla v0.2d, v10.2d, v18.d[0]
+	WORD $0x4fd21161 // fmla v1.2d, v11.2d, v18.d[0]
+	WORD $0xfc6e6952 // ldr d18, [x10, x14]
+	WORD $0x4fd21180 // fmla v0.2d, v12.2d, v18.d[0]
+	WORD $0x4fd211a1 // fmla v1.2d, v13.2d, v18.d[0]
+	WORD $0xfc6e6972 // ldr d18, [x11, x14]
+	WORD $0x4fd211c0 // fmla v0.2d, v14.2d, v18.d[0]
+	WORD $0x4fd211e1 // fmla v1.2d, v15.2d, v18.d[0]
+	WORD $0xfc6e6992 // ldr d18, [x12, x14]
+	WORD $0x4fd21200 // fmla v0.2d, v16.2d, v18.d[0]
+	WORD $0x4fd21221 // fmla v1.2d, v17.2d, v18.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R15, R14, R14
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6e68b2 // ldr d18, [x5, x14]
+	WORD $0x4fd21040 // fmla v0.2d, v2.2d, v18.d[0]
+	WORD $0x4fd21061 // fmla v1.2d, v3.2d, v18.d[0]
+	WORD $0xfc6e68d2 // ldr d18, [x6, x14]
+	WORD $0x4fd21080 // fmla v0.2d, v4.2d, v18.d[0]
+	WORD $0x4fd210a1 // fmla v1.2d, v5.2d, v18.d[0]
+	WORD $0xfc6e68f2 // ldr d18, [x7, x14]
+	WORD $0x4fd210c0 // fmla v0.2d, v6.2d, v18.d[0]
+	WORD $0x4fd210e1 // fmla v1.2d, v7.2d, v18.d[0]
+	WORD $0xfc6e6912 // ldr d18, [x8, x14]
+	WORD $0x4fd21100 // fmla v0.2d, v8.2d, v18.d[0]
+	WORD $0x4fd21121 // fmla v1.2d, v9.2d, v18.d[0]
+	WORD $0xfc6e6932 // ldr d18, [x9, x14]
+	WORD $0x4fd21140 // fmla v0.2d, v10.2d, v18.d[0]
+	WORD $0x4fd21161 // fmla v1.2d, v11.2d, v18.d[0]
+	WORD $0xfc6e6952 // ldr d18, [x10, x14]
+	WORD $0x4fd21180 // fmla v0.2d, v12.2d, v18.d[0]
+	WORD $0x4fd211a1 // fmla v1.2d, v13.2d, v18.d[0]
+	WORD $0xfc6e6972 // ldr d18, [x11, x14]
+	WORD $0x4fd211c0 // fmla v0.2d, v14.2d, v18.d[0]
+	WORD $0x4fd211e1 // fmla v1.2d, v15.2d, v18.d[0]
+	WORD $0xfc6e6992 // ldr d18, [x12, x14]
+	WORD $0x4fd21200 // fmla v0.2d, v16.2d, v18.d[0]
+	WORD $0x4fd21221 // fmla v1.2d, v17.2d, v18.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R15, R14, R14
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop10
+done11:
+	ADD $2, R1
+	CBZ R1, skip12
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0xfc6e68b2 // ldr d18, [x5, x14]
+	WORD $0x4fd21040 // fmla v0.2d, v2.2d, v18.d[0]
+	WORD $0x4fd21061 // fmla v1.2d, v3.2d, v18.d[0]
+	WORD $0xfc6e68d2 // ldr d18, [x6, x14]
+	WORD $0x4fd21080 // fmla v0.2d, v4.2d, v18.d[0]
+	WORD $0x4fd210a1 // fmla v1.2d, v5.2d, v18.d[0]
+	WORD $0xfc6e68f2 // ldr d18, [x7, x14]
+	WORD $0x4fd210c0 // fmla v0.2d, v6.2d, v18.d[0]
+	WORD $0x4fd210e1 // fmla v1.2d, v7.2d, v18.d[0]
+	WORD $0xfc6e6912 // ldr d18, [x8, x14]
+	WORD $0x4fd21100 // fmla v0.2d, v8.2d, v18.d[0]
+	WORD $0x4fd21121 // fmla v1.2d, v9.2d, v18.d[0]
+	WORD $0xfc6e6932 // ldr d18, [x9, x14]
+	WORD $0x4fd21140 // fmla v0.2d, v10.2d, v18.d[0]
+	WORD $0x4fd21161 // fmla v1.2d, v11.2d, v18.d[0]
+	WORD $0xfc6e6952 // ldr d18, [x10, x14]
+	WORD $0x4fd21180 // fmla v0.2d, v12.2d, v18.d[0]
+	WORD $0x4fd211a1 // fmla v1.2d, v13.2d, v18.d[0]
+	WORD $0xfc6e6972 // ldr d18, [x11, x14]
+	WORD $0x4fd211c0 // fmla v0.2d, v14.2d, v18.d[0]
+	WORD $0x4fd211e1 // fmla v1.2d, v15.2d, v18.d[0]
+	WORD $0xfc6e6992 // ldr d18, [x12, x14]
+	WORD $0x4fd21200 // fmla v0.2d, v16.2d, v18.d[0]
+	WORD $0x4fd21221 // fmla v1.2d, v17.2d, v18.d[0]
+	FMOVQ F0, (R2)
+	WORD $0x3ca36841 // str q1, [x2, x3]
+	ADD R15, R14, R14
+	ADD R4, R2, R2
+skip12:
+	RET
+wider9:
+	SUBS $2, R1
+	BGT wider13
+	MOVD SmallArgs_Cols(R0), R3
+	LSL $3, R3, R3
+	ADD $-16, R3
+	MOVD SmallArgs_BRow(R0), R4
+	MOVD SmallArgs_B(R0), R2
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	WORD $0x3ce36845 // ldr q5, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F6
+	FMOVQ 16(R2), F7
+	WORD $0x3ce36848 // ldr q8, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F9
+	FMOVQ 16(R2), F10
+	WORD $0x3ce3684b // ldr q11, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F12
+	FMOVQ 16(R2), F13
+	WORD $0x3ce3684e // ldr q14, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F15
+	FMOVQ 16(R2), F16
+	WORD $0x3ce36851 // ldr q17, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F18
+	FMOVQ 16(R2), F19
+	WORD $0x3ce36854 // ldr q20, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F21
+	FMOVQ 16(R2), F22
+	WORD $0x3ce36857 // ldr q23, [x2, x3]
+	ADD R4, R2, R2
+	FMOVQ (R2), F24
+	FMOVQ 16(R2), F25
+	WORD $0x3ce3685a // ldr q26, [x2, x3]
+	ADD R4, R2, R2
+	MOVD SmallArgs_ACol(R0), R13
+	MOVD SmallArgs_ARow(R0), R15
+	MOVD SmallArgs_A(R0), R5
+	ADD R13, R5, R6
+	ADD R13, R6, R7
+	ADD R13, R7, R8
+	ADD R13, R8, R9
+	ADD R13, R9, R10
+	ADD R13, R10, R11
+	ADD R13, R11, R12
+	MOVD ZR, R14
+	MOVD SmallArgs_C(R0), R2
+	MOVD SmallArgs_CRow(R0), R4
+	MOVD SmallArgs_Rows(R0), R1
+	SUBS $2, R1
+	BLT done15
+	PCALIGN $32
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6e68bb // ldr d27, [x5, x14]
+	WORD $0x4fdb1060 // fmla v0.2d, v3.2d, v27.d[0]
+	WORD $0x4fdb1081 // fmla v1.2d, v4.2d, v27.d[0]
+	WORD $0x4fdb10a2 // fmla v2.2d, v5.2d, v27.d[0]
+	WORD $0xfc6e68db // ldr d27, [x6, x14]
+	WORD $0x4fdb10c0 // fmla v0.2d, v6.2d, v27.d[0]
+	WORD $0x4fdb10e1 // fmla v1.2d, v7.2d, v27.d[0]
+	WORD $0x4fdb1102 // fmla v2.2d, v8.2d, v27.d[0]
+	WORD $0xfc6e68fb // ldr d27, [x7, x14]
+	WORD $0x4fdb1120 // fmla v0.2d, v9.2d, v27.d[0]
+	WORD $0x4fdb1141 // fmla v1.2d, v10.2d, v27.d[0]
+	WORD $0x4fdb1162 // fmla v2.2d, v11.2d, v27.d[0]
+	WORD $0xfc6e691b // ldr d27, [x8, x14]
+	WORD $0x4fdb1180 // fmla v0.2d, v12.2d, v27.d[0]
+	WORD $0x4fdb11a1 // fmla v1.2d, v13.2d, v27.d[0]
+	WORD $0x4fdb11c2 // fmla v2.2d, v14.2d, v27.d[0]
+	WORD $0xfc6e693b // ldr d27, [x9, x14]
+	WORD $0x4fdb11e0 // fmla v0.2d, v15.2d, v27.d[0]
+	WORD $0x4fdb1201 // fmla v1.2d, v16.2d, v27.d[0]
+	WORD $0x4fdb1222 // fmla v2.2d, v17.2d, v27.d[0]
+	WORD $0xfc6e695b // ldr d27, [x10, x14]
+	WORD $0x4fdb1240 // fmla v0.2d, v18.2d, v27.d[0]
+	WORD $0x4fdb1261 // fmla v1.2d, v19.2d, v27.d[0]
+	WORD $0x4fdb1282 // fmla v2.2d, v20.2d, v27.d[0]
+	WORD $0xfc6e697b // ldr d27, [x11, x14]
+	WORD $0x4fdb12a0 // fmla v0.2d, v21.2d, v27.d[0]
+	WORD $0x4fdb12c1 // fmla v1.2d, v22.2d, v27.d[0]
+	WORD $0x4fdb12e2 // fmla v2.2d, v23.2d, v27.d[0]
+	WORD $0xfc6e699b // ldr d27, [x12, x14]
+	WORD $0x4fdb1300 // fmla v0.2d, v24.2d, v27.d[0]
+	WORD $0x4fdb1321 // fmla v1.2d, v25.2d, v27.d[0]
+	WORD $0x4fdb1342 // fmla v2.2d, v26.2d, v27.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R15, R14, R14
+	ADD R4, R2, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6e68bb // ldr d27, [x5, x14]
+	WORD $0x4fdb1060 // fmla v0.2d, v3.2d, v27.d[0]
+	WORD $0x4fdb1081 // fmla v1.2d, v4.2d, v27.d[0]
+	WORD $0x4fdb10a2 // fmla v2.2d, v5.2d, v27.d[0]
+	WORD $0xfc6e68db // ldr d27, [x6, x14]
+	WORD $0x4fdb10c0 // fmla v0.2d, v6.2d, v27.d[0]
+	WORD $0x4fdb10e1 // fmla v1.2d, v7.2d, v27.d[0]
+	WORD $0x4fdb1102 // fmla v2.2d, v8.2d, v27.d[0]
+	WORD $0xfc6e68fb // ldr d27, [x7, x14]
+	WORD $0x4fdb1120 // fmla v0.2d, v9.2d, v27.d[0]
+	WORD $0x4fdb1141 // fmla v1.2d, v10.2d, v27.d[0]
+	WORD $0x4fdb1162 // fmla v2.2d, v11.2d, v27.d[0]
+	WORD $0xfc6e691b // ldr d27, [x8, x14]
+	WORD $0x4fdb1180 // fmla v0.2d, v12.2d, v27.d[0]
+	WORD $0x4fdb11a1 // fmla v1.2d, v13.2d, v27.d[0]
+	WORD $0x4fdb11c2 // fmla v2.2d, v14.2d, v27.d[0]
+	WORD $0xfc6e693b // ldr d27, [x9, x14]
+	WORD $0x4fdb11e0 // fmla v0.2d, v15.2d, v27.d[0]
+	WORD $0x4fdb1201 // fmla v1.2d, v16.2d, v27.d[0]
+	WORD $0x4fdb1222 // fmla v2.2d, v17.2d, v27.d[0]
+	WORD $0xfc6e695b // ldr d27, [x10, x14]
+	WORD $0x4fdb1240 // fmla v0.2d, v18.2d, v27.d[0]
+	WORD $0x4fdb1261 // fmla v1.2d, v19.2d, v27.d[0]
+	WORD $0x4fdb1282 // fmla v2.2d, v20.2d, v27.d[0]
+	WORD $0xfc6e697b // ldr d27, [x11, x14]
+	WORD $0x4fdb12a0 // fmla v0.2d, v21.2d, v27.d[0]
+	WORD $0x4fdb12c1 // fmla v1.2d, v22.2d, v27.d[0]
+	WORD $0x4fdb12e2 // fmla v2.2d, v23.2d, v27.d[0]
+	WORD $0xfc6e699b // ldr d27, [x12, x14]
+	WORD $0x4fdb1300 // fmla v0.2d, v24.2d, v27.d[0]
+	WORD $0x4fdb1321 // fmla v1.2d, v25.2d, v27.d[0]
+	WORD $0x4fdb1342 // fmla v2.2d, v26.2d, v27.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R15, R14, R14
+	ADD R4, R2, R2
+	SUBS $2, R1
+	BGE loop14
+done15:
+	ADD $2, R1
+	CBZ R1, skip16
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0xfc6e68bb // ldr d27, [x5, x14]
+	WORD $0x4fdb1060 // fmla v0.2d, v3.2d, v27.d[0]
+	WORD $0x4fdb1081 // fmla v1.2d, v4.2d, v27.d[0]
+	WORD $0x4fdb10a2 // fmla v2.2d, v5.2d, v27.d[0]
+	WORD $0xfc6e68db // ldr d27, [x6, x14]
+	WORD $0x4fdb10c0 // fmla v0.2d, v6.2d, v27.d[0]
+	WORD $0x4fdb10e1 // fmla v1.2d, v7.2d, v27.d[0]
+	WORD $0x4fdb1102 // fmla v2.2d, v8.2d, v27.d[0]
+	WORD $0xfc6e68fb // ldr d27, [x7, x14]
+	WORD $0x4fdb1120 // fmla v0.2d, v9.2d, v27.d[0]
+	WORD $0x4fdb1141 // fmla v1.2d, v10.2d, v27.d[0]
+	WORD $0x4fdb1162 // fmla v2.2d, v11.2d, v27.d[0]
+	WORD $0xfc6e691b // ldr d27, [x8, x14]
+	WORD $0x4fdb1180 // fmla v0.2d, v12.2d, v27.d[0]
+	WORD $0x4fdb11a1 // fmla v1.2d, v13.2d, v27.d[0]
+	WORD $0x4fdb11c2 // fmla v2.2d, v14.2d, v27.d[0]
+	WORD $0xfc6e693b // ldr d27, [x9, x14]
+	WORD $0x4fdb11e0 // fmla v0.2d, v15.2d, v27.d[0]
+	WORD $0x4fdb1201 // fmla v1.2d, v16.2d, v27.d[0]
+	WORD $0x4fdb1222 // fmla v2.2d, v17.2d, v27.d[0]
+	WORD $0xfc6e695b // ldr d27, [x10, x14]
+	WORD $0x4fdb1240 // fmla v0.2d, v18.2d, v27.d[0]
+	WORD $0x4fdb1261 // fmla v1.2d, v19.2d, v27.d[0]
+	WORD $0x4fdb1282 // fmla v2.2d, v20.2d, v27.d[0]
+	WORD $0xfc6e697b // ldr d27, [x11, x14]
+	WORD $0x4fdb12a0 // fmla v0.2d, v21.2d, v27.d[0]
+	WORD $0x4fdb12c1 // fmla v1.2d, v22.2d, v27.d[0]
+	WORD $0x4fdb12e2 // fmla v2.2d, v23.2d, v27.d[0]
+	WORD $0xfc6e699b // ldr d27, [x12, x14]
+	WORD $0x4fdb1300 // fmla v0.2d, v24.2d, v27.d[0]
+	WORD $0x4fdb1321 // fmla v1.2d, v25.2d, v27.d[0]
+	WORD $0x4fdb1342 // fmla v2.2d, v26.2d, v27.d[0]
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	WORD $0x3ca36842 // str q2, [x2, x3]
+	ADD R15, R14, R14
+	ADD R4, R2, R2
+skip16:
+	RET
+wider13:
 	MOVD SmallArgs_BRow(R0), R9
 	MOVD SmallArgs_CRow(R0), R13
 	MOVD SmallArgs_A(R0), R14
 	MOVD SmallArgs_C(R0), R15
 	MOVD SmallArgs_Rows(R0), R17
 	SUBS $3, R17
-	BLT done2
+	BLT done18
 	PCALIGN $32
-loop1:
+loop17:
 	MOVD SmallArgs_ACol(R0), R16
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R14), F0
@@ -71295,9 +81603,9 @@ loop1:
 	ADD R13, R15, R15
 	MOVD SmallArgs_Cols(R0), R16
 	SUBS $4, R16
-	BLT done4
+	BLT done20
 	PCALIGN $32
-loop3:
+loop19:
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x6f00e41a // movi v26.2d, #0
@@ -71386,13 +81694,13 @@ loop3:
 	ADD $32, R11
 	ADD $32, R12
 	SUBS $4, R16
-	BGE loop3
-done4:
+	BGE loop19
+done20:
 	ADD $4, R16
 	SUBS $2, R16
-	BLT done6
+	BLT done22
 	PCALIGN $32
-loop5:
+loop21:
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x6f00e41a // movi v26.2d, #0
@@ -71443,10 +81751,10 @@ loop5:
 	ADD $16, R11
 	ADD $16, R12
 	SUBS $2, R16
-	BGE loop5
-done6:
+	BGE loop21
+done22:
 	ADD $2, R16
-	CBZ R16, skip7
+	CBZ R16, skip23
 	LSL $3, R16, R16
 	ADD $-16, R16
 	ADD R16, R1, R1
@@ -71498,15 +81806,15 @@ done6:
 	FMOVQ F24, (R10)
 	FMOVQ F25, (R11)
 	FMOVQ F26, (R12)
-skip7:
+skip23:
 	SUBS $3, R17
-	BGE loop1
-done2:
+	BGE loop17
+done18:
 	ADD $3, R17
 	SUBS $2, R17
-	BLT done9
+	BLT done25
 	PCALIGN $32
-loop8:
+loop24:
 	MOVD SmallArgs_ACol(R0), R16
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R14), F0
@@ -71571,9 +81879,9 @@ loop8:
 	ADD R13, R15, R15
 	MOVD SmallArgs_Cols(R0), R16
 	SUBS $4, R16
-	BLT done11
+	BLT done27
 	PCALIGN $32
-loop10:
+loop26:
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x6f00e419 // movi v25.2d, #0
 	FMOVQ (R1), F27
@@ -71641,13 +81949,13 @@ loop10:
 	ADD $32, R10
 	ADD $32, R11
 	SUBS $4, R16
-	BGE loop10
-done11:
+	BGE loop26
+done27:
 	ADD $4, R16
 	SUBS $2, R16
-	BLT done13
+	BLT done29
 	PCALIGN $32
-loop12:
+loop28:
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x6f00e419 // movi v25.2d, #0
 	FMOVQ (R1), F27
@@ -71687,10 +81995,10 @@ loop12:
 	ADD $16, R10
 	ADD $16, R11
 	SUBS $2, R16
-	BGE loop12
-done13:
+	BGE loop28
+done29:
 	ADD $2, R16
-	CBZ R16, skip14
+	CBZ R16, skip30
 	LSL $3, R16, R16
 	ADD $-16, R16
 	ADD R16, R1, R1
@@ -71731,15 +82039,15 @@ done13:
 	WORD $0x4e6fcf79 // fmla v25.2d, v27.2d, v15.2d
 	FMOVQ F24, (R10)
 	FMOVQ F25, (R11)
-skip14:
+skip30:
 	SUBS $2, R17
-	BGE loop8
-done9:
+	BGE loop24
+done25:
 	ADD $2, R17
 	SUBS $1, R17
-	BLT done16
+	BLT done32
 	PCALIGN $32
-loop15:
+loop31:
 	MOVD SmallArgs_ACol(R0), R16
 	MOVD SmallArgs_ARow(R0), R1
 	FMOVD (R14), F0
@@ -71778,9 +82086,9 @@ loop15:
 	ADD R13, R15, R15
 	MOVD SmallArgs_Cols(R0), R16
 	SUBS $4, R16
-	BLT done18
+	BLT done34
 	PCALIGN $32
-loop17:
+loop33:
 	WORD $0x6f00e418 // movi v24.2d, #0
 	FMOVQ (R1), F27
 	WORD $0x4e60cf78 // fmla v24.2d, v27.2d, v0.2d
@@ -71827,13 +82135,13 @@ loop17:
 	ADD $32, R8
 	ADD $32, R10
 	SUBS $4, R16
-	BGE loop17
-done18:
+	BGE loop33
+done34:
 	ADD $4, R16
 	SUBS $2, R16
-	BLT done20
+	BLT done36
 	PCALIGN $32
-loop19:
+loop35:
 	WORD $0x6f00e418 // movi v24.2d, #0
 	FMOVQ (R1), F27
 	WORD $0x4e60cf78 // fmla v24.2d, v27.2d, v0.2d
@@ -71862,10 +82170,10 @@ loop19:
 	ADD $16, R8
 	ADD $16, R10
 	SUBS $2, R16
-	BGE loop19
-done20:
+	BGE loop35
+done36:
 	ADD $2, R16
-	CBZ R16, skip21
+	CBZ R16, skip37
 	LSL $3, R16, R16
 	ADD $-16, R16
 	ADD R16, R1, R1
@@ -71895,10 +82203,10 @@ done20:
 	FMOVQ (R8), F27
 	WORD $0x4e67cf78 // fmla v24.2d, v27.2d, v7.2d
 	FMOVQ F24, (R10)
-skip21:
+skip37:
 	SUBS $1, R17
-	BGE loop15
-done16:
+	BGE loop31
+done32:
 	ADD $1, R17
 	RET
 

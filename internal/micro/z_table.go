@@ -8,28 +8,28 @@ import "github.com/autotune/autotune/profiles"
 var ISAs = []*ISA{avx512bf16, avx512vnni, avx512vbmi, avx512, avx2, neondot, neoni8mm, neon}
 
 var avx512bf16 = &ISA{
-	Name: "avx512bf16", Arch: "amd64", VectorBytes: 64,
+	Name: "avx512bf16", Arch: "amd64", Registers: 32, VectorBytes: 64,
 	Features:    []string{"avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi", "avx512vnni", "avx512bf16"},
 	Tools:       avx512.Tools,
 	IntegerPeak: 1,
 }
 
 var avx512vnni = &ISA{
-	Name: "avx512vnni", Arch: "amd64", VectorBytes: 64,
+	Name: "avx512vnni", Arch: "amd64", Registers: 32, VectorBytes: 64,
 	Features:    []string{"avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni"},
 	Tools:       avx512.Tools,
 	IntegerPeak: 64,
 }
 
 var avx512vbmi = &ISA{
-	Name: "avx512vbmi", Arch: "amd64", VectorBytes: 64,
+	Name: "avx512vbmi", Arch: "amd64", Registers: 32, VectorBytes: 64,
 	Features:    []string{"avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi"},
 	Tools:       avx512.Tools,
 	IntegerPeak: 511,
 }
 
 var avx512 = &ISA{
-	Name: "avx512", Arch: "amd64", VectorBytes: 64,
+	Name: "avx512", Arch: "amd64", Registers: 32, VectorBytes: 64,
 	Features: []string{"avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl"},
 	Tools: Tools{
 		Movers:     []Mover{{64, 535, [...]Routine{536, 537}, 538}, {32, 539, [...]Routine{540, 541}, 542}, {16, 543, [...]Routine{544, 545}, 546}},
@@ -52,7 +52,7 @@ var avx512 = &ISA{
 }
 
 var avx2 = &ISA{
-	Name: "avx2", Arch: "amd64", VectorBytes: 32,
+	Name: "avx2", Arch: "amd64", Registers: 16, VectorBytes: 32,
 	Features: []string{"avx2", "fma", "f16c"},
 	Tools: Tools{
 		Movers:     []Mover{{32, 1463, [...]Routine{1464, 1465}, 1466}, {16, 1467, [...]Routine{1468, 1469}, 1470}},
@@ -75,21 +75,21 @@ var avx2 = &ISA{
 }
 
 var neondot = &ISA{
-	Name: "neondot", Arch: "arm64", VectorBytes: 16,
+	Name: "neondot", Arch: "arm64", Registers: 32, VectorBytes: 16,
 	Features:    []string{"asimd", "asimddp"},
 	Tools:       neon.Tools,
 	IntegerPeak: 1,
 }
 
 var neoni8mm = &ISA{
-	Name: "neoni8mm", Arch: "arm64", VectorBytes: 16,
+	Name: "neoni8mm", Arch: "arm64", Registers: 32, VectorBytes: 16,
 	Features:    []string{"asimd", "asimddp", "i8mm"},
 	Tools:       neon.Tools,
 	IntegerPeak: 66,
 }
 
 var neon = &ISA{
-	Name: "neon", Arch: "arm64", VectorBytes: 16,
+	Name: "neon", Arch: "arm64", Registers: 32, VectorBytes: 16,
 	Features: []string{"asimd"},
 	Tools: Tools{
 		Movers:     []Mover{{16, 119, [...]Routine{120, 121}, 122}},

@@ -52,11 +52,16 @@ func (c *counter) countTiles() {
 func (c *counter) countStraight() {
 	rows, depth := float64(c.m), float64(c.k)
 	vectors := blocks(c.n, c.kernel.Unit)
-	c.rowTiles = blocks(c.m, micro.StraightRows)
-	c.add(tileStart, c.rowTiles*blocks(c.n, c.nc))
 	c.add(multiplyAdd, rows*vectors*depth)
-	c.add(vectorLoad, c.rowTiles*vectors*depth)
 	c.add(vectorStore, rows*vectors)
+	if c.kernel.HoldsB(c.nc, c.k) {
+		c.rowTiles = blocks(c.m, c.mc)
+		c.add(broadcast, rows*depth*blocks(c.n, c.nc))
+	} else {
+		c.rowTiles = blocks(c.m, micro.StraightRows)
+	}
+	c.add(tileStart, c.rowTiles*blocks(c.n, c.nc))
+	c.add(vectorLoad, c.rowTiles*vectors*depth)
 }
 
 // countColumns counts so many columns of tiles of a width.
@@ -65,11 +70,33 @@ func (c *counter) countColumns(columns, cols int) {
 	t := tileColumn{rows: float64(c.m) / down, cols: cols, tiles: float64(columns) * down}
 	t.starts = t.tiles * blocks(c.k, min(c.kernel.Chain(), c.Plan.KC))
 	c.add(tileStart, t.starts)
-	if c.Route == schedule.ByDots {
+	switch {
+	case c.Route == schedule.ByDots:
 		c.countDots(&t)
-	} else {
+	case c.CanShareVectors() && c.kernel.SharesVectors(int(t.rows), cols):
+		c.countSharedVectors(&t)
+	default:
 		c.countOuterProducts(&t)
 	}
+}
+
+// countSharedVectors counts narrow tiles whose rows share vectors, 16 bytes of each.
+func (c *counter) countSharedVectors(t *tileColumn) {
+	const pieceBytes = 16
+	groups := math.Ceil(t.rows / micro.SharingRows)
+	pieces := math.Ceil(float64(t.cols) * c.size / pieceBytes)
+	steps := t.tiles * float64(c.k)
+	shuffles := groups + pieces // which spread A and B
+	if !readsColumnsOfA(&c.Problem, &c.Plan) {
+		shuffles += (t.rows - groups) * c.size / pieceBytes // which gather the rows
+	}
+	c.add(multiplyAdd, steps*groups*pieces)
+	c.add(shuffle, steps*shuffles+t.starts*t.rows)
+	c.add(loopStep, steps)
+	c.add(latencyBound, steps*max(busySums-groups*pieces, 0))
+	c.add(vectorStore, t.starts*t.rows)
+	c.add(partialStore, t.starts*t.rows)
+	c.countSetConflicts(steps, t.rows)
 }
 
 func (c *counter) countDots(t *tileColumn) {

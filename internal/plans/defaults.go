@@ -143,6 +143,7 @@ var defaultCosts = map[string]defaultCost{
 	"scratch-loan":                    {62, 120},
 	"shared-block":                    {200, 180},
 	"shared-copy-byte":                {0.099, 0.068},
+	"shuffle":                         {0.2, 0.2},
 	"spilled-byte-l2":                 {0.00018, 0.00041},
 	"spilled-byte-l3":                 {0.0059, 0.0077},
 	"spilled-byte-memory":             {0.081, 0.07},

@@ -26,6 +26,7 @@ const (
 	vectorLoad                      // of B
 	loadBound                       // a load beyond those that the FMAs hide
 	splitLoad                       // a load that straddles two cache lines
+	shuffle                         // of the lanes of a vector, in a tile whose rows share vectors
 	loopStep                        // a step along K
 	latencyBound                    // a sum that a tile lacks, of those that would hide the latency of an FMA
 	aSetConflict                    // a row of A beyond those that one set of L1 holds
@@ -169,7 +170,7 @@ var Terms = sync.OnceValue(func() []Term {
 		multiplyAdd: "fma", halfMultiplyAdd: "half-fma", broadcast: "broadcast", vectorLoad: "load", loadBound: "load-bound",
 		splitLoad: "split-load", loopStep: "step", latencyBound: "under-8-sums", aSetConflict: "a-set-conflict",
 		prefetchInstruction: "prefetch", dotMultiplyAdd: "dot-fma", dotLoad: "dot-load", pairMultiplyAdd: "pair-fma",
-		spilledSum: "spilled-sum", winogradAdd: "winograd-add",
+		spilledSum: "spilled-sum", winogradAdd: "winograd-add", shuffle: "shuffle",
 	})
 	for _, f := range formats.All {
 		name("arithmetic", map[term]string{firstUnpack + term(f.Type): "unpack-" + f.Type.String()})

@@ -169,6 +169,13 @@ func SharedOperands(p *profiles.Problem, plan *profiles.Plan) (a, b bool) {
 	return false, false
 }
 
+// CanShareVectors reports whether narrow tiles are free to share vectors among their rows; see [micro.Family.SharesVectors].
+func (s *Schedule) CanShareVectors() bool {
+	plan := &s.Plan
+	prefetches := plan.Prefetch > 0 || plan.PrefetchA > 0 || plan.Lookahead
+	return s.Tiling.Kernel.Form == micro.Outer && s.Problem.K > 1 && !prefetches && (s.Route == ByColumns || s.Route == ByRows)
+}
+
 // CanPrefetchC reports whether C is too large to stay in the first-level cache, and its tiles take long
 // enough to hide the fetching.
 func CanPrefetchC(p *profiles.Problem, k *micro.Kernel, kc int) bool {

@@ -25,12 +25,17 @@ const (
 // smallRows is the height from which a small product's tiles get no narrower.
 const smallRows = 4
 
+// straightRows is the height above which [micro.Family.Straight] is worth the longer way to it.
+const straightRows = 24
+
 // A SmallRule chooses the route of the products that [IsSmall] names, for one kernel. Such a product is over before
 // a cost model could rank a single plan, so the rule needs no memory and takes a few nanoseconds.
 type SmallRule struct {
 	// Size is that of an element.
 	Size      int
 	laneShift int
+	// Outer is the family of that form, whose tiles the small ones are like.
+	Outer *micro.Family
 	// widest is the most columns of a tile, by its rows.
 	widest [smallRows + 1]int
 }
@@ -42,7 +47,7 @@ var smallRules = func() map[*micro.Kernel]*SmallRule {
 			continue
 		}
 		_, size := k.Type.Block()
-		rule := &SmallRule{Size: size, laneShift: bits.TrailingZeros(uint(k.Unit))}
+		rule := &SmallRule{Size: size, laneShift: bits.TrailingZeros(uint(k.Unit)), Outer: k.Sibling(micro.Outer).Family}
 		for rows := range rule.widest {
 			rule.widest[rows] = k.Widest(rows)
 		}
@@ -79,7 +84,8 @@ func (r *SmallRule) Route(p *micro.SmallArgs, transA, transB bool) SmallRoute {
 	if (!inPlace || idlesLanes) && r.swapPays(p, inPlace) {
 		return SeveralCalls | SmallSwap
 	}
-	if inPlace && n <= r.Widest(m) && k <= micro.OuterChain {
+	straightPays := m > straightRows && r.Outer.GoesStraight(n, k) && r.Outer.HoldsB(n, k)
+	if inPlace && n <= r.Widest(m) && k <= micro.OuterChain && !straightPays {
 		return OneCall
 	}
 	return SeveralCalls
@@ -90,6 +96,9 @@ func (r *SmallRule) swapPays(p *micro.SmallArgs, inPlace bool) bool {
 	m, n, k := p.Rows, p.Cols, p.K
 	vectors := func(values int) int { return (values-1)>>r.laneShift + 1 }
 	saved := (m*vectors(n) - n*vectors(m)) * (k + 1) // an FMA for each step, and a store
+	if r.Outer.SharesVectors(m, n) {
+		saved -= m * k * 3 / 8 // of the FMAs, as measured
+	}
 	if !inPlace {
 		saved += r.transposing(n, k)
 	}
