@@ -215,6 +215,26 @@ func TestEveryKernel(t *testing.T) {
 	}
 }
 
+func TestEveryTileWhoseRowsShareVectors(t *testing.T) {
+	tester := newTester(t)
+	for _, k := range micro.Kernels {
+		if k.Form != micro.Outer || k != k.Favourite() || !k.ISA.RunsOn(new(plans.Host())) {
+			continue
+		}
+		for n := 1; k.SharesVectors(micro.LeastSharingRows, n); n++ {
+			for m := micro.LeastSharingRows; m <= k.Strip(n).Tallest; m++ {
+				for i := range 8 {
+					p := profiles.Problem{M: m, N: n, K: 2 + i/2 + 4*tester.r.IntN(3), Type: k.Type, TransA: i%2 == 0}
+					plan := profiles.Plan{Kernel: pick(tester.r, k.Name, k.Sibling(micro.Small).Name), KC: 256, MC: 999, NC: 999, Threads: 1}
+					if !tester.check(p, &plan) {
+						t.Fatal(plans.Check(p, plans.Host(), plan))
+					}
+				}
+			}
+		}
+	}
+}
+
 func checkEveryTile(t *testing.T, tester *tester, k probe.Kernel) {
 	r := tester.r
 	whole := profiles.Plan{Kernel: k.Name, KC: 4096, MC: 999, NC: 999, Threads: 1}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 )
 
@@ -179,6 +180,9 @@ func (r *routine) narrowed(bytes int, write func()) {
 	write()
 	r.narrow = 0
 }
+
+// bytesInUse returns the size of the vectors that the routine is working with.
+func (r *routine) bytesInUse() int { return cmp.Or(r.narrow, r.vectorBytes) }
 
 func (r *routine) emit(format string, args ...any) { fmt.Fprintf(&r.body, "\t"+format+"\n", args...) }
 

@@ -15,7 +15,7 @@ func (f *file) tools() string {
 		return f.toolsOf + ".Tools"
 	}
 	var movers strings.Builder
-	for bytes := f.vectorBytes; bytes >= pieceBytes; bytes /= 2 {
+	for _, bytes := range f.vectorSizes() {
 		add := func(name string, size int, body func(gen, int)) int {
 			return f.add(fmt.Sprintf("%s_%d", name, bytes), size, func(g gen) { g.narrowed(bytes, func() { body(g, bytes) }) })
 		}
@@ -34,6 +34,14 @@ Peak: [...]Routine{%d, %d}, PeakFMAs: %d, Read: %d,
 		&movers, f.add("interleave", 4, gen.interleave),
 		f.weightTools(), f.elementTools(), f.vectorTools(),
 		f.add("peak_f32", 4, gen.peak), f.add("peak_f64", 8, gen.peak), f.peakFMAs(), f.add("read", 4, gen.read))
+}
+
+// vectorSizes returns the bytes of each size of vector, the widest first.
+func (isa *isa) vectorSizes() (sizes []int) {
+	for bytes := isa.vectorBytes; bytes >= pieceBytes; bytes /= 2 {
+		sizes = append(sizes, bytes)
+	}
+	return sizes
 }
 
 func (g gen) copyRows(bytes int) {

@@ -22,7 +22,12 @@ func (f *file) vectorTools() string {
 		add("DotRows", func(g gen) { g.dotRows(false) })
 		add("Mirror", func(g gen) { g.dotRows(true) })
 		add("SumRows", gen.sumRows)
-		add("RankOne", gen.rankOne)
+		table.WriteString("RankOne: [3]Routine{")
+		for _, bytes := range f.vectorSizes() {
+			name := fmt.Sprintf("rankone_f%d_%d", 8*size, bytes)
+			fmt.Fprintf(&table, "%d,", f.add(name, size, func(g gen) { g.narrowed(bytes, g.rankOne) }))
+		}
+		table.WriteString("},")
 		add("Solve", func(g gen) { g.triangle(true) })
 		add("Multiply", func(g gen) { g.triangle(false) })
 		table.WriteString("},\n")
@@ -211,17 +216,17 @@ func (g gen) headBytes() gpr {
 // eachVector goes along the Args.K bytes of whole vectors in a row. It writes first once for each of
 // those that are held in registers, and then a loop of rest, unless that is nil.
 func (g gen) eachVector(k gpr, held []vec, first func(v vec, disp int), rest func()) {
-	loop, done := g.newLabel("vector"), g.newLabel("done")
+	loop, done, bytes := g.newLabel("vector"), g.newLabel("done"), g.bytesInUse()
 	g.loadGPR(k, g.arg("K"))
 	for i, v := range held {
-		g.step(k, -g.vectorBytes, negative, done)
-		first(v, i*g.vectorBytes)
+		g.step(k, -bytes, negative, done)
+		first(v, i*bytes)
 	}
 	if rest != nil {
 		g.jumpIfZero(k, done)
 		g.place(loop)
 		rest()
-		g.step(k, -g.vectorBytes, positive, loop)
+		g.step(k, -bytes, positive, loop)
 	}
 	g.place(done)
 }
@@ -296,43 +301,56 @@ func (g gen) sumRows() {
 	})
 }
 
+// rankOne covers the head of a row with a whole vector, which overlaps the next. A masked store would hold up the
+// loads of the next row.
 func (g gen) rankOne() {
-	regs, held := g.newVecs(6), g.newVecs(8)
+	bytes, heldVectors := g.bytesInUse(), 8
+	if bytes < g.vectorBytes { // or a wider vector would serve
+		heldVectors = 1
+	}
+	regs, held := g.newVecs(6), g.newVecs(heldVectors)
 	alpha, factor, headB, headC, sum, temp := regs[0], regs[1], regs[2], regs[3], regs[4], regs[5]
 	x, step, b, row, cRow, rows := g.argGPR("A"), g.argGPR("ARow"), g.argGPR("B"), g.argGPR("C"), g.argGPR("CRow"), g.argGPR("Rows")
 	from, to, k, skip := g.newGPR(), g.newGPR(), g.newGPR(), g.headBytes()
-	g.broadcast(alpha, g.arg("Alpha"))
-	g.withHead(k, to, func(head bool) {
-		if head {
-			g.loadPart(headB, mem{base: b})
+	add := func(y operand, disp int) {
+		g.load(sum, mem{base: to, disp: disp})
+		g.do(fma, sum, factor, y)
+		g.store(mem{base: to, disp: disp}, sum)
+	}
+	addWholeVectors := func() {
+		g.sum(to, row, skip, 0)
+		if bytes < g.vectorBytes {
+			add(held[0], 0)
+			return
 		}
-		g.sum(b, b, skip, 0)
-		g.eachVector(k, held, func(y vec, disp int) { g.load(y, mem{base: b, disp: disp}) }, nil)
+		g.sum(from, "", b, 0)
+		g.eachVector(k, held, func(y vec, disp int) { add(y, disp) }, func() {
+			disp := len(held) * bytes
+			add(g.source(temp, mem{base: from, disp: disp}), disp)
+			g.addImmediate(from, bytes)
+			g.addImmediate(to, bytes)
+		})
+	}
+	eachRow := func(head bool) {
 		g.repeat(rows, 1, func() {
 			g.loadFactors([]vec{factor}, alpha, x, step)
 			if head {
-				g.loadPart(headC, mem{base: row})
+				g.load(headC, mem{base: row})
 				g.do(fma, headC, factor, headB)
 			}
-			g.sum(from, "", b, 0)
-			g.sum(to, row, skip, 0)
-			add := func(y operand, disp int) {
-				g.load(sum, mem{base: to, disp: disp})
-				g.do(fma, sum, factor, y)
-				g.store(mem{base: to, disp: disp}, sum)
-			}
-			g.eachVector(k, held, func(y vec, disp int) { add(y, disp) }, func() {
-				disp := len(held) * g.vectorBytes
-				add(g.source(temp, mem{base: from, disp: disp}), disp)
-				g.addImmediate(from, g.vectorBytes)
-				g.addImmediate(to, g.vectorBytes)
-			})
-			if head { // Last, as a load would wait even for the lanes that a store leaves out.
-				g.storePart(row, headC)
+			addWholeVectors()
+			if head {
+				g.store(mem{base: row}, headC)
 			}
 			g.sum(row, row, cRow, 0)
 		})
-	})
+	}
+
+	g.broadcast(alpha, g.arg("Alpha"))
+	g.load(headB, mem{base: b})
+	g.sum(b, b, skip, 0)
+	g.eachVector(k, held, func(y vec, disp int) { g.load(y, mem{base: b, disp: disp}) }, nil)
+	g.branchOn(skip, func() { eachRow(false) }, func() { eachRow(true) })
 }
 
 func (g gen) swap() {

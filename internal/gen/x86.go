@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"strings"
@@ -65,7 +64,7 @@ func (x *x86) put(name string, operands ...operand) {
 	for i, o := range operands {
 		switch o := o.(type) {
 		case vec:
-			words[i] = vectorName(o, cmp.Or(x.narrow, x.vectorBytes))
+			words[i] = vectorName(o, x.bytesInUse())
 		case int:
 			words[i] = fmt.Sprintf("$%d", o)
 		case mem:
@@ -146,7 +145,7 @@ func (x *x86) prefetch(src mem)              { x.put("PREFETCHT0", src) }
 func (x *x86) prefetchFar(src mem) { x.put("PREFETCHT1", src) }
 
 func (x *x86) broadcastName() string {
-	if x.narrow == 8 {
+	if x.size == 8 && x.bytesInUse() <= pieceBytes {
 		return "VMOVDDUP"
 	}
 	return "VBROADCASTS#"

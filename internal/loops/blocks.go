@@ -203,9 +203,9 @@ func (r *runner) addToC(p *product, b *block, ic, jc, pc int) {
 		r.begin(p, b, jc)
 	}
 	finishes := p.finishes() && pc+b.k >= p.K
-	ragged := b.n % micro.PanelCols
-	if r.Kernel.Form != micro.Panels {
-		ragged = 0
+	ragged := 0
+	if r.Kernel.Form == micro.Panels && b.n%micro.PanelCols != 0 {
+		ragged = b.n % r.Kernel.Cols
 	}
 	b.n -= ragged
 	if finishes {
@@ -214,7 +214,7 @@ func (r *runner) addToC(p *product, b *block, ic, jc, pc int) {
 		b.multiply()
 	}
 	if ragged > 0 {
-		r.addLastPanel(b, ragged)
+		r.addLastTiles(b, ragged)
 		if finishes {
 			p.finish(r.tools, p.result(), p.C, ic, jc+b.n, b.m, ragged)
 		}
@@ -223,8 +223,9 @@ func (r *runner) addToC(p *product, b *block, ic, jc, pc int) {
 	r.thread.Yield()
 }
 
-// addLastPanel multiplies the columns just beyond a block, which fill no panel, by way of scratch memory.
-func (r *runner) addLastPanel(b *block, cols int) {
+// addLastTiles multiplies the columns just beyond a block, which end within a panel, by way of scratch memory.
+// It takes the whole of their tile, since a panel by itself would have too few sums to keep the FMA units busy.
+func (r *runner) addLastTiles(b *block, cols int) {
 	c, weights, n := b.c, b.b, b.n
 	b.c = r.scratch(r.areas.Stage)
 	b.b = weights.from(0, n)

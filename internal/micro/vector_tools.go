@@ -26,8 +26,9 @@ type VectorRoutines struct {
 	// SumRows sets the contiguous C to Beta·C plus Rows split rows of A, each times Alpha and its
 	// element of B. Like DotRows, it does not read C if Beta is zero.
 	SumRows Routine
-	// RankOne adds the contiguous B to Rows split rows of C, times Alpha and the row's element of A.
-	RankOne Routine
+	// RankOne adds the contiguous B to Rows split rows of C, times Alpha and the row's element of A. There is one
+	// for each size of vector, from the widest down to [LeastVectorBytes], and a row needs the widest that fits in it.
+	RankOne [3]Routine
 	// Solve sets C = A⁻¹·Alpha·C by substitution, and Multiply sets C = A·Alpha·C. C has Rows split
 	// rows, at most [TriangleRows]. A is a lower triangle; if Beta is zero, its diagonal is taken as ones.
 	Solve, Multiply Routine
@@ -35,3 +36,6 @@ type VectorRoutines struct {
 
 // TriangleRows is the size of the largest triangle of [VectorRoutines].
 const TriangleRows = 8
+
+// LeastVectorBytes is the size of the narrowest vectors.
+const LeastVectorBytes = 16

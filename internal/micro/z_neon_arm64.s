@@ -4921,7 +4921,7 @@ vector21:
 done22:
 	B done20
 
-TEXT autotune_neon_rankone_f32(SB), NOSPLIT|NOFRAME, $0
+TEXT autotune_neon_rankone_f32_16(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_A(R0), R1
 	MOVD Args_ARow(R0), R2
 	MOVD Args_B(R0), R3
@@ -4932,88 +4932,88 @@ TEXT autotune_neon_rankone_f32(SB), NOSPLIT|NOFRAME, $0
 	LSL $2, R10, R10
 	FMOVS Args_Alpha(R0), F0
 	VDUP V0.S[0], V0.S4
-	MOVD Args_Cols(R0), R9
-	CBNZ R9, aside1
+	FMOVQ (R3), F2
 	ADD R10, R3, R3
 	MOVD Args_K(R0), R9
 	SUBS $16, R9
-	BLT done10
+	BLT done2
 	FMOVQ (R3), F6
 	SUBS $16, R9
-	BLT done10
+	BLT done2
 	FMOVQ 16(R3), F7
 	SUBS $16, R9
-	BLT done10
+	BLT done2
 	FMOVQ 32(R3), F8
 	SUBS $16, R9
-	BLT done10
+	BLT done2
 	FMOVQ 48(R3), F9
 	SUBS $16, R9
-	BLT done10
+	BLT done2
 	FMOVQ 64(R3), F10
 	SUBS $16, R9
-	BLT done10
+	BLT done2
 	FMOVQ 80(R3), F11
 	SUBS $16, R9
-	BLT done10
+	BLT done2
 	FMOVQ 96(R3), F12
 	SUBS $16, R9
-	BLT done10
+	BLT done2
 	FMOVQ 112(R3), F13
-done10:
+done2:
+	CBNZ R10, aside3
 	SUBS $1, R6
-	BLT done12
+	BLT done10
 	PCALIGN $32
-loop11:
+loop9:
 	FMOVS (R1), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	ADD R2, R1, R1
-	LSL $0, R3, R7
 	ADD R10, R4, R8
+	LSL $0, R3, R7
 	MOVD Args_K(R0), R9
 	SUBS $16, R9
-	BLT done14
+	BLT done12
 	FMOVQ (R8), F4
 	WORD $0x4e26cc24 // fmla v4.4s, v1.4s, v6.4s
 	FMOVQ F4, (R8)
 	SUBS $16, R9
-	BLT done14
+	BLT done12
 	FMOVQ 16(R8), F4
 	WORD $0x4e27cc24 // fmla v4.4s, v1.4s, v7.4s
 	FMOVQ F4, 16(R8)
 	SUBS $16, R9
-	BLT done14
+	BLT done12
 	FMOVQ 32(R8), F4
 	WORD $0x4e28cc24 // fmla v4.4s, v1.4s, v8.4s
 	FMOVQ F4, 32(R8)
 	SUBS $16, R9
-	BLT done14
+	BLT done12
 	FMOVQ 48(R8), F4
 	WORD $0x4e29cc24 // fmla v4.4s, v1.4s, v9.4s
 	FMOVQ F4, 48(R8)
 	SUBS $16, R9
-	BLT done14
+	BLT done12
 	FMOVQ 64(R8), F4
 	WORD $0x4e2acc24 // fmla v4.4s, v1.4s, v10.4s
 	FMOVQ F4, 64(R8)
 	SUBS $16, R9
-	BLT done14
+	BLT done12
 	FMOVQ 80(R8), F4
 	WORD $0x4e2bcc24 // fmla v4.4s, v1.4s, v11.4s
 	FMOVQ F4, 80(R8)
 	SUBS $16, R9
-	BLT done14
+	BLT done12
 	FMOVQ 96(R8), F4
 	WORD $0x4e2ccc24 // fmla v4.4s, v1.4s, v12.4s
 	FMOVQ F4, 96(R8)
 	SUBS $16, R9
-	BLT done14
+	BLT done12
 	FMOVQ 112(R8), F4
 	WORD $0x4e2dcc24 // fmla v4.4s, v1.4s, v13.4s
 	FMOVQ F4, 112(R8)
-	CBZ R9, done14
-vector13:
+	CBZ R9, done12
+vector11:
 	FMOVQ 128(R7), F5
 	FMOVQ 128(R8), F4
 	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
@@ -5021,50 +5021,16 @@ vector13:
 	ADD $16, R7
 	ADD $16, R8
 	SUBS $16, R9
-	BGT vector13
-done14:
+	BGT vector11
+done12:
 	ADD R5, R4, R4
 	SUBS $1, R6
-	BGE loop11
-done12:
+	BGE loop9
+done10:
 	ADD $1, R6
-done2:
-	RET
-aside1:
-	LSR $1, R9, R11
-	SUB $1, R9, R12
-	FMOVS (R3), F2
-	ADD R11<<2, R3, R26
-	VLD1 (R26), V2.S[1]
-	ADD R12<<2, R3, R26
-	VLD1 (R26), V2.S[2]
-	ADD R10, R3, R3
-	MOVD Args_K(R0), R9
-	SUBS $16, R9
-	BLT done4
-	FMOVQ (R3), F6
-	SUBS $16, R9
-	BLT done4
-	FMOVQ 16(R3), F7
-	SUBS $16, R9
-	BLT done4
-	FMOVQ 32(R3), F8
-	SUBS $16, R9
-	BLT done4
-	FMOVQ 48(R3), F9
-	SUBS $16, R9
-	BLT done4
-	FMOVQ 64(R3), F10
-	SUBS $16, R9
-	BLT done4
-	FMOVQ 80(R3), F11
-	SUBS $16, R9
-	BLT done4
-	FMOVQ 96(R3), F12
-	SUBS $16, R9
-	BLT done4
-	FMOVQ 112(R3), F13
 done4:
+	RET
+aside3:
 	SUBS $1, R6
 	BLT done6
 	PCALIGN $32
@@ -5073,14 +5039,10 @@ loop5:
 	VDUP V1.S[0], V1.S4
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	ADD R2, R1, R1
-	FMOVS (R4), F3
-	ADD R11<<2, R4, R26
-	VLD1 (R26), V3.S[1]
-	ADD R12<<2, R4, R26
-	VLD1 (R26), V3.S[2]
+	FMOVQ (R4), F3
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	LSL $0, R3, R7
 	ADD R10, R4, R8
+	LSL $0, R3, R7
 	MOVD Args_K(R0), R9
 	SUBS $16, R9
 	BLT done8
@@ -5133,17 +5095,13 @@ vector7:
 	SUBS $16, R9
 	BGT vector7
 done8:
-	FMOVS F3, (R4)
-	ADD R11<<2, R4, R26
-	VST1 V3.S[1], (R26)
-	ADD R12<<2, R4, R26
-	VST1 V3.S[2], (R26)
+	FMOVQ F3, (R4)
 	ADD R5, R4, R4
 	SUBS $1, R6
 	BGE loop5
 done6:
 	ADD $1, R6
-	B done2
+	B done4
 
 TEXT autotune_neon_solve_f32(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R1
@@ -8697,7 +8655,7 @@ vector21:
 done22:
 	B done20
 
-TEXT autotune_neon_rankone_f64(SB), NOSPLIT|NOFRAME, $0
+TEXT autotune_neon_rankone_f64_16(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_A(R0), R1
 	MOVD Args_ARow(R0), R2
 	MOVD Args_B(R0), R3
@@ -8708,88 +8666,88 @@ TEXT autotune_neon_rankone_f64(SB), NOSPLIT|NOFRAME, $0
 	LSL $3, R10, R10
 	FMOVD Args_Alpha(R0), F0
 	VDUP V0.D[0], V0.D2
-	MOVD Args_Cols(R0), R9
-	CBNZ R9, aside1
+	FMOVQ (R3), F2
 	ADD R10, R3, R3
 	MOVD Args_K(R0), R9
 	SUBS $16, R9
-	BLT done10
+	BLT done2
 	FMOVQ (R3), F6
 	SUBS $16, R9
-	BLT done10
+	BLT done2
 	FMOVQ 16(R3), F7
 	SUBS $16, R9
-	BLT done10
+	BLT done2
 	FMOVQ 32(R3), F8
 	SUBS $16, R9
-	BLT done10
+	BLT done2
 	FMOVQ 48(R3), F9
 	SUBS $16, R9
-	BLT done10
+	BLT done2
 	FMOVQ 64(R3), F10
 	SUBS $16, R9
-	BLT done10
+	BLT done2
 	FMOVQ 80(R3), F11
 	SUBS $16, R9
-	BLT done10
+	BLT done2
 	FMOVQ 96(R3), F12
 	SUBS $16, R9
-	BLT done10
+	BLT done2
 	FMOVQ 112(R3), F13
-done10:
+done2:
+	CBNZ R10, aside3
 	SUBS $1, R6
-	BLT done12
+	BLT done10
 	PCALIGN $32
-loop11:
+loop9:
 	FMOVD (R1), F1
 	VDUP V1.D[0], V1.D2
 	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
 	ADD R2, R1, R1
-	LSL $0, R3, R7
 	ADD R10, R4, R8
+	LSL $0, R3, R7
 	MOVD Args_K(R0), R9
 	SUBS $16, R9
-	BLT done14
+	BLT done12
 	FMOVQ (R8), F4
 	WORD $0x4e66cc24 // fmla v4.2d, v1.2d, v6.2d
 	FMOVQ F4, (R8)
 	SUBS $16, R9
-	BLT done14
+	BLT done12
 	FMOVQ 16(R8), F4
 	WORD $0x4e67cc24 // fmla v4.2d, v1.2d, v7.2d
 	FMOVQ F4, 16(R8)
 	SUBS $16, R9
-	BLT done14
+	BLT done12
 	FMOVQ 32(R8), F4
 	WORD $0x4e68cc24 // fmla v4.2d, v1.2d, v8.2d
 	FMOVQ F4, 32(R8)
 	SUBS $16, R9
-	BLT done14
+	BLT done12
 	FMOVQ 48(R8), F4
 	WORD $0x4e69cc24 // fmla v4.2d, v1.2d, v9.2d
 	FMOVQ F4, 48(R8)
 	SUBS $16, R9
-	BLT done14
+	BLT done12
 	FMOVQ 64(R8), F4
 	WORD $0x4e6acc24 // fmla v4.2d, v1.2d, v10.2d
 	FMOVQ F4, 64(R8)
 	SUBS $16, R9
-	BLT done14
+	BLT done12
 	FMOVQ 80(R8), F4
 	WORD $0x4e6bcc24 // fmla v4.2d, v1.2d, v11.2d
 	FMOVQ F4, 80(R8)
 	SUBS $16, R9
-	BLT done14
+	BLT done12
 	FMOVQ 96(R8), F4
 	WORD $0x4e6ccc24 // fmla v4.2d, v1.2d, v12.2d
 	FMOVQ F4, 96(R8)
 	SUBS $16, R9
-	BLT done14
+	BLT done12
 	FMOVQ 112(R8), F4
 	WORD $0x4e6dcc24 // fmla v4.2d, v1.2d, v13.2d
 	FMOVQ F4, 112(R8)
-	CBZ R9, done14
-vector13:
+	CBZ R9, done12
+vector11:
 	FMOVQ 128(R7), F5
 	FMOVQ 128(R8), F4
 	WORD $0x4e65cc24 // fmla v4.2d, v1.2d, v5.2d
@@ -8797,44 +8755,16 @@ vector13:
 	ADD $16, R7
 	ADD $16, R8
 	SUBS $16, R9
-	BGT vector13
-done14:
+	BGT vector11
+done12:
 	ADD R5, R4, R4
 	SUBS $1, R6
-	BGE loop11
-done12:
+	BGE loop9
+done10:
 	ADD $1, R6
-done2:
-	RET
-aside1:
-	FMOVD (R3), F2
-	ADD R10, R3, R3
-	MOVD Args_K(R0), R9
-	SUBS $16, R9
-	BLT done4
-	FMOVQ (R3), F6
-	SUBS $16, R9
-	BLT done4
-	FMOVQ 16(R3), F7
-	SUBS $16, R9
-	BLT done4
-	FMOVQ 32(R3), F8
-	SUBS $16, R9
-	BLT done4
-	FMOVQ 48(R3), F9
-	SUBS $16, R9
-	BLT done4
-	FMOVQ 64(R3), F10
-	SUBS $16, R9
-	BLT done4
-	FMOVQ 80(R3), F11
-	SUBS $16, R9
-	BLT done4
-	FMOVQ 96(R3), F12
-	SUBS $16, R9
-	BLT done4
-	FMOVQ 112(R3), F13
 done4:
+	RET
+aside3:
 	SUBS $1, R6
 	BLT done6
 	PCALIGN $32
@@ -8843,10 +8773,10 @@ loop5:
 	VDUP V1.D[0], V1.D2
 	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
 	ADD R2, R1, R1
-	FMOVD (R4), F3
+	FMOVQ (R4), F3
 	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
-	LSL $0, R3, R7
 	ADD R10, R4, R8
+	LSL $0, R3, R7
 	MOVD Args_K(R0), R9
 	SUBS $16, R9
 	BLT done8
@@ -8899,13 +8829,13 @@ vector7:
 	SUBS $16, R9
 	BGT vector7
 done8:
-	FMOVD F3, (R4)
+	FMOVQ F3, (R4)
 	ADD R5, R4, R4
 	SUBS $1, R6
 	BGE loop5
 done6:
 	ADD $1, R6
-	B done2
+	B done4
 
 TEXT autotune_neon_solve_f64(SB), NOSPLIT|NOFRAME, $0
 	MOVD Args_ARow(R0), R1

@@ -88,9 +88,9 @@ func (s *Schedule) Scratch() (m Scratch) {
 	return m
 }
 
-// StagesLastPanel reports whether the last columns of C are computed in scratch memory, since a tile of stored
+// StagesLastTiles reports whether the last columns of C are computed in scratch memory, since a tile of stored
 // weights writes whole panels.
-func (s *Schedule) StagesLastPanel() bool {
+func (s *Schedule) StagesLastTiles() bool {
 	return s.Tiling.Kernel.Form == micro.Panels && s.Problem.N%micro.PanelCols != 0
 }
 
@@ -99,8 +99,8 @@ func (s *Schedule) reserveStage(m *Scratch) {
 	switch {
 	case s.Staged:
 		m.Stage = m.reserve(s.Plan.MC, s.Plan.NC*size)
-	case s.StagesLastPanel():
-		m.Stage = m.reserve(s.Plan.MC, micro.PanelCols*size)
+	case s.StagesLastTiles():
+		m.Stage = m.reserve(s.Plan.MC, s.Tiling.Kernel.Cols*size)
 	}
 }
 

@@ -61,7 +61,7 @@ func (s *Schedule) copies() []string {
 	add(s.Tiling.Kernel.Winograd != nil, "both copies scaled")
 	add(s.PrefetchesPanels, "the next weights prefetched")
 	add(s.Staged, "C staged")
-	add(s.StagesLastPanel(), "the last columns of C staged")
+	add(s.StagesLastTiles(), "the last columns of C staged")
 	add(s.Route == Carrying || s.Route == Shallow, "sums carried")
 	return copies
 }

@@ -39,7 +39,7 @@ func trimmed[T any](tA blas.Transpose, n int, y []T, incY int) []T {
 
 // Sger computes A += alpha·x·yᵀ.
 func (impl Implementation) Sger(m, n int, alpha float32, x []float32, incX int, y []float32, incY int, a []float32, lda int) {
-	if isSmallGer(m, n) && incX|incY > 0 {
+	if isSmallGer[float32](m, n) && incX|incY > 0 {
 		impl.stock.Sger(m, n, alpha, x, incX, y, incY, a, lda)
 		return
 	}
@@ -48,7 +48,7 @@ func (impl Implementation) Sger(m, n int, alpha float32, x []float32, incX int, 
 
 // Dger is [Implementation.Sger] for float64.
 func (impl Implementation) Dger(m, n int, alpha float64, x []float64, incX int, y []float64, incY int, a []float64, lda int) {
-	if isSmallGer(m, n) && incX|incY > 0 {
+	if isSmallGer[float64](m, n) && incX|incY > 0 {
 		impl.stock.Dger(m, n, alpha, x, incX, y, incY, a, lda)
 		return
 	}
@@ -125,12 +125,7 @@ func ger[T kernels.Float](m, n int, alpha T, x []T, incX int, y []T, incY int, a
 		return
 	}
 	if !hasVectors() {
-		for i := range m {
-			line, factor := va.Line(i), alpha**vx.at(i)
-			for j := range line {
-				line[j] += factor * *vy.at(j)
-			}
-		}
+		rankOneByElements(alpha, vx, vy, va)
 		return
 	}
 
@@ -149,6 +144,16 @@ func ger[T kernels.Float](m, n int, alpha T, x []T, incX int, y []T, incY int, a
 		for i := 0; i < m; i += height {
 			xi := vx.part(i, min(height, m-i))
 			r.rankOne(alpha, xi, yj, va.Block(i, j, xi.n, yj.n))
+		}
+	}
+}
+
+//nolint:unconvert // The conversion keeps arm64 from fusing, and so rounding differently.
+func rankOneByElements[T kernels.Float](alpha T, x, y vector[T], a view.Matrix[T]) {
+	for i := range a.Height {
+		line, factor := a.Line(i), alpha**x.at(i)
+		for j := range line {
+			line[j] += T(factor * *y.at(j))
 		}
 	}
 }

@@ -94,21 +94,37 @@ func (impl Implementation) Dsymm(s blas.Side, ul blas.Uplo, m, n int, alpha floa
 
 // Ssyrk computes one triangle of C = alpha·op(A)·op(A)ᵀ + beta·C.
 func (impl Implementation) Ssyrk(ul blas.Uplo, tA blas.Transpose, n, k int, alpha float32, a []float32, lda int, beta float32, c []float32, ldc int) {
+	if isSmallUpdate(tA, n, k, smallSyrk) {
+		impl.stock.Ssyrk(ul, tA, n, k, alpha, a, lda, beta, c, ldc)
+		return
+	}
 	syrk(impl.Engine, ul, tA, n, k, alpha, a, lda, beta, c, ldc)
 }
 
 // Dsyrk is [Implementation.Ssyrk] for float64.
 func (impl Implementation) Dsyrk(ul blas.Uplo, tA blas.Transpose, n, k int, alpha float64, a []float64, lda int, beta float64, c []float64, ldc int) {
+	if isSmallUpdate(tA, n, k, smallSyrk) {
+		impl.stock.Dsyrk(ul, tA, n, k, alpha, a, lda, beta, c, ldc)
+		return
+	}
 	syrk(impl.Engine, ul, tA, n, k, alpha, a, lda, beta, c, ldc)
 }
 
 // Ssyr2k computes one triangle of C = alpha·(op(A)·op(B)ᵀ + op(B)·op(A)ᵀ) + beta·C.
 func (impl Implementation) Ssyr2k(ul blas.Uplo, tA blas.Transpose, n, k int, alpha float32, a []float32, lda int, b []float32, ldb int, beta float32, c []float32, ldc int) {
+	if isSmallUpdate(tA, n, k, smallSyr2k) {
+		impl.stock.Ssyr2k(ul, tA, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+		return
+	}
 	syr2k(impl.Engine, ul, tA, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 }
 
 // Dsyr2k is [Implementation.Ssyr2k] for float64.
 func (impl Implementation) Dsyr2k(ul blas.Uplo, tA blas.Transpose, n, k int, alpha float64, a []float64, lda int, b []float64, ldb int, beta float64, c []float64, ldc int) {
+	if isSmallUpdate(tA, n, k, smallSyr2k) {
+		impl.stock.Dsyr2k(ul, tA, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+		return
+	}
 	syr2k(impl.Engine, ul, tA, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 }
 

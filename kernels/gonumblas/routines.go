@@ -6,7 +6,6 @@ import (
 	"github.com/autotune/autotune/internal/loops"
 	"github.com/autotune/autotune/internal/micro"
 	"github.com/autotune/autotune/internal/plans"
-	"github.com/autotune/autotune/internal/schedule"
 	"github.com/autotune/autotune/internal/view"
 	"github.com/autotune/autotune/kernels"
 )
@@ -16,16 +15,6 @@ import (
 // Each sets its Args field by field, as a composite literal would be built aside and copied.
 
 var hostISA = plans.BestISA(new(plans.Host()))
-
-// narrowerISA is the best one that the host has with narrower vectors, if there is any.
-var narrowerISA = func() *micro.ISA {
-	for _, isa := range micro.ISAs {
-		if isa.VectorBytes < hostISA.VectorBytes && isa.RunsOn(new(plans.Host())) {
-			return isa
-		}
-	}
-	return hostISA
-}()
 
 func hasVectors() bool { return hostISA != micro.Portable }
 
@@ -82,18 +71,24 @@ func (r routines[T]) mirror(alpha T, a view.Matrix[T], i, j int, x, y vector[T])
 
 // rankOne adds alpha·x·yᵀ to a.
 func (r routines[T]) rankOne(alpha T, x, y vector[T], a view.Matrix[T]) {
-	// A load waits for a masked store whose whole vector would overlap it, and only the widest vectors have those.
-	if r.isa.VectorBytes == schedule.LineBytes && a.Pitch()*sizeOf[T]() < schedule.LineBytes {
-		r.isa = narrowerISA
+	rowBytes := a.Width * sizeOf[T]()
+	if rowBytes < micro.LeastVectorBytes {
+		rankOneByElements(alpha, x, y, a)
+		return
+	}
+	halvings := 0
+	for r.isa.VectorBytes>>halvings > rowBytes {
+		halvings++
 	}
 	var args micro.Args
 	args.A, args.ARow = unsafe.Pointer(x.first), x.step()
 	args.B = unsafe.Pointer(y.first)
 	args.C, args.CRow = unsafe.Pointer(a.Data), a.Pitch()*sizeOf[T]()
 	args.Rows = a.Height
-	args.K, args.Cols = r.split(a.Width)
+	args.K = rowBytes & -(r.isa.VectorBytes >> halvings)
+	args.Cols = a.Width - args.K/sizeOf[T]()
 	args.Alpha = micro.ScalarOf(alpha)
-	r.table().RankOne.Call(&args)
+	r.table().RankOne[halvings].Call(&args)
 }
 
 // applyLeaf multiplies by alpha and by the triangle a, of at most [micro.TriangleRows] rows. The

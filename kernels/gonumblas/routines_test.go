@@ -41,6 +41,9 @@ func eachVectorCall(test func(c call)) {
 			c := call{routine: string(letter) + r.name, parameters: strings.Fields(r.parameters)}
 			for i := range 48 {
 				m, n := 24+i%7, 40+i+i/44*80
+				if r.name == "ger" && i < 36 { // short rows take narrower vectors
+					test(c.valid(rng, m, 5+i, 0))
+				}
 				if !slices.Contains(c.parameters, "side") {
 					test(c.valid(rng, m, n, 0))
 					continue
@@ -69,7 +72,7 @@ func TestInstructionSetsGiveTheSameBits(t *testing.T) {
 			}
 			_, _ = digest.Write(bits)
 		})
-		if got, want := digest.Sum64(), uint64(0xce4d4e9a7ec19697); got != want {
+		if got, want := digest.Sum64(), uint64(0xa5e9a0f5a8ad3bd9); got != want {
 			t.Errorf("the digest is %#x, want %#x", got, want)
 		}
 	})
