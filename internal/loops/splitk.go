@@ -23,6 +23,9 @@ func (t *team) splitK(caller *runner) {
 		add.m, add.n = add.n, add.m
 		add.c = add.c.transposed()
 	}
+	if add.c.Row == add.n*caller.size && add.n < caller.Kernel.Unit { // dense, narrow rows fill vectors only as one
+		add.m, add.n = 1, add.m*add.n
+	}
 
 	for pc := 0; pc < whole.K; pc += round.K {
 		round.takeDepth(&whole, pc, caller.areas.RoundChains*chain)
