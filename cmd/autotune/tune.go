@@ -108,11 +108,7 @@ func (t *tuning) program(ctx context.Context, command []string) error {
 			return usagef("--%s does not apply to a command, which is tuned on its own calls", name)
 		}
 	}
-	// A second Ctrl-C must not end the tuner in the two seconds that it may need to stop the command.
-	interrupts := make(chan os.Signal, 1)
-	signal.Notify(interrupts, os.Interrupt)
-	defer signal.Stop(interrupts)
-
+	defer holdSecondInterrupt(ctx)()
 	var result *tuner.ProgramResult
 	err := t.watch(func(o tuner.Options) (err error) {
 		result, err = tuner.TuneProgram(ctx, command, o)
@@ -128,6 +124,17 @@ func (t *tuning) program(ctx context.Context, command []string) error {
 		return errors.Join(err, report.ProgramJSON(t.stdout, result, t.target))
 	}
 	return errors.Join(err, t.print(result.Bundle, func(w io.Writer) error { return report.Program(w, result, t.target) }))
+}
+
+// holdSecondInterrupt keeps Ctrl-C from killing the tuner for a while after ctx has ended, in which it stops the
+// command. It returns a function that lets go at once.
+func holdSecondInterrupt(ctx context.Context) (release func()) {
+	const stopping = 3 * time.Second
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	release = func() { signal.Stop(interrupts) }
+	context.AfterFunc(ctx, func() { time.AfterFunc(stopping, release) })
+	return release
 }
 
 func (t *tuning) workload(ctx context.Context, source *workloadFlags, cache *cacheFlag) error {

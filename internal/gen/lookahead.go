@@ -3,8 +3,8 @@ package main
 // burstSteps is micro.BurstSteps.
 const burstSteps = 64
 
-// betweenBursts runs sum, which takes o.k steps, until all that it has now are done. With Args.Upcoming it pauses every
-// burstSteps to fetch a few lines: many at once would fill the queue of misses and stall.
+// betweenBursts takes the o.k steps of a tile by calls of sum, each of which takes o.k steps. With Args.Upcoming it
+// pauses every burstSteps to fetch a few lines: many at once would fill the queue of misses and stall.
 func (o outerLoop) betweenBursts(sum func()) {
 	burst, short := o.newLabel("burst"), o.newLabel("short")
 	o.branch("Upcoming", o.ahead, nil, func() {

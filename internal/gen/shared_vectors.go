@@ -43,6 +43,8 @@ func (s stepper) sumSharingOr(byRows func(), mustBeZero ...string) {
 type sharedTile struct {
 	stepper
 	x86 *x86
+	// spare is the register of aCol, which is loaded again at the end.
+	spare gpr
 	// groups has the sums of each four rows, and terms 16 bytes of each of those rows of A.
 	groups [][]vec
 	terms  []vec
@@ -55,7 +57,7 @@ func (s stepper) sumInSharedVectors() {
 	groups := (s.rows + sharingRows - 1) / sharingRows
 	registers := s.newVecs(2 * groups)
 	sum := func(pieces int) {
-		t := sharedTile{stepper: s, x86: s.machine.(*x86), factor: s.sums[groups][0]}
+		t := sharedTile{stepper: s, x86: s.machine.(*x86), spare: s.aCol, factor: s.sums[groups][0]}
 		for g := range groups {
 			t.groups = append(t.groups, registers[g*pieces:][:pieces])
 			t.terms = append(t.terms, s.sums[g][0])
@@ -80,9 +82,9 @@ func (t sharedTile) sumAndSpread() {
 		}
 	}
 	acrossRows, done := t.newLabel("across"), t.newLabel("done")
-	t.loadGPR(t.aCol, t.arg("ACol"))
-	t.addImmediate(t.aCol, -t.size)
-	t.jumpUnlessZero(t.aCol, acrossRows)
+	t.loadGPR(t.spare, t.arg("ACol"))
+	t.addImmediate(t.spare, -t.size)
+	t.jumpUnlessZero(t.spare, acrossRows)
 	t.sumAlongRows()
 	t.jump(done)
 	t.place(acrossRows)
@@ -129,7 +131,7 @@ func (t sharedTile) sumAlongRows() {
 
 	done := t.newLabel("done")
 	t.jumpIfZero(t.k, done)
-	t.x86.setMask("K2", t.k, t.aCol)
+	t.x86.setMask("K2", t.k, t.spare)
 	t.loadTerms(func(src mem) operand {
 		t.x86.put("VMOVUP#.Z", src, "K2", xmm(t.factor))
 		return xmm(t.factor)
@@ -142,7 +144,7 @@ func (t sharedTile) sumAlongRows() {
 	t.place(done)
 }
 
-// loadTerms takes 16 bytes from each row of A, by way of read. Its pointer is in the place of aCol.
+// loadTerms takes 16 bytes from each row of A, by way of read.
 func (t sharedTile) loadTerms(read func(src mem) operand) {
 	pair := t.a.pointers[0]
 	for row := range t.rows {
@@ -151,8 +153,8 @@ func (t sharedTile) loadTerms(read func(src mem) operand) {
 		case row%2 == 1:
 			src.index, src.scale = t.a.stride, 1
 		case row > 0:
-			t.sum(t.aCol, pair, t.a.stride, 1)
-			pair, src.base = t.aCol, t.aCol
+			t.sum(t.spare, pair, t.a.stride, 1)
+			pair, src.base = t.spare, t.spare
 		}
 		terms := t.terms[row/sharingRows]
 		if piece := row % sharingRows; piece == 0 {

@@ -32,7 +32,7 @@ func (g gen) straight(depth int) {
 		widths = append(widths, width{cols, false})
 	}
 	excess, taken := g.argGPR("Cols"), 0
-	g.usedGPRs = 0 // each way below has no further use for that register
+	g.usedGPRs = 0 // the comparisons are over once a way is taken, so that may use their register too
 	for _, w := range widths {
 		wider := g.newLabel("wider")
 		g.step(excess, taken-w.cols, positive, wider)

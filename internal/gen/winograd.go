@@ -19,8 +19,9 @@ type winogradTile struct {
 	mix
 	aPairs, aSingles *cursor
 	bPairs, bSingles gpr
-	// bRow is the bytes from one row of B to the next. It is empty while its register serves for prefetching.
-	bRow gpr
+	bRow             gpr
+	// prefetching says that bRow's register holds the address to prefetch, so that the stride must come from memory.
+	prefetching bool
 	// a0 and a1 hold a pair of A, x and y its sums with B, and b0, b1 and single rows of B.
 	a0, a1, x, y   vec
 	b0, b1, single []vec
@@ -83,7 +84,7 @@ func (t *winogradTile) steps() {
 // stepsThatPrefetch asks for a little of each of the next panels in every step. A burst for each tile would stall.
 func (t *winogradTile) stepsThatPrefetch() {
 	x, next := t.machine.(*x86), t.bRow
-	t.bRow = ""
+	t.prefetching = true
 	t.loadGPR(next, t.arg("NextPanel"))
 	t.loadGPR(t.k, t.arg("Steps"))
 	t.repeat(t.k, 1, func() {
@@ -97,7 +98,7 @@ func (t *winogradTile) stepsThatPrefetch() {
 		t.mixedStep()
 	})
 	t.storeGPR(t.arg("NextPanel"), next)
-	t.bRow = next
+	t.prefetching = false
 	t.loadGPR(t.bRow, t.arg("BRow"))
 }
 
@@ -121,7 +122,7 @@ func (t *winogradTile) nextRowOfB(dst []vec, b gpr) {
 	for v := range dst {
 		t.loadVector(dst[v], b, v)
 	}
-	if t.bRow == "" {
+	if t.prefetching {
 		t.machine.(*x86).put("ADDQ", t.arg("BRow"), b)
 	} else {
 		t.sum(b, b, t.bRow, 0)

@@ -28,7 +28,7 @@ type Winograd struct {
 	// ScaleRows copies Rows rows of K elements from A to C, which may be the same, and scales them. Cols is what K
 	// leaves over from whole vectors. It prefetches Ahead of A, and may write a vector past the K-th element.
 	ScaleRows Routine
-	// ScaleColumns does the same for Tiles vectors of columns, which have K rows.
+	// ScaleColumns copies K rows of Tiles vectors from A to C, which may be the same, and scales the columns.
 	ScaleColumns Routine
 }
 

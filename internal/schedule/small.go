@@ -25,8 +25,8 @@ const (
 // smallRows is the height from which a small product's tiles get no narrower.
 const smallRows = 4
 
-// straightRows is the height above which [micro.Family.Straight] is worth the longer way to it.
-const straightRows = 24
+// leastStraightRows is the height from which [micro.Family.Straight] is worth the longer way to it.
+const leastStraightRows = 25
 
 // A SmallRule chooses the route of the products that [IsSmall] names, for one kernel. Such a product is over before
 // a cost model could rank a single plan, so the rule needs no memory and takes a few nanoseconds.
@@ -84,7 +84,7 @@ func (r *SmallRule) Route(p *micro.SmallArgs, transA, transB bool) SmallRoute {
 	if (!inPlace || idlesLanes) && r.swapPays(p, inPlace) {
 		return SeveralCalls | SmallSwap
 	}
-	straightPays := m > straightRows && r.Outer.GoesStraight(n, k) && r.Outer.HoldsB(n, k)
+	straightPays := m >= leastStraightRows && r.Outer.GoesStraight(n, k) && r.Outer.HoldsB(n, k)
 	if inPlace && n <= r.Widest(m) && k <= micro.OuterChain && !straightPays {
 		return OneCall
 	}

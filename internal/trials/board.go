@@ -37,7 +37,6 @@ type Sample struct {
 const (
 	ringSamples  = 1 << 14
 	turnCounters = 1 << 12
-	keptPIDs     = 256
 	sampleWords  = (unsafe.Sizeof(Sample{}) + 7) / 8
 )
 
@@ -45,9 +44,8 @@ const (
 type memory struct {
 	// generation is that of the latest orders.
 	generation atomic.Uint64
-	// processes counts those that have joined, and pids has the numbers of the latest.
+	// processes counts those that have joined.
 	processes atomic.Uint64
-	pids      [keptPIDs]atomic.Int64
 	// lease is when a tuner in another process counts as dead, and lastEnd when a call last ended. Both are Unix nanoseconds.
 	lease, lastEnd atomic.Int64
 	// calls counts all calls under orders with a Stretch, and turns those of each trial.

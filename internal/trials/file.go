@@ -68,7 +68,7 @@ func Join(folder string) (*Board, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.pids[(b.processes.Add(1)-1)%keptPIDs].Store(int64(os.Getpid()))
+	b.processes.Add(1)
 	return b, nil
 }
 
@@ -91,13 +91,8 @@ func mapBoard(folder string) (*Board, error) {
 // Close releases a board from [Create] or [Join], which nothing in this process may use afterwards.
 func (b *Board) Close() error { return b.file.mapping.Unmap() }
 
-// Joined returns the numbers of the latest processes to have joined the board, which may have ended since.
-func (b *Board) Joined() (pids []int) {
-	for i := range min(b.processes.Load(), keptPIDs) {
-		pids = append(pids, int(b.pids[i].Load()))
-	}
-	return pids
-}
+// Joined reports whether any process has joined the board.
+func (b *Board) Joined() bool { return b.processes.Load() > 0 }
 
 // Stranger returns the [Identity] of a program that could not join the board, or "" if there was none.
 func (b *Board) Stranger() string {

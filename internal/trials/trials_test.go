@@ -118,7 +118,7 @@ func TestATrialCarriesOnInTheNextProcessAndEndsWithItsTuner(t *testing.T) {
 		check(t, program.Close())
 	}
 	samples := collect(tuner)
-	if len(tuner.Joined()) == 0 || len(samples) != 2 || samples[1].Turn != 1 || samples[0].ByChallenger == samples[1].ByChallenger || samples[0].Shape != shape {
+	if !tuner.Joined() || len(samples) != 2 || samples[1].Turn != 1 || samples[0].ByChallenger == samples[1].ByChallenger || samples[0].Shape != shape {
 		t.Errorf("got %+v", samples)
 	}
 }

@@ -29,9 +29,10 @@ func isSmallGer[T any](m, n int) bool {
 	return isSmallMatrix(m, n) || n*sizeOf[T]() < shortRow || !hasVectors()
 }
 
-// isSmallUpdate is for Syrk and Syr2k. Of those, gonum skips zeros only in a transposed A.
+// isSmallUpdate is for Syrk and Syr2k. Of those, gonum skips zeros only in a transposed A. With no terms it would still
+// multiply by alpha, which may be infinite.
 func isSmallUpdate(tA blas.Transpose, n, k, limit int) bool {
-	return tA == blas.NoTrans && uint(n|k) < uint(limit) && n*n*k < limit
+	return tA == blas.NoTrans && k > 0 && uint(n|k) < uint(limit) && n*n*k < limit
 }
 
 func isSmallSymm(s blas.Side, m, n int) bool {

@@ -128,7 +128,11 @@ func (t *Tuner) step() {
 
 func (t *Tuner) storedPlan(shape profiles.Shape, threadLimit int) (profiles.Plan, bool) {
 	d := t.engine.Settings().Choose(shape, threadLimit)
-	if d.Tuned && d.Entry != nil && d.Entry.Plan != nil { // which is the same for all its sizes
+	// An entry's own plan is the same for all its sizes, and the decision's is fitted to one.
+	switch {
+	case d.Tuned && d.Override != nil:
+		return *d.Override.Entry.Plan, true
+	case d.Tuned && d.Entry != nil:
 		return *d.Entry.Plan, true
 	}
 	return d.Plan, d.Tuned

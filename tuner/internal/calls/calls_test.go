@@ -186,25 +186,31 @@ func (s *simulation) store(from, to, prefetch int) profiles.Plan {
 	return *e.Plan
 }
 
-func TestAStoredPlanThatWasNotTimedStays(t *testing.T) {
-	simulate(t, 1, func(t *testing.T, s *simulation) {
-		s.Slowdown = func(profiles.Problem, profiles.Plan) float64 { return 1.3 }
-		s.Next = func() profiles.Shape { return rows([]int{65 + s.Calls/2%64, 128}[s.Calls%2]) }
-		untimed := s.store(65, 72, 101)
-		s.store(73, 128, 16)
-		s.tune(t)
-		if kept := s.planFor(70); kept == nil || *kept != untimed || s.planFor(100) != nil {
-			t.Errorf("the profile has %+v", s.profile.Entries)
-		}
-	})
+func TestEveryStoredPlanOfARangeGetsToRace(t *testing.T) {
+	for _, others := range []float64{0.8, 1.3} {
+		simulate(t, 1, func(t *testing.T, s *simulation) {
+			s.Slowdown = func(_ profiles.Problem, plan profiles.Plan) float64 {
+				if plan.Prefetch == 101 {
+					return 0.5
+				}
+				return others
+			}
+			s.Next = func() profiles.Shape { return rows([]int{65 + s.Calls/2%64, 128}[s.Calls%2]) }
+			s.store(65, 72, 101)
+			s.store(73, 128, 16)
+			s.tune(t)
+			if plan := s.planFor(70); plan == nil || plan.Prefetch != 101 {
+				t.Errorf("the profile has %+v", s.profile.Entries)
+			}
+		})
+	}
 }
 
 func TestABusyMachineTakesNoThreadsBack(t *testing.T) {
 	simulate(t, 1, func(t *testing.T, s *simulation) {
 		s.ThreadLimit, s.search.Busy = 2, true
 		s.Slowdown = func(profiles.Problem, profiles.Plan) float64 { return 1.3 }
-		s.Next = func() profiles.Shape { return rows(100) }
-		onOneThread := s.store(100, 100, 16)
+		onOneThread := s.store(95, 105, 16)
 		s.tune(t)
 		s.keep(s.search.Withdrawal(s.search.Serving(&s.profile)))
 		if kept := s.planFor(100); kept == nil || *kept != onOneThread {

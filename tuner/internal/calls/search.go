@@ -79,7 +79,7 @@ type Finding struct {
 
 // New returns a search that has yet to take its first step.
 func New(board *trials.Board, o Options) *Search {
-	return &Search{Options: o, board: board, usage: usage{uses: map[call]*use{}}, ration: ration{share: o.Ration}}
+	return &Search{Options: o, board: board, usage: usage{uses: map[call]*use{}, stored: o.Stored}, ration: ration{share: o.Ration}}
 }
 
 // Step collects the timings so far and posts the next trials. It returns what it has newly confirmed.
@@ -94,7 +94,7 @@ func (s *Search) Step() ([]Finding, error) {
 	for _, t := range s.tasks {
 		running := t.trial.ID
 		if t.judge(s.board) {
-			findings = append(findings, s.findingOf(t)...)
+			findings = t.report(findings)
 		}
 		s.isPosted = s.isPosted && t.trial.ID == running
 	}
@@ -165,11 +165,11 @@ func (s *Search) regroup() (findings []Finding) {
 		if len(s.tasks) == mostTasks || t == nil && g.seconds < leastShare*s.usage.seconds {
 			continue
 		}
+		if slices.ContainsFunc(g.storedPlans, func(plan profiles.Plan) bool { return s.loadCouldDecide(g.heaviest, plan, g.key.threadLimit) }) {
+			continue
+		}
 		if t == nil {
 			t = s.newTask(g)
-			if t.stored && s.loadCouldDecide(g.heaviest, t.met[0], g.key.threadLimit) {
-				continue
-			}
 		}
 		delete(earlier, g.key)
 		t.group = g
@@ -201,7 +201,6 @@ func (s *Search) newTask(g group) *task {
 	if plan, found := s.Stored(g.heaviest, limit); found {
 		t.search.StartFrom(plan)
 		t.stored = true
-		t.met = []profiles.Plan{plan}
 	}
 	return t
 }
@@ -211,13 +210,18 @@ func (s *Search) prepare(t *task, findings *[]Finding) bool {
 	if t.race != nil || t.visitsLeft > 0 {
 		return true
 	}
+	t.search.Grow(t.extent.Largest().Problem, t.extent.Exact())
+	if untimed := t.search.Untimed(t.storedPlans); untimed != nil && !s.closing {
+		t.stored = true
+		t.race = t.search.NewRace(untimed, race.Long)
+		return true
+	}
 	if t.search.Leader == race.Heuristic && t.keepHeuristic() {
-		*findings = append(*findings, s.findingOf(t)...)
+		*findings = t.report(*findings)
 	}
 	if s.closing {
 		return false
 	}
-	t.search.Grow(t.extent.Largest().Problem, t.extent.Exact())
 	if t.confirmationDue() {
 		t.startConfirmation(leastVisits)
 		return true
@@ -275,38 +279,12 @@ func (s *Search) post() error {
 	return s.board.Post(orders)
 }
 
-// findingOf returns a task's new entries, as one finding or none. The heuristic takes no sizes back from a stored plan
-// that it has not met.
-func (s *Search) findingOf(t *task) []Finding {
-	limit := t.key.threadLimit
-	whole := []Finding{{t.extent, limit, t.entries}}
-	if t.entries[0].Plan != nil {
-		return whole
+// report adds a task's new entries to some findings, unless those would replace a stored plan that has yet to race.
+func (t *task) report(findings []Finding) []Finding {
+	if t.search.Untimed(t.storedPlans) != nil {
+		return findings
 	}
-	var beaten []profiles.Shape
-	metAll := true
-	for c, use := range s.usage.uses {
-		if use.group != t.key {
-			continue
-		}
-		if plan, found := s.Stored(c.shape, limit); found && slices.Contains(t.met, plan) {
-			beaten = append(beaten, c.shape)
-		} else if found {
-			metAll = false
-		}
-	}
-	switch {
-	case metAll:
-		return whole
-	case beaten == nil:
-		return nil
-	}
-	return []Finding{takeBack(profiles.RangeOf(beaten[0], beaten[1:]...), limit)}
-}
-
-// takeBack returns the finding that leaves a range to the heuristic.
-func takeBack(r profiles.Range, threadLimit int) Finding {
-	return Finding{r, threadLimit, []profiles.Entry{race.HeuristicEntry(r, threadLimit)}}
+	return append(findings, Finding{t.extent, t.key.threadLimit, t.entries})
 }
 
 // StartClosing ends the races. From now on every leader meets the heuristic, until [Search.Conclude].
@@ -332,7 +310,7 @@ func (s *Search) Conclude() (findings []Finding) {
 		t.keepVisit()
 		t.visitsLeft, t.trial.ID = 0, 0
 		if t.conclude() {
-			findings = append(findings, s.findingOf(t)...)
+			findings = t.report(findings)
 		}
 	}
 	return findings
@@ -344,7 +322,8 @@ func (s *Search) Withdrawal(serving []Served) (findings []Finding) {
 	for _, served := range serving {
 		e := served.Entry
 		if e.Plan != nil && !s.loadCouldDecide(served.Called.Largest(), *e.Plan, e.ThreadLimit) {
-			findings = append(findings, takeBack(served.Called, e.ThreadLimit))
+			heuristic := race.HeuristicEntry(served.Called, e.ThreadLimit)
+			findings = append(findings, Finding{served.Called, e.ThreadLimit, []profiles.Entry{heuristic}})
 		}
 	}
 	return findings

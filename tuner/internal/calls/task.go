@@ -30,8 +30,6 @@ type task struct {
 	search *race.Search
 	// stored says that the profile had a plan for the range.
 	stored bool
-	// met has the plans that the range has had and that the task has timed: the stored one, and its own.
-	met []profiles.Plan
 
 	// trial is what the program has been told to do. Its ID is 0 if that is nothing.
 	trial trials.Trial
@@ -201,9 +199,6 @@ func (t *task) keepHeuristic() bool {
 
 func (t *task) setEntries(entries []profiles.Entry) {
 	for i := range entries {
-		if plan := entries[i].Plan; plan != nil && !slices.Contains(t.met, *plan) {
-			t.met = append(t.met, *plan)
-		}
 		m := &entries[i].Measured
 		m.UnderLoad = true
 		m.Cache = plans.NewModel(nil, plans.Host()).StateOf(entries[i].Problem) // the nearest that "check --measure" can set up

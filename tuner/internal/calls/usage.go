@@ -31,12 +31,15 @@ type groupKey struct {
 // A use is what is known of one call of the program.
 type use struct {
 	seconds float64
+	// stored is the plan that the profile had for it when it first came, or zero.
+	stored profiles.Plan
 	// group is that of the last grouping. It is zero for a call that has come since.
 	group groupKey
 }
 
 // usage says where the program's time in products goes.
 type usage struct {
+	stored  func(shape profiles.Shape, threadLimit int) (profiles.Plan, bool)
 	uses    map[call]*use
 	seconds float64
 	// ungrouped counts the calls that have come since the last grouping.
@@ -54,6 +57,9 @@ func (u *usage) add(s *trials.Sample) (*use, float64) {
 			u.forgetLighterHalf()
 		}
 		u.uses[c] = new(use)
+		if plan, found := u.stored(c.shape, c.threadLimit); found {
+			u.uses[c].stored = plan
+		}
 		u.ungrouped++
 	}
 	seconds := float64(s.Weight) * s.Took.Seconds() / max(float64(s.Demand), 1) // the rest was spent waiting for a processor
@@ -86,6 +92,8 @@ type group struct {
 	seconds float64
 	// heaviest is the shape that takes the most time.
 	heaviest profiles.Shape
+	// storedPlans has those of its uses, each once. An earlier run may have cut the sizes into other ranges.
+	storedPlans []profiles.Plan
 }
 
 // groups sorts the calls into ranges, and returns those from the one that takes the most time.
@@ -102,6 +110,9 @@ func (u *usage) groups() (groups []group) {
 				use := u.uses[call{shapes[i], limit}]
 				use.group = g.key
 				g.seconds += use.seconds
+				if use.stored != (profiles.Plan{}) && !slices.Contains(g.storedPlans, use.stored) {
+					g.storedPlans = append(g.storedPlans, use.stored)
+				}
 				if use.seconds > most {
 					g.heaviest, most = shapes[i], use.seconds
 				}

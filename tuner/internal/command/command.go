@@ -130,7 +130,7 @@ func (r *Runner) Stop(patience time.Duration) {
 	if r.process == nil {
 		return
 	}
-	stopGroup(r.process, r.Board.Joined(), r.exited, patience)
+	stopGroup(r.process, r.exited, patience)
 	<-r.exited
 	r.process = nil
 }
@@ -158,7 +158,7 @@ func (r *Runner) WhyNoCalls(cutShort bool) error {
 		return err
 	case cutShort || r.runs == 0:
 		cause = "the budget ended before the command had multiplied anything that tuning can change; raise --budget, or give a server some load"
-	case r.Board.Joined() != nil:
+	case r.Board.Joined():
 		cause = "the program multiplied nothing that tuning can change: it made no call, or only small products and calls with a fixed plan; " +
 			"to tune small products, record them with AUTOTUNE_RECORD"
 	default:

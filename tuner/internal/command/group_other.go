@@ -12,7 +12,7 @@ import (
 func startGroup(*exec.Cmd) {}
 
 // stopGroup has Windows's taskkill ask a process and its children to end, and then force them to.
-func stopGroup(leader *os.Process, _ []int, exited <-chan struct{}, patience time.Duration) {
+func stopGroup(leader *os.Process, exited <-chan struct{}, patience time.Duration) {
 	select {
 	case <-exited:
 		return // its number may be another's by now

@@ -5,6 +5,7 @@ package command
 import (
 	"os"
 	"os/exec"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -14,18 +15,28 @@ import (
 // startGroup makes the command lead a session, and so a process group, in which one signal reaches all its children.
 func startGroup(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
 
-// stopGroup sends the group SIGTERM, and SIGKILL if any of it outlasts the patience. A wrapper such as timeout starts
-// a group of its own, so it does the same to the group of each of the programs that is still in the session.
-func stopGroup(leader *os.Process, programs []int, _ <-chan struct{}, patience time.Duration) {
-	groups := map[int]bool{leader.Pid: true}
-	for _, pid := range programs {
-		session, _ := unix.Getsid(pid)
-		if group, err := unix.Getpgid(pid); err == nil && session == leader.Pid {
+// groupsOf returns the process groups of a session. A wrapper such as timeout starts one of its own, which only a
+// system with /proc shows.
+func groupsOf(session int) map[int]bool {
+	groups := map[int]bool{session: true}
+	processes, _ := os.ReadDir("/proc")
+	for _, process := range processes {
+		pid, err := strconv.Atoi(process.Name())
+		if err != nil {
+			continue
+		}
+		its, _ := unix.Getsid(pid)
+		if group, err := unix.Getpgid(pid); err == nil && its == session {
 			groups[group] = true
 		}
 	}
+	return groups
+}
+
+// stopGroup sends the leader's session SIGTERM, and SIGKILL if any of it outlasts the patience.
+func stopGroup(leader *os.Process, _ <-chan struct{}, patience time.Duration) {
 	signal := func(s syscall.Signal) (reachedAny bool) {
-		for group := range groups {
+		for group := range groupsOf(leader.Pid) {
 			reachedAny = syscall.Kill(-group, s) == nil || reachedAny
 		}
 		return reachedAny

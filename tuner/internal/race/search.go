@@ -68,6 +68,18 @@ func (s *Search) StartFrom(stored profiles.Plan) {
 	s.note(s.Leader, 1)
 }
 
+// Untimed returns those of some stored plans that can run the problem and have not been timed, as challengers.
+func (s *Search) Untimed(stored []profiles.Plan) (challengers []profiles.Plan) {
+	for _, plan := range stored {
+		fitted, legal := plans.FitUnder(s.Problem, plan, s.ThreadLimit)
+		fitted = s.canonical(fitted)
+		if legal && !s.hasTimed(plan) && !s.hasTimed(fitted) && !slices.Contains(challengers, fitted) {
+			challengers = append(challengers, fitted)
+		}
+	}
+	return challengers
+}
+
 // Grow moves the search to a larger problem, for a range that has taken in more sizes.
 func (s *Search) Grow(p profiles.Problem, exact bool) {
 	s.exact = exact

@@ -25,7 +25,7 @@ func Program(w io.Writer, r *tuner.ProgramResult, target Target) error {
 		out.paragraph("Left out: " + r.LeftOut + ".")
 	}
 	if r.Busy {
-		out.paragraph("The machine was busy with other work, which hides gains. No thread count was changed.")
+		out.paragraph("The machine was busy with other work, which hides gains. No thread count was changed, and no plan taken back for its threads.")
 	}
 	if target.Path != "" && (len(r.Ranges) > 0 || r.Withdrawn || r.Unsaved) {
 		out.paragraph(profileAdvice(r.Backup, r.Unsaved, target)...)
@@ -48,6 +48,8 @@ func programSummary(r *tuner.ProgramResult) []string {
 	case r.Gain == paired.Gain{}:
 		headline = "The profile has plans for the program, but their gain from end to end is not measured: " +
 			"the run was too short, or ended with other work than it began with."
+	case r.Gain.Slower():
+		headline = fmt.Sprintf("No gain: the profile's plans made the program run %v as fast, but other work on the machine may be why.", r.Gain)
 	case r.Gain.Faster():
 		headline = fmt.Sprintf("The program runs %v as fast from end to end, and its products %v.", r.Gain, r.ProductGain)
 	default:
