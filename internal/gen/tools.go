@@ -189,7 +189,7 @@ func (g gen) interleave() {
 }
 
 // peakFMAs is enough independent sums to cover the latency of every FMA unit.
-func (i *isa) peakFMAs() int { return i.vectors * 3 / 4 }
+func (isa *isa) peakFMAs() int { return isa.vectors * 3 / 4 }
 
 func (g gen) peak() {
 	regs := g.newVecs(g.peakFMAs() + 1)

@@ -97,8 +97,11 @@ func (f *Family) HoldsB(cols, k int) bool {
 	return cols <= min((f.ISA.Registers-1)/(k+1), StraightVectors)*f.Unit
 }
 
-// SharingRows is how many rows of a tall tile share each vector, if they are narrow, and LeastSharingRows how tall that is.
-const SharingRows, LeastSharingRows = 4, 9
+// SharingRows is how many rows of a tall, narrow tile share each vector.
+const SharingRows = 4
+
+// LeastSharingRows is the height from which a tile is tall enough for that.
+const LeastSharingRows = 9
 
 // SharesVectors reports whether the rows of a tile do so. It must then have more than one term, and
 // neither prefetch nor carry on from other sums.

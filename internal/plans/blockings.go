@@ -83,8 +83,9 @@ func (b *blocking) tryPanelsPastRows(plan profiles.Plan) {
 	plan.MC = evenBlock(p.M, blockTiles*k.Rows, k.Rows)
 	valuesInL2 := b.cacheBytes[1] / 2 / activationBytes(k)
 	if p.M > k.Rows {
-		reused := plan.MC + k.Cols/2                               // the rows, and the weights of a tile
-		plan.KC = evenBlock(p.K, valuesInL2*5/4/reused, k.Chain()) // a little more than half of L2 spares a pass over C
+		reused := plan.MC + k.Cols/2 // the rows, and the weights of a tile
+		// To take a little more than half of L2 often spares a pass over C.
+		plan.KC = evenBlock(p.K, valuesInL2*5/4/reused, k.Chain())
 		plan.NC = evenBlock(p.N, maxBlock, k.Cols)
 		// Weights that all stay in L2 can as well go past each row of tiles, and C is then written in order.
 		panels := float64(p.N) / micro.PanelCols

@@ -148,12 +148,13 @@ func (c *counter) countPackingB(count float64) {
 	wantsColumns := c.Route == schedule.ByDots
 	transposes := schedule.IsDense(p) && p.TransB != wantsColumns
 	fetches := c.fetchesOfB()
-	if c.SharesB {
+	switch {
+	case c.SharesB:
 		c.countPacking(block, count*c.packedShare(c.m, p.M), transposes, &c.firstB)
 		c.countSharedReads(count*fetches, c.blockB)
-	} else if c.PrefetchesPanels {
+	case c.PrefetchesPanels:
 		c.countPrefetchedPanels(block, count*fetches)
-	} else {
+	default:
 		c.countPacking(block, count, transposes, &c.firstB)
 		c.countPacking(block, count*(fetches-1), transposes, &c.laterPass)
 	}

@@ -165,7 +165,8 @@ func (s *Search) regroup() (findings []Finding) {
 		if len(s.tasks) == mostTasks || t == nil && g.seconds < leastShare*s.usage.seconds {
 			continue
 		}
-		if slices.ContainsFunc(g.storedPlans, func(plan profiles.Plan) bool { return s.loadCouldDecide(g.heaviest, plan, g.key.threadLimit) }) {
+		loadCouldDecide := func(plan profiles.Plan) bool { return s.loadCouldDecide(g.heaviest, plan, g.key.threadLimit) }
+		if slices.ContainsFunc(g.storedPlans, loadCouldDecide) {
 			continue
 		}
 		if t == nil {

@@ -147,7 +147,7 @@ func bestGains(r *tuner.Result) *Table {
 // servedSizes names the part of an outcome's range that its plan has got.
 func servedSizes(o tuner.Outcome) string {
 	if len(o.Entries) == 0 {
-		return o.Range.String()
+		return o.String()
 	}
 	return o.Entries[0].Range().String() + when(len(o.Entries) > 1, " and "+plural(len(o.Entries)-1, "more range"))
 }
