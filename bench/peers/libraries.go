@@ -44,6 +44,9 @@ type method struct {
 // untuned is our library with AUTOTUNE_PROFILE=off.
 const untuned = "untuned"
 
+// ikLlama chooses its instruction set when it is built.
+const ikLlama = "ik_llama.cpp"
+
 var goWithoutAVX512 = []string{"GODEBUG=cpu.avx512f=off"}
 
 var libraries = []*library{
@@ -74,7 +77,7 @@ var libraries = []*library{
 	{name: "gomlx", onRequest: !hasSIMD(), runs: gomlxJob, open: openGoMLX, held: []string{"GOMLX_GO_SIMD_AVX512=0"}},
 	{name: "gonum", runs: denseJob, open: builtIn(prepareGonum)},
 	{name: "ggml", native: true, runs: ggmlJob, open: openGGML, held: []string{ggmlBuildVariable + "=libggml-cpu-haswell.so"}},
-	{name: "ik_llama.cpp", native: true, onRequest: true, runs: ggmlJob, open: openIK},
+	{name: ikLlama, native: true, onRequest: true, runs: ggmlJob, open: openIK},
 }
 
 func hasAVX2() bool { return cpu.X86.HasAVX2 && cpu.X86.HasFMA }

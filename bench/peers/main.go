@@ -108,6 +108,8 @@ func (o options) validate(flags *pflag.FlagSet) error {
 		return fmt.Errorf("unknown --isa %q (want avx2)", o.isa)
 	case o.heldToAVX2() && !hasAVX2():
 		return errors.New("--isa avx2: this CPU has no AVX2")
+	case o.heldToAVX2() && o.folders.IK != "":
+		return errors.New("--isa avx2 cannot hold " + ikLlama + ", which runs as it was built")
 	case len(o.threads) == 0 || slices.Min(o.threads) < 1 || slices.Max(o.threads) > runtime.NumCPU():
 		return fmt.Errorf("--threads must be from 1 to %d", runtime.NumCPU())
 	case slices.ContainsFunc(o.complexSizes, func(n int) bool { return n < 1 || n > 8192 }):

@@ -66,8 +66,8 @@ func TestWrongUsageNamesItsCause(t *testing.T) {
 
 func TestEveryLibraryCanBeHeldToAVX2(t *testing.T) {
 	for _, l := range libraries {
-		// gonum has no AVX-512 code.
-		if l.name != "gonum" && slices.Contains(l.settings(true), ownChoice) {
+		// gonum has no AVX-512 code, and --isa refuses ik_llama.cpp.
+		if l.name != "gonum" && l.name != ikLlama && slices.Contains(l.settings(true), ownChoice) {
 			t.Errorf("%s chooses its own kernels", l.name)
 		}
 	}

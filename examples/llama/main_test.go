@@ -98,7 +98,7 @@ func TestTheFilesWorkloadHasEveryCall(t *testing.T) {
 	calls := map[profiles.Shape]bool{}
 	board.Collect(func(s *trials.Sample) { calls[s.Shape] = true })
 	made := len(calls)
-	for _, item := range must(workload.Load(path, workload.Options{})).Items {
+	for _, item := range must(workload.Load(path, workload.Options{EveryRow: true})).Items {
 		delete(calls, item.Shape())
 	}
 	if made < 15 || len(calls) > 0 {
