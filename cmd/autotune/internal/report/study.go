@@ -67,11 +67,11 @@ func (s *Study) Verdict() string {
 	found := "No cliff costs the workload any time to speak of."
 	switch {
 	case len(s.Cliffs) > 0:
-		found = fmt.Sprintf("The workload loses about %s to %s.", percent(lost), plural(len(s.Cliffs), "cliff"))
+		found = fmt.Sprintf("The workload's products lose about %s of their time to %s.", percent(lost), plural(len(s.Cliffs), "cliff"))
 	case unfinished:
 		found = "No costly cliff is confirmed, but the search was not complete: see the warnings."
 	}
-	return fmt.Sprintf("%s The sizes swept take about %s of its time in products.", found, percent(s.Share))
+	return fmt.Sprintf("%s The sizes swept take about %s of the time in products.", found, percent(s.Share))
 }
 
 // Cautions returns the workload's notes, and the warnings of each sweep under its name.
