@@ -36,9 +36,10 @@ func main() {
 	shown := flag.Int("n", 30, "print so many `rows` of each list")
 	flag.Parse()
 	runtime.GOMAXPROCS(1)
+	wanted := regexp.MustCompile(*match)
 	var ofRound, ofStock []finding
 	for _, e := range entries() {
-		if regexp.MustCompile(*match).MatchString(e.name) {
+		if wanted.MatchString(e.name) {
 			ofRound = append(ofRound, e.besideRound()...)
 			ofStock = append(ofStock, e.besideStock()...)
 		}

@@ -64,16 +64,19 @@ func readSafetensorsHeader(r io.Reader) (map[string]safetensor, error) {
 // A variant such as ".fp16" may follow a shard's number.
 var shardEnding = regexp.MustCompile(`-\d+-of-0*([2-9]|[1-9]\d+)(\.[^.]+)?\.safetensors$`)
 
-// indexOfShard returns the name of the index that lists a shard, since each variant has its own. If none does, it
-// returns the usual name.
-func indexOfShard(at place) string {
+// indexOfShard reads the index that lists a shard, since each variant has its own. If none does, it reads the one of
+// the usual name.
+func indexOfShard(at place) (name, text string, err error) {
 	names, _ := fs.Glob(at.folder, "*.index*.json") // the pattern is well formed
-	for _, name := range names {
-		if text, _ := at.readText(name); strings.Contains(text, strconv.Quote(at.name)) {
-			return name
+	for _, name = range names {
+		text, err = at.readText(name)
+		if strings.Contains(text, strconv.Quote(at.name)) {
+			return name, text, err
 		}
 	}
-	return shardEnding.ReplaceAllString(at.name, ".safetensors.index${2}.json")
+	name = shardEnding.ReplaceAllString(at.name, ".safetensors.index${2}.json")
+	text, err = at.readText(name)
+	return name, text, err
 }
 
 // readSafetensors reads a model in one file, or all shards given one of them.
@@ -85,8 +88,7 @@ func readSafetensors(r io.Reader, at place, o Options) (Workload, error) {
 	if !shardEnding.MatchString(at.name) {
 		return checkpointOf(tensors, at, true, o)
 	}
-	name := indexOfShard(at)
-	index, err := at.readText(name)
+	name, index, err := indexOfShard(at)
 	if errors.Is(err, fs.ErrNotExist) {
 		w, err := checkpointOf(tensors, at, false, o)
 		w.notef("only this shard's tensors are counted, because its folder lacks %s", name)
